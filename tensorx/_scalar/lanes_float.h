@@ -3,6 +3,11 @@
 
 #include "lanes.h"
 
+// Declares a constant table, which a device compiler must place in its own memory.
+#ifndef TX_TABLE
+#define TX_TABLE alignas(64) inline constexpr
+#endif
+
 TX_BEGIN
 
 #if defined(__x86_64__) && !defined(__FMA__)
@@ -24,5 +29,11 @@ TX_BUILTIN(rint)
 // a * b + c rounded once; slow unless kHasFma.
 TX_FN float fma(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
 TX_FN double fma(double a, double b, double c) { return __builtin_fma(a, b, c); }
+
+// Whether scalef(x, n), which is x * 2^n rounded once, exists for V as one instruction.
+template <class V> inline constexpr bool kHasScalef = false;
+
+// The entry that the low four bits of the index name.
+TX_FN float lookup(const float (&table)[16], i32 index) { return table[index & 15]; }
 
 TX_END

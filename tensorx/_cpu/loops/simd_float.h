@@ -46,4 +46,39 @@ TX_INSTRUCTIONS(Vec<double>, f64)
 #endif
 #undef TX_INSTRUCTIONS
 
+TX_FN Vec<float> lookup(const float (&table)[16], Vec<i32> index) {
+#if defined(__AVX512F__)
+  return _mm512_permutexvar_ps(bit_cast<__m512i>(index), _mm512_loadu_ps(table));
+#elif defined(__AVX2__)
+  const auto from = [&](const float* half) TX_LAMBDA {
+    return _mm256_permutevar8x32_ps(_mm256_loadu_ps(half), bit_cast<__m256i>(index));
+  };
+  return _mm256_blendv_ps(from(table), from(table + 8), bit_cast<__m256>(index << 28));
+#elif defined(__x86_64__)
+  index &= 15;
+  return Vec<float>{table[index[0]], table[index[1]], table[index[2]], table[index[3]]};
+#else
+  const auto bytes = bit_cast<uint8x16_t>((index & 15) * 0x04040404 + 0x03020100);
+  return bit_cast<Vec<float>>(vqtbl4q_u8(vld1q_u8_x4(reinterpret_cast<const u8*>(table)), bytes));
+#endif
+}
+
+#if defined(__AVX512F__)
+template <> inline constexpr bool kHasScalef<Vec<float>> = true;
+template <> inline constexpr bool kHasScalef<Vec<double>> = true;
+TX_FN Vec<float> scalef(Vec<float> x, Vec<float> n) { return _mm512_scalef_ps(x, n); }
+TX_FN Vec<double> scalef(Vec<double> x, Vec<double> n) { return _mm512_scalef_pd(x, n); }
+
+// any(a > b), for which GCC would move the mask to a vector and back.
+#define TX_ANY_GREATER(T, Register, suffix, predicate)                                       \
+  TX_FN bool any_greater(Vec<T> a, Vec<T> b) {                                               \
+    return _mm512_cmp_##suffix##_mask(bit_cast<Register>(a), bit_cast<Register>(b), predicate); \
+  }
+TX_ANY_GREATER(float, __m512, ps, _CMP_GT_OQ)
+TX_ANY_GREATER(double, __m512d, pd, _CMP_GT_OQ)
+TX_ANY_GREATER(u32, __m512i, epu32, _MM_CMPINT_NLE)
+TX_ANY_GREATER(u64, __m512i, epu64, _MM_CMPINT_NLE)
+#undef TX_ANY_GREATER
+#endif
+
 TX_END
