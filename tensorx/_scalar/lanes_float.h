@@ -30,6 +30,10 @@ TX_BUILTIN(rint)
 TX_FN float fma(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
 TX_FN double fma(double a, double b, double c) { return __builtin_fma(a, b, c); }
 
+// Bounds that keep a NaN in x.
+template <Scalar V> TX_FN V at_most(V x, V limit) { return limit < x ? limit : x; }
+template <Scalar V> TX_FN V at_least(V x, V limit) { return limit > x ? limit : x; }
+
 // Whether scalef(x, n), which is x * 2^n rounded once, exists for V as one instruction.
 template <class V> inline constexpr bool kHasScalef = false;
 

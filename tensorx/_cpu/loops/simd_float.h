@@ -19,7 +19,10 @@ TX_BEGIN
 #define TX_FMA(suffix, a, b, c) per_lane([](auto... x) { return fma(x...); }, a, b, c)
 #endif
 
+// GCC turns `limit < x ? limit : x` into a comparison and a blend when the limit is a constant.
 #define TX_INSTRUCTIONS(V, suffix)                                             \
+  TX_FN V at_most(V x, V limit) { return TX_MM(min_##suffix)(limit, x); }      \
+  TX_FN V at_least(V x, V limit) { return TX_MM(max_##suffix)(limit, x); }     \
   TX_FN V sqrt(V x) { return TX_MM(sqrt_##suffix)(x); }                        \
   TX_FN V floor(V x) { return TX_ROUND(suffix, x, _MM_FROUND_TO_NEG_INF); }    \
   TX_FN V ceil(V x) { return TX_ROUND(suffix, x, _MM_FROUND_TO_POS_INF); }     \
@@ -33,12 +36,14 @@ TX_INSTRUCTIONS(Vec<double>, pd)
 
 #else
 
-#define TX_INSTRUCTIONS(V, suffix)                    \
-  TX_FN V sqrt(V x) { return vsqrtq_##suffix(x); }    \
-  TX_FN V floor(V x) { return vrndmq_##suffix(x); }   \
-  TX_FN V ceil(V x) { return vrndpq_##suffix(x); }    \
-  TX_FN V trunc(V x) { return vrndq_##suffix(x); }    \
-  TX_FN V rint(V x) { return vrndnq_##suffix(x); }    \
+#define TX_INSTRUCTIONS(V, suffix)                                    \
+  TX_FN V at_most(V x, V limit) { return vminq_##suffix(x, limit); }  \
+  TX_FN V at_least(V x, V limit) { return vmaxq_##suffix(x, limit); } \
+  TX_FN V sqrt(V x) { return vsqrtq_##suffix(x); }                    \
+  TX_FN V floor(V x) { return vrndmq_##suffix(x); }                   \
+  TX_FN V ceil(V x) { return vrndpq_##suffix(x); }                    \
+  TX_FN V trunc(V x) { return vrndq_##suffix(x); }                    \
+  TX_FN V rint(V x) { return vrndnq_##suffix(x); }                    \
   TX_FN V fma(V a, V b, V c) { return vfmaq_##suffix(c, a, b); }
 TX_INSTRUCTIONS(Vec<float>, f32)
 TX_INSTRUCTIONS(Vec<double>, f64)
@@ -70,9 +75,9 @@ TX_FN Vec<float> scalef(Vec<float> x, Vec<float> n) { return _mm512_scalef_ps(x,
 TX_FN Vec<double> scalef(Vec<double> x, Vec<double> n) { return _mm512_scalef_pd(x, n); }
 
 // any(a > b), for which GCC would move the mask to a vector and back.
-#define TX_ANY_GREATER(T, Register, suffix, predicate)                                       \
-  TX_FN bool any_greater(Vec<T> a, Vec<T> b) {                                               \
-    return _mm512_cmp_##suffix##_mask(bit_cast<Register>(a), bit_cast<Register>(b), predicate); \
+#define TX_ANY_GREATER(T, R, suffix, predicate)                                   \
+  TX_FN bool any_greater(Vec<T> a, Vec<T> b) {                                    \
+    return _mm512_cmp_##suffix##_mask(bit_cast<R>(a), bit_cast<R>(b), predicate); \
   }
 TX_ANY_GREATER(float, __m512, ps, _CMP_GT_OQ)
 TX_ANY_GREATER(double, __m512d, pd, _CMP_GT_OQ)

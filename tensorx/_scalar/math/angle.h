@@ -13,7 +13,7 @@ template <class V> struct Angle {
 
 template <class V> TX_FN V moderate_angle_limit() { return constant<V>(0x1p17, 0x1p36); }
 
-// Subtracts pi / 2 in three parts. The low part of r is zero unless `precise` asks for it.
+// Subtracts pi / 2 in three parts. With FMA, r has a low part only if `precise` asks for it.
 template <bool precise, class V> TX_FN Angle<V> reduce_moderate_angle(V x) {
   const V shifted = mul_add(x, constant<V>(0.6366197723675814), rounder<V>());
   const V n = shifted - rounder<V>(), third = constant<V>(-0x1.ee59dap-50, -0x1.f1976b7ed8fbcp-110);

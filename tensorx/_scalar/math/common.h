@@ -29,9 +29,6 @@ template <class V> TX_FN bool any_not_positive_normal(V x) {
   return any_greater(to_unsigned(x) - first, to_unsigned(infinity<V>()) - first - 1);
 }
 
-// These keep NaN.
-template <class V> TX_FN V at_most(V x, V limit) { return min(limit, x); }
-template <class V> TX_FN V at_least(V x, V limit) { return max(limit, x); }
 template <class V> TX_FN V within(V x, V limit) { return at_most(at_least(x, -limit), limit); }
 
 // Negates x where the top bit of `sign` is set.
@@ -63,6 +60,12 @@ template <class V> TX_FN V from_exponent_field(UBits<V> field) {
 // 2^n for an integer n in the range of normal numbers.
 template <class V> TX_FN V power_of_two(V n) {
   return from_exponent_field<V>(to_unsigned(n + rounder<V>(kExponentBias<V>)));
+}
+
+// x * 2^n for an integer n in the same range.
+template <class V> TX_FN V times_small_power_of_two(V x, V n) {
+  if constexpr (kHasScalef<V>) return scalef(x, n);
+  else return x * power_of_two(n);
 }
 
 // The largest |n| that times_power_of_two() takes.

@@ -55,7 +55,8 @@ template <class V> TX_FN DoubleWord<V> precise_quotient(DoubleWord<V> a, DoubleW
 
 template <class V> TX_FN DoubleWord<V> precise_root(DoubleWord<V> x) {
   const V high = sqrt(x.high);
-  return {high, (residual(x.high, high, high) + x.low) / max(high + high, smallest_normal<V>())};
+  const V slope = at_least(high + high, smallest_normal<V>());
+  return {high, (residual(x.high, high, high) + x.low) / slope};
 }
 
 // ln 2, with a high part so short that its product with any exponent is exact.

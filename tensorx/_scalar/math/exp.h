@@ -93,7 +93,7 @@ template <Floating V> TX_FN V exp2(V x) {
 template <Floating V> TX_FN V expm1(V x) {
   const ExpArgument<V> a = reduce_by_ln2(at_least(at_most(x, exp_limit<V>()), constant<V>(-40)));
   // 2^n (exp(r) - 2^-n), whose leading terms cancel exactly.
-  const V offset = constant<V>(1) - power_of_two(max(-a.n, constant<V>(-100)));
+  const V offset = constant<V>(1) - power_of_two(at_least(-a.n, constant<V>(-100)));
   return copysign(times_power_of_two(offset + a.precise_r.high + exp_tail(a), a.n), x);
 }
 

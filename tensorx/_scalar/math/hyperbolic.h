@@ -27,7 +27,8 @@ template <class V> TX_FN ScaledHyperbolic<V> scaled_hyperbolic(V x) {
   even *= z;
   odd = mul_add(a.r * z, odd, a.precise_r.low);
 
-  const V weight = power_of_two(max(constant<V>(-2) * a.n, constant<V>(-80)));  // of exp(-r)
+  // exp(-r) counts 2^-2n times as much as exp(r).
+  const V weight = power_of_two(at_least(constant<V>(-2) * a.n, constant<V>(-80)));
   const V less = one - weight, more = one + weight;
   return {mul_add(more, r, less) + mul_add(less, even, more * odd),
           one + (mul_add(less, r, weight) + mul_add(more, even, less * odd)), a.n - one};
@@ -62,9 +63,9 @@ template <Floating V> TX_FN V tanh(V x) {
   if constexpr (Float32<V>) {
     series = horner(z, 3.0000074, 1.1999174, -0.005453099);
   } else {
-    series = horner(z, 3.0000000000000004, 1.1999999999999729, -0.0057142857137300156,
-                    0.00025396824851554677, -1.2203639886394476e-05, 5.986737121131788e-07,
-                    -2.9395955534234274e-08, 1.2949943677999363e-09);
+    series = horner(z, 3.0000000000000564, 1.1999999999973718, -0.0057142856730477976,
+                    0.00025396794794073157, -1.220245539089713e-05, 5.961137228010562e-07,
+                    -2.6533161966738107e-08);
   }
   const V deficit =
       select(small, a * z, constant<V>(2)) / select(small, series, tanh_denominator(a));

@@ -103,7 +103,7 @@ template <Floating V> TX_FN V log1p(V x) {
 }
 
 // larger + log(1 + exp(smaller - larger)), carrying the rounding error of each step.
-template <Floating V> TX_FN V logaddexp(V a, V b) {
+template <Float64 V> TX_FN V logaddexp(V a, V b) {
   const V larger = maximum(a, b);
   DoubleWord<V> gap = exact_sum(minimum(a, b), -larger);
   const Mask<V> near = gap.high > -exp_limit<V>();
@@ -112,12 +112,17 @@ template <Floating V> TX_FN V logaddexp(V a, V b) {
   const ExpArgument<V> argument = reduce_by_ln2(gap);
   const DoubleWord<V> ratio = precise_exp_near_zero(argument);
   const DoubleWord<V> sum = ordered_sum(constant<V>(1), times_power_of_two(ratio.high, argument.n));
-  const V lost = ratio.low * power_of_two(max(argument.n, constant<V>(-60)));
+  const V lost = ratio.low * power_of_two(at_least(argument.n, constant<V>(-60)));
   const V low = sum.low + select(argument.n > constant<V>(-60), lost, V{});
 
   const DoubleWord<V> excess = head_and_tail(log_terms(DoubleWord<V>{sum.high, low}));
   const DoubleWord<V> total = exact_sum(larger, excess.high);
   return select(isfinite(larger), total.high + (total.low + excess.low), larger);
+}
+
+// The two terms cancel where the result is near zero; double precision hides nearly all of that.
+template <Float32 V> TX_FN V logaddexp(V a, V b) {
+  return in_double([](auto x, auto y) TX_LAMBDA { return logaddexp(x, y); }, a, b);
 }
 
 TX_END

@@ -23,9 +23,9 @@ template <Float64 V> TX_FN DoubleWord<V> precise_log(Decomposed<V> x) {
   const DoubleWord<V> square = exact_product(s, s), cube = exact_product(square.high, s);
   const V z = square.high;
   // for |s| < 0.172
-  const V series = horner_by_pairs(z, 0.3999999999999998, 0.2857142857144384, 0.22222222217789644,
-                                   0.18181818844018735, 0.15384558425802794, 0.1333626463982434,
-                                   0.11675777183948123, 0.11981787920352328);
+  const V series = horner_by_pairs(z, 0.40000000000002256, 0.2857142857009957, 0.22222222519926785,
+                                   0.1818178436658583, 0.15386757362635692, 0.13256816892433101,
+                                   0.13196337587963783);
   const DoubleWord<V> factor = ordered_sum(constant<V>(2.0 / 3), z * series);
   const DoubleWord<V> cubic = exact_product(cube.high, factor.high);
 
@@ -48,20 +48,7 @@ template <Float64 V> TX_FN V pow_of_positive(Decomposed<V> x, V y) {
   return times_power_of_two(precise_exp_near_zero(a).high, a.n);
 }
 
-template <Float64 V> TX_COLD V pow_of_any(V x, V y) {
-  const V bounded = within(y, constant<V>(kSaturatingExponent));
-  return with_pow_limits(x, y, pow_of_positive(decompose(abs(x)), bounded));
-}
-
-template <Float64 V> TX_FN V pow(V x, V y) {
-  const UBits<V> limit = to_unsigned(constant<V>(kSaturatingExponent));
-  if (any_not_positive_normal(x) || any_greater(to_unsigned(abs(y)), limit))
-    return pow_of_any(x, y);
-  return pow_of_positive(decompose_normal(x), y);
-}
-
-// Floats take one of three ways, chosen lane by lane: a table for most small exponents, products
-// for small integers, and double precision for the rest.
+// Floats use a table while |y| is small, and double precision otherwise.
 
 // Reciprocals of points near the middle of sixteen slices of [0.703125, 1.40625), picked so that
 // their logarithms are within 2^-31 of multiples of 2^-16 and add to an exponent exactly.
@@ -73,39 +60,30 @@ TX_TABLE float kSliceLog2[16] = {
     -0.094070435, -0.04525757, 0, 0.091049194, 0.16900635, 0.24900818, 0.32202148, 0.3918457,
     0.45970154};
 
-// The table's error grows with y, and is too large to get exact results, which need 4 y to be an
-// integer. Such a y has none of its lowest bits set.
-template <Float32 V> TX_FN Mask<V> suits_table(V y) {
-  return (abs(y) < constant<V>(8)) & ((to_bits(y) & 0x7FFFF) != 0);
-}
+// The table's error grows with |y|.
+inline constexpr double kTableExponentLimit = 8;
 
-// For positive normal x; needs FMA.
-template <Float32 V> TX_FN V pow_by_table(V x, V y) {
+// For positive normal x; needs FMA. `precise` needs a short y, and gives exact results exactly.
+template <bool precise, Float32 V> TX_FN V pow_by_table(V x, V y) {
   const Bits<V> offset = to_bits(x) - 0x3F340000, slice = offset >> 19;
   const V mantissa = bit_cast<V>(to_bits(x) - (offset & -0x800000));
   const V r = fma(mantissa, lookup(kSliceReciprocal, slice), constant<V>(-1));
   const V high = convert<float>(offset >> 23) + lookup(kSliceLog2, slice);
-  // log2(1 + r), |r| < 0.033
+  // log2(1 + r) for |r| < 0.033.
   const V low = r * horner(r, 1.4426949, -0.7213475, 0.48134542, -0.36088067);
   const V n = fma(y, high + low, rounder<V>()) - rounder<V>();
-  const V fraction = exp2_near_zero<V>(fma(y, low, fma(y, high, -n)));
+  const V head = fma(y, high, -n), f = fma(y, low, head);
+  V fraction;
+  if constexpr (precise) {
+    const V ln2 = constant<V>(kLn2);
+    const DoubleWord<V> natural = exact_product(f, ln2);
+    const V lost = fma(fma(y, low, head - f), ln2, natural.low);
+    const ExpArgument<V> argument{n, natural.high, {natural.high, lost}, {}};
+    fraction = precise_exp_near_zero(argument).high;
+  } else {
+    fraction = exp2_near_zero<V>(f);
+  }
   return times_power_of_two(fraction, kHasScalef<V> ? n : within(n, exponent_limit<V>()));
-}
-
-// For integers |y| < 16 and any x.
-template <Float32 V> TX_FN V pow_by_products(V x, V y) {
-  const auto products = []<class W>(W base, W exponent) TX_LAMBDA {
-    const W one = constant<W>(1);
-    const Bits<W> count = to_bits(abs(exponent) + rounder<W>());
-    const auto factor = [&](int bit, W power) TX_LAMBDA {
-      return select((count & bit) != 0, power, one);
-    };
-    const W second = base * base, fourth = second * second;
-    const W result =
-        factor(1, base) * factor(2, second) * factor(4, fourth) * factor(8, fourth * fourth);
-    return any_greater(W{}, exponent) ? select(exponent < W{}, one / result, result) : result;
-  };
-  return in_double(products, x, y);
 }
 
 // For positive finite x and finite y.
@@ -123,26 +101,71 @@ template <Float32 V> TX_FN V pow_in_double(V x, V y) {
   return in_double(power, x, y);
 }
 
-template <Float32 V> TX_COLD V pow_of_any(V x, V y) {
-  const Mask<V> by_products = (trunc(y) == y) & (abs(y) < constant<V>(16));
-  if (all(by_products)) return pow_by_products(x, y);
+// Whether y has at most five significant bits. Exact powers of floats need that, unless x is a
+// power of two.
+template <class V> TX_FN Mask<V> is_short(V y) {
+  return (to_bits(y) & ((Lane<Bits<V>>(1) << (kMantissaBits<V> - 4)) - 1)) == 0;
+}
 
+// |x|^y where x is finite and not zero.
+template <Float64 V> TX_FN V pow_magnitude(V x, V y) {
+  return pow_of_positive(decompose(abs(x)), within(y, constant<V>(kSaturatingExponent)));
+}
+
+template <Float32 V> TX_FN V pow_magnitude(V x, V y) {
   const V a = abs(x);
   V result{};
   Mask<V> by_table{};
   if constexpr (kHasFma) {
-    by_table = suits_table(y) & !((a < smallest_normal<V>()) & (a != V{}));
-    if (any(by_table)) result = pow_by_table(a, y);
+    const Mask<V> subnormal = (a < smallest_normal<V>()) & (a != V{});
+    by_table = (abs(y) < constant<V>(kTableExponentLimit)) & !subnormal;
+    if (any(by_table & is_short(y))) result = pow_by_table<true>(a, y);
+    if (any(by_table & !is_short(y)))
+      result = select(is_short(y), result, pow_by_table<false>(a, y));
+    if (all(by_table)) return result;
   }
-  if (!all(by_table | by_products))
-    result = select(by_table, result, pow_in_double(a, within(y, constant<V>(0x1p40))));
-  if (any_not_positive_normal(x) || any(isnan(y))) result = with_pow_limits(x, y, result);
-  return any(by_products) ? select(by_products, pow_by_products(x, y), result) : result;
+  return select(by_table, result, pow_in_double(a, within(y, constant<V>(0x1p40))));
 }
 
-template <Float32 V> TX_FN V pow(V x, V y) {
-  if constexpr (kHasFma)
-    if (!any_not_positive_normal(x) && all(suits_table(y))) return pow_by_table(x, y);
+// x^0.5, which unlike sqrt is positive at -0 and -infinity.
+template <class V> TX_FN V half_power(V x) {
+  return select(x == -infinity<V>(), infinity<V>(), sqrt(x + V{}));
+}
+
+// The commonest exponents have formulas of their own. Every lane that has one must use it.
+template <class V> TX_FN Mask<V> has_own_formula(V y) {
+  return (y == constant<V>(0.5)) | (y == constant<V>(1)) | (y == constant<V>(2)) |
+         (y == constant<V>(3));
+}
+
+template <class V> TX_COLD V pow_of_any(V x, V y) {
+  V result = pow_magnitude(x, y);
+  if (any_not_positive_normal(x) || any(isnan(y))) result = with_pow_limits(x, y, result);
+  if (!any(has_own_formula(y))) return result;
+  result = select(y == constant<V>(0.5), half_power(x), result);
+  result = select(y == constant<V>(1), x, result);
+  result = select(y == constant<V>(2), x * x, result);
+  return select(y == constant<V>(3), x * x * x, result);
+}
+
+template <Floating V> TX_FN V pow(V x, V y) {
+  const auto in_range = [&]() TX_LAMBDA {
+    const UBits<V> limit = to_unsigned(constant<V>(kTableExponentLimit, kSaturatingExponent));
+    return !any_not_positive_normal(x) && !any_greater(to_unsigned(abs(y)), limit - 1);
+  };
+  if (any(is_short(y))) {
+    if (all(y == constant<V>(2))) return x * x;
+    if (all(y == constant<V>(3))) return x * x * x;
+    if (all(y == constant<V>(0.5))) return half_power(x);
+    if (any(has_own_formula(y))) return pow_of_any(x, y);
+    if constexpr (Float32<V> && kHasFma)
+      return in_range() && all(is_short(y)) ? pow_by_table<true>(x, y) : pow_of_any(x, y);
+  }
+  if constexpr (Float64<V>) {
+    if (in_range()) return pow_of_positive(decompose_normal(x), y);
+  } else if constexpr (kHasFma) {
+    if (in_range()) return pow_by_table<false>(x, y);
+  }
   return pow_of_any(x, y);
 }
 

@@ -7,16 +7,14 @@ TX_BEGIN
 
 template <Floating V> TX_FN V rsqrt(V x) { return constant<V>(1) / sqrt(x); }
 
-// Exact for perfect cubes.
-template <Floating V> TX_FN V cbrt(V x) {
-  const V third = constant<V>(1.0 / 3), a = abs(x);
-  const auto [exponent, mantissa] = decompose(a);
-  const V thirds = rint(exponent * third), rest = mul_add(thirds, constant<V>(-3), exponent);
-  const V cube = mantissa * power_of_two(rest);
+template <class V> TX_FN V cube_root(Decomposed<V> x) {
+  const V third = constant<V>(1.0 / 3);
+  const V thirds = rint(x.exponent * third), rest = mul_add(thirds, constant<V>(-3), x.exponent);
+  const V cube = times_small_power_of_two(x.mantissa, rest);
 
   // m^(-1/3) between sqrt(1/2) and sqrt(2) to 17 bits, times 2^(-rest/3) for a rest of -1, 0 or 1.
-  V inverse = horner(mantissa - constant<V>(1), 1.0000038, -0.33326098, 0.22160636, -0.17581978,
-                                            0.1604067, -0.108046554);
+  V inverse = horner(x.mantissa - constant<V>(1), 1.0000038, -0.33326098, 0.22160636, -0.17581978,
+                                              0.1604067, -0.108046554);
   inverse *= horner(rest, 1, -0.23311026, 0.026810788);
   if constexpr (Float64<V>) {
     const V error = mul_add(-cube * inverse, inverse * inverse, constant<V>(1));
@@ -27,8 +25,18 @@ template <Floating V> TX_FN V cbrt(V x) {
   const V inverse_square = inverse * inverse, estimate = cube * inverse_square;
   const DoubleWord<V> square = exact_product(estimate, estimate);
   const V error = mul_add(-square.low, estimate, residual(cube, square.high, estimate));
-  const V root = mul_add(error, inverse_square * third, estimate) * power_of_two(thirds);
-  return select((a > V{}) & (a < infinity<V>()), flip_sign(root, to_bits(x)), x);
+  return times_small_power_of_two(mul_add(error, inverse_square * third, estimate), thirds);
+}
+
+template <class V> TX_COLD V cbrt_of_any(V x) {
+  const V root = copysign(cube_root(decompose(abs(x))), x);
+  return select(isfinite(x) & (x != V{}), root, x);
+}
+
+// Exact for perfect cubes.
+template <Floating V> TX_FN V cbrt(V x) {
+  if (any_not_positive_normal(abs(x))) return cbrt_of_any(x);
+  return flip_sign(cube_root(decompose_normal(abs(x))), to_bits(x));
 }
 
 // An even n for which the square of magnitude * 2^n is far from overflow and underflow.
@@ -43,8 +51,8 @@ template <Floating V> TX_FN V hypot(V a, V b) {
   b = abs(b);
   // Ordered, so that the result is symmetric. A NaN ends up in one of the two.
   const V larger = max(a, b), smaller = min(b, a), n = exponent_for_squaring(larger);
-  const V x = larger * power_of_two(n), y = smaller * power_of_two(n);
-  const V result = sqrt(mul_add(x, x, y * y)) * power_of_two(-n);
+  const V x = times_small_power_of_two(larger, n), y = times_small_power_of_two(smaller, n);
+  const V result = times_small_power_of_two(sqrt(mul_add(x, x, y * y)), -n);
   return select((a == infinity<V>()) | (b == infinity<V>()), infinity<V>(), result);
 }
 
