@@ -1,0 +1,5 @@
+"""Micro-benchmarks of tensorx beside NumPy, PyTorch and JAX.
+
+`selection` turns the table in `catalog` into cases, `runner` measures them in one `worker`
+process a library, and `storage` saves the `results`.
+"""

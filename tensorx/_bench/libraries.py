@@ -1,0 +1,134 @@
+"""How each library takes inputs, runs an expression and gives its result back."""
+
+import importlib
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tensorx._bench import dtypes
+from tensorx._bench.case import Case
+from tensorx._bench.inputs import make_inputs
+
+SUBJECT = "tensorx"
+PEERS = ("numpy", "torch", "jax")
+REFERENCE = "reference"
+
+
+class Library:
+    """A library with NumPy's manners; subclasses state where theirs differ."""
+
+    module = "numpy"
+
+    def __init__(self, threads: int | None) -> None:
+        self.xp: Any = importlib.import_module(self.module)
+        self.version = str(self.xp.__version__)
+        if threads is not None:
+            self.set_threads(threads)
+
+    def set_threads(self, threads: int) -> None:
+        """Apply a thread count, beyond what the process's environment has done."""
+
+    def dtype(self, name: str) -> Any:
+        """Return the library's own dtype object."""
+        if not hasattr(self.xp, name):
+            raise NotImplementedError(f"no {name}")
+        return getattr(self.xp, name)
+
+    def load(self, array: NDArray[Any], dtype: str) -> Any:
+        """Return a tensor in memory from the library's own allocator."""
+        return array.astype(self.dtype(dtype), copy=False)
+
+    def export(self, result: Any) -> tuple[NDArray[Any], str]:
+        """Return a result's values and the name of its dtype."""
+        array = np.asarray(result)
+        return array, array.dtype.name
+
+    def compile(self, expression: str, inputs: list[str], scope: dict[str, Any]) -> str:
+        """Return the statement to time, adding to `scope` whatever that needs."""
+        return expression
+
+    def bind(self, case: Case) -> tuple[str, dict[str, Any]]:
+        """Return the statement that runs `case`, and the names that it uses."""
+        expression = case.operation.spelling(self.module)
+        if expression is None:
+            raise NotImplementedError("no such operation")
+        scope = {"xp": self.xp, "dtype": self.dtype(case.dtype)}
+        inputs = {name: self._shape(array, case) for name, array in make_inputs(case).items()}
+        scope.update(inputs)
+        return self.compile(expression, list(inputs), scope), scope
+
+    def _shape(self, array: NDArray[Any], case: Case) -> Any:
+        match case.operation.form:
+            case "list":
+                return array.tolist()
+            case "list of arrays":
+                return list(array)
+            case "array":
+                return array
+            case "tensor":
+                return self.load(array, case.input_dtype)
+
+
+class Reference(Library):
+    """NumPy in double precision, which decides who is right when results differ."""
+
+    def dtype(self, name: str) -> Any:
+        if name in dtypes.INEXACT:
+            return np.complex128 if name in dtypes.COMPLEX else np.float64
+        return super().dtype(name)
+
+
+class Tensorx(Library):
+    module = "tensorx"
+
+    def set_threads(self, threads: int) -> None:
+        self.xp.set_num_threads(threads)
+
+    def load(self, array: NDArray[Any], dtype: str) -> Any:
+        return self.xp.tensor(array, dtype=self.dtype(dtype))
+
+    def export(self, result: Any) -> tuple[NDArray[Any], str]:
+        if result.dtype.name == "bfloat16":
+            return np.asarray(result.astype(self.xp.float32)), "bfloat16"
+        return super().export(result)
+
+
+class Torch(Tensorx):
+    module = "torch"
+
+    def export(self, result: Any) -> tuple[NDArray[Any], str]:
+        if result.dtype == self.xp.bfloat16:
+            return result.float().numpy(), "bfloat16"
+        return Library.export(self, result.numpy())
+
+
+class Jax(Library):
+    module = "jax"
+
+    def __init__(self, threads: int | None) -> None:
+        super().__init__(threads)
+        self._jax = self.xp
+        self._jax.config.update("jax_enable_x64", True)
+        self.xp = self._jax.numpy
+
+    def load(self, array: NDArray[Any], dtype: str) -> Any:
+        return self.xp.array(array, self.dtype(dtype)).block_until_ready()
+
+    def export(self, result: Any) -> tuple[NDArray[Any], str]:
+        array, dtype = super().export(result)
+        return (array.astype(np.float32) if dtype == "bfloat16" else array), dtype
+
+    def compile(self, expression: str, inputs: list[str], scope: dict[str, Any]) -> str:
+        arguments = ", ".join(inputs)
+        scope["jitted"] = self._jax.jit(eval(f"lambda {arguments}: {expression}", scope))
+        return f"jitted({arguments}).block_until_ready()"
+
+
+LIBRARIES: dict[str, type[Library]] = {
+    SUBJECT: Tensorx,
+    "numpy": Library,
+    "torch": Torch,
+    "jax": Jax,
+    REFERENCE: Reference,
+}

@@ -1,0 +1,166 @@
+"""Measures cases: checks every library's result, then times the libraries in turn."""
+
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import cache
+from typing import TypeVar
+
+from tensorx._bench import dtypes
+from tensorx._bench.agreement import Sample, difference
+from tensorx._bench.case import Case
+from tensorx._bench.errors import BenchError
+from tensorx._bench.libraries import REFERENCE, SUBJECT
+from tensorx._bench.results import Outcome, Row, Run, Settings, Status
+from tensorx._bench.service import Service
+from tensorx._bench.worker import Worker, WorkerError
+
+_T = TypeVar("_T")
+
+# A peer this many times slower than another, and slower than a round, is timed only once.
+_HOPELESS_RATIO = 4
+
+
+def run_cases(cases: Iterable[Case], settings: Settings) -> Run:
+    """Measure `cases`. No worker outlives the call, however it ends."""
+    started = datetime.now(UTC).isoformat(timespec="seconds")
+    subject = Worker(SUBJECT, settings.threads)
+    peers = [Worker(name, settings.threads, settings.patience) for name in settings.peers]
+    reference = Worker(REFERENCE, None, settings.patience)
+    with ExitStack() as stack:
+        stack.callback(reference.close)
+        for worker in (subject, *peers):  # nothing is timed yet, so the imports may overlap
+            stack.callback(worker.close)
+            worker.launch()
+        try:
+            versions = {SUBJECT: subject.ready()}
+            machine = subject.ask(Service.describe)
+        except WorkerError as error:
+            raise BenchError(f"tensorx did not start: {error}") from error
+        absent = {}
+        for peer in peers:
+            try:
+                versions[peer.name] = peer.ready()
+            except WorkerError as error:
+                absent[peer.name] = error.outcome
+        present = [peer for peer in peers if peer.name in versions]
+        limits = _Limits(subject, settings.rounds)
+        rows = [_Trial(case, settings, subject, present, reference).run(limits) for case in cases]
+    return Run(started, machine, settings, versions, absent, rows)
+
+
+class _Limits:
+    """The machine's peak rates, each measured when a case first needs it."""
+
+    def __init__(self, subject: Worker, rounds: int) -> None:
+        @cache
+        def peak(method: Callable[[Service, _T], float], argument: _T) -> float:
+            return max(subject.ask(method, argument) for _ in range(rounds))
+
+        self._peak = peak
+
+    def least_seconds(self, case: Case, traffic: int, flops: int | None) -> float | None:
+        """Return the time that memory or arithmetic imposes, whichever is longer."""
+        arithmetic = dtypes.arithmetic_dtype(case.dtype)
+        if not case.group.hardware_bound or (flops and not arithmetic):
+            return None
+        # Four significant bits tell the cache levels apart and let similar cases share a figure.
+        spare_bits = max(0, traffic.bit_length() - 4)
+        working_set = traffic >> spare_bits << spare_bits
+        moving = traffic / self._peak(Service.peak_bandwidth, working_set)
+        computing = flops / self._peak(Service.peak_flops, arithmetic) if flops else 0.0
+        return max(moving, computing)
+
+
+class _Trial:
+    """One case on its way through the libraries."""
+
+    def __init__(
+        self,
+        case: Case,
+        settings: Settings,
+        subject: Worker,
+        peers: list[Worker],
+        reference: Worker,
+    ) -> None:
+        self._case = case
+        self._settings = settings
+        self._workers = {worker.name: worker for worker in (subject, *peers)}
+        self._reference = reference
+        self._outcomes: dict[str, Outcome] = {}
+        self._samples: dict[str, Sample] = {}  # of the libraries still taking part
+
+    def run(self, limits: _Limits) -> Row:
+        self._prepare()
+        if SUBJECT in self._samples:
+            self._check()
+        self._time()
+        result = self._samples.get(SUBJECT)
+        if result is None:
+            return Row(self._case, self._outcomes)
+        traffic = self._case.traffic(result.shape, result.dtype)
+        flops = self._case.flops(result.shape)
+        try:
+            least = limits.least_seconds(self._case, traffic, flops)
+        except WorkerError as error:  # the case's own figures still stand
+            least, detail = None, f"the machine's limit was not measured: {error}"
+            self._outcomes[SUBJECT] = replace(self._outcomes[SUBJECT], detail=detail)
+        return Row(self._case, self._outcomes, traffic, flops, least)
+
+    def _drop(self, name: str, outcome: Outcome) -> None:
+        self._outcomes[name] = outcome
+        self._samples.pop(name, None)
+
+    def _prepare(self) -> None:
+        for name, worker in self._workers.items():
+            try:
+                self._samples[name] = worker.ask(Service.prepare, self._case)
+                self._outcomes[name] = Outcome(Status.OK)
+            except WorkerError as error:
+                self._drop(name, error.outcome)
+
+    def _check(self) -> None:
+        """Compare with the peers; if any differs, or none ran, the reference decides."""
+        own, dtype = self._samples[SUBJECT], self._case.dtype
+        peers = {name: sample for name, sample in self._samples.items() if name != SUBJECT}
+        dissent = {
+            name: gap for name, sample in peers.items() if (gap := difference(sample, own, dtype))
+        }
+        if peers and not dissent:
+            return
+        try:
+            fault = difference(own, self._reference.ask(Service.prepare, self._case), dtype)
+            self._reference.ask(Service.release)
+        except WorkerError as error:
+            if not peers:
+                self._outcomes[SUBJECT] = Outcome(Status.UNCHECKED, detail=str(error))
+                return
+            outvoted = len(dissent) == len(peers)
+            fault = f"differs from {' and '.join(dissent)}" if outvoted else None
+        if fault:
+            self._drop(SUBJECT, Outcome(Status.WRONG, detail=fault))
+        else:
+            for name, gap in dissent.items():
+                self._outcomes[name] = Outcome(Status.INEXACT, detail=gap)
+
+    def _time(self) -> None:
+        """Interleave the libraries, so that a passing disturbance spoils a round and not a row."""
+        best: dict[str, float] = {}
+        for _ in range(self._settings.rounds):
+            for name in [name for name in self._samples if not self._hopeless(name, best)]:
+                try:
+                    seconds = self._workers[name].ask(Service.time, self._settings.round_seconds)
+                except WorkerError as error:
+                    self._drop(name, error.outcome)
+                    best.pop(name, None)
+                else:
+                    best[name] = min(seconds, best.get(name, seconds))
+        for name, seconds in best.items():
+            self._outcomes[name] = replace(self._outcomes[name], seconds=seconds)
+
+    def _hopeless(self, name: str, best: dict[str, float]) -> bool:
+        if name == SUBJECT or name not in best:
+            return False
+        fastest_peer = min(seconds for other, seconds in best.items() if other != SUBJECT)
+        return best[name] > max(_HOPELESS_RATIO * fastest_peer, self._settings.round_seconds)

@@ -1,0 +1,103 @@
+"""Turns the catalog and a user's filters into cases."""
+
+import difflib
+import os
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+from tensorx._bench import dtypes
+from tensorx._bench.case import Case, Group, Operation
+from tensorx._bench.catalog import GROUPS
+from tensorx._bench.errors import BenchError
+from tensorx._bench.sizes import parse_size
+
+_ENTRIES = [(group, operation) for group in GROUPS for operation in group.operations]
+_LIST_ITEM_BYTES = 32  # a pointer and a Python float
+
+
+def select_cases(
+    operations: Sequence[str] = (),
+    dtype_names: Sequence[str] = (),
+    size_names: Sequence[str] = (),
+    *,
+    quick: bool = False,
+) -> list[Case]:
+    """Return the cases asked for. Dtypes and sizes replace each operation's usual ones."""
+    wanted_dtypes = list(dict.fromkeys(d for name in dtype_names for d in _parse_dtype(name)))
+    wanted_sizes = list(dict.fromkeys(map(parse_size, size_names)))
+    for pattern in operations:
+        _require_match(pattern)
+    if operations:
+        entries = [entry for entry in _ENTRIES if any(_matches(p, *entry) for p in operations)]
+    else:
+        entries = [(group, op) for group, op in _ENTRIES if op.quick or not quick]
+
+    cases = [
+        Case(group, operation, dtype, size)
+        for group, operation in entries
+        for dtype, size in _grid(operation, wanted_dtypes, wanted_sizes, quick)
+        if dtype in operation.allowed
+    ]
+    if not cases:
+        raise BenchError(f"none of the chosen operations takes {' or '.join(wanted_dtypes)}")
+    fitting = [case for case in cases if case.size <= case.group.largest_size]
+    if not fitting:
+        group = cases[0].group
+        raise BenchError(f"the {group.name} group takes at most {group.largest_size} elements")
+    return fitting
+
+
+def require_memory(cases: Sequence[Case], libraries: int) -> None:
+    """Refuse cases whose inputs, held by every library at once, cannot fit in memory."""
+    installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    for case in cases:
+        as_list = case.operation.form == "list"
+        held = case.input_elements * _LIST_ITEM_BYTES if as_list else case.input_bytes
+        # One library at a time also has a result and temporaries.
+        needed = held * (libraries + 2)
+        if needed > installed:
+            raise BenchError(
+                f"{case.key} needs about {needed / 1e9:.0f} GB of memory "
+                f"and this machine has {installed / 1e9:.0f} GB"
+            )
+
+
+def _grid(
+    operation: Operation, wanted_dtypes: Sequence[str], wanted_sizes: Sequence[int], quick: bool
+) -> list[tuple[str, int]]:
+    usual = slice(1 if quick else None)
+    names = wanted_dtypes or operation.dtypes[usual]
+    sizes = wanted_sizes or operation.sizes[usual]
+    return [
+        (dtype, size)
+        for dtype in names
+        for size in sorted(sizes)
+        if wanted_dtypes or wanted_sizes or dtype == names[0] or size == sizes[0]
+    ]
+
+
+def _names(group: Group, operation: Operation) -> tuple[str, ...]:
+    family = operation.name.partition(".")[0]
+    return group.name, family, operation.name, f"{group.name}/{operation.name}"
+
+
+def _matches(pattern: str, group: Group, operation: Operation) -> bool:
+    return any(fnmatchcase(name, pattern.lower()) for name in _names(group, operation))
+
+
+def _require_match(pattern: str) -> None:
+    if not any(_matches(pattern, *entry) for entry in _ENTRIES):
+        known = {name for entry in _ENTRIES for name in _names(*entry)}
+        close = difflib.get_close_matches(pattern, known, n=1)
+        hint = f"did you mean {close[0]!r}?" if close else "--list shows them all"
+        raise BenchError(f"no operation or group matches {pattern!r}; {hint}")
+
+
+def _parse_dtype(text: str) -> tuple[str, ...]:
+    word = text.lower()
+    if word == "all":
+        return dtypes.ALL
+    for dtype in dtypes.ALL:
+        if word in (dtype, dtypes.short_name(dtype)):
+            return (dtype,)
+    raise BenchError(f"{text!r} is not a dtype: give all, {', '.join(dtypes.ALL)}")

@@ -1,0 +1,96 @@
+"""What runs inside a worker process: one library, answering one request at a time."""
+
+import gc
+import timeit
+from multiprocessing.connection import Connection
+from typing import Any
+
+import numpy as np
+
+from tensorx._bench.agreement import Sample, take_sample
+from tensorx._bench.case import Case
+from tensorx._bench.errors import one_line
+from tensorx._bench.libraries import LIBRARIES
+from tensorx._bench.memory import peak_growth
+from tensorx._bench.results import Outcome, Status
+from tensorx._bench.timing import seconds_per_call, wait_until_idle
+
+
+class Service:
+    """The requests that a worker answers."""
+
+    def start(self, name: str, threads: int | None) -> str:
+        """Import the library and return its version."""
+        self._library = LIBRARIES[name](threads)
+        self._scope: dict[str, Any] = {}
+        gc.freeze()  # keeps later collections from walking the library's modules
+        return self._library.version
+
+    def prepare(self, case: Case) -> Sample:
+        """Make `case` the one to time, and return a sample of its result."""
+        self.release()
+        statement, self._scope = self._library.bind(case)
+        self._timer = timeit.Timer(statement, globals=self._scope)
+        result = eval(statement, self._scope)
+        if isinstance(result, list):
+            array = np.asarray(result)
+            return take_sample(array, array.dtype.name)
+        return take_sample(*self._library.export(result))
+
+    def release(self) -> None:
+        """Free the inputs of the last case."""
+        self._scope.clear()
+
+    def time(self, duration: float) -> float:
+        """Return the seconds that one call of the prepared case takes."""
+        return seconds_per_call(self._timer, duration)
+
+    def peak_memory(self, case: Case) -> int:
+        """Return the bytes that the first call of `case` takes beyond its inputs."""
+        statement, scope = self._library.bind(case)
+        return peak_growth(lambda: eval(statement, scope))
+
+    # The imports below are local because a peer's process must not load the tensorx core.
+
+    def describe(self) -> dict[str, object]:
+        """Return the machine and the build as tensorx sees them."""
+        from tensorx._config import describe
+
+        return describe()
+
+    def peak_flops(self, dtype: str) -> float:
+        """Return the most FLOP/s that this process's threads can do."""
+        from tensorx._cpu.limits import peak_flops
+
+        return float(peak_flops(dtype))
+
+    def peak_bandwidth(self, nbytes: int) -> float:
+        """Return the most bytes/s that they can move in a working set of `nbytes`."""
+        from tensorx._cpu.limits import peak_bandwidth
+
+        return float(peak_bandwidth(nbytes))
+
+
+def serve(connection: Connection) -> None:
+    """Answer each (method, arguments) with its value, or with an `Outcome` if it fails."""
+    service = Service()
+    while True:
+        try:
+            method, arguments = connection.recv()
+        except EOFError:
+            return
+        try:
+            answer = getattr(service, method)(*arguments)
+        except Exception as error:
+            answer = Outcome(_status_of(error), detail=one_line(error))
+        # The answer lets the next library start, so it waits until the cores are free.
+        wait_until_idle()
+        connection.send(answer)
+
+
+def _status_of(error: Exception) -> Status:
+    if isinstance(error, NotImplementedError):
+        return Status.UNSUPPORTED
+    if isinstance(error, ModuleNotFoundError) and error.name in LIBRARIES:
+        return Status.MISSING
+    return Status.FAILED

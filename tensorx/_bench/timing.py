@@ -1,0 +1,33 @@
+"""Timing a statement, and waiting for its threads to rest afterwards."""
+
+import statistics
+import time
+import timeit
+
+_BATCH_SECONDS = 5e-4  # long enough that reading the clock costs nothing
+_REST_WINDOW_SECONDS = 0.011  # other threads' CPU time is booked once a scheduler tick
+_REST_WINDOWS = 50
+
+
+def seconds_per_call(timer: timeit.Timer, duration: float) -> float:
+    """Return the median time of a call over about `duration` seconds."""
+    deadline = time.perf_counter() + duration
+    first = timer.timeit(1)  # also wakes the threads and fills the caches
+    if first > 4 * duration:
+        return first
+    calls = 1
+    while (elapsed := timer.timeit(calls)) < _BATCH_SECONDS:
+        calls *= 4
+    batches = [elapsed]
+    while len(batches) < 3 or time.perf_counter() < deadline:
+        batches.append(timer.timeit(calls))
+    return statistics.median(batches) / calls
+
+
+def wait_until_idle() -> None:
+    """Return once this process's thread pools have stopped spinning, or clearly never will."""
+    for _ in range(_REST_WINDOWS):
+        before = time.process_time()
+        time.sleep(_REST_WINDOW_SECONDS)
+        if time.process_time() - before < _REST_WINDOW_SECONDS / 10:
+            return
