@@ -1,0 +1,8 @@
+"""`python -m tensorx`."""
+
+import sys
+
+from tensorx._cli import main
+
+if __name__ == "__main__":
+    sys.exit(main())

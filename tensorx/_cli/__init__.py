@@ -1,0 +1,31 @@
+"""The `tensorx` command. Only this package imports rich and matplotlib."""
+
+from collections.abc import Sequence
+
+import tensorx
+from tensorx._cli import bench, info
+from tensorx._cli.arguments import Parser
+from tensorx._cli.exits import exit_status
+
+__all__ = ["main"]
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command line and return its exit status."""
+    return exit_status(lambda: _dispatch(argv))
+
+
+def _dispatch(argv: Sequence[str] | None) -> int:
+    parser = Parser(prog="tensorx", description="Measure and inspect the tensorx library.")
+    parser.add_argument("--version", action="version", version=f"tensorx {tensorx.__version__}")
+    commands = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND")
+    modules = {"bench": bench, "info": info}
+    for name, module in modules.items():
+        module.add_arguments(
+            commands.add_parser(name, help=module.SUMMARY, description=module.SUMMARY)
+        )
+    options = parser.parse_args(argv)
+    if options.command is None:
+        parser.print_help()
+        return 0
+    return int(modules[options.command].run(options))

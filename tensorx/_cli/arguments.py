@@ -1,0 +1,81 @@
+"""Argument parsing that the commands and the longer studies share."""
+
+import argparse
+from typing import NoReturn
+
+from tensorx._bench.errors import BenchError
+from tensorx._bench.libraries import PEERS
+from tensorx._bench.sizes import NAMED_SIZES, format_size
+
+_MOST_THREADS = 4096
+
+
+class Parser(argparse.ArgumentParser):
+    """A parser whose errors are one line, like all the others."""
+
+    def error(self, message: str) -> NoReturn:
+        raise BenchError(message)
+
+
+def add_filters(parser: argparse.ArgumentParser) -> None:
+    """Add `--op`, `--dtype` and `--size`, whose values go to `select_cases`."""
+    named = ", ".join(f"{name} ({format_size(size)})" for name, size in NAMED_SIZES.items())
+    group = parser.add_argument_group("filters (each takes a list, with commas or spaces)")
+    for flag, text in {
+        "--op": "groups (reduce), operations (add, sum.rows, tiny/add) or patterns ('*.rows')",
+        "--dtype": "dtypes (float32 or f32), or all, in place of each operation's usual ones",
+        "--size": f"{named} or element counts (5000, 4M), in place of the usual sizes",
+    }.items():
+        group.add_argument(flag, action=_Words, nargs="+", default=[], help=text)
+
+
+def add_peers(parser: argparse.ArgumentParser, default: tuple[str, ...] = PEERS) -> None:
+    """Add `--peers`."""
+    parser.add_argument(
+        "--peers",
+        type=_peer_names,
+        default=default,
+        metavar="LIST",
+        help=f"some of {','.join(PEERS)}, or none (default: {','.join(default)})",
+    )
+
+
+def add_threads(parser: argparse.ArgumentParser) -> None:
+    """Add `--threads`."""
+    parser.add_argument(
+        "--threads",
+        type=_thread_count,
+        metavar="N",
+        help="threads for every library (default: each library's own choice)",
+    )
+
+
+class _Words(argparse.Action):
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        namespace: argparse.Namespace,
+        values: object,
+        option_string: str | None = None,
+    ) -> None:
+        words = _split(" ".join(values) if isinstance(values, list) else "")
+        if not words:
+            raise argparse.ArgumentError(self, "the list is empty")
+        setattr(namespace, self.dest, [*getattr(namespace, self.dest), *words])
+
+
+def _split(text: str) -> list[str]:
+    return text.replace(",", " ").split()
+
+
+def _peer_names(text: str) -> tuple[str, ...]:
+    names = {"torch" if name == "pytorch" else name for name in _split(text.lower())}
+    if names != {"none"} and not (names and names <= set(PEERS)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a list of {', '.join(PEERS)}, or none")
+    return tuple(name for name in PEERS if name in names)
+
+
+def _thread_count(text: str) -> int:
+    if not text.isdecimal() or not 1 <= int(text) <= _MOST_THREADS:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a count from 1 to {_MOST_THREADS}")
+    return int(text)

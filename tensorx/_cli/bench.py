@@ -1,0 +1,107 @@
+"""`tensorx bench`."""
+
+import argparse
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from tensorx._bench.case import Case
+from tensorx._bench.comparison import Comparison, compare, require_overlap
+from tensorx._bench.errors import BenchError
+from tensorx._bench.results import Run, Settings
+from tensorx._bench.runner import run_cases
+from tensorx._bench.selection import require_memory, select_cases
+from tensorx._bench.storage import read_run, to_document
+from tensorx._cli import arguments, exits, figures, files, report
+from tensorx._cli.chart import draw_run
+from tensorx._cli.formatting import count_of
+from tensorx._cli.terminal import progress
+
+SUMMARY = "time tensorx beside NumPy, PyTorch and JAX, and check that the results agree"
+
+_STDOUT = Path("-")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    arguments.add_filters(parser)
+    parser.add_argument("--quick", action="store_true", help="fewer cases and shorter timings")
+    parser.add_argument("--list", action="store_true", help="show the chosen cases and stop")
+    arguments.add_threads(parser)
+    arguments.add_peers(parser)
+    output = parser.add_argument_group("output")
+    output.add_argument(
+        "--json",
+        nargs="?",
+        type=Path,
+        const=_STDOUT,
+        metavar="FILE",
+        help="save the run in FILE; with no FILE, print it instead of the table",
+    )
+    output.add_argument("--plot", type=Path, metavar="FILE", help="draw a chart (.png, .svg, .pdf)")
+    output.add_argument("--compare", type=Path, metavar="FILE", help="compare with a saved run")
+
+
+def run(options: argparse.Namespace) -> int:
+    cases = select_cases(options.op, options.dtype, options.size, quick=options.quick)
+    if options.list:
+        if options.json or options.plot or options.compare:
+            raise BenchError("--list runs nothing, so it takes no --json, --plot or --compare")
+        report.show_cases(cases)
+        return 0
+    saved = read_run(options.compare) if options.compare else None
+    if saved:
+        require_overlap(saved, cases)
+    _check_outputs(options)
+
+    result = measure(cases, Settings(options.peers, options.threads, options.quick))
+    _deliver(result, compare(result, saved) if saved else None, options)
+    return verdict(result)
+
+
+def measure(cases: Sequence[Case], settings: Settings) -> Run:
+    """Run `cases`, showing progress."""
+    require_memory(cases, 1 + len(settings.peers))
+    with progress(cases) as tracked:
+        return run_cases(tracked, settings)
+
+
+def verdict(*runs: Run) -> int:
+    """Return the exit status, and say on stderr if tensorx failed anywhere."""
+    failures = [row for result in runs for row in result.failures]
+    if not failures:
+        return 0
+    exits.complain(
+        f"{count_of(len(failures), 'case')} failed or gave a wrong result, "
+        f"starting with {failures[0].case.key}"
+    )
+    return exits.FAILED
+
+
+def _check_outputs(options: argparse.Namespace) -> None:
+    if options.json not in (None, _STDOUT):
+        files.require_writable(options.json)
+    if options.plot:
+        figures.require_plottable(options.plot)
+        for flag, other in (("--json", options.json), ("--compare", options.compare)):
+            if other and files.real_path(other) == files.real_path(options.plot):
+                raise BenchError(f"--plot and {flag} name the same file, {other}")
+
+
+def _deliver(result: Run, comparison: Comparison | None, options: argparse.Namespace) -> None:
+    document = to_document(result)
+    if comparison:
+        document["comparison"] = comparison.to_document()
+    text = json.dumps(document, indent=2)
+    # Neither a closed pipe nor a full disk should cost the other half of the output.
+    try:
+        if options.json not in (None, _STDOUT):
+            files.write_atomically(options.json, f"{text}\n".encode())
+        if options.plot:
+            figures.save(draw_run(result, comparison), options.plot)
+    finally:
+        if options.json == _STDOUT:
+            print(text)
+        else:
+            report.show_run(result)
+            if comparison:
+                report.show_comparison(comparison, len(result.rows))

@@ -1,0 +1,69 @@
+"""Output files: checked before the work starts, and written whole or not at all."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from tensorx._bench.errors import BenchError
+
+
+def require_writable(path: Path) -> None:
+    """Refuse a path that `write_atomically` would fail on."""
+    with _blaming(path):
+        if path.is_dir():
+            raise BenchError(f"cannot write {path}: it is a directory")
+        if path.exists() and not os.access(path, os.W_OK):
+            raise BenchError(f"cannot write {path}: it is read-only")
+        if not _is_stream(path):
+            with _draft_beside(real_path(path)):
+                pass
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Replace the file, keeping its permissions and any link to it."""
+    with _blaming(path):
+        if _is_stream(path):
+            path.write_bytes(content)
+            return
+        target = real_path(path)
+        with _draft_beside(target) as draft:
+            with draft.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+
+
+def real_path(path: Path) -> Path:
+    """Return the file that `path` leads to. Unlike `Path.resolve`, this never raises."""
+    return Path(os.path.realpath(path))
+
+
+def _is_stream(path: Path) -> bool:
+    # A device or a pipe must be written to, not replaced.
+    return path.exists() and not path.is_file()
+
+
+@contextmanager
+def _draft_beside(target: Path) -> Iterator[Path]:
+    draft = target.with_name(f".tensorx-{secrets.token_hex(8)}.tmp")
+    draft.touch(exist_ok=False)
+    try:
+        yield draft
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise BenchError(f"cannot write {path}: its directory does not exist") from error
+    except OSError as error:
+        raise BenchError(f"cannot write {path}: {error.strerror}") from error

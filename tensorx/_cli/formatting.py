@@ -1,0 +1,52 @@
+"""Numbers and foreign text as they are shown. Our own output is ASCII, so any pipe can take it."""
+
+from collections.abc import Mapping
+
+from tensorx._bench.case import CaseKey
+from tensorx._bench.dtypes import short_name
+from tensorx._bench.sizes import format_size
+
+NOTHING = "-"
+
+
+def printable(text: object) -> str:
+    """Spell out control characters, so that text from outside cannot drive the terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
+
+
+def format_number(value: float | None) -> str:
+    """Return three significant digits, or all the whole ones, and never an exponent."""
+    if value is None:
+        return NOTHING
+    return f"{value:.{0 if value >= 99.95 else 1 if value >= 9.995 else 2}f}"
+
+
+def format_seconds(seconds: float | None) -> str:
+    """Return a time in at most six characters, such as `1.25ms`."""
+    if seconds is None:
+        return NOTHING
+    for unit, scale in (("ns", 1e9), ("us", 1e6), ("ms", 1e3)):
+        if seconds * scale < 999.5:
+            return format_number(seconds * scale) + unit
+    return format_number(seconds) + "s"
+
+
+def format_ratio(ratio: float | None) -> str:
+    """Return a speed-up such as `2.50x`."""
+    return NOTHING if ratio is None else format_number(ratio) + "x"
+
+
+def case_columns(key: CaseKey) -> list[str]:
+    """Return the operation, dtype and size as the tables show them."""
+    return [key.operation, short_name(key.dtype), format_size(key.size)]
+
+
+def count_of(count: object, noun: str) -> str:
+    """Return `1 case` or `2 cases`."""
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def machine_line(machine: Mapping[str, object]) -> str:
+    """Return the conditions that matter most to a timing."""
+    threads = count_of(machine["threads"], "thread")
+    return f"{machine['processor']}, {machine['instruction_set']}, {threads}"

@@ -1,0 +1,85 @@
+"""Writing to the terminal. Everything goes out as literal text, never as markup."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.text import Text
+
+from tensorx._bench.case import Case
+from tensorx._cli.formatting import printable
+
+Cell = str | Text
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError  # rich would exit with a status that means a failed benchmark
+
+
+def show(line: Cell = "", style: str = "") -> None:
+    """Print one line on stdout. Long lines are left whole, so that no figure is cut."""
+    console = _Console()
+    text = Text(printable(line), style) if isinstance(line, str) else line
+    text.plain = text.plain.encode(console.encoding, "replace").decode(console.encoding)
+    console.print(text, soft_wrap=True)
+
+
+def aligned(rows: Sequence[Sequence[Cell]], left: Sequence[int] = (0,), gap: int = 1) -> list[Text]:
+    """Return a line a row, with the columns numbered in `left` flush left and the others right."""
+    table = [[Text(printable(c)) if isinstance(c, str) else c.copy() for c in row] for row in rows]
+    widths = [max(cell.cell_len for cell in column) for column in zip(*table, strict=True)]
+    lines = []
+    for row in table:
+        for index, (cell, width) in enumerate(zip(row, widths, strict=True)):
+            cell.align("left" if index in left else "right", width)
+        lines.append(Text(" " * gap).join(row))
+        lines[-1].rstrip()
+    return lines
+
+
+def show_table(header: Sequence[str], rows: Sequence[Sequence[Cell]]) -> None:
+    """Print a table whose first column names the rows."""
+    for line in aligned([bold(header), *rows], gap=2):
+        show(line)
+
+
+def bold(cells: Sequence[str]) -> list[Cell]:
+    """Return the cells of a heading."""
+    return [Text(printable(cell), "bold") for cell in cells]
+
+
+@contextmanager
+def progress(cases: Sequence[Case]) -> Iterator[Iterator[Case]]:
+    """Give an iterator over `cases` that reports on stderr: a bar, or in a log a line a group."""
+    console = _Console(stderr=True)
+    if not console.is_interactive:
+        yield _logged(cases, console)
+        return
+    bar = Progress(
+        BarColumn(bar_width=20),
+        MofNCompleteColumn(),
+        TimeElapsedColumn(),
+        TextColumn("{task.description}", markup=False),
+        console=console,
+        transient=True,
+        auto_refresh=False,  # a refreshing thread would take time from the library being measured
+        redirect_stdout=False,
+    )
+    task = bar.add_task("starting the libraries", total=len(cases))
+
+    def tracked() -> Iterator[Case]:
+        for done, case in enumerate(cases):
+            bar.update(task, completed=done, description=str(case.key), refresh=True)
+            yield case
+
+    with bar:
+        yield tracked()
+
+
+def _logged(cases: Sequence[Case], console: Console) -> Iterator[Case]:
+    for done, case in enumerate(cases):
+        if done == 0 or case.group.name != cases[done - 1].group.name:
+            console.print(Text(f"[{done + 1}/{len(cases)}] {case.group.name}"))
+        yield case
