@@ -7,7 +7,7 @@
 // that is. A header ends with a List of its functors.
 #pragma once
 
-#include "complex.h"
+#include "dtypes.h"
 
 TX_BEGIN
 
@@ -15,26 +15,27 @@ enum Trait : unsigned {
   kBool = 1 << 0,  // V holds bytes that are 0 or 1
   kSigned = 1 << 1,
   kUnsigned = 1 << 2,
-  kHalves = 1 << 3,  // float16 and bfloat16, converted in registers: V holds floats
-  kFloat32 = 1 << 4,
-  kFloat64 = 1 << 5,
-  kComplex64 = 1 << 6,
-  kComplex128 = 1 << 7,
+  kFloat16 = 1 << 3,  // the 16-bit floats are converted in registers: V holds floats
+  kBFloat16 = 1 << 4,
+  kFloat32 = 1 << 5,
+  kFloat64 = 1 << 6,
+  kComplex64 = 1 << 7,
+  kComplex128 = 1 << 8,
 
-  kSignless = 1 << 8,    // signed integers can share the unsigned code
-  kPredicate = 1 << 9,   // the body gives a Mask, stored as bool
-  kRealResult = 1 << 10, // for a Complex the body gives its Part
-  kCondition = 1 << 11,  // the first operand is a bool, passed as a Mask
-  kBitwise = 1 << 12,    // 16-bit floats arrive as their bits, in unsigned lanes
+  kSignless = 1 << 9,     // signed integers can share the unsigned code
+  kPredicate = 1 << 10,   // the body gives a Mask, stored as bool
+  kRealResult = 1 << 11,  // for a Complex the body gives its Part
+  kCondition = 1 << 12,   // the first operand is a bool, passed as a Mask
+  kBitwise = 1 << 13,     // real floats arrive as their bits, in unsigned lanes
+  kWideOnly = 1 << 14,    // no code for 8- and 16-bit integers, which lack the instructions
 
+  kHalves = kFloat16 | kBFloat16,
   kIntegers = kSigned | kUnsigned,
   kFloats = kFloat32 | kFloat64,
   kComplexes = kComplex64 | kComplex128,
   kReals = kIntegers | kFloats,
   kNumbers = kReals | kComplexes,
 };
-
-template <class... Items> struct List {};
 
 #define TX_FUNCTOR(op, op_traits, op_arity, ...)                \
   struct op##_op {                                              \

@@ -92,6 +92,18 @@ template <Vector M> TX_FN bool any(M mask) {
 
 template <Vector M> TX_FN bool all(M mask) { return !any(!mask); }
 
+// The mask must have one.
+template <Vector M> TX_FN int first_set_lane(M mask) {
+#if defined(__AVX512F__)
+  return __builtin_ctzll(_mm512_movepi8_mask(bit_cast<__m512i>(mask))) / sizeof(Lane<M>);
+#elif defined(__x86_64__)
+  return __builtin_ctz(TX_MM(movemask_epi8)(bit_cast<Vec<i64>>(mask))) / sizeof(Lane<M>);
+#else
+  const uint8x8_t nibbles = vshrn_n_u16(bit_cast<uint16x8_t>(mask), 4);
+  return __builtin_ctzll(bit_cast<u64>(nibbles)) / (4 * sizeof(Lane<M>));
+#endif
+}
+
 template <class U, Vector V> TX_FN Like<V, U> convert(V x) {
   // GCC widens in two halves unless it is given the instruction.
 #if defined(__AVX2__)

@@ -1,0 +1,41 @@
+"""What this installation runs on and with."""
+
+import platform
+import sys
+
+import numpy as np
+
+from ._cpu import kernels, memory, threads
+from ._cpu.machine import read_setting
+from ._runtime.device import device_names
+from ._version import __version__
+
+
+def _processor() -> str:
+    names = [line for line in read_setting("/proc/cpuinfo").splitlines() if "model name" in line]
+    return names[0].partition(":")[2].strip() if names else platform.machine()
+
+
+def describe() -> dict[str, object]:
+    return {
+        "version": __version__,
+        "python": sys.version.split()[0],
+        "numpy": np.__version__,
+        "platform": f"{platform.system()} {platform.machine()}",
+        "processor": _processor(),
+        "compiler": kernels.COMPILER,
+        "instruction_set": kernels.INSTRUCTION_SET,
+        "instruction_sets": list(kernels.INSTRUCTION_SETS),
+        "openmp": threads.HAS_OPENMP,
+        "threads": threads.get_num_threads(),
+        "cores": threads.CORES,
+        "devices": device_names(),
+        "cache_limit_bytes": memory.CACHE_LIMIT,
+    }
+
+
+def show_config() -> None:
+    """Print the version, the instruction set in use, the threads and the devices."""
+    for name, value in describe().items():
+        shown = ", ".join(value) if isinstance(value, list) else value
+        print(f"{name.replace('_', ' ')}: {shown}")

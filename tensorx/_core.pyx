@@ -1,0 +1,310 @@
+"""The native part of Tensor: properties, operators, basic indexing and the ways out."""
+
+cimport cython
+from cpython.object cimport Py_EQ, Py_GE, Py_GT, Py_LE, Py_LT
+from libc.stdint cimport int64_t
+
+from ._dispatch.elementwise cimport Elementwise
+from ._dispatch.fill cimport assign
+from ._dispatch.matmul cimport matmul
+from ._runtime.array cimport Array, Storage, assign_view, look, wrap
+from ._runtime.convert cimport is_operand
+from ._runtime.dtypes cimport BOOL, COMPLEX, INTEGER, category, dtype_of, itemsize
+from ._runtime.export cimport export_buffer, release_buffer, to_list
+from ._runtime.foreign cimport export_ndarray
+from ._runtime.layout cimport View, as_tuple, is_contiguous, shape_of, size_of
+from ._runtime.scalars cimport load_scalar
+from ._runtime.views cimport reshape, select, swap_axes
+
+cdef Elementwise ADD, SUBTRACT, MULTIPLY, DIVIDE, FLOOR_DIVIDE, REMAINDER
+cdef Elementwise AND, OR, XOR, LEFT_SHIFT, RIGHT_SHIFT, NEGATIVE, POSITIVE, ABS, INVERT
+cdef Elementwise EQUAL, NOT_EQUAL, LESS, LESS_EQUAL, GREATER, GREATER_EQUAL
+cdef object power
+
+
+def bind_arithmetic(add, subtract, multiply, divide, floor_divide, remainder, raise_to):
+    """The operations are declared above this module, and hand themselves to the operators."""
+    global ADD, SUBTRACT, MULTIPLY, DIVIDE, FLOOR_DIVIDE, REMAINDER, power
+    ADD, SUBTRACT, MULTIPLY, DIVIDE = add, subtract, multiply, divide
+    FLOOR_DIVIDE, REMAINDER, power = floor_divide, remainder, raise_to
+
+
+def bind_signs(negative, positive, absolute):
+    global NEGATIVE, POSITIVE, ABS
+    NEGATIVE, POSITIVE, ABS = negative, positive, absolute
+
+
+def bind_bitwise(both, either, differ, left_shift, right_shift, invert):
+    global AND, OR, XOR, LEFT_SHIFT, RIGHT_SHIFT, INVERT
+    AND, OR, XOR, INVERT = both, either, differ, invert
+    LEFT_SHIFT, RIGHT_SHIFT = left_shift, right_shift
+
+
+def bind_comparisons(equal, not_equal, less, less_equal, greater, greater_equal):
+    global EQUAL, NOT_EQUAL, LESS, LESS_EQUAL, GREATER, GREATER_EQUAL
+    EQUAL, NOT_EQUAL, LESS, LESS_EQUAL = equal, not_equal, less, less_equal
+    GREATER, GREATER_EQUAL = greater, greater_equal
+
+
+cdef inline object operate(Elementwise operation, object a, object b, object out):
+    if is_operand(a) and is_operand(b):
+        return operation.apply(a, b, None, 2, out)
+    return NotImplemented
+
+
+cdef object exponentiate(object a, object b, object modulus, object out):
+    if modulus is None and is_operand(a) and is_operand(b):
+        return power(a, b, out=out)
+    return NotImplemented
+
+
+cdef inline object multiply_matrices(object a, object b, object out):
+    return matmul(a, b, out) if is_operand(a) and is_operand(b) else NotImplemented
+
+
+cdef object only_element(Array array, str operation, type error):
+    cdef View view
+    look(array, &view)
+    if size_of(&view) != 1:
+        raise error(f"{operation}: expected one element, not the shape {shape_of(&view)}")
+    return load_scalar(view.data, view.dtype)
+
+
+cdef object real_element(Array array, str operation):
+    if category(array.code) == COMPLEX:
+        raise TypeError(f"{operation}: the tensor is {dtype_of(array.code)}; take real() or abs()")
+    return only_element(array, operation, TypeError)
+
+
+# One function serves each operator and its reflection, with the operands in their written order.
+@cython.c_api_binop_methods(True)
+@cython.no_gc
+@cython.auto_pickle(False)
+cdef class TensorBase(Array):
+    @property
+    def shape(self):
+        return as_tuple(self.dims, self.rank)
+
+    @property
+    def strides(self):
+        """The bytes from one element to the next along each axis."""
+        return as_tuple(self.dims + self.rank, self.rank)
+
+    @property
+    def ndim(self):
+        return self.rank
+
+    @property
+    def size(self):
+        """The number of elements."""
+        cdef View view
+        look(self, &view)
+        return size_of(&view)
+
+    @property
+    def dtype(self):
+        return dtype_of(self.code)
+
+    @property
+    def device(self):
+        return self.storage.device
+
+    @property
+    def itemsize(self):
+        return itemsize(self.code)
+
+    @property
+    def nbytes(self):
+        return self.size * itemsize(self.code)
+
+    @property
+    def T(self):
+        """The transpose of a matrix, as a view."""
+        if self.rank != 2:
+            raise ValueError(f"T: expected a matrix, not the shape {self.shape}; see mT and permute")
+        return swap_axes(self, 0, 1, "T")
+
+    @property
+    def mT(self):
+        """A view with the last two axes swapped."""
+        return swap_axes(self, -2, -1, "mT")
+
+    def is_contiguous(self):
+        """Return whether the elements lie in row-major order with no gaps."""
+        cdef View view
+        look(self, &view)
+        return is_contiguous(&view)
+
+    def reshape(self, *shape, copy=None):
+        """Return the elements in another shape: a view if the strides allow, or else a copy."""
+        return reshape(self, shape[0] if len(shape) == 1 else shape, copy, "reshape")
+
+    def view(self, *shape):
+        """Return a view in another shape. It is a ValueError if only a copy can have it."""
+        return reshape(self, shape[0] if len(shape) == 1 else shape, False, "view")
+
+    def tolist(self):
+        """Return nested lists of Python numbers, or one number if there are no dimensions."""
+        return to_list(self)
+
+    def item(self):
+        """Return the only element as a Python number."""
+        return only_element(self, "item", ValueError)
+
+    def numpy(self):
+        """Return a NumPy array that shares this tensor's memory."""
+        cdef View view
+        cdef Storage storage = look(self, &view)
+        return export_ndarray(&view, storage, self.readonly)
+
+    def _become(self, Array other not None):
+        cdef View view
+        assign_view(self, &view, look(other, &view), other.readonly)
+        return self
+
+    def __getbuffer__(self, Py_buffer* buffer, int flags):
+        export_buffer(self, buffer, flags)
+        buffer.obj = self
+
+    def __releasebuffer__(self, Py_buffer* buffer):
+        release_buffer(buffer)
+
+    def __len__(self):
+        if self.rank == 0:
+            raise TypeError("len: the tensor has no dimensions")
+        return self.dims[0]
+
+    def __iter__(self):
+        if self.rank == 0:
+            raise TypeError("iter: the tensor has no dimensions")
+        cdef int64_t length = self.dims[0]
+        return map(self.__getitem__, range(length))
+
+    def __getitem__(self, key):
+        cdef View whole, part
+        cdef Storage storage = look(self, &whole)
+        cdef bint readonly = self.readonly
+        select(&part, &whole, key)
+        return wrap(&part, storage, readonly)
+
+    def __setitem__(self, key, value):
+        assign(self, key, value)
+
+    def __delitem__(self, _key):
+        raise TypeError("a tensor's elements cannot be deleted")
+
+    def __bool__(self):
+        return bool(only_element(self, "bool", ValueError))
+
+    def __int__(self):
+        return int(real_element(self, "int"))
+
+    def __float__(self):
+        return float(real_element(self, "float"))
+
+    def __complex__(self):
+        return complex(only_element(self, "complex", TypeError))
+
+    def __index__(self):
+        if self.rank or self.code == BOOL or category(self.code) != INTEGER:
+            raise TypeError(
+                f"index: expected a 0-d integer tensor, not {self.dtype} of the shape {self.shape}"
+            )
+        return load_scalar(self.data, self.code)
+
+    def __richcmp__(self, other, int comparison):
+        if comparison == Py_LT or comparison == Py_LE:
+            return operate(LESS if comparison == Py_LT else LESS_EQUAL, self, other, None)
+        if comparison == Py_GT or comparison == Py_GE:
+            return operate(GREATER if comparison == Py_GT else GREATER_EQUAL, self, other, None)
+        return operate(EQUAL if comparison == Py_EQ else NOT_EQUAL, self, other, None)
+
+    def __neg__(self):
+        return NEGATIVE.unary(self, None)
+
+    def __pos__(self):
+        return POSITIVE.unary(self, None)
+
+    def __abs__(self):
+        return ABS.unary(self, None)
+
+    def __invert__(self):
+        return INVERT.unary(self, None)
+
+    def __add__(a, b):
+        return operate(ADD, a, b, None)
+
+    def __iadd__(self, other):
+        return operate(ADD, self, other, self)
+
+    def __sub__(a, b):
+        return operate(SUBTRACT, a, b, None)
+
+    def __isub__(self, other):
+        return operate(SUBTRACT, self, other, self)
+
+    def __mul__(a, b):
+        return operate(MULTIPLY, a, b, None)
+
+    def __imul__(self, other):
+        return operate(MULTIPLY, self, other, self)
+
+    def __truediv__(a, b):
+        return operate(DIVIDE, a, b, None)
+
+    def __itruediv__(self, other):
+        return operate(DIVIDE, self, other, self)
+
+    def __floordiv__(a, b):
+        return operate(FLOOR_DIVIDE, a, b, None)
+
+    def __ifloordiv__(self, other):
+        return operate(FLOOR_DIVIDE, self, other, self)
+
+    def __mod__(a, b):
+        return operate(REMAINDER, a, b, None)
+
+    def __imod__(self, other):
+        return operate(REMAINDER, self, other, self)
+
+    def __and__(a, b):
+        return operate(AND, a, b, None)
+
+    def __iand__(self, other):
+        return operate(AND, self, other, self)
+
+    def __or__(a, b):
+        return operate(OR, a, b, None)
+
+    def __ior__(self, other):
+        return operate(OR, self, other, self)
+
+    def __xor__(a, b):
+        return operate(XOR, a, b, None)
+
+    def __ixor__(self, other):
+        return operate(XOR, self, other, self)
+
+    def __lshift__(a, b):
+        return operate(LEFT_SHIFT, a, b, None)
+
+    def __ilshift__(self, other):
+        return operate(LEFT_SHIFT, self, other, self)
+
+    def __rshift__(a, b):
+        return operate(RIGHT_SHIFT, a, b, None)
+
+    def __irshift__(self, other):
+        return operate(RIGHT_SHIFT, self, other, self)
+
+    def __pow__(a, b, modulus):
+        return exponentiate(a, b, modulus, None)
+
+    def __ipow__(self, other):
+        return exponentiate(self, other, None, self)
+
+    def __matmul__(a, b):
+        return multiply_matrices(a, b, None)
+
+    def __imatmul__(self, other):
+        return multiply_matrices(self, other, self)

@@ -1,0 +1,63 @@
+"""The device "cpu"."""
+
+cimport cython
+from libc.stdint cimport int64_t
+from libc.string cimport memset
+
+from .._runtime.backend cimport COPY, Backend, Number, Reduction
+from .._runtime.dtypes cimport UINT8
+from .._runtime.layout cimport View, append_axis
+from .map cimport run_iota, run_map
+from .matmul cimport run_matmul
+from .memory cimport allocate, release
+from .reduce cimport run_reduce
+from .scan cimport run_scan
+
+from .._runtime.device import register_host
+
+
+cdef int clear(char* block, int64_t nbytes) except -1:
+    cdef View views[2]
+    cdef char zero = 0
+    cdef int i
+    if nbytes < 1 << 18:
+        memset(block, 0, nbytes)
+        return 0
+    for i in range(2):
+        views[i].data, views[i].dtype, views[i].ndim = &zero if i else block, UINT8, 0
+        append_axis(&views[i], nbytes, 1 - i)
+    return run_map(COPY, UINT8, views, 2)
+
+
+@cython.final
+@cython.auto_pickle(False)
+cdef class CpuBackend(Backend):
+    cdef char* allocate(self, int64_t nbytes, bint zeroed) except NULL:
+        cdef bint fresh
+        if not zeroed:
+            return allocate(nbytes)
+        cdef char* block = allocate(nbytes, &fresh)
+        if not fresh:
+            clear(block, nbytes)
+        return block
+
+    cdef void release(self, char* data, int64_t nbytes) noexcept:
+        release(data, nbytes)
+
+    cdef int map(self, int functor, int dtype, const View* views, int count) except -1:
+        return run_map(functor, dtype, views, count)
+
+    cdef int iota(self, const View* out, Number start, Number step, bint whole) except -1:
+        return run_iota(out, start, step, whole)
+
+    cdef int reduce(self, const Reduction* reduction, const View* views, int count) except -1:
+        return run_reduce(reduction, views, count)
+
+    cdef int scan(self, int scanner, const View* views, int axis) except -1:
+        return run_scan(scanner, views, axis)
+
+    cdef int matmul(self, int semiring, int dtype, const View* views) except -1:
+        return run_matmul(semiring, dtype, views)
+
+
+register_host(CpuBackend())

@@ -1,0 +1,91 @@
+// The kernels of `astype`. Compilers widen and narrow lanes well, so these are plain loops.
+#include "elements.h"
+#include "table.h"
+// After the vector overloads:
+#include "../../_scalar/cast.h"
+
+TX_BEGIN
+
+namespace {
+
+// As many as fill a vector with the narrower type, within the 512 bytes that map_tile can pad.
+template <class To, class From> constexpr int cast_lanes() {
+  constexpr int narrower = sizeof(To) < sizeof(From) ? sizeof(To) : sizeof(From);
+  constexpr int wider = sizeof(To) + sizeof(From) - narrower;
+  return kVectorBytes / narrower * wider > 512 ? 512 / wider : kVectorBytes / narrower;
+}
+
+template <class To, class From, int n>
+TX_FN void cast_block(To* __restrict to, const char* __restrict from) {
+  using Floats = Access<float>;
+  if constexpr (HalfWidth<From>) {
+    alignas(64) float wide[n];
+    TX_UNROLL for (int i = 0; i < n; i += Floats::lanes)
+      store(wide + i, Access<From>::read(from + i * sizeof(From)));
+    cast_block<To, float, n>(to, reinterpret_cast<const char*>(wide));
+  } else if constexpr (kSame<To, From>) {
+    TX_UNROLL for (unsigned at = 0; at < n * sizeof(To); at += kVectorBytes)
+      store(reinterpret_cast<char*>(to) + at, load<Vec<u8>>(from + at));
+  } else {
+    const From* items = reinterpret_cast<const From*>(from);
+    _Pragma("GCC unroll 1") for (int i = 0; i < n; ++i) to[i] = cast<To>(items[i]);
+  }
+}
+
+template <class To, class From>
+void cast_body(char* out, const char* const* inputs, const int64_t* steps, int64_t vectors,
+               bool stream) {
+  constexpr int n = cast_lanes<To, From>();
+  const i64 step = steps[0];
+  for (const char* from = inputs[0]; vectors; --vectors, from += step, out += n * sizeof(To)) {
+    if constexpr (HalfWidth<To>) {
+      alignas(64) float wide[n];
+      if constexpr (sizeof(From) <= 2 || Float32<From>) {
+        cast_block<float, From, n>(wide, from);
+      } else {
+        const From* items = reinterpret_cast<const From*>(from);
+        _Pragma("GCC unroll 1") for (int i = 0; i < n; ++i) wide[i] = round_to_odd(items[i]);
+      }
+      TX_UNROLL for (int i = 0; i < n; i += Access<To>::lanes)
+        Access<To>::write(out + i * sizeof(To), load<Vec<float>>(wide + i), stream);
+    } else {
+      alignas(64) To block[n];
+      cast_block<To, From, n>(block, from);
+      constexpr unsigned width = sizeof block < kVectorBytes ? sizeof block : kVectorBytes;
+      TX_UNROLL for (unsigned at = 0; at < sizeof block; at += width)
+        store(out + at, load<Vec<u8, width>>(reinterpret_cast<char*>(block) + at), stream);
+    }
+  }
+}
+
+template <class To, class From> constexpr MapKernel describe_cast() {
+  constexpr bool copies =
+      kSame<To, From> || (Integer<To> && Integer<From> && sizeof(To) == sizeof(From));
+  MapKernel kernel = {copies ? "copy" : "cast", nullptr, kCode<From>, cast_lanes<To, From>(), 1,
+                      {kCode<To>, kCode<From>}, {sizeof(To), sizeof(From)}, 1};
+  if constexpr (copies) {
+    kernel.body = cast_body<u8, u8>;
+  } else if constexpr (Integer<To> && !Floating<From> && !HalfWidth<From> && kCastable<To, From>) {
+    kernel.body = cast_body<Unsigned<sizeof(To)>, From>;  // wrapping ignores the sign
+  } else if constexpr (kCastable<To, From>) {
+    kernel.body = cast_body<To, From>;
+  }
+  return kernel;
+}
+
+template <class To, class... Froms>
+constexpr MapKernel kCastsTo[] = {describe_cast<To, Froms>()...};
+
+template <class... Ts> const MapKernel* cast_kernel(int to, int from, List<Ts...>) {
+  static constexpr const MapKernel* rows[] = {kCastsTo<Ts, Ts...>...};
+  return &rows[to][from];
+}
+
+}  // namespace
+
+const MapKernel* find_cast(int to, int from) {
+  const MapKernel* kernel = cast_kernel(to, from, Elements{});
+  return kernel->body ? kernel : nullptr;
+}
+
+TX_END

@@ -1,0 +1,198 @@
+// Copies a tile between any two layouts. Only the size of an element matters here.
+#include "memory.h"
+#include "table.h"
+
+TX_BEGIN
+
+namespace {
+
+template <class T> void copy_elements(Tile to, Tile from, i64 rows, i64 columns) {
+  for (i64 row = 0; row < rows; ++row, to.data += to.row, from.data += from.row) {
+    char* target = to.data;
+    const char* source = from.data;
+    _Pragma("GCC unroll 4")
+    for (i64 i = 0; i < columns; ++i, target += to.column, source += from.column)
+      store(target, load<T>(source));
+  }
+}
+
+TX_FN Tile flipped(Tile tile) { return {tile.data, tile.column, tile.row}; }
+
+// Calls f(start) for groups of `width` that cover `count` >= width; the last may overlap.
+template <class F> TX_FN void cover(i64 count, i64 width, F f) {
+  for (i64 start = 0; start < count; start += width) f(start + width > count ? count - width : start);
+}
+
+// Bytes shuffle cheaply only within 128 bits.
+template <class T> using Shuffled = Vec<T, (sizeof(T) == 1 ? 16 : kVectorBytes) / sizeof(T)>;
+
+// Lane i is lane Source(i) of the n vectors laid end to end.
+template <int n, class Source, class V> TX_FN V pick(const V* vectors) {
+  constexpr int lanes = kLanes<V>;
+  if constexpr (n == 2) {
+    return shuffle<lanes>(vectors[0], vectors[1], [](int i) {
+      return Source{}(i) < 2 * lanes ? Source{}(i) : -1;
+    });
+  } else {
+    return shuffle<lanes>(pick<n - 1, Source>(vectors), vectors[n - 1], [](int i) {
+      return Source{}(i) / lanes == n - 1 ? Source{}(i) % lanes + lanes : i;
+    });
+  }
+}
+
+template <int n, int lanes, int k> struct Unzip {
+  constexpr int operator()(int i) const { return i * n + k; }
+};
+template <int n, int lanes, int k> struct Zip {
+  constexpr int operator()(int i) const { return (k * lanes + i) % n * lanes + (k * lanes + i) / n; }
+};
+
+// Between n separate rows and one run in which they alternate, as with the channels of an image.
+template <class T, int n, bool zips> void regroup(Tile to, Tile from, i64 length) {
+  using V = Shuffled<T>;
+  constexpr int lanes = kLanes<V>;
+  const auto place = [](Tile tile, bool mixed, i64 start, int k) TX_LAMBDA {
+    return tile.data + (mixed ? (start * n + k * lanes) * sizeof(T) : k * tile.row + start * sizeof(T));
+  };
+  cover(length, lanes, [&](i64 start) TX_LAMBDA {
+    V vectors[n];
+    TX_UNROLL for (int k = 0; k < n; ++k) vectors[k] = load<V>(place(from, !zips, start, k));
+    [&]<int... k>(Indices<k...>) TX_LAMBDA {
+      (store(place(to, zips, start, k),
+             pick<n, Choose<zips, Zip<n, lanes, k>, Unzip<n, lanes, k>>>(vectors)), ...);
+    }(UpTo<n>{});
+  });
+}
+
+template <class T, bool zips> bool try_regroup(Tile to, Tile from, i64 n, i64 length) {
+  if ((zips ? to : from).column != n * i64(sizeof(T)) || length < kLanes<Shuffled<T>>) return false;
+  if (n == 2) regroup<T, 2, zips>(to, from, length);
+  if (n == 3) regroup<T, 3, zips>(to, from, length);
+  if (n == 4) regroup<T, 4, zips>(to, from, length);
+  return n <= 4;
+}
+
+// 128 bits from each of several places, `stride` apart.
+template <class V> TX_FN V load_pieces(const char* from, i64 stride) {
+  using Piece = Vec<i64, 2>;
+  if constexpr (sizeof(V) == 16) return load<V>(from);
+#if defined(__AVX2__)
+  else if constexpr (sizeof(V) == 32)
+    return bit_cast<V>(_mm256_loadu2_m128i((const __m128i*)(from + stride), (const __m128i*)from));
+#endif
+#if defined(__AVX512F__)
+  else {
+    __m512i x = _mm512_castsi256_si512(load_pieces<Vec<i64, 4>>(from, stride));
+    x = _mm512_inserti32x4(x, load<Piece>(from + 2 * stride), 2);
+    return bit_cast<V>(_mm512_inserti32x4(x, load<Piece>(from + 3 * stride), 3));
+  }
+#endif
+  static_assert(sizeof(Piece) == 16);
+}
+
+// Transposes squares of 128 bits a side, as many at once as V holds. Rows of `from` are adjacent.
+template <class V> void transpose(Tile to, Tile from, i64 rows, i64 columns) {
+  static constexpr int size = sizeof(Lane<V>), side = 16 / size, lanes = kLanes<V>;
+  cover(columns, lanes, [&](i64 column) TX_LAMBDA {
+    cover(rows, side, [&](i64 row) TX_LAMBDA {
+      const char* source = from.data + column * from.column + row * size;
+      V x[side], y[side];
+      TX_UNROLL for (int i = 0; i < side; ++i)
+        x[i] = load_pieces<V>(source + i * from.column, side * from.column);
+      TX_UNROLL for (int round = 1; round < side; round *= 2) {
+        TX_UNROLL for (int i = 0; i < side / 2; ++i) {
+          y[2 * i] = shuffle<lanes>(x[i], x[i + side / 2], [](int j) {
+            return j / side * side + j % side / 2 + j % 2 * lanes;
+          });
+          y[2 * i + 1] = shuffle<lanes>(x[i], x[i + side / 2], [](int j) {
+            return j / side * side + side / 2 + j % side / 2 + j % 2 * lanes;
+          });
+        }
+        TX_UNROLL for (int i = 0; i < side; ++i) x[i] = y[i];
+      }
+      TX_UNROLL for (int i = 0; i < side; ++i)
+        store(to.data + (row + i) * to.row + column * size, x[i]);
+    });
+  });
+}
+
+template <class T> bool try_transpose(Tile to, Tile from, i64 rows, i64 columns) {
+  constexpr int side = 16 / sizeof(T);
+  using Wide = Vec<T, (sizeof(T) == 1 && kVectorBytes > 32 ? 32 : kVectorBytes) / sizeof(T)>;
+  if (try_regroup<T, false>(to, from, rows, columns)) return true;
+  if (try_regroup<T, true>(flipped(to), flipped(from), columns, rows)) return true;
+  if (rows < side || columns < side) return false;
+  if (columns >= kLanes<Wide>) transpose<Wide>(to, from, rows, columns);
+  else transpose<Vec<T, side>>(to, from, rows, columns);
+  return true;
+}
+
+// Rows whose elements repeat, run backwards, or are every second one.
+template <class T> bool try_gather(Tile to, Tile from, i64 rows, i64 columns) {
+  using V = Shuffled<T>;
+  constexpr i64 size = sizeof(T);
+  constexpr int lanes = kLanes<V>;
+  const auto each = [&](auto fetch) TX_LAMBDA {
+    for (i64 row = 0; row < rows; ++row, to.data += to.row, from.data += from.row)
+      cover(columns, lanes, [&](i64 i) TX_LAMBDA {
+        store(to.data + i * size, fetch(from.data + i * from.column));
+      });
+    return true;
+  };
+  if (columns < lanes) {
+    if (from.column != 0) return false;
+    for (i64 row = 0; row < rows; ++row, to.data += to.row, from.data += from.row)
+      store_part(to.data, splat<V>(load<T>(from.data)), columns * size);
+    return true;
+  }
+  if (from.column == 0) return each([](const char* at) TX_LAMBDA { return splat<V>(load<T>(at)); });
+  if (from.column == -size)
+    return each([](const char* at) TX_LAMBDA {
+      const V x = load<V>(at - (lanes - 1) * size);
+      return shuffle<lanes>(x, x, [](int i) { return lanes - 1 - i; });
+    });
+  if (from.column == 2 * size)
+    return each([](const char* at) TX_LAMBDA {
+      // The second load starts one early, so as to end on the last element.
+      return shuffle<lanes>(load<V>(at), load<V>(at + (lanes - 1) * size),
+                            [](int i) { return 2 * i + (2 * i >= lanes); });
+    });
+  return false;
+}
+
+template <class T> void copy_sized(Tile to, Tile from, i64 rows, i64 columns) {
+  constexpr i64 size = sizeof(T);
+  const auto flip = [&]() TX_LAMBDA {
+    const i64 count = rows;
+    to = flipped(to), from = flipped(from), rows = columns, columns = count;
+  };
+  if (columns == 1 || (to.column != size && to.row == size && rows > 1)) flip();
+  if (to.column == size && from.column == size) {
+    for (i64 row = 0; row < rows; ++row, to.data += to.row, from.data += from.row)
+      copy_bytes(to.data, from.data, columns * size);
+    return;
+  }
+  if constexpr (size <= 8) {
+    if (to.column == size) {
+      if (from.row == size && from.column && rows > 1 && try_transpose<T>(to, from, rows, columns))
+        return;
+      if (try_gather<T>(to, from, rows, columns)) return;
+    }
+  }
+  if (columns < 8 && rows > columns) flip();
+  copy_elements<T>(to, from, rows, columns);
+}
+
+}  // namespace
+
+void copy_tile(Tile to, Tile from, int64_t rows, int64_t columns, int itemsize) {
+  switch (itemsize) {
+    case 1: return copy_sized<u8>(to, from, rows, columns);
+    case 2: return copy_sized<u16>(to, from, rows, columns);
+    case 4: return copy_sized<u32>(to, from, rows, columns);
+    case 8: return copy_sized<u64>(to, from, rows, columns);
+    default: return copy_sized<Vec<u64, 2>>(to, from, rows, columns);
+  }
+}
+
+TX_END

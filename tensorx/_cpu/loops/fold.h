@@ -1,0 +1,106 @@
+// Folding runs of elements in an order that does not depend on the instruction set.
+#pragma once
+
+#include "memory.h"
+// After the vector overloads:
+#include "../../_scalar/dtypes.h"
+#include "../../_scalar/monoids.h"
+
+TX_BEGIN
+
+// A bool is folded as its byte.
+template <class T> using Stored = Choose<kSame<T, Bool>, u8, T>;
+
+template <class V> TX_FN Pack<V, 1> as_pack(V x) { return {x}; }
+template <class V, int n> TX_FN Pack<V, n> as_pack(Pack<V, n> x) { return x; }
+template <class V> TX_FN V unpacked(Pack<V, 1> x) { return x.field[0]; }
+template <class V, int n> TX_FN Pack<V, n> unpacked(Pack<V, n> x) { return x; }
+
+// Combines the lanes of n vectors laid end to end, each with the one half the length on.
+template <class Monoid, int n, class V> TX_FN Lane<V> fold_lanes(V* vectors) {
+  if constexpr (n > 1) {
+    TX_UNROLL for (int i = 0; i < n / 2; ++i)
+      vectors[i] = Monoid::apply(vectors[i], vectors[i + n / 2]);
+    return fold_lanes<Monoid, n / 2>(vectors);
+  } else if constexpr (sizeof(V) > 16) {
+    auto half = Monoid::apply(low_half(*vectors), high_half(*vectors));
+    return fold_lanes<Monoid, 1>(&half);
+  } else {
+    V x = *vectors;
+    [&]<int... round>(Indices<round...>) TX_LAMBDA {
+      ((x = Monoid::apply(x, shuffle<kLanes<V>>(x, x, [](int i) {
+          return i ^ kLanes<V> >> (round + 1);
+        }))), ...);
+    }(UpTo<__builtin_ctz(kLanes<V>)>{});
+    return x[0];
+  }
+}
+
+// Adjacent elements of type T that make one result. Element i always goes to accumulator
+// i % (256 / sizeof(Wide)), whatever the width of a vector.
+template <class T, class Wide> struct RowBlock {
+  using Value = Wide;
+  using V = Vec<Wide>;
+  static constexpr int lanes = kLanes<V>, group = 256 / kVectorBytes;
+  const char* data;
+  i64 count;
+
+  TX_FN Wide first() const { return load<T>(data); }
+
+  template <class Monoid, class Term> TX_FN auto fold(Term term) const {
+    constexpr int n = decltype(as_pack(term(V{})))::kFields;
+    V totals[n][group];
+    TX_UNROLL for (auto& field : totals)
+      TX_UNROLL for (V& total : field) total = Monoid::template identity<V>();
+    const char* at = data;
+    i64 left = count;
+    for (; left >= group * lanes; left -= group * lanes) {
+      TX_UNROLL for (int i = 0; i < group; ++i, at += lanes * sizeof(T)) {
+        const auto terms = as_pack(term(load_as<V, T>(at)));
+        TX_UNROLL for (int f = 0; f < n; ++f)
+          totals[f][i] = Monoid::apply(totals[f][i], terms.field[f]);
+      }
+    }
+    if (left) {
+      V rest[n][group];
+      int used = 0;
+      _Pragma("GCC unroll 1") for (; left > 0; left -= lanes, at += lanes * sizeof(T), ++used) {
+        const i64 part = left < lanes ? left : lanes;
+        const auto terms = as_pack(term(load_as<V, T>(at, part)));
+        TX_UNROLL for (int f = 0; f < n; ++f)
+          rest[f][used] =
+              select(first_lanes<V>(part), terms.field[f], Monoid::template identity<V>());
+      }
+      TX_UNROLL for (int i = 0; i < group; ++i)
+        if (i < used)
+          TX_UNROLL for (int f = 0; f < n; ++f)
+            totals[f][i] = Monoid::apply(totals[f][i], rest[f][i]);
+    }
+    Pack<Wide, n> result;
+    TX_UNROLL for (int f = 0; f < n; ++f) result.field[f] = fold_lanes<Monoid, group>(totals[f]);
+    return unpacked(result);
+  }
+};
+
+// The states of several results, stored as vectors: each lane belongs to one result.
+template <class Wide, int fields> struct States {
+  using V = Vec<Wide>;
+  using Group = Pack<V, fields>;
+  static constexpr int lanes = kLanes<V>;
+
+  static TX_FN Group& group(const char* states, i64 first) {
+    return reinterpret_cast<Group*>(const_cast<char*>(states))[u64(first) / lanes];
+  }
+  static TX_FN Pack<Wide, fields> get(const char* states, i64 index) {
+    Pack<Wide, fields> state;
+    TX_UNROLL for (int f = 0; f < fields; ++f)
+      state.field[f] = group(states, index).field[f][u64(index) % lanes];
+    return state;
+  }
+  static TX_FN void set(char* states, i64 index, Pack<Wide, fields> state) {
+    TX_UNROLL for (int f = 0; f < fields; ++f)
+      group(states, index).field[f][u64(index) % lanes] = state.field[f];
+  }
+};
+
+TX_END

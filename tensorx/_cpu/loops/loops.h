@@ -1,0 +1,93 @@
+// What the C++ loops offer to Cython: one table of them for each instruction set.
+#pragma once
+
+#include <stdint.h>
+
+#include "../../_scalar/reduce_options.h"
+
+// A rectangle of elements. Strides are in bytes.
+struct Tile {
+  char* data;
+  int64_t row, column;
+};
+
+// An elementwise loop over whole vectors of `lanes` elements. Each input advances by its step in
+// bytes, which is 0 for a repeated value. `stream` asks for stores that bypass the caches.
+struct MapKernel {
+  const char* name;
+  void (*body)(char* out, const char* const* inputs, const int64_t* steps, int64_t vectors,
+               bool stream);
+  uint8_t dtype;  // the one that it is found by
+  uint8_t lanes, arity;
+  uint8_t dtypes[4], itemsizes[4];  // the output, then the inputs
+  uint8_t effort;                   // about how many times dearer than moving the data
+};
+
+// `states` holds one running state for each of several results, in a layout of the kernel's own.
+// It needs `state_size` bytes each for a multiple of 64 results, and 64-byte alignment.
+// In `absorb` the tile's columns are adjacent in memory. Element i of a result's share of the
+// tile has the position `index + i * index_step`, which is what an arg-reduction reports.
+struct ReduceKernel {
+  typedef void (*Absorb)(char* states, Tile tile, int64_t rows, int64_t columns, int64_t index,
+                         int64_t index_step, const ReduceOptions*);
+  const char* name;
+  uint8_t dtype, result_dtype, state_size;
+  void (*start)(char* states, int64_t count, const ReduceOptions*);
+  Absorb absorb_rows;     // a result for each row
+  Absorb absorb_columns;  // a result for each column
+  void (*merge)(char* states, const char* later, int64_t count, const ReduceOptions*);
+  // May write up to a multiple of 64 results.
+  void (*finish)(char* results, const char* states, int64_t count, const ReduceOptions*);
+  uint8_t effort = 1;       // about how many times dearer than a sum
+  bool positional = false;  // whether it uses the positions
+};
+
+// Runs down the columns of a tile, with states as above. A null `out.data` only updates them.
+struct ScanKernel {
+  typedef void (*Sweep)(char* states, Tile out, Tile in, int64_t rows, int64_t columns);
+  const char* name;
+  uint8_t dtype, state_size;
+  void (*start)(char* states, int64_t count);
+  Sweep sweep;          // for adjacent columns
+  Sweep sweep_strided;  // one column after another, with any strides
+  // Replaces each state by the merger of those before it, and puts that of all into `total`.
+  // Null if stretches of a line cannot be totalled apart.
+  void (*carry)(char* states, int64_t count, char* total);
+};
+
+// `batch` products c = a b, or c += a b. In every tile, the elements of a row are adjacent.
+struct ProductJob {
+  Tile a, b, c;
+  int64_t m, n, k;
+  int64_t b_panel;  // from one group of `panel_width` columns of b to the next
+  int64_t batch, a_batch, b_batch, c_batch;
+  bool accumulate;
+};
+
+struct ProductKernel {
+  const char* name;  // of the semiring
+  uint8_t dtype;
+  int panel_width;
+  void (*multiply)(const ProductJob*);
+  void (*dot)(const ProductJob*);  // b is given transposed, and c may have any strides
+  void (*combine)(char* into, const char* from, int64_t count);  // the semiring's addition
+  // Runs the tile's arithmetic on registers alone, and returns the number of operations.
+  double (*spin)(int64_t rounds);
+};
+
+struct Loops {
+  // The lookups give null if there is no kernel for exactly that dtype.
+  const MapKernel* (*find_map)(const char* name, int dtype);
+  const MapKernel* (*find_cast)(int to, int from);
+  const ReduceKernel* (*find_reduce)(const char* name, int dtype);
+  const ScanKernel* (*find_scan)(const char* name, int dtype);
+  const ProductKernel* (*find_product)(const char* name, int dtype);
+  // The tiles are the output and the inputs. Columns are adjacent, or in an input repeated.
+  void (*map)(const MapKernel*, const Tile* tiles, int64_t rows, int64_t columns, bool stream);
+  void (*fence)();  // after streaming, before another thread reads
+  void (*copy)(Tile to, Tile from, int64_t rows, int64_t columns, int itemsize);  // any strides
+  uint64_t (*read)(const char* data, int64_t bytes);  // as fast as it can, to measure bandwidth
+};
+
+// The table of that instruction set, or null if this processor cannot run it.
+const Loops* loops_for(const char* instruction_set);

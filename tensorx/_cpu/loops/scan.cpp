@@ -1,0 +1,107 @@
+// Runs the scanners of _scalar/scanners.h down the columns of a tile.
+#include "fold.h"
+#include "table.h"
+// After the vector overloads:
+#include "../../_scalar/scanners.h"
+
+TX_BEGIN
+
+namespace {
+
+template <class R> struct Scan {
+  using T = typename R::Input;
+  using Wide = typename R::Wide;
+  using V = Vec<Wide>;
+  using S = States<Wide, R::kFields>;
+  static constexpr int lanes = kLanes<V>;
+
+  static void start(char* states, int64_t count) {
+    for (i64 i = 0; i < count; i += lanes) S::group(states, i) = R::template start<V>();
+  }
+
+  static void sweep(char* states, Tile out, Tile in, int64_t rows, int64_t columns) {
+    constexpr i64 group = 4;
+    for (i64 top = 0; top < rows; top += group) {
+      const auto run = [&](i64 at, i64 count, i64 width, auto whole) TX_LAMBDA {
+        auto state = S::group(states, at);
+        _Pragma("GCC unroll 4") for (i64 i = 0; i < count; ++i) {
+          const char* from = in.data + (top + i) * in.row + at * sizeof(T);
+          const V total = R::step(state, whole ? load_as<V, T>(from) : load_as<V, T>(from, width));
+          if (!out.data) continue;
+          char* to = out.data + (top + i) * out.row + at * sizeof(T);
+          if (whole) store(to, convert<T>(total));
+          else store_part(to, convert<T>(total), width * sizeof(T));
+        }
+        S::group(states, at) = state;
+      };
+      i64 at = 0;
+      if (top + group <= rows)
+        for (; at + lanes <= columns; at += lanes) run(at, group, lanes, true);
+      for (; at < columns; at += lanes)
+        run(at, min<i64>(group, rows - top), min<i64>(lanes, columns - at), false);
+    }
+  }
+
+  static void sweep_strided(char* states, Tile out, Tile in, int64_t rows, int64_t columns) {
+    for (i64 column = 0; column < columns; ++column) {
+      auto state = S::get(states, column);
+      for (i64 row = 0; row < rows; ++row) {
+        const T total = R::step(state, Wide(load<T>(in.data + row * in.row + column * in.column)));
+        if (out.data) store(out.data + row * out.row + column * out.column, total);
+      }
+      S::set(states, column, state);
+    }
+  }
+
+  static void carry(char* states, int64_t count, char* total) {
+    auto before = R::template start<Wide>();
+    for (i64 i = 0; i < count; ++i) {
+      const auto own = S::get(states, i);
+      S::set(states, i, before);
+      R::step(before, own.field[0]);
+      if constexpr (R::kFields == 2) before.field[1] += own.field[1];
+    }
+    S::set(total, 0, before);
+  }
+};
+
+template <class R, class Input = typename R::Input> constexpr ScanKernel kernel(const char* name) {
+  using K = Scan<R>;
+  return {name,     kCode<Input>,     R::kFields * sizeof(typename R::Wide), K::start,
+          K::sweep, K::sweep_strided, R::kSplits ? K::carry : nullptr};
+}
+
+struct ComplexRunningProduct {
+  using Z = Complex<double>;
+
+  static void start(char* states, int64_t count) {
+    for (i64 i = 0; i < count; ++i) store(states + i * sizeof(Z), Z{1, 0});
+  }
+  static void sweep(char* states, Tile out, Tile in, int64_t rows, int64_t columns) {
+    Z* products = reinterpret_cast<Z*>(states);
+    for (i64 row = 0; row < rows; ++row, in.data += in.row, out.data += out.row)
+      for (i64 i = 0; i < columns; ++i) {
+        products[i] = products[i] * load<Z>(in.data + i * in.column);
+        store(out.data + i * out.column, products[i]);
+      }
+  }
+};
+
+constexpr ScanKernel kKernels[] = {
+    kernel<Running<u64, u64, Plus>>("sum"),
+    kernel<Running<u64, u64, Plus>, i64>("sum"),
+    kernel<Running<float, double, Plus>>("sum"),
+    kernel<CompensatedRunningSum>("sum"),
+    kernel<Running<u64, u64, Times>>("prod"),
+    kernel<Running<u64, u64, Times>, i64>("prod"),
+    kernel<Running<float, double, Times>>("prod"),
+    kernel<Running<double, double, Times>>("prod"),
+    {"prod", kCode<Complex<double>>, sizeof(Complex<double>), ComplexRunningProduct::start,
+     ComplexRunningProduct::sweep, ComplexRunningProduct::sweep, nullptr},
+};
+
+}  // namespace
+
+const ScanKernel* find_scan(const char* name, int dtype) { return find_kernel(kKernels, name, dtype); }
+
+TX_END

@@ -1,0 +1,31 @@
+// Assembles one instruction set's table.
+#include "table.h"
+
+#include "memory.h"
+
+TX_BEGIN
+
+static const MapKernel* find_map(const char* name, int dtype) {
+  if (const MapKernel* kernel = find_exact_map(name, dtype)) return kernel;
+  if (const MapKernel* kernel = find_real_function(name, dtype)) return kernel;
+  return find_complex_function(name, dtype);
+}
+
+static const ReduceKernel* find_any_reduce(const char* name, int dtype) {
+  const ReduceKernel* kernel = find_reduce(name, dtype);
+  return kernel ? kernel : find_arg_reduce(name, dtype);
+}
+
+static uint64_t read_bytes(const char* data, int64_t bytes) {
+  using V = Vec<u64>;
+  V seen[4] = {};
+  for (const char* end = data + bytes - sizeof seen; data <= end; data += sizeof seen)
+    TX_UNROLL for (int i = 0; i < 4; ++i) seen[i] |= load<V>(data + i * sizeof(V));
+  return any((seen[0] | seen[1] | seen[2] | seen[3]) != 0);
+}
+
+extern constinit const Loops loops = {find_map, find_cast,    find_any_reduce,
+                                      find_scan, find_product, map_tile,
+                                      stream_fence, copy_tile, read_bytes};
+
+TX_END

@@ -1,0 +1,35 @@
+// The parts of one instruction set's table, each defined in the source file of its name.
+#pragma once
+
+#include <string.h>
+
+#include "loops.h"
+#include "simd.h"
+
+TX_BEGIN
+
+// Tables must be constants: code that built them at start-up would run on any processor.
+template <class Kernel>
+const Kernel* find_kernel(const Kernel* kernels, int count, const char* name, int dtype) {
+  for (const Kernel* kernel = kernels; kernel != kernels + count; ++kernel)
+    if (kernel->dtype == dtype && strcmp(kernel->name, name) == 0) return kernel;
+  return nullptr;
+}
+
+template <class Kernel, int count>
+const Kernel* find_kernel(const Kernel (&kernels)[count], const char* name, int dtype) {
+  return find_kernel(kernels, count, name, dtype);
+}
+
+const MapKernel* find_exact_map(const char* name, int dtype);
+const MapKernel* find_real_function(const char* name, int dtype);
+const MapKernel* find_complex_function(const char* name, int dtype);
+const MapKernel* find_cast(int to, int from);
+const ReduceKernel* find_reduce(const char* name, int dtype);
+const ReduceKernel* find_arg_reduce(const char* name, int dtype);
+const ScanKernel* find_scan(const char* name, int dtype);
+const ProductKernel* find_product(const char* name, int dtype);
+void map_tile(const MapKernel*, const Tile* tiles, int64_t rows, int64_t columns, bool stream);
+void copy_tile(Tile to, Tile from, int64_t rows, int64_t columns, int itemsize);
+
+TX_END

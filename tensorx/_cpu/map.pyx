@@ -1,0 +1,179 @@
+"""Walks elementwise operations over any layouts."""
+
+from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memset
+
+from .._runtime.backend cimport COPY
+from .._runtime.dtypes cimport FLOAT64, INT64
+from .._runtime.plan cimport MAX_OPERANDS, Axis, Plan, distance, make_plan
+from .kernels cimport Loops, MapKernel, Tile, chosen_loops, map_kernel
+from .threads cimport SERIAL_NANOSECONDS, ceil_divide, round_up, run
+from .tiles cimport (
+    Channel, Grid, Place, Stage, apply, buffer_bytes, channel_in, channel_out, cut, innermost,
+    locate, longest_axis, open_stages, passes_directly, transfer,
+)
+
+from .machine import cache_bytes
+
+cdef enum:
+    SHORT_ROW = 64  # elements; shorter rows are joined
+    STAGED_BYTES = 4096  # of each buffer, so that all stay in the first cache
+    CROSSING_BYTES = 256  # read from each line of a transposed operand...
+    CROSSING_WIDTH = 256  # ...for this many of its lines
+    IOTA_BLOCK = 1024
+
+cdef const Loops* loops = chosen_loops()
+# Beyond the last cache, reading the output's old bytes before writing them is wasted traffic.
+cdef int64_t streaming_bytes = min(cache_bytes(3, 8 << 20), 32 << 20)
+
+
+cdef struct Job:
+    Grid grid
+    const MapKernel* kernel
+    char* data[MAX_OPERANDS]
+    Channel channels[MAX_OPERANDS]
+    int64_t buffer
+    bint flat, stream, only_moves
+
+
+cdef void map_tiles(const void* given, int64_t begin, int64_t end, char* scratch) noexcept nogil:
+    cdef const Job* job = <const Job*>given
+    cdef const Axis* down = &job.grid.plan.axes[job.grid.row_axis]
+    cdef const Axis* across = &job.grid.plan.axes[job.grid.column_axis]
+    cdef int i, count = job.grid.plan.operands
+    cdef int64_t index
+    cdef Stage stages[MAX_OPERANDS]
+    cdef Tile tiles[MAX_OPERANDS]
+    cdef Place place
+    open_stages(stages, count, scratch, job.buffer)
+    for index in range(begin, end):
+        memset(place.offsets, 0, sizeof(place.offsets))
+        locate(&job.grid, index, &place)
+        for i in range(count):
+            tiles[i] = Tile(job.data[i] + place.offsets[i], down.strides[i], across.strides[i])
+        if job.only_moves:
+            loops.copy(tiles[0], tiles[1], place.rows, place.columns, job.channels[0].itemsize)
+        else:
+            apply(
+                job.kernel, tiles, job.channels, stages, place.rows, place.columns, job.flat,
+                job.stream,
+            )
+    if job.stream:
+        loops.fence()
+
+
+cdef int crossing_axis(const Plan* plan) noexcept:
+    """An outer axis along which some input lies closer together than along the innermost, or -1."""
+    cdef int i, axis, best
+    for i in range(1, plan.operands):
+        best = plan.ndim - 1
+        if plan.axes[best].strides[i]:
+            for axis in range(plan.ndim - 1):
+                if distance(plan.axes[axis].strides[i]) < distance(plan.axes[best].strides[i]):
+                    best = axis
+        if best != plan.ndim - 1:
+            return best
+    return -1
+
+
+cdef void choose_tiles(Job* job, int64_t size, int widest, bint direct) noexcept:
+    cdef const Plan* plan = &job.grid.plan
+    cdef int last = plan.ndim - 1, down = crossing_axis(plan)
+    cdef int64_t width = plan.axes[last].size, height, area
+    job.flat = width < SHORT_ROW and plan.axes[last - 1].size > 1
+    if down >= 0:
+        area = CROSSING_WIDTH * CROSSING_BYTES // widest
+        height = min(plan.axes[down].size, CROSSING_BYTES // widest)
+        if job.flat or height < 16:
+            area //= 4
+        width = min(width, round_up(area // height, 64))
+    else:
+        down = last - 1
+        if width * plan.axes[down].size < 256:
+            down = longest_axis(plan, last)
+        if direct and not job.flat:
+            area = max(1024, min(round_up(size // 16, 64), 1 << 15))
+        else:
+            area = max(512, STAGED_BYTES // widest)
+        width = min(width, area)
+    height = area // width
+    if job.flat and height > 16:
+        height &= -16  # whole vectors
+    cut(&job.grid, down, height, last, width)
+    if job.flat or not direct:
+        job.buffer = buffer_bytes(job.grid.height, job.grid.width, widest)
+
+
+cdef int run_map(int functor, int dtype, const View* views, int count) except -1:
+    cdef Job job
+    cdef Tile tiles[MAX_OPERANDS]
+    cdef int64_t size = make_plan(&job.grid.plan, views, count, <uint64_t>-1, 0, 2), stride
+    cdef const Axis* across = innermost(&job.grid.plan)
+    cdef int i, widest = 1, traffic = 0
+    cdef bint direct = True, in_place = False
+    if size == 0:
+        return 0
+    if functor == COPY:
+        job.kernel = loops.find_cast(views[0].dtype, views[1].dtype)
+    else:
+        job.kernel = map_kernel(functor, dtype)
+    for i in range(count):
+        stride = across.strides[i]
+        job.data[i], tiles[i] = views[i].data, Tile(views[i].data, 0, stride)
+        if i == 0:
+            job.channels[i] = channel_out(views[i].dtype, job.kernel.dtypes[i])
+        else:
+            job.channels[i] = channel_in(views[i].dtype, job.kernel.dtypes[i])
+            in_place |= views[i].data == views[0].data
+        direct &= passes_directly(&job.channels[i], stride or job.channels[i].itemsize)
+        widest = max(widest, job.channels[i].itemsize, job.channels[i].kernel_itemsize)
+        traffic += job.channels[i].itemsize if stride else 0
+
+    cdef double nanoseconds = 0.01 * size * traffic * (job.kernel.effort + 2 * (not direct))
+    if direct and size == across.size and nanoseconds < SERIAL_NANOSECONDS:
+        loops.map(job.kernel, tiles, 1, size, False)
+        return 0
+    job.buffer = 0
+    choose_tiles(&job, size, widest, direct)
+    job.stream = not in_place and <double>size * traffic > streaming_bytes
+    job.only_moves = (
+        functor == COPY and job.buffer and not channel_in(views[1].dtype, views[0].dtype).cast
+    )
+    if job.only_moves:
+        job.buffer = 0
+    return run(map_tiles, &job, job.grid.count, nanoseconds, (count + 1) * job.buffer)
+
+
+cdef struct IotaJob:
+    const View* out
+    Number start, step
+    bint whole
+    Channel channel
+
+
+cdef void iota_blocks(const void* given, int64_t begin, int64_t end, char* spare) noexcept nogil:
+    cdef IotaJob job = (<const IotaJob*>given)[0]
+    cdef Number values[IOTA_BLOCK]
+    cdef int64_t block, first, stride = job.out.strides[0]
+    cdef int i, count
+    for block in range(begin, end):
+        first = block * IOTA_BLOCK
+        count = min(<int64_t>IOTA_BLOCK, job.out.shape[0] - first)
+        if job.whole:
+            for i in range((count + 7) & -8):  # a multiple that the compiler can vectorise
+                values[i].whole = job.start.whole + (first + i) * job.step.whole
+        else:
+            for i in range((count + 7) & -8):
+                values[i].real = job.start.real + (<double>first + i) * job.step.real
+        transfer(
+            Tile(job.out.data + first * stride, 0, stride), Tile(<char*>values, 0, sizeof(Number)),
+            1, count, job.channel.cast, job.channel.itemsize, spare,
+        )
+
+
+cdef int run_iota(const View* out, Number start, Number step, bint whole) except -1:
+    cdef IotaJob job = IotaJob(
+        out, start, step, whole, channel_out(out.dtype, INT64 if whole else FLOAT64)
+    )
+    cdef int64_t blocks = ceil_divide(out.shape[0], IOTA_BLOCK)
+    return run(iota_blocks, &job, blocks, 0.3 * out.shape[0], IOTA_BLOCK * job.channel.itemsize)

@@ -1,0 +1,373 @@
+"""Walks matrix products: blocks them for the caches, packs operands, and shares out the work.
+
+A task owns a block of the result and adds up its depth in steps that depend on the shape and
+strides alone, so the thread count never changes a result. A complex product is a real one with
+twice the depth and width: each row of b is followed by that row times i.
+"""
+
+from libc.math cimport INFINITY
+from libc.stdint cimport int64_t
+from libc.string cimport memset
+
+from .._runtime.backend cimport kernel_id
+from .._runtime.dtypes cimport COMPLEX, category, itemsize
+from .._runtime.layout cimport axis_bit
+from .._runtime.plan cimport Axis, distance, make_plan
+from .kernels cimport (
+    Loops, MapKernel, ProductJob, ProductKernel, Tile, chosen_loops, map_kernel, product_kernel,
+)
+from .memory cimport allocate, release
+from .threads cimport ceil_divide, round_up, run, share, threads_for
+from .tiles cimport (
+    LINE, Channel, Grid, Place, channel_in, channel_out, cut, flipped, innermost, locate,
+    passes_directly, shifted, transfer,
+)
+
+from .machine import cache_bytes
+
+cdef enum:
+    C, A, B
+    BAND = 6  # rows of the register tile
+    DEPTH_BYTES = 2048  # of a band's rows, which stay in the first cache
+    DOT_DEPTH_BYTES = 16384
+    STREAMED_DEPTH = 16  # rows of b read side by side, when it is read only once
+    STAGED_ROWS = 8 * BAND  # of a, when it must be gathered or cast
+    STAGED_RESULT_ROWS = 64 * BAND
+    SPLIT_DEPTH = 4096  # a small result with several times this depth is summed in parts
+    MOST_SPLITS = 64
+
+cdef const Loops* loops = chosen_loops()
+cdef int64_t packed_bytes = max(1 << 17, min(cache_bytes(2, 1 << 19) // 2, 1 << 20))
+cdef int CONJUGATE = kernel_id("conj"), TIMES_I = kernel_id("times_i")
+
+
+cdef struct Job:
+    Grid batches
+    const ProductKernel* kernel
+    const MapKernel* conjugate  # these two are null unless complex
+    const MapKernel* times_i
+    Tile tiles[3]
+    Channel channels[3]
+    bint direct[3]  # whether the kernel uses the operand where it lies
+    bint dots  # whether b is so narrow that the lanes run along the depth
+    int size, parts  # the bytes and the real numbers of an element in the kernel
+    int64_t m, n, k, depth, panel
+    int64_t row_blocks, column_blocks, splits
+    int64_t buffers[3]
+    char* partials  # a dense result for each split and batch
+
+
+cdef void map_rows(
+    const MapKernel* kernel, Tile to, Tile source, int64_t rows, int64_t columns
+) noexcept nogil:
+    cdef Tile tiles[2]
+    tiles[0], tiles[1] = to, source
+    loops.map(kernel, tiles, rows, columns, False)
+
+
+cdef inline void pack_rows(
+    const Job* job, char* to, int64_t pitch, Tile source, int64_t rows, int64_t columns, char* spare
+) noexcept nogil:
+    cdef Tile packed = Tile(to, job.parts * pitch, job.size)
+    transfer(packed, source, rows, columns, job.channels[B].cast, job.size, spare)
+    if job.parts == 2:
+        if job.dots:
+            map_rows(job.conjugate, packed, packed, rows, columns)
+        map_rows(job.times_i, Tile(to + pitch, packed.row, job.size), packed, rows, columns)
+
+
+cdef void prepare_b(
+    const Job* job, ProductJob* step, Tile b, int64_t depth, int64_t columns, char* buffer,
+    char* spare,
+) noexcept nogil:
+    cdef int64_t pitch = job.panel * job.size, top = 0, left, slab = depth
+    if job.direct[B]:
+        step.b, step.b_panel = flipped(b) if job.dots else b, pitch
+    elif job.dots:
+        step.b = Tile(buffer, padded(depth * job.size), 0)
+        pack_rows(job, buffer, step.b.row, flipped(b), columns, depth, spare)
+    else:
+        step.b, step.b_panel = Tile(buffer, pitch, 0), job.parts * depth * pitch
+        if distance(b.column) < distance(b.row):
+            slab = 8  # read along the rows, where the processor prefetches
+        while top < depth:
+            left = 0
+            while left < columns:
+                pack_rows(
+                    job, buffer + left // job.panel * step.b_panel + job.parts * top * pitch, pitch,
+                    shifted(b, top, left), min(slab, depth - top), min(job.panel, columns - left),
+                    spare,
+                )
+                left += job.panel
+            top += slab
+
+
+cdef inline int64_t padded(int64_t row_bytes) noexcept nogil:
+    return (row_bytes + LINE - 1) & -LINE | LINE
+
+
+cdef void multiply_block(
+    const Job* job, ProductJob* step, Tile c, Tile a, Tile b, int64_t rows, int64_t columns,
+    int64_t total_depth, char* scratch,
+) noexcept nogil:
+    """c = a b, where c has the kernel's dtype and adjacent columns."""
+    cdef char* a_buffer = scratch + job.buffers[B]
+    cdef char* spare = a_buffer + job.buffers[A] + job.buffers[C]
+    cdef int64_t done = 0, depth, top
+    step.n = columns * job.parts
+    while done < total_depth:
+        depth = min(job.depth, total_depth - done)
+        prepare_b(job, step, shifted(b, done, 0), depth, columns, scratch, spare)
+        step.k, step.accumulate, top = depth * job.parts, done > 0, 0
+        while top < rows:
+            step.m = rows if job.direct[A] else min(<int64_t>STAGED_ROWS, rows - top)
+            step.a = shifted(a, top, done)
+            step.c = Tile(c.data + top * c.row, c.row, job.size // job.parts)
+            if not job.direct[A]:
+                step.a = Tile(a_buffer, padded(depth * job.size), job.size)
+                transfer(
+                    step.a, shifted(a, top, done), step.m, depth, job.channels[A].cast, job.size,
+                    spare,
+                )
+            if job.dots:
+                job.kernel.dot(step)
+            else:
+                job.kernel.multiply(step)
+            top += step.m
+        done += depth
+
+
+cdef inline int64_t boundary(int64_t total, int64_t unit, int64_t part, int64_t parts) noexcept nogil:
+    if part == 0 or part == parts:
+        return total if part else 0
+    return share(ceil_divide(total, unit), part, parts) * unit
+
+
+cdef inline void find_batch(const Job* job, int64_t index, Place* place) noexcept nogil:
+    memset(place.offsets, 0, sizeof(place.offsets))
+    locate(&job.batches, index, place)
+
+
+cdef inline Tile operand(const Job* job, int which, const Place* place) noexcept nogil:
+    cdef Tile tile = job.tiles[which]
+    tile.data += place.offsets[which]
+    return tile
+
+
+cdef inline Tile partial(const Job* job, int64_t batch, int64_t split) noexcept nogil:
+    cdef int64_t row = job.n * job.size
+    return Tile(job.partials + (batch * job.splits + split) * job.m * row, row, job.size)
+
+
+cdef void multiply_tasks(const void* given, int64_t begin, int64_t end, char* scratch) noexcept nogil:
+    cdef const Job* job = <const Job*>given
+    cdef const Axis* batch_axis = innermost(&job.batches.plan)
+    cdef char* c_buffer = scratch + job.buffers[B] + job.buffers[A]
+    cdef int64_t task, index, split, row, column, top, left, front, rows, columns
+    cdef ProductJob step
+    cdef Place place
+    cdef Tile c, target
+    step.a_batch, step.b_batch = batch_axis.strides[A], batch_axis.strides[B]
+    step.c_batch = batch_axis.strides[C]
+    for task in range(begin, end):
+        index, column = task // job.column_blocks, task % job.column_blocks
+        index, row = index // job.row_blocks, index % job.row_blocks
+        index, split = index // job.splits, index % job.splits
+        find_batch(job, index, &place)
+        step.batch = place.columns
+        top = boundary(job.m, BAND, row, job.row_blocks)
+        rows = boundary(job.m, BAND, row + 1, job.row_blocks) - top
+        left = boundary(job.n, job.panel, column, job.column_blocks)
+        columns = boundary(job.n, job.panel, column + 1, job.column_blocks) - left
+        front = boundary(job.k, 64, split, job.splits)
+
+        c = partial(job, index, split) if job.partials else operand(job, C, &place)
+        c = target = shifted(c, top, left)
+        if not job.direct[C]:
+            target = Tile(c_buffer, columns * job.size, job.size)
+        multiply_block(
+            job, &step, target, shifted(operand(job, A, &place), top, front),
+            shifted(operand(job, B, &place), front, left), rows, columns,
+            boundary(job.k, 64, split + 1, job.splits) - front, scratch,
+        )
+        if not job.direct[C]:
+            write_result(job, c, target, rows, columns, c_buffer + job.buffers[C])
+
+
+cdef void write_result(
+    const Job* job, Tile to, Tile source, int64_t rows, int64_t columns, char* spare
+) noexcept nogil:
+    cdef int64_t top = 0
+    while top < rows:
+        transfer(
+            shifted(to, top, 0), shifted(source, top, 0), min(<int64_t>STAGED_ROWS, rows - top),
+            columns, job.channels[C].cast, job.size, spare,
+        )
+        top += STAGED_ROWS
+
+
+cdef void add_splits(const void* given, int64_t begin, int64_t end, char* spare) noexcept nogil:
+    cdef const Job* job = <const Job*>given
+    cdef int64_t index, split
+    cdef Place place
+    cdef Tile total
+    for index in range(begin, end):
+        total = partial(job, index, 0)
+        for split in range(1, job.splits):
+            job.kernel.combine(total.data, partial(job, index, split).data, job.m * job.n * job.parts)
+        find_batch(job, index, &place)
+        write_result(job, operand(job, C, &place), total, job.m, job.n, spare)
+
+
+cdef inline bint suits_dots(int64_t columns, int64_t depth) noexcept:
+    """Whether a sum across lanes for each result costs less than lanes left empty."""
+    return columns <= 8 and columns * (depth // 12 + 8) < depth
+
+
+cdef void orient(Job* job) noexcept:
+    """Transpose the problem if its large operand then lies along memory as a kernel wants."""
+    cdef Tile a = job.tiles[A], b = job.tiles[B]
+    cdef bint transposes
+    if job.m < job.n:
+        transposes = suits_dots(job.m, job.k) and distance(b.row) < distance(b.column)
+    else:
+        transposes = job.n <= BAND < job.m and distance(a.row) < distance(a.column)
+    if transposes:
+        job.tiles[C], job.tiles[A], job.tiles[B] = flipped(job.tiles[C]), flipped(b), flipped(a)
+        job.channels[A], job.channels[B] = job.channels[B], job.channels[A]
+        job.m, job.n = job.n, job.m
+        swap_batch_strides(job)
+
+
+cdef void swap_batch_strides(Job* job) noexcept:
+    cdef int axis
+    cdef int64_t* strides
+    for axis in range(job.batches.plan.ndim):
+        strides = job.batches.plan.axes[axis].strides
+        strides[A], strides[B] = strides[B], strides[A]
+
+
+cdef void stack_rows(Job* job) noexcept:
+    """A stack of matrices times one matrix is one taller product, if the strides allow."""
+    cdef Axis* stack = &job.batches.plan.axes[job.batches.plan.ndim - 1]
+    if stack.strides[B] or stack.size == 1:
+        return
+    if job.m == 1:
+        job.tiles[A].row, job.tiles[C].row = stack.strides[A], stack.strides[C]
+    if stack.strides[A] == job.m * job.tiles[A].row and stack.strides[C] == job.m * job.tiles[C].row:
+        job.m *= stack.size
+        stack.size = 1
+
+
+cdef inline bint lies_ready(const Job* job, int which, int64_t stride, int64_t count) noexcept:
+    return passes_directly(&job.channels[which], stride if count > 1 else job.size)
+
+
+cdef void choose_kernel(Job* job) noexcept:
+    cdef Tile b = job.tiles[B]
+    cdef int64_t depth = DEPTH_BYTES // job.size
+    job.dots = suits_dots(job.n, job.k)
+    job.direct[A] = lies_ready(job, A, job.tiles[A].column, job.k)
+    job.direct[C] = lies_ready(job, C, job.tiles[C].column, job.n)
+    if job.dots:
+        job.direct[B] = job.parts == 1 and lies_ready(job, B, b.row, job.k)
+        if job.direct[A]:
+            depth = max(depth, DOT_DEPTH_BYTES // job.size // job.n)
+    else:
+        job.direct[B] = job.parts == 1 and lies_ready(job, B, b.column, job.n)
+        if job.direct[B] and job.k > STREAMED_DEPTH and distance(b.row) >= 1024:
+            if job.m <= BAND:
+                depth = STREAMED_DEPTH
+            else:
+                job.direct[B] = False
+    job.depth = job.k if job.k <= depth else round_up(ceil_divide(job.k, ceil_divide(job.k, depth)), 16)
+
+
+cdef double busiest_load(const Job* job, int64_t row_blocks, int64_t column_blocks, int64_t tasks, int threads) noexcept:
+    """The work of the busiest thread, counting the packing of b as a few more rows."""
+    cdef int64_t rows = ceil_divide(job.m, BAND * row_blocks) * BAND + 12
+    cdef int64_t columns = min(job.n, ceil_divide(job.n, job.panel * column_blocks) * job.panel) + 4
+    return <double>ceil_divide(tasks * row_blocks * column_blocks, threads) * rows * columns
+
+
+cdef void choose_blocks(Job* job, int64_t tasks, int threads) noexcept:
+    """Cut the result as the caches need, and further if that evens out the threads' loads."""
+    cdef int64_t panels = ceil_divide(job.n, job.panel), bands = ceil_divide(job.m, BAND)
+    cdef int64_t width = packed_bytes // (job.depth * job.size * job.parts)
+    width = min(width, (16384 if job.direct[C] else 2048) // job.size)
+    job.row_blocks = 1 if job.direct[C] else ceil_divide(job.m, STAGED_RESULT_ROWS)
+    job.column_blocks = ceil_divide(panels, max(1, width // job.panel))
+    cdef int64_t rows, columns, least_rows = job.row_blocks, least_columns = job.column_blocks
+    cdef double load, least = INFINITY
+    if threads == 1:
+        return
+    for columns in range(least_columns, min(least_columns + threads, panels) + 1):
+        for rows in range(least_rows, min(least_rows + threads, bands) + 1):
+            load = busiest_load(job, rows, columns, tasks, threads)
+            if load < least:
+                least, job.row_blocks, job.column_blocks = load, rows, columns
+            if tasks * rows * columns >= 4 * threads:
+                break
+
+
+cdef int64_t size_buffers(Job* job) noexcept:
+    """Returns the scratch bytes of a thread."""
+    cdef int64_t rows = (ceil_divide(job.m, BAND * job.row_blocks) + 1) * BAND
+    cdef int64_t columns = ceil_divide(job.n, job.panel * job.column_blocks) * job.panel
+    cdef int64_t line = padded(job.depth * job.size)
+    if job.dots:
+        columns = job.n
+    job.buffers[A] = 0 if job.direct[A] else STAGED_ROWS * line
+    job.buffers[B] = 0 if job.direct[B] else job.parts * columns * line
+    job.buffers[C] = 0 if job.direct[C] else round_up(rows * columns * job.size, LINE)
+    cdef bint casts = job.channels[A].cast or job.channels[B].cast or job.channels[C].cast
+    cdef int64_t spare = casts * 16 * max(STAGED_ROWS, job.panel) * max(job.depth, columns)
+    return job.buffers[A] + job.buffers[B] + job.buffers[C] + spare
+
+
+cdef int run_matmul(int semiring, int dtype, const View* views) except -1:
+    cdef Job job
+    cdef int i, rank = views[C].ndim - 2
+    job.kernel = product_kernel(semiring, dtype)
+    job.parts = 1
+    job.partials = NULL
+    if category(dtype) == COMPLEX:
+        job.parts = 2
+        job.conjugate, job.times_i = map_kernel(CONJUGATE, dtype), map_kernel(TIMES_I, dtype)
+    else:
+        dtype = job.kernel.dtype
+    job.size, job.panel = itemsize(dtype), job.kernel.panel_width // job.parts
+    for i in range(3):
+        job.tiles[i] = Tile(views[i].data, views[i].strides[rank], views[i].strides[rank + 1])
+        job.channels[i] = channel_in(views[i].dtype, dtype) if i else channel_out(views[i].dtype, dtype)
+    job.m, job.n, job.k = views[C].shape[rank], views[C].shape[rank + 1], views[A].shape[rank + 1]
+    cdef int64_t batches = make_plan(&job.batches.plan, views, 3, axis_bit(rank) - 1, C, 1)
+    cdef double nanoseconds = <double>batches * job.size * (
+        0.004 * job.parts * (job.m + 4.0) * (job.n + 4.0) * (job.k + 4.0)
+    )
+    stack_rows(&job)
+    orient(&job)
+    choose_kernel(&job)
+
+    job.splits = 1
+    if job.k >= 2 * SPLIT_DEPTH and max(job.m, job.n) <= 256 and batches * job.m * job.n <= 1 << 14:
+        job.splits = min(job.k // SPLIT_DEPTH, <int64_t>MOST_SPLITS)
+        job.direct[C] = True
+    # Small products that need no staging are handed to the kernel many at a time.
+    cdef int64_t together = 1
+    if job.direct[A] and job.direct[B] and job.direct[C] and job.k == job.depth:
+        together = 4096 // (job.m * job.k + job.k * job.n + job.m * job.n)
+    cut(&job.batches, -1, 1, job.batches.plan.ndim - 1, together)
+    batches = job.batches.count
+    choose_blocks(&job, batches * job.splits, threads_for(nanoseconds))
+
+    cdef int64_t tasks = batches * job.splits * job.row_blocks * job.column_blocks
+    if job.splits == 1:
+        return run(multiply_tasks, &job, tasks, nanoseconds, size_buffers(&job))
+    cdef int64_t nbytes = batches * job.splits * job.m * job.n * job.size
+    job.partials = allocate(nbytes)
+    try:
+        run(multiply_tasks, &job, tasks, nanoseconds, size_buffers(&job))
+        return run(add_splits, &job, batches, 0.02 * nbytes, 16 * STAGED_ROWS * job.n)
+    finally:
+        release(job.partials, nbytes)

@@ -1,0 +1,181 @@
+"""Walks running sums and products.
+
+Each vector lane follows one line, so lines that lie along memory are transposed in blocks. A long
+line with few neighbours is folded into stretches, which are totalled first and then act as lines.
+"""
+
+from libc.stdint cimport int64_t
+from libc.string cimport memset
+
+from .._runtime.layout cimport axis_bit
+from .._runtime.plan cimport Axis, distance, make_plan
+from .kernels cimport ScanKernel, Tile, scan_kernel
+from .memory cimport allocate, release
+from .threads cimport ceil_divide, round_up, run, threads_for
+from .tiles cimport (
+    Channel, Grid, Place, Stage, buffer_bytes, channel_in, channel_out, cut, innermost, locate,
+    longest_axis, open_stages, passes_directly, shifted, stage_in, transfer,
+)
+
+cdef enum:
+    OUT, INPUT
+    FEW_LINES = 4  # fewer are scanned one by one
+    STAGED_AREA = 2048
+    CROSSED_WIDTH = 16
+    STRETCH = 1024 + 16  # not a power of two, so that stretches fall in different cache sets
+    STRETCH_GROUP = 64  # states are addressed in such groups
+
+
+cdef struct Job:
+    Grid lines
+    const ScanKernel* kernel
+    Channel channels[2]
+    Tile tiles[2]  # rows follow the scanned axis
+    int64_t length, buffer
+    char* states  # of the stretches
+    int64_t stretches
+    bint writes
+
+
+cdef void sweep(
+    const Job* job, char* states, Tile out, Tile source, int64_t length, int64_t width,
+    Stage* stages,
+) noexcept nogil:
+    """Scan `width` lines from their states on. A null `out.data` only updates those."""
+    cdef const Channel* outward = &job.channels[OUT]
+    cdef int size = outward.kernel_itemsize
+    cdef int64_t top = 0, rows, height = max(1, STAGED_AREA // width)
+    cdef bint staged = out.data and not passes_directly(outward, out.column)
+    cdef Tile block, target = out
+    if width < FEW_LINES and not outward.cast and not job.channels[INPUT].cast:
+        job.kernel.sweep_strided(states, out, source, length, width)
+        return
+    if not staged and passes_directly(&job.channels[INPUT], source.column):
+        height = length
+    while top < length:
+        rows = min(height, length - top)
+        block = stage_in(
+            &job.channels[INPUT], &stages[INPUT], shifted(source, top, 0), rows, width, False
+        )
+        if out.data:
+            target = Tile(stages[OUT].buffer, width * size, size) if staged else shifted(out, top, 0)
+        if width < FEW_LINES:
+            job.kernel.sweep_strided(states, target, block, rows, width)
+        else:
+            job.kernel.sweep(states, target, block, rows, width)
+        if staged:
+            transfer(
+                shifted(out, top, 0), target, rows, width, outward.cast, size, stages[OUT].spare
+            )
+        top += rows
+
+
+cdef inline int64_t find_lines(const Job* job, int64_t index, Tile* tiles) noexcept nogil:
+    cdef Place place
+    cdef int i
+    memset(place.offsets, 0, sizeof(place.offsets))
+    locate(&job.lines, index, &place)
+    for i in range(2):
+        tiles[i] = job.tiles[i]
+        tiles[i].data += place.offsets[i]
+    return place.columns
+
+
+cdef void scan_lines(const void* given, int64_t begin, int64_t end, char* scratch) noexcept nogil:
+    cdef const Job* job = <const Job*>given
+    cdef Stage stages[2]
+    cdef Tile tiles[2]
+    cdef char* states = open_stages(stages, 2, scratch, job.buffer)
+    cdef int64_t index, width
+    for index in range(begin, end):
+        width = find_lines(job, index, tiles)
+        job.kernel.start(states, width)
+        sweep(job, states, tiles[OUT], tiles[INPUT], job.length, width, stages)
+
+
+cdef inline Tile as_stretches(Tile line, int64_t first) noexcept nogil:
+    return Tile(line.data + first * STRETCH * line.row, line.row, STRETCH * line.row)
+
+
+cdef void scan_stretches(const void* given, int64_t begin, int64_t end, char* scratch) noexcept nogil:
+    cdef const Job* job = <const Job*>given
+    cdef Stage stages[2]
+    cdef Tile out = Tile(NULL, 0, 0)
+    cdef int64_t group, first
+    open_stages(stages, 2, scratch, job.buffer)
+    for group in range(begin, end):
+        first = group * CROSSED_WIDTH
+        if job.writes:
+            out = as_stretches(job.tiles[OUT], first)
+        sweep(
+            job, job.states + first * job.kernel.state_size, out,
+            as_stretches(job.tiles[INPUT], first), STRETCH,
+            min(<int64_t>CROSSED_WIDTH, job.stretches - first), stages,
+        )
+
+
+cdef void scan_remainder(const void* given, int64_t _begin, int64_t _end, char* scratch) noexcept nogil:
+    cdef const Job* job = <const Job*>given
+    cdef Stage stages[2]
+    cdef int64_t done = job.stretches * STRETCH
+    open_stages(stages, 2, scratch, job.buffer)
+    sweep(
+        job, job.states, shifted(job.tiles[OUT], done, 0), shifted(job.tiles[INPUT], done, 0),
+        job.length - done, 1, stages,
+    )
+
+
+cdef int scan_long_lines(const Job* whole) except -1:
+    cdef Job job = whole[0]
+    cdef int64_t index, scratch = 3 * job.buffer
+    cdef double nanoseconds = 0.3 * job.length
+    job.stretches = job.length // STRETCH
+    cdef int64_t groups = ceil_divide(job.stretches, CROSSED_WIDTH)
+    cdef int64_t group_bytes = STRETCH_GROUP * job.kernel.state_size
+    cdef int64_t nbytes = (ceil_divide(job.stretches, STRETCH_GROUP) + 1) * group_bytes
+    cdef char* total = allocate(nbytes)
+    try:
+        for index in range(whole.lines.count):
+            find_lines(whole, index, job.tiles)
+            job.states, job.writes = total + group_bytes, False
+            job.kernel.start(job.states, job.stretches)
+            run(scan_stretches, &job, groups, nanoseconds, scratch)
+            job.kernel.carry(job.states, job.stretches, total)
+            job.writes = True
+            run(scan_stretches, &job, groups, nanoseconds, scratch)
+            job.states = total
+            run(scan_remainder, &job, 1, 0, scratch)
+    finally:
+        release(total, nbytes)
+    return 0
+
+
+cdef int run_scan(int scanner, const View* views, int axis) except -1:
+    cdef Job job
+    cdef int64_t width, lines = make_plan(&job.lines.plan, views, 2, ~axis_bit(axis), INPUT, 1)
+    cdef int i, k = job.lines.plan.ndim - 1, widest = 1
+    job.length = views[OUT].shape[axis]
+    if lines == 0 or job.length == 0:
+        return 0
+    if innermost(&job.lines.plan).size < 2 * FEW_LINES:
+        k = longest_axis(&job.lines.plan, k + 1)
+    cdef const Axis* across = &job.lines.plan.axes[k]
+    job.kernel = scan_kernel(scanner, views[OUT].dtype)
+    job.channels[OUT] = channel_out(views[OUT].dtype, job.kernel.dtype)
+    job.channels[INPUT] = channel_in(views[INPUT].dtype, job.kernel.dtype)
+    for i in range(2):
+        job.tiles[i] = Tile(views[i].data, views[i].strides[axis], across.strides[i])
+        widest = max(widest, job.channels[i].itemsize, job.channels[i].kernel_itemsize)
+    job.buffer = buffer_bytes(1, STAGED_AREA, widest)
+
+    cdef double nanoseconds = 0.1 * lines * job.length * widest
+    if across.size < FEW_LINES and job.kernel.carry and job.length >= CROSSED_WIDTH * STRETCH:
+        cut(&job.lines, -1, 1, k, 1)
+        return scan_long_lines(&job)
+    if distance(job.tiles[INPUT].row) < distance(job.tiles[INPUT].column):
+        width = max(<int64_t>CROSSED_WIDTH, min(STAGED_AREA // job.length & -16, 512))
+    else:
+        width = min(round_up(ceil_divide(across.size, threads_for(nanoseconds)), 16), 1024)
+    cut(&job.lines, -1, 1, k, width)
+    cdef int64_t states = round_up(job.lines.width, 64) * job.kernel.state_size
+    return run(scan_lines, &job, job.lines.count, nanoseconds, 3 * job.buffer + states)

@@ -1,0 +1,1 @@
+"""Validates, promotes, broadcasts and allocates, then calls the operands' back end."""

@@ -1,0 +1,15 @@
+from .._runtime.array cimport Storage
+from .._runtime.layout cimport View
+
+
+cdef class Elementwise:
+    cdef readonly str name
+    cdef int functors[4]  # by category; -1 where the operation is not defined
+    cdef int rule, guard
+
+    cdef object apply(self, object a, object b, object c, int arity, object out)
+    cdef bint store_weak(self, View* view, object value, int of_category) except -1
+    cdef int check_second(self, const View* view, Storage storage) except -1
+    cpdef unary(self, x, out)
+    cpdef binary(self, a, b, out)
+    cpdef ternary(self, a, b, c, out)

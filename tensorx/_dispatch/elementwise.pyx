@@ -1,0 +1,185 @@
+"""Elementwise operations: promotion, broadcasting and the output."""
+
+cimport cython
+from libc.float cimport DBL_MAX
+from libc.math cimport INFINITY
+
+from .._runtime.array cimport Array, allocate, find_order, look, wrap
+from .._runtime.backend cimport kernel_id
+from .._runtime.convert cimport to_array
+from .._runtime.defaults cimport choose_device, default_dtype, promote_weak
+from .._runtime.device cimport Device
+from .._runtime.dtypes cimport (
+    BOOL, FLOAT64, FLOATING, INTEGER, NO_DTYPE, category, dtype_of, is_signed, promote, real_part,
+)
+from .._runtime.layout cimport RANK_ROOM, broadcast, merge_shapes, shape_of, size_of
+from .._runtime.scalars cimport (
+    BECAME_INFINITE, NOT_A_SCALAR, OUT_OF_RANGE, STORED, Element, get_real, put_real, refusal,
+    scalar_category, store_scalar,
+)
+from .output cimport open_output, separate
+from .reduction cimport reduce_to_number
+
+cdef enum:
+    PROMOTED, TO_FLOATING, TO_REAL, COMPARES, TESTS, LOGICAL, CHOOSES
+
+cdef enum:
+    NO_GUARD, NONZERO, NOT_NEGATIVE
+
+CATEGORIES = ("bool", "integer", "real", "complex")
+RULES = ("promoted", "to_floating", "to_real", "compares", "tests", "logical", "chooses")
+GUARDS = (None, "nonzero", "not_negative")
+cdef int ALL = kernel_id("all"), MIN = kernel_id("min")
+
+
+@cython.auto_pickle(False)
+cdef class Elementwise:
+    """An elementwise operation.
+
+    `takes` lists the categories of dtype that it is defined for. It runs the functor of its name
+    in _scalar/ops, unless `functor` names another, for all categories or in a dict for some.
+    `guard` is what an integer second operand must be. `rule` is one of:
+
+    promoted     operands and result have the promoted dtype
+    to_floating  the same, but integers and bools become the default float
+    to_real      a complex operand gives a real result
+    compares     gives bool, and compares integers with floats and Python integers by value
+    tests        gives bool
+    logical      operands and result are bool
+    chooses      the first operand is a condition, and the others are promoted
+    """
+
+    def __cinit__(
+        self, str name not None, str rule="promoted", *, takes=CATEGORIES, functor=None, guard=None
+    ):
+        self.name, self.rule, self.guard = name, RULES.index(rule), GUARDS.index(guard)
+        for number, kind in enumerate(CATEGORIES):
+            chosen = functor.get(kind) if isinstance(functor, dict) else functor
+            self.functors[<int>number] = kernel_id(chosen or name) if kind in takes else -1
+
+    cpdef unary(self, x, out):
+        return self.apply(x, None, None, 1, out)
+
+    cpdef binary(self, a, b, out):
+        return self.apply(a, b, None, 2, out)
+
+    cpdef ternary(self, a, b, c, out):
+        return self.apply(a, b, c, 3, out)
+
+    cdef object apply(self, object a, object b, object c, int arity, object out):
+        cdef View views[4]
+        cdef Element scalars[4]
+        cdef int weak[4]
+        cdef int order[RANK_ROOM]
+        cdef Storage first, second = None, third = None, target
+        cdef int i, dtype = NO_DTYPE, top = NOT_A_SCALAR, result
+        cdef int start = 1 + (self.rule == CHOOSES)
+        cdef bint mixed = False
+
+        first = read_tensor(a, &views[1], &weak[1], self.name)
+        if arity > 1:
+            second = read_tensor(b, &views[2], &weak[2], self.name)
+        if arity > 2:
+            third = read_tensor(c, &views[3], &weak[3], self.name)
+        for i in range(start, arity + 1 if self.rule != LOGICAL else 0):
+            if weak[i] != NOT_A_SCALAR:
+                top = max(top, weak[i])
+            elif views[i].dtype != dtype:
+                mixed |= category(views[i].dtype) == INTEGER
+                dtype = views[i].dtype if dtype == NO_DTYPE else promote(dtype, views[i].dtype, self.name)
+        if top != NOT_A_SCALAR:
+            dtype = promote_weak(dtype, top)
+        if self.rule == LOGICAL:
+            dtype = BOOL
+        cdef int functor = self.functors[category(dtype)]
+        if functor < 0:
+            raise TypeError(f"{self.name}: not defined for {dtype_of(dtype)}")
+        if self.rule == TO_FLOATING and category(dtype) < FLOATING:
+            dtype = default_dtype(FLOATING)
+        elif self.rule == COMPARES and mixed and category(dtype) == FLOATING:
+            dtype = FLOAT64
+        result = BOOL if COMPARES <= self.rule <= TESTS else dtype
+        if self.rule == TO_REAL:
+            result = real_part(dtype)
+
+        views[0].ndim = 0
+        for i in range(1, arity + 1):
+            if weak[i] != NOT_A_SCALAR:
+                views[i].data, views[i].dtype, views[i].ndim = <char*>&scalars[i], dtype, 0
+                if i < start:
+                    views[i].dtype = BOOL
+                if self.store_weak(&views[i], a if i == 1 else b if i == 2 else c, weak[i]):
+                    dtype = FLOAT64
+            elif not merge_shapes(&views[0], &views[i]):
+                shapes = [shape_of(&views[i]) for i in range(1, arity + 1) if weak[i] < 0]
+                listed = " and ".join(map(str, shapes))
+                raise ValueError(f"{self.name}: the shapes {listed} do not broadcast")
+        cdef Device device = device_of(first, second, third, self.name)
+        if self.guard and category(dtype) <= INTEGER and size_of(&views[0]):
+            self.check_second(&views[2], second)
+
+        if out is None:
+            for i in range(1, arity + 1):
+                broadcast(&views[i], &views[0])
+            views[0].dtype = result
+            ordered = views[0].ndim > 1 and find_order(order, &views[1], arity)
+            target = allocate(&views[0], device, self.name, <int*>order if ordered else NULL)
+            out = wrap(&views[0], target)
+        else:
+            target = open_output(out, &views[0], result, self.name)
+            first = separate(&views[1], &views[0], first, self.name)
+            if arity > 1:
+                second = separate(&views[2], &views[0], second, self.name)
+            if arity > 2:
+                third = separate(&views[3], &views[0], third, self.name)
+        device.backend.map(functor, dtype, views, arity + 1)
+        return out
+
+    cdef bint store_weak(self, View* view, object value, int of_category) except -1:
+        """Write a Python scalar. True if it does not fit, and must be compared as a float64."""
+        if view.dtype == BOOL:
+            put_real(view.data, BOOL, bool(value))
+            return False
+        cdef int outcome = store_scalar(view.data, view.dtype, value, of_category)
+        if outcome == STORED or outcome == BECAME_INFINITE:
+            return False
+        if outcome != OUT_OF_RANGE or self.rule != COMPARES or category(view.dtype) > FLOATING:
+            raise refusal(outcome, value, view.dtype, self.name)
+        cdef bint integral = category(view.dtype) == INTEGER
+        view.dtype = FLOAT64
+        if integral or store_scalar(view.data, FLOAT64, value, of_category) != STORED:
+            put_real(view.data, FLOAT64, (INFINITY if integral else DBL_MAX) * (1 if value > 0 else -1))
+        return True
+
+    cdef int check_second(self, const View* view, Storage storage) except -1:
+        """Look before computing, so that a refused call has written nothing."""
+        cdef double worst
+        if self.guard == NOT_NEGATIVE and not is_signed(view.dtype):
+            return 0
+        if storage is None:
+            worst = get_real(view.data, view.dtype)
+        elif self.guard == NONZERO:
+            worst = reduce_to_number(ALL, BOOL, view, storage.device)
+        else:
+            worst = reduce_to_number(MIN, view.dtype, view, storage.device)
+        if self.guard == NONZERO and worst == 0:
+            raise ZeroDivisionError(f"{self.name}: integer division by zero")
+        if self.guard == NOT_NEGATIVE and worst < 0:
+            raise ValueError(f"{self.name}: an integer to a negative power; cast it to a float first")
+        return 0
+
+
+cdef inline Storage read_tensor(object value, View* view, int* weak, str operation):
+    """Describe an operand, unless it is a Python scalar: then `weak` gets its category."""
+    weak[0] = NOT_A_SCALAR
+    if isinstance(value, Array):
+        return look(<Array>value, view)
+    weak[0] = scalar_category(value)
+    if weak[0] != NOT_A_SCALAR:
+        return None
+    return look(to_array(value, NO_DTYPE, None, operation), view)
+
+
+cdef inline Device device_of(Storage first, Storage second, Storage third, str operation):
+    cdef Storage any_one = first if first is not None else second if second is not None else third
+    return choose_device(None, operation) if any_one is None else any_one.device

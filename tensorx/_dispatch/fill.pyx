@@ -1,0 +1,91 @@
+"""New tensors, copies, and assignment to parts of tensors."""
+
+from .._runtime.array cimport Storage, allocate, check_cast, copy_to_new, look, wrap
+from .._runtime.backend cimport COPY, Number
+from .._runtime.convert cimport to_array
+from .._runtime.defaults cimport choose_device, default_dtype
+from .._runtime.dtypes cimport FLOATING, DType, parse_dtype
+from .._runtime.foreign cimport is_array_like
+from .._runtime.layout cimport View, parse_shape, same_elements
+from .._runtime.scalars cimport (
+    BECAME_INFINITE, NOT_A_SCALAR, STORED, Element, refusal, scalar_category, store_scalar,
+)
+from .._runtime.views cimport select
+from .output cimport check_writable, separate
+
+
+def new_tensor(shape, dtype, device, bint zeroed, str operation):
+    cdef View view
+    parse_shape(&view, shape, operation)
+    view.dtype = default_dtype(FLOATING) if dtype is None else parse_dtype(dtype, operation)
+    cdef Storage storage = allocate(&view, choose_device(device, operation), operation, NULL, zeroed)
+    return wrap(&view, storage)
+
+
+def copied(Array x not None, DType dtype not None, bint keep_order, str operation):
+    """Return a copy in that dtype: row-major, or with the axes in the same order in memory."""
+    cdef View view
+    cdef Storage storage = copy_to_new(&view, look(x, &view), dtype.code, operation, keep_order)
+    return wrap(&view, storage)
+
+
+cdef int write(View* views, Storage target, object value, str operation) except -1:
+    """Write a scalar, a tensor or nested data over views[0]."""
+    cdef Element element
+    cdef Storage storage = None
+    cdef View* source = &views[1]
+    cdef int axis, extra, outcome, dtype = views[0].dtype
+    if scalar_category(value) != NOT_A_SCALAR:
+        source.data, source.dtype, source.ndim = <char*>&element, dtype, 0
+        outcome = store_scalar(source.data, dtype, value, scalar_category(value))
+        if outcome != STORED and outcome != BECAME_INFINITE:
+            raise refusal(outcome, value, dtype, operation)
+    else:
+        if not isinstance(value, Array):
+            value = to_array(value, -1 if is_array_like(value) else dtype, None, operation)
+        storage = look(<Array>value, source)
+        check_cast(source.dtype, dtype, operation)
+        extra = 0  # leading axes of size 1 that the target lacks
+        while source.ndim - extra > views[0].ndim and source.shape[extra] == 1:
+            extra += 1
+        source.ndim -= extra
+        for axis in range(source.ndim):
+            source.shape[axis] = source.shape[axis + extra]
+            source.strides[axis] = source.strides[axis + extra]
+    storage = separate(source, &views[0], storage, operation)
+    if not same_elements(source, &views[0]):  # as at the end of x[key] += y
+        target.device.backend.map(COPY, dtype, views, 2)
+    return 0
+
+
+cdef int assign(Array target, object key, object value) except -1:
+    cdef View views[2]
+    check_writable(target, "assignment")
+    cdef Storage storage = look(target, &views[1])
+    select(&views[0], &views[1], key)
+    return write(views, storage, value, "assignment")
+
+
+def fill(Array target not None, value, str operation):
+    """Write `value`, broadcast, over all of `target`, and return that."""
+    cdef View views[2]
+    check_writable(target, operation)
+    write(views, look(target, &views[0]), value, operation)
+    return target
+
+
+def fill_steps(Array vector not None, start, step):
+    """Write start + i * step over a new vector: exactly, if both are integers."""
+    cdef View view
+    cdef Storage storage = look(vector, &view)
+    cdef Number first, stride
+    cdef bint whole = isinstance(start, int) and isinstance(step, int)
+    if view.ndim != 1:
+        raise ValueError("expected a vector")
+    if whole:
+        first.whole = <unsigned long long>(start % (1 << 64))
+        stride.whole = <unsigned long long>(step % (1 << 64))
+    else:
+        first.real, stride.real = start, step
+    storage.device.backend.iota(&view, first, stride, whole)
+    return vector

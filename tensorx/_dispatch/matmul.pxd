@@ -1,0 +1,1 @@
+cpdef matmul(object left, object right, object out)

@@ -1,0 +1,43 @@
+"""The rules for writing into a tensor that exists."""
+
+from .._runtime.array cimport copy_to_new, look
+from .._runtime.dtypes cimport category, dtype_of
+from .._runtime.layout cimport broadcast, copy_view, may_overlap, same_elements, shape_of
+
+
+cdef int check_writable(Array array, str operation) except -1:
+    if array.readonly:
+        raise ValueError(f"{operation}: the tensor is read-only or broadcast; copy() it first")
+    return 0
+
+
+cdef Storage open_output(object out, View* view, int dtype, str operation):
+    """Describe `out`, if it can take results of that dtype."""
+    if not isinstance(out, Array):
+        raise TypeError(f"{operation}: out must be a tensor, not {type(out).__name__}")
+    check_writable(<Array>out, operation)
+    storage = look(<Array>out, view)
+    if category(dtype) > category(view.dtype):
+        raise TypeError(
+            f"{operation}: cannot write a result of {dtype_of(dtype)} "
+            f"into a tensor of {dtype_of(view.dtype)}"
+        )
+    return storage
+
+
+cdef Storage separate(View* source, const View* out, Storage storage, str operation):
+    """Broadcast `source` to `out`, from a copy if writing would change what is still to be read."""
+    cdef View spread
+    cdef int axis
+    copy_view(&spread, source)
+    if not broadcast(&spread, out):
+        raise ValueError(
+            f"{operation}: cannot write the shape {shape_of(source)} into {shape_of(out)}"
+        )
+    if not same_elements(&spread, out) and may_overlap(source, out):
+        for axis in range(source.ndim):
+            if source.strides[axis] == 0:
+                source.shape[axis] = 1
+        storage = copy_to_new(source, storage, source.dtype, operation, True)
+    broadcast(source, out)
+    return storage

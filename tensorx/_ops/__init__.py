@@ -1,0 +1,1 @@
+"""The public operations, a file for each family."""

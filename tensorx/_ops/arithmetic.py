@@ -1,0 +1,86 @@
+"""Arithmetic. Integers wrap on overflow."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from .._core import TensorBase, bind_arithmetic
+from .._dispatch.elementwise import Elementwise
+from .categories import NUMBERS, REAL_NUMBERS
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+    from .annotations import Operand
+
+_ADD = Elementwise("add", functor={"bool": "bitwise_or"})
+_SUBTRACT = Elementwise("subtract", takes=NUMBERS)
+_MULTIPLY = Elementwise("multiply", functor={"bool": "bitwise_and"})
+_DIVIDE = Elementwise("divide", "to_floating")
+_FLOOR_DIVIDE = Elementwise("floor_divide", takes=REAL_NUMBERS, guard="nonzero")
+_REMAINDER = Elementwise("remainder", takes=REAL_NUMBERS, guard="nonzero")
+_SQUARE = Elementwise("square", takes=NUMBERS)
+_RECIPROCAL = Elementwise("reciprocal", "to_floating")
+_POW = Elementwise("pow", takes=NUMBERS, guard="not_negative")
+_ADD_SCALED = Elementwise("add", takes=NUMBERS, functor="add_scaled")
+_SUBTRACT_SCALED = Elementwise("subtract", takes=NUMBERS, functor="subtract_scaled")
+_COMMON_POWERS: dict[object, Elementwise] = {
+    exponent: Elementwise("pow", functor=functor)
+    for exponent, functor in {2: "square", 3: "cube", 0.5: "half_power", -1: "reciprocal"}.items()
+}
+
+
+def multiply(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return x1 * x2."""
+    return _MULTIPLY.binary(x1, x2, out)
+
+
+def divide(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return x1 / x2. Integers give the default float."""
+    return _DIVIDE.binary(x1, x2, out)
+
+
+def floor_divide(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return x1 // x2. An integer divisor of 0 is a ZeroDivisionError."""
+    return _FLOOR_DIVIDE.binary(x1, x2, out)
+
+
+def remainder(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return x1 % x2, with the sign of x2. An integer divisor of 0 is a ZeroDivisionError."""
+    return _REMAINDER.binary(x1, x2, out)
+
+
+def square(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return x * x."""
+    return _SQUARE.unary(x, out)
+
+
+def reciprocal(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return 1 / x."""
+    return _RECIPROCAL.unary(x, out)
+
+
+def add(
+    x1: Operand, x2: Operand, /, *, alpha: Operand | None = None, out: Tensor | None = None
+) -> Tensor:
+    """Return x1 + x2, or x1 + alpha * x2."""
+    return _ADD.binary(x1, x2, out) if alpha is None else _ADD_SCALED.ternary(x1, x2, alpha, out)
+
+
+def subtract(
+    x1: Operand, x2: Operand, /, *, alpha: Operand | None = None, out: Tensor | None = None
+) -> Tensor:
+    """Return x1 - x2, or x1 - alpha * x2."""
+    if alpha is None:
+        return _SUBTRACT.binary(x1, x2, out)
+    return _SUBTRACT_SCALED.ternary(x1, x2, alpha, out)
+
+
+def pow(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return x1 ** x2. An integer to a negative integer power is a ValueError."""
+    common = type(x2) in (int, float) and x2 in _COMMON_POWERS
+    if common and isinstance(x1, TensorBase) and x1.dtype.kind == "f":
+        return _COMMON_POWERS[x2].unary(x1, out)
+    return _POW.binary(x1, x2, out)
+
+
+bind_arithmetic(_ADD, _SUBTRACT, _MULTIPLY, _DIVIDE, _FLOOR_DIVIDE, _REMAINDER, pow)

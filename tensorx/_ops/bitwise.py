@@ -1,0 +1,83 @@
+"""Operations on bits and on truth values."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from .._core import bind_bitwise
+from .._dispatch.elementwise import Elementwise
+from .categories import INTEGRAL
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+    from .annotations import Operand
+
+_BITWISE_AND = Elementwise("bitwise_and", takes=INTEGRAL)
+_BITWISE_OR = Elementwise("bitwise_or", takes=INTEGRAL)
+_BITWISE_XOR = Elementwise("bitwise_xor", takes=INTEGRAL)
+_BITWISE_INVERT = Elementwise("bitwise_invert", takes=INTEGRAL, functor={"bool": "logical_not"})
+_BITWISE_LEFT_SHIFT = Elementwise("bitwise_left_shift", takes=["integer"])
+_BITWISE_RIGHT_SHIFT = Elementwise("bitwise_right_shift", takes=["integer"])
+_LOGICAL_AND = Elementwise("logical_and", "logical", functor="bitwise_and")
+_LOGICAL_OR = Elementwise("logical_or", "logical", functor="bitwise_or")
+_LOGICAL_XOR = Elementwise("logical_xor", "logical", functor="bitwise_xor")
+_LOGICAL_NOT = Elementwise("logical_not", "logical")
+
+bind_bitwise(
+    _BITWISE_AND,
+    _BITWISE_OR,
+    _BITWISE_XOR,
+    _BITWISE_LEFT_SHIFT,
+    _BITWISE_RIGHT_SHIFT,
+    _BITWISE_INVERT,
+)
+
+
+def bitwise_and(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return x1 & x2."""
+    return _BITWISE_AND.binary(x1, x2, out)
+
+
+def bitwise_or(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return x1 | x2."""
+    return _BITWISE_OR.binary(x1, x2, out)
+
+
+def bitwise_xor(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return x1 ^ x2."""
+    return _BITWISE_XOR.binary(x1, x2, out)
+
+
+def bitwise_invert(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return ~x."""
+    return _BITWISE_INVERT.unary(x, out)
+
+
+def bitwise_left_shift(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return x1 << x2. A shift by the width or more gives 0."""
+    return _BITWISE_LEFT_SHIFT.binary(x1, x2, out)
+
+
+def bitwise_right_shift(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return x1 >> x2. A shift by the width or more gives 0, or -1 for a negative x1."""
+    return _BITWISE_RIGHT_SHIFT.binary(x1, x2, out)
+
+
+def logical_and(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return whether both are non-zero."""
+    return _LOGICAL_AND.binary(x1, x2, out)
+
+
+def logical_or(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return whether either is non-zero."""
+    return _LOGICAL_OR.binary(x1, x2, out)
+
+
+def logical_xor(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return whether exactly one is non-zero."""
+    return _LOGICAL_XOR.binary(x1, x2, out)
+
+
+def logical_not(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return whether x is zero."""
+    return _LOGICAL_NOT.unary(x, out)

@@ -1,0 +1,146 @@
+"""Comparisons, tests of values, and choosing by them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from .._core import bind_comparisons
+from .._dispatch.elementwise import Elementwise
+from .._dispatch.fill import new_tensor
+from .._runtime.convert import as_tensor
+from .._runtime.views import common_shape
+from .categories import ORDERED, REAL_NUMBERS
+from .dtypes import integer_range, result_type
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+    from .annotations import Operand
+
+_EQUAL = Elementwise("equal", "compares")
+_NOT_EQUAL = Elementwise("not_equal", "compares")
+_LESS = Elementwise("less", "compares", takes=ORDERED)
+_LESS_EQUAL = Elementwise("less_equal", "compares", takes=ORDERED)
+_GREATER = Elementwise("greater", "compares", takes=ORDERED)
+_GREATER_EQUAL = Elementwise("greater_equal", "compares", takes=ORDERED)
+_ISNAN = Elementwise("isnan", "tests")
+_ISINF = Elementwise("isinf", "tests")
+_ISFINITE = Elementwise("isfinite", "tests")
+_SIGNBIT = Elementwise("signbit", "tests", takes=ORDERED)
+_MAXIMUM = Elementwise("maximum", takes=ORDERED)
+_MINIMUM = Elementwise("minimum", takes=ORDERED)
+_RELU = Elementwise("relu", takes=REAL_NUMBERS)
+_WHERE = Elementwise("where", "chooses")
+_CLIP = Elementwise("clip", takes=ORDERED)
+_UNCLIPPED = Elementwise("clip", takes=ORDERED, functor="copy")
+
+bind_comparisons(_EQUAL, _NOT_EQUAL, _LESS, _LESS_EQUAL, _GREATER, _GREATER_EQUAL)
+
+
+def equal(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return x1 == x2."""
+    return _EQUAL.binary(x1, x2, out)
+
+
+def not_equal(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return x1 != x2."""
+    return _NOT_EQUAL.binary(x1, x2, out)
+
+
+def less(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return x1 < x2."""
+    return _LESS.binary(x1, x2, out)
+
+
+def less_equal(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return x1 <= x2."""
+    return _LESS_EQUAL.binary(x1, x2, out)
+
+
+def greater(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return x1 > x2."""
+    return _GREATER.binary(x1, x2, out)
+
+
+def greater_equal(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return x1 >= x2."""
+    return _GREATER_EQUAL.binary(x1, x2, out)
+
+
+def isnan(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return whether x, or either part of it, is NaN."""
+    return _ISNAN.unary(x, out)
+
+
+def isinf(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return whether x, or either part of it, is infinite."""
+    return _ISINF.unary(x, out)
+
+
+def isfinite(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return whether x is neither infinite nor NaN."""
+    return _ISFINITE.unary(x, out)
+
+
+def signbit(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return whether the sign bit is set, as it is in -0.0."""
+    return _SIGNBIT.unary(x, out)
+
+
+def maximum(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return the greater of the two. NaN propagates."""
+    return _MAXIMUM.binary(x1, x2, out)
+
+
+def minimum(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return the lesser of the two. NaN propagates."""
+    return _MINIMUM.binary(x1, x2, out)
+
+
+def relu(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return maximum(x, 0)."""
+    return _RELU.unary(x, out)
+
+
+def where(condition: Operand, x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return x1 where the condition is non-zero, and x2 elsewhere."""
+    return _WHERE.ternary(condition, x1, x2, out)
+
+
+def clip(
+    x: Operand,
+    /,
+    min: Operand | None = None,
+    max: Operand | None = None,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Return x limited to the range from min to max. NaN propagates, and max wins over min.
+
+    The result has the dtype of x, unless x holds integers and a limit is floating.
+    """
+    x = as_tensor(x, "clip")
+    if x.dtype.kind in "iu":  # a Python limit that no element can pass is no limit
+        lowest, highest = integer_range(x.dtype)
+        min = None if isinstance(min, int) and min <= lowest else min
+        max = None if isinstance(max, int) and max >= highest else max
+    limits = [
+        limit
+        if isinstance(limit, int | float) and not hasattr(limit, "dtype")
+        else as_tensor(limit, "clip")
+        for limit in (min, max)
+        if limit is not None
+    ]
+    wide = result_type(x, *limits)
+    if (
+        out is None
+        and wide != x.dtype
+        and x.dtype.kind != "b"
+        and (wide.kind == "f") == (x.dtype.kind == "f")
+    ):
+        shape = common_shape([getattr(each, "shape", ()) for each in (x, *limits)], "clip")
+        out = new_tensor(shape, x.dtype, x.device, False, "clip")
+    if len(limits) == 2:
+        return _CLIP.ternary(x, limits[0], limits[1], out)
+    if limits:
+        return (_MAXIMUM if max is None else _MINIMUM).binary(x, limits[0], out)
+    return _UNCLIPPED.unary(x, out)

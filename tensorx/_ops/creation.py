@@ -1,0 +1,202 @@
+"""New tensors: from data, filled, and in patterns."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Literal
+
+from .._dispatch.fill import copied, fill, new_tensor
+from .._runtime.convert import as_tensor, convert
+from .._runtime.layout import normalize_shape
+from .._runtime.views import reshaped
+from .comparison import where
+from .ranges import arange
+from .shapes import broadcast_arrays
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+    from .annotations import DeviceLike, DTypeLike, Operand, Shape
+
+
+def tensor(
+    data: object,
+    /,
+    *,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+    shape: Shape | None = None,
+) -> Tensor:
+    """Return a copy of a scalar, nested sequences, an array or a buffer.
+
+    `shape` arranges the elements, taken in row-major order.
+    """
+    result = convert(data, dtype, device, True, "tensor")
+    return result if shape is None else reshaped(result, shape, None, "tensor")
+
+
+def asarray(
+    obj: object,
+    /,
+    *,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+    copy: bool | None = None,
+) -> Tensor:
+    """Return the data as a tensor, which shares its memory if it can.
+
+    `copy=True` always copies, and `copy=False` is a ValueError if a copy is needed.
+    """
+    return convert(obj, dtype, device, copy, "asarray")
+
+
+def empty(
+    shape: Shape, *, dtype: DTypeLike | None = None, device: DeviceLike | None = None
+) -> Tensor:
+    """Return a tensor whose elements are whatever its memory held."""
+    return new_tensor(shape, dtype, device, False, "empty")
+
+
+def zeros(
+    shape: Shape, *, dtype: DTypeLike | None = None, device: DeviceLike | None = None
+) -> Tensor:
+    """Return a tensor of zeros."""
+    return new_tensor(shape, dtype, device, True, "zeros")
+
+
+def ones(
+    shape: Shape, *, dtype: DTypeLike | None = None, device: DeviceLike | None = None
+) -> Tensor:
+    """Return a tensor of ones."""
+    return fill(new_tensor(shape, dtype, device, False, "ones"), 1, "ones")
+
+
+def full(
+    shape: Shape,
+    fill_value: Operand,
+    *,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+) -> Tensor:
+    """Return a tensor filled with one value, which also gives the dtype unless one is named."""
+    value = convert(fill_value, dtype, None, None, "full")
+    return fill(new_tensor(shape, value.dtype, device, False, "full"), value, "full")
+
+
+def _like(
+    x: Operand, dtype: DTypeLike | None, device: DeviceLike | None, zeroed: bool, operation: str
+) -> Tensor:
+    x = as_tensor(x, operation)
+    dtype, device = x.dtype if dtype is None else dtype, x.device if device is None else device
+    return new_tensor(x.shape, dtype, device, zeroed, operation)
+
+
+def empty_like(
+    x: Operand, /, *, dtype: DTypeLike | None = None, device: DeviceLike | None = None
+) -> Tensor:
+    """Return `empty` with the shape, dtype and device of x."""
+    return _like(x, dtype, device, False, "empty_like")
+
+
+def zeros_like(
+    x: Operand, /, *, dtype: DTypeLike | None = None, device: DeviceLike | None = None
+) -> Tensor:
+    """Return zeros with the shape, dtype and device of x."""
+    return _like(x, dtype, device, True, "zeros_like")
+
+
+def ones_like(
+    x: Operand, /, *, dtype: DTypeLike | None = None, device: DeviceLike | None = None
+) -> Tensor:
+    """Return ones with the shape, dtype and device of x."""
+    return fill(_like(x, dtype, device, False, "ones_like"), 1, "ones_like")
+
+
+def full_like(
+    x: Operand,
+    /,
+    fill_value: Operand,
+    *,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+) -> Tensor:
+    """Return one value with the shape, dtype and device of x."""
+    return fill(_like(x, dtype, device, False, "full_like"), fill_value, "full_like")
+
+
+def eye(
+    n_rows: int,
+    n_cols: int | None = None,
+    /,
+    *,
+    k: int = 0,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+) -> Tensor:
+    """Return a matrix with ones on the diagonal that lies k above the main one."""
+    result = new_tensor((n_rows, n_rows if n_cols is None else n_cols), dtype, device, True, "eye")
+    rows, columns = result.shape
+    top, left = max(-operator.index(k), 0), max(operator.index(k), 0)
+    count = min(rows - top, columns - left)
+    if count > 0:
+        result.view(-1)[top * columns + left :: columns + 1][:count] = 1
+    return result
+
+
+def _triangle(x: Operand, k: int, upper: bool, operation: str) -> Tensor:
+    x = as_tensor(x, operation)
+    if x.ndim < 2:
+        raise ValueError(f"{operation}: expected matrices, not the shape {x.shape}")
+    rows, columns = x.shape[-2:]
+    if x.size == 0:
+        return copied(x, x.dtype, False, operation)
+    k = min(max(operator.index(k), -rows), columns)
+    edge, column = arange(k, k + rows, device=x.device)[:, None], arange(columns, device=x.device)
+    return where(column >= edge if upper else column <= edge, x, False)
+
+
+def tril(x: Operand, /, k: int = 0) -> Tensor:
+    """Return matrices with zeros above the diagonal that lies k above the main one."""
+    return _triangle(x, k, False, "tril")
+
+
+def triu(x: Operand, /, k: int = 0) -> Tensor:
+    """Return matrices with zeros below the diagonal that lies k above the main one."""
+    return _triangle(x, k, True, "triu")
+
+
+def _along(vector: Tensor, axis: int, ndim: int) -> Tensor:
+    return vector.reshape([vector.size if each == axis else 1 for each in range(ndim)])
+
+
+def meshgrid(*arrays: Operand, indexing: Literal["xy", "ij"] = "xy") -> tuple[Tensor, ...]:
+    """Return the coordinates of a grid. With "xy" the first two axes change places."""
+    if indexing not in ("xy", "ij"):
+        raise ValueError(f"meshgrid: indexing must be 'xy' or 'ij', not {indexing!r}")
+    axes = list(range(len(arrays)))
+    if indexing == "xy":
+        axes[:2] = reversed(axes[:2])
+    vectors = [
+        _along(as_tensor(x, "meshgrid"), axis, len(axes))
+        for x, axis in zip(arrays, axes, strict=True)
+    ]
+    return tuple(copied(x, x.dtype, False, "meshgrid") for x in broadcast_arrays(*vectors))
+
+
+def from_function(
+    f: Callable[..., Operand],
+    shape: Shape,
+    *,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+) -> Tensor:
+    """Return the tensor whose element [i, j, ...] is f(i, j, ...).
+
+    f is called once, with an int64 tensor of positions for each axis, shaped to broadcast.
+    """
+    sizes = normalize_shape(shape, "from_function")
+    positions = [_along(arange(n, device=device), axis, len(sizes)) for axis, n in enumerate(sizes)]
+    values = convert(f(*positions), dtype, device, None, "from_function")
+    return fill(
+        new_tensor(sizes, values.dtype, device, False, "from_function"), values, "from_function"
+    )

@@ -1,0 +1,137 @@
+"""Questions about dtypes, and casts between them."""
+
+from __future__ import annotations
+
+import math
+from functools import reduce
+from typing import TYPE_CHECKING, NamedTuple
+
+from .._core import TensorBase
+from .._dispatch.fill import copied
+from .._runtime.convert import as_tensor
+from .._runtime.defaults import promote_scalar
+from .._runtime.device import as_device
+from .._runtime.dtypes import DTYPES, DType, as_dtype, promote_types
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+    from .annotations import DeviceLike, DTypeLike, Operand, Scalar
+
+_KINDS = {
+    "bool": "b",
+    "signed integer": "i",
+    "unsigned integer": "u",
+    "integral": "iu",
+    "real floating": "f",
+    "complex floating": "c",
+    "numeric": "iufc",
+}
+_MANTISSA_BITS = {"float16": 10, "bfloat16": 7, "float32": 23, "float64": 52}
+
+
+class FloatInfo(NamedTuple):
+    bits: int
+    eps: float
+    max: float
+    min: float
+    smallest_normal: float
+    dtype: DType
+
+
+class IntegerInfo(NamedTuple):
+    bits: int
+    max: int
+    min: int
+    dtype: DType
+
+
+def real_dtype(dtype: DType) -> DType:
+    return DTYPES[f"float{4 * dtype.itemsize}"] if dtype.kind == "c" else dtype
+
+
+def integer_range(dtype: DType) -> tuple[int, int]:
+    count = 1 << 8 * dtype.itemsize
+    lowest = -count // 2 if dtype.kind == "i" else 0
+    return lowest, lowest + count - 1
+
+
+def _dtype_of(value: object, operation: str) -> DType:
+    holds_data = isinstance(value, TensorBase) or (
+        hasattr(value, "shape") and not isinstance(value, type) and hasattr(value, "dtype")
+    )
+    return as_dtype(value.dtype if holds_data else value, operation)  # type: ignore[attr-defined]
+
+
+def astype(
+    x: Operand, dtype: DTypeLike, /, *, copy: bool = True, device: DeviceLike | None = None
+) -> Tensor:
+    """Return x in another dtype; x itself if `copy` is false and it has that dtype.
+
+    Floats round once, to nearest even. Float to integer truncates and saturates, and NaN gives 0.
+    Integer to integer wraps. Complex to real is a TypeError.
+    """
+    x, dtype = as_tensor(x, "astype"), as_dtype(dtype, "astype")
+    if device is not None:
+        as_device(device, "astype")
+    return x if not copy and dtype is x.dtype else copied(x, dtype, True, "astype")
+
+
+def result_type(*arrays_and_dtypes: Tensor | DTypeLike | Scalar) -> DType:
+    """Return the dtype that promotion gives. Python scalars are weak."""
+    scalars = [
+        x
+        for x in arrays_and_dtypes
+        if isinstance(x, int | float | complex) and not hasattr(x, "dtype")
+    ]
+    dtypes = [
+        _dtype_of(x, "result_type")
+        for x in arrays_and_dtypes
+        if not any(x is scalar for scalar in scalars)
+    ]
+    if not dtypes:
+        raise ValueError("result_type: expected at least one tensor or dtype")
+    promoted = reduce(lambda a, b: promote_types(a, b, "result_type"), dtypes)
+    return reduce(promote_scalar, scalars, promoted)
+
+
+def can_cast(from_: Tensor | DTypeLike, to: DTypeLike, /) -> bool:
+    """Return whether the dtype `to` holds every value of the other."""
+    source, to = _dtype_of(from_, "can_cast"), as_dtype(to, "can_cast")
+    if source.kind in "iu" and to.kind in "iu":
+        (low, high), (lowest, highest) = integer_range(source), integer_range(to)
+        return lowest <= low and high <= highest
+    if source.kind in "iu" and to.kind in "fc":
+        return integer_range(source)[1] <= 2 / finfo(to).eps
+    return promote_types(source, to, "can_cast") is to
+
+
+def isdtype(dtype: DType, kind: DType | str | tuple[DType | str, ...]) -> bool:
+    """Return whether `dtype` is that dtype, is of that kind, or matches any in a tuple."""
+    dtype = as_dtype(dtype, "isdtype")
+    if isinstance(kind, tuple):
+        return any(isdtype(dtype, each) for each in kind)
+    if not isinstance(kind, str):
+        return dtype is as_dtype(kind, "isdtype")
+    if kind not in _KINDS:
+        raise ValueError(f"isdtype: {kind!r} is not one of the kinds {', '.join(_KINDS)}")
+    return dtype.kind in _KINDS[kind]
+
+
+def finfo(type: Tensor | DTypeLike, /) -> FloatInfo:
+    """Return the limits of a floating dtype, or of the parts of a complex one."""
+    dtype = real_dtype(_dtype_of(type, "finfo"))
+    if dtype.kind != "f":
+        raise TypeError(f"finfo: {dtype} is not a floating dtype")
+    bits, mantissa = 8 * dtype.itemsize, _MANTISSA_BITS[dtype.name]
+    eps, bias = 2.0**-mantissa, 2 ** (bits - mantissa - 2) - 1
+    largest = math.ldexp(2 - eps, bias)
+    return FloatInfo(bits, eps, largest, -largest, math.ldexp(1, 1 - bias), dtype)
+
+
+def iinfo(type: Tensor | DTypeLike, /) -> IntegerInfo:
+    """Return the limits of an integer dtype."""
+    dtype = _dtype_of(type, "iinfo")
+    if dtype.kind not in "iu":
+        raise TypeError(f"iinfo: {dtype} is not an integer dtype")
+    lowest, highest = integer_range(dtype)
+    return IntegerInfo(8 * dtype.itemsize, highest, lowest, dtype)

@@ -1,0 +1,97 @@
+"""Exponentials, logarithms, roots and their kin."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from .._dispatch.elementwise import Elementwise
+from .categories import ORDERED
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+    from .annotations import Operand
+
+_EXP = Elementwise("exp", "to_floating")
+_EXP2 = Elementwise("exp2", "to_floating")
+_EXPM1 = Elementwise("expm1", "to_floating")
+_LOG = Elementwise("log", "to_floating")
+_LOG1P = Elementwise("log1p", "to_floating")
+_LOG2 = Elementwise("log2", "to_floating")
+_LOG10 = Elementwise("log10", "to_floating")
+_LOGADDEXP = Elementwise("logaddexp", "to_floating", takes=ORDERED)
+_SQRT = Elementwise("sqrt", "to_floating")
+_RSQRT = Elementwise("rsqrt", "to_floating")
+_CBRT = Elementwise("cbrt", "to_floating", takes=ORDERED)
+_HYPOT = Elementwise("hypot", "to_floating", takes=ORDERED)
+_SIGMOID = Elementwise("sigmoid", "to_floating")
+_ERF = Elementwise("erf", "to_floating", takes=ORDERED)
+
+
+def exp(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return e to the power x."""
+    return _EXP.unary(x, out)
+
+
+def exp2(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return 2 to the power x."""
+    return _EXP2.unary(x, out)
+
+
+def expm1(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return exp(x) - 1, accurate for small x."""
+    return _EXPM1.unary(x, out)
+
+
+def log(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return the natural logarithm."""
+    return _LOG.unary(x, out)
+
+
+def log1p(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return log(1 + x), accurate for small x."""
+    return _LOG1P.unary(x, out)
+
+
+def log2(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return the logarithm to base 2."""
+    return _LOG2.unary(x, out)
+
+
+def log10(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return the logarithm to base 10."""
+    return _LOG10.unary(x, out)
+
+
+def logaddexp(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return log(exp(x1) + exp(x2)) without overflow."""
+    return _LOGADDEXP.binary(x1, x2, out)
+
+
+def sqrt(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return the principal square root."""
+    return _SQRT.unary(x, out)
+
+
+def rsqrt(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return 1 / sqrt(x)."""
+    return _RSQRT.unary(x, out)
+
+
+def cbrt(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return the real cube root."""
+    return _CBRT.unary(x, out)
+
+
+def hypot(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return sqrt(x1**2 + x2**2) without overflow or underflow."""
+    return _HYPOT.binary(x1, x2, out)
+
+
+def sigmoid(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return 1 / (1 + exp(-x))."""
+    return _SIGMOID.unary(x, out)
+
+
+def erf(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return the error function."""
+    return _ERF.unary(x, out)

@@ -1,0 +1,104 @@
+"""Means, variances and standard deviations. Integers and bools give the default float."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from .._dispatch.reduction import reduce
+from .._runtime.convert import as_tensor
+from .._runtime.defaults import default_float
+from .._runtime.dtypes import DTYPES, DType
+from .dtypes import astype, real_dtype
+from .exponential import sqrt
+from .rounding import imag, real
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+    from .annotations import Axes, Operand
+
+FLOAT64 = DTYPES["float64"]
+
+
+def working_dtype(dtype: DType) -> DType:
+    """Return the floating dtype that holds elements of `dtype` for a reduction."""
+    if dtype.kind in "fc":
+        return dtype
+    return DTYPES["float32"] if dtype.itemsize <= 2 else FLOAT64
+
+
+def floating_result(dtype: DType) -> DType:
+    return dtype if dtype.kind in "fc" else default_float()
+
+
+def mean(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+    """Return the arithmetic mean; NaN if there are no elements."""
+    x = as_tensor(x, "mean")
+    dtype, result = working_dtype(x.dtype), floating_result(x.dtype)
+    return reduce("mean", "sum", x, axis, keepdims, dtype, result, correction=0)
+
+
+def _spread(
+    name: str,
+    x: Operand,
+    axis: Axes,
+    correction: float,
+    keepdims: bool,
+    root: bool,
+    result: DType | None = None,
+) -> Tensor:
+    x = as_tensor(x, name)
+    result = result or real_dtype(floating_result(x.dtype))
+    if x.dtype.kind != "c":
+        dtype = working_dtype(x.dtype)
+        return reduce(
+            name,
+            "var",
+            x,
+            axis,
+            keepdims,
+            dtype,
+            result,
+            correction=float_argument(correction, "correction", name),
+            root=root,
+        )
+    total = _spread(name, real(x), axis, correction, keepdims, False, FLOAT64)
+    total += _spread(name, imag(x), axis, correction, keepdims, False, FLOAT64)
+    return astype(sqrt(total, out=total) if root else total, result, copy=False)
+
+
+def float_argument(value: float, what: str, operation: str) -> float:
+    if not hasattr(value, "__float__"):
+        raise TypeError(f"{operation}: {what} must be a real number, not {value!r}")
+    return float(value)
+
+
+def var(
+    x: Operand, /, axis: Axes = None, *, correction: float = 0, keepdims: bool = False
+) -> Tensor:
+    """Return the sum of squared deviations over N - correction; NaN unless that is positive."""
+    return _spread("var", x, axis, correction, keepdims, False)
+
+
+def std(
+    x: Operand, /, axis: Axes = None, *, correction: float = 0, keepdims: bool = False
+) -> Tensor:
+    """Return the square root of `var`."""
+    return _spread("std", x, axis, correction, keepdims, True)
+
+
+def meanall(x: Operand, /) -> float | complex:
+    """Return the mean of all elements as a Python number, in double precision."""
+    x = as_tensor(x, "meanall")
+    result = DTYPES["complex128"] if x.dtype.kind == "c" else FLOAT64
+    dtype = working_dtype(x.dtype)
+    return reduce("meanall", "sum", x, None, False, dtype, result, correction=0).item()
+
+
+def varall(x: Operand, /, biased: bool = False) -> float:
+    """Return the variance of all elements as a Python float, over N - 1 unless `biased`."""
+    return float(_spread("varall", x, None, not biased, False, False, FLOAT64))
+
+
+def stdall(x: Operand, /, biased: bool = False) -> float:
+    """Return the square root of `varall`."""
+    return float(_spread("stdall", x, None, not biased, False, True, FLOAT64))

@@ -1,0 +1,107 @@
+"""Vector p-norms, and what is built on them."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+from .._dispatch.elementwise import Elementwise
+from .._dispatch.fill import new_tensor
+from .._dispatch.reduction import reduce
+from .._runtime.convert import as_tensor, convert
+from .._runtime.dtypes import DTYPES, DType, promote_types
+from .._runtime.layout import normalize_axis
+from .._runtime.views import common_shape
+from .arithmetic import multiply
+from .dtypes import real_dtype, result_type
+from .moments import FLOAT64, float_argument, floating_result, working_dtype
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+    from .annotations import Axes, Operand
+
+_RENORM_FACTOR = Elementwise("renorm", functor="renorm_factor")
+_REDUCERS = {
+    0: "sum",
+    1: "sum",
+    2: "norm2",
+    3: "norm3",
+    4: "norm4",
+    math.inf: "max",
+    -math.inf: "min",
+}
+
+
+def _norm(
+    name: str,
+    x: Tensor,
+    y: Tensor | None,
+    p: float,
+    axis: Axes,
+    keepdims: bool,
+    result: DType | None = None,
+) -> Tensor:
+    """Return the p-norm of x, or of x - y."""
+    p = float_argument(p, "p", name)
+    if math.isnan(p):
+        raise ValueError(f"{name}: p is NaN")
+    source = x.dtype if y is None else promote_types(x.dtype, y.dtype, name)
+    dtype, result = working_dtype(source), result or real_dtype(floating_result(source))
+    reducer, functor = _REDUCERS.get(p, "norm"), None
+    if math.isinf(p) and 0 in common_shape([x.shape, () if y is None else y.shape], name):
+        reducer, p = "norm", math.copysign(1, p)  # no elements give 0, or inf for a negative p
+    if p == 0:
+        dtype, functor = (DTYPES["bool"], None) if y is None else (source, "not_equal")
+    elif y is not None:
+        functor = "distance"
+    elif not reducer.startswith("norm") or (source.kind == "c" and p != 2):
+        functor = "abs"
+    return reduce(
+        name, reducer, x, axis, keepdims, dtype, result, functor=functor, other=y, power=p
+    )
+
+
+def norm(x: Operand, /, p: float = 2, axis: Axes = None, keepdims: bool = False) -> Tensor:
+    """Return the vector p-norm over the axes, with no needless overflow or underflow.
+
+    p may be fractional, negative or infinite; 0 counts the non-zero elements.
+    """
+    return _norm("norm", as_tensor(x, "norm"), None, p, axis, keepdims)
+
+
+def vector_norm(
+    x: Operand, /, *, axis: Axes = None, keepdims: bool = False, ord: float = 2
+) -> Tensor:
+    """Return `norm`, in the array API standard's spelling."""
+    return _norm("vector_norm", as_tensor(x, "vector_norm"), None, ord, axis, keepdims)
+
+
+def normall(x: Operand, /, p: float = 2) -> float:
+    """Return the p-norm of all elements as a Python float, accumulated in double precision."""
+    return float(_norm("normall", as_tensor(x, "normall"), None, p, None, False, FLOAT64))
+
+
+def dist(x: Operand, y: Operand, /, p: float = 2) -> Tensor:
+    """Return the p-norm of x - y, broadcast, without storing the difference."""
+    x = as_tensor(x, "dist")
+    if isinstance(y, int | float | complex):
+        y = convert(y, working_dtype(result_type(x, y)), x.device, None, "dist")
+        return _norm("dist", x, y, p, None, False, real_dtype(floating_result(x.dtype)))
+    return _norm("dist", x, as_tensor(y, "dist"), p, None, False)
+
+
+def renorm(x: Operand, /, p: float, axis: int, maxnorm: float) -> Tensor:
+    """Scale each slice along `axis` whose p-norm N exceeds `maxnorm` by maxnorm / (N + 1e-7)."""
+    x = as_tensor(x, "renorm")
+    axis, maxnorm = (
+        normalize_axis(axis, x.ndim, "renorm"),
+        float_argument(maxnorm, "maxnorm", "renorm"),
+    )
+    if not maxnorm >= 0:
+        raise ValueError(f"renorm: maxnorm must be 0 or more, not {maxnorm}")
+    result = floating_result(x.dtype)
+    others = [each for each in range(x.ndim) if each != axis]
+    wide = promote_types(real_dtype(result), DTYPES["float32"], "renorm")
+    factors = _norm("renorm", x, None, p, others, True, wide)
+    _RENORM_FACTOR.binary(factors, maxnorm, factors)
+    return multiply(x, factors, out=new_tensor(x.shape, result, x.device, False, "renorm"))

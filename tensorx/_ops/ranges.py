@@ -1,0 +1,122 @@
+"""Evenly spaced values."""
+
+from __future__ import annotations
+
+import math
+import operator
+from typing import TYPE_CHECKING, Any
+
+from .._dispatch.fill import fill_steps, new_tensor
+from .._runtime.convert import convert
+from .._runtime.defaults import default_float, promote_scalar
+from .._runtime.dtypes import DTYPES, as_dtype
+from .arithmetic import pow
+from .dtypes import astype
+from .rounding import imag, real
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+    from .annotations import DeviceLike, DTypeLike
+
+
+def _number(value: Any, operation: str) -> Any:
+    """Return a Python number for one, or for a NumPy scalar or a 0-d tensor."""
+    if getattr(value, "shape", None) == ():
+        value = value.item()
+    if not isinstance(value, int | float | complex):
+        raise TypeError(f"{operation}: expected a number, not {type(value).__name__}")
+    return value
+
+
+def arange(
+    start: float,
+    /,
+    stop: float | None = None,
+    step: float = 1,
+    *,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+) -> Tensor:
+    """Return the values from `start` up to `stop`, which is left out; or from 0 up to `start`."""
+    given = (0, start, step) if stop is None else (start, stop, step)
+    first, end, stride = (_number(value, "arange") for value in given)
+    whole = all(isinstance(value, int) for value in (first, end, stride))
+    if stride == 0:
+        raise ValueError("arange: the step is 0")
+    if not whole and not math.isfinite((end - first) / stride + first):
+        raise ValueError(f"arange: cannot count from {first} to {end} in steps of {stride}")
+    count = max(0, -((first - end) // stride) if whole else math.ceil((end - first) / stride))
+    ends = [first, first + (count - 1) * stride] if count else []
+    if dtype is None and not (whole and count):
+        dtype = DTYPES["int64"] if whole else default_float()
+    dtype = convert(ends, dtype, None, None, "arange").dtype  # refuses values that do not fit
+    if not whole or (dtype.kind not in "iu" and max(map(abs, ends), default=0) >= 2**63):
+        first, stride = float(first), float(stride)
+    return fill_steps(new_tensor(count, dtype, device, False, "arange"), first, stride)
+
+
+def _fill_evenly(vector: Tensor, start: float, stop: float, endpoint: bool) -> None:
+    """Each half counts from its own end, so that both ends are exact and no product overflows."""
+    intervals, half = max(vector.size - endpoint, 1), (vector.size + 1) // 2
+    step = (stop - start) / intervals
+    if math.isinf(step):
+        step = stop / intervals - start / intervals
+    fill_steps(vector[:half], float(start), step)
+    fill_steps(vector[half:][::-1], float(stop if endpoint else stop - step), -step)
+    vector[:1] = start
+    if endpoint and vector.size > 1:
+        vector[-1] = stop
+
+
+def _spaced(
+    start: complex,
+    stop: complex,
+    num: int,
+    dtype: DTypeLike | None,
+    device: DeviceLike | None,
+    endpoint: bool,
+    operation: str,
+) -> Tensor:
+    start, stop = _number(start, operation), _number(stop, operation)
+    dtype = promote_scalar(default_float(), start + stop) if dtype is None else dtype
+    convert([start, stop], dtype, None, None, operation)  # refuses values that do not fit
+    result = new_tensor(operator.index(num), dtype, device, False, operation)
+    _fill_evenly(real(result), start.real, stop.real, bool(endpoint))
+    if result.dtype.kind == "c":
+        _fill_evenly(imag(result), start.imag, stop.imag, bool(endpoint))
+    return result
+
+
+def linspace(
+    start: complex,
+    stop: complex,
+    /,
+    num: int,
+    *,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+    endpoint: bool = True,
+) -> Tensor:
+    """Return `num` evenly spaced values from `start` to `stop`, which `endpoint` includes."""
+    return _spaced(start, stop, num, dtype, device, endpoint, "linspace")
+
+
+def logspace(
+    start: complex,
+    stop: complex,
+    /,
+    num: int,
+    *,
+    base: float = 10.0,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+    endpoint: bool = True,
+) -> Tensor:
+    """Return `base` to the powers that `linspace` gives, computed in double precision."""
+    sample = _number(start, "logspace") + _number(stop, "logspace")
+    dtype = (
+        promote_scalar(default_float(), sample) if dtype is None else as_dtype(dtype, "logspace")
+    )
+    wide = promote_scalar(DTYPES["float64"], sample)
+    powers = _spaced(start, stop, num, wide, device, endpoint, "logspace")
+    return astype(pow(base, powers, out=powers), dtype, copy=False)

@@ -1,0 +1,133 @@
+"""Sums, products, extremes and truth over axes, and their running forms.
+
+`axis` is an axis, several, or None for all; `()` reduces nothing.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from .._dispatch.reduction import reduce, scan
+from .._runtime.convert import as_tensor
+from .._runtime.dtypes import DTYPES, DType, as_dtype
+from .dtypes import astype, real_dtype
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+    from .annotations import Axes, DTypeLike, Operand
+
+_BOOL, _INT64 = DTYPES["bool"], DTYPES["int64"]
+_WIDENED = {"b": _INT64, "i": _INT64, "u": DTYPES["uint64"]}
+
+
+def _total_dtype(x: Tensor, dtype: DTypeLike | None, operation: str) -> DType:
+    if dtype is None:
+        return _WIDENED.get(x.dtype.kind, x.dtype)
+    dtype = as_dtype(dtype, operation)
+    if dtype.kind == "b" or (x.dtype.kind == "c" and dtype.kind != "c"):
+        raise TypeError(f"{operation}: cannot accumulate {x.dtype} in {dtype}")
+    return dtype
+
+
+def _total(name: str, x: Operand, axis: Axes, dtype: DTypeLike | None, keepdims: bool) -> Tensor:
+    x = as_tensor(x, name)
+    source, result = x.dtype, _total_dtype(x, dtype, name)
+    if source is result or (source.kind in "biu" and result.kind in "iu"):
+        # Integers wrap to the same total whether or not they are cast first.
+        return reduce(name, name, x, axis, keepdims, source, result)
+    if source.kind != "c" and result.kind == "c":
+        return astype(_total(name, x, axis, real_dtype(result), keepdims), result)
+    return reduce(name, name, x, axis, keepdims, result, result)
+
+
+def sum(
+    x: Operand, /, axis: Axes = None, *, dtype: DTypeLike | None = None, keepdims: bool = False
+) -> Tensor:
+    """Return the sum. Integers and bools give 64 bits; floats are accumulated in double."""
+    return _total("sum", x, axis, dtype, keepdims)
+
+
+def prod(
+    x: Operand, /, axis: Axes = None, *, dtype: DTypeLike | None = None, keepdims: bool = False
+) -> Tensor:
+    """Return the product. A real one overflows only if the result itself does."""
+    return _total("prod", x, axis, dtype, keepdims)
+
+
+def _extreme(name: str, x: Operand, axis: Axes, keepdims: bool, result: DType | None) -> Tensor:
+    x = as_tensor(x, name)
+    if x.dtype.kind == "c":
+        raise TypeError(f"{name}: not defined for {x.dtype}")
+    return reduce(name, name, x, axis, keepdims, x.dtype, result or x.dtype)
+
+
+def max(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+    """Return the greatest element. NaN propagates."""
+    return _extreme("max", x, axis, keepdims, None)
+
+
+def min(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+    """Return the least element. NaN propagates."""
+    return _extreme("min", x, axis, keepdims, None)
+
+
+def argmax(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+    """Return the first position of the greatest element or of NaN; row-major over several axes."""
+    return _extreme("argmax", x, axis, keepdims, _INT64)
+
+
+def argmin(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+    """Return the first position of the least element or of NaN; row-major over several axes."""
+    return _extreme("argmin", x, axis, keepdims, _INT64)
+
+
+def any(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+    """Return whether some element is non-zero."""
+    return reduce("any", "any", as_tensor(x, "any"), axis, keepdims, _BOOL, _BOOL)
+
+
+def all(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+    """Return whether every element is non-zero."""
+    return reduce("all", "all", as_tensor(x, "all"), axis, keepdims, _BOOL, _BOOL)
+
+
+def count_nonzero(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+    """Return the number of non-zero elements."""
+    x = as_tensor(x, "count_nonzero")
+    return reduce("count_nonzero", "sum", x, axis, keepdims, _BOOL, _INT64)
+
+
+def _running(
+    name: str, x: Operand, axis: int | None, dtype: DTypeLike | None, initial: bool
+) -> Tensor:
+    operation = f"cumulative_{name}"
+    x = as_tensor(x, operation)
+    if axis is None:
+        if x.ndim > 1:
+            raise ValueError(f"{operation}: the shape {x.shape} needs an axis")
+        x, axis = x.reshape(x.size), 0
+    return scan(operation, name, x, axis, _total_dtype(x, dtype, operation), initial)
+
+
+def cumulative_sum(
+    x: Operand,
+    /,
+    axis: int | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+    include_initial: bool = False,
+) -> Tensor:
+    """Return the running sums along an axis; `include_initial` puts a 0 first."""
+    return _running("sum", x, axis, dtype, include_initial)
+
+
+def cumulative_prod(
+    x: Operand,
+    /,
+    axis: int | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+    include_initial: bool = False,
+) -> Tensor:
+    """Return the running products along an axis; `include_initial` puts a 1 first."""
+    return _running("prod", x, axis, dtype, include_initial)

@@ -1,0 +1,102 @@
+"""Rounding, signs, neighbours, and the parts of complex numbers."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from .._core import bind_signs
+from .._dispatch.elementwise import Elementwise
+from .._dispatch.fill import new_tensor
+from .._runtime.convert import as_tensor
+from .._runtime.views import broadcast_view, complex_part
+from .categories import INTEGRAL_UNCHANGED, NUMBERS, ORDERED
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+    from .annotations import Operand
+
+_FLOOR = Elementwise("floor", takes=ORDERED, functor=INTEGRAL_UNCHANGED)
+_CEIL = Elementwise("ceil", takes=ORDERED, functor=INTEGRAL_UNCHANGED)
+_TRUNC = Elementwise("trunc", takes=ORDERED, functor=INTEGRAL_UNCHANGED)
+_ROUND = Elementwise("round", functor=INTEGRAL_UNCHANGED)
+_NEGATIVE = Elementwise("negative", takes=NUMBERS)
+_POSITIVE = Elementwise("positive", functor="copy")
+_ABS = Elementwise("abs", "to_real", functor={"bool": "copy"})
+_SIGN = Elementwise("sign", takes=NUMBERS)
+_COPYSIGN = Elementwise("copysign", "to_floating", takes=ORDERED)
+_NEXTAFTER = Elementwise("nextafter", "to_floating", takes=ORDERED)
+_CONJ = Elementwise("conj", functor=dict.fromkeys(ORDERED, "copy"))
+
+bind_signs(_NEGATIVE, _POSITIVE, _ABS)
+
+
+def floor(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return the greatest whole number that is at most x."""
+    return _FLOOR.unary(x, out)
+
+
+def ceil(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return the least whole number that is at least x."""
+    return _CEIL.unary(x, out)
+
+
+def trunc(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return x rounded toward zero."""
+    return _TRUNC.unary(x, out)
+
+
+def round(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return the nearest whole number; halves go to the even one."""
+    return _ROUND.unary(x, out)
+
+
+def negative(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return -x."""
+    return _NEGATIVE.unary(x, out)
+
+
+def positive(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return +x, a copy."""
+    return _POSITIVE.unary(x, out)
+
+
+def abs(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return the magnitude."""
+    return _ABS.unary(x, out)
+
+
+def sign(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return x / abs(x), and 0 for 0."""
+    return _SIGN.unary(x, out)
+
+
+def copysign(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return the magnitude of x1 with the sign of x2."""
+    return _COPYSIGN.binary(x1, x2, out)
+
+
+def nextafter(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return the next representable value after x1 in the direction of x2."""
+    return _NEXTAFTER.binary(x1, x2, out)
+
+
+def conj(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return the complex conjugate."""
+    return _CONJ.unary(x, out)
+
+
+def real(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return the real part, as a view."""
+    x = as_tensor(x, "real")
+    part = complex_part(x, False) if x.dtype.kind == "c" else x[...]
+    return part if out is None else positive(part, out=out)
+
+
+def imag(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return the imaginary part: a view of a complex tensor, and zeros for a real one."""
+    x = as_tensor(x, "imag")
+    if x.dtype.kind == "c":
+        part = complex_part(x, True)
+    else:
+        part = broadcast_view(new_tensor((), x.dtype, x.device, True, "imag"), x.shape, "imag")
+    return part if out is None else positive(part, out=out)

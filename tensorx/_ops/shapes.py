@@ -1,0 +1,110 @@
+"""Views in other shapes and orders."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from .._runtime.convert import as_tensor
+from .._runtime.layout import RANK_LIMIT, normalize_axes, normalize_axis
+from .._runtime.views import broadcast_view, common_shape, permute, reshaped, swap_axes
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+    from .annotations import Axes, Operand, Shape
+
+
+def reshape(x: Operand, /, shape: Shape, *, copy: bool | None = None) -> Tensor:
+    """Return the elements in another shape, in which one size may be -1.
+
+    The result is a view if the strides allow. `copy=False` insists on one, and True on a copy.
+    """
+    return reshaped(as_tensor(x, "reshape"), shape, copy, "reshape")
+
+
+def flatten(x: Operand, /, start: int = 0, end: int = -1) -> Tensor:
+    """Merge the axes from `start` to `end`, both included."""
+    x = as_tensor(x, "flatten")
+    shape = x.shape or (1,)
+    start, end = (normalize_axis(axis, len(shape), "flatten") for axis in (start, end))
+    if start > end:
+        raise ValueError(f"flatten: axis {start} comes after axis {end}")
+    merged = (*shape[:start], math.prod(shape[start : end + 1]), *shape[end + 1 :])
+    return reshaped(x, merged, None, "flatten")
+
+
+def permute_dims(x: Operand, /, axes: Sequence[int]) -> Tensor:
+    """Return a view whose axis i is axis `axes[i]` of x."""
+    return permute(as_tensor(x, "permute_dims"), axes, "permute_dims")
+
+
+def transpose(x: Operand, first: int, second: int, /) -> Tensor:
+    """Return a view with two axes swapped."""
+    return swap_axes(as_tensor(x, "transpose"), first, second, "transpose")
+
+
+def matrix_transpose(x: Operand, /) -> Tensor:
+    """Return a view with the last two axes swapped."""
+    return swap_axes(as_tensor(x, "matrix_transpose"), -2, -1, "matrix_transpose")
+
+
+def moveaxis(
+    x: Operand, source: int | Sequence[int], destination: int | Sequence[int], /
+) -> Tensor:
+    """Return a view with some axes moved to new places, and the others in their order."""
+    x = as_tensor(x, "moveaxis")
+    sources, places = (
+        list(axes) if isinstance(axes, Sequence) else [axes] for axes in (source, destination)
+    )
+    moved, taken = (normalize_axes(axes, x.ndim, "moveaxis") for axes in (sources, places))
+    if len(moved) != len(taken):
+        raise ValueError(f"moveaxis: {source} and {destination} differ in length")
+    order = [axis for axis in range(x.ndim) if axis not in moved]
+    for place, axis in sorted(zip((place % x.ndim for place in places), sources, strict=True)):
+        order.insert(place, axis)
+    return permute(x, order, "moveaxis")
+
+
+def expand_dims(x: Operand, /, axis: int | Sequence[int] = 0) -> Tensor:
+    """Return a view with new axes of size 1 at these places of the result."""
+    x = as_tensor(x, "expand_dims")
+    ndim = x.ndim + (len(axis) if isinstance(axis, Sequence) else 1)
+    if ndim > RANK_LIMIT:
+        raise ValueError(f"expand_dims: a tensor has at most {RANK_LIMIT} dimensions")
+    added = normalize_axes(axis if isinstance(axis, Sequence) else [axis], ndim, "expand_dims")
+    return x[tuple(None if place in added else slice(None) for place in range(ndim))]
+
+
+def squeeze(x: Operand, /, axis: Axes) -> Tensor:
+    """Return a view without these axes of size 1; None means all such axes."""
+    x = as_tensor(x, "squeeze")
+    axes = normalize_axes(axis, x.ndim, "squeeze")
+    if axis is not None and any(x.shape[each] != 1 for each in axes):
+        raise ValueError(f"squeeze: the size of axis {axis} in {x.shape} is not 1")
+    kept = [size for each, size in enumerate(x.shape) if size != 1 or each not in axes]
+    return reshaped(x, kept, False, "squeeze")
+
+
+def flip(x: Operand, /, axis: Axes = None) -> Tensor:
+    """Return a view with these axes reversed."""
+    x = as_tensor(x, "flip")
+    axes = normalize_axes(axis, x.ndim, "flip")
+    return x[tuple(slice(None, None, -1 if each in axes else 1) for each in range(x.ndim))]
+
+
+def broadcast_to(x: Operand, /, shape: Shape) -> Tensor:
+    """Return a read-only view that repeats x to fill `shape`."""
+    return broadcast_view(as_tensor(x, "broadcast_to"), shape, "broadcast_to")
+
+
+def broadcast_shapes(*shapes: Shape) -> tuple[int, ...]:
+    """Return the shape that all of these broadcast to."""
+    return common_shape(shapes, "broadcast_shapes")
+
+
+def broadcast_arrays(*arrays: Operand) -> tuple[Tensor, ...]:
+    """Return read-only views of the tensors in their common shape."""
+    tensors = [as_tensor(x, "broadcast_arrays") for x in arrays]
+    shape = common_shape([x.shape for x in tensors], "broadcast_arrays")
+    return tuple(broadcast_view(x, shape, "broadcast_arrays") for x in tensors)

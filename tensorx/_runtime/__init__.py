@@ -1,0 +1,1 @@
+"""Dtypes, layouts, storage and conversion: what every back end stands on."""

@@ -1,0 +1,44 @@
+from libc.stdint cimport int64_t
+
+from .device cimport Device
+from .layout cimport View
+
+cdef enum:
+    INLINE_RANK = 4
+
+
+cdef class Storage:
+    cdef char* data  # null if the memory is the owner's
+    cdef int64_t nbytes
+    cdef Device device
+    cdef object owner
+
+
+cdef class Array:
+    cdef char* data
+    cdef Storage storage
+    cdef int64_t* dims  # the shape, then the strides
+    cdef int64_t inline_dims[2 * INLINE_RANK]
+    cdef int rank
+    cdef unsigned char code
+    cdef bint readonly
+    cdef object __weakref__
+
+
+cdef Storage allocate(View* view, Device device, str operation, const int* order=*, bint zeroed=*)
+cdef Storage borrow(object owner, Device device)
+cdef int assign_view(Array array, const View* view, Storage storage, bint readonly) except -1
+cdef Array wrap(const View* view, Storage storage, bint readonly=*)
+cdef Storage copy_to_new(View* view, Storage storage, int dtype, str operation, bint keep_order=*)
+cdef bint find_order(int* order, const View* views, int count) noexcept
+cdef int check_cast(int source, int target, str operation) except -1
+
+
+cdef inline Storage look(Array array, View* view):
+    """Describe `array`. Hold the result while the view is in use: another thread may rebind it."""
+    cdef int axis
+    view.data, view.dtype, view.ndim = array.data, array.code, array.rank
+    for axis in range(array.rank):
+        view.shape[axis] = array.dims[axis]
+        view.strides[axis] = array.dims[array.rank + axis]
+    return array.storage

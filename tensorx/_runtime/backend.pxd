@@ -1,0 +1,43 @@
+from libc.stdint cimport int64_t, uint64_t
+
+from .layout cimport View
+
+
+cdef extern from "_scalar/reduce_options.h":
+    cdef struct ReduceOptions:
+        double divisor
+        double power
+        int root
+
+cdef enum:
+    COPY = 0  # the kernel that only casts
+    MAX_KERNELS = 512
+
+
+cdef struct Reduction:
+    int reducer
+    int functor  # applied to the inputs first
+    int dtype  # what the inputs are cast to before that
+    uint64_t axes
+    ReduceOptions options
+
+
+cdef union Number:
+    int64_t whole
+    double real
+
+
+cdef class Backend:
+    cdef readonly str name
+
+    cdef char* allocate(self, int64_t nbytes, bint zeroed) except NULL
+    cdef void release(self, char* data, int64_t nbytes) noexcept
+    cdef int map(self, int functor, int dtype, const View* views, int count) except -1
+    cdef int iota(self, const View* out, Number start, Number step, bint whole) except -1
+    cdef int reduce(self, const Reduction* reduction, const View* views, int count) except -1
+    cdef int scan(self, int scanner, const View* views, int axis) except -1
+    cdef int matmul(self, int semiring, int dtype, const View* views) except -1
+
+
+cdef int kernel_id(str name) except -1
+cdef bytes kernel_name(int identifier)

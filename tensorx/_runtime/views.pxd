@@ -1,0 +1,8 @@
+from .array cimport Array
+from .layout cimport View
+
+
+cdef int select(View* out, const View* source, object key) except -1
+cdef Array reshape(Array array, object shape, object copy, str operation)
+cpdef Array permute(Array array, object axes, str operation)
+cpdef Array swap_axes(Array array, object first, object second, str operation)

@@ -1,0 +1,273 @@
+"""The Tensor class: the native base, with the operations as methods."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Concatenate, NoReturn, ParamSpec, Self
+
+import numpy as np
+
+from ._core import TensorBase
+from ._cpu import backend  # noqa: F401  (importing it registers the device)
+from ._dispatch.fill import copied, fill, new_tensor
+from ._ops import (
+    arithmetic,
+    bitwise,
+    comparison,
+    creation,
+    dtypes,
+    exponential,
+    moments,
+    norms,
+    products,
+    reductions,
+    rounding,
+    shapes,
+    trigonometric,
+)
+from ._printing import format_repr, format_str
+from ._runtime.array import set_tensor_class
+from ._runtime.device import Device, as_device
+from ._runtime.views import broadcast_view, permute
+
+if TYPE_CHECKING:
+    from ._ops.annotations import Axes, DeviceLike, DTypeLike, Operand, Shape
+
+_P = ParamSpec("_P")
+
+
+def _in_place(
+    function: Callable[Concatenate[Tensor, _P], Tensor],
+) -> Callable[Concatenate[Tensor, _P], Tensor]:
+    writes: Callable[..., Tensor] = function
+
+    def method(self: Tensor, /, *arguments: _P.args, **options: _P.kwargs) -> Tensor:
+        return writes(self, *arguments, **options, out=self)
+
+    method.__name__ = method.__qualname__ = f"{function.__name__}_"
+    method.__doc__ = f"Apply `{function.__name__}` in place, and return this tensor."
+    return method
+
+
+def _gathered(sizes: tuple[Any, ...]) -> Any:
+    """Accept both f((2, 3)) and f(2, 3)."""
+    return sizes[0] if len(sizes) == 1 and isinstance(sizes[0], Sequence) else sizes
+
+
+class Tensor(TensorBase):
+    """An n-dimensional array of numbers. Make one with `tensorx.tensor` or `tensorx.asarray`.
+
+    A method does what the function of its name does. A trailing underscore means in place.
+    """
+
+    __slots__ = ()
+    __module__ = "tensorx"
+    __array_priority__ = 1000  # so that `ndarray + tensor` gives a tensor
+
+    def __init__(self, *_arguments: object, **_options: object) -> None:
+        raise TypeError("make a tensor with tensorx.tensor(data) or tensorx.asarray(data)")
+
+    __repr__ = format_repr
+    __str__ = format_str
+
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if spec and self.ndim == 0 else super().__format__(spec)
+
+    def __contains__(self, value: Operand) -> bool:
+        return bool(reductions.any(comparison.equal(self, value)))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
+        widens = self.dtype.name == "bfloat16" and dtype is not None and copy is not False
+        source = self.astype("float32") if widens else self
+        return np.asarray(source.numpy(), dtype, copy=copy)
+
+    def __copy__(self) -> Tensor:
+        return self.copy()
+
+    def __deepcopy__(self, _memo: dict[int, object]) -> Tensor:
+        return self.copy()
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a tensor cannot be pickled; pickle its numpy() instead")
+
+    @property
+    def real(self) -> Tensor:
+        """The real part, as a view."""
+        return rounding.real(self)
+
+    @property
+    def imag(self) -> Tensor:
+        """The imaginary part, as a view."""
+        return rounding.imag(self)
+
+    def copy(self) -> Tensor:
+        """Return a contiguous copy."""
+        return copied(self, self.dtype, False, "copy")
+
+    def contiguous(self) -> Tensor:
+        """Return this tensor if it is contiguous, or else a copy that is."""
+        return self if self.is_contiguous() else self.copy()
+
+    def to(
+        self,
+        *targets: DTypeLike | DeviceLike,
+        dtype: DTypeLike | None = None,
+        device: DeviceLike | None = None,
+        copy: bool = False,
+    ) -> Tensor:
+        """Return the tensor with that dtype and device; itself if it has them, unless `copy`."""
+        for target in targets:
+            names_device = isinstance(target, str) and target.startswith(("cpu", "cuda"))
+            if isinstance(target, Device) or names_device:
+                device = as_device(target, "to")
+            else:
+                dtype = target
+        return dtypes.astype(self, self.dtype if dtype is None else dtype, copy=copy, device=device)
+
+    def new_zeros(self, *shape: Shape, dtype: DTypeLike | None = None) -> Tensor:
+        """Return zeros of that shape, with this tensor's dtype and device."""
+        dtype = self.dtype if dtype is None else dtype
+        return new_tensor(_gathered(shape), dtype, self.device, True, "new_zeros")
+
+    def new_ones(self, *shape: Shape, dtype: DTypeLike | None = None) -> Tensor:
+        """Return ones of that shape, with this tensor's dtype and device."""
+        dtype = self.dtype if dtype is None else dtype
+        return creation.ones(_gathered(shape), dtype=dtype, device=self.device)
+
+    def fill_(self, value: Operand) -> Tensor:
+        """Set every element to `value`, and return this tensor."""
+        return fill(self, value, "fill_")
+
+    def permute(self, *axes: int | Sequence[int]) -> Tensor:
+        """Return a view whose axis i is axis `axes[i]` of this tensor."""
+        return permute(self, _gathered(axes), "permute")
+
+    def unsqueeze(self, axis: int) -> Tensor:
+        """Return a view with a new axis of size 1 at that place."""
+        return shapes.expand_dims(self, axis)
+
+    def expand(self, *shape: Shape) -> Tensor:
+        """Return a read-only view that repeats to fill `shape`, in which -1 keeps a size."""
+        sizes = list(_gathered(shape))
+        for back in range(1, min(len(sizes), self.ndim) + 1):
+            if sizes[-back] == -1:
+                sizes[-back] = self.shape[-back]
+        return broadcast_view(self, sizes, "expand")
+
+    def mean_(self, axis: Axes = None) -> Self:
+        """Become `mean`, with the axis kept at size 1. Older views keep the old data."""
+        return self._become(moments.mean(self, axis, keepdims=True))
+
+    def var_(self, axis: Axes = None, *, correction: float = 0) -> Self:
+        """Become `var`, with the axis kept at size 1. Older views keep the old data."""
+        return self._become(moments.var(self, axis, correction=correction, keepdims=True))
+
+    def std_(self, axis: Axes = None, *, correction: float = 0) -> Self:
+        """Become `std`, with the axis kept at size 1. Older views keep the old data."""
+        return self._become(moments.std(self, axis, correction=correction, keepdims=True))
+
+    def norm_(self, p: float = 2, axis: Axes = None) -> Self:
+        """Become `norm`, with the axis kept at size 1. Older views keep the old data."""
+        return self._become(norms.norm(self, p, axis, keepdims=True))
+
+    def renorm_(self, p: float, axis: int, maxnorm: float) -> Self:
+        """Become `renorm`. Older views keep the old data."""
+        return self._become(norms.renorm(self, p, axis, maxnorm))
+
+    add, add_ = arithmetic.add, _in_place(arithmetic.add)
+    subtract = arithmetic.subtract
+    sub, sub_ = arithmetic.subtract, _in_place(arithmetic.subtract)
+    multiply = arithmetic.multiply
+    mul, mul_ = arithmetic.multiply, _in_place(arithmetic.multiply)
+    divide = arithmetic.divide
+    div, div_ = arithmetic.divide, _in_place(arithmetic.divide)
+    floor_divide, floor_divide_ = arithmetic.floor_divide, _in_place(arithmetic.floor_divide)
+    remainder, remainder_ = arithmetic.remainder, _in_place(arithmetic.remainder)
+    pow, pow_ = arithmetic.pow, _in_place(arithmetic.pow)
+    logical_and, logical_and_ = bitwise.logical_and, _in_place(bitwise.logical_and)
+    logical_or, logical_or_ = bitwise.logical_or, _in_place(bitwise.logical_or)
+    logical_xor, logical_xor_ = bitwise.logical_xor, _in_place(bitwise.logical_xor)
+    clip, clip_ = comparison.clip, _in_place(comparison.clip)
+    atan2, atan2_ = trigonometric.atan2, _in_place(trigonometric.atan2)
+    abs, abs_ = rounding.abs, _in_place(rounding.abs)
+    ceil, ceil_ = rounding.ceil, _in_place(rounding.ceil)
+    floor, floor_ = rounding.floor, _in_place(rounding.floor)
+    round, round_ = rounding.round, _in_place(rounding.round)
+    trunc, trunc_ = rounding.trunc, _in_place(rounding.trunc)
+    sign, sign_ = rounding.sign, _in_place(rounding.sign)
+    conj, conj_ = rounding.conj, _in_place(rounding.conj)
+    negative = rounding.negative
+    neg, neg_ = rounding.negative, _in_place(rounding.negative)
+    square, square_ = arithmetic.square, _in_place(arithmetic.square)
+    reciprocal, reciprocal_ = arithmetic.reciprocal, _in_place(arithmetic.reciprocal)
+    exp, exp_ = exponential.exp, _in_place(exponential.exp)
+    exp2, exp2_ = exponential.exp2, _in_place(exponential.exp2)
+    expm1, expm1_ = exponential.expm1, _in_place(exponential.expm1)
+    log, log_ = exponential.log, _in_place(exponential.log)
+    log1p, log1p_ = exponential.log1p, _in_place(exponential.log1p)
+    log2, log2_ = exponential.log2, _in_place(exponential.log2)
+    log10, log10_ = exponential.log10, _in_place(exponential.log10)
+    sqrt, sqrt_ = exponential.sqrt, _in_place(exponential.sqrt)
+    rsqrt, rsqrt_ = exponential.rsqrt, _in_place(exponential.rsqrt)
+    cbrt, cbrt_ = exponential.cbrt, _in_place(exponential.cbrt)
+    sigmoid, sigmoid_ = exponential.sigmoid, _in_place(exponential.sigmoid)
+    erf, erf_ = exponential.erf, _in_place(exponential.erf)
+    sin, sin_ = trigonometric.sin, _in_place(trigonometric.sin)
+    cos, cos_ = trigonometric.cos, _in_place(trigonometric.cos)
+    tan, tan_ = trigonometric.tan, _in_place(trigonometric.tan)
+    asin, asin_ = trigonometric.asin, _in_place(trigonometric.asin)
+    acos, acos_ = trigonometric.acos, _in_place(trigonometric.acos)
+    atan, atan_ = trigonometric.atan, _in_place(trigonometric.atan)
+    sinh, sinh_ = trigonometric.sinh, _in_place(trigonometric.sinh)
+    cosh, cosh_ = trigonometric.cosh, _in_place(trigonometric.cosh)
+    tanh, tanh_ = trigonometric.tanh, _in_place(trigonometric.tanh)
+    asinh, asinh_ = trigonometric.asinh, _in_place(trigonometric.asinh)
+    acosh, acosh_ = trigonometric.acosh, _in_place(trigonometric.acosh)
+    atanh, atanh_ = trigonometric.atanh, _in_place(trigonometric.atanh)
+    logical_not, logical_not_ = bitwise.logical_not, _in_place(bitwise.logical_not)
+    relu, relu_ = comparison.relu, _in_place(comparison.relu)
+
+    eq = comparison.equal
+    ne = comparison.not_equal
+    lt = comparison.less
+    le = comparison.less_equal
+    gt = comparison.greater
+    ge = comparison.greater_equal
+    maximum = comparison.maximum
+    minimum = comparison.minimum
+    isnan = comparison.isnan
+    isinf = comparison.isinf
+    isfinite = comparison.isfinite
+    sum = reductions.sum
+    prod = reductions.prod
+    max = reductions.max
+    min = reductions.min
+    argmax = reductions.argmax
+    argmin = reductions.argmin
+    any = reductions.any
+    all = reductions.all
+    count_nonzero = reductions.count_nonzero
+    cumulative_sum = reductions.cumulative_sum
+    cumulative_prod = reductions.cumulative_prod
+    mean = moments.mean
+    var = moments.var
+    std = moments.std
+    meanall = moments.meanall
+    varall = moments.varall
+    stdall = moments.stdall
+    norm = norms.norm
+    normall = norms.normall
+    dist = norms.dist
+    renorm = norms.renorm
+    matmul = products.matmul
+    astype = dtypes.astype
+    flatten = shapes.flatten
+    transpose = shapes.transpose
+    squeeze = shapes.squeeze
+    flip = shapes.flip
+    broadcast_to = shapes.broadcast_to
+    tril = creation.tril
+    triu = creation.triu
+
+
+set_tensor_class(Tensor)
