@@ -16,13 +16,13 @@ template <class V> TX_FN V with_pow_limits(V x, V y, V magnitude) {
   return select((y == V{}) | (x == one), one, select(undefined, not_a_number<V>(), result));
 }
 
-// log(x) with a relative error near 2^-64, as 2 atanh(s) = 2 s + 2 s^3 / 3 + s^5 P(s^2).
+// log(x) with a relative error near 2^-63. That of the mantissa is 2 atanh(s) for |s| < 0.172,
+// which is 2 s + 2 s^3 / 3 + s^5 series(s^2).
 template <Float64 V> TX_FN DoubleWord<V> precise_log(Decomposed<V> x) {
   const V one = constant<V>(1), f = x.mantissa - one, inverse = one / (x.mantissa + one);
   const V s = f * inverse, twice = s + s, s_low = residual(f - twice, s, f) * inverse;
   const DoubleWord<V> square = exact_product(s, s), cube = exact_product(square.high, s);
   const V z = square.high;
-  // for |s| < 0.172
   const V series = horner_by_pairs(z, 0.40000000000002256, 0.2857142857009957, 0.22222222519926785,
                                    0.1818178436658583, 0.15386757362635692, 0.13256816892433101,
                                    0.13196337587963783);
