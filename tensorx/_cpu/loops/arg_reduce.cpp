@@ -16,7 +16,8 @@ template <class T, bool greatest> struct ArgExtreme {
     T value;
 
     TX_FN bool yields_to(T other, i64 other_index) const {
-      return beats<greatest>(other, value) | (!beats<greatest>(value, other) & (other_index < index));
+      return beats<greatest>(other, value) |
+             (!beats<greatest>(value, other) & (other_index < index));
     }
     TX_FN void offer(T other, i64 other_index) {
       if (yields_to(other, other_index)) *this = {other_index, other};
@@ -114,7 +115,8 @@ template <class T, bool greatest> struct ArgExtreme {
 };
 
 template <class... Ts>
-constexpr ReduceKernel kKernels[] = {ArgExtreme<Ts, true>::kernel..., ArgExtreme<Ts, false>::kernel...};
+constexpr ReduceKernel kKernels[] = {ArgExtreme<Ts, true>::kernel...,
+                                     ArgExtreme<Ts, false>::kernel...};
 
 }  // namespace
 

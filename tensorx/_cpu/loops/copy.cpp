@@ -20,7 +20,8 @@ TX_FN Tile flipped(Tile tile) { return {tile.data, tile.column, tile.row}; }
 
 // Calls f(start) for groups of `width` that cover `count` >= width; the last may overlap.
 template <class F> TX_FN void cover(i64 count, i64 width, F f) {
-  for (i64 start = 0; start < count; start += width) f(start + width > count ? count - width : start);
+  for (i64 start = 0; start < count; start += width)
+    f(start + width > count ? count - width : start);
 }
 
 // Bytes shuffle cheaply only within 128 bits.
@@ -44,7 +45,9 @@ template <int n, int lanes, int k> struct Unzip {
   constexpr int operator()(int i) const { return i * n + k; }
 };
 template <int n, int lanes, int k> struct Zip {
-  constexpr int operator()(int i) const { return (k * lanes + i) % n * lanes + (k * lanes + i) / n; }
+  constexpr int operator()(int i) const {
+    return (k * lanes + i) % n * lanes + (k * lanes + i) / n;
+  }
 };
 
 // Between n separate rows and one run in which they alternate, as with the channels of an image.
@@ -52,7 +55,8 @@ template <class T, int n, bool zips> void regroup(Tile to, Tile from, i64 length
   using V = Shuffled<T>;
   constexpr int lanes = kLanes<V>;
   const auto place = [](Tile tile, bool mixed, i64 start, int k) TX_LAMBDA {
-    return tile.data + (mixed ? (start * n + k * lanes) * sizeof(T) : k * tile.row + start * sizeof(T));
+    return tile.data +
+           (mixed ? (start * n + k * lanes) * sizeof(T) : k * tile.row + start * sizeof(T));
   };
   cover(length, lanes, [&](i64 start) TX_LAMBDA {
     V vectors[n];

@@ -102,7 +102,8 @@ template <class T, class Semiring> struct Products {
   }
 
   // Each product has 64 bytes of accumulators, whatever the width of a vector.
-  template <int rows> static TX_FN void dots(const ProductJob& job, const char* a, const char* b, char* c) {
+  template <int rows>
+  static TX_FN void dots(const ProductJob& job, const char* a, const char* b, char* c) {
     constexpr int group = 64 / kVectorBytes;
     V totals[rows][group];
     TX_UNROLL for (auto& row : totals)
@@ -143,7 +144,8 @@ template <class T, class Semiring> struct Products {
   }
 
   static void combine(char* into, const char* from, int64_t count) {
-    for (i64 left = count * sizeof(T); left > 0; left -= sizeof(V), into += sizeof(V), from += sizeof(V)) {
+    for (i64 left = count * sizeof(T); left > 0;
+         left -= sizeof(V), into += sizeof(V), from += sizeof(V)) {
       const i64 part = min<i64>(sizeof(V), left);
       store_part(into, Add::apply(load_part<V>(into, part), load_part<V>(from, part)), part);
     }
@@ -166,7 +168,8 @@ template <class T, class Semiring> struct Products {
     return 2.0 * rounds * kTileRows * width;
   }
 
-  static constexpr ProductKernel kernel = {Semiring::name, kCode<T>, width, multiply, dot, combine, spin};
+  static constexpr ProductKernel kernel = {Semiring::name, kCode<T>, width, multiply, dot,
+                                           combine,        spin};
 };
 
 constexpr ProductKernel kKernels[] = {

@@ -58,7 +58,8 @@ template <class R> struct Reduction {
       for (i64 at = 0; at < columns; at += R::kBlock) {
         if constexpr (requires { R::settled(state); })
           if (R::settled(state)) break;
-        const RowBlock<T, Wide> block{tile.data + at * sizeof(T), min<i64>(R::kBlock, columns - at)};
+        const RowBlock<T, Wide> block{tile.data + at * sizeof(T),
+                                      min<i64>(R::kBlock, columns - at)};
         R::merge(state, R::summarize(block, options), options);
       }
       S::set(states, row, state);
@@ -77,10 +78,12 @@ template <class R> struct Reduction {
       i64 at = 0;
       if (rows >= kGroupRows)
         for (; at + lanes <= columns; at += lanes)
-          absorb(at, ColumnBlock<T, Wide, true>{tile.data + at * sizeof(T), tile.row, kGroupRows, lanes});
+          absorb(at, ColumnBlock<T, Wide, true>{tile.data + at * sizeof(T), tile.row, kGroupRows,
+                                                lanes});
       for (; at < columns; at += lanes)
         absorb(at, ColumnBlock<T, Wide, false>{tile.data + at * sizeof(T), tile.row,
-                                               min<i64>(rows, kGroupRows), min<i64>(lanes, columns - at)});
+                                               min<i64>(rows, kGroupRows),
+                                               min<i64>(lanes, columns - at)});
     }
   }
 
@@ -121,7 +124,8 @@ struct ComplexProduct {
   }
 };
 
-template <class R, class Input = typename R::Input> constexpr ReduceKernel kernel(const char* name) {
+template <class R, class Input = typename R::Input>
+constexpr ReduceKernel kernel(const char* name) {
   using K = Reduction<R>;
   return {name,     kCode<Input>,   kCode<typename R::Wide>, R::kFields * sizeof(typename R::Wide),
           K::start, K::absorb_rows, K::absorb_columns,       K::merge,

@@ -102,6 +102,8 @@ constexpr ScanKernel kKernels[] = {
 
 }  // namespace
 
-const ScanKernel* find_scan(const char* name, int dtype) { return find_kernel(kKernels, name, dtype); }
+const ScanKernel* find_scan(const char* name, int dtype) {
+  return find_kernel(kKernels, name, dtype);
+}
 
 TX_END

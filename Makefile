@@ -1,0 +1,47 @@
+# Everything is installed into $(VENV), and rebuilt only where a source has changed.
+PYTHON ?= python3
+VENV ?= .venv
+BENCH_ARGS ?=
+PYTEST_ARGS ?=
+
+BIN := $(VENV)/bin
+BUILT := $(VENV)/.built
+SOURCES := setup.py $(shell find tensorx -name '*.pyx' -o -name '*.pxd' -o -name '*.h' -o -name '*.cpp')
+
+.PHONY: build bench test lint clean
+
+build: $(BUILT)
+
+bench: $(BUILT)
+	$(BIN)/tensorx bench $(BENCH_ARGS)
+
+test: $(BUILT) $(VENV)/.test
+	$(BIN)/python -m pytest $(PYTEST_ARGS)
+
+lint: $(BUILT) $(VENV)/.test $(VENV)/.lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	PATH="$(abspath $(BIN)):$$PATH" cython-lint $(filter %.pyx %.pxd,$(SOURCES))
+	$(BIN)/mypy
+
+clean:
+	rm -rf build dist tensorx.egg-info $(BUILT)
+	find tensorx -name '*.so' -delete
+
+# Without build isolation, so that the headers keep their paths and objects can be reused.
+INSTALL := $(BIN)/python -m pip install --no-build-isolation
+
+$(VENV)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --upgrade "setuptools>=77" "Cython>=3.1" "numpy>=2.0"
+	@echo "Building tensorx; the first time takes a few minutes."
+	$(INSTALL) --quiet --editable .
+	touch $@ $(BUILT)
+
+$(BUILT): $(VENV)/.installed $(SOURCES)
+	$(BIN)/python setup.py --quiet build_ext --inplace
+	touch $@
+
+$(VENV)/.test $(VENV)/.lint: $(VENV)/.%: $(VENV)/.installed
+	$(INSTALL) --quiet --editable ".[$*]"
+	touch $@

@@ -1,0 +1,3 @@
+from .._runtime.backend import Backend
+
+class CpuBackend(Backend): ...

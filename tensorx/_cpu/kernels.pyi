@@ -1,0 +1,3 @@
+INSTRUCTION_SET: str
+INSTRUCTION_SETS: tuple[str, ...]
+COMPILER: str

@@ -1,0 +1,19 @@
+from collections.abc import Sequence
+
+from .._tensor import Tensor
+
+class Elementwise:
+    def __init__(
+        self,
+        name: str,
+        rule: str = ...,
+        *,
+        takes: Sequence[str] = ...,
+        functor: str | dict[str, str] | None = ...,
+        guard: str | None = ...,
+    ) -> None: ...
+    @property
+    def name(self) -> str: ...
+    def unary(self, x: object, out: Tensor | None) -> Tensor: ...
+    def binary(self, a: object, b: object, out: Tensor | None) -> Tensor: ...
+    def ternary(self, a: object, b: object, c: object, out: Tensor | None) -> Tensor: ...

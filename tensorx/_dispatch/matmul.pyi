@@ -1,0 +1,3 @@
+from .._tensor import Tensor
+
+def matmul(left: object, right: object, out: Tensor | None) -> Tensor: ...

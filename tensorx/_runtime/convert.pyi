@@ -1,0 +1,6 @@
+from .._tensor import Tensor
+
+def convert(
+    data: object, dtype: object, device: object, copy: bool | None, operation: str
+) -> Tensor: ...
+def as_tensor(data: object, operation: str) -> Tensor: ...

@@ -1,0 +1,28 @@
+"""Runs the numerical tests again on each instruction set that this process is not using."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tensorx._config import describe
+
+TESTS = Path(__file__).parent
+# These do not depend on the inner loops, or choose an instruction set themselves.
+INDEPENDENT = ["instruction_sets", "threads", "layers", "memory", "cli", "bench"]
+OTHERS = [name for name in describe()["instruction_sets"] if name != describe()["instruction_set"]]
+
+
+@pytest.mark.skipif("TENSORX_ISA" in os.environ, reason="one instruction set was asked for")
+@pytest.mark.parametrize("name", OTHERS)
+def test_the_suite_passes_on(name):
+    ignored = [f"--ignore={TESTS / f'test_{each}.py'}" for each in INDEPENDENT]
+    done = subprocess.run(
+        [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", str(TESTS), *ignored],
+        env=os.environ | {"TENSORX_ISA": name},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout[-5000:]

@@ -1,0 +1,61 @@
+"""Imports go down the layers only, and importing the package stays light."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+PACKAGE = Path(__file__).parent.parent / "tensorx"
+LAYERS = [  # from the bottom; parts of one layer do not import each other
+    {"_version", "_runtime"},
+    {"_cpu", "_dispatch"},
+    {"_core"},
+    {"_ops", "_printing", "_config"},
+    {"_tensor", "linalg"},
+    {"__init__"},
+    {"_bench"},
+    {"_cli"},
+    {"__main__"},
+]
+HEIGHT = {part: height for height, layer in enumerate(LAYERS) for part in layer}
+SOURCES = sorted(path for path in PACKAGE.rglob("*") if path.suffix in (".py", ".pyx", ".pxd"))
+
+
+def imported_parts(path):
+    """The package's top-level parts that a file imports at run time."""
+    text = re.sub(r"if TYPE_CHECKING:\n(    .*\n)+", "", path.read_text())
+    to_root = re.escape("." * len(path.relative_to(PACKAGE).parts))
+    yield from re.findall(rf"^\s*(?:from|import) (?:{to_root}|tensorx\.)(\w+)", text, re.M)
+    for names in re.findall(rf"^\s*from (?:{to_root}|tensorx) import (.*)", text, re.M):
+        yield from (name if name in HEIGHT else "__init__" for name in names.split(", "))
+
+
+@pytest.mark.parametrize("path", SOURCES, ids=lambda path: str(path.relative_to(PACKAGE)))
+def test_imports_go_down(path):
+    own = Path(path.relative_to(PACKAGE).parts[0]).stem
+    assert [
+        part for part in imported_parts(path) if part != own and HEIGHT[part] >= HEIGHT[own]
+    ] == []
+
+
+def test_the_import_scanner_sees_imports():
+    assert {"_core", "_cpu", "_ops"} <= set(imported_parts(PACKAGE / "_tensor.py"))
+    assert set(imported_parts(PACKAGE / "_cpu" / "map.pyx")) == {"_runtime"}
+
+
+def test_every_cython_module_has_a_stub():
+    assert [path for path in PACKAGE.rglob("*.pyx") if not path.with_suffix(".pyi").exists()] == []
+
+
+def test_importing_needs_only_numpy():
+    code = (
+        "import sys, numpy; before = set(sys.modules); import tensorx;"
+        "print(*{name.split('.')[0] for name in set(sys.modules) - before})"
+    )
+    loaded = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    )
+    foreign = set(loaded.stdout.split()) - sys.stdlib_module_names
+    assert {name for name in foreign if "cython" not in name} == {"tensorx"}
