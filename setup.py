@@ -29,7 +29,7 @@ FLAGS = [
     *("-std=c++20", "-O2", "-g0", "-fvisibility=hidden", "-fwrapv", "-fno-strict-aliasing"),
     *("-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"),
     *("-Wno-psabi", "-Wno-uninitialized", "-Wno-maybe-uninitialized"),
-    "-Wno-unknown-warning-option",
+    *("-Wno-deprecated-enum-float-conversion", "-Wno-unknown-warning-option"),
 ]
 AVX2 = ["-mavx2", "-mfma", "-mf16c", "-mbmi2"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]

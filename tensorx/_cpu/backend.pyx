@@ -9,7 +9,7 @@ from .._runtime.dtypes cimport UINT8
 from .._runtime.layout cimport View, append_axis
 from .map cimport run_iota, run_map
 from .matmul cimport run_matmul
-from .memory cimport allocate, release
+from .memory cimport allocate as allocate_block, release as release_block
 from .reduce cimport run_reduce
 from .scan cimport run_scan
 
@@ -35,14 +35,14 @@ cdef class CpuBackend(Backend):
     cdef char* allocate(self, int64_t nbytes, bint zeroed) except NULL:
         cdef bint fresh
         if not zeroed:
-            return allocate(nbytes)
-        cdef char* block = allocate(nbytes, &fresh)
+            return allocate_block(nbytes)
+        cdef char* block = allocate_block(nbytes, &fresh)
         if not fresh:
             clear(block, nbytes)
         return block
 
     cdef void release(self, char* data, int64_t nbytes) noexcept:
-        release(data, nbytes)
+        release_block(data, nbytes)
 
     cdef int map(self, int functor, int dtype, const View* views, int count) except -1:
         return run_map(functor, dtype, views, count)

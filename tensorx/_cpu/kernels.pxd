@@ -29,6 +29,7 @@ cdef extern from "_cpu/loops/loops.h" nogil:
 
     cdef struct ScanKernel:
         uint8_t dtype, state_size
+        bint follows_lines
         void (*start)(char*, int64_t) noexcept nogil
         void (*sweep)(char*, Tile, Tile, int64_t, int64_t) noexcept nogil
         void (*sweep_strided)(char*, Tile, Tile, int64_t, int64_t) noexcept nogil

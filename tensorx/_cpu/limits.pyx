@@ -7,7 +7,7 @@ from time import perf_counter
 
 from .._runtime.backend cimport kernel_id
 from .._runtime.dtypes cimport UINT8, parse_dtype
-from .kernels cimport Loops, ProductKernel, Tile, chosen_loops, product_kernel
+from .kernels cimport Loops, MapKernel, ProductKernel, Tile, chosen_loops, product_kernel
 from .memory cimport allocate, release
 from .threads cimport Work, run, threads_for
 
@@ -54,6 +54,7 @@ cdef void move(const void* given, int64_t begin, int64_t end, char* _scratch) no
     cdef const Passes* job = <const Passes*>given
     cdef int64_t part, _repeat, half = job.share // 2
     cdef Tile tiles[2]
+    cdef const MapKernel* copy = loops.find_cast(UINT8, UINT8)
     for part in range(begin, end):
         tiles[1] = Tile(job.data + part * job.share, 0, 1)
         tiles[0] = Tile(tiles[1].data + half, 0, 1)
@@ -61,7 +62,7 @@ cdef void move(const void* given, int64_t begin, int64_t end, char* _scratch) no
             if job.traffic == READ:
                 loops.read(tiles[1].data, job.share)
             else:
-                loops.map(loops.find_cast(UINT8, UINT8), tiles, 1, half, job.traffic == STREAMED_COPY)
+                loops.map(copy, tiles, 1, half, job.traffic == STREAMED_COPY)
     loops.fence()
 
 

@@ -5,12 +5,13 @@ from libc.string cimport memset
 
 from .._runtime.backend cimport COPY
 from .._runtime.dtypes cimport FLOAT64, INT64
+from .._runtime.layout cimport magnitude
 from .._runtime.plan cimport MAX_OPERANDS, Axis, Plan, distance, make_plan
-from .kernels cimport Loops, MapKernel, Tile, chosen_loops, map_kernel
-from .threads cimport SERIAL_NANOSECONDS, ceil_divide, round_up, run
+from .kernels cimport Loops, MapKernel, Tile, cast_between, chosen_loops, map_kernel
+from .threads cimport ceil_divide, round_up, run, threads_for
 from .tiles cimport (
     Channel, Grid, Place, Stage, apply, buffer_bytes, channel_in, channel_out, cut, innermost,
-    locate, longest_axis, open_stages, passes_directly, transfer,
+    locate, longest_axis, open_stage, passes_directly, transfer,
 )
 
 from .machine import cache_bytes
@@ -19,7 +20,8 @@ cdef enum:
     SHORT_ROW = 64  # elements; shorter rows are joined
     STAGED_BYTES = 4096  # of each buffer, so that all stay in the first cache
     CROSSING_BYTES = 256  # read from each line of a transposed operand...
-    CROSSING_WIDTH = 256  # ...for this many of its lines
+    CROSSING_WIDTH = 1024  # ...for this many of its lines
+    SMALL_ROW = 1 << 14
     IOTA_BLOCK = 1024
 
 cdef const Loops* loops = chosen_loops()
@@ -32,7 +34,8 @@ cdef struct Job:
     const MapKernel* kernel
     char* data[MAX_OPERANDS]
     Channel channels[MAX_OPERANDS]
-    int64_t buffer
+    int64_t buffers[MAX_OPERANDS]  # bytes
+    int64_t spare
     bint flat, stream, only_moves
 
 
@@ -45,7 +48,10 @@ cdef void map_tiles(const void* given, int64_t begin, int64_t end, char* scratch
     cdef Stage stages[MAX_OPERANDS]
     cdef Tile tiles[MAX_OPERANDS]
     cdef Place place
-    open_stages(stages, count, scratch, job.buffer)
+    cdef char* free = scratch + job.spare
+    for i in range(count):
+        open_stage(&stages[i], free, scratch)
+        free += job.buffers[i]
     for index in range(begin, end):
         memset(place.offsets, 0, sizeof(place.offsets))
         locate(&job.grid, index, &place)
@@ -76,7 +82,7 @@ cdef int crossing_axis(const Plan* plan) noexcept:
     return -1
 
 
-cdef void choose_tiles(Job* job, int64_t size, int widest, bint direct) noexcept:
+cdef void choose_tiles(Job* job, int64_t size, int widest, bint direct, int threads) noexcept:
     cdef const Plan* plan = &job.grid.plan
     cdef int last = plan.ndim - 1, down = crossing_axis(plan)
     cdef int64_t width = plan.axes[last].size, height, area
@@ -85,63 +91,97 @@ cdef void choose_tiles(Job* job, int64_t size, int widest, bint direct) noexcept
         area = CROSSING_WIDTH * CROSSING_BYTES // widest
         height = min(plan.axes[down].size, CROSSING_BYTES // widest)
         if job.flat or height < 16:
-            area //= 4
+            area //= 16
+        area = min(area, max(4096, size // (2 * threads)))
         width = min(width, round_up(area // height, 64))
     else:
         down = last - 1
         if width * plan.axes[down].size < 256:
             down = longest_axis(plan, last)
         if direct and not job.flat:
-            area = max(1024, min(round_up(size // 16, 64), 1 << 15))
+            area = round_up(ceil_divide(size, threads * ceil_divide(size, threads << 15)), 64)
         else:
             area = max(512, STAGED_BYTES // widest)
         width = min(width, area)
-    height = area // width
+    height = max(area // width, 1)
     if job.flat and height > 16:
         height &= -16  # whole vectors
     cut(&job.grid, down, height, last, width)
-    if job.flat or not direct:
-        job.buffer = buffer_bytes(job.grid.height, job.grid.width, widest)
+
+
+cdef int64_t size_buffers(Job* job, int widest) noexcept:
+    """Returns the scratch bytes of a thread."""
+    cdef int64_t total = 0, each = buffer_bytes(job.grid.height, job.grid.width, widest)
+    cdef int i
+    job.spare = 0
+    for i in range(job.grid.plan.operands):
+        job.buffers[i] = 0
+        if not job.only_moves and (job.flat or not is_direct(job, i)):
+            job.buffers[i] = each
+            total += each
+        if job.channels[i].cast:
+            job.spare = each
+    return total + job.spare
+
+
+cdef inline bint is_direct(const Job* job, int operand) noexcept:
+    cdef int64_t stride = innermost(&job.grid.plan).strides[operand]
+    return passes_directly(&job.channels[operand], stride or job.channels[operand].itemsize)
+
+
+cdef inline bint run_small_row(const MapKernel* kernel, const View* views, int count) noexcept:
+    """Do short vectors that need no staging, without the cost of a plan."""
+    cdef Tile tiles[MAX_OPERANDS]
+    cdef int i
+    if views[0].ndim != 1 or views[0].shape[0] * kernel.effort > SMALL_ROW:
+        return False
+    for i in range(count):
+        tiles[i] = Tile(views[i].data, 0, views[i].strides[0])
+        if views[i].dtype != kernel.dtypes[i] or tiles[i].column not in (0, kernel.itemsizes[i]):
+            return False
+    loops.map(kernel, tiles, 1, views[0].shape[0], False)
+    return True
 
 
 cdef int run_map(int functor, int dtype, const View* views, int count) except -1:
+    cdef const MapKernel* kernel
+    if functor == COPY:
+        kernel = loops.find_cast(views[0].dtype, views[1].dtype)
+    else:
+        kernel = map_kernel(functor, dtype)
+    if run_small_row(kernel, views, count):
+        return 0
+    return run_tiled(kernel, functor == COPY, views, count)
+
+
+cdef int run_tiled(const MapKernel* kernel, bint copies, const View* views, int count) except -1:
     cdef Job job
-    cdef Tile tiles[MAX_OPERANDS]
     cdef int64_t size = make_plan(&job.grid.plan, views, count, <uint64_t>-1, 0, 2), stride
     cdef const Axis* across = innermost(&job.grid.plan)
     cdef int i, widest = 1, traffic = 0
     cdef bint direct = True, in_place = False
     if size == 0:
         return 0
-    if functor == COPY:
-        job.kernel = loops.find_cast(views[0].dtype, views[1].dtype)
-    else:
-        job.kernel = map_kernel(functor, dtype)
+    job.kernel = kernel
     for i in range(count):
         stride = across.strides[i]
-        job.data[i], tiles[i] = views[i].data, Tile(views[i].data, 0, stride)
+        job.data[i] = views[i].data
         if i == 0:
             job.channels[i] = channel_out(views[i].dtype, job.kernel.dtypes[i])
         else:
             job.channels[i] = channel_in(views[i].dtype, job.kernel.dtypes[i])
             in_place |= views[i].data == views[0].data
-        direct &= passes_directly(&job.channels[i], stride or job.channels[i].itemsize)
+        direct &= is_direct(&job, i)
         widest = max(widest, job.channels[i].itemsize, job.channels[i].kernel_itemsize)
-        traffic += job.channels[i].itemsize if stride else 0
+        traffic += min(magnitude(stride), 2 * job.channels[i].itemsize)
 
     cdef double nanoseconds = 0.01 * size * traffic * (job.kernel.effort + 2 * (not direct))
-    if direct and size == across.size and nanoseconds < SERIAL_NANOSECONDS:
-        loops.map(job.kernel, tiles, 1, size, False)
-        return 0
-    job.buffer = 0
-    choose_tiles(&job, size, widest, direct)
+    choose_tiles(&job, size, widest, direct, threads_for(nanoseconds))
     job.stream = not in_place and <double>size * traffic > streaming_bytes
     job.only_moves = (
-        functor == COPY and job.buffer and not channel_in(views[1].dtype, views[0].dtype).cast
+        copies and (job.flat or not direct) and not cast_between(views[0].dtype, views[1].dtype)
     )
-    if job.only_moves:
-        job.buffer = 0
-    return run(map_tiles, &job, job.grid.count, nanoseconds, (count + 1) * job.buffer)
+    return run(map_tiles, &job, job.grid.count, nanoseconds, size_buffers(&job, widest))
 
 
 cdef struct IotaJob:

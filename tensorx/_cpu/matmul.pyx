@@ -32,7 +32,7 @@ cdef enum:
     DOT_DEPTH_BYTES = 16384
     STREAMED_DEPTH = 16  # rows of b read side by side, when it is read only once
     STAGED_ROWS = 8 * BAND  # of a, when it must be gathered or cast
-    STAGED_RESULT_ROWS = 64 * BAND
+    STAGED_RESULT_ROWS = 176 * BAND
     SPLIT_DEPTH = 4096  # a small result with several times this depth is summed in parts
     MOST_SPLITS = 64
 
@@ -50,6 +50,7 @@ cdef struct Job:
     Channel channels[3]
     bint direct[3]  # whether the kernel uses the operand where it lies
     bint dots  # whether b is so narrow that the lanes run along the depth
+    int widest  # of the elements that pass through a cast
     int size, parts  # the bytes and the real numbers of an element in the kernel
     int64_t m, n, k, depth, panel
     int64_t row_blocks, column_blocks, splits
@@ -89,7 +90,7 @@ cdef void prepare_b(
     else:
         step.b, step.b_panel = Tile(buffer, pitch, 0), job.parts * depth * pitch
         if distance(b.column) < distance(b.row):
-            slab = 8  # read along the rows, where the processor prefetches
+            slab = STREAMED_DEPTH  # read along the rows, where the processor prefetches
         while top < depth:
             left = 0
             while left < columns:
@@ -137,7 +138,9 @@ cdef void multiply_block(
         done += depth
 
 
-cdef inline int64_t boundary(int64_t total, int64_t unit, int64_t part, int64_t parts) noexcept nogil:
+cdef inline int64_t boundary(
+    int64_t total, int64_t unit, int64_t part, int64_t parts
+) noexcept nogil:
     if part == 0 or part == parts:
         return total if part else 0
     return share(ceil_divide(total, unit), part, parts) * unit
@@ -159,7 +162,7 @@ cdef inline Tile partial(const Job* job, int64_t batch, int64_t split) noexcept 
     return Tile(job.partials + (batch * job.splits + split) * job.m * row, row, job.size)
 
 
-cdef void multiply_tasks(const void* given, int64_t begin, int64_t end, char* scratch) noexcept nogil:
+cdef void run_tasks(const void* given, int64_t begin, int64_t end, char* scratch) noexcept nogil:
     cdef const Job* job = <const Job*>given
     cdef const Axis* batch_axis = innermost(&job.batches.plan)
     cdef char* c_buffer = scratch + job.buffers[B] + job.buffers[A]
@@ -208,13 +211,13 @@ cdef void write_result(
 
 cdef void add_splits(const void* given, int64_t begin, int64_t end, char* spare) noexcept nogil:
     cdef const Job* job = <const Job*>given
-    cdef int64_t index, split
+    cdef int64_t index, split, count = job.m * job.n * job.parts
     cdef Place place
     cdef Tile total
     for index in range(begin, end):
         total = partial(job, index, 0)
         for split in range(1, job.splits):
-            job.kernel.combine(total.data, partial(job, index, split).data, job.m * job.n * job.parts)
+            job.kernel.combine(total.data, partial(job, index, split).data, count)
         find_batch(job, index, &place)
         write_result(job, operand(job, C, &place), total, job.m, job.n, spare)
 
@@ -254,9 +257,9 @@ cdef void stack_rows(Job* job) noexcept:
         return
     if job.m == 1:
         job.tiles[A].row, job.tiles[C].row = stack.strides[A], stack.strides[C]
-    if stack.strides[A] == job.m * job.tiles[A].row and stack.strides[C] == job.m * job.tiles[C].row:
-        job.m *= stack.size
-        stack.size = 1
+    if stack.strides[A] == job.m * job.tiles[A].row:
+        if stack.strides[C] == job.m * job.tiles[C].row:
+            job.m, stack.size = job.m * stack.size, 1
 
 
 cdef inline bint lies_ready(const Job* job, int which, int64_t stride, int64_t count) noexcept:
@@ -280,10 +283,14 @@ cdef void choose_kernel(Job* job) noexcept:
                 depth = STREAMED_DEPTH
             else:
                 job.direct[B] = False
-    job.depth = job.k if job.k <= depth else round_up(ceil_divide(job.k, ceil_divide(job.k, depth)), 16)
+    job.depth = job.k
+    if job.k > depth:
+        job.depth = round_up(ceil_divide(job.k, ceil_divide(job.k, depth)), 16)
 
 
-cdef double busiest_load(const Job* job, int64_t row_blocks, int64_t column_blocks, int64_t tasks, int threads) noexcept:
+cdef double busiest_load(
+    const Job* job, int64_t row_blocks, int64_t column_blocks, int64_t tasks, int threads
+) noexcept:
     """The work of the busiest thread, counting the packing of b as a few more rows."""
     cdef int64_t rows = ceil_divide(job.m, BAND * row_blocks) * BAND + 12
     cdef int64_t columns = min(job.n, ceil_divide(job.n, job.panel * column_blocks) * job.panel) + 4
@@ -294,7 +301,7 @@ cdef void choose_blocks(Job* job, int64_t tasks, int threads) noexcept:
     """Cut the result as the caches need, and further if that evens out the threads' loads."""
     cdef int64_t panels = ceil_divide(job.n, job.panel), bands = ceil_divide(job.m, BAND)
     cdef int64_t width = packed_bytes // (job.depth * job.size * job.parts)
-    width = min(width, (16384 if job.direct[C] else 2048) // job.size)
+    width = min(width, (16384 if job.direct[C] else 1024) // job.size)
     job.row_blocks = 1 if job.direct[C] else ceil_divide(job.m, STAGED_RESULT_ROWS)
     job.column_blocks = ceil_divide(panels, max(1, width // job.panel))
     cdef int64_t rows, columns, least_rows = job.row_blocks, least_columns = job.column_blocks
@@ -321,7 +328,7 @@ cdef int64_t size_buffers(Job* job) noexcept:
     job.buffers[B] = 0 if job.direct[B] else job.parts * columns * line
     job.buffers[C] = 0 if job.direct[C] else round_up(rows * columns * job.size, LINE)
     cdef bint casts = job.channels[A].cast or job.channels[B].cast or job.channels[C].cast
-    cdef int64_t spare = casts * 16 * max(STAGED_ROWS, job.panel) * max(job.depth, columns)
+    cdef int64_t spare = casts * job.widest * max(STAGED_ROWS, job.panel) * max(job.depth, columns)
     return job.buffers[A] + job.buffers[B] + job.buffers[C] + spare
 
 
@@ -337,9 +344,11 @@ cdef int run_matmul(int semiring, int dtype, const View* views) except -1:
     else:
         dtype = job.kernel.dtype
     job.size, job.panel = itemsize(dtype), job.kernel.panel_width // job.parts
+    cdef Channel outward = channel_out(views[C].dtype, dtype)
     for i in range(3):
         job.tiles[i] = Tile(views[i].data, views[i].strides[rank], views[i].strides[rank + 1])
-        job.channels[i] = channel_in(views[i].dtype, dtype) if i else channel_out(views[i].dtype, dtype)
+        job.channels[i] = channel_in(views[i].dtype, dtype) if i else outward
+    job.widest = max(job.size, outward.itemsize)
     job.m, job.n, job.k = views[C].shape[rank], views[C].shape[rank + 1], views[A].shape[rank + 1]
     cdef int64_t batches = make_plan(&job.batches.plan, views, 3, axis_bit(rank) - 1, C, 1)
     cdef double nanoseconds = <double>batches * job.size * (
@@ -363,11 +372,11 @@ cdef int run_matmul(int semiring, int dtype, const View* views) except -1:
 
     cdef int64_t tasks = batches * job.splits * job.row_blocks * job.column_blocks
     if job.splits == 1:
-        return run(multiply_tasks, &job, tasks, nanoseconds, size_buffers(&job))
+        return run(run_tasks, &job, tasks, nanoseconds, size_buffers(&job))
     cdef int64_t nbytes = batches * job.splits * job.m * job.n * job.size
     job.partials = allocate(nbytes)
     try:
-        run(multiply_tasks, &job, tasks, nanoseconds, size_buffers(&job))
+        run(run_tasks, &job, tasks, nanoseconds, size_buffers(&job))
         return run(add_splits, &job, batches, 0.02 * nbytes, 16 * STAGED_ROWS * job.n)
     finally:
         release(job.partials, nbytes)

@@ -26,7 +26,7 @@ cdef enum:
     LONG_ROW = 64  # shorter runs of adjacent elements are not worth a sum across lanes
     WIDE_PANEL = 16  # fewer adjacent results leave the lanes empty
     DIRECT_AREA = 1 << 15  # elements of a tile
-    STAGED_AREA = 1 << 12
+    STAGED_AREA = 1 << 11
     MOST_TASKS = 64
     RESULT_BYTES = 16  # the widest that a kernel gives
 
@@ -72,13 +72,15 @@ cdef void absorb_runs(
 ) noexcept nogil:
     cdef const Axis* along = &job.runs.plan.axes[job.runs.column_axis]
     cdef const Axis* between = &job.panels.plan.axes[job.panels.column_axis]
-    cdef Absorb absorb = job.kernel.absorb_columns if job.mode == COLUMNS else job.kernel.absorb_rows
+    cdef Absorb absorb = job.kernel.absorb_rows
     cdef int i, position = job.inputs + 1
     cdef int64_t index, rows, columns
     cdef Tile tiles[MAX_OPERANDS]
     cdef Tile elements
     cdef Place place
-    if job.mode == JOINED:
+    if job.mode == COLUMNS:
+        absorb = job.kernel.absorb_columns
+    elif job.mode == JOINED:
         between = &job.runs.plan.axes[job.runs.row_axis]
     cdef const Axis* down = along if job.mode == COLUMNS else between
     cdef const Axis* across = between if job.mode == COLUMNS else along
@@ -210,11 +212,12 @@ cdef void choose_tiles(Job* job, int64_t results, int64_t run_length, int widest
         length = max(128, area // panel & -8)
     else:
         length = max(1, min(reduced.axes[r].size, LONG_ROW if crossed else 8))
-        panel = min(kept.axes[k].size, area // length & -64, 512)
+        panel = min(kept.axes[k].size, area // length & -32, 512)
         length = area // panel & -8 or length
     cut(&job.panels, -1, 1, k, panel)
     cut(&job.runs, outer, area // length, r, length)
-    job.buffer = 0 if direct else buffer_bytes(job.runs.height * job.runs.width, job.panels.width, widest)
+    length = job.runs.height * job.runs.width
+    job.buffer = 0 if direct else buffer_bytes(length, job.panels.width, widest)
 
 
 cdef void count_positions(View* positions, const View* source, int64_t axes) noexcept:

@@ -1,7 +1,8 @@
 """Walks running sums and products.
 
-Each vector lane follows one line, so lines that lie along memory are transposed in blocks. A long
-line with few neighbours is folded into stretches, which are totalled first and then act as lines.
+Each vector lane follows one line, so lines that lie along memory are transposed in blocks, unless
+the kernel can follow them as they are. A long line with few neighbours is folded into stretches,
+which are totalled first and then act as lines.
 """
 
 from libc.stdint cimport int64_t
@@ -35,6 +36,7 @@ cdef struct Job:
     char* states  # of the stretches
     int64_t stretches
     bint writes
+    bint one_by_one  # whether each line is followed along memory, without transposing
 
 
 cdef void sweep(
@@ -44,11 +46,19 @@ cdef void sweep(
     """Scan `width` lines from their states on. A null `out.data` only updates those."""
     cdef const Channel* outward = &job.channels[OUT]
     cdef int size = outward.kernel_itemsize
-    cdef int64_t top = 0, rows, height = max(1, STAGED_AREA // width)
+    cdef int64_t line, top = 0, rows, height = max(1, STAGED_AREA // width)
     cdef bint staged = out.data and not passes_directly(outward, out.column)
     cdef Tile block, target = out
-    if width < FEW_LINES and not outward.cast and not job.channels[INPUT].cast:
-        job.kernel.sweep_strided(states, out, source, length, width)
+    if job.one_by_one or width < FEW_LINES:
+        if not outward.cast and not job.channels[INPUT].cast:
+            job.kernel.sweep_strided(states, out, source, length, width)
+            return
+    if job.one_by_one and width > 1:
+        for line in range(width):
+            sweep(
+                job, states + line * job.kernel.state_size, shifted(out, 0, line),
+                shifted(source, 0, line), length, 1, stages,
+            )
         return
     if not staged and passes_directly(&job.channels[INPUT], source.column):
         height = length
@@ -57,8 +67,10 @@ cdef void sweep(
         block = stage_in(
             &job.channels[INPUT], &stages[INPUT], shifted(source, top, 0), rows, width, False
         )
-        if out.data:
-            target = Tile(stages[OUT].buffer, width * size, size) if staged else shifted(out, top, 0)
+        if staged:
+            target = Tile(stages[OUT].buffer, width * size, size)
+        elif out.data:
+            target = shifted(out, top, 0)
         if width < FEW_LINES:
             job.kernel.sweep_strided(states, target, block, rows, width)
         else:
@@ -97,7 +109,9 @@ cdef inline Tile as_stretches(Tile line, int64_t first) noexcept nogil:
     return Tile(line.data + first * STRETCH * line.row, line.row, STRETCH * line.row)
 
 
-cdef void scan_stretches(const void* given, int64_t begin, int64_t end, char* scratch) noexcept nogil:
+cdef void run_stretches(
+    const void* given, int64_t begin, int64_t end, char* scratch
+) noexcept nogil:
     cdef const Job* job = <const Job*>given
     cdef Stage stages[2]
     cdef Tile out = Tile(NULL, 0, 0)
@@ -114,7 +128,7 @@ cdef void scan_stretches(const void* given, int64_t begin, int64_t end, char* sc
         )
 
 
-cdef void scan_remainder(const void* given, int64_t _begin, int64_t _end, char* scratch) noexcept nogil:
+cdef void run_rest(const void* given, int64_t _begin, int64_t _end, char* scratch) noexcept nogil:
     cdef const Job* job = <const Job*>given
     cdef Stage stages[2]
     cdef int64_t done = job.stretches * STRETCH
@@ -139,12 +153,12 @@ cdef int scan_long_lines(const Job* whole) except -1:
             find_lines(whole, index, job.tiles)
             job.states, job.writes = total + group_bytes, False
             job.kernel.start(job.states, job.stretches)
-            run(scan_stretches, &job, groups, nanoseconds, scratch)
+            run(run_stretches, &job, groups, nanoseconds, scratch)
             job.kernel.carry(job.states, job.stretches, total)
             job.writes = True
-            run(scan_stretches, &job, groups, nanoseconds, scratch)
+            run(run_stretches, &job, groups, nanoseconds, scratch)
             job.states = total
-            run(scan_remainder, &job, 1, 0, scratch)
+            run(run_rest, &job, 1, 0, scratch)
     finally:
         release(total, nbytes)
     return 0
@@ -166,6 +180,11 @@ cdef int run_scan(int scanner, const View* views, int axis) except -1:
     for i in range(2):
         job.tiles[i] = Tile(views[i].data, views[i].strides[axis], across.strides[i])
         widest = max(widest, job.channels[i].itemsize, job.channels[i].kernel_itemsize)
+    job.one_by_one = (
+        job.kernel.follows_lines and job.length >= 32
+        and job.tiles[INPUT].row == job.channels[INPUT].itemsize
+        and job.tiles[OUT].row == job.channels[OUT].itemsize
+    )
     job.buffer = buffer_bytes(1, STAGED_AREA, widest)
 
     cdef double nanoseconds = 0.1 * lines * job.length * widest

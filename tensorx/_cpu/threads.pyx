@@ -15,11 +15,34 @@ cdef extern from "_cpu/openmp.h" nogil:
     void openmp_stop_pool()
 
 
+cdef extern from * nogil:
+    int64_t fetch_and_add "__atomic_fetch_add"(int64_t*, int64_t, int order)
+    int RELAXED "__ATOMIC_RELAXED"
+
+
 cdef extern from "<pthread.h>":
     int pthread_atfork(void (*)() noexcept nogil, void*, void (*)() noexcept nogil)
 
 cdef enum:
     MAX_THREADS = 1024
+    GRAIN_NANOSECONDS = 10_000  # the least work that is claimed at once
+
+
+cdef struct Member:
+    int64_t next, end  # what is left of its share
+    double pace  # seconds a task
+    char apart[104]  # from its neighbours' cache lines
+
+
+cdef struct Team:
+    Work work
+    const void* job
+    Member* members
+    int threads, reach  # a thread takes tasks from `reach` shares
+    int64_t grain
+    char* scratch
+    int64_t scratch_bytes
+
 
 HAS_OPENMP = kHasOpenMP
 CORES = usable_cores()
@@ -27,6 +50,7 @@ CORES = usable_cores()
 cdef int requested = min(CORES, MAX_THREADS)
 cdef int overruled_limit = -1  # OpenMP's limit at the last set_num_threads, which outranks it
 cdef bint pool_busy = False  # the GIL guards this and the account below
+cdef Member members[MAX_THREADS]  # for the one job that has the pool
 
 # When other processes hold the cores, a team waits whole scheduler slices for its last thread.
 # So keep an account of the seconds that threads saved, and work alone for a while if it runs out.
@@ -73,21 +97,37 @@ cdef int threads_for(double nanoseconds) noexcept:
     return 1 if threads > 1 and now() < alone_until else threads
 
 
-cdef double run_team(
-    Work work, const void* job, int64_t tasks, int threads, char* scratch, int64_t scratch_bytes
-) noexcept nogil:
+cdef void take_tasks(Team* team, int thread) noexcept nogil:
+    """Do this thread's share, then help the next few threads, which may have started late."""
+    cdef Member* own = &team.members[thread]
+    cdef Member* owner
+    cdef char* scratch = team.scratch + thread * team.scratch_bytes
+    cdef int64_t begin, end, done = 0
+    cdef double began = now()
+    cdef int turn
+    for turn in range(min(team.threads, team.reach)):
+        owner = &team.members[(thread + turn) % team.threads]
+        while True:
+            begin = fetch_and_add(&owner.next, team.grain, RELAXED)
+            end = min(begin + team.grain, owner.end)
+            if begin >= end:
+                break
+            team.work(team.job, begin, end, scratch)
+            done += end - begin
+    own.pace = (now() - began) / done if done else INFINITY
+
+
+cdef double run_team(Team* team, int64_t tasks) noexcept nogil:
     """Returns the seconds saved, taking the quickest thread's pace as that of working alone."""
-    cdef double paces[MAX_THREADS]
-    cdef double* pace = paces
-    cdef double started = now(), began, quickest = INFINITY
-    cdef int64_t begin, end
+    cdef double started = now(), quickest = INFINITY
     cdef int thread
-    for thread in prange(threads, num_threads=threads, schedule="static", chunksize=1):
-        begin, end, began = share(tasks, thread, threads), share(tasks, thread + 1, threads), now()
-        work(job, begin, end, scratch + thread * scratch_bytes)
-        pace[thread] = (now() - began) / (end - begin)
-    for thread in range(threads):
-        quickest = min(quickest, pace[thread])
+    for thread in range(team.threads):
+        team.members[thread].next = share(tasks, thread, team.threads)
+        team.members[thread].end = share(tasks, thread + 1, team.threads)
+    for thread in prange(team.threads, num_threads=team.threads, schedule="static", chunksize=1):
+        take_tasks(team, thread)
+    for thread in range(team.threads):
+        quickest = min(quickest, team.members[thread].pace)
     return quickest * tasks - (now() - started)
 
 
@@ -98,12 +138,19 @@ cdef int run(
     global pool_busy
     cdef int threads = min(threads_for(nanoseconds), max(tasks, 1))
     cdef double saved
+    cdef int64_t grains
+    cdef Team team
     scratch_bytes = round_up(scratch_bytes, 128)
     cdef char* scratch = allocate(threads * scratch_bytes) if scratch_bytes else NULL
     if threads > 1:
+        grains = <int64_t>max(1.0, min(nanoseconds / threads / GRAIN_NANOSECONDS, 64.0))
+        team = Team(
+            work, job, &members[0], threads, 4 if grains > 1 else 1,
+            ceil_divide(tasks, threads * grains), scratch, scratch_bytes,
+        )
         pool_busy = True
         with nogil:
-            saved = run_team(work, job, tasks, threads, scratch, scratch_bytes)
+            saved = run_team(&team, tasks)
         pool_busy = False
         settle_account(saved)
     elif nanoseconds < SERIAL_NANOSECONDS:

@@ -34,7 +34,9 @@ cdef struct Stage:
     int64_t rows, columns
 
 
-cdef void cut(Grid* grid, int row_axis, int64_t height, int column_axis, int64_t width) noexcept nogil
+cdef void cut(
+    Grid* grid, int row_axis, int64_t height, int column_axis, int64_t width
+) noexcept nogil
 cdef void locate(const Grid* grid, int64_t index, Place* place) noexcept nogil
 cdef int longest_axis(const Plan* plan, int end) noexcept nogil
 cdef void transfer(
@@ -74,10 +76,14 @@ cdef inline int64_t buffer_bytes(int64_t rows, int64_t columns, int itemsize) no
     return (dense + dense // 4 + LINE) & -LINE
 
 
+cdef inline void open_stage(Stage* stage, char* buffer, char* spare) noexcept nogil:
+    stage.buffer, stage.spare = buffer, spare
+    stage.source = NULL
+
+
 cdef inline char* open_stages(Stage* stages, int count, char* scratch, int64_t each) noexcept nogil:
     """Lay out `count` buffers and one spare in `scratch`, and return what follows them."""
     cdef int i
     for i in range(count):
-        stages[i].buffer, stages[i].spare = scratch + i * each, scratch + count * each
-        stages[i].source = NULL
+        open_stage(&stages[i], scratch + i * each, scratch + count * each)
     return scratch + (count + 1) * each

@@ -72,7 +72,8 @@ cdef Channel channel_out(int operand_dtype, int kernel_dtype) noexcept nogil:
 
 cdef inline bint is_run(Tile tile, int64_t rows, int64_t columns, int itemsize) noexcept nogil:
     """Whether the whole tile is one run of adjacent elements."""
-    return (columns == 1 or tile.column == itemsize) and (rows == 1 or tile.row == columns * itemsize)
+    cdef bint rows_follow = rows == 1 or tile.row == columns * itemsize
+    return rows_follow and (columns == 1 or tile.column == itemsize)
 
 
 cdef inline bint suits(
@@ -132,11 +133,13 @@ cdef void apply(
 ) noexcept nogil:
     """Run an elementwise kernel on one tile of each operand. `flat` joins short rows into one."""
     cdef Tile out = tiles[0]
+    cdef int64_t values
     cdef int i
     for i in range(1, kernel.arity + 1):
         if tiles[i].column == 0 and (tiles[i].row == 0 or not flat):
             if channels[i].cast:
-                tiles[i] = stage_in(&channels[i], &stages[i], tiles[i], 1 if flat else rows, 1, True)
+                values = 1 if flat else rows
+                tiles[i] = stage_in(&channels[i], &stages[i], tiles[i], values, 1, True)
                 tiles[i].column = 0
         else:
             tiles[i] = stage_in(&channels[i], &stages[i], tiles[i], rows, columns, flat)
@@ -145,4 +148,4 @@ cdef void apply(
         stream = False
     loops.map(kernel, tiles, 1 if flat else rows, rows * columns if flat else columns, stream)
     if tiles[0].data != out.data:
-        transfer(out, tiles[0], rows, columns, channels[0].cast, channels[0].itemsize, stages[0].spare)
+        transfer(out, tiles[0], rows, columns, channels.cast, channels.itemsize, stages.spare)

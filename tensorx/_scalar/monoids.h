@@ -26,6 +26,17 @@ TX_MONOID(GreatestNumber, lowest<V>(), max(b, a));
 TX_MONOID(LeastNumber, highest<V>(), min(b, a));
 #undef TX_MONOID
 
+// Adds the squares of the terms. Only for squares that are exact, which fusing cannot change.
+struct PlusSquares : Plus {
+  template <class V> static TX_FN V take(V total, V x) { return mul_add(x, x, total); }
+};
+
+// Takes one more term into a total.
+template <class Monoid, class V> TX_FN V take(V total, V term) {
+  if constexpr (requires { Monoid::take(total, term); }) return Monoid::take(total, term);
+  else return Monoid::apply(total, term);
+}
+
 // Which of two elements an arg-reduction prefers: NaN beats every number.
 template <bool greatest, class V> TX_FN Mask<V> beats(V challenger, V holder) {
   return (greatest ? !(challenger <= holder) : !(challenger >= holder)) & (holder == holder);

@@ -69,7 +69,15 @@ template <class V> TX_FN V max(V a, V b) { return a > b ? a : b; }
 template <class V> TX_FN V min(V a, V b) { return a < b ? a : b; }
 
 // These propagate NaN.
-template <class V> TX_FN V maximum(V a, V b) { return select(a != a, a, max(a, b)); }
-template <class V> TX_FN V minimum(V a, V b) { return select(a != a, a, min(a, b)); }
+template <class V> TX_FN V maximum(V a, V b) {
+  if constexpr (requires { at_least(a, b); } && Floating<V>)
+    return select(b != b, b, at_least(a, b));
+  else return select(b != b, b, max(b, a));
+}
+
+template <class V> TX_FN V minimum(V a, V b) {
+  if constexpr (requires { at_most(a, b); } && Floating<V>) return select(b != b, b, at_most(a, b));
+  else return select(b != b, b, min(b, a));
+}
 
 TX_END

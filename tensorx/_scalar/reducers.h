@@ -144,8 +144,9 @@ template <int p, class V> TX_FN V whole_root(V x) {
 // The 2-, 3- or 4-norm of floats, whose powers cannot leave the range of a double.
 template <int p> struct FloatNorm : Sum<float> {
   template <class Block> static TX_FN auto summarize(const Block& block, const ReduceOptions&) {
-    const auto term = [](auto x) TX_LAMBDA { return whole_power<p>(x); };
-    return State<typename Block::Value>{block.template fold<Plus>(term)};
+    const auto term = [](auto x) TX_LAMBDA { return p == 2 ? x : whole_power<p>(x); };
+    using Monoid = Choose<p == 2, PlusSquares, Plus>;
+    return State<typename Block::Value>{block.template fold<Monoid>(term)};
   }
   template <class V> static TX_FN V finish(State<V> state, const ReduceOptions&) {
     return whole_root<p>(state.field[0]);

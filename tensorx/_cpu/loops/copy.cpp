@@ -78,7 +78,6 @@ template <class T, bool zips> bool try_regroup(Tile to, Tile from, i64 n, i64 le
 
 // 128 bits from each of several places, `stride` apart.
 template <class V> TX_FN V load_pieces(const char* from, i64 stride) {
-  using Piece = Vec<i64, 2>;
   if constexpr (sizeof(V) == 16) return load<V>(from);
 #if defined(__AVX2__)
   else if constexpr (sizeof(V) == 32)
@@ -87,22 +86,30 @@ template <class V> TX_FN V load_pieces(const char* from, i64 stride) {
 #if defined(__AVX512F__)
   else {
     __m512i x = _mm512_castsi256_si512(load_pieces<Vec<i64, 4>>(from, stride));
-    x = _mm512_inserti32x4(x, load<Piece>(from + 2 * stride), 2);
-    return bit_cast<V>(_mm512_inserti32x4(x, load<Piece>(from + 3 * stride), 3));
+    x = _mm512_inserti32x4(x, load<__m128i>(from + 2 * stride), 2);
+    return bit_cast<V>(_mm512_inserti32x4(x, load<__m128i>(from + 3 * stride), 3));
   }
 #endif
-  static_assert(sizeof(Piece) == 16);
 }
 
-// Transposes squares of 128 bits a side, as many at once as V holds. Rows of `from` are adjacent.
-template <class V> void transpose(Tile to, Tile from, i64 rows, i64 columns) {
-  static constexpr int size = sizeof(Lane<V>), side = 16 / size, lanes = kLanes<V>;
+// Transposes squares that are a whole V wide, or 128 bits wide and as many at once as V holds.
+// Rows of `from` are adjacent.
+template <class V, int side> void transpose(Tile to, Tile from, i64 rows, i64 columns) {
+  static constexpr int size = sizeof(Lane<V>), lanes = kLanes<V>;
+  // There are too many short streams for the processor to foresee. A narrow tile is followed by
+  // its continuation, and in a wide one the next lines come next.
+  const i64 read_ahead = columns <= lanes ? rows * size : lanes * from.column;
+  const i64 write_ahead = rows <= lanes ? columns * size : 64;
   cover(columns, lanes, [&](i64 column) TX_LAMBDA {
     cover(rows, side, [&](i64 row) TX_LAMBDA {
       const char* source = from.data + column * from.column + row * size;
+      if (row * size % 64 == 0)
+        TX_UNROLL for (int i = 0; i < lanes; ++i)
+          __builtin_prefetch(source + i * from.column + read_ahead, 0, 2);
       V x[side], y[side];
       TX_UNROLL for (int i = 0; i < side; ++i)
-        x[i] = load_pieces<V>(source + i * from.column, side * from.column);
+        x[i] = side == lanes ? load<V>(source + i * from.column)
+                             : load_pieces<V>(source + i * from.column, side * from.column);
       TX_UNROLL for (int round = 1; round < side; round *= 2) {
         TX_UNROLL for (int i = 0; i < side / 2; ++i) {
           y[2 * i] = shuffle<lanes>(x[i], x[i + side / 2], [](int j) {
@@ -114,8 +121,11 @@ template <class V> void transpose(Tile to, Tile from, i64 rows, i64 columns) {
         }
         TX_UNROLL for (int i = 0; i < side; ++i) x[i] = y[i];
       }
-      TX_UNROLL for (int i = 0; i < side; ++i)
-        store(to.data + (row + i) * to.row + column * size, x[i]);
+      TX_UNROLL for (int i = 0; i < side; ++i) {
+        char* target = to.data + (row + i) * to.row + column * size;
+        store(target, x[i]);
+        __builtin_prefetch(target + write_ahead, 1, 2);
+      }
     });
   });
 }
@@ -126,8 +136,13 @@ template <class T> bool try_transpose(Tile to, Tile from, i64 rows, i64 columns)
   if (try_regroup<T, false>(to, from, rows, columns)) return true;
   if (try_regroup<T, true>(flipped(to), flipped(from), columns, rows)) return true;
   if (rows < side || columns < side) return false;
-  if (columns >= kLanes<Wide>) transpose<Wide>(to, from, rows, columns);
-  else transpose<Vec<T, side>>(to, from, rows, columns);
+  if constexpr (kVectorBytes == 64 && sizeof(T) >= 4) {
+    // Whole cache lines, because rows a power of two apart would evict each other between pieces.
+    if (rows >= kLanes<Wide> && columns >= kLanes<Wide>)
+      return transpose<Wide, kLanes<Wide>>(to, from, rows, columns), true;
+  }
+  if (columns >= kLanes<Wide>) transpose<Wide, side>(to, from, rows, columns);
+  else transpose<Vec<T, side>, side>(to, from, rows, columns);
   return true;
 }
 
@@ -139,7 +154,11 @@ template <class T> bool try_gather(Tile to, Tile from, i64 rows, i64 columns) {
   const auto each = [&](auto fetch) TX_LAMBDA {
     for (i64 row = 0; row < rows; ++row, to.data += to.row, from.data += from.row)
       cover(columns, lanes, [&](i64 i) TX_LAMBDA {
-        store(to.data + i * size, fetch(from.data + i * from.column));
+        const char* at = from.data + i * from.column;
+        // For the next tile, so that memory stays busy while this one is used.
+        __builtin_prefetch(at + 1024 * from.column, 0, 2);
+        __builtin_prefetch(at + (1024 + lanes / 2) * from.column, 0, 2);
+        store(to.data + i * size, fetch(at));
       });
     return true;
   };

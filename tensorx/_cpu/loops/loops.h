@@ -53,6 +53,9 @@ struct ScanKernel {
   // Replaces each state by the merger of those before it, and puts that of all into `total`.
   // Null if stretches of a line cannot be totalled apart.
   void (*carry)(char* states, int64_t count, char* total);
+  // Whether `sweep_strided` is the faster for a line of adjacent elements. Then state i begins at
+  // i * state_size.
+  bool follows_lines = false;
 };
 
 // `batch` products c = a b, or c += a b. In every tile, the elements of a row are adjacent.

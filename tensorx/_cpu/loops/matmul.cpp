@@ -152,19 +152,12 @@ template <class T, class Semiring> struct Products {
   }
 
   static double spin(int64_t rounds) {
-    V totals[kTileRows * kTileVectors] = {}, operand = splat<V>(1);
-    // The empty statements hide the values, so that the compiler keeps every operation.
-#if defined(__x86_64__)
-#define TX_HIDE(x) asm volatile("" : "+v"(x))
-#else
-#define TX_HIDE(x) asm volatile("" : "+w"(x))
-#endif
+    V totals[kTileRows * kTileVectors], operand = opaque(splat<V>(1)), seen = {};
+    TX_UNROLL for (V& total : totals) total = operand = opaque(operand);
     for (i64 round = 0; round < rounds; ++round)
-      TX_UNROLL for (V& total : totals) {
-        TX_HIDE(operand);
-        total = Semiring::step(total, operand, operand);
-        TX_HIDE(total);
-      }
+      TX_UNROLL for (V& total : totals) total = Semiring::step(total, operand, operand);
+    TX_UNROLL for (V& total : totals) seen = Add::apply(seen, total);
+    asm volatile("" : : "m"(seen));
     return 2.0 * rounds * kTileRows * width;
   }
 

@@ -24,15 +24,16 @@ template <class T, class Wide, bool whole> struct ColumnBlock {
 
   template <class Monoid, class Term> TX_FN auto fold(Term term) const {
     auto totals = as_pack(term(first()));
-    const auto take = [&](i64 index) TX_LAMBDA {
+    if constexpr (kSame<Monoid, PlusSquares>) totals.field[0] *= totals.field[0];
+    const auto add_row = [&](i64 index) TX_LAMBDA {
       const auto terms = as_pack(term(row(index)));
       TX_UNROLL for (int f = 0; f < totals.kFields; ++f)
-        totals.field[f] = Monoid::apply(totals.field[f], terms.field[f]);
+        totals.field[f] = take<Monoid>(totals.field[f], terms.field[f]);
     };
     if constexpr (whole) {
-      TX_UNROLL for (int index = 1; index < kGroupRows; ++index) take(index);
+      TX_UNROLL for (int index = 1; index < kGroupRows; ++index) add_row(index);
     } else {
-      for (i64 index = 1; index < count; ++index) take(index);
+      for (i64 index = 1; index < count; ++index) add_row(index);
     }
     return unpacked(totals);
   }

@@ -8,7 +8,35 @@ TX_BEGIN
 
 namespace {
 
+// Running sums of adjacent floats, eight at a time, so that only one addition in eight waits for
+// the last. The order is the same for every instruction set. Returns the number done.
+i64 sum_along(double& total, char* out, const char* in, i64 count) {
+  using V = Vec<double, 4>;
+  const auto fetch = [&](i64 at)
+                         TX_LAMBDA { return convert<double>(load<Vec<float, 4>>(in + 4 * at)); };
+  const auto last = [](V x) TX_LAMBDA { return shuffle<4>(x, x, [](int) { return 3; }); };
+  const auto running = [](V x) TX_LAMBDA {
+    x += shuffle<4>(-V{}, x, [](int i) { return i % 2 ? i + 3 : i; });
+    return x + shuffle<4>(-V{}, x, [](int i) { return i < 2 ? i : 5; });
+  };
+  count -= count % 8;
+  if (!out) {
+    if (count) total += RowBlock<float, double>{in, count}.fold<Plus>([](auto x) { return x; });
+    return count;
+  }
+  V before = splat<V>(total);
+  for (i64 at = 0; at < count; at += 8) {
+    const V first = running(fetch(at)), second = running(fetch(at + 4)) + last(first);
+    store(out + 4 * at, convert<float>(before + first));
+    store(out + 4 * at + 16, convert<float>(before + second));
+    before += last(second);
+  }
+  total = before[0];
+  return count;
+}
+
 template <class R> struct Scan {
+  static constexpr bool sums_floats = kSame<R, Running<float, double, Plus>>;
   using T = typename R::Input;
   using Wide = typename R::Wide;
   using V = Vec<Wide>;
@@ -45,7 +73,13 @@ template <class R> struct Scan {
   static void sweep_strided(char* states, Tile out, Tile in, int64_t rows, int64_t columns) {
     for (i64 column = 0; column < columns; ++column) {
       auto state = S::get(states, column);
-      for (i64 row = 0; row < rows; ++row) {
+      i64 row = 0;
+      if constexpr (sums_floats) {
+        if (in.row == sizeof(T) && (!out.data || out.row == sizeof(T)))
+          row = sum_along(state.field[0], out.data ? out.data + column * out.column : nullptr,
+                          in.data + column * in.column, rows);
+      }
+      for (; row < rows; ++row) {
         const T total = R::step(state, Wide(load<T>(in.data + row * in.row + column * in.column)));
         if (out.data) store(out.data + row * out.row + column * out.column, total);
       }
@@ -68,7 +102,8 @@ template <class R> struct Scan {
 template <class R, class Input = typename R::Input> constexpr ScanKernel kernel(const char* name) {
   using K = Scan<R>;
   return {name,     kCode<Input>,     R::kFields * sizeof(typename R::Wide), K::start,
-          K::sweep, K::sweep_strided, R::kSplits ? K::carry : nullptr};
+          K::sweep, K::sweep_strided, R::kSplits ? K::carry : nullptr,
+          K::sums_floats || (R::kSplits && Integer<Input>)};
 }
 
 struct ComplexRunningProduct {

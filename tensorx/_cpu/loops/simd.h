@@ -71,6 +71,16 @@ template <Vector V> TX_FN auto join(V low, V high) {
 
 template <Vector V> TX_FN V splat(Lane<V> x) { return x - V{}; }
 
+// The same value, of which the compiler then knows nothing.
+template <Vector V> TX_FN V opaque(V x) {
+#if defined(__x86_64__)
+  asm volatile("" : "+v"(x));
+#else
+  asm volatile("" : "+w"(x));
+#endif
+  return x;
+}
+
 template <Vector V> TX_FN V lane_numbers() {
   return []<int... i>(Indices<i...>) TX_LAMBDA { return V{Lane<V>(i)...}; }(UpTo<kLanes<V>>{});
 }
@@ -107,7 +117,9 @@ template <Vector M> TX_FN int first_set_lane(M mask) {
 template <class U, Vector V> TX_FN Like<V, U> convert(V x) {
   // GCC widens in two halves unless it is given the instruction.
 #if defined(__AVX2__)
-  if constexpr (sizeof(V) * 2 == kVectorBytes && kSame<U, double> && Float32<V>)
+  if constexpr (kSame<V, Vec<float, 4>> && kSame<U, double>)
+    return _mm256_cvtps_pd(x);
+  else if constexpr (sizeof(V) * 2 == kVectorBytes && kSame<U, double> && Float32<V>)
     return TX_MM(cvtps_pd)(x);
   else if constexpr (sizeof(V) * 2 == kVectorBytes && kSame<U, double> && kSame<Lane<V>, i32>)
     return TX_MM(cvtepi32_pd)(bit_cast<Vec<i64, kVectorBytes / 16>>(x));

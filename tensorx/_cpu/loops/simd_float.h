@@ -32,6 +32,9 @@ TX_BEGIN
 TX_INSTRUCTIONS(Vec<float>, ps)
 TX_INSTRUCTIONS(Vec<double>, pd)
 #undef TX_FMA
+#if defined(__AVX512F__)
+TX_FN __m256d fma(__m256d a, __m256d b, __m256d c) { return _mm256_fmadd_pd(a, b, c); }
+#endif
 #undef TX_ROUND
 
 #else
