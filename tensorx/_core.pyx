@@ -78,6 +78,7 @@ cdef object real_element(Array array, str operation):
 
 # One function serves each operator and its reflection, with the operands in their written order.
 @cython.c_api_binop_methods(True)
+@cython.binding(False)  # only built-in methods check `self`, as in Tensor.item(None)
 @cython.no_gc
 @cython.auto_pickle(False)
 cdef class TensorBase(Array):
@@ -121,7 +122,7 @@ cdef class TensorBase(Array):
     def T(self):
         """The transpose of a matrix, as a view."""
         if self.rank != 2:
-            raise ValueError(f"T: expected a matrix, not the shape {self.shape}; see mT and permute")
+            raise ValueError(f"T: expected a matrix, not the shape {self.shape}; see mT")
         return swap_axes(self, 0, 1, "T")
 
     @property

@@ -51,7 +51,9 @@ def _in_place(
 
 def _gathered(sizes: tuple[Any, ...]) -> Any:
     """Accept both f((2, 3)) and f(2, 3)."""
-    return sizes[0] if len(sizes) == 1 and isinstance(sizes[0], Sequence) else sizes
+    if len(sizes) == 1 and (isinstance(sizes[0], Sequence) or getattr(sizes[0], "ndim", 0) == 1):
+        return sizes[0]
+    return sizes
 
 
 class Tensor(TensorBase):

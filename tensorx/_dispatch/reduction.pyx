@@ -118,7 +118,8 @@ def scan(str operation, str scanner, Array x not None, axis, DType dtype not Non
         views[0].data += views[0].strides[along]
         views[0].shape[along] -= 1
     # The kernel's own cast does not round to `dtype`; between integers, wrapping hides that.
-    if views[1].dtype != dtype.code and not category(views[1].dtype) <= INTEGER == category(dtype.code):
+    cdef bint wraps = category(views[1].dtype) <= INTEGER == category(dtype.code)
+    if views[1].dtype != dtype.code and not wraps:
         backend.map(COPY, dtype.code, views, 2)
         copy_view(&views[1], &views[0])
     if category(dtype.code) == COMPLEX and code == SUM:

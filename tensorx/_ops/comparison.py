@@ -10,7 +10,7 @@ from .._dispatch.fill import new_tensor
 from .._runtime.convert import as_tensor
 from .._runtime.views import common_shape
 from .categories import ORDERED, REAL_NUMBERS
-from .dtypes import integer_range, result_type
+from .dtypes import common_dtype, integer_range, is_python_scalar
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
@@ -31,6 +31,8 @@ _MINIMUM = Elementwise("minimum", takes=ORDERED)
 _RELU = Elementwise("relu", takes=REAL_NUMBERS)
 _WHERE = Elementwise("where", "chooses")
 _CLIP = Elementwise("clip", takes=ORDERED)
+_CLIP_BELOW = Elementwise("clip", takes=ORDERED, functor="maximum")
+_CLIP_ABOVE = Elementwise("clip", takes=ORDERED, functor="minimum")
 _UNCLIPPED = Elementwise("clip", takes=ORDERED, functor="copy")
 
 bind_comparisons(_EQUAL, _NOT_EQUAL, _LESS, _LESS_EQUAL, _GREATER, _GREATER_EQUAL)
@@ -124,23 +126,17 @@ def clip(
         min = None if isinstance(min, int) and min <= lowest else min
         max = None if isinstance(max, int) and max >= highest else max
     limits = [
-        limit
-        if isinstance(limit, int | float) and not hasattr(limit, "dtype")
-        else as_tensor(limit, "clip")
+        limit if is_python_scalar(limit) else as_tensor(limit, "clip")
         for limit in (min, max)
         if limit is not None
     ]
-    wide = result_type(x, *limits)
-    if (
-        out is None
-        and wide != x.dtype
-        and x.dtype.kind != "b"
-        and (wide.kind == "f") == (x.dtype.kind == "f")
-    ):
+    wide = common_dtype([x, *limits], "clip")
+    same_category = {wide.kind, x.dtype.kind} <= {"i", "u"} or wide.kind == x.dtype.kind
+    if out is None and wide is not x.dtype and same_category:
         shape = common_shape([getattr(each, "shape", ()) for each in (x, *limits)], "clip")
         out = new_tensor(shape, x.dtype, x.device, False, "clip")
     if len(limits) == 2:
         return _CLIP.ternary(x, limits[0], limits[1], out)
     if limits:
-        return (_MAXIMUM if max is None else _MINIMUM).binary(x, limits[0], out)
+        return (_CLIP_BELOW if max is None else _CLIP_ABOVE).binary(x, limits[0], out)
     return _UNCLIPPED.unary(x, out)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from functools import reduce
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeGuard
 
 from .._core import TensorBase
 from .._dispatch.fill import copied
@@ -76,22 +77,24 @@ def astype(
     return x if not copy and dtype is x.dtype else copied(x, dtype, True, "astype")
 
 
+def is_python_scalar(value: object) -> TypeGuard[Scalar]:
+    """NumPy's float64 and complex128 derive from Python's numbers, but have a dtype."""
+    return isinstance(value, int | float | complex) and not hasattr(value, "dtype")
+
+
+def common_dtype(operands: Sequence[object], operation: str) -> DType:
+    dtypes = [_dtype_of(x, operation) for x in operands if not is_python_scalar(x)]
+    if not dtypes:
+        raise ValueError(f"{operation}: expected at least one tensor or dtype")
+    # Floats first, so that the order of the operands cannot decide whether integers clash.
+    dtypes.sort(key=lambda dtype: dtype.kind not in "fc")
+    promoted = reduce(lambda a, b: promote_types(a, b, operation), dtypes)
+    return reduce(promote_scalar, filter(is_python_scalar, operands), promoted)
+
+
 def result_type(*arrays_and_dtypes: Tensor | DTypeLike | Scalar) -> DType:
     """Return the dtype that promotion gives. Python scalars are weak."""
-    scalars = [
-        x
-        for x in arrays_and_dtypes
-        if isinstance(x, int | float | complex) and not hasattr(x, "dtype")
-    ]
-    dtypes = [
-        _dtype_of(x, "result_type")
-        for x in arrays_and_dtypes
-        if not any(x is scalar for scalar in scalars)
-    ]
-    if not dtypes:
-        raise ValueError("result_type: expected at least one tensor or dtype")
-    promoted = reduce(lambda a, b: promote_types(a, b, "result_type"), dtypes)
-    return reduce(promote_scalar, scalars, promoted)
+    return common_dtype(arrays_and_dtypes, "result_type")
 
 
 def can_cast(from_: Tensor | DTypeLike, to: DTypeLike, /) -> bool:

@@ -50,16 +50,9 @@ def _spread(
     result = result or real_dtype(floating_result(x.dtype))
     if x.dtype.kind != "c":
         dtype = working_dtype(x.dtype)
+        correction = float_argument(correction, "correction", name)
         return reduce(
-            name,
-            "var",
-            x,
-            axis,
-            keepdims,
-            dtype,
-            result,
-            correction=float_argument(correction, "correction", name),
-            root=root,
+            name, "var", x, axis, keepdims, dtype, result, correction=correction, root=root
         )
     total = _spread(name, real(x), axis, correction, keepdims, False, FLOAT64)
     total += _spread(name, imag(x), axis, correction, keepdims, False, FLOAT64)

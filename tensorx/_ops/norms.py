@@ -13,7 +13,7 @@ from .._runtime.dtypes import DTYPES, DType, promote_types
 from .._runtime.layout import normalize_axis
 from .._runtime.views import common_shape
 from .arithmetic import multiply
-from .dtypes import real_dtype, result_type
+from .dtypes import is_python_scalar, real_dtype, result_type
 from .moments import FLOAT64, float_argument, floating_result, working_dtype
 
 if TYPE_CHECKING:
@@ -56,6 +56,8 @@ def _norm(
         functor = "distance"
     elif not reducer.startswith("norm") or (source.kind == "c" and p != 2):
         functor = "abs"
+        if source.kind == "c" and result is FLOAT64:
+            dtype = DTYPES["complex128"]  # or each magnitude would be rounded to float32
     return reduce(
         name, reducer, x, axis, keepdims, dtype, result, functor=functor, other=y, power=p
     )
@@ -84,7 +86,7 @@ def normall(x: Operand, /, p: float = 2) -> float:
 def dist(x: Operand, y: Operand, /, p: float = 2) -> Tensor:
     """Return the p-norm of x - y, broadcast, without storing the difference."""
     x = as_tensor(x, "dist")
-    if isinstance(y, int | float | complex):
+    if is_python_scalar(y):
         y = convert(y, working_dtype(result_type(x, y)), x.device, None, "dist")
         return _norm("dist", x, y, p, None, False, real_dtype(floating_result(x.dtype)))
     return _norm("dist", x, as_tensor(y, "dist"), p, None, False)
@@ -93,10 +95,8 @@ def dist(x: Operand, y: Operand, /, p: float = 2) -> Tensor:
 def renorm(x: Operand, /, p: float, axis: int, maxnorm: float) -> Tensor:
     """Scale each slice along `axis` whose p-norm N exceeds `maxnorm` by maxnorm / (N + 1e-7)."""
     x = as_tensor(x, "renorm")
-    axis, maxnorm = (
-        normalize_axis(axis, x.ndim, "renorm"),
-        float_argument(maxnorm, "maxnorm", "renorm"),
-    )
+    axis = normalize_axis(axis, x.ndim, "renorm")
+    maxnorm = float_argument(maxnorm, "maxnorm", "renorm")
     if not maxnorm >= 0:
         raise ValueError(f"renorm: maxnorm must be 0 or more, not {maxnorm}")
     result = floating_result(x.dtype)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-import operator
 from typing import TYPE_CHECKING, Any
 
 from .._dispatch.fill import fill_steps, new_tensor
 from .._runtime.convert import convert
 from .._runtime.defaults import default_float, promote_scalar
 from .._runtime.dtypes import DTYPES, as_dtype
+from .._runtime.layout import integer_argument
 from .arithmetic import pow
 from .dtypes import astype
 from .rounding import imag, real
@@ -41,11 +41,15 @@ def arange(
     given = (0, start, step) if stop is None else (start, stop, step)
     first, end, stride = (_number(value, "arange") for value in given)
     whole = all(isinstance(value, int) for value in (first, end, stride))
+    if isinstance(first + end + stride, complex):
+        raise TypeError("arange: expected real numbers, not complex ones")
     if stride == 0:
         raise ValueError("arange: the step is 0")
     if not whole and not math.isfinite((end - first) / stride + first):
         raise ValueError(f"arange: cannot count from {first} to {end} in steps of {stride}")
     count = max(0, -((first - end) // stride) if whole else math.ceil((end - first) / stride))
+    if not count and (first < end if stride > 0 else first > end):
+        count, stride = 1, 0  # the quotient underflowed, and the step may be infinite
     ends = [first, first + (count - 1) * stride] if count else []
     if dtype is None and not (whole and count):
         dtype = DTYPES["int64"] if whole else default_float()
@@ -80,7 +84,7 @@ def _spaced(
     start, stop = _number(start, operation), _number(stop, operation)
     dtype = promote_scalar(default_float(), start + stop) if dtype is None else dtype
     convert([start, stop], dtype, None, None, operation)  # refuses values that do not fit
-    result = new_tensor(operator.index(num), dtype, device, False, operation)
+    result = new_tensor(integer_argument(num, "num", operation), dtype, device, False, operation)
     _fill_evenly(real(result), start.real, stop.real, bool(endpoint))
     if result.dtype.kind == "c":
         _fill_evenly(imag(result), start.imag, stop.imag, bool(endpoint))
@@ -119,4 +123,4 @@ def logspace(
     )
     wide = promote_scalar(DTYPES["float64"], sample)
     powers = _spaced(start, stop, num, wide, device, endpoint, "logspace")
-    return astype(pow(base, powers, out=powers), dtype, copy=False)
+    return astype(pow(_number(base, "logspace"), powers, out=powers), dtype, copy=False)

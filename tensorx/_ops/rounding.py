@@ -21,6 +21,8 @@ _TRUNC = Elementwise("trunc", takes=ORDERED, functor=INTEGRAL_UNCHANGED)
 _ROUND = Elementwise("round", functor=INTEGRAL_UNCHANGED)
 _NEGATIVE = Elementwise("negative", takes=NUMBERS)
 _POSITIVE = Elementwise("positive", functor="copy")
+_WRITE_REAL = Elementwise("real", functor="copy")
+_WRITE_IMAG = Elementwise("imag", functor="copy")
 _ABS = Elementwise("abs", "to_real", functor={"bool": "copy"})
 _SIGN = Elementwise("sign", takes=NUMBERS)
 _COPYSIGN = Elementwise("copysign", "to_floating", takes=ORDERED)
@@ -89,7 +91,7 @@ def real(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the real part, as a view."""
     x = as_tensor(x, "real")
     part = complex_part(x, False) if x.dtype.kind == "c" else x[...]
-    return part if out is None else positive(part, out=out)
+    return part if out is None else _WRITE_REAL.unary(part, out)
 
 
 def imag(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
@@ -99,4 +101,4 @@ def imag(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
         part = complex_part(x, True)
     else:
         part = broadcast_view(new_tensor((), x.dtype, x.device, True, "imag"), x.shape, "imag")
-    return part if out is None else positive(part, out=out)
+    return part if out is None else _WRITE_IMAG.unary(part, out)

@@ -50,10 +50,10 @@ cdef object make_shareable(object array, int wanted, str operation, str place=""
     """An aligned copy in native byte order. `wanted` lets long doubles be rounded to it."""
     if code_of_numpy(array.dtype) != NO_DTYPE:
         return array.astype(array.dtype.newbyteorder("="))
-    if array.dtype.char in "gG":
+    if array.dtype.type in (np.longdouble, np.clongdouble):
         if wanted != NO_DTYPE:
             return array.astype(np.float64 if array.dtype.char == "g" else np.complex128)
-        raise TypeError(f"{operation}: no dtype holds {array.dtype}{place}; pass dtype= to round it")
+        raise TypeError(f"{operation}: no dtype holds {array.dtype}{place}; pass dtype= to round")
     what = "text" if array.dtype.kind in "SUT" else f"data of NumPy's dtype {array.dtype}"
     raise TypeError(f"{operation}: expected numbers{place}, not {what}")
 

@@ -37,7 +37,7 @@ cdef int parse_shape(View* view, object shape, str operation, bint unknown=False
     cdef int64_t size
     if type(shape) is tuple:
         sizes = <tuple>shape
-    elif isinstance(shape, (tuple, list)) or getattr(shape, "ndim", 0) == 1:
+    elif isinstance(shape, (tuple, list, range)) or getattr(shape, "ndim", 0) == 1:
         sizes = tuple(shape[:MAX_RANK + 1])
     else:
         sizes = (shape,)
@@ -64,7 +64,7 @@ cdef int64_t parse_axes(object axis, int ndim, str operation) except -1:
     cdef uint64_t axes = 0, bit
     if axis is None:
         return axis_bit(ndim) - 1
-    if not isinstance(axis, (tuple, list)):
+    if not isinstance(axis, (tuple, list, range)):
         return axis_bit(parse_axis(axis, ndim, operation))
     for item in axis:
         bit = axis_bit(parse_axis(item, ndim, operation))
@@ -76,6 +76,11 @@ cdef int64_t parse_axes(object axis, int ndim, str operation) except -1:
 
 class AxisError(ValueError, IndexError):
     """An axis is out of range. The array API standard asks for IndexError in places."""
+
+
+def integer_argument(value, str what, str operation):
+    """Return `value` as an int, or the nearest one that 64 bits hold."""
+    return clamped_index(value, what, operation)
 
 
 def normalize_axis(axis, int ndim, str operation):

@@ -20,7 +20,7 @@ from .defaults cimport default_dtype
 from .device cimport host_device
 from .dtypes cimport (
     BFLOAT16, BOOLEAN, COMPLEX, FLOAT16, FLOAT32, FLOATING, INTEGER, NO_DTYPE, UINT64, category,
-    code_of_numpy, itemsize, promote, real_part,
+    code_of_numpy, is_signed, itemsize, promote, real_part,
 )
 from .foreign cimport describe, is_array_like, is_shareable, make_shareable, to_ndarray
 from .layout cimport MAX_RANK, append_axis, as_tuple, is_contiguous, shape_of, size_of
@@ -164,6 +164,8 @@ cdef class Reader:
                 wanted = NO_DTYPE if self.infers else self.view.dtype
                 return make_shareable(array, wanted, self.operation, self.place(depth))
             node = array.item()
+            if scalar_category(node) != NOT_A_SCALAR:
+                return node
         kind = type(node)
         if isinstance(node, Sequence) and not isinstance(node, (str, bytes)):
             return node
@@ -172,13 +174,21 @@ cdef class Reader:
         if hasattr(kind, "__complex__") and getattr(node, "imag", True):
             return complex(node)
         if hasattr(kind, "__float__"):
-            return float(node)
+            return self.real_number(node)
         listable = isinstance(node, Iterable) and not isinstance(node, (Mapping, str, bytes))
         raise TypeError(
             f"{self.operation}: expected a number or a sequence{self.place(depth)}, not "
             + ("None" if node is None else kind.__name__)
             + ("; pass it through list() first" if listable else "")
         )
+
+    cdef object real_number(self, object node):
+        """Read the likes of Decimal and Fraction, whose whole part a float may not hold."""
+        nearest = float(node)
+        wants_integer = not self.infers and category(self.view.dtype) == INTEGER
+        if wants_integer and fabs(nearest) < 1e20 and hasattr(type(node), "__trunc__"):
+            return int(node.__trunc__())
+        return nearest
 
     cdef inline object usual(self, object node, int depth):
         if type(node) is list or type(node) is tuple or isinstance(node, Array):
@@ -292,7 +302,7 @@ cdef class Reader:
         if depth != self.view.ndim:
             raise self.ragged(depth, "a number")
         outcome = store_scalar(to, dtype, number, of_category)
-        if outcome == OUT_OF_RANGE and of_category == INTEGER and self.strong == NO_DTYPE:
+        if outcome == OUT_OF_RANGE and of_category == INTEGER and not is_signed(self.strong):
             self.beyond_int64 |= 0 < number < 1 << 64
         if self.outgrown():
             return START_AGAIN

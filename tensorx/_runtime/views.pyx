@@ -1,7 +1,7 @@
 """New windows on the same memory: indexing, reshaping, permuting and broadcasting."""
 
 from cpython.number cimport PyIndex_Check
-from cpython.slice cimport PySlice_GetIndicesEx
+from cpython.slice cimport PySlice_AdjustIndices, PySlice_Unpack
 from libc.stdint cimport int64_t
 
 from .array cimport Storage, copy_to_new, look, wrap
@@ -63,7 +63,8 @@ cdef int select(View* out, const View* source, object key) except -1:
         else:
             stride = source.strides[axis]
             if type(item) is slice:
-                PySlice_GetIndicesEx(item, source.shape[axis], &start, &stop, &step, &length)
+                PySlice_Unpack(item, &start, &stop, &step)
+                length = PySlice_AdjustIndices(source.shape[axis], &start, &stop, step)
                 add_axis(out, length, stride * step if length > 1 else stride)
                 out.data += start * stride if length else 0
             else:
@@ -135,6 +136,10 @@ def reshaped(Array array not None, shape, copy, str operation):
 
 
 cpdef Array permute(Array array, object axes, str operation):
+    if array is None:
+        raise TypeError(f"{operation}: expected a tensor, not None")
+    if not isinstance(axes, (tuple, list, range)) and getattr(axes, "ndim", 0) != 1:
+        raise TypeError(f"{operation}: expected a sequence of axes, not {type(axes).__name__}")
     cdef View source, target
     cdef Storage storage = look(array, &source)
     cdef tuple order = tuple([parse_axis(item, source.ndim, operation) for item in axes])
