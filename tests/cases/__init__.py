@@ -1,0 +1,1 @@
+"""One record for each public operation, which the generic tests expand."""

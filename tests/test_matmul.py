@@ -1,0 +1,52 @@
+"""Matrix products of small whole numbers, whose sums are exact before the last rounding."""
+
+import itertools
+
+import numpy as np
+import pytest
+from support import DTYPES, LAYOUTS, assert_same, make, promoted, sample, widened
+
+import tensorx as tx
+
+SHAPES = [
+    ((7,), (7,)),
+    ((7,), (2, 7, 3)),
+    ((2, 5, 7), (7,)),
+    ((13, 19), (19, 35)),
+    ((2, 1, 3, 4), (5, 4, 2)),
+    ((3, 0), (0, 4)),
+    ((0, 3), (3, 4)),
+    ((0,), (0,)),
+]
+
+
+def whole(dtype, shape, seed=0):
+    return np.round(widened(sample(dtype, shape, seed=seed))).astype(dtype)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_shapes_and_layouts(dtype):
+    for left, right in SHAPES:
+        a, b = whole(dtype, left), whole(dtype, right, 1)
+        expected = np.asarray(widened(a) @ widened(b)).astype(dtype)
+        for first, second in itertools.product(LAYOUTS, repeat=2):
+            assert_same(make(a, first) @ make(b, second), expected, signed_zeros=False)
+            out = make(np.ones_like(expected), second)
+            assert tx.linalg.matmul(make(a, first), make(b), out=out) is out
+            assert_same(out, expected, signed_zeros=False)
+
+
+def test_mixed_dtypes():
+    for left, right in itertools.product(DTYPES, repeat=2):
+        if dtype := promoted(left, right):
+            a, b = whole(left, (3, 5)), whole(right, (5, 4), 1)
+            exact = widened(a.astype(dtype)) @ widened(b.astype(dtype))
+            assert_same(make(a).matmul(make(b)), exact.astype(dtype), signed_zeros=False)
+
+
+def test_an_operand_may_be_the_output_or_an_array():
+    a = whole("int32", (9, 9))
+    x = same = make(a)
+    assert_same(a @ x, a @ a)
+    x @= x
+    assert_same(same, a @ a)

@@ -1,0 +1,40 @@
+"""No public name goes without a case."""
+
+import re
+from pathlib import Path
+
+from cases import elementwise, reductions, structure
+from support import DTYPES
+
+import tensorx as tx
+
+# Names whose tests are written out, by the file that has them.
+WRITTEN_OUT = {
+    "casts": "astype can_cast finfo iinfo isdtype result_type dtype",
+    "conversion": "item numpy tolist",
+    "defaults": "defaults set_defaults device",
+    "matmul": "linalg matmul",
+    "reductions": "cumulative_prod cumulative_sum dist meanall normall renorm stdall varall "
+    "vector_norm",
+    "structure": "Tensor T mT broadcast_arrays broadcast_shapes e inf is_contiguous itemsize "
+    "meshgrid nan nbytes ndim newaxis pi shape size strides",
+    "memory": "empty_cache",
+    "threads": "get_num_threads set_num_threads",
+    "public_names": "show_config",
+}
+
+
+def test_every_public_name_has_a_case():
+    covered = {*DTYPES, *(case.alias for case in elementwise.CASES)}
+    covered |= {case.name for case in elementwise.CASES + reductions.CASES}
+    covered |= {row[0] for row in structure.VIEWS + structure.METHODS + structure.CREATION}
+    for topic, names in WRITTEN_OUT.items():
+        words = re.findall(r"\w+", Path(__file__).with_name(f"test_{topic}.py").read_text())
+        covered |= set(names.split()) & set(words)
+    public = {name for name in [*tx.__all__, *tx.linalg.__all__, *dir(tx.Tensor)] if name[0] != "_"}
+    assert {name for name in public if not {name, name.removesuffix("_")} & covered} == set()
+
+
+def test_show_config(capsys):
+    tx.show_config()
+    assert f"version: {tx.__version__}\n" in capsys.readouterr().out
