@@ -6,6 +6,7 @@ from . import linalg
 from ._config import show_config
 from ._cpu.memory import empty_cache
 from ._cpu.threads import get_num_threads, set_num_threads
+from ._dispatch.fill import empty, zeros
 from ._ops.arithmetic import (
     add,
     divide,
@@ -48,7 +49,6 @@ from ._ops.comparison import (
 )
 from ._ops.creation import (
     asarray,
-    empty,
     empty_like,
     eye,
     from_function,
@@ -60,7 +60,6 @@ from ._ops.creation import (
     tensor,
     tril,
     triu,
-    zeros,
     zeros_like,
 )
 from ._ops.defaults import defaults, set_defaults

@@ -87,7 +87,7 @@ cdef void choose_tiles(Job* job, int64_t size, int widest, bint direct, int thre
     cdef int last = plan.ndim - 1, down = crossing_axis(plan)
     cdef int64_t width = plan.axes[last].size, height, area
     job.flat = width < SHORT_ROW and plan.axes[last - 1].size > 1
-    if down >= 0:
+    if down >= 0 and width * plan.axes[down].size >= 64:
         area = CROSSING_WIDTH * CROSSING_BYTES // widest
         height = min(plan.axes[down].size, CROSSING_BYTES // widest)
         if job.flat or height < 16:
@@ -133,7 +133,7 @@ cdef inline bint run_small_row(const MapKernel* kernel, const View* views, int c
     """Do short vectors that need no staging, without the cost of a plan."""
     cdef Tile tiles[MAX_OPERANDS]
     cdef int i
-    if views[0].ndim != 1 or views[0].shape[0] * kernel.effort > SMALL_ROW:
+    if views[0].ndim != 1 or not 0 < <double>views[0].shape[0] * kernel.effort <= SMALL_ROW:
         return False
     for i in range(count):
         tiles[i] = Tile(views[i].data, 0, views[i].strides[0])
@@ -194,14 +194,16 @@ cdef struct IotaJob:
 cdef void iota_blocks(const void* given, int64_t begin, int64_t end, char* spare) noexcept nogil:
     cdef IotaJob job = (<const IotaJob*>given)[0]
     cdef Number values[IOTA_BLOCK]
-    cdef int64_t block, first, stride = job.out.strides[0]
+    cdef int64_t block, first, value, stride = job.out.strides[0]
     cdef int i, count
     for block in range(begin, end):
         first = block * IOTA_BLOCK
         count = min(<int64_t>IOTA_BLOCK, job.out.shape[0] - first)
         if job.whole:
+            value = job.start.whole + first * job.step.whole
             for i in range((count + 7) & -8):  # a multiple that the compiler can vectorise
-                values[i].whole = job.start.whole + (first + i) * job.step.whole
+                values[i].whole = value
+                value += job.step.whole
         else:
             for i in range((count + 7) & -8):
                 values[i].real = job.start.real + (<double>first + i) * job.step.real

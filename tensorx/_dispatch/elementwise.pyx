@@ -3,6 +3,7 @@
 cimport cython
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY
+from libc.stdint cimport int64_t
 
 from .._runtime.array cimport Array, allocate, find_order, look, wrap
 from .._runtime.backend cimport kernel_id
@@ -10,7 +11,8 @@ from .._runtime.convert cimport to_array
 from .._runtime.defaults cimport choose_device, default_dtype, promote_weak
 from .._runtime.device cimport Device
 from .._runtime.dtypes cimport (
-    BOOL, FLOAT64, FLOATING, INTEGER, NO_DTYPE, category, dtype_of, is_signed, promote, real_part,
+    BOOL, FLOAT64, FLOATING, INTEGER, NO_DTYPE, category, dtype_of, is_signed, itemsize, promote,
+    real_part,
 )
 from .._runtime.layout cimport RANK_ROOM, broadcast, merge_shapes, shape_of, size_of
 from .._runtime.scalars cimport (
@@ -86,7 +88,10 @@ cdef class Elementwise:
                 top = max(top, weak[i])
             elif views[i].dtype != dtype:
                 mixed |= category(views[i].dtype) == INTEGER
-                dtype = views[i].dtype if dtype == NO_DTYPE else promote(dtype, views[i].dtype, self.name)
+                if dtype == NO_DTYPE:
+                    dtype = views[i].dtype
+                else:
+                    dtype = promote(dtype, views[i].dtype, self.name)
         if top != NOT_A_SCALAR:
             dtype = promote_weak(dtype, top)
         if self.rule == LOGICAL:
@@ -118,7 +123,12 @@ cdef class Elementwise:
         if self.guard and category(dtype) <= INTEGER and size_of(&views[0]):
             self.check_second(&views[2], second)
 
-        if out is None:
+        if out is None and are_dense(views, arity):
+            views[0].dtype = result
+            target = allocate(&views[0], device, self.name)
+            out = wrap(&views[0], target)
+            flatten(views, arity)
+        elif out is None:
             for i in range(1, arity + 1):
                 broadcast(&views[i], &views[0])
             views[0].dtype = result
@@ -148,7 +158,8 @@ cdef class Elementwise:
         cdef bint integral = category(view.dtype) == INTEGER
         view.dtype = FLOAT64
         if integral or store_scalar(view.data, FLOAT64, value, of_category) != STORED:
-            put_real(view.data, FLOAT64, (INFINITY if integral else DBL_MAX) * (1 if value > 0 else -1))
+            beyond = INFINITY if integral else DBL_MAX
+            put_real(view.data, FLOAT64, beyond if value > 0 else -beyond)
         return True
 
     cdef int check_second(self, const View* view, Storage storage) except -1:
@@ -165,7 +176,7 @@ cdef class Elementwise:
         if self.guard == NONZERO and worst == 0:
             raise ZeroDivisionError(f"{self.name}: integer division by zero")
         if self.guard == NOT_NEGATIVE and worst < 0:
-            raise ValueError(f"{self.name}: an integer to a negative power; cast it to a float first")
+            raise ValueError(f"{self.name}: an integer to a negative power; cast it to a float")
         return 0
 
 
@@ -178,6 +189,30 @@ cdef inline Storage read_tensor(object value, View* view, int* weak, str operati
     if weak[0] != NOT_A_SCALAR:
         return None
     return look(to_array(value, NO_DTYPE, None, operation), view)
+
+
+cdef inline bint are_dense(const View* views, int arity) noexcept:
+    """Whether each input is 0-d, or has the shape of views[0] and is contiguous."""
+    cdef int i, axis
+    cdef int64_t stride
+    for i in range(1, arity + 1):
+        if views[i].ndim and views[i].ndim != views[0].ndim:
+            return False
+        stride = itemsize(views[i].dtype)
+        for axis in range(views[i].ndim - 1, -1, -1):
+            if views[i].shape[axis] != views[0].shape[axis] or views[i].strides[axis] != stride:
+                return False
+            stride *= views[i].shape[axis]
+    return True
+
+
+cdef inline void flatten(View* views, int arity) noexcept:
+    """See dense operands as vectors, which spares the back end a plan."""
+    cdef int64_t size = size_of(&views[0])
+    cdef int i
+    for i in range(arity + 1):
+        views[i].strides[0] = itemsize(views[i].dtype) if views[i].ndim or i == 0 else 0
+        views[i].shape[0], views[i].ndim = size, 1
 
 
 cdef inline Device device_of(Storage first, Storage second, Storage third, str operation):

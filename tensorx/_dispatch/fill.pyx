@@ -4,7 +4,7 @@ from .._runtime.array cimport Storage, allocate, check_cast, copy_to_new, look, 
 from .._runtime.backend cimport COPY, Number
 from .._runtime.convert cimport to_array
 from .._runtime.defaults cimport choose_device, default_dtype
-from .._runtime.dtypes cimport FLOATING, DType, parse_dtype
+from .._runtime.dtypes cimport FLOATING, NO_DTYPE, DType, parse_dtype
 from .._runtime.foreign cimport is_array_like
 from .._runtime.layout cimport View, parse_shape, same_elements
 from .._runtime.scalars cimport (
@@ -14,12 +14,23 @@ from .._runtime.views cimport select
 from .output cimport check_writable, separate
 
 
-def new_tensor(shape, dtype, device, bint zeroed, str operation):
+cpdef new_tensor(shape, dtype, device, bint zeroed, str operation):
     cdef View view
     parse_shape(&view, shape, operation)
     view.dtype = default_dtype(FLOATING) if dtype is None else parse_dtype(dtype, operation)
-    cdef Storage storage = allocate(&view, choose_device(device, operation), operation, NULL, zeroed)
+    storage = allocate(&view, choose_device(device, operation), operation, NULL, zeroed)
     return wrap(&view, storage)
+
+
+# These two are public as they stand, because a wrapper in Python would cost as much as they do.
+def empty(shape, *, dtype=None, device=None):
+    """Return a tensor whose elements are whatever its memory held."""
+    return new_tensor(shape, dtype, device, False, "empty")
+
+
+def zeros(shape, *, dtype=None, device=None):
+    """Return a tensor of zeros."""
+    return new_tensor(shape, dtype, device, True, "zeros")
 
 
 def copied(Array x not None, DType dtype not None, bint keep_order, str operation):
@@ -42,7 +53,7 @@ cdef int write(View* views, Storage target, object value, str operation) except 
             raise refusal(outcome, value, dtype, operation)
     else:
         if not isinstance(value, Array):
-            value = to_array(value, -1 if is_array_like(value) else dtype, None, operation)
+            value = to_array(value, NO_DTYPE if is_array_like(value) else dtype, None, operation)
         storage = look(<Array>value, source)
         check_cast(source.dtype, dtype, operation)
         extra = 0  # leading axes of size 1 that the target lacks

@@ -78,8 +78,10 @@ def subtract(
 def pow(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return x1 ** x2. An integer to a negative integer power is a ValueError."""
     common = type(x2) in (int, float) and x2 in _COMMON_POWERS
-    if common and isinstance(x1, TensorBase) and x1.dtype.kind == "f":
-        return _COMMON_POWERS[x2].unary(x1, out)
+    if common and isinstance(x1, TensorBase):
+        squares = x2 == 2 and type(x2) is int and x1.dtype.kind != "b"
+        if squares or x1.dtype.kind == "f":
+            return _COMMON_POWERS[x2].unary(x1, out)
     return _POW.binary(x1, x2, out)
 
 

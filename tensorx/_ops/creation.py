@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Literal
 
 from .._dispatch.fill import copied, fill, new_tensor
 from .._runtime.convert import as_tensor, convert
-from .._runtime.layout import normalize_shape
+from .._runtime.layout import integer_argument, normalize_shape
 from .._runtime.views import reshaped
 from .comparison import where
 from .ranges import arange
@@ -48,20 +47,6 @@ def asarray(
     `copy=True` always copies, and `copy=False` is a ValueError if a copy is needed.
     """
     return convert(obj, dtype, device, copy, "asarray")
-
-
-def empty(
-    shape: Shape, *, dtype: DTypeLike | None = None, device: DeviceLike | None = None
-) -> Tensor:
-    """Return a tensor whose elements are whatever its memory held."""
-    return new_tensor(shape, dtype, device, False, "empty")
-
-
-def zeros(
-    shape: Shape, *, dtype: DTypeLike | None = None, device: DeviceLike | None = None
-) -> Tensor:
-    """Return a tensor of zeros."""
-    return new_tensor(shape, dtype, device, True, "zeros")
 
 
 def ones(
@@ -136,7 +121,8 @@ def eye(
     """Return a matrix with ones on the diagonal that lies k above the main one."""
     result = new_tensor((n_rows, n_rows if n_cols is None else n_cols), dtype, device, True, "eye")
     rows, columns = result.shape
-    top, left = max(-operator.index(k), 0), max(operator.index(k), 0)
+    k = integer_argument(k, "k", "eye")
+    top, left = max(-k, 0), max(k, 0)
     count = min(rows - top, columns - left)
     if count > 0:
         result.view(-1)[top * columns + left :: columns + 1][:count] = 1
@@ -148,9 +134,9 @@ def _triangle(x: Operand, k: int, upper: bool, operation: str) -> Tensor:
     if x.ndim < 2:
         raise ValueError(f"{operation}: expected matrices, not the shape {x.shape}")
     rows, columns = x.shape[-2:]
+    k = min(max(integer_argument(k, "k", operation), -rows), columns)
     if x.size == 0:
         return copied(x, x.dtype, False, operation)
-    k = min(max(operator.index(k), -rows), columns)
     edge, column = arange(k, k + rows, device=x.device)[:, None], arange(columns, device=x.device)
     return where(column >= edge if upper else column <= edge, x, False)
 
@@ -197,6 +183,5 @@ def from_function(
     sizes = normalize_shape(shape, "from_function")
     positions = [_along(arange(n, device=device), axis, len(sizes)) for axis, n in enumerate(sizes)]
     values = convert(f(*positions), dtype, device, None, "from_function")
-    return fill(
-        new_tensor(sizes, values.dtype, device, False, "from_function"), values, "from_function"
-    )
+    result = new_tensor(sizes, values.dtype, device, False, "from_function")
+    return fill(result, values, "from_function")

@@ -1,3 +1,4 @@
+cimport cython
 from libc.stdint cimport int64_t
 
 from .device cimport Device
@@ -7,6 +8,7 @@ cdef enum:
     INLINE_RANK = 4
 
 
+@cython.no_gc
 cdef class Storage:
     cdef char* data  # null if the memory is the owner's
     cdef int64_t nbytes
@@ -14,6 +16,7 @@ cdef class Storage:
     cdef object owner
 
 
+@cython.no_gc
 cdef class Array:
     cdef char* data
     cdef Storage storage

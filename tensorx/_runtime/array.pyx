@@ -10,6 +10,10 @@ from .dtypes cimport BOOL, COMPLEX, FLOAT32, category, dtype_of, itemsize
 from .layout cimport RANK_ROOM, checked_bytes, copy_view, magnitude, shape_of
 
 
+cdef extern from "_runtime/instances.h":
+    void use_native_instances(PyTypeObject*)
+
+
 @cython.final
 @cython.no_gc
 @cython.freelist(64)
@@ -32,6 +36,7 @@ cdef class Array:
     def __cinit__(self):
         # Valid and empty, so that even an object made by __new__ alone is safe to use.
         self.storage, self.dims, self.rank, self.code = nothing, self.inline_dims, 1, FLOAT32
+        self.data = <char*>self.inline_dims  # a stride of 0 lets a kernel read one element
 
     def __dealloc__(self):
         if self.dims != self.inline_dims:
@@ -41,8 +46,9 @@ cdef class Array:
 def set_tensor_class(type cls not None):
     """Name the subclass of Array that results are made of."""
     global tensor_class, nothing
-    if not issubclass(cls, Array):
-        raise TypeError(f"{cls} is not a subclass of Array")
+    if tensor_class is not None or not issubclass(cls, Array):
+        raise TypeError("the tensor class is set once, to a subclass of Array")
+    use_native_instances(<PyTypeObject*>cls)
     tensor_class, nothing = cls, borrow(None, host_device())
 
 
@@ -77,7 +83,7 @@ cdef Storage borrow(object owner, Device device):
     return storage
 
 
-cdef inline int assign_view(Array array, const View* view, Storage storage, bint readonly) except -1:
+cdef int assign_view(Array array, const View* view, Storage storage, bint readonly) except -1:
     cdef int axis
     cdef int64_t* dims = array.inline_dims
     if view.ndim > INLINE_RANK:

@@ -27,7 +27,6 @@ enum Trait : unsigned {
   kRealResult = 1 << 11,  // for a Complex the body gives its Part
   kCondition = 1 << 12,   // the first operand is a bool, passed as a Mask
   kBitwise = 1 << 13,     // real floats arrive as their bits, in unsigned lanes
-  kWideOnly = 1 << 14,    // no code for 8- and 16-bit integers, which lack the instructions
 
   kHalves = kFloat16 | kBFloat16,
   kIntegers = kSigned | kUnsigned,

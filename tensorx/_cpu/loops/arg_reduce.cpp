@@ -6,10 +6,19 @@ TX_BEGIN
 
 namespace {
 
-template <class T, bool greatest> struct ArgExtreme {
+template <class Input, bool greatest> struct ArgExtreme {
+  using T = Stored<Input>;
   using V = Vec<T>;
   using Monoid = Choose<greatest, Greatest, Least>;
   static constexpr int lanes = kLanes<V>;
+
+  // Any non-zero byte is the same bool.
+  static TX_FN V value_of(V x) { return kSame<Input, Bool> ? min(x, splat<V>(1)) : x; }
+
+  static TX_FN bool unbeatable(T value) {
+    if constexpr (Floating<T>) return value != value;
+    else return value == (!greatest ? lowest<T>() : kSame<Input, Bool> ? 1 : highest<T>());
+  }
 
   struct State {
     i64 index;
@@ -30,7 +39,7 @@ template <class T, bool greatest> struct ArgExtreme {
   }
 
   static TX_FN i64 find(const char* data, i64 count, T value) {
-    const auto matches = [&](V x) TX_LAMBDA { return (x == value) | (x != x); };
+    const auto matches = [&](V x) TX_LAMBDA { return (value_of(x) == value) | (x != x); };
     i64 at = 0;
     while (at + lanes < count && !any(matches(load<V>(data + at * sizeof(T))))) at += lanes;
     const V last = load_as<V, T>(data + at * sizeof(T), min<i64>(lanes, count - at));
@@ -44,11 +53,13 @@ template <class T, bool greatest> struct ArgExtreme {
     for (i64 row = 0; row < rows; ++row, tile.data += tile.row) {
       const auto extreme_at = [&](i64 at) TX_LAMBDA {
         const RowBlock<T, T> run{tile.data + at * sizeof(T), min(block, columns - at)};
-        return run.template fold<Monoid>([](V x) TX_LAMBDA { return x; });
+        return run.template fold<Monoid>([](V x) TX_LAMBDA { return value_of(x); });
       };
       State best = {highest<i64>(), Monoid::template identity<T>()};
-      for (i64 at = 0; at < columns; at += block) best.offer(extreme_at(at), at);
       State& state = reinterpret_cast<State*>(states)[row];
+      if (unbeatable(state.value) && state.index < index) continue;
+      for (i64 at = 0; at < columns && !(at && unbeatable(best.value)); at += block)
+        best.offer(extreme_at(at), at);
       if (!state.yields_to(best.value, index + best.index * index_step)) continue;
       best.index += find(tile.data + best.index * sizeof(T), columns - best.index, best.value);
       state.offer(best.value, index + best.index * index_step);
@@ -72,7 +83,7 @@ template <class T, bool greatest> struct ArgExtreme {
             V value = first ? best[at / lanes] : Monoid::template identity<V>();
             Rows where = first ? best_rows[at / lanes] : Rows{};
             _Pragma("GCC unroll 8") for (i64 i = 0; i < count; ++i) {
-              const V x = fetch(corner + (first + i) * tile.row + at * sizeof(T));
+              const V x = value_of(fetch(corner + (first + i) * tile.row + at * sizeof(T)));
               const auto better = beats<greatest>(x, value);
               value = select(better, x, value);
               where = select(better, splat<Rows>(first + i), where);
@@ -110,8 +121,16 @@ template <class T, bool greatest> struct ArgExtreme {
   }
 
   static constexpr ReduceKernel kernel = {greatest ? "argmax" : "argmin",
-                                          kCode<T>, kCode<i64>, sizeof(State), start, absorb_rows,
-                                          absorb_columns, merge, finish, 1, true};
+                                          kCode<Input>,
+                                          kCode<i64>,
+                                          sizeof(State),
+                                          start,
+                                          absorb_rows,
+                                          absorb_columns,
+                                          merge,
+                                          finish,
+                                          1,
+                                          true};
 };
 
 template <class... Ts>
@@ -121,7 +140,8 @@ constexpr ReduceKernel kKernels[] = {ArgExtreme<Ts, true>::kernel...,
 }  // namespace
 
 const ReduceKernel* find_arg_reduce(const char* name, int dtype) {
-  return find_kernel(kKernels<i8, i16, i32, i64, u8, u16, u32, u64, float, double>, name, dtype);
+  return find_kernel(kKernels<Bool, i8, i16, i32, i64, u8, u16, u32, u64, float, double>, name,
+                     dtype);
 }
 
 TX_END

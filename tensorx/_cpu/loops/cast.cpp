@@ -8,21 +8,19 @@ TX_BEGIN
 
 namespace {
 
-// As many as fill a vector with the narrower type, within the 512 bytes that map_tile can pad.
+// As many as fill a vector with the narrower type.
 template <class To, class From> constexpr int cast_lanes() {
-  constexpr int narrower = sizeof(To) < sizeof(From) ? sizeof(To) : sizeof(From);
-  constexpr int wider = sizeof(To) + sizeof(From) - narrower;
-  return kVectorBytes / narrower * wider > 512 ? 512 / wider : kVectorBytes / narrower;
+  return kVectorBytes / (sizeof(To) < sizeof(From) ? sizeof(To) : sizeof(From));
 }
 
 template <class To, class From, int n>
 TX_FN void cast_block(To* __restrict to, const char* __restrict from) {
-  using Floats = Access<float>;
-  if constexpr (HalfWidth<From>) {
-    alignas(64) float wide[n];
-    TX_UNROLL for (int i = 0; i < n; i += Floats::lanes)
-      store(wide + i, Access<From>::read(from + i * sizeof(From)));
-    cast_block<To, float, n>(to, reinterpret_cast<const char*>(wide));
+  if constexpr (HalfWidth<From> || kSame<From, Bool>) {
+    using Plain = Lane<typename Access<From>::V>;
+    alignas(64) Plain plain[n];
+    TX_UNROLL for (int i = 0; i < n; i += Access<From>::lanes)
+      store(plain + i, Access<From>::read(from + i * sizeof(From)));
+    cast_block<To, Plain, n>(to, reinterpret_cast<const char*>(plain));
   } else if constexpr (kSame<To, From>) {
     TX_UNROLL for (unsigned at = 0; at < n * sizeof(To); at += kVectorBytes)
       store(reinterpret_cast<char*>(to) + at, load<Vec<u8>>(from + at));
@@ -51,9 +49,8 @@ void cast_body(char* out, const char* const* inputs, const int64_t* steps, int64
     } else {
       alignas(64) To block[n];
       cast_block<To, From, n>(block, from);
-      constexpr unsigned width = sizeof block < kVectorBytes ? sizeof block : kVectorBytes;
-      TX_UNROLL for (unsigned at = 0; at < sizeof block; at += width)
-        store(out + at, load<Vec<u8, width>>(reinterpret_cast<char*>(block) + at), stream);
+      TX_UNROLL for (unsigned at = 0; at < sizeof block; at += kVectorBytes)
+        store(out + at, load<Vec<u8>>(reinterpret_cast<char*>(block) + at), stream);
     }
   }
 }

@@ -40,6 +40,23 @@ struct WithConstant<integer::remainder_op, V> : WithConstant<integer::floor_divi
   TX_FN V apply(V x) const { return subtract(x, multiply(Quotient::apply(x), divisor)); }
 };
 
+// Every instruction set can shift all lanes by one count.
+template <class V, bool left> struct ConstantShift {
+  int count;
+
+  static bool usable(Lane<V> count) { return to_unsigned(count) < kLaneBits<V>; }
+  explicit ConstantShift(Lane<V> count) : count(count) {}
+  TX_FN V apply(V x) const { return left ? x << count : x >> count; }
+};
+
+template <class V> struct WithConstant<bitwise_left_shift_op, V> : ConstantShift<V, true> {
+  using ConstantShift<V, true>::ConstantShift;
+};
+
+template <class V> struct WithConstant<bitwise_right_shift_op, V> : ConstantShift<V, false> {
+  using ConstantShift<V, false>::ConstantShift;
+};
+
 const MapKernel* find_exact_map(const char* name, int dtype) {
   return find_in<1>(name, dtype, ArithmeticOps{}, ComparisonOps{}, IntegerOps{});
 }

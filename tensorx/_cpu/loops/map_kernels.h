@@ -61,7 +61,7 @@ template <class Op, class T> constexpr bool compiled_for() {
   constexpr unsigned traits[] = {kBool,     kSigned,   kSigned,   kSigned,    kSigned,
                                  kUnsigned, kUnsigned, kUnsigned, kUnsigned,  kFloat16,
                                  kBFloat16, kFloat32,  kFloat64,  kComplex64, kComplex128};
-  return Op::traits & traits[kCode<T>] && !(Op::traits & kWideOnly && sizeof(T) < 4);
+  return Op::traits & traits[kCode<T>];
 }
 
 template <class Op, class T> constexpr MapKernel describe(u8 effort) {

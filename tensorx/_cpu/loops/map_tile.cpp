@@ -8,7 +8,7 @@ TX_BEGIN
 namespace {
 
 constexpr int kLine = 64;
-struct alignas(kLine) Spare { char bytes[512]; };  // the widest operand of any kernel
+struct alignas(kLine) Spare { char bytes[16 * kVectorBytes]; };  // the widest operand of any kernel
 
 TX_FN Vec<u64> repeated(const char* item, int itemsize) {
   switch (itemsize) {

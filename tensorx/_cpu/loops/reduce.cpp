@@ -143,6 +143,7 @@ template <class T> using IntegerSum = Folded<T, u64, Plus>;
 
 constexpr ReduceKernel kKernels[] = {
     kernel<Truth<true>>("any"), kernel<Truth<false>>("all"),
+    kernel<Truth<true>>("max"), kernel<Truth<false>>("min"),
     TX_NARROW(i8), TX_NARROW(i16), TX_NARROW(i32), TX_NARROW(u8), TX_NARROW(u16), TX_NARROW(u32),
     TX_EXTREMES(i64), TX_EXTREMES(u64), TX_FLOATING(float), TX_FLOATING(double),
     kernel<IntegerSum<u64>>("sum"), kernel<IntegerSum<u64>, i64>("sum"),

@@ -20,10 +20,6 @@ i64 sum_along(double& total, char* out, const char* in, i64 count) {
     return x + shuffle<4>(-V{}, x, [](int i) { return i < 2 ? i : 5; });
   };
   count -= count % 8;
-  if (!out) {
-    if (count) total += RowBlock<float, double>{in, count}.fold<Plus>([](auto x) { return x; });
-    return count;
-  }
   V before = splat<V>(total);
   for (i64 at = 0; at < count; at += 8) {
     const V first = running(fetch(at)), second = running(fetch(at + 4)) + last(first);
@@ -36,7 +32,7 @@ i64 sum_along(double& total, char* out, const char* in, i64 count) {
 }
 
 template <class R> struct Scan {
-  static constexpr bool sums_floats = kSame<R, Running<float, double, Plus>>;
+  static constexpr bool follows_lines = R::kSplits && R::kFields == 1;
   using T = typename R::Input;
   using Wide = typename R::Wide;
   using V = Vec<Wide>;
@@ -73,15 +69,25 @@ template <class R> struct Scan {
   static void sweep_strided(char* states, Tile out, Tile in, int64_t rows, int64_t columns) {
     for (i64 column = 0; column < columns; ++column) {
       auto state = S::get(states, column);
+      const char* from = in.data + column * in.column;
+      char* to = out.data + column * out.column;
       i64 row = 0;
-      if constexpr (sums_floats) {
-        if (in.row == sizeof(T) && (!out.data || out.row == sizeof(T)))
-          row = sum_along(state.field[0], out.data ? out.data + column * out.column : nullptr,
-                          in.data + column * in.column, rows);
+      if constexpr (follows_lines) {
+        if (!out.data && in.row == sizeof(T)) {
+          const RowBlock<T, Wide> line{from, row = rows};
+          state.field[0] += line.template fold<Plus>([](auto x) TX_LAMBDA { return x; });
+        } else if constexpr (Float32<T>) {
+          if (in.row == sizeof(T) && out.row == sizeof(T))
+            row = sum_along(state.field[0], to, from, rows);
+        }
       }
-      for (; row < rows; ++row) {
-        const T total = R::step(state, Wide(load<T>(in.data + row * in.row + column * in.column)));
-        if (out.data) store(out.data + row * out.row + column * out.column, total);
+      const auto next = [&]() TX_LAMBDA {
+        return T(R::step(state, Wide(load<T>(from + row * in.row))));
+      };
+      if (out.data) {
+        _Pragma("GCC unroll 4") for (; row < rows; ++row) store(to + row * out.row, next());
+      } else {
+        for (; row < rows; ++row) next();
       }
       S::set(states, column, state);
     }
@@ -103,7 +109,7 @@ template <class R, class Input = typename R::Input> constexpr ScanKernel kernel(
   using K = Scan<R>;
   return {name,     kCode<Input>,     R::kFields * sizeof(typename R::Wide), K::start,
           K::sweep, K::sweep_strided, R::kSplits ? K::carry : nullptr,
-          K::sums_floats || (R::kSplits && Integer<Input>)};
+          K::follows_lines};
 }
 
 struct ComplexRunningProduct {

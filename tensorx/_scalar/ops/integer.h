@@ -10,20 +10,39 @@ TX_BINARY(bitwise_or, kBool | kIntegers | kSignless) { return V(a | b); }
 TX_BINARY(bitwise_xor, kBool | kIntegers | kSignless) { return V(a ^ b); }
 TX_UNARY(bitwise_invert, kIntegers | kSignless) { return V(~x); }
 
-TX_BINARY(bitwise_left_shift, kIntegers | kSignless | kWideOnly) {
-  const UBits<V> count = to_unsigned(b), last = splat<UBits<V>>(kLaneBits<V> - 1);
-  return select(count > last, V{}, bit_cast<V>(to_unsigned(a) << (count & last)));
+// Applies f to the even and the odd lanes at twice their width, for vectors of narrow integers,
+// which lack many instructions. The results wrap.
+template <class F, Vector V> TX_FN V at_double_width(F f, V a, V b) {
+  constexpr int bits = kLaneBits<V>;
+  using Wider = Choose<SignedInteger<V>, Signed<bits / 4>, Unsigned<bits / 4>>;
+  using W = Like<decltype(low_half(a)), Wider>;
+  const W x = bit_cast<W>(a), y = bit_cast<W>(b);
+  const W even = f(x << bits >> bits, y << bits >> bits), odd = f(x >> bits, y >> bits);
+  return bit_cast<V>((even & Wider((1 << bits) - 1)) | odd << bits);
 }
 
-TX_BINARY(bitwise_right_shift, kIntegers | kWideOnly) {
-  const UBits<V> count = to_unsigned(b), last = splat<UBits<V>>(kLaneBits<V> - 1);
-  const V shifted = a >> bit_cast<V>(min(count, last));
-  return SignedInteger<V> ? shifted : select(count > last, V{}, shifted);
+template <class V> concept NarrowVector = Vector<V> && kLaneBits<V> < 32;
+
+template <bool left, Integer V> TX_FN V shifted(V a, V b) {
+  if constexpr (NarrowVector<V>) {
+    return at_double_width([](auto x, auto y) TX_LAMBDA { return shifted<left>(x, y); }, a, b);
+  } else {
+    const UBits<V> count = to_unsigned(b), last = splat<UBits<V>>(kLaneBits<V> - 1);
+    const UBits<V> within = min(count, last);
+    const V result =
+        left ? bit_cast<V>(UBits<V>(to_unsigned(a) << within)) : V(a >> bit_cast<V>(within));
+    return SignedInteger<V> && !left ? result : select(count > last, V{}, result);
+  }
 }
+
+TX_BINARY(bitwise_left_shift, kIntegers | kSignless) { return shifted<true>(a, b); }
+TX_BINARY(bitwise_right_shift, kIntegers) { return shifted<false>(a, b); }
 
 template <Integer V> TX_FN V floor_quotient(V a, V b) {
   const V one = splat<V>(1);
-  if constexpr (Vector<V> && kLaneBits<V> == 32) {
+  if constexpr (NarrowVector<V>) {
+    return at_double_width([](auto x, auto y) TX_LAMBDA { return floor_quotient(x, y); }, a, b);
+  } else if constexpr (Vector<V> && kLaneBits<V> == 32) {
     // Doubles divide these exactly enough. MIN / -1 does not fit, and MIN / 1 is its wrapped value.
     const auto overflows = (a == lowest<V>()) & (b == V(-one));
     const V divisor = select(SignedInteger<V> ? (b == 0) | overflows : b == 0, one, b);
@@ -39,13 +58,13 @@ template <Integer V> TX_FN V floor_quotient(V a, V b) {
 
 namespace integer {  // the floating headers have the others of these names
 
-TX_BINARY(floor_divide, kIntegers | kWideOnly) { return floor_quotient(a, b); }
+TX_BINARY(floor_divide, kIntegers) { return floor_quotient(a, b); }
 
-TX_BINARY(remainder, kIntegers | kWideOnly) {
+TX_BINARY(remainder, kIntegers) {
   return subtract(a, multiply(floor_quotient(a, b), b));
 }
 
-TX_BINARY(pow, kIntegers | kSignless | kWideOnly) {
+TX_BINARY(pow, kIntegers | kSignless) {
   V power = splat<V>(1);
   for (UBits<V> rest = to_unsigned(b); any(rest != 0); rest >>= 1, a = multiply(a, a))
     power = select((rest & 1) != 0, multiply(power, a), power);
