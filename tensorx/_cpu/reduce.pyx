@@ -206,7 +206,7 @@ cdef void choose_tiles(Job* job, int64_t results, int64_t run_length, int widest
     elif job.mode == ROWS:
         length = area // min(kept.axes[k].size, <int64_t>WIDE_PANEL) & -64 if crossed else area
         length = max(1, min(length, reduced.axes[r].size))
-        panel = min(area // length, 256)
+        panel = min(max(area // length, results // MOST_TASKS if direct else 0), 256)
     elif direct:
         panel = min(kept.axes[k].size, max(1024, 4096 // job.into_kernel.itemsize))
         length = max(128, area // panel & -8)

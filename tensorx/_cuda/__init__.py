@@ -1,0 +1,1 @@
+"""The CUDA back end. Nothing here is imported before a CUDA device is first named."""
