@@ -2,7 +2,7 @@
 
 from math import e, inf, nan, pi
 
-from . import linalg
+from . import cuda, linalg
 from ._config import show_config
 from ._cpu.memory import empty_cache
 from ._cpu.threads import get_num_threads, set_num_threads
@@ -205,6 +205,7 @@ __all__ = [
     "cos",
     "cosh",
     "count_nonzero",
+    "cuda",
     "cumulative_prod",
     "cumulative_sum",
     "defaults",

@@ -7,7 +7,6 @@ import numpy as np
 
 from ._cpu import kernels, memory, threads
 from ._cpu.machine import read_setting
-from ._runtime.device import device_names
 from ._version import __version__
 
 
@@ -29,7 +28,7 @@ def describe() -> dict[str, object]:
         "openmp": threads.HAS_OPENMP,
         "threads": threads.get_num_threads(),
         "cores": threads.CORES,
-        "devices": device_names(),
+        "devices": ["cpu"],
         "cache_limit_bytes": memory.CACHE_LIMIT,
     }
 

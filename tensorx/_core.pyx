@@ -5,16 +5,17 @@ from cpython.object cimport Py_EQ, Py_GE, Py_GT, Py_LE, Py_LT
 from libc.stdint cimport int64_t
 
 from ._dispatch.elementwise cimport Elementwise
-from ._dispatch.fill cimport assign
+from ._dispatch.indexing cimport get_item, set_item
 from ._dispatch.matmul cimport matmul
-from ._runtime.array cimport Array, Storage, assign_view, look, wrap
+from ._runtime.array cimport Array, Storage, assign_view, look
 from ._runtime.convert cimport is_operand
 from ._runtime.dtypes cimport BOOL, COMPLEX, INTEGER, category, dtype_of, itemsize
 from ._runtime.export cimport export_buffer, release_buffer, to_list
 from ._runtime.foreign cimport export_ndarray
 from ._runtime.layout cimport View, as_tuple, is_contiguous, shape_of, size_of
 from ._runtime.scalars cimport load_scalar
-from ._runtime.views cimport reshape, select, swap_axes
+from ._runtime.transfer cimport on_host, require_host
+from ._runtime.views cimport reshape, swap_axes
 
 cdef Elementwise ADD, SUBTRACT, MULTIPLY, DIVIDE, FLOOR_DIVIDE, REMAINDER
 cdef Elementwise AND, OR, XOR, LEFT_SHIFT, RIGHT_SHIFT, NEGATIVE, POSITIVE, ABS, INVERT
@@ -64,9 +65,10 @@ cdef inline object multiply_matrices(object a, object b, object out):
 
 cdef object only_element(Array array, str operation, type error):
     cdef View view
-    look(array, &view)
+    cdef Storage storage = look(array, &view)
     if size_of(&view) != 1:
         raise error(f"{operation}: expected one element, not the shape {shape_of(&view)}")
+    storage = on_host(&view, storage, operation)
     return load_scalar(view.data, view.dtype)
 
 
@@ -156,6 +158,7 @@ cdef class TensorBase(Array):
         """Return a NumPy array that shares this tensor's memory."""
         cdef View view
         cdef Storage storage = look(self, &view)
+        require_host(storage, "numpy", TypeError)
         return export_ndarray(&view, storage, self.readonly)
 
     def _become(self, Array other not None):
@@ -182,14 +185,10 @@ cdef class TensorBase(Array):
         return map(self.__getitem__, range(length))
 
     def __getitem__(self, key):
-        cdef View whole, part
-        cdef Storage storage = look(self, &whole)
-        cdef bint readonly = self.readonly
-        select(&part, &whole, key)
-        return wrap(&part, storage, readonly)
+        return get_item(self, key)
 
     def __setitem__(self, key, value):
-        assign(self, key, value)
+        set_item(self, key, value)
 
     def __delitem__(self, _key):
         raise TypeError("a tensor's elements cannot be deleted")
@@ -211,7 +210,7 @@ cdef class TensorBase(Array):
             raise TypeError(
                 f"index: expected a 0-d integer tensor, not {self.dtype} of the shape {self.shape}"
             )
-        return load_scalar(self.data, self.code)
+        return only_element(self, "index", TypeError)
 
     def __richcmp__(self, other, int comparison):
         if comparison == Py_LT or comparison == Py_LE:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ._runtime.views import raw_bits
+from ._runtime.transfer import download_ends
 
 if TYPE_CHECKING:
     from ._tensor import Tensor
@@ -23,27 +23,18 @@ def _elements(x: Tensor, separator: str, prefix: str) -> tuple[str, bool]:
         return "[]", x.ndim != 1
     if (
         abbreviated
-        and np.prod([min(size, 2 * edge) for size in x.shape], dtype=float) > _MOST_SHOWN
+        and np.prod([min(size, 2 * edge or 2) for size in x.shape], dtype=float) > _MOST_SHOWN
     ):
         return "[...]", True
-    if x.dtype.name != "bfloat16":
-        return np.array2string(x.numpy(), separator=separator, prefix=prefix), abbreviated
-    # Widen only what is shown, and one more where something is left out.
-    bits = raw_bits(x).numpy()
-    shown = [
-        np.r_[: edge + 1, size - edge : size]
-        if abbreviated and size > 2 * edge
-        else np.arange(size)
-        for size in x.shape
-    ]
-    values = (np.asarray(bits[np.ix_(*shown)], np.uint32) << np.uint32(16)).view(np.float32)
-    threshold = 0 if abbreviated else options["threshold"]
+    # Take only what is shown, and one more where something is left out.
+    shown = download_ends(x, edge + 1) if abbreviated else x.to("cpu")
+    widens = x.dtype.name == "bfloat16"
     text = np.array2string(
-        values,
+        (shown.astype("float32") if widens else shown).numpy(),
         separator=separator,
         prefix=prefix,
-        precision=min(4, options["precision"]),
-        threshold=threshold,
+        precision=min(4, options["precision"]) if widens else None,
+        threshold=0 if abbreviated else None,
     )
     return text, abbreviated
 
@@ -51,7 +42,8 @@ def _elements(x: Tensor, separator: str, prefix: str) -> tuple[str, bool]:
 def format_repr(x: Tensor) -> str:
     text, partial = _elements(x, ", ", _PREFIX)
     shape = f", shape={x.shape}" if partial else ""
-    return f"{_PREFIX}{text}{shape}, dtype={x.dtype})"
+    device = "" if x.device == "cpu" else f", device='{x.device}'"
+    return f"{_PREFIX}{text}{shape}, dtype={x.dtype}{device})"
 
 
 def format_str(x: Tensor) -> str:

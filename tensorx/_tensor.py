@@ -27,6 +27,7 @@ from ._ops import (
 )
 from ._printing import format_repr, format_str
 from ._runtime.array import set_tensor_class
+from ._runtime.cuda_interface import describe_interface
 from ._runtime.device import Device, as_device
 from ._runtime.views import broadcast_view, permute
 
@@ -82,6 +83,10 @@ class Tensor(TensorBase):
         widens = self.dtype.name == "bfloat16" and dtype is not None and copy is not False
         source = self.astype("float32") if widens else self
         return np.asarray(source.numpy(), dtype, copy=copy)
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        return describe_interface(self)
 
     def __copy__(self) -> Tensor:
         return self.copy()

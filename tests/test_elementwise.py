@@ -185,3 +185,14 @@ def test_clip_keeps_the_dtype():
 def test_results_keep_the_axis_order_of_their_inputs():
     x = make(sample("float32", (3, 4)), "transposed")
     assert (x + x).strides == tx.exp(x).strides == (4, 12)
+
+
+def test_an_integer_beyond_every_float_compares_by_value():
+    x = make(np.array([np.finfo(float).max, np.inf, -np.inf]))
+    assert_same(x == 10**400, [False, False, False])
+    assert_same(x < 10**400, [True, False, True])
+    assert_same(x > -(10**400), [True, True, False])
+
+
+def test_a_list_keeps_the_precision_of_the_tensor_beside_it():
+    assert_same(make(np.zeros(1)) + [0.1], [0.1])  # noqa: RUF005

@@ -10,10 +10,11 @@ import pytest
 PACKAGE = Path(__file__).parent.parent / "tensorx"
 LAYERS = [  # from the bottom; parts of one layer do not import each other
     {"_version", "_runtime"},
-    {"_cpu", "_dispatch"},
+    {"_cpu", "_cuda", "_dispatch"},
     {"_core"},
     {"_ops", "_printing", "_config"},
-    {"_tensor", "linalg"},
+    {"_io", "_scope", "_exchange"},
+    {"_tensor", "cuda", "fft", "linalg"},
     {"__init__"},
     {"_bench"},
     {"_cli"},

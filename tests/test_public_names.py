@@ -12,7 +12,7 @@ import tensorx as tx
 WRITTEN_OUT = {
     "casts": "astype can_cast finfo iinfo isdtype result_type dtype",
     "conversion": "item numpy tolist",
-    "defaults": "defaults set_defaults device",
+    "defaults": "defaults set_defaults device cuda",
     "matmul": "linalg matmul",
     "reductions": "cumulative_prod cumulative_sum dist meanall normall renorm stdall varall "
     "vector_norm",

@@ -62,7 +62,7 @@ def small_integers(rng, shape, dtype):
 
 
 def strided(rng, shape, dtype, writable=False):
-    """An array of that shape whose axes are in any order, stepped, reversed, cropped or repeated."""
+    """An array of that shape whose axes are permuted, stepped, reversed, cropped or repeated."""
     plain = rng.random() < 0.3
     order = np.arange(len(shape)) if plain or rng.random() < 0.4 else rng.permutation(len(shape))
     steps = [1 if plain else rng.choice([1, 1, 1, 1, 1, -1, 2, 3, 0]) for _ in shape]

@@ -44,7 +44,9 @@ cdef class CpuBackend(Backend):
     cdef void release(self, char* data, int64_t nbytes) noexcept:
         release_block(data, nbytes)
 
-    cdef int map(self, int functor, int dtype, const View* views, int count) except -1:
+    cdef int map(
+        self, int functor, int dtype, const View* views, int count, int _constants=0
+    ) except -1:
         return run_map(functor, dtype, views, count)
 
     cdef int iota(self, const View* out, Number start, Number step, bint whole) except -1:

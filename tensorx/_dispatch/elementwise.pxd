@@ -8,7 +8,8 @@ cdef class Elementwise:
     cdef int rule, guard
 
     cdef object apply(self, object a, object b, object c, int arity, object out)
-    cdef bint store_weak(self, View* view, object value, int of_category) except -1
+    cdef object apply_to_data(self, list operands, object out)
+    cdef bint store_weak(self, View* view, object value, int of_category, int position) except -1
     cdef int check_second(self, const View* view, Storage storage) except -1
     cpdef unary(self, x, out)
     cpdef binary(self, a, b, out)

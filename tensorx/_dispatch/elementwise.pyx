@@ -2,12 +2,14 @@
 
 cimport cython
 from libc.float cimport DBL_MAX
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int64_t
+
+from operator import attrgetter
 
 from .._runtime.array cimport Array, allocate, find_order, look, wrap
 from .._runtime.backend cimport kernel_id
-from .._runtime.convert cimport to_array
+from .._runtime.convert cimport operand_beside
 from .._runtime.defaults cimport choose_device, default_dtype, promote_weak
 from .._runtime.device cimport Device
 from .._runtime.dtypes cimport (
@@ -19,6 +21,7 @@ from .._runtime.scalars cimport (
     BECAME_INFINITE, NOT_A_SCALAR, OUT_OF_RANGE, STORED, Element, get_real, put_real, refusal,
     scalar_category, store_scalar,
 )
+from .._runtime.transfer cimport check_device
 from .output cimport open_output, separate
 from .reduction cimport reduce_to_number
 
@@ -27,10 +30,12 @@ cdef enum:
 
 cdef enum:
     NO_GUARD, NONZERO, NOT_NEGATIVE
+    OTHER_DATA = NOT_A_SCALAR - 1  # neither a tensor nor a Python scalar
 
 CATEGORIES = ("bool", "integer", "real", "complex")
 RULES = ("promoted", "to_floating", "to_real", "compares", "tests", "logical", "chooses")
 GUARDS = (None, "nonzero", "not_negative")
+cdef object ITEMSIZE = attrgetter("itemsize")
 cdef int ALL = kernel_id("all"), MIN = kernel_id("min")
 
 
@@ -76,13 +81,17 @@ cdef class Elementwise:
         cdef Storage first, second = None, third = None, target
         cdef int i, dtype = NO_DTYPE, top = NOT_A_SCALAR, result
         cdef int start = 1 + (self.rule == CHOOSES)
+        cdef int constants = 0
         cdef bint mixed = False
 
-        first = read_tensor(a, &views[1], &weak[1], self.name)
+        first = read_tensor(a, &views[1], &weak[1])
         if arity > 1:
-            second = read_tensor(b, &views[2], &weak[2], self.name)
+            second = read_tensor(b, &views[2], &weak[2])
         if arity > 2:
-            third = read_tensor(c, &views[3], &weak[3], self.name)
+            third = read_tensor(c, &views[3], &weak[3])
+        for i in range(1, arity + 1):
+            if weak[i] == OTHER_DATA:
+                return self.apply_to_data([a, b, c][:arity], out)
         for i in range(start, arity + 1 if self.rule != LOGICAL else 0):
             if weak[i] != NOT_A_SCALAR:
                 top = max(top, weak[i])
@@ -111,15 +120,16 @@ cdef class Elementwise:
         for i in range(1, arity + 1):
             if weak[i] != NOT_A_SCALAR:
                 views[i].data, views[i].dtype, views[i].ndim = <char*>&scalars[i], dtype, 0
+                constants |= 1 << i
                 if i < start:
                     views[i].dtype = BOOL
-                if self.store_weak(&views[i], a if i == 1 else b if i == 2 else c, weak[i]):
+                if self.store_weak(&views[i], a if i == 1 else b if i == 2 else c, weak[i], i):
                     dtype = FLOAT64
             elif not merge_shapes(&views[0], &views[i]):
                 shapes = [shape_of(&views[i]) for i in range(1, arity + 1) if weak[i] < 0]
                 listed = " and ".join(map(str, shapes))
                 raise ValueError(f"{self.name}: the shapes {listed} do not broadcast")
-        cdef Device device = device_of(first, second, third, self.name)
+        cdef Device device = device_of(first, second, third, out, self.name)
         if self.guard and category(dtype) <= INTEGER and size_of(&views[0]):
             self.check_second(&views[2], second)
 
@@ -137,15 +147,28 @@ cdef class Elementwise:
             out = wrap(&views[0], target)
         else:
             target = open_output(out, &views[0], result, self.name)
+            check_device(target, device, self.name)
             first = separate(&views[1], &views[0], first, self.name)
             if arity > 1:
                 second = separate(&views[2], &views[0], second, self.name)
             if arity > 2:
                 third = separate(&views[3], &views[0], third, self.name)
-        device.backend.map(functor, dtype, views, arity + 1)
+        device.backend.map(functor, dtype, views, arity + 1, constants)
         return out
 
-    cdef bint store_weak(self, View* view, object value, int of_category) except -1:
+    cdef object apply_to_data(self, list operands, object out):
+        """Make tensors of the operands that are lists or other libraries' arrays."""
+        cdef int i, arity = len(operands)
+        tensors = [each for each in operands if isinstance(each, Array)]
+        sibling = max(tensors, key=ITEMSIZE) if tensors else out
+        for i in range(arity):
+            if scalar_category(operands[i]) == NOT_A_SCALAR:
+                operands[i] = operand_beside(operands[i], sibling, self.name)
+                sibling = operands[i] if sibling is None else sibling
+        operands += [None, None]
+        return self.apply(operands[0], operands[1], operands[2], arity, out)
+
+    cdef bint store_weak(self, View* view, object value, int of_category, int position) except -1:
         """Write a Python scalar. True if it does not fit, and must be compared as a float64."""
         if view.dtype == BOOL:
             put_real(view.data, BOOL, bool(value))
@@ -158,7 +181,9 @@ cdef class Elementwise:
         cdef bint integral = category(view.dtype) == INTEGER
         view.dtype = FLOAT64
         if integral or store_scalar(view.data, FLOAT64, value, of_category) != STORED:
-            beyond = INFINITY if integral else DBL_MAX
+            # No double lies between the largest and infinity: take the one that compares alike.
+            outer = (self.name in ("less", "greater_equal")) ^ (value < 0) ^ (position == 1)
+            beyond = NAN if self.name in ("equal", "not_equal") else INFINITY if outer else DBL_MAX
             put_real(view.data, FLOAT64, beyond if value > 0 else -beyond)
         return True
 
@@ -180,15 +205,15 @@ cdef class Elementwise:
         return 0
 
 
-cdef inline Storage read_tensor(object value, View* view, int* weak, str operation):
-    """Describe an operand, unless it is a Python scalar: then `weak` gets its category."""
+cdef inline Storage read_tensor(object value, View* view, int* weak):
+    """Describe an operand if it is a tensor. If not, `weak` gets a category or OTHER_DATA."""
     weak[0] = NOT_A_SCALAR
     if isinstance(value, Array):
         return look(<Array>value, view)
     weak[0] = scalar_category(value)
-    if weak[0] != NOT_A_SCALAR:
-        return None
-    return look(to_array(value, NO_DTYPE, None, operation), view)
+    if weak[0] == NOT_A_SCALAR:
+        weak[0] = OTHER_DATA
+    return None
 
 
 cdef inline bint are_dense(const View* views, int arity) noexcept:
@@ -215,6 +240,10 @@ cdef inline void flatten(View* views, int arity) noexcept:
         views[i].shape[0], views[i].ndim = size, 1
 
 
-cdef inline Device device_of(Storage first, Storage second, Storage third, str operation):
+cdef inline Device device_of(Storage first, Storage second, Storage third, out, str operation):
     cdef Storage any_one = first if first is not None else second if second is not None else third
-    return choose_device(None, operation) if any_one is None else any_one.device
+    if any_one is None:
+        return choose_device(out.device if isinstance(out, Array) else None, operation)
+    check_device(second, any_one.device, operation)
+    check_device(third, any_one.device, operation)
+    return any_one.device

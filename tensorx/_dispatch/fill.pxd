@@ -1,4 +1,5 @@
-from .._runtime.array cimport Array
+from .._runtime.array cimport Storage
+from .._runtime.layout cimport View
 
 
-cdef int assign(Array target, object key, object value) except -1
+cdef int write(View* views, Storage target, object value, str operation) except -1

@@ -1,16 +1,14 @@
 """New tensors, copies, and assignment to parts of tensors."""
 
-from .._runtime.array cimport Storage, allocate, check_cast, copy_to_new, look, wrap
+from .._runtime.array cimport Array, allocate, check_cast, copy_to_new, look, wrap
 from .._runtime.backend cimport COPY, Number
-from .._runtime.convert cimport to_array
+from .._runtime.convert cimport operand
 from .._runtime.defaults cimport choose_device, default_dtype
-from .._runtime.dtypes cimport FLOATING, NO_DTYPE, DType, parse_dtype
-from .._runtime.foreign cimport is_array_like
-from .._runtime.layout cimport View, parse_shape, same_elements
+from .._runtime.dtypes cimport FLOATING, DType, parse_dtype
+from .._runtime.layout cimport parse_shape, same_elements
 from .._runtime.scalars cimport (
     BECAME_INFINITE, NOT_A_SCALAR, STORED, Element, refusal, scalar_category, store_scalar,
 )
-from .._runtime.views cimport select
 from .output cimport check_writable, separate
 
 
@@ -52,9 +50,7 @@ cdef int write(View* views, Storage target, object value, str operation) except 
         if outcome != STORED and outcome != BECAME_INFINITE:
             raise refusal(outcome, value, dtype, operation)
     else:
-        if not isinstance(value, Array):
-            value = to_array(value, NO_DTYPE if is_array_like(value) else dtype, None, operation)
-        storage = look(<Array>value, source)
+        storage = look(operand(value, operation, target.device, dtype), source)
         check_cast(source.dtype, dtype, operation)
         extra = 0  # leading axes of size 1 that the target lacks
         while source.ndim - extra > views[0].ndim and source.shape[extra] == 1:
@@ -65,16 +61,8 @@ cdef int write(View* views, Storage target, object value, str operation) except 
             source.strides[axis] = source.strides[axis + extra]
     storage = separate(source, &views[0], storage, operation)
     if not same_elements(source, &views[0]):  # as at the end of x[key] += y
-        target.device.backend.map(COPY, dtype, views, 2)
+        target.device.backend.map(COPY, dtype, views, 2, (storage is None) << 1)
     return 0
-
-
-cdef int assign(Array target, object key, object value) except -1:
-    cdef View views[2]
-    check_writable(target, "assignment")
-    cdef Storage storage = look(target, &views[1])
-    select(&views[0], &views[1], key)
-    return write(views, storage, value, "assignment")
 
 
 def fill(Array target not None, value, str operation):

@@ -1,12 +1,13 @@
 """Matrix products: vectors, stacks and the output."""
 
-from .._runtime.array cimport Storage, allocate, copy_to_new, look, wrap
+from .._runtime.array cimport Array, Storage, allocate, copy_to_new, look, wrap
 from .._runtime.backend cimport COPY, kernel_id
-from .._runtime.convert cimport operand
+from .._runtime.convert cimport operand_beside
 from .._runtime.dtypes cimport BOOL, promote
 from .._runtime.layout cimport (
     View, append_axis, broadcast, copy_view, may_overlap, merge_shapes, shape_of, size_of,
 )
+from .._runtime.transfer cimport check_device
 from .output cimport open_output
 
 cdef int SUM_PRODUCT = kernel_id("sum_product"), OR_AND = kernel_id("or_and")
@@ -51,8 +52,10 @@ cpdef matmul(object left, object right, object out):
     cdef View* c = &views[0]
     cdef View* a = &views[1]
     cdef View* b = &views[2]
-    cdef Storage first = look(operand(left, "matmul"), a), target
-    cdef Storage second = look(operand(right, "matmul"), b)
+    if not isinstance(left, Array):
+        left = operand_beside(left, right, "matmul")
+    cdef Storage first = look(<Array>left, a), target
+    cdef Storage second = look(operand_beside(right, left, "matmul"), b)
     cdef int dtype = promote(a.dtype, b.dtype, "matmul")
     cdef bint has_rows = a.ndim > 1, has_columns = b.ndim > 1
     find_stack(&stack, a, b)
@@ -69,6 +72,7 @@ cpdef matmul(object left, object right, object out):
     else:
         shape = shape_of(c)
         target = open_output(out, c, dtype, "matmul")
+        check_device(target, first.device, "matmul")
         if shape_of(c) != shape:
             raise ValueError(f"matmul: cannot write the shape {shape} into {shape_of(c)}")
         if may_overlap(a, c):
@@ -82,7 +86,7 @@ cpdef matmul(object left, object right, object out):
     if a.shape[a.ndim - 1] == 0:
         a.data, a.dtype, a.ndim = &zero, BOOL, 0
         broadcast(a, c)
-        target.device.backend.map(COPY, dtype, views, 2)
+        target.device.backend.map(COPY, dtype, views, 2, 1 << 1)
         return out
     if not has_columns:
         insert_axis(b, 0)

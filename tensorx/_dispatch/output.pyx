@@ -34,7 +34,7 @@ cdef Storage separate(View* source, const View* out, Storage storage, str operat
         raise ValueError(
             f"{operation}: cannot write the shape {shape_of(source)} into {shape_of(out)}"
         )
-    if not same_elements(&spread, out) and may_overlap(source, out):
+    if storage is not None and not same_elements(&spread, out) and may_overlap(source, out):
         for axis in range(source.ndim):
             if source.strides[axis] == 0:
                 source.shape[axis] = 1

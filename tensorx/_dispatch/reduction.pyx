@@ -11,6 +11,7 @@ from .._runtime.layout cimport (
     parse_axis, shape_of, split_complex,
 )
 from .._runtime.scalars cimport Element, put_signed
+from .._runtime.transfer cimport check_device, on_host
 
 cdef int SUM = kernel_id("sum")
 NEED_ELEMENTS = ("max", "min", "argmax", "argmin")
@@ -29,15 +30,16 @@ cdef int64_t collapse(View* out, const View* source, int64_t axes) noexcept:
 
 cdef double reduce_to_number(int reducer, int dtype, const View* view, Device device) except? -1:
     cdef View views[2]
-    cdef double result = 0
     cdef Reduction reduction = Reduction(
         reducer, COPY, dtype, axis_bit(view.ndim) - 1, ReduceOptions(1, 0, False)
     )
     copy_view(&views[1], view)
     collapse(&views[0], view, reduction.axes)
-    views[0].data, views[0].dtype = <char*>&result, FLOAT64
+    views[0].dtype = FLOAT64
+    cdef Storage result = allocate(&views[0], device, "reduce")
     device.backend.reduce(&reduction, views, 2)
-    return result
+    result = on_host(&views[0], result, "reduce")
+    return (<const double*>views[0].data)[0]
 
 
 def reduce(
@@ -57,6 +59,7 @@ def reduce(
     cdef int i, count = 2
     if other is not None:
         _held, count = look(other, &views[2]), 3
+        check_device(_held, storage.device, operation)
         copy_view(&out, &views[1])
         if not merge_shapes(&out, &views[2]):
             shapes = f"{shape_of(&views[1])} and {shape_of(&views[2])}"
@@ -114,7 +117,7 @@ def scan(str operation, str scanner, Array x not None, axis, DType dtype not Non
         put_signed(<char*>&identity, INT64, code != SUM)
         first[1].data, first[1].dtype, first[1].ndim = <char*>&identity, INT64, 0
         broadcast(&first[1], &first[0])
-        backend.map(COPY, dtype.code, first, 2)
+        backend.map(COPY, dtype.code, first, 2, 1 << 1)
         views[0].data += views[0].strides[along]
         views[0].shape[along] -= 1
     # The kernel's own cast does not round to `dtype`; between integers, wrapping hides that.

@@ -126,7 +126,7 @@ def clip(
         min = None if isinstance(min, int) and min <= lowest else min
         max = None if isinstance(max, int) and max >= highest else max
     limits = [
-        limit if is_python_scalar(limit) else as_tensor(limit, "clip")
+        limit if is_python_scalar(limit) else as_tensor(limit, "clip", x.device)
         for limit in (min, max)
         if limit is not None
     ]

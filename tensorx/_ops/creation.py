@@ -10,6 +10,7 @@ from .._runtime.convert import as_tensor, convert
 from .._runtime.layout import integer_argument, normalize_shape
 from .._runtime.views import reshaped
 from .comparison import where
+from .dtypes import is_python_scalar
 from .ranges import arange
 from .shapes import broadcast_arrays
 
@@ -64,8 +65,12 @@ def full(
     device: DeviceLike | None = None,
 ) -> Tensor:
     """Return a tensor filled with one value, which also gives the dtype unless one is named."""
-    value = convert(fill_value, dtype, None, None, "full")
-    return fill(new_tensor(shape, value.dtype, device, False, "full"), value, "full")
+    if is_python_scalar(fill_value):  # which a kernel takes by value, with no upload
+        dtype = convert(fill_value, dtype, "cpu", None, "full").dtype
+    else:
+        fill_value = convert(fill_value, dtype, device, None, "full")
+        dtype, device = fill_value.dtype, fill_value.device
+    return fill(new_tensor(shape, dtype, device, False, "full"), fill_value, "full")
 
 
 def _like(
@@ -183,5 +188,5 @@ def from_function(
     sizes = normalize_shape(shape, "from_function")
     positions = [_along(arange(n, device=device), axis, len(sizes)) for axis, n in enumerate(sizes)]
     values = convert(f(*positions), dtype, device, None, "from_function")
-    result = new_tensor(sizes, values.dtype, device, False, "from_function")
+    result = new_tensor(sizes, values.dtype, values.device, False, "from_function")
     return fill(result, values, "from_function")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeGuard
 
 from .._core import TensorBase
 from .._dispatch.fill import copied
-from .._runtime.convert import as_tensor
+from .._runtime.convert import as_tensor, convert
 from .._runtime.defaults import promote_scalar
 from .._runtime.device import as_device
 from .._runtime.dtypes import DTYPES, DType, as_dtype, promote_types
@@ -72,8 +72,8 @@ def astype(
     Integer to integer wraps. Complex to real is a TypeError.
     """
     x, dtype = as_tensor(x, "astype"), as_dtype(dtype, "astype")
-    if device is not None:
-        as_device(device, "astype")
+    if device is not None and as_device(device, "astype") is not x.device:
+        return convert(x, dtype, device, None, "astype")
     return x if not copy and dtype is x.dtype else copied(x, dtype, True, "astype")
 
 

@@ -84,7 +84,9 @@ def meanall(x: Operand, /) -> float | complex:
     x = as_tensor(x, "meanall")
     result = DTYPES["complex128"] if x.dtype.kind == "c" else FLOAT64
     dtype = working_dtype(x.dtype)
-    return reduce("meanall", "sum", x, None, False, dtype, result, correction=0).item()
+    mean: float | complex
+    mean = reduce("meanall", "sum", x, None, False, dtype, result, correction=0).item()
+    return mean
 
 
 def varall(x: Operand, /, biased: bool = False) -> float:

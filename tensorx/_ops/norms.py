@@ -89,7 +89,7 @@ def dist(x: Operand, y: Operand, /, p: float = 2) -> Tensor:
     if is_python_scalar(y):
         y = convert(y, working_dtype(result_type(x, y)), x.device, None, "dist")
         return _norm("dist", x, y, p, None, False, real_dtype(floating_result(x.dtype)))
-    return _norm("dist", x, as_tensor(y, "dist"), p, None, False)
+    return _norm("dist", x, as_tensor(y, "dist", x.device), p, None, False)
 
 
 def renorm(x: Operand, /, p: float, axis: int, maxnorm: float) -> Tensor:

@@ -53,7 +53,7 @@ def arange(
     ends = [first, first + (count - 1) * stride] if count else []
     if dtype is None and not (whole and count):
         dtype = DTYPES["int64"] if whole else default_float()
-    dtype = convert(ends, dtype, None, None, "arange").dtype  # refuses values that do not fit
+    dtype = convert(ends, dtype, "cpu", None, "arange").dtype  # refuses values that do not fit
     if not whole or (dtype.kind not in "iu" and max(map(abs, ends), default=0) >= 2**63):
         first, stride = float(first), float(stride)
     return fill_steps(new_tensor(count, dtype, device, False, "arange"), first, stride)
@@ -83,7 +83,7 @@ def _spaced(
 ) -> Tensor:
     start, stop = _number(start, operation), _number(stop, operation)
     dtype = promote_scalar(default_float(), start + stop) if dtype is None else dtype
-    convert([start, stop], dtype, None, None, operation)  # refuses values that do not fit
+    convert([start, stop], dtype, "cpu", None, operation)  # refuses values that do not fit
     result = new_tensor(integer_argument(num, "num", operation), dtype, device, False, operation)
     _fill_evenly(real(result), start.real, stop.real, bool(endpoint))
     if result.dtype.kind == "c":

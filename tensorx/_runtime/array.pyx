@@ -36,7 +36,7 @@ cdef class Array:
     def __cinit__(self):
         # Valid and empty, so that even an object made by __new__ alone is safe to use.
         self.storage, self.dims, self.rank, self.code = nothing, self.inline_dims, 1, FLOAT32
-        self.data = <char*>self.inline_dims  # a stride of 0 lets a kernel read one element
+        self.data = <char*>self.inline_dims
 
     def __dealloc__(self):
         if self.dims != self.inline_dims:

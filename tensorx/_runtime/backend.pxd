@@ -32,7 +32,10 @@ cdef class Backend:
 
     cdef char* allocate(self, int64_t nbytes, bint zeroed) except NULL
     cdef void release(self, char* data, int64_t nbytes) noexcept
-    cdef int map(self, int functor, int dtype, const View* views, int count) except -1
+    cdef int transfer(self, char* to, const char* source, int64_t nbytes) except -1
+    cdef int map(
+        self, int functor, int dtype, const View* views, int count, int constants=*
+    ) except -1
     cdef int iota(self, const View* out, Number start, Number step, bint whole) except -1
     cdef int reduce(self, const Reduction* reduction, const View* views, int count) except -1
     cdef int scan(self, int scanner, const View* views, int axis) except -1

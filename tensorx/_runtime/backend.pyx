@@ -16,8 +16,17 @@ cdef class Backend:
     cdef void release(self, char* data, int64_t nbytes) noexcept:
         pass
 
-    cdef int map(self, int functor, int dtype, const View* views, int count) except -1:
-        """Apply a functor of _scalar/ops to inputs of the output's shape, cast to `dtype`."""
+    cdef int transfer(self, char* to, const char* source, int64_t nbytes) except -1:
+        """Copy bytes between this device and another, and wait until that is done."""
+        raise NotImplementedError
+
+    cdef int map(
+        self, int functor, int dtype, const View* views, int count, int constants=0
+    ) except -1:
+        """Apply a functor of _scalar/ops to inputs of the output's shape, cast to `dtype`.
+
+        Bit i of `constants` says that views[i] repeats one element in the host's memory.
+        """
         raise NotImplementedError
 
     cdef int iota(self, const View* out, Number start, Number step, bint whole) except -1:

@@ -1,10 +1,8 @@
 from .array cimport Array
+from .device cimport Device
 
 
-cdef Array to_array(object data, int dtype, object copy, str operation)
+cdef Array to_array(object data, int dtype, object copy, str operation, Device device=*)
 cdef bint is_operand(object value) noexcept
-
-
-cdef inline Array operand(object value, str operation):
-    """A tensor as it is, and other data as `asarray` reads it."""
-    return <Array>value if isinstance(value, Array) else to_array(value, -1, None, operation)
+cdef Array operand(object value, str operation, Device device=*, int dtype=*)
+cdef Array operand_beside(object value, object sibling, str operation)

@@ -2,8 +2,11 @@
 
 cimport cython
 
+import re
+
 cdef dict devices = {}
 cdef Device host = None
+cdef object open_cuda = None
 
 
 @cython.final
@@ -20,7 +23,9 @@ cdef class Device:
         return f"device({str(self)!r})"
 
     def __eq__(self, other):
-        return str(self) == str(other) if isinstance(other, (str, Device)) else NotImplemented
+        if not isinstance(other, (str, Device)):
+            return NotImplemented
+        return str(other) == str(self) or (self.index == 0 and str(other) == self.type)
 
     def __hash__(self):
         return hash(str(self))
@@ -35,6 +40,12 @@ def register_host(Backend backend):
     host = devices["cpu"] = Device("cpu", None, backend)
 
 
+def set_cuda_opener(opener):
+    """`opener(index, operation)` gives a CUDA device when it is first named."""
+    global open_cuda
+    open_cuda = opener
+
+
 cdef Device host_device():
     return host
 
@@ -45,7 +56,12 @@ cdef Device parse_device(object device, str operation):
     if not isinstance(device, str):
         raise TypeError(f"{operation}: a device is a name such as 'cpu', not {device!r}")
     if device not in devices:
-        raise ValueError(f"{operation}: no device {device!r}; there is {', '.join(devices)}")
+        match = re.fullmatch(r"cuda(?::(0|[1-9][0-9]{0,8}))?", device)
+        if not match:
+            raise ValueError(
+                f"{operation}: no device {device!r}; expected 'cpu', 'cuda' or such as 'cuda:1'"
+            )
+        devices[device] = open_cuda(int(match[1] or 0), operation)
     return devices[device]
 
 
@@ -53,5 +69,5 @@ def as_device(device, str operation):
     return parse_device(device, operation)
 
 
-def device_names():
-    return list(devices)
+def backend_of(Device device not None):
+    return device.backend

@@ -14,6 +14,7 @@ from .array cimport Storage, look
 from .dtypes cimport BFLOAT16, FLOAT32, FLOAT64, INT64, itemsize
 from .layout cimport View, size_of
 from .scalars cimport load_scalar
+from .transfer cimport on_host, require_host
 
 
 cdef extern from "Python.h":
@@ -53,7 +54,7 @@ cdef list list_along(const View* view, int axis, const char* data):
 
 cdef object to_list(Array array):
     cdef View view
-    cdef Storage _held = look(array, &view)
+    cdef Storage _held = on_host(&view, look(array, &view), "tolist")
     if view.ndim == 0:
         return load_scalar(view.data, view.dtype)
     # The collector would search the growing result again and again, and find nothing.
@@ -83,6 +84,7 @@ cdef int export_buffer(Array array, Py_buffer* buffer, int flags) except -1:
     cdef View* view = &export.view
     cdef char order = 0
     export.storage = look(array, view)
+    require_host(export.storage, "buffer", BufferError)
     if view.dtype == BFLOAT16:
         raise BufferError("the buffer protocol has no bfloat16")
     if flags & PyBUF_WRITABLE and array.readonly:

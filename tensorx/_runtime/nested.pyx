@@ -29,6 +29,7 @@ from .scalars cimport (
     load_scalar, put_complex, put_real, put_signed, refusal, scalar_category, small_int,
     store_scalar,
 )
+from .transfer cimport require_host
 
 cnp.import_array()
 
@@ -228,6 +229,7 @@ cdef class Reader:
     cdef inline object look_at_array(self, object node, View* leaf):
         """Describe a tensor or an ndarray, and return what keeps its memory; otherwise None."""
         if isinstance(node, Array):
+            require_host((<Array>node).storage, self.operation, TypeError)
             return look(<Array>node, leaf)
         if type(node) is not cnp.ndarray:
             return None

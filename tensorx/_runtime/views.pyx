@@ -5,7 +5,7 @@ from cpython.slice cimport PySlice_AdjustIndices, PySlice_Unpack
 from libc.stdint cimport int64_t
 
 from .array cimport Storage, copy_to_new, look, wrap
-from .dtypes cimport COMPLEX, UINT16, category, itemsize, real_part
+from .dtypes cimport COMPLEX, category, itemsize, real_part
 from .layout cimport (
     MAX_RANK, append_axis, broadcast, checked_bytes, merge_shapes, parse_axes,
     parse_axis, parse_shape, saturated_index, shape_of, size_of,
@@ -195,14 +195,4 @@ def complex_part(Array array not None, bint imaginary):
         raise TypeError("only a complex tensor has parts")
     view.dtype = real_part(view.dtype)
     view.data += imaginary * itemsize(view.dtype)
-    return wrap(&view, storage, array.readonly)
-
-
-def raw_bits(Array array not None):
-    """Return a view of a 16-bit tensor as uint16."""
-    cdef View view
-    cdef Storage storage = look(array, &view)
-    if itemsize(view.dtype) != 2:
-        raise TypeError("expected a 16-bit dtype")
-    view.dtype = UINT16
     return wrap(&view, storage, array.readonly)

@@ -1,0 +1,74 @@
+"""Sharing device memory with other libraries through `__cuda_array_interface__`."""
+
+from libc.stdint cimport int64_t, uintptr_t
+
+import numpy as np
+
+from .array cimport Storage, borrow, look, wrap
+from .device cimport Device, host_device, parse_device
+from .dtypes cimport BFLOAT16, NO_DTYPE, code_of_numpy, dtype_of, itemsize, real_part
+from .layout cimport View, as_tuple, checked_bytes, parse_shape, shape_of, size_of
+
+cdef str BFLOAT16_TYPE = "<V2"  # the interface has no name for it; this is PyTorch's and CuPy's
+
+
+cdef int element_type(object owner, object text, str operation) except -1:
+    if text[1:] == BFLOAT16_TYPE[1:] and str(getattr(owner, "dtype", "")).endswith("bfloat16"):
+        return BFLOAT16
+    descriptor = np.dtype(text)
+    cdef int code = code_of_numpy(descriptor)
+    if code == NO_DTYPE or not descriptor.isnative:
+        raise TypeError(f"{operation}: no dtype holds device data of the type {text!r}")
+    return code
+
+
+cdef Array read_interface(object owner, object interface, str operation):
+    """A tensor on the owner's memory, for use on the current stream."""
+    cdef View view
+    cdef int axis
+    try:
+        shape, text, (address, readonly) = [interface[key] for key in ("shape", "typestr", "data")]
+        strides, stream = interface.get("strides"), interface.get("stream")
+    except (KeyError, TypeError, ValueError) as error:
+        raise ValueError(f"{operation}: a malformed __cuda_array_interface__: {error!r}") from None
+    if interface.get("mask") is not None:
+        raise ValueError(f"{operation}: the device array's mask would be lost")
+    parse_shape(&view, shape, operation)
+    view.dtype, view.data = element_type(owner, text, operation), <char*><uintptr_t>address
+    checked_bytes(&view, operation)
+    if strides is not None and len(strides) != view.ndim:
+        raise ValueError(f"{operation}: the strides {strides} do not fit the shape {shape}")
+
+    cdef int64_t stride = itemsize(view.dtype), low_bits = <int64_t>view.data
+    for axis in range(view.ndim - 1, -1, -1):
+        view.strides[axis] = stride if strides is None else strides[axis]
+        stride *= view.shape[axis] or 1
+        if view.shape[axis] > 1:
+            low_bits |= view.strides[axis]
+            readonly = readonly or (view.strides[axis] == 0 and size_of(&view) > 0)
+    if low_bits % itemsize(real_part(view.dtype)):
+        raise ValueError(f"{operation}: the device array is not aligned for {dtype_of(view.dtype)}")
+
+    cdef Device device = parse_device("cuda", operation)
+    if size_of(&view):
+        device = parse_device(f"cuda:{(<object>device.backend).index_at(address)}", operation)
+    backend = <object>device.backend
+    if stream is not None:
+        backend.order_streams(stream, backend.current_stream())
+    return wrap(&view, borrow(owner, device), readonly)
+
+
+def describe_interface(Array array not None):
+    """Return the tensor's `__cuda_array_interface__`."""
+    cdef View view
+    cdef Storage storage = look(array, &view)
+    if storage.device is host_device():
+        raise AttributeError("only a CUDA tensor has a __cuda_array_interface__")
+    return {
+        "version": 3,
+        "shape": shape_of(&view),
+        "strides": as_tuple(view.strides, view.ndim),
+        "typestr": BFLOAT16_TYPE if view.dtype == BFLOAT16 else dtype_of(view.dtype).dtype.str,
+        "data": (<uintptr_t>view.data if size_of(&view) else 0, bool(array.readonly)),
+        "stream": (<object>storage.device.backend).current_stream(),
+    }

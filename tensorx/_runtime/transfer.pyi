@@ -1,0 +1,3 @@
+from .._tensor import Tensor
+
+def download_ends(array: Tensor, count: int) -> Tensor: ...
