@@ -13,6 +13,10 @@ cdef enum:
     COPY = 0  # the kernel that only casts
     MAX_KERNELS = 512
 
+cdef enum:  # what the caller of `gather` or `scatter` may promise of the indices
+    IN_RANGE = 1  # so the result need not be waited for
+    DISTINCT = 2  # no two in a line name the same element
+
 
 cdef struct Reduction:
     int reducer
@@ -40,6 +44,13 @@ cdef class Backend:
     cdef int reduce(self, const Reduction* reduction, const View* views, int count) except -1
     cdef int scan(self, int scanner, const View* views, int axis) except -1
     cdef int matmul(self, int semiring, int dtype, const View* views) except -1
+    cdef int sort(
+        self, const View* values, const View* indices, const View* source, int axis, bint descending
+    ) except -1
+    cdef int search_sorted(self, const View* views, bint right) except -1
+    cdef int gather(self, const View* views, int axis, int promises) except -1
+    cdef int scatter(self, int functor, const View* views, int axis, int promises) except -1
+    cdef int compact(self, const View* views, int count) except -1
 
 
 cdef int kernel_id(str name) except -1

@@ -2,7 +2,8 @@
 
 A back end gets validated views, the output first, and writes into the output. It casts between
 each view's dtype and the one it computes in, but never promotes or broadcasts. An input overlaps
-the output only in `map` and `scan`, and then element for element.
+the output only in `map` and `scan`, and then element for element. No view given to `sort`
+or to the methods after it is empty.
 """
 
 cimport cython
@@ -43,6 +44,59 @@ cdef class Backend:
 
     cdef int matmul(self, int semiring, int dtype, const View* views) except -1:
         """Multiply stacks of matrices, none empty, whose leading sizes are equal."""
+        raise NotImplementedError
+
+    cdef int sort(
+        self, const View* values, const View* indices, const View* source, int axis, bint descending
+    ) except -1:
+        """Write the first k elements of each line along `axis`, once it is stably sorted.
+
+        The outputs are row-major and have the source's shape, but k on `axis`, from 1 up to the
+        source's size there. Either may be null. `values` gets the elements bit for bit (a true
+        bool may become 1), and `indices` their positions in the line as int64. The dtype is not
+        complex. All NaNs are equal and greater than any number, and -0 equals 0. Equal elements
+        keep their order in both directions.
+        """
+        raise NotImplementedError
+
+    cdef int search_sorted(self, const View* views, bint right) except -1:
+        """Count the elements of views[1] that are less than each of views[2], or not greater.
+
+        All three are contiguous vectors, and the output is int64. The inputs share a dtype that
+        is not complex, and compare as in `sort`. If views[1] is not in rising order, a result
+        may be anything from 0 up to its size.
+        """
+        raise NotImplementedError
+
+    cdef int gather(self, const View* views, int axis, int promises) except -1:
+        """out[i, j, k] = source[i, index[i, j, k], k], where j stands for `axis`.
+
+        The views are out, source and index. They have one shape, but for the source's size n on
+        `axis`. The output is row-major and has the source's dtype. The index is int64, has zero
+        strides where whole rows are taken, and counts from the end if it is negative.
+        Returns 1 if an index lies outside [-n, n): it is not followed, and the output is void.
+        """
+        raise NotImplementedError
+
+    cdef int scatter(self, int functor, const View* views, int axis, int promises) except -1:
+        """t = functor(t, source[i, j, k]) for t = target[i, index[i, j, k], k], in the order of j.
+
+        The views are target, source and index. They have one shape, but for the target's size n
+        on `axis`. Target and source share a dtype, and may have any strides; two lines never
+        name the same element. The index and the result are as in `gather`, so a caller whose
+        target must survive a bad index checks first. The functor is COPY, with which the last
+        write wins, or add, multiply, maximum or minimum. Those four never get bools or 16-bit
+        floats, nor the last two complex numbers, and they round to the dtype at each step.
+        """
+        raise NotImplementedError
+
+    cdef int compact(self, const View* views, int count) except -1:
+        """Write in order the elements of views[2] at which the bools of views[1] are true.
+
+        If `count` is 2, write those positions instead, as int64. All are contiguous vectors, and
+        the output has the size that the caller counted. Nothing is written beyond it, even if
+        another thread has changed the mask since.
+        """
         raise NotImplementedError
 
 
