@@ -1,0 +1,78 @@
+// What the host passes to a kernel, by value: a job, and the walks over its operands.
+// The host's compiler reads this file too, so the two sides cannot disagree on a layout.
+#pragma once
+
+#include "_scalar/dtypes.h"
+#include "_scalar/reduce_options.h"
+
+TX_BEGIN
+
+inline constexpr int kThreads = 256, kWarp = 32, kWarps = kThreads / kWarp, kOperands = 4;
+
+// A walk counts bundles: runs of a few elements along the innermost axis, the last of a row
+// perhaps short. A narrow walk does its arithmetic in 32 bits.
+template <bool wide> struct alignas(8) Walk {
+  using Index = Choose<wide, u64, u32>;
+  using Stride = Choose<wide, i64, i32>;
+  static constexpr int kMostAxes = wide ? 33 : 6;
+
+  // index / size is (multiply_high(index, multiplier) + index) >> shift, without the top bit.
+  struct Axis {
+    Index size, multiplier;
+    int shift;
+    Stride strides[kOperands];
+  };
+
+  Index count;       // of bundles
+  Index row_length;  // in elements
+  int inner_axes;
+  Stride steps[kOperands];  // between the elements of a bundle
+  Stride outer[kOperands];  // along the outermost axis, which needs no division
+  Axis axes[kMostAxes - 1];  // the others, innermost first
+};
+
+template <class Job, bool wide, int walk_count> struct Arguments {
+  Job job;
+  Walk<wide> walks[walk_count];
+};
+
+// How a block's threads are shared out: 2^lane_bits lanes work on each line.
+struct Teams {
+  int lane_bits;
+  int across;  // whether adjacent threads take adjacent lines, and not lanes of one line
+};
+
+// In each job, data[0] is the output, and bit i of `packed` says that operand i's bundles are
+// adjacent elements, aligned for one access.
+struct MapJob {
+  char* data[kOperands];  // null for a constant
+  double constants[kOperands - 1][2];
+  int packed;
+};
+
+struct TransposeJob {
+  MapJob map;
+  i64 rows, columns;
+  i64 row_strides[kOperands], column_strides[kOperands];
+};
+
+struct IotaJob {
+  char* data;
+  i64 start, step;  // or the bits of doubles
+};
+
+struct LineJob {  // a reduction or a scan
+  char* data[3];
+  char* partials;  // a state for each stretch of each line
+  ReduceOptions options;
+  Teams teams;
+  int stretches, pass, packed;
+};
+
+struct ProductJob {
+  char* data[3];
+  i64 m, n, k;
+  i64 row_strides[3], column_strides[3];
+};
+
+TX_END
