@@ -17,9 +17,11 @@ from pathlib import Path
 import numpy
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
+from setuptools.command.build_py import build_py
 from setuptools.errors import CompileError
 
 PACKAGE = Path("tensorx")
+KERNELS = Path("cuda_src")
 LOOPS = PACKAGE / "_cpu" / "loops"
 LOOPS_OWNER = "tensorx._cpu.kernels"
 THREADS_OWNER = "tensorx._cpu.threads"
@@ -71,7 +73,7 @@ class BuildExtensions(build_ext):
         super().finalize_options()
 
     def compile_command(self, source: Path, target: Path, flags: list[str]) -> list[str]:
-        folders = [PACKAGE, numpy.get_include(), *self.include_dirs]
+        folders = [PACKAGE, KERNELS, numpy.get_include(), *self.include_dirs]
         return [
             *self.compiler.compiler_so_cxx,
             *FLAGS,
@@ -136,10 +138,17 @@ class BuildExtensions(build_ext):
         super().copy_extensions_to_source()
 
 
+class BuildPython(build_py):
+    def run(self) -> None:
+        super().run()
+        # The kernels are compiled on the user's machine, so their text goes into the package.
+        self.copy_tree(str(KERNELS), os.path.join(self.build_lib, PACKAGE, KERNELS))
+
+
 setup(
     ext_modules=[
         Extension(".".join(source.with_suffix("").parts), [str(source)])
         for source in sorted(PACKAGE.rglob("*.pyx"))
     ],
-    cmdclass={"build_ext": BuildExtensions},
+    cmdclass={"build_ext": BuildExtensions, "build_py": BuildPython},
 )

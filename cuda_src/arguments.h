@@ -8,6 +8,7 @@
 TX_BEGIN
 
 inline constexpr int kThreads = 256, kWarp = 32, kWarps = kThreads / kWarp, kOperands = 4;
+inline constexpr int kMostStateBytes = 40;  // of a reduction or a scan
 
 // A walk counts bundles: runs of a few elements along the innermost axis, the last of a row
 // perhaps short. A narrow walk does its arithmetic in 32 bits.

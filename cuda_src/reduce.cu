@@ -109,6 +109,7 @@ struct Reduce {
   using Input = typename R::Input;
   using State = decltype(R::template start<typename R::Wide>(ReduceOptions{}));
   static constexpr int kUsed = F::arity + 1, kItems = width * depth;
+  static_assert(sizeof(State) <= kMostStateBytes && kItems < 32);
 
   // The lowest position among the items whose bits are set.
   static TX_FN i64 lowest_position(const Walk<wide>& walk, Index first, int lanes, u32 items) {

@@ -47,6 +47,7 @@ template <bool wide, Name name, int width, class Out, class In> struct Scan {
   using Index = typename Walk<wide>::Index;
   using S = decltype(find_scanner<name, Out>());
   using State = typename S::State;
+  static_assert(sizeof(State) <= kMostStateBytes);
 
   static TX_FN void run(const Given& given) {
     const LineJob& job = given.job;

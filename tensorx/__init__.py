@@ -3,8 +3,7 @@
 from math import e, inf, nan, pi
 
 from . import cuda, linalg
-from ._config import show_config
-from ._cpu.memory import empty_cache
+from ._config import empty_cache, show_config
 from ._cpu.threads import get_num_threads, set_num_threads
 from ._dispatch.fill import empty, zeros
 from ._ops.arithmetic import (

@@ -16,6 +16,8 @@ def _processor() -> str:
 
 
 def describe() -> dict[str, object]:
+    from ._cuda.devices import describe_devices
+
     return {
         "version": __version__,
         "python": sys.version.split()[0],
@@ -28,9 +30,16 @@ def describe() -> dict[str, object]:
         "openmp": threads.HAS_OPENMP,
         "threads": threads.get_num_threads(),
         "cores": threads.CORES,
-        "devices": ["cpu"],
+        "devices": ["cpu", *describe_devices()],
         "cache_limit_bytes": memory.CACHE_LIMIT,
     }
+
+
+def empty_cache() -> None:
+    """Give cached memory back to the operating system and to the CUDA devices."""
+    memory.empty_cache()
+    if devices := sys.modules.get("tensorx._cuda.devices"):
+        devices.release_unused()
 
 
 def show_config() -> None:

@@ -38,7 +38,7 @@ def is_bf16_supported(device: DeviceLike = "cuda") -> bool:
     from ._cuda.devices import backend_of
 
     name = "is_bf16_supported"
-    return is_available() and backend_of(as_device(device, name), name).has_bfloat16
+    return is_available() and backend_of(as_device(device, name), name).launcher.has_bfloat16
 
 
 def synchronize(device: DeviceLike = "cuda") -> None:

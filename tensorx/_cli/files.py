@@ -1,13 +1,13 @@
 """Output files: checked before the work starts, and written whole or not at all."""
 
 import os
-import secrets
-import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from tensorx._bench.errors import BenchError
+from tensorx._runtime.atomic_file import replacing
 
 
 def require_writable(path: Path) -> None:
@@ -18,8 +18,7 @@ def require_writable(path: Path) -> None:
         if path.exists() and not os.access(path, os.W_OK):
             raise BenchError(f"cannot write {path}: it is read-only")
         if not _is_stream(path):
-            with _draft_beside(real_path(path)):
-                pass
+            tempfile.TemporaryFile(dir=real_path(path).parent).close()
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -28,15 +27,8 @@ def write_atomically(path: Path, content: bytes) -> None:
         if _is_stream(path):
             path.write_bytes(content)
             return
-        target = real_path(path)
-        with _draft_beside(target) as draft:
-            with draft.open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            if target.exists():
-                shutil.copymode(target, draft)
-            draft.replace(target)
+        with replacing(path) as file:
+            file.write(content)
 
 
 def real_path(path: Path) -> Path:
@@ -47,16 +39,6 @@ def real_path(path: Path) -> Path:
 def _is_stream(path: Path) -> bool:
     # A device or a pipe must be written to, not replaced.
     return path.exists() and not path.is_file()
-
-
-@contextmanager
-def _draft_beside(target: Path) -> Iterator[Path]:
-    draft = target.with_name(f".tensorx-{secrets.token_hex(8)}.tmp")
-    draft.touch(exist_ok=False)
-    try:
-        yield draft
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 @contextmanager

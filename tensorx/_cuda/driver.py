@@ -11,6 +11,10 @@ from typing import Any, NamedTuple, Protocol
 Kernel = Callable[[tuple[int, ...], tuple[int, ...], tuple[Any, ...]], None]
 
 
+class Unavailable(Exception):
+    """CUDA cannot be used here. The message says what to install."""
+
+
 class Properties(NamedTuple):
     name: str
     architecture: int  # 90 for sm_90
@@ -46,7 +50,8 @@ class Memory(Protocol):
 
 
 class Driver(Protocol):
-    def device_count(self) -> int: ...
+    def device_count(self) -> int:
+        """Return 1 or more, or raise Unavailable."""
 
     def properties(self, device: int) -> Properties: ...
 

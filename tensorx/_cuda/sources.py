@@ -1,5 +1,6 @@
-"""Where the kernels' text is."""
+"""Where the kernels' text is, and the source that makes one kernel of a template."""
 
+import re
 from pathlib import Path
 
 _PACKAGE = Path(__file__).parent.parent
@@ -8,8 +9,23 @@ KERNELS = next(
     (folder for folder in (_PACKAGE / "cuda_src",) if folder.is_dir()), _PACKAGE.parent / "cuda_src"
 )
 INCLUDE_FOLDERS = (KERNELS, _PACKAGE)
+_FILES = {"Transpose": "map"}  # other templates are in the file of their name
 
 
 def source_files() -> list[Path]:
     """Return every file that a kernel can include."""
     return sorted([*KERNELS.glob("*.cu"), *KERNELS.glob("*.h"), *_PACKAGE.glob("_scalar/**/*.h")])
+
+
+def _spelt(argument: bytes | int | str) -> str:
+    if isinstance(argument, bytes):
+        return f'"{argument.decode()}"'
+    return str(argument).lower() if isinstance(argument, bool) else str(argument)
+
+
+def instantiate(template: str, *arguments: bytes | int | str) -> tuple[str, str]:
+    """Return a kernel's name and source. Bytes are passed as text, and a `str` names a type."""
+    spelt = f"{template}<{', '.join(map(_spelt, arguments))}>"
+    name = "_".join(re.findall(r"\w+", spelt))
+    file = _FILES.get(template, template.lower())
+    return name, f'#include "{file}.cu"\nTX_KERNEL({name}, {spelt})\n'

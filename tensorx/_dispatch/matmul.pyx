@@ -3,7 +3,7 @@
 from .._runtime.array cimport Array, Storage, allocate, copy_to_new, look, wrap
 from .._runtime.backend cimport COPY, kernel_id
 from .._runtime.convert cimport operand_beside
-from .._runtime.dtypes cimport BOOL, promote
+from .._runtime.dtypes cimport BOOL, FLOATING, category, promote
 from .._runtime.layout cimport (
     View, append_axis, broadcast, copy_view, may_overlap, merge_shapes, shape_of, size_of,
 )
@@ -75,6 +75,11 @@ cpdef matmul(object left, object right, object out):
         check_device(target, first.device, "matmul")
         if shape_of(c) != shape:
             raise ValueError(f"matmul: cannot write the shape {shape} into {shape_of(c)}")
+        if c.dtype != dtype and category(dtype) < FLOATING:
+            # Integers wrap at their own width, whatever the output's.
+            first = look(matmul(left, right, None), a)
+            target.device.backend.map(COPY, dtype, views, 2)
+            return out
         if may_overlap(a, c):
             first = copy_to_new(a, first, a.dtype, "matmul", True)
         if may_overlap(b, c):

@@ -20,6 +20,7 @@ cdef struct Plan:
 cdef int64_t make_plan(
     Plan* plan, const View* views, int count, uint64_t axes, int lead, int least_ndim
 ) noexcept nogil
+cdef Axis remove_axis(Plan* plan, int axis) noexcept nogil
 
 
 cdef inline uint64_t distance(int64_t stride) noexcept nogil:

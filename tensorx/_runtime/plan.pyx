@@ -50,6 +50,20 @@ cdef int64_t make_plan(
     return total
 
 
+cdef Axis remove_axis(Plan* plan, int axis) noexcept nogil:
+    """Take an axis out of the plan. The only one is replaced by an axis of size 1."""
+    cdef Axis removed = plan.axes[axis]
+    cdef int at
+    for at in range(axis, plan.ndim - 1):
+        plan.axes[at] = plan.axes[at + 1]
+    if plan.ndim > 1:
+        plan.ndim -= 1
+    else:
+        memset(&plan.axes[0], 0, sizeof(Axis))
+        plan.axes[0].size = 1
+    return removed
+
+
 cdef inline bint continues(const Axis* outer, const Axis* inner, int count) noexcept nogil:
     cdef int i
     for i in range(count):

@@ -36,6 +36,26 @@ enum Trait : unsigned {
   kNumbers = kReals | kComplexes,
 };
 
+template <class T> struct RealOf { using type = T; };
+template <class T> struct RealOf<Complex<T>> { using type = T; };
+
+template <class Op, class T>
+using ResultOf = Choose<bool(Op::traits & kPredicate), Bool,
+                        Choose<bool(Op::traits & kRealResult), typename RealOf<T>::type, T>>;
+
+// The type that the body works on for elements of type T.
+template <class Op, class T>
+using LanesOf = Choose<(Op::traits & kSignless && SignedInteger<T>) ||
+                           (Op::traits & kBitwise && (Floating<T> || HalfWidth<T>)),
+                       Unsigned<sizeof(T)>, T>;
+
+template <class Op, class T> constexpr bool compiled_for() {
+  constexpr unsigned traits[] = {kBool,     kSigned,   kSigned,   kSigned,    kSigned,
+                                 kUnsigned, kUnsigned, kUnsigned, kUnsigned,  kFloat16,
+                                 kBFloat16, kFloat32,  kFloat64,  kComplex64, kComplex128};
+  return Op::traits & traits[kCode<T>];
+}
+
 #define TX_FUNCTOR(op, op_traits, op_arity, ...)                \
   struct op##_op {                                              \
     static constexpr const char* name = #op;                    \

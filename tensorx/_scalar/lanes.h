@@ -12,9 +12,15 @@
 // Each instruction set gets its own namespace, or the linker would mix their inline functions.
 #define TX_BEGIN namespace tx { inline namespace TX_TARGET {
 #define TX_END } }
+#ifdef __CUDACC_RTC__
+#define TX_FN __forceinline__
+#define TX_COLD inline  // a call would need a stack frame in every kernel that might make it
+#define TX_LAMBDA
+#else
 #define TX_FN inline __attribute__((always_inline))
 #define TX_COLD __attribute__((noinline, cold))
 #define TX_LAMBDA __attribute__((always_inline))
+#endif
 
 TX_BEGIN
 
@@ -89,8 +95,13 @@ template <class F, class... Rest> TX_FN float in_double(F f, float x, Rest... re
 
 // The upper half of the full product of unsigned integers.
 template <Scalar V> TX_FN V multiply_high(V a, V b) {
+#ifdef __CUDACC_RTC__
+  if constexpr (sizeof(V) == 8) return __umul64hi(a, b);
+  else return static_cast<V>(u64(a) * b >> kLaneBits<V>);
+#else
   using Product = Choose<sizeof(V) == 8, unsigned __int128, u64>;
   return static_cast<V>(Product(a) * b >> kLaneBits<V>);
+#endif
 }
 
 TX_END

@@ -1,7 +1,7 @@
 // Associative operations, and the semirings that matrix products make of them.
 #pragma once
 
-#include "numeric.h"
+#include "dtypes.h"
 
 TX_BEGIN
 
@@ -10,6 +10,11 @@ template <class V, int n> struct Pack {
   static constexpr int kFields = n;
   V field[n];
 };
+
+template <class V> TX_FN Pack<V, 1> as_pack(V x) { return {x}; }
+template <class V, int n> TX_FN Pack<V, n> as_pack(Pack<V, n> x) { return x; }
+template <class V> TX_FN V unpacked(Pack<V, 1> x) { return x.field[0]; }
+template <class V, int n> TX_FN Pack<V, n> unpacked(Pack<V, n> x) { return x; }
 
 #define TX_MONOID(Name, neutral, combined)                               \
   struct Name {                                                          \
@@ -53,6 +58,8 @@ struct OrAnd {
   using Add = Either;
   template <class V> static TX_FN V step(V total, V a, V b) { return total | (a & b); }
 };
+
+using Semirings = List<SumProduct, OrAnd>;
 
 // high + low += x, keeping in `low` what rounding takes from `high` (Knuth's two-sum).
 template <class V> TX_FN void add_compensated(V& high, V& low, V x) {

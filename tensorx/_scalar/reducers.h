@@ -117,7 +117,7 @@ template <class In> struct Variance : FloatReducer<In, 3> {
     const V count = a[kCount] + b[kCount];
     a[kOrigin] = select(a[kCount] == 0, b[kOrigin], a[kOrigin]);
     const V gap = (b[kOrigin] - a[kOrigin]) + (b[kOffset] - a[kOffset]);
-    const V move = gap * (b[kCount] / count);
+    const V move = gap * (b[kCount] / max(count, splat<V>(1)));
     b[kSquares] += gap * (move * a[kCount]);
     Total<In>::add(a + kSquares, b + kSquares);
     a[kOffset] += move;

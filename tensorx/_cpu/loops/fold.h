@@ -11,11 +11,6 @@ TX_BEGIN
 // A bool is folded as its byte.
 template <class T> using Stored = Choose<kSame<T, Bool>, u8, T>;
 
-template <class V> TX_FN Pack<V, 1> as_pack(V x) { return {x}; }
-template <class V, int n> TX_FN Pack<V, n> as_pack(Pack<V, n> x) { return x; }
-template <class V> TX_FN V unpacked(Pack<V, 1> x) { return x.field[0]; }
-template <class V, int n> TX_FN Pack<V, n> unpacked(Pack<V, n> x) { return x; }
-
 // Combines the lanes of n vectors laid end to end, each with the one half the length on.
 template <class Monoid, int n, class V> TX_FN Lane<V> fold_lanes(V* vectors) {
   if constexpr (n > 1) {

@@ -12,13 +12,6 @@ TX_BEGIN
 // much faster when its second operand is one value.
 template <class Op, class V> struct WithConstant;
 
-template <class T> struct RealOf { using type = T; };
-template <class T> struct RealOf<Complex<T>> { using type = T; };
-
-template <class Op, class T>
-using ResultOf = Choose<bool(Op::traits & kPredicate), Bool,
-                        Choose<bool(Op::traits & kRealResult), typename RealOf<T>::type, T>>;
-
 template <class Op, class T>
 void map_body(char* out, const char* const* inputs, const int64_t* steps, int64_t vectors,
               bool stream) {
@@ -57,17 +50,8 @@ void map_body(char* out, const char* const* inputs, const int64_t* steps, int64_
   });
 }
 
-template <class Op, class T> constexpr bool compiled_for() {
-  constexpr unsigned traits[] = {kBool,     kSigned,   kSigned,   kSigned,    kSigned,
-                                 kUnsigned, kUnsigned, kUnsigned, kUnsigned,  kFloat16,
-                                 kBFloat16, kFloat32,  kFloat64,  kComplex64, kComplex128};
-  return Op::traits & traits[kCode<T>];
-}
-
 template <class Op, class T> constexpr MapKernel describe(u8 effort) {
-  constexpr bool as_bits = (Op::traits & kSignless && SignedInteger<T>) ||
-                           (Op::traits & kBitwise && (Floating<T> || HalfWidth<T>));
-  using Lanes = Choose<as_bits, Unsigned<sizeof(T)>, T>;
+  using Lanes = LanesOf<Op, T>;
   using Result = ResultOf<Op, T>;
   using First = Choose<bool(Op::traits & kCondition), Bool, T>;
   return {Op::name,

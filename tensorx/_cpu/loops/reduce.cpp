@@ -2,7 +2,7 @@
 #include "fold.h"
 #include "table.h"
 // After the vector overloads:
-#include "../../_scalar/reducers.h"
+#include "../../_scalar/reducer_list.h"
 
 TX_BEGIN
 
@@ -125,39 +125,28 @@ struct ComplexProduct {
   }
 };
 
-template <class R, class Input = typename R::Input>
-constexpr ReduceKernel kernel(const char* name) {
+template <class R, class Input> constexpr ReduceKernel kernel(const char* name) {
   using K = Reduction<R>;
   return {name,     kCode<Input>,   kCode<typename R::Wide>, R::kFields * sizeof(typename R::Wide),
           K::start, K::absorb_rows, K::absorb_columns,       K::merge,
           K::finish, kSame<R, ScaledNorm<0>> ? 20 : R::kFields};
 }
 
-template <class T> using IntegerSum = Folded<T, u64, Plus>;
-
-#define TX_EXTREMES(T) kernel<Folded<T, T, Greatest>>("max"), kernel<Folded<T, T, Least>>("min")
-#define TX_NARROW(T) kernel<IntegerSum<T>>("sum"), TX_EXTREMES(T)
-#define TX_FLOATING(T) \
-  kernel<Sum<T>>("sum"), kernel<Product<T>>("prod"), kernel<Variance<T>>("var"), TX_EXTREMES(T)
-#define TX_NORMS(p) kernel<FloatNorm<p>>("norm" #p), kernel<ScaledNorm<p>>("norm" #p)
-
-constexpr ReduceKernel kKernels[] = {
-    kernel<Truth<true>>("any"), kernel<Truth<false>>("all"),
-    kernel<Truth<true>>("max"), kernel<Truth<false>>("min"),
-    TX_NARROW(i8), TX_NARROW(i16), TX_NARROW(i32), TX_NARROW(u8), TX_NARROW(u16), TX_NARROW(u32),
-    TX_EXTREMES(i64), TX_EXTREMES(u64), TX_FLOATING(float), TX_FLOATING(double),
-    kernel<IntegerSum<u64>>("sum"), kernel<IntegerSum<u64>, i64>("sum"),
-    kernel<Folded<u64, u64, Times>>("prod"), kernel<Folded<u64, u64, Times>, i64>("prod"),
-    TX_NORMS(2), TX_NORMS(3), TX_NORMS(4), kernel<ScaledNorm<0>>("norm"),
-    {"prod", kCode<Complex<double>>, kCode<Complex<double>>, sizeof(Complex<double>),
-     ComplexProduct::start, ComplexProduct::absorb<true>, ComplexProduct::absorb<false>,
-     ComplexProduct::merge, ComplexProduct::finish},
+template <class... Entries> struct Table {
+  static constexpr ReduceKernel kernels[] = {
+      kernel<typename Entries::Kernel, typename Entries::Input>(Entries::name)...,
+      {"prod", kCode<Complex<double>>, kCode<Complex<double>>, sizeof(Complex<double>),
+       ComplexProduct::start, ComplexProduct::absorb<true>, ComplexProduct::absorb<false>,
+       ComplexProduct::merge, ComplexProduct::finish},
+  };
 };
+
+template <class... Entries> Table<Entries...> table_of(List<Entries...>);
 
 }  // namespace
 
 const ReduceKernel* find_reduce(const char* name, int dtype) {
-  return find_kernel(kKernels, name, dtype);
+  return find_kernel(decltype(table_of(Reducers{}))::kernels, name, dtype);
 }
 
 TX_END

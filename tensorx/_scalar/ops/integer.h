@@ -14,11 +14,11 @@ TX_UNARY(bitwise_invert, kIntegers | kSignless) { return V(~x); }
 // which lack many instructions. The results wrap.
 template <class F, Vector V> TX_FN V at_double_width(F f, V a, V b) {
   constexpr int bits = kLaneBits<V>;
-  using Wider = Choose<SignedInteger<V>, Signed<bits / 4>, Unsigned<bits / 4>>;
-  using W = Like<decltype(low_half(a)), Wider>;
+  using Doubled = Choose<SignedInteger<V>, Signed<bits / 4>, Unsigned<bits / 4>>;
+  using W = Like<decltype(low_half(a)), Doubled>;
   const W x = bit_cast<W>(a), y = bit_cast<W>(b);
   const W even = f(x << bits >> bits, y << bits >> bits), odd = f(x >> bits, y >> bits);
-  return bit_cast<V>((even & Wider((1 << bits) - 1)) | odd << bits);
+  return bit_cast<V>((even & Doubled((1 << bits) - 1)) | odd << bits);
 }
 
 template <class V> concept NarrowVector = Vector<V> && kLaneBits<V> < 32;

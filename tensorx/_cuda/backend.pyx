@@ -1,0 +1,74 @@
+"""A CUDA device."""
+
+cimport cython
+from libc.stdint cimport int64_t, uintptr_t
+
+from .._runtime.backend cimport COPY, Backend, Number, Reduction
+from .._runtime.dtypes cimport UINT8
+from .._runtime.layout cimport View, append_axis
+from .launch cimport Launcher
+from .lines cimport run_reduce, run_scan
+from .map cimport run_iota, run_map
+from .matmul cimport run_matmul
+
+
+@cython.final
+@cython.no_gc  # tensors give their memory back until the very end
+@cython.auto_pickle(False)
+cdef class CudaBackend(Backend):
+    cdef readonly Launcher launcher
+    cdef dict blocks  # the driver's memory, by address
+
+    def __cinit__(self, driver, int index):
+        self.launcher, self.blocks = Launcher(driver, index), {}
+
+    def synchronize(self):
+        self.launcher.driver.synchronize(self.launcher.index)
+
+    def index_at(self, address):
+        return self.launcher.driver.device_at(address)
+
+    def current_stream(self):
+        return self.launcher.driver.current_stream(self.launcher.index)
+
+    def order_streams(self, first, then):
+        if first != then:
+            self.launcher.driver.order_streams(self.launcher.index, first, then)
+
+    cdef char* allocate(self, int64_t nbytes, bint zeroed) except NULL:
+        cdef View views[2]
+        cdef char zero = 0
+        cdef int i
+        memory = self.launcher.scratch(nbytes, &views[0].data)
+        if zeroed:
+            views[1].data = &zero
+            for i in range(2):
+                views[i].dtype, views[i].ndim = UINT8, 0
+                append_axis(&views[i], nbytes, 1 - i)
+            run_map(self.launcher, COPY, UINT8, views, 2, 1 << 1)
+        self.blocks[<uintptr_t>views[0].data] = memory
+        return views[0].data
+
+    cdef void release(self, char* data, int64_t _nbytes) noexcept:
+        del self.blocks[<uintptr_t>data]
+
+    cdef int transfer(self, char* to, const char* source, int64_t nbytes) except -1:
+        self.launcher.driver.copy(self.launcher.index, <uintptr_t>to, <uintptr_t>source, nbytes)
+        return 0
+
+    cdef int map(
+        self, int functor, int dtype, const View* views, int count, int constants=0
+    ) except -1:
+        return run_map(self.launcher, functor, dtype, views, count, constants)
+
+    cdef int iota(self, const View* out, Number start, Number step, bint whole) except -1:
+        return run_iota(self.launcher, out, start, step, whole)
+
+    cdef int reduce(self, const Reduction* reduction, const View* views, int count) except -1:
+        return run_reduce(self.launcher, reduction, views, count)
+
+    cdef int scan(self, int scanner, const View* views, int axis) except -1:
+        return run_scan(self.launcher, scanner, views, axis)
+
+    cdef int matmul(self, int semiring, int dtype, const View* views) except -1:
+        return run_matmul(self.launcher, semiring, dtype, views)

@@ -1,0 +1,102 @@
+"""Finds a kernel by its template arguments, packs its argument and queues it."""
+
+cimport cython
+cimport numpy as cnp
+from cpython.ref cimport Py_INCREF
+from libc.stdint cimport uintptr_t
+
+import numpy as np
+
+from .._runtime.dtypes cimport itemsize
+from .._runtime.layout cimport checked_bytes
+
+from .sources import instantiate
+
+cnp.import_array()
+
+
+cdef extern from "_cuda/packing.h" namespace "tx" nogil:
+    bint fits_narrow(const Plan& plan, int width)
+    int argument_bytes(int job_bytes, bint wide, int walks)
+    void pack_argument(
+        char* to, const void* job, int job_bytes, bint wide, const Plan* plans, int walks, int width
+    )
+
+
+cdef extern from "numpy/arrayobject.h":
+    cnp.ndarray new_array "PyArray_Empty"(int ndim, cnp.npy_intp* shape, cnp.dtype, int fortran)
+
+cdef tuple CUDA_TYPES = (
+    "Bool", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "Half", "Brain", "float",
+    "double", "Complex<float>", "Complex<double>",
+)
+cdef tuple BLOCK = (THREADS,)
+
+
+cdef str cuda_type(int dtype):
+    return CUDA_TYPES[dtype]
+
+
+@cython.final
+@cython.auto_pickle(False)
+cdef class Launcher:
+    """Runs kernels on one device. With `force_wide`, small work too is indexed in 64 bits."""
+
+    def __cinit__(self, driver, int index):
+        self.driver, self.index, self.kernels = driver, index, {}
+        self.has_bfloat16 = driver.properties(index).architecture >= 80
+
+    cdef int launch(self, tuple template, const Launch* launch) except -1:
+        """`template` names a struct of cuda_src/, then its arguments after `wide`."""
+        cdef bint wide = self.force_wide
+        cdef cnp.npy_intp one = 1
+        cdef int i
+        for i in range(launch.walks):
+            wide |= not fits_narrow(launch.plans[i], launch.width)
+        key = (wide, template)
+        found = self.kernels.get(key)
+        if found is None:
+            nbytes = argument_bytes(launch.job_bytes, wide, launch.walks)
+            found = self.kernels[key] = (
+                self.driver.load(self.index, *instantiate(template[0], wide, *template[1:])),
+                np.dtype([("Arguments", f"V{nbytes}")]),
+            )
+        kernel, descriptor = <tuple>found
+        Py_INCREF(descriptor)  # the array takes a reference
+        cdef cnp.ndarray argument = new_array(1, &one, <cnp.dtype>descriptor, False)
+        pack_argument(
+            cnp.PyArray_BYTES(argument), launch.job, launch.job_bytes, wide, launch.plans,
+            launch.walks, launch.width,
+        )
+        kernel((launch.blocks, launch.layers), BLOCK, (argument,))
+        return 0
+
+    cdef object scratch(self, int64_t nbytes, char** data):
+        """Memory that lasts as long as the result, and for the work queued until then."""
+        memory = self.driver.allocate(self.index, max(nbytes, 1))
+        data[0] = <char*><uintptr_t>memory.ptr
+        return memory
+
+    cdef object dense(self, View* view):
+        """Give row-major scratch memory to a view that has a shape and a dtype."""
+        cdef int64_t nbytes = checked_bytes(view, "scratch"), stride = itemsize(view.dtype)
+        cdef int axis
+        for axis in range(view.ndim - 1, -1, -1):
+            view.strides[axis] = stride
+            stride *= view.shape[axis]
+        return self.scratch(nbytes, &view.data)
+
+
+cdef int packed_operands(const View* views, const Plan* plans, int walks, int width) noexcept:
+    """Bit i says that each bundle of views[i] in the last walk can move in one access."""
+    cdef const Plan* last = &plans[walks - 1]
+    cdef int i, walk, axis, size, packed = 0
+    cdef int64_t low_bits
+    for i in range(plans[0].operands):
+        size, low_bits = itemsize(views[i].dtype), <int64_t>views[i].data
+        for walk in range(walks):
+            for axis in range(plans[walk].ndim - (walk == walks - 1)):
+                low_bits |= plans[walk].axes[axis].strides[i]
+        if last.axes[last.ndim - 1].strides[i] == size and low_bits % min(16, size * width) == 0:
+            packed |= 1 << i
+    return packed
