@@ -8,7 +8,7 @@ BIN := $(VENV)/bin
 BUILT := $(VENV)/.built
 SOURCES := setup.py $(shell find tensorx -name '*.pyx' -o -name '*.pxd' -o -name '*.h' -o -name '*.cpp')
 
-.PHONY: build bench test lint clean
+.PHONY: build bench test gpu-check lint clean
 
 build: $(BUILT)
 
@@ -17,6 +17,10 @@ bench: $(BUILT)
 
 test: $(BUILT) $(VENV)/.test
 	$(BIN)/python -m pytest $(PYTEST_ARGS)
+
+# With the Python at hand and no environment of its own, so that it needs no network.
+gpu-check:
+	@PYTHONPATH="tests$${PYTHONPATH:+:$$PYTHONPATH}" $(PYTHON) -m gpu_check "$(or $(OUT),build/gpu-check)"
 
 lint: $(BUILT) $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff check .

@@ -14,7 +14,7 @@ WIDE = np.longdouble
 
 
 def evaluate(name, *arrays):
-    return np.asarray(getattr(tx, name)(*map(tx.asarray, arrays)))
+    return getattr(tx, name)(*map(tx.asarray, arrays)).to("cpu").numpy()
 
 
 def make_complex(real, imag):

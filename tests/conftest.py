@@ -3,6 +3,7 @@ import pytest
 from hypothesis import settings
 
 pytest.register_assert_rewrite("support")
+pytest_plugins = ["devices"]
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 settings.load_profile("repeatable")
 

@@ -1,15 +1,24 @@
 """Sample data, layouts and comparisons. Tensors go in by `make` and come out by `read`."""
 
-import ml_dtypes
+from types import SimpleNamespace
+
 import numpy as np
 
 import tensorx as tx
+
+try:
+    from ml_dtypes import finfo
+
+    FLOATS = ("float16", "bfloat16", "float32", "float64")
+except ImportError:  # as on a GPU machine where nothing can be installed
+    from numpy import finfo
+
+    FLOATS = ("float16", "float32", "float64")
 
 BOOL = ("bool",)
 SIGNED = ("int8", "int16", "int32", "int64")
 UNSIGNED = ("uint8", "uint16", "uint32", "uint64")
 INTEGERS = SIGNED + UNSIGNED
-FLOATS = ("float16", "bfloat16", "float32", "float64")
 COMPLEXES = ("complex64", "complex128")
 INTEGRAL = BOOL + INTEGERS
 REALS = INTEGERS + FLOATS
@@ -32,6 +41,19 @@ def make(array, layout="contiguous"):
     spaced = np.ones((*array.shape[:-1], 3 * array.shape[-1]), array.dtype)
     spaced[..., 1::3] = array
     return tx.tensor(spaced)[..., 1::3]
+
+
+def mirror(view):
+    """Return the view on the default device with its own strides, and all of its base there."""
+    base = view if view.base is None else view.base
+    whole = tx.asarray(base.ravel("K"))
+    if whole.device == "cpu":
+        return tx.asarray(view), whole
+    interface = whole.__cuda_array_interface__
+    address = interface["data"][0] + view.ctypes.data - base.ctypes.data
+    interface |= {"shape": view.shape, "strides": view.strides, "data": (address, False)}
+    owner = SimpleNamespace(__cuda_array_interface__=interface, dtype=view.dtype, base=whole)
+    return tx.asarray(owner), whole
 
 
 def read(x):
@@ -63,7 +85,7 @@ def special_values(dtype):
     if dtype in COMPLEXES:
         parts = [0.0, -0.0, 1.5, -2.5, np.inf, np.nan]
         return np.array([complex(re, im) for re in parts for im in parts], dtype)
-    info = ml_dtypes.finfo(dtype)
+    info = finfo(dtype)
     sizes = [0, info.smallest_subnormal, info.tiny, 0.5, 1, 1.5, 2.5, 7, info.max, np.inf]
     sizes = [float(size) for size in sizes]
     return np.array([*sizes, *(-size for size in sizes), np.nan]).astype(dtype)
@@ -114,7 +136,7 @@ def assert_close(x, exact, dtype, epsilons, scale=None):
     assert (actual.dtype.name, actual.shape) == (dtype, exact.shape)
     if dtype in INTEGRAL:
         return assert_same(x, exact.astype(dtype))
-    info, rounded = ml_dtypes.finfo(dtype), widened(exact.astype(dtype))
+    info, rounded = finfo(dtype), widened(exact.astype(dtype))
     actual, scale = widened(actual), np.abs(exact) if scale is None else scale
     bound = epsilons * float(info.eps) * scale + float(info.smallest_subnormal)
     close = (np.abs(actual - exact) <= bound) & np.isfinite(exact)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from accuracy import REAL, all_pairs, evaluate, real_errors, real_operands, special_values
 
-pytestmark = pytest.mark.parametrize("dtype", ["float32", "float64"])
+pytestmark = [pytest.mark.each_device, pytest.mark.parametrize("dtype", ["float32", "float64"])]
 
 
 def assert_identical(result, expected):

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from accuracy import COMPLEX, all_pairs, complex_errors, complex_operands, evaluate, make_complex
 
+pytestmark = pytest.mark.each_device
+
 DTYPES = ["complex64", "complex128"]
 
 # Operand and result, from the array API standard. A `?` leaves the sign of a part open.

@@ -4,9 +4,9 @@ import itertools
 import math
 from fractions import Fraction
 
-import ml_dtypes
 import numpy as np
 import pytest
+from devices import some
 from support import (
     COMPLEXES,
     DTYPES,
@@ -16,6 +16,7 @@ from support import (
     LAYOUTS,
     ORDERED,
     assert_same,
+    finfo,
     make,
     promoted,
     read,
@@ -27,12 +28,14 @@ from support import (
 
 import tensorx as tx
 
+pytestmark = pytest.mark.each_device
+
 
 def nearest(value, dtype):
     """Round a Python number to a floating dtype in exact arithmetic."""
     if value == 0 or not math.isfinite(value):
         return float(value)
-    info = ml_dtypes.finfo(dtype)
+    info = finfo(dtype)
     exponent = max(math.frexp(value)[1] - 1, info.minexp)
     unit = Fraction(2) ** (exponent - info.nmant)
     size = round(abs(Fraction(value)) / unit) * unit
@@ -58,7 +61,7 @@ def test_every_cast(source):
     if source in FLOATS:
         edges = [sign * 2.0**bits for bits in (7, 8, 15, 16, 31, 32, 63, 64) for sign in (1, -1)]
         array = np.concatenate([array, np.array(edges).astype(source)])
-    for target in DTYPES:
+    for target in some(DTYPES, 3):
         if source in COMPLEXES and target in ORDERED and target != "bool":
             with pytest.raises(TypeError, match=f"^astype: {source} into {target}"):
                 make(array).astype(target)
@@ -114,6 +117,7 @@ def test_promotion_table():
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.each_device(share=0.15)
 def test_python_scalars_are_weak(dtype):
     x = make(np.ones(2, dtype))
     for scalar, expected in [
@@ -128,6 +132,7 @@ def test_python_scalars_are_weak(dtype):
 
 
 @pytest.mark.parametrize("name", DTYPES)
+@pytest.mark.cpu_only
 def test_dtype_facts(name):
     dtype, twin = getattr(tx, name), np.dtype(name)
     assert (dtype.name, dtype.itemsize, np.dtype(dtype)) == (name, twin.itemsize, twin)
@@ -140,4 +145,4 @@ def test_dtype_facts(name):
         )
     elif name != "bool":
         for fact in ("bits", "eps", "max", "min", "smallest_normal"):
-            assert getattr(tx.finfo(dtype), fact) == float(getattr(ml_dtypes.finfo(name), fact))
+            assert getattr(tx.finfo(dtype), fact) == float(getattr(finfo(name), fact))

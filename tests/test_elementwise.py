@@ -6,6 +6,7 @@ import operator
 import numpy as np
 import pytest
 from cases.elementwise import CASES
+from devices import some
 from support import (
     COMPLEXES,
     DTYPES,
@@ -25,6 +26,8 @@ from support import (
 )
 
 import tensorx as tx
+
+pytestmark = pytest.mark.each_device
 
 SHAPE = (3, 67)  # whole vectors and a tail at every width
 
@@ -52,7 +55,7 @@ def check(case, result, arrays, dtype):
 
 @each(CASES)
 def test_values_agree_with_numpy_and_across_layouts(case):
-    for dtype in case.takes:
+    for dtype in some(case.takes, 2):
         arrays = operands(case, dtype)
         result = case.function(*map(make, arrays))
         check(case, result, arrays, dtype)
@@ -68,7 +71,7 @@ def test_values_agree_with_numpy_and_across_layouts(case):
 
 @each(case for case in CASES if case.arity > 1)
 def test_operands_broadcast(case):
-    for dtype in case.takes:
+    for dtype in some(case.takes, 2):
         shapes = [(3, 1), (2, 1, 67), ()]
         arrays = [sample(dtype, shape, case.domain) for shape in shapes[: case.arity]]
         check(case, case.function(*map(make, arrays)), arrays, dtype)
@@ -84,7 +87,7 @@ def test_other_dtypes_are_refused(case):
 @each(case for case in CASES if not case.epsilons)
 def test_special_values(case):
     rounds = ("multiply", "divide", "square", "reciprocal", "sqrt", "sign")
-    for dtype in case.takes:
+    for dtype in some(case.takes, 2):
         if dtype in COMPLEXES and case.name in rounds:
             continue  # NumPy's infinities are not the standard's
         values = [special_values(dtype)] * case.arity
@@ -98,7 +101,7 @@ def test_special_values(case):
 
 @each(case for case in CASES if case.name in ("add", "divide", "maximum", "bitwise_xor", "pow"))
 def test_mixed_dtypes_are_promoted(case):
-    for left, right in itertools.product(case.takes, repeat=2):
+    for left, right in some(itertools.product(case.takes, repeat=2), 6):
         arrays = [sample(left, 67, case.domain), sample(right, 67, case.domain, 1)]
         if promoted(left, right) is None:
             with pytest.raises(TypeError, match=f"^{case.name}: .*uint64"):
@@ -109,7 +112,7 @@ def test_mixed_dtypes_are_promoted(case):
 
 @each(case for case in CASES if case.arity == 2)
 def test_python_scalars_on_either_side(case):
-    for dtype in case.takes:
+    for dtype in some(case.takes, 2):
         scalar = True if dtype == "bool" else 2 if dtype in INTEGERS else 1.5
         array, same = operands(case, dtype)[0], np.array(scalar).astype(dtype)
         for call in filter(None, [case.function, case.operator]):
@@ -120,7 +123,7 @@ def test_python_scalars_on_either_side(case):
 @each(CASES)
 def test_every_spelling_agrees(case):
     names = list(filter(None, [case.name, case.alias]))
-    for dtype in case.takes:
+    for dtype in some(case.takes, 2):
         arrays = operands(case, dtype)
         first, *rest = map(make, arrays)
         expected = read(case.function(first, *rest))
@@ -148,6 +151,7 @@ def test_every_spelling_agrees(case):
 
 
 @pytest.mark.parametrize("dtype", INTEGERS)
+@pytest.mark.each_device(share=0.3)
 def test_integer_powers_wrap(dtype):
     bases, powers = special_values(dtype), np.array([[0], [1], [5], [127]], dtype)
     assert_same(make(bases) ** make(powers), bases**powers)
@@ -155,6 +159,7 @@ def test_integer_powers_wrap(dtype):
 
 @pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize("power", [2, 3, 0.5, -1])
+@pytest.mark.each_device(share=0.3)
 def test_common_powers(dtype, power):
     array = special_values(dtype)
     exact = np.power(widened(array), np.full(array.shape, float(power)))

@@ -6,6 +6,8 @@ from support import assert_same, make
 
 import tensorx as tx
 
+pytestmark = pytest.mark.each_device
+
 ARRAY = np.int8([[1, 2, 3], [4, 5, 0]])
 
 

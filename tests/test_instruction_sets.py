@@ -11,7 +11,7 @@ from tensorx._config import describe
 
 TESTS = Path(__file__).parent
 # These do not depend on the inner loops, or choose an instruction set themselves.
-INDEPENDENT = ["instruction_sets", "threads", "layers", "memory", "cli", "bench"]
+INDEPENDENT = ["instruction_sets", "threads", "layers", "memory", "cli", "bench", "nvrtc"]
 OTHERS = [name for name in describe()["instruction_sets"] if name != describe()["instruction_set"]]
 
 
@@ -19,8 +19,9 @@ OTHERS = [name for name in describe()["instruction_sets"] if name != describe()[
 @pytest.mark.parametrize("name", OTHERS)
 def test_the_suite_passes_on(name):
     ignored = [f"--ignore={TESTS / f'test_{each}.py'}" for each in INDEPENDENT]
+    tests = [str(TESTS), *ignored]
     done = subprocess.run(
-        [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", str(TESTS), *ignored],
+        [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--cuda=off", *tests],
         env=os.environ | {"TENSORX_ISA": name},
         capture_output=True,
         text=True,

@@ -4,9 +4,12 @@ import itertools
 
 import numpy as np
 import pytest
+from devices import some
 from support import DTYPES, LAYOUTS, assert_same, make, promoted, sample, widened
 
 import tensorx as tx
+
+pytestmark = pytest.mark.each_device
 
 SHAPES = [
     ((7,), (7,)),
@@ -37,7 +40,7 @@ def test_shapes_and_layouts(dtype):
 
 
 def test_mixed_dtypes():
-    for left, right in itertools.product(DTYPES, repeat=2):
+    for left, right in some(itertools.product(DTYPES, repeat=2), 12):
         if dtype := promoted(left, right):
             a, b = whole(left, (3, 5)), whole(right, (5, 4), 1)
             exact = widened(a.astype(dtype)) @ widened(b.astype(dtype))
@@ -50,3 +53,10 @@ def test_an_operand_may_be_the_output_or_an_array():
     assert_same(a @ x, a @ a)
     x @= x
     assert_same(same, a @ a)
+
+
+def test_integers_wrap_at_their_own_width_before_they_go_into_a_wider_output():
+    a, b = np.int32([[-1, 2**30]]), np.int32([[5], [8]])
+    for dtype in ("int64", "float64"):
+        out = make(np.zeros((1, 1), dtype))
+        assert_same(tx.matmul(make(a), make(b), out=out), (a @ b).astype(dtype))

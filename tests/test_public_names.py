@@ -12,7 +12,8 @@ import tensorx as tx
 WRITTEN_OUT = {
     "casts": "astype can_cast finfo iinfo isdtype result_type dtype",
     "conversion": "item numpy tolist",
-    "defaults": "defaults set_defaults device cuda",
+    "defaults": "defaults set_defaults device",
+    "cuda": "cuda device_count is_available is_bf16_supported synchronize",
     "matmul": "linalg matmul",
     "reductions": "cumulative_prod cumulative_sum dist meanall normall renorm stdall varall "
     "vector_norm",
@@ -31,7 +32,11 @@ def test_every_public_name_has_a_case():
     for topic, names in WRITTEN_OUT.items():
         words = re.findall(r"\w+", Path(__file__).with_name(f"test_{topic}.py").read_text())
         covered |= set(names.split()) & set(words)
-    public = {name for name in [*tx.__all__, *tx.linalg.__all__, *dir(tx.Tensor)] if name[0] != "_"}
+    public = {
+        name
+        for name in [*tx.__all__, *tx.linalg.__all__, *tx.cuda.__all__, *dir(tx.Tensor)]
+        if name[0] != "_"
+    }
     assert {name for name in public if not {name, name.removesuffix("_")} & covered} == set()
 
 

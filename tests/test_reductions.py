@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pytest
 from cases.reductions import CASES, POWERS, magnitude, p_norm, total
+from devices import some
 from support import (
     COMPLEXES,
     DTYPES,
@@ -21,7 +22,10 @@ from support import (
 
 import tensorx as tx
 
-pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # NumPy's, of empty means
+pytestmark = [
+    pytest.mark.each_device,
+    pytest.mark.filterwarnings("ignore::RuntimeWarning"),  # NumPy's, of empty means
+]
 every_case = pytest.mark.parametrize(
     "case", CASES, ids=lambda case: "-".join([case.name, *map(str, case.options.values())])
 )
@@ -39,7 +43,7 @@ def check(case, x, array, axis, keepdims=False):
 
 @every_case
 def test_every_axis_subset_and_layout(case):
-    for dtype in case.takes:
+    for dtype in some(case.takes, 4):
         array = sample(dtype, (3, 2, 19), case.domain)
         for layout in LAYOUTS:
             for axis in AXES:
@@ -54,7 +58,7 @@ def test_every_axis_subset_and_layout(case):
 
 @every_case
 def test_no_elements(case):
-    for dtype in case.takes:
+    for dtype in some(case.takes, 4):
         array = np.ones((0, 3), dtype)
         check(case, make(array), array, (1,))
         if case.name.endswith(("max", "min")):
@@ -66,7 +70,7 @@ def test_no_elements(case):
 
 @every_case
 def test_nan_infinity_and_zero(case):
-    for dtype, special in itertools.product(FLOATS, [np.nan, np.inf, -np.inf, 0]):
+    for dtype, special in itertools.product(some(FLOATS, 2), [np.nan, np.inf, -np.inf, 0]):
         array = sample(dtype, (3, 37), (0.9, 1.1))
         array[1, [20, 35]] = special
         for axis in [None, (0,), (1,)]:
@@ -88,6 +92,7 @@ def test_methods_take_the_axis_by_position(case):
 
 @pytest.mark.parametrize("name", ["cumulative_sum", "cumulative_prod"])
 @pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.each_device(share=0.5)
 def test_running_reductions(name, dtype):
     for shape in [(3, 2, 19), (2, 0, 3)]:
         array = sample(dtype, shape, (0.7, 1.2) if dtype in FLOATS else (1, 2))
@@ -99,8 +104,8 @@ def test_running_reductions(name, dtype):
 
 @pytest.mark.parametrize("name", ["sum", "prod", "cumulative_sum", "cumulative_prod"])
 def test_elements_are_cast_to_the_requested_dtype_first(name):
-    for source, target in itertools.product(
-        ["int16", "float64"], ["int8", "float16", "complex128"]
+    for source, target in some(
+        itertools.product(["int16", "float64"], ["int8", "float16", "complex128"]), 2
     ):
         array = np.array([3.75, 2.5, 100.01, 7]).astype(source)
         exact = getattr(np, name)(widened(array.astype(target)))
@@ -109,7 +114,7 @@ def test_elements_are_cast_to_the_requested_dtype_first(name):
 
 @pytest.mark.parametrize("p", POWERS)
 def test_norms_of_huge_and_tiny_values(p):
-    for dtype in FLOATS + COMPLEXES:
+    for dtype in some(FLOATS + COMPLEXES, 2):
         info = tx.finfo(dtype)
         for scale in (info.max / 4096, info.smallest_normal * 64):
             array = (widened(sample(dtype, (3, 5), (0.5, 2))) * scale).astype(dtype)
@@ -120,6 +125,7 @@ def test_norms_of_huge_and_tiny_values(p):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.each_device(share=0.12)
 def test_dist_and_renorm(dtype):
     a, b = sample(dtype, (3, 19)), sample(dtype, 19, seed=1)
     x, wide = make(a, "transposed"), a.astype(complex if dtype in COMPLEXES else float)
@@ -137,6 +143,7 @@ def test_dist_counts_the_dtype_of_a_numpy_scalar():
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.each_device(share=0.12)
 def test_whole_tensor_forms_give_python_doubles(dtype):
     array = sample(dtype, (5, 37), (1, 9))
     x, wide = make(array), widened(array)

@@ -6,9 +6,12 @@ from cases.structure import CREATION, METHODS, VIEWS
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, basic_indices
+from devices import some
 from support import DTYPES, LAYOUTS, assert_same, make, read, sample
 
 import tensorx as tx
+
+pytestmark = pytest.mark.each_device
 
 shapes = array_shapes(min_dims=0, max_dims=5, min_side=0, max_side=4)
 
@@ -21,7 +24,7 @@ def counted(shape):
 def test_views(name, arguments, oracle):
     calls = [getattr(owner, name) for owner in (tx, tx.Tensor) if hasattr(owner, name)]
     assert calls
-    for dtype in DTYPES:
+    for dtype in some(DTYPES, 3):
         array = sample(dtype, (2, 1, 3, 4))
         for layout in LAYOUTS:
             for call in calls:
@@ -30,7 +33,7 @@ def test_views(name, arguments, oracle):
 
 @pytest.mark.parametrize(("name", "arguments", "expected"), CREATION)
 def test_creation(name, arguments, expected):
-    for dtype in DTYPES:
+    for dtype in some(DTYPES, 3):
         assert_same(getattr(tx, name)(*arguments, dtype=dtype), expected.astype(dtype))
 
 

@@ -1,49 +1,25 @@
-"""The CPU's walkers, on sizes and strides that reach every kind of tile and its edges."""
+"""The back ends' walks, on sizes and strides that reach every kind of tile and its edges."""
 
 import math
 
-import ml_dtypes
 import numpy as np
 import pytest
+from devices import some
+from support import mirror, read
 
 import tensorx as tx
 
-SIZES = [
-    1,
-    2,
-    3,
-    4,
-    5,
-    7,
-    8,
-    15,
-    16,
-    17,
-    31,
-    33,
-    63,
-    64,
-    65,
-    100,
-    129,
-    256,
-    511,
-    1025,
-    4099,
-    40_001,
-]
+pytestmark = pytest.mark.each_device
+
+SIZES = [1, 2, 3, 4, 5, 7, 8, 15, 16, 17, 31, 33, 63, 64, 65, 100, 129, 256, 511, 1025, 4099, 40001]
 DTYPES = [
-    "bool",
-    "int8",
-    "uint16",
-    "int32",
-    "int64",
-    "float16",
-    "float32",
-    "float64",
-    "complex64",
-    "complex128",
+    *("bool", "int8", "uint16", "int32", "int64"),
+    *("float16", "float32", "float64", "complex64", "complex128"),
 ]
+
+
+def place(view):
+    return mirror(view)[0]
 
 
 def random_shape(rng, most, ranks=(1, 2, 2, 3, 3, 4)):
@@ -58,7 +34,7 @@ def small_integers(rng, shape, dtype):
     values = rng.integers(0 if dtype[0] in "bu" else -3, 2 if dtype == "bool" else 4, shape)
     if dtype.startswith("complex"):
         values = values + 1j * rng.integers(-3, 4, shape)
-    return values.astype(ml_dtypes.bfloat16 if dtype == "bfloat16" else dtype)
+    return values.astype(dtype)
 
 
 def strided(rng, shape, dtype, writable=False):
@@ -78,20 +54,21 @@ def strided(rng, shape, dtype, writable=False):
 
 
 def same(result, expected):
-    np.testing.assert_array_equal(result.numpy(), expected, strict=True)
+    np.testing.assert_array_equal(read(result), expected, strict=True)
 
 
 @pytest.mark.parametrize("seed", range(300))
+@pytest.mark.each_device(share=0.25)
 def test_elementwise(seed):
     rng = np.random.default_rng(seed)
-    shape, dtype = random_shape(rng, 100_000), str(rng.choice(DTYPES))
+    shape, dtype = random_shape(rng, 100_000), str(rng.choice(some(DTYPES, 3)))
     other = str(rng.choice([dtype, dtype, "bool"]))
     a, b, out = (
         strided(rng, shape, dtype),
         strided(rng, shape, other),
         strided(rng, shape, dtype, True),
     )
-    x, y = tx.asarray(a), tx.asarray(b)
+    x, y = place(a), place(b)
     same(x * y, a * b)
     same(x.copy(), a)
     same(x.astype(tx.complex128), a.astype("complex128"))
@@ -100,14 +77,16 @@ def test_elementwise(seed):
     expected = out.base.copy()
     offset = out.ctypes.data - out.base.ctypes.data
     np.ndarray(shape, dtype, expected, offset, out.strides)[...] = a + b
-    tx.add(x, y, out=tx.asarray(out))
-    np.testing.assert_array_equal(out.base, expected)  # and nothing around it has changed
-    tx.asarray(out)[...] = y
-    np.testing.assert_array_equal(out, b)
+    target, whole = mirror(out)
+    tx.add(x, y, out=target)
+    same(whole, expected.ravel())  # and nothing around it has changed
+    target[...] = y
+    same(target, b.astype(dtype))
 
 
 @pytest.mark.parametrize("offset", [0, 1, 5])
 @pytest.mark.parametrize("dtype", ["int8", "float16", "float32", "complex128"])
+@pytest.mark.cpu_only
 def test_streamed_output(dtype, offset):
     count = (40 << 20) // np.dtype(dtype).itemsize + 3
     a = np.resize(np.arange(61).astype(dtype), count)
@@ -120,13 +99,14 @@ def test_streamed_output(dtype, offset):
 
 
 @pytest.mark.parametrize("seed", range(400))
+@pytest.mark.each_device(share=0.15)
 def test_reductions(seed):
     rng = np.random.default_rng(seed)
-    shape, dtype = random_shape(rng, 200_000), str(rng.choice(DTYPES))
+    shape, dtype = random_shape(rng, 200_000), str(rng.choice(some(DTYPES, 3)))
     a = strided(rng, shape, dtype)
     axes = tuple(axis for axis in range(a.ndim) if rng.random() < 0.5)
-    x, wide = tx.asarray(a), a.astype("complex128" if a.dtype.kind == "c" else "float64")
-    total = tx.sum(x, axes).numpy()
+    x, wide = place(a), a.astype("complex128" if a.dtype.kind == "c" else "float64")
+    total = read(tx.sum(x, axes))
     with np.errstate(over="ignore"):
         np.testing.assert_array_equal(total, wide.sum(axes).astype(total.dtype))
     same(tx.count_nonzero(x, axes), np.asarray(np.count_nonzero(a, axes)))
@@ -136,10 +116,10 @@ def test_reductions(seed):
         *((tx.norm(x, p, axes), (abs(wide) ** p).sum(axes) ** (1 / p)) for p in (2, 3, 2.5)),
     ]:
         np.testing.assert_allclose(
-            result.numpy(), expected, rtol=max(1e-11, 2 * tx.finfo(result).eps)
+            read(result), expected, rtol=max(1e-11, 2 * tx.finfo(result).eps)
         )
     b = strided(rng, shape, "bool")
-    assert tx.dist(x, tx.asarray(b), 4).item() == pytest.approx(
+    assert tx.dist(x, place(b), 4).item() == pytest.approx(
         (abs(wide - b) ** 4).sum() ** 0.25, rel=1e-3 if dtype == "float16" else 1e-6
     )
     if a.dtype.kind != "c":
@@ -151,6 +131,7 @@ def test_reductions(seed):
 
 @pytest.mark.parametrize("dtype", ["int8", "int16", "float32", "float64"])
 @pytest.mark.parametrize("shape", [(70_000, 3), (3, 70_000), (700, 300), (300, 5000)])
+@pytest.mark.each_device(share=0.25)
 def test_a_lone_extreme_is_found_anywhere(shape, dtype):
     rng = np.random.default_rng(0)
     a = np.zeros(shape, dtype)
@@ -163,19 +144,20 @@ def test_a_lone_extreme_is_found_anywhere(shape, dtype):
 
 
 @pytest.mark.parametrize("seed", range(200))
+@pytest.mark.each_device(share=0.25)
 def test_running_sums_and_products(seed):
     rng = np.random.default_rng(seed)
-    shape, dtype = random_shape(rng, 200_000), str(rng.choice(DTYPES))
+    shape, dtype = random_shape(rng, 200_000), str(rng.choice(some(DTYPES, 3)))
     a, axis = strided(rng, shape, dtype), int(rng.integers(len(shape)))
     wide = a.astype("complex128" if a.dtype.kind == "c" else "int64")
-    sums = tx.cumulative_sum(tx.asarray(a), axis).numpy()
+    sums = read(tx.cumulative_sum(place(a), axis))
     with np.errstate(over="ignore"):
         np.testing.assert_array_equal(sums, wide.cumsum(axis).astype(sums.dtype))
     if dtype[0] not in "bu":
         signs = np.where(a.real < 0, -1, 1).astype(dtype)
-        products = tx.cumulative_prod(tx.asarray(signs), axis).numpy()
+        products = read(tx.cumulative_prod(tx.asarray(signs), axis))
         np.testing.assert_array_equal(products, signs.cumprod(axis))
-        np.testing.assert_array_equal(tx.prod(tx.asarray(signs), axis), signs.prod(axis))
+        np.testing.assert_array_equal(read(tx.prod(tx.asarray(signs), axis)), signs.prod(axis))
 
 
 def check_product(rng, left, right, dtype):
@@ -184,13 +166,13 @@ def check_product(rng, left, right, dtype):
     exact = np.ascontiguousarray(a, wide) @ np.ascontiguousarray(b, wide)
     with np.errstate(over="ignore"):
         expected = (exact.astype("int64") if a.dtype.kind in "iu" else exact).astype(a.dtype)
-    same(tx.asarray(a) @ tx.asarray(b), expected)
+    same(place(a) @ place(b), expected)
     out = strided(rng, expected.shape, dtype, True)
-    tx.matmul(tx.asarray(a), tx.asarray(b), out=tx.asarray(out))
-    np.testing.assert_array_equal(out, expected)
+    same(tx.matmul(place(a), place(b), out=place(out)), expected)
 
 
 @pytest.mark.parametrize("seed", range(400))
+@pytest.mark.each_device(share=0.25)
 def test_matmul(seed):
     rng = np.random.default_rng(seed)
     while True:
@@ -206,12 +188,14 @@ def test_matmul(seed):
 @pytest.mark.parametrize(
     "m, k, n", [(401, 600, 530), (3, 700, 4500), (20, 9000, 30), (1, 300_000, 1)]
 )
+@pytest.mark.each_device(share=0.4)
 def test_matmul_of_several_blocks(m, k, n, dtype):
     check_product(np.random.default_rng(m), (m, k), (k, n), dtype)
 
 
 @pytest.mark.parametrize("layout", ["rows", "columns", "narrow", "gapped"])
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.each_device(share=0.4)
 def test_long_sums_stay_accurate(layout, dtype):
     count, tenth = 1 << 19, np.dtype(dtype).type(0.1)
     x, axis = {
@@ -221,11 +205,11 @@ def test_long_sums_stay_accurate(layout, dtype):
         "gapped": lambda: (tx.full((count // 32, 40), tenth)[:, :32], None),
     }[layout]()
     rtol = 4 * tx.finfo(x).eps
-    np.testing.assert_allclose(x.sum(axis), float(tenth) * count, rtol=rtol)
-    np.testing.assert_allclose(x.norm(2, axis), float(tenth) * math.sqrt(count), rtol=rtol)
+    np.testing.assert_allclose(read(x.sum(axis)), float(tenth) * count, rtol=rtol)
+    np.testing.assert_allclose(read(x.norm(2, axis)), float(tenth) * math.sqrt(count), rtol=rtol)
     assert not x.var(axis).any()
     if axis is not None:
-        last = x.cumulative_sum(axis).numpy().take(-1, axis)
+        last = read(x.cumulative_sum(axis)).take(-1, axis)
         np.testing.assert_allclose(last, float(tenth) * count, rtol=rtol)
 
 
@@ -233,7 +217,7 @@ def test_long_sums_stay_accurate(layout, dtype):
 def test_a_large_mean_costs_the_variance_nothing(axis):
     noise = np.random.default_rng(0).integers(-1000, 1000, (3000, 70)) / 1024
     np.testing.assert_allclose(
-        tx.var(tx.asarray(noise + 2.0**40), axis), noise.var(axis), rtol=1e-13
+        read(tx.var(tx.asarray(noise + 2.0**40), axis)), noise.var(axis), rtol=1e-13
     )
 
 

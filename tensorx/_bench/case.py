@@ -16,9 +16,9 @@ Unit = Literal["GB/s", "GFLOP/s"]
 class Operation:
     """One line of the catalog.
 
-    `expression` sees the library as `xp`, the case's dtype as `dtype` and the inputs as `a`, `b`
-    and `c`. `shapes` has a word an input, with commas between extents: a number, `n` (the case's
-    size), `n/4` (a quarter of it) or `s` (its square root), each rounded down.
+    `expression` sees the library as `xp`, the case's `dtype` and `device`, and the inputs as `a`,
+    `b` and `c`. `shapes` has a word an input, with commas between extents: a number, `n` (the
+    case's size), `n/4` (a quarter of it) or `s` (its square root), each rounded down.
     """
 
     name: str
@@ -35,6 +35,9 @@ class Operation:
     input_dtype: str | None = None
     positive: bool = False
     in_place: bool = False
+    # On a GPU: the usual sizes, if not one that is far beyond its cache, and other spellings.
+    cuda_sizes: tuple[int, ...] = ()
+    cuda_spellings: Mapping[str, str] = field(default_factory=dict)
 
     def spelling(self, library: str) -> str | None:
         """Return the expression that `library` evaluates."""
@@ -51,6 +54,7 @@ class Group:
     # False where the interpreter sets the pace, so that the hardware's limits say nothing.
     hardware_bound: bool = True
     largest_size: float = math.inf
+    host_only: bool = False
 
 
 class CaseKey(NamedTuple):

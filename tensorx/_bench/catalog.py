@@ -16,10 +16,15 @@ _ORDERED = ("bool", *REALS)
 # JAX hands Python objects to NumPy, so it would only repeat that column.
 _NO_JAX = {"jax": None}
 _convert = partial(Operation, allowed=ALL, form="list", spellings=_NO_JAX)
-_tiny = partial(Operation, sizes=(TINY,))
+_tiny = partial(Operation, sizes=(TINY,), cuda_sizes=(TINY,))
 _reduce = partial(Operation, sizes=(4 * MEDIUM,))
 
 _FROM_LIST = "xp.asarray(a, dtype=dtype)"
+_RENORM = "a * xp.minimum(1, 1 / (xp.linalg.{}(a, axis=1, keepdims=True) + 1e-7))"
+
+
+def _naming_device(call: str) -> dict[str, str]:
+    return dict.fromkeys(("tensorx", "torch"), f"{call[:-1]}, device=device)")
 
 
 def _cast(target: str, sources: tuple[str, ...], default: str) -> Operation:
@@ -61,9 +66,10 @@ _TINY = (
     _tiny("slice", "a[1:, ::2]", "s,s", ALL, quick=True),
     _tiny("transpose", "a.T", "s,s", ALL),
     _tiny("reshape", "a.reshape((-1,))", "s,s", ALL),
-    _tiny("zeros", "xp.zeros(a.shape, dtype=dtype)", "s,s", ALL),
+    _tiny("zeros", "xp.zeros(a.shape, dtype=dtype)", "s,s", ALL,
+          cuda_spellings=_naming_device("xp.zeros(a.shape, dtype=dtype)")),
     _tiny("asarray", "xp.asarray(a)", "s,s", tuple(name for name in ALL if name != "bfloat16"),
-          form="array", spellings=_NO_JAX),
+          form="array", spellings=_NO_JAX, cuda_spellings=_naming_device("xp.asarray(a)")),
 )
 
 _ELEMENTWISE = (
@@ -77,6 +83,8 @@ _ELEMENTWISE = (
     Operation("add.transposed", "a + b.T", "s,s s,s", quick=True),
     Operation("add.strided", "a[:, 0] + b[:, 1]", "n,2 n,2"),
     Operation("add.reversed", "a + b[::-1]", "n n", spellings={"torch": "a + b.flip(0)"}),
+    Operation("copy.transposed", "a.T.copy()", "s,s", ALL, ("float32", "float16"),
+              spellings={"torch": "a.T.contiguous()"}),
     Operation("multiply", "a * b", "n n", dtypes=("float32", "complex64", "int64")),
     Operation("multiply.scalar", "a * 3", "n"),
     Operation("multiply.points", "a * b", "n/3,3 3"),
@@ -114,15 +122,20 @@ _REDUCE = (
     _reduce("argmax.columns", "xp.argmax(a, axis=0)", "s,s", REALS),
     # No element is zero, so nobody can stop early.
     _reduce("all", "xp.all(a)", "n", ALL, dtypes=("bool",), positive=True),
-    _reduce("var.rows", "xp.var(a, axis=1, correction=0)", "s,s", FLOATS, quick=True),
-    _reduce("std.columns", "xp.std(a, axis=0, correction=0)", "s,s", FLOATS),
-    _reduce("norm.rows", "xp.linalg.vector_norm(a, axis=1)", "s,s", INEXACT, quick=True),
-    _reduce("norm.l1", "xp.linalg.vector_norm(a, ord=1)", "n", INEXACT),
-    _reduce("dist", "xp.dist(a, b)", "n n", INEXACT,
-            spellings=dict.fromkeys(("numpy", "jax"), "xp.linalg.vector_norm(a - b)")),
-    _reduce("renorm", "xp.renorm(a, 2, 0, 1.0)", "s,s", FLOATS, spellings=dict.fromkeys(
-        ("numpy", "jax"),
-        "a * xp.minimum(1, 1 / (xp.linalg.vector_norm(a, axis=1, keepdims=True) + 1e-7))")),
+    _reduce("var.rows", "xp.var(a, axis=1, correction=0)", "s,s", FLOATS, quick=True,
+            spellings={"cupy": "xp.var(a, axis=1)"}),
+    _reduce("std.columns", "xp.std(a, axis=0, correction=0)", "s,s", FLOATS,
+            spellings={"cupy": "xp.std(a, axis=0)"}),
+    _reduce("norm.rows", "xp.linalg.vector_norm(a, axis=1)", "s,s", INEXACT, quick=True,
+            spellings={"cupy": "xp.linalg.norm(a, axis=1)"}),
+    _reduce("norm.l1", "xp.linalg.vector_norm(a, ord=1)", "n", INEXACT,
+            spellings={"cupy": "xp.linalg.norm(a, ord=1)"}),
+    _reduce("dist", "xp.dist(a, b)", "n n", INEXACT, spellings={
+        **dict.fromkeys(("numpy", "jax"), "xp.linalg.vector_norm(a - b)"),
+        "cupy": "xp.linalg.norm(a - b)"}),
+    _reduce("renorm", "xp.renorm(a, 2, 0, 1.0)", "s,s", FLOATS, spellings={
+        **dict.fromkeys(("numpy", "jax"), _RENORM.format("vector_norm")),
+        "cupy": _RENORM.format("norm")}),
     _reduce("cumsum.rows", "xp.cumulative_sum(a, axis=1)", "s,s",
             spellings={"torch": "a.cumsum(1)"}),
     _reduce("cumsum.columns", "xp.cumulative_sum(a, axis=0)", "s,s",
@@ -131,19 +144,20 @@ _REDUCE = (
 
 _MATMUL = (
     Operation("matmul", "a @ b", "s,s s,s", quick=True, sizes=(4 * SMALL, 4096, SMALL, MEDIUM),
-              dtypes=("float32", "float64", "bfloat16", "complex64", "int32")),
-    Operation("matmul.a_t", "a.T @ b", "s,s s,s", sizes=(4 * SMALL,)),
-    Operation("matmul.b_t", "a @ b.T", "s,s s,s", sizes=(4 * SMALL,)),
+              dtypes=("float32", "float64", "bfloat16", "complex64", "int32"),
+              cuda_sizes=(LARGE, MEDIUM)),
+    Operation("matmul.a_t", "a.T @ b", "s,s s,s", sizes=(4 * SMALL,), cuda_sizes=(LARGE,)),
+    Operation("matmul.b_t", "a @ b.T", "s,s s,s", sizes=(4 * SMALL,), cuda_sizes=(LARGE,)),
     Operation("matmul.skinny", "a @ b", "8,s s,s", quick=True),
     Operation("matmul.vector", "a @ b", "s,s s", sizes=(MEDIUM, LARGE)),
     Operation("matmul.batch", "a @ b", "n/4096,64,64 n/4096,64,64", quick=True),
     Operation("matmul.shared", "a @ b", "n/4096,64,64 64,64"),
-    Operation("matmul.3x3", "a @ b", "n/9,3,3 n/9,3,3", sizes=(SMALL,)),
+    Operation("matmul.3x3", "a @ b", "n/9,3,3 n/9,3,3", sizes=(SMALL,), cuda_sizes=(LARGE,)),
 )
 # fmt: on
 
 GROUPS = (
-    Group("convert", "GB/s", _CONVERT, hardware_bound=False),
+    Group("convert", "GB/s", _CONVERT, hardware_bound=False, host_only=True),
     Group("tiny", None, _TINY, hardware_bound=False, largest_size=1024),
     Group("elementwise", "GB/s", _ELEMENTWISE),
     Group("reduce", "GB/s", _REDUCE),

@@ -64,5 +64,6 @@ def compare(run: Run, saved: SavedRun) -> Comparison:
         if row.seconds and row.case.key in saved.seconds
     }
     pairs = {name: (saved.machine.get(name), run.machine.get(name)) for name in _CONDITIONS}
+    pairs["gpu"] = (saved.machine.get("gpu", "none"), run.machine.get("gpu", "none"))
     conditions = {name: (then, now) for name, (then, now) in pairs.items() if then != now}
     return Comparison(saved, changes, conditions)

@@ -1,6 +1,7 @@
 """How each library takes inputs, runs an expression and gives its result back."""
 
 import importlib
+import timeit
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,11 @@ from numpy.typing import NDArray
 from tensorx._bench import dtypes
 from tensorx._bench.case import Case
 from tensorx._bench.inputs import make_inputs
+from tensorx._bench.timing import BATCH_SECONDS, Timer
 
 SUBJECT = "tensorx"
 PEERS = ("numpy", "torch", "jax")
+CUDA_PEERS = ("cupy", "torch")
 REFERENCE = "reference"
 
 
@@ -19,6 +22,8 @@ class Library:
     """A library with NumPy's manners; subclasses state where theirs differ."""
 
     module = "numpy"
+    device: Any = "cpu"
+    batch_seconds = BATCH_SECONDS
 
     def __init__(self, threads: int | None) -> None:
         self.xp: Any = importlib.import_module(self.module)
@@ -42,7 +47,19 @@ class Library:
     def export(self, result: Any) -> tuple[NDArray[Any], str]:
         """Return a result's values and the name of its dtype."""
         array = np.asarray(result)
-        return array, array.dtype.name
+        dtype = array.dtype.name
+        return (array.astype(np.float32) if dtype == "bfloat16" else array), dtype
+
+    def spelling(self, case: Case) -> str | None:
+        """Return the library's expression for `case`, if it has one."""
+        return case.operation.spelling(self.module)
+
+    def timer(self, case: Case, calls: timeit.Timer) -> Timer:
+        """Return the clock for `calls`, which runs the statement of `case`."""
+        return calls
+
+    def release(self) -> None:
+        """Give back what the last case left behind."""
 
     def compile(self, expression: str, inputs: list[str], scope: dict[str, Any]) -> str:
         """Return the statement to time, adding to `scope` whatever that needs."""
@@ -50,10 +67,10 @@ class Library:
 
     def bind(self, case: Case) -> tuple[str, dict[str, Any]]:
         """Return the statement that runs `case`, and the names that it uses."""
-        expression = case.operation.spelling(self.module)
+        expression = self.spelling(case)
         if expression is None:
             raise NotImplementedError("no such operation")
-        scope = {"xp": self.xp, "dtype": self.dtype(case.dtype)}
+        scope = {"xp": self.xp, "dtype": self.dtype(case.dtype), "device": self.device}
         inputs = {name: self._shape(array, case) for name, array in make_inputs(case).items()}
         scope.update(inputs)
         return self.compile(expression, list(inputs), scope), scope
@@ -79,28 +96,52 @@ class Reference(Library):
         return super().dtype(name)
 
 
-class Tensorx(Library):
-    module = "tensorx"
+class _TensorLibrary(Library):
+    """What tensorx and PyTorch spell alike."""
 
     def set_threads(self, threads: int) -> None:
         self.xp.set_num_threads(threads)
 
     def load(self, array: NDArray[Any], dtype: str) -> Any:
-        return self.xp.tensor(array, dtype=self.dtype(dtype))
+        return self.xp.tensor(array, dtype=self.dtype(dtype), device=self.device)
+
+
+class Tensorx(_TensorLibrary):
+    module = "tensorx"
 
     def export(self, result: Any) -> tuple[NDArray[Any], str]:
         if result.dtype.name == "bfloat16":
             return np.asarray(result.astype(self.xp.float32)), "bfloat16"
         return super().export(result)
 
+    # The imports below are local because a peer's process must not load the tensorx core.
 
-class Torch(Tensorx):
+    def describe(self) -> dict[str, object]:
+        """Return the machine and the build."""
+        from tensorx._config import describe
+
+        return describe()
+
+    def peak_flops(self, dtype: str) -> float:
+        """Return the most FLOP/s that this process's threads can do."""
+        from tensorx._cpu.limits import peak_flops
+
+        return float(peak_flops(dtype))
+
+    def peak_bandwidth(self, nbytes: int) -> float:
+        """Return the most bytes/s that they can move in a working set of `nbytes`."""
+        from tensorx._cpu.limits import peak_bandwidth
+
+        return float(peak_bandwidth(nbytes))
+
+
+class Torch(_TensorLibrary):
     module = "torch"
 
     def export(self, result: Any) -> tuple[NDArray[Any], str]:
         if result.dtype == self.xp.bfloat16:
             return result.float().numpy(), "bfloat16"
-        return Library.export(self, result.numpy())
+        return super().export(result.numpy())
 
 
 class Jax(Library):
@@ -114,10 +155,6 @@ class Jax(Library):
 
     def load(self, array: NDArray[Any], dtype: str) -> Any:
         return self.xp.array(array, self.dtype(dtype)).block_until_ready()
-
-    def export(self, result: Any) -> tuple[NDArray[Any], str]:
-        array, dtype = super().export(result)
-        return (array.astype(np.float32) if dtype == "bfloat16" else array), dtype
 
     def compile(self, expression: str, inputs: list[str], scope: dict[str, Any]) -> str:
         arguments = ", ".join(inputs)

@@ -40,6 +40,11 @@ class Settings:
     threads: int | None = None
     quick: bool = False
     patience: float = 60.0  # the seconds a peer gets to answer one request
+    device: str = "cpu"  # or "cuda:N"
+
+    @property
+    def on_cuda(self) -> bool:
+        return self.device != "cpu"
 
     @property
     def rounds(self) -> int:
@@ -86,7 +91,8 @@ class Row:
     @property
     def speedup(self) -> float | None:
         """The time of the fastest peer over the time of tensorx."""
-        return min(filter(None, map(self.speedup_over, PEERS)), default=None)
+        peers = self.outcomes.keys() - {SUBJECT}
+        return min(filter(None, map(self.speedup_over, peers)), default=None)
 
     def seconds_of(self, library: str) -> float | None:
         return self.outcomes[library].seconds if library in self.outcomes else None

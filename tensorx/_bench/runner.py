@@ -1,7 +1,7 @@
 """Measures cases: checks every library's result, then times the libraries in turn."""
 
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
@@ -25,8 +25,9 @@ _HOPELESS_RATIO = 4
 def run_cases(cases: Iterable[Case], settings: Settings) -> Run:
     """Measure `cases`. No worker outlives the call, however it ends."""
     started = datetime.now(UTC).isoformat(timespec="seconds")
-    subject = Worker(SUBJECT, settings.threads)
-    peers = [Worker(name, settings.threads, settings.patience) for name in settings.peers]
+    threads, device = settings.threads, settings.device
+    subject = Worker(SUBJECT, threads, None, device)
+    peers = [Worker(name, threads, settings.patience, device) for name in settings.peers]
     reference = Worker(REFERENCE, None, settings.patience)
     with ExitStack() as stack:
         stack.callback(reference.close)
@@ -45,7 +46,7 @@ def run_cases(cases: Iterable[Case], settings: Settings) -> Run:
             except WorkerError as error:
                 absent[peer.name] = error.outcome
         present = [peer for peer in peers if peer.name in versions]
-        limits = _Limits(subject, settings.rounds)
+        limits = _Limits(subject, settings)
         rows = [_Trial(case, settings, subject, present, reference).run(limits) for case in cases]
     return Run(started, machine, settings, versions, absent, rows)
 
@@ -53,16 +54,19 @@ def run_cases(cases: Iterable[Case], settings: Settings) -> Run:
 class _Limits:
     """The machine's peak rates, each measured when a case first needs it."""
 
-    def __init__(self, subject: Worker, rounds: int) -> None:
+    def __init__(self, subject: Worker, settings: Settings) -> None:
         @cache
         def peak(method: Callable[[Service, _T], float], argument: _T) -> float:
-            return max(subject.ask(method, argument) for _ in range(rounds))
+            return max(subject.ask(method, argument) for _ in range(settings.rounds))
 
         self._peak = peak
+        self._on_cuda = settings.on_cuda
 
     def least_seconds(self, case: Case, traffic: int, flops: int | None) -> float | None:
         """Return the time that memory or arithmetic imposes, whichever is longer."""
         arithmetic = dtypes.arithmetic_dtype(case.dtype)
+        if self._on_cuda and case.dtype in ("float16", "bfloat16"):
+            arithmetic = "float16"  # both run on tensor cores
         if not case.group.hardware_bound or (flops and not arithmetic):
             return None
         # Four significant bits tell the cache levels apart and let similar cases share a figure.
@@ -113,12 +117,24 @@ class _Trial:
         self._samples.pop(name, None)
 
     def _prepare(self) -> None:
+        pending = {}
         for name, worker in self._workers.items():
-            try:
-                self._samples[name] = worker.ask(Service.prepare, self._case)
-                self._outcomes[name] = Outcome(Status.OK)
-            except WorkerError as error:
-                self._drop(name, error.outcome)
+            self._outcomes[name] = Outcome(Status.OK)
+            with self._dropping_on_error(name):
+                if self._settings.on_cuda:  # drawing the large inputs is most of a GPU run
+                    pending[name] = worker.begin(Service.prepare, self._case)
+                else:
+                    self._samples[name] = worker.ask(Service.prepare, self._case)
+        for name, sample in pending.items():
+            with self._dropping_on_error(name):
+                self._samples[name] = sample()
+
+    @contextmanager
+    def _dropping_on_error(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except WorkerError as error:
+            self._drop(name, error.outcome)
 
     def _check(self) -> None:
         """Compare with the peers; if any differs, or none ran, the reference decides."""

@@ -13,6 +13,7 @@ from tensorx._bench.sizes import parse_size
 
 _ENTRIES = [(group, operation) for group in GROUPS for operation in group.operations]
 _LIST_ITEM_BYTES = 32  # a pointer and a Python float
+_CUDA_TENSOR_BYTES = 256 << 20  # several times the largest L2 cache
 
 
 def select_cases(
@@ -21,6 +22,7 @@ def select_cases(
     size_names: Sequence[str] = (),
     *,
     quick: bool = False,
+    on_cuda: bool = False,
 ) -> list[Case]:
     """Return the cases asked for. Dtypes and sizes replace each operation's usual ones."""
     wanted_dtypes = list(dict.fromkeys(d for name in dtype_names for d in _parse_dtype(name)))
@@ -31,11 +33,16 @@ def select_cases(
         entries = [entry for entry in _ENTRIES if any(_matches(p, *entry) for p in operations)]
     else:
         entries = [(group, op) for group, op in _ENTRIES if op.quick or not quick]
+    if on_cuda:
+        first = entries[0][0]
+        entries = [(group, op) for group, op in entries if not group.host_only]
+        if not entries:
+            raise BenchError(f"the {first.name} group runs on the CPU only")
 
     cases = [
         Case(group, operation, dtype, size)
         for group, operation in entries
-        for dtype, size in _grid(operation, wanted_dtypes, wanted_sizes, quick)
+        for dtype, size in _grid(operation, wanted_dtypes, wanted_sizes, quick, on_cuda)
         if dtype in operation.allowed
     ]
     if not cases:
@@ -63,17 +70,21 @@ def require_memory(cases: Sequence[Case], libraries: int) -> None:
 
 
 def _grid(
-    operation: Operation, wanted_dtypes: Sequence[str], wanted_sizes: Sequence[int], quick: bool
+    operation: Operation,
+    wanted_dtypes: Sequence[str],
+    wanted_sizes: Sequence[int],
+    quick: bool,
+    on_cuda: bool,
 ) -> list[tuple[str, int]]:
     usual = slice(1 if quick else None)
     names = wanted_dtypes or operation.dtypes[usual]
-    sizes = wanted_sizes or operation.sizes[usual]
-    return [
-        (dtype, size)
-        for dtype in names
-        for size in sorted(sizes)
-        if wanted_dtypes or wanted_sizes or dtype == names[0] or size == sizes[0]
-    ]
+    grid = []
+    for dtype in names:
+        cuda_sizes = operation.cuda_sizes or (_CUDA_TENSOR_BYTES // dtypes.item_size(dtype),)
+        sizes = wanted_sizes or (cuda_sizes if on_cuda else operation.sizes)[usual]
+        every_size = wanted_dtypes or wanted_sizes or dtype == names[0]
+        grid += [(dtype, size) for size in sorted(sizes if every_size else sizes[:1])]
+    return grid
 
 
 def _names(group: Group, operation: Operation) -> tuple[str, ...]:

@@ -3,14 +3,15 @@
 import gc
 import timeit
 from multiprocessing.connection import Connection
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from tensorx._bench.agreement import Sample, take_sample
 from tensorx._bench.case import Case
+from tensorx._bench.cuda_libraries import CUDA_LIBRARIES
 from tensorx._bench.errors import one_line
-from tensorx._bench.libraries import LIBRARIES
+from tensorx._bench.libraries import LIBRARIES, Library, Tensorx
 from tensorx._bench.memory import peak_growth
 from tensorx._bench.results import Outcome, Status
 from tensorx._bench.timing import seconds_per_call, wait_until_idle
@@ -19,9 +20,13 @@ from tensorx._bench.timing import seconds_per_call, wait_until_idle
 class Service:
     """The requests that a worker answers."""
 
-    def start(self, name: str, threads: int | None) -> str:
+    def start(self, name: str, threads: int | None, device: str = "cpu") -> str:
         """Import the library and return its version."""
-        self._library = LIBRARIES[name](threads)
+        if device == "cpu":
+            self._library: Library = LIBRARIES[name](threads)
+        else:
+            self._library = on_cuda = CUDA_LIBRARIES[name](threads)
+            on_cuda.open(int(device.removeprefix("cuda:")))
         self._scope: dict[str, Any] = {}
         gc.freeze()  # keeps later collections from walking the library's modules
         return self._library.version
@@ -30,7 +35,7 @@ class Service:
         """Make `case` the one to time, and return a sample of its result."""
         self.release()
         statement, self._scope = self._library.bind(case)
-        self._timer = timeit.Timer(statement, globals=self._scope)
+        self._timer = self._library.timer(case, timeit.Timer(statement, globals=self._scope))
         result = eval(statement, self._scope)
         if isinstance(result, list):
             array = np.asarray(result)
@@ -40,35 +45,28 @@ class Service:
     def release(self) -> None:
         """Free the inputs of the last case."""
         self._scope.clear()
+        self._library.release()
 
     def time(self, duration: float) -> float:
         """Return the seconds that one call of the prepared case takes."""
-        return seconds_per_call(self._timer, duration)
+        return seconds_per_call(self._timer, duration, self._library.batch_seconds)
 
     def peak_memory(self, case: Case) -> int:
         """Return the bytes that the first call of `case` takes beyond its inputs."""
         statement, scope = self._library.bind(case)
         return peak_growth(lambda: eval(statement, scope))
 
-    # The imports below are local because a peer's process must not load the tensorx core.
-
     def describe(self) -> dict[str, object]:
         """Return the machine and the build as tensorx sees them."""
-        from tensorx._config import describe
-
-        return describe()
+        return cast(Tensorx, self._library).describe()
 
     def peak_flops(self, dtype: str) -> float:
-        """Return the most FLOP/s that this process's threads can do."""
-        from tensorx._cpu.limits import peak_flops
-
-        return float(peak_flops(dtype))
+        """Return the most FLOP/s that the device can do."""
+        return cast(Tensorx, self._library).peak_flops(dtype)
 
     def peak_bandwidth(self, nbytes: int) -> float:
-        """Return the most bytes/s that they can move in a working set of `nbytes`."""
-        from tensorx._cpu.limits import peak_bandwidth
-
-        return float(peak_bandwidth(nbytes))
+        """Return the most bytes/s that it can move in a working set of `nbytes`."""
+        return cast(Tensorx, self._library).peak_bandwidth(nbytes)
 
 
 def serve(connection: Connection) -> None:
@@ -91,6 +89,6 @@ def serve(connection: Connection) -> None:
 def _status_of(error: Exception) -> Status:
     if isinstance(error, NotImplementedError):
         return Status.UNSUPPORTED
-    if isinstance(error, ModuleNotFoundError) and error.name in LIBRARIES:
+    if isinstance(error, ModuleNotFoundError) and error.name in {*LIBRARIES, *CUDA_LIBRARIES}:
         return Status.MISSING
     return Status.FAILED

@@ -14,6 +14,7 @@ from tensorx._bench.case import CaseKey
 from tensorx._bench.errors import BenchError
 from tensorx._bench.libraries import SUBJECT
 from tensorx._bench.results import Row, Run, Status, geometric_mean
+from tensorx._bench.targets import score_targets
 
 _T = TypeVar("_T")
 
@@ -56,6 +57,10 @@ def to_document(run: Run) -> dict[str, object]:
                 for name, rows in run.by_group().items()
             },
             "failures": len(run.failures),
+            "targets": [
+                {**asdict(score), "met": score.met, "missed": list(map(str, score.missed))}
+                for score in score_targets(run)
+            ],
         },
     }
 

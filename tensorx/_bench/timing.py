@@ -2,21 +2,26 @@
 
 import statistics
 import time
-import timeit
+from typing import Protocol
 
-_BATCH_SECONDS = 5e-4  # long enough that reading the clock costs nothing
+BATCH_SECONDS = 5e-4  # long enough that reading the clock costs nothing
 _REST_WINDOW_SECONDS = 0.011  # other threads' CPU time is booked once a scheduler tick
 _REST_WINDOWS = 50
 
 
-def seconds_per_call(timer: timeit.Timer, duration: float) -> float:
+class Timer(Protocol):
+    def timeit(self, number: int, /) -> float:
+        """Return the seconds that `number` calls take."""
+
+
+def seconds_per_call(timer: Timer, duration: float, batch_seconds: float = BATCH_SECONDS) -> float:
     """Return the median time of a call over about `duration` seconds."""
     deadline = time.perf_counter() + duration
     first = timer.timeit(1)  # also wakes the threads and fills the caches
     if first > 4 * duration:
         return first
     calls = 1
-    while (elapsed := timer.timeit(calls)) < _BATCH_SECONDS:
+    while (elapsed := timer.timeit(calls)) < batch_seconds:
         calls *= 4
     batches = [elapsed]
     while len(batches) < 3 or time.perf_counter() < deadline:

@@ -28,6 +28,8 @@ _THREAD_VARIABLES = (
 )
 # These override OpenBLAS's view of the processor, which would handicap NumPy.
 _UNSET_VARIABLES = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+# TF32 is faster than float32 because it keeps 10 bits of 23, so nobody may use it.
+_TF32_VARIABLES = ("NVIDIA_TF32_OVERRIDE", "CUPY_TF32", "TORCH_ALLOW_TF32_CUBLAS_OVERRIDE")
 
 
 class WorkerError(Exception):
@@ -42,6 +44,7 @@ def worker_environment(threads: int | None) -> dict[str, str]:
     """Return the environment variables of a worker process."""
     environment = {k: v for k, v in os.environ.items() if k not in _UNSET_VARIABLES}
     environment["JAX_PLATFORMS"] = "cpu"
+    environment.update(dict.fromkeys(_TF32_VARIABLES, "0"))
     if threads is not None:
         environment.update(dict.fromkeys(_THREAD_VARIABLES, str(threads)))
     return environment
@@ -50,10 +53,13 @@ def worker_environment(threads: int | None) -> dict[str, str]:
 class Worker:
     """The parent's handle on one library. The process starts on demand, and again if it dies."""
 
-    def __init__(self, name: str, threads: int | None, patience: float | None = None) -> None:
+    def __init__(
+        self, name: str, threads: int | None, patience: float | None = None, device: str = "cpu"
+    ) -> None:
         self.name = name
         self._threads = threads
         self._patience = patience
+        self._device = device
         self._resources = ExitStack()
         self._running = False
         self._version: str | None = None
@@ -78,7 +84,7 @@ class Worker:
         self._resources.enter_context(self._process)
         self._resources.callback(self._process.kill)
         self._running = True
-        self._send("start", (self.name, self._threads))
+        self._send("start", (self.name, self._threads, self._device))
 
     def ready(self) -> str:
         """Wait until the library is imported, and return its version."""
@@ -95,9 +101,15 @@ class Worker:
         self, method: Callable[Concatenate[Service, _P], _T], *args: _P.args, **kwargs: _P.kwargs
     ) -> _T:
         """Call a method of the `Service` in the process, with positional arguments."""
+        return self.begin(method, *args, **kwargs)()
+
+    def begin(
+        self, method: Callable[Concatenate[Service, _P], _T], *args: _P.args, **kwargs: _P.kwargs
+    ) -> Callable[[], _T]:
+        """Start such a call, and return the function that waits for its value."""
         self.ready()
         self._send(method.__name__, args)
-        return cast(_T, self._receive(self._patience))
+        return lambda: cast(_T, self._receive(self._patience))
 
     def close(self) -> None:
         """End the process, whatever it is doing."""
@@ -119,6 +131,8 @@ class Worker:
             answer = Outcome(Status.DIED, detail=self._cause_of_death())
             self.close()
         if isinstance(answer, Outcome):
+            if answer.status is Status.FAILED and self._device != "cpu":
+                self.close()  # after a kernel's fault, every CUDA call of the process fails
             raise WorkerError(answer)
         return answer
 

@@ -1,10 +1,12 @@
 """Argument parsing that the commands and the longer studies share."""
 
 import argparse
+import re
+from functools import partial
 from typing import NoReturn
 
 from tensorx._bench.errors import BenchError
-from tensorx._bench.libraries import PEERS
+from tensorx._bench.libraries import CUDA_PEERS, PEERS
 from tensorx._bench.sizes import NAMED_SIZES, format_size
 
 _MOST_THREADS = 4096
@@ -33,11 +35,37 @@ def add_peers(parser: argparse.ArgumentParser, default: tuple[str, ...] = PEERS)
     """Add `--peers`."""
     parser.add_argument(
         "--peers",
-        type=_peer_names,
+        type=partial(peers_on, "cpu"),
         default=default,
         metavar="LIST",
         help=f"some of {','.join(PEERS)}, or none (default: {','.join(default)})",
     )
+
+
+def add_device_and_peers(parser: argparse.ArgumentParser) -> None:
+    """Add `--device`, and a `--peers` whose value goes to `peers_on`."""
+    parser.add_argument(
+        "--device", type=_device_name, default="cpu", help="cpu (the default), cuda or cuda:N"
+    )
+    parser.add_argument(
+        "--peers",
+        metavar="LIST",
+        help=f"some of {','.join(PEERS)} (on CUDA, of {','.join(CUDA_PEERS)}), or none",
+    )
+
+
+def peers_on(device: str, text: str | None) -> tuple[str, ...]:
+    """Return the peers that `text` names, or without it all that run on the device."""
+    known = PEERS if device == "cpu" else CUDA_PEERS
+    if text is None:
+        return known
+    names = {"torch" if name == "pytorch" else name for name in _split(text.lower())}
+    if names != {"none"} and not (names and names <= set(known)):
+        raise BenchError(
+            f"argument --peers: {text!r} is not a list of {', '.join(known)}, or none, "
+            f"which are the choices on {device}"
+        )
+    return tuple(name for name in known if name in names)
 
 
 def add_threads(parser: argparse.ArgumentParser) -> None:
@@ -68,11 +96,11 @@ def _split(text: str) -> list[str]:
     return text.replace(",", " ").split()
 
 
-def _peer_names(text: str) -> tuple[str, ...]:
-    names = {"torch" if name == "pytorch" else name for name in _split(text.lower())}
-    if names != {"none"} and not (names and names <= set(PEERS)):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a list of {', '.join(PEERS)}, or none")
-    return tuple(name for name in PEERS if name in names)
+def _device_name(text: str) -> str:
+    match = re.fullmatch(r"cpu|cuda(?::([0-9]{1,9}))?", text.lower())
+    if not match:
+        raise argparse.ArgumentTypeError(f"{text!r} is not cpu, cuda or such as cuda:1")
+    return "cpu" if match[0] == "cpu" else f"cuda:{int(match[1] or 0)}"
 
 
 def _thread_count(text: str) -> int:

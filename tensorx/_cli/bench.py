@@ -16,8 +16,9 @@ from tensorx._cli import arguments, exits, figures, files, report
 from tensorx._cli.chart import draw_run
 from tensorx._cli.formatting import count_of
 from tensorx._cli.terminal import progress
+from tensorx._runtime.device import as_device
 
-SUMMARY = "time tensorx beside NumPy, PyTorch and JAX, and check that the results agree"
+SUMMARY = "time tensorx beside NumPy, PyTorch, JAX or CuPy, and check that the results agree"
 
 _STDOUT = Path("-")
 
@@ -27,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--quick", action="store_true", help="fewer cases and shorter timings")
     parser.add_argument("--list", action="store_true", help="show the chosen cases and stop")
     arguments.add_threads(parser)
-    arguments.add_peers(parser)
+    arguments.add_device_and_peers(parser)
     output = parser.add_argument_group("output")
     output.add_argument(
         "--json",
@@ -42,7 +43,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    cases = select_cases(options.op, options.dtype, options.size, quick=options.quick)
+    peers = arguments.peers_on(options.device, options.peers)
+    settings = Settings(peers, options.threads, options.quick, device=options.device)
+    cases = select_cases(
+        options.op, options.dtype, options.size, quick=options.quick, on_cuda=settings.on_cuda
+    )
     if options.list:
         if options.json or options.plot or options.compare:
             raise BenchError("--list runs nothing, so it takes no --json, --plot or --compare")
@@ -52,8 +57,9 @@ def run(options: argparse.Namespace) -> int:
     if saved:
         require_overlap(saved, cases)
     _check_outputs(options)
+    _require_device(options.device)
 
-    result = measure(cases, Settings(options.peers, options.threads, options.quick))
+    result = measure(cases, settings)
     _deliver(result, compare(result, saved) if saved else None, options)
     return verdict(result)
 
@@ -75,6 +81,13 @@ def verdict(*runs: Run) -> int:
         f"starting with {failures[0].case.key}"
     )
     return exits.FAILED
+
+
+def _require_device(device: str) -> None:
+    try:
+        as_device(device, f"--device {device}")
+    except (ImportError, RuntimeError, ValueError) as error:
+        raise BenchError(" ".join(str(error).split())) from error
 
 
 def _check_outputs(options: argparse.Namespace) -> None:

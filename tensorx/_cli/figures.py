@@ -15,8 +15,14 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 # Told apart by shape as well as by colour.
-COLOURS = {"tensorx": "#222222", "numpy": "#0072b2", "torch": "#d55e00", "jax": "#009e73"}
-MARKERS = {"tensorx": "D", "numpy": "o", "torch": "s", "jax": "^"}
+COLOURS = {
+    "tensorx": "#222222",
+    "numpy": "#0072b2",
+    "torch": "#d55e00",
+    "jax": "#009e73",
+    "cupy": "#0072b2",  # never beside NumPy
+}
+MARKERS = {"tensorx": "D", "numpy": "o", "torch": "s", "jax": "^", "cupy": "o"}
 
 _FORMATS = (".png", ".svg", ".pdf")
 _DOTS_PER_INCH = 120

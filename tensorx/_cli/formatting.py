@@ -48,5 +48,7 @@ def count_of(count: object, noun: str) -> str:
 
 def machine_line(machine: Mapping[str, object]) -> str:
     """Return the conditions that matter most to a timing."""
+    if "gpu" in machine:
+        return f"{machine['gpu']}, {machine['gpu_architecture']}, CUDA {machine['cuda_driver']}"
     threads = count_of(machine["threads"], "thread")
     return f"{machine['processor']}, {machine['instruction_set']}, {threads}"

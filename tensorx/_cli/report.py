@@ -10,6 +10,7 @@ from tensorx._bench.case import Case
 from tensorx._bench.comparison import Comparison
 from tensorx._bench.libraries import SUBJECT
 from tensorx._bench.results import Outcome, Row, Run, Status, geometric_mean
+from tensorx._bench.targets import score_targets
 from tensorx._cli.formatting import (
     NOTHING,
     case_columns,
@@ -56,6 +57,7 @@ def show_run(run: Run) -> None:
     _show_sections([_group_section(rows, run.peers) for rows in run.by_group().values()])
     show()
     _show_summary(run)
+    _show_targets(run)
     _show_problems(run)
 
 
@@ -148,6 +150,14 @@ def _show_summary(run: Run) -> None:
         show(f"Lowest: {format_ratio(speedups[lowest])} ({lowest})")
     correct = sum(row.outcomes[SUBJECT].status is Status.OK for row in run.rows)
     show(f"Results confirmed: {correct} of {len(run.rows)}")
+
+
+def _show_targets(run: Run) -> None:
+    for score in score_targets(run):
+        worst = f" (worst: {score.missed[0]})" if score.missed else ""
+        _paragraph(
+            f"{score.target}: {score.met} of {score.cases}{worst}", "yellow" if worst else ""
+        )
 
 
 def _show_problems(run: Run) -> None:

@@ -101,7 +101,9 @@ class CupyDriver:
         try:
             kernel: Kernel = self.cupy.RawModule(path=str(path)).get_function(name)
         except self.cuda.driver.CUDADriverError as error:
-            raise RuntimeError(f"cannot load {path}; if it is damaged, delete it: {error}") from None
+            raise RuntimeError(
+                f"cannot load {path}; if it is damaged, delete it: {error}"
+            ) from None
         if self.device_count() == 1:
             return kernel
         return functools.partial(self._launch, device, kernel)

@@ -1,0 +1,75 @@
+"""Lists the kernels that the operations ask for, through a driver that runs nothing."""
+
+import contextlib
+import ctypes
+import itertools
+from types import SimpleNamespace
+
+from cases import elementwise, reductions
+from support import DTYPES
+
+import tensorx as tx
+from tensorx._cuda.backend import CudaBackend
+from tensorx._cuda.driver import Properties
+from tensorx._runtime.device import Device
+
+DEVICE_MEMORY = 1 << 60  # where the made-up addresses begin
+
+
+class Recorder:
+    def __init__(self):
+        self.sources = {}
+        self.addresses = itertools.count(DEVICE_MEMORY, 1 << 32)
+
+    def properties(self, _device):
+        return Properties("none", 75, 0)
+
+    def load(self, _device, name, source):
+        self.sources[name] = source
+        return lambda *_launch: None
+
+    def allocate(self, _device, _nbytes):
+        return SimpleNamespace(ptr=next(self.addresses))
+
+    def copy(self, _device, target, _source, nbytes):
+        if target < DEVICE_MEMORY:
+            ctypes.memset(target, 0, nbytes)
+
+    def gemm(self, _device, _product):
+        pass
+
+
+def record(work, wide=False):
+    """Return by name the source of each kernel that `work()` launches on the default device."""
+    recorder = Recorder()
+    backend = CudaBackend(recorder, 0)
+    backend.launcher.force_wide = wide
+    with tx.defaults(device=Device("cuda", 0, backend)):
+        work()
+    return recorder.sources
+
+
+def _attempt(function, *arguments, **options):
+    with contextlib.suppress(TypeError):
+        function(*arguments, **options)
+
+
+def every_operation():
+    for dtype in DTYPES:
+        x = tx.empty((256, 256), dtype=dtype)
+        for view in (x, x[:, ::2], x.T):
+            out = tx.empty(view.shape, dtype=dtype)
+            for case in elementwise.CASES:
+                rest = [2 if case.name in ("floor_divide", "remainder") else out] * (case.arity - 1)
+                _attempt(case.function, view, *rest, out=None if rest else out)
+            for target in DTYPES:
+                _attempt(tx.empty(view.shape, dtype=target).fill_, view)
+        for case in reductions.CASES:
+            _attempt(case.function, x, **case.options)
+        for p in reductions.POWERS:
+            tx.dist(x, x, p)
+        tx.cumulative_sum(x, 0), tx.cumulative_prod(x, 0), tx.arange(2, dtype=dtype)
+        for rows in (1, 16, 256, 2048):
+            # So many stacks that floats too take the tiled kernel.
+            a = tx.empty((300, 1, rows, 8), dtype=dtype)
+            a[:, :, :, :1] @ tx.empty((300, 1, rows), dtype=dtype)

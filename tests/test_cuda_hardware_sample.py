@@ -1,0 +1,63 @@
+"""Each kind of kernel at sizes with ragged edges: the sample that compute-sanitizer watches."""
+
+import numpy as np
+import pytest
+from support import assert_same, make, sample
+
+import tensorx as tx
+
+pytestmark = pytest.mark.cuda
+
+SHAPES = [(67, 131), (3, 5003), (5003, 3)]
+
+
+@pytest.fixture(autouse=True)
+def _on_the_device():
+    with tx.defaults(device="cuda"):
+        yield
+
+
+def whole_numbers(shape, dtype="float32"):
+    """Values whose sums are exact in any order."""
+    return sample("int8", shape).astype(dtype)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "float32"])
+def test_maps(dtype):
+    values = whole_numbers((67, 131), dtype)
+    x = make(values)
+    for view in (lambda a: a, lambda a: a.reshape((-1,))[1:], lambda a: a[::-1, ::3]):
+        assert_same(view(x) + view(x), view(values) + view(values))
+    assert_same(x + x[0], values + values[0])
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_transposes(shape):
+    values = whole_numbers(shape)
+    assert_same(make(values).T.copy(), values.T)
+
+
+def test_fills_and_ranges():
+    assert_same(tx.full(1001, 7, dtype=tx.int8), np.full(1001, 7, "int8"))
+    assert_same(tx.arange(1001), np.arange(1001))
+
+
+@pytest.mark.parametrize("axis", [None, 0, 1])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_reductions(shape, axis):
+    values = whole_numbers(shape)
+    assert_same(tx.sum(make(values), axis), values.sum(axis))
+    assert_same(tx.argmax(make(values), axis), values.argmax(axis))
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_scans(shape, axis):
+    values = whole_numbers(shape)
+    assert_same(tx.cumulative_sum(make(values), axis), values.cumsum(axis))
+
+
+@pytest.mark.parametrize("dtype", ["int32", pytest.param("float32", id="cublas")])
+def test_matmul(dtype):
+    a, b = whole_numbers((2, 37, 45), dtype), whole_numbers((45, 70), dtype)
+    assert_same(make(a) @ make(b, "transposed"), a @ b, signed_zeros=False)
