@@ -3,10 +3,12 @@ PYTHON ?= python3
 VENV ?= .venv
 BENCH_ARGS ?=
 PYTEST_ARGS ?=
+# NVRTC= leaves out the CUDA compiler (160 MB, Linux only) and the tests that need it.
+NVRTC ?= $(filter Linux,$(shell uname))
 
 BIN := $(VENV)/bin
 BUILT := $(VENV)/.built
-SOURCES := setup.py $(shell find tensorx -name '*.pyx' -o -name '*.pxd' -o -name '*.h' -o -name '*.cpp')
+SOURCES := setup.py $(shell find tensorx cuda_src -name '*.pyx' -o -name '*.pxd' -o -name '*.h' -o -name '*.cpp')
 
 .PHONY: build bench test gpu-check lint clean
 
@@ -15,8 +17,8 @@ build: $(BUILT)
 bench: $(BUILT)
 	$(BIN)/tensorx bench $(BENCH_ARGS)
 
-test: $(BUILT) $(VENV)/.test
-	$(BIN)/python -m pytest $(PYTEST_ARGS)
+test: $(BUILT) $(VENV)/.test $(if $(NVRTC),$(VENV)/.nvrtc)
+	$(BIN)/python -m pytest -n auto --maxprocesses 8 $(PYTEST_ARGS)
 
 # With the Python at hand and no environment of its own, so that it needs no network.
 gpu-check:
@@ -46,6 +48,6 @@ $(BUILT): $(VENV)/.installed $(SOURCES)
 	$(BIN)/python setup.py --quiet build_ext --inplace
 	touch $@
 
-$(VENV)/.test $(VENV)/.lint: $(VENV)/.%: $(VENV)/.installed
+$(VENV)/.test $(VENV)/.lint $(VENV)/.nvrtc: $(VENV)/.%: $(VENV)/.installed
 	$(INSTALL) --quiet --editable ".[$*]"
 	touch $@

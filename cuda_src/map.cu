@@ -54,7 +54,8 @@ struct Map {
       const auto z = c[j].items();
       Items<Out, width> results;
 #pragma unroll
-      for (int i = 0; i < width; ++i) results.at[i] = cast<Out>(F::apply(x.at[i], y.at[i], z.at[i]));
+      for (int i = 0; i < width; ++i)
+        results.at[i] = cast<Out>(F::apply(x.at[i], y.at[i], z.at[i]));
       store_bundle(given.job.data[0] + places[j].offsets[0], results, walk.steps[0],
                    places[j].valid, given.job.packed & 1);
     }

@@ -29,7 +29,9 @@ template <bool wide, Name name, class Type, int side, class Out, class A, class 
   struct alignas(16) Panel { V at[kDepth][kPitch]; };
 
   // Where the i-th of a thread's elements lies along an edge.
-  static TX_FN int spot(int thread, int i) { return (i / kGroup * 16 + thread) * kGroup + i % kGroup; }
+  static TX_FN int spot(int thread, int i) {
+    return (i / kGroup * 16 + thread) * kGroup + i % kGroup;
+  }
 
   // Copies a part of a matrix, with adjacent threads along whichever axis is closer in memory.
   template <class T>
@@ -63,7 +65,8 @@ template <bool wide, Name name, class Type, int side, class Out, class A, class 
     __shared__ Panel left, right;
     const ProductJob& job = given.job;
     const u32 across = (job.n + kEdge - 1) / kEdge, down = (job.m + kEdge - 1) / kEdge;
-    const i64 column = i64(blockIdx.x % across) * kEdge, row = i64(blockIdx.x / across % down) * kEdge;
+    const i64 column = i64(blockIdx.x % across) * kEdge,
+              row = i64(blockIdx.x / across % down) * kEdge;
     const auto place = locate<3>(given.walks[0], blockIdx.x / across / down);
     const int rows = min<i64>(kEdge, job.m - row), columns = min<i64>(kEdge, job.n - column);
     const int x = threadIdx.x % 16, y = threadIdx.x / 16;

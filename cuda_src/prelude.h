@@ -27,9 +27,10 @@ TX_END
 #include "arguments.h"
 
 // Instantiates a struct that has `Given`, the type of its argument, and `run`.
+// Asking for two blocks a processor keeps ptxas from spilling in order to fit more.
 #define TX_KERNEL(name, ...)                                       \
   namespace tx { using name##_kernel = __VA_ARGS__; }              \
-  extern "C" __global__ void __launch_bounds__(tx::kThreads)       \
+  extern "C" __global__ void __launch_bounds__(tx::kThreads, 2)    \
       name(const __grid_constant__ tx::name##_kernel::Given given) { \
     tx::name##_kernel::run(given);                                 \
   }

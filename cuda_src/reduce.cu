@@ -89,9 +89,11 @@ struct ComplexProduct {
 };
 
 template <Name name, class T, class... Entries> constexpr auto find_reducer(List<Entries...> all) {
-  using Entry = FirstOf<Candidate<name == Entries::name && kSame<typename Entries::Input, T>, Entries>...>;
+  using Entry =
+      FirstOf<Candidate<name == Entries::name && kSame<typename Entries::Input, T>, Entries>...>;
   if constexpr (!kSame<Entry, void>) return Entry{};
-  else if constexpr (name == "prod" && kSame<T, Complex<double>>) return Named<name, ComplexProduct>{};
+  else if constexpr (name == "prod" && kSame<T, Complex<double>>)
+    return Named<name, ComplexProduct>{};
   else if constexpr ((name == "argmax" || name == "argmin") && !HalfWidth<T>)
     return Named<name, ArgExtreme<T, name == "argmax">>{};
   else return find_reducer<name, Wider<T>>(all);
@@ -123,7 +125,8 @@ struct Reduce {
     return lowest;
   }
 
-  static TX_FN State summarize(const Given& given, const Place<kUsed>& line, Index first, int lanes) {
+  static TX_FN State summarize(const Given& given, const Place<kUsed>& line, Index first,
+                               int lanes) {
     const LineJob& job = given.job;
     const Walk<wide>& walk = given.walks[1];
     Bundle<A, width> a[depth] = {};
@@ -176,7 +179,8 @@ struct Reduce {
 
     state = join_lanes(state, seat, join);
     if (!active || seat.lane) return;
-    if (gridDim.y > 1) partials[result * job.stretches + blockIdx.y] = bit_cast<Words<State>>(state);
+    if (gridDim.y > 1)
+      partials[result * job.stretches + blockIdx.y] = bit_cast<Words<State>>(state);
     else store(job.data[0] + line.offsets[0], cast<Out>(R::finish(state, job.options)));
   }
 };

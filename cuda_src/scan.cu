@@ -34,7 +34,8 @@ template <class V> struct RunningProduct {
 
 template <Name name, class Out> constexpr auto find_scanner() {
   static_assert(name == "sum" || name == "prod");
-  if constexpr (Integer<Out>) return Joinable<Running<u64, u64, Choose<name == "sum", Plus, Times>>>{};
+  if constexpr (Integer<Out>)
+    return Joinable<Running<u64, u64, Choose<name == "sum", Plus, Times>>>{};
   else if constexpr (name == "prod")
     return RunningProduct<Choose<ComplexValued<Out>, Complex<double>, double>>{};
   else if constexpr (Float64<Out>) return Joinable<CompensatedRunningSum>{};
@@ -74,7 +75,8 @@ template <bool wide, Name name, int width, class Out, class In> struct Scan {
       Items<Out, width> results = {};
 #pragma unroll
       for (int i = 0; i < width; ++i)
-        if (i < valid) results.at[i] = cast<Out>(S::step(state, cast<typename S::Wide>(items.at[i])));
+        if (i < valid)
+          results.at[i] = cast<Out>(S::step(state, cast<typename S::Wide>(items.at[i])));
       return results;
     };
 

@@ -11,7 +11,8 @@ struct Seat {
   int spacing;  // between the threads of one line
   int lines, line;
 
-  TX_FN explicit Seat(Teams teams) : lanes(1 << teams.lane_bits), lines(kThreads >> teams.lane_bits) {
+  TX_FN explicit Seat(Teams teams)
+      : lanes(1 << teams.lane_bits), lines(kThreads >> teams.lane_bits) {
     const int thread = threadIdx.x;
     spacing = teams.across ? lines : 1;
     lane = teams.across ? thread >> (8 - teams.lane_bits) : thread & (lanes - 1);
@@ -60,7 +61,8 @@ TX_FN Scanned<State> scan_lanes(State carry, State state, Seat seat, Join join) 
 
   Scanned<State> scanned = {carry, carry};
   if (squad == seat.lanes) {
-    join(scanned.total, from_lane(state, (seat.first_thread() + (squad - 1) * seat.spacing) % kWarp));
+    join(scanned.total,
+         from_lane(state, (seat.first_thread() + (squad - 1) * seat.spacing) % kWarp));
   } else {
     if (rank == squad - 1) squads[threadIdx.x] = bit_cast<Words<State>>(state);
     __syncthreads();

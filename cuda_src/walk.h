@@ -42,7 +42,8 @@ template <class T, int width> struct Items { T at[width]; };
 
 // Loaded elements stay whole words until they are used. Taking them apart where they are loaded
 // would make each load wait for the one before.
-template <class T, int width> struct alignas(sizeof(T) * width < 16 ? sizeof(T) * width : 16) Bundle {
+template <class T, int width> struct alignas(sizeof(T) * width < 16 ? sizeof(T) * width : 16)
+    Bundle {
   Words<Items<T, width>> words;
 
   TX_FN Items<T, width> items() const { return bit_cast<Items<T, width>>(words); }

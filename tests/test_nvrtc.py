@@ -49,8 +49,8 @@ def test_kernels_compile_without_spills(template, architecture, pytestconfig):
 
 def test_a_spill_is_noticed():
     (source,) = record(lambda: tx.empty(9).var()).values()
-    crowded = source.replace("\n", "\n#undef __launch_bounds__\n#define __launch_bounds__(n) ", 1)
-    crowded = crowded.replace("(n) ", "(n) __maxnreg__(24)\n", 1)
+    crowded = source.replace("\n", "\n#undef __launch_bounds__\n#define __launch_bounds__(...) ", 1)
+    crowded = crowded.replace("(...) ", "(...) __maxnreg__(24)\n", 1)
     assert spills(crowded, 80) > 0
 
 
@@ -64,7 +64,7 @@ def assembly(source):
 def test_contiguous_data_moves_128_bits_at_a_time(work, dtype):
     for source in record(lambda: work(tx.empty(1 << 20, dtype=dtype))).values():
         if "i64, i8" not in source:  # a widening scan reads four elements for 32 bytes of output
-            assert re.search(r"ld(\.global)?(\.nc)?\.(v4\.[bu]32|v2\.[bu]64)", assembly(source))
+            assert re.search(r"ld(\.global)?(\.nc)?\.(v4\.[buf]32|v2\.[buf]64)", assembly(source))
 
 
 def test_subnormals_are_kept_and_nothing_is_fused():

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 from cases.structure import CREATION, METHODS, VIEWS
+from devices import some
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, basic_indices
-from devices import some
 from support import DTYPES, LAYOUTS, assert_same, make, read, sample
 
 import tensorx as tx

@@ -15,7 +15,8 @@ import numpy as np
 from .driver import Gemm, Kernel, Matrices, Memory, Properties, Unavailable
 from .nvrtc import compiled_file
 
-_P, _R = ParamSpec("_P"), TypeVar("_R")
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
 _INSTALL = (
     "install 'cupy-cuda13x[ctk]' (the extra cuda13 of tensorx), "
     "or 'cupy-cuda12x[ctk]' (cuda12) for a driver older than 580"
@@ -113,15 +114,13 @@ class CupyDriver:
         kernel(*launch)
 
     def allocate(self, device: int, nbytes: int) -> Memory:
-        memory: Memory
+        alloc: Callable[[int], Memory] = self.cuda.alloc
         if nbytes > 1 << 62:  # the pool's rounding would overflow
             raise MemoryError
         if self.runtime.getDevice() == device:  # spares small calls the cost of `_on_device`
-            memory = self.cuda.alloc(nbytes)
-        else:
-            with self.cuda.Device(device):
-                memory = self.cuda.alloc(nbytes)
-        return memory
+            return alloc(nbytes)
+        with self.cuda.Device(device):
+            return alloc(nbytes)
 
     def release_unused(self) -> None:
         for device in range(self.device_count()):

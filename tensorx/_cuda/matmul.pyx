@@ -28,7 +28,8 @@ cdef int multiply_tiles(Launcher launcher, int semiring, int dtype, const View* 
     job.m, job.n, job.k = views[0].shape[rows], views[0].shape[columns], views[1].shape[columns]
     for i in range(3):
         job.data[i] = views[i].data
-        job.row_strides[i], job.column_strides[i] = views[i].strides[rows], views[i].strides[columns]
+        job.row_strides[i] = views[i].strides[rows]
+        job.column_strides[i] = views[i].strides[columns]
     cdef int64_t blocks = make_plan(&stack, views, 3, axis_bit(rows) - 1, 0, 1)
     cdef int side = 2 if min(job.m, job.n) <= 32 else 4
     if itemsize(dtype) <= 4 and min(job.m, job.n) >= 128 and size_of(&views[0]) >= 1 << 21:
@@ -36,7 +37,8 @@ cdef int multiply_tiles(Launcher launcher, int semiring, int dtype, const View* 
     blocks *= ceil_divide(job.m, 16 * side) * ceil_divide(job.n, 16 * side)
     cdef Launch launch = Launch(&job, sizeof(job), &stack, 1, 1, blocks, 1)
     types = [cuda_type(views[i].dtype) for i in range(3)]
-    return launcher.launch(("Matmul", kernel_name(semiring), cuda_type(dtype), side, *types), &launch)
+    template = ("Matmul", kernel_name(semiring), cuda_type(dtype), side, *types)
+    return launcher.launch(template, &launch)
 
 
 cdef int multiply_lines(Launcher launcher, int dtype, const View* views) except -1:
@@ -46,7 +48,8 @@ cdef int multiply_lines(Launcher launcher, int dtype, const View* views) except 
     cdef int64_t k = views[1].shape[columns]
     for i in range(3):
         copy_view(&lines[i], &views[i])
-        lines[i].shape[rows], lines[i].shape[columns] = views[0].shape[rows], views[0].shape[columns]
+        lines[i].shape[rows] = views[0].shape[rows]
+        lines[i].shape[columns] = views[0].shape[columns]
     append_axis(&lines[0], 1, 0)
     append_axis(&lines[1], k, views[1].strides[columns])
     append_axis(&lines[2], k, views[2].strides[rows])

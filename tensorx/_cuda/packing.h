@@ -54,9 +54,8 @@ inline int argument_bytes(int job_bytes, bool wide, int walks) {
 }
 
 // Only the last walk counts bundles of more than one element.
-template <class Plan>
-void pack_argument(char* to, const void* job, int job_bytes, bool wide, const Plan* plans, int walks,
-                   int width) {
+template <class Plan> void pack_argument(char* to, const void* job, int job_bytes, bool wide,
+                                         const Plan* plans, int walks, int width) {
   memset(to, 0, argument_bytes(job_bytes, wide, walks));
   memcpy(to, job, job_bytes);
   for (int i = 0; i < walks; ++i) {

@@ -18,7 +18,8 @@ using FloatReducers =
     Joined<List<Named<"sum", Sum<T>>, Named<"prod", Product<T>>, Named<"var", Variance<T>>>,
            Extremes<T>>;
 
-template <Name name, int p> using Norms = List<Named<name, FloatNorm<p>>, Named<name, ScaledNorm<p>>>;
+template <Name name, int p> using Norms =
+    List<Named<name, FloatNorm<p>>, Named<name, ScaledNorm<p>>>;
 
 using Reducers = Joined<
     List<Named<"any", Truth<true>>, Named<"all", Truth<false>>, Named<"max", Truth<true>>,

@@ -61,7 +61,8 @@ template <Access access> [[gnu::always_inline]] inline Cell updated(const Place&
   cell = {place.current(cell.write), place.current(cell.read)};
   if (access != Access::kWrite && cell.write == kNever) check_initialised(place, access);
   const Stamp write = cell.write & ~kFlag, read = cell.read & ~kFlag;
-  const bool after_write = order.precedes(write), after_read = order.precedes(read, cell.read & kFlag);
+  const bool after_write = order.precedes(write),
+             after_read = order.precedes(read, cell.read & kFlag);
   if (!after_write) {
     const bool atomic = cell.write & kFlag;
     if (!atomic || (access != Access::kAtomic && !order.has_acquired(uintptr_t(place.address)))) {
@@ -79,7 +80,8 @@ template <Access access> [[gnu::always_inline]] inline Cell updated(const Place&
   return {order.now, kNever};
 }
 
-template <Access access> [[gnu::noinline]] static void check_memory(const char* address, Word size) {
+template <Access access>
+[[gnu::noinline]] static void check_memory(const char* address, Word size) {
   Place place{address, size, nullptr, address >= running->shared && address < running->shared_end};
   if (place.shared) {
     if (address + size > running->shared_end) {
@@ -109,7 +111,8 @@ template <Access access> [[gnu::always_inline]] inline void check(const void* ad
 void check(const void* address, Word size, Access access) {
   if (access == Access::kRead) return check<Access::kRead>(address, size);
   if (access == Access::kWrite) return check<Access::kWrite>(address, size);
-  if (uintptr_t(address) % size) fail("misaligned atomic update of %llu bytes at %p", size, address);
+  if (uintptr_t(address) % size)
+    fail("misaligned atomic update of %llu bytes at %p", size, address);
   check_memory<Access::kAtomic>(static_cast<const char*>(address), size);
   if (arena.contains(address)) order.note_atomic(uintptr_t(address));
 }

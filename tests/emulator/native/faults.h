@@ -25,7 +25,8 @@ struct TypedSite : Site {
 };
 
 EXPORT void __ubsan_handle_type_mismatch_v1_abort(const TypedSite* site, void* address) {
-  fail("misaligned access to %s at %p (%s:%u)", site->type->text, address, site->name(), site->line);
+  fail("misaligned access to %s at %p (%s:%u)", site->type->text, address, site->name(),
+       site->line);
 }
 
 EXPORT void __ubsan_handle_out_of_bounds_abort(const TypedSite* site, uintptr_t index) {
@@ -33,7 +34,8 @@ EXPORT void __ubsan_handle_out_of_bounds_abort(const TypedSite* site, uintptr_t 
        site->line);
 }
 
-EXPORT void __ubsan_handle_shift_out_of_bounds_abort(const TypedSite* site, uintptr_t, uintptr_t by) {
+EXPORT void __ubsan_handle_shift_out_of_bounds_abort(const TypedSite* site, uintptr_t,
+                                                     uintptr_t by) {
   fail("bad shift of %s by %d (%s:%u)", site->type->text, int(by), site->name(), site->line);
 }
 

@@ -51,7 +51,8 @@ class Order {
     for (int lane = 0; lane < 32; ++lane) {
       if (!(mask >> lane & 1)) continue;
       Stamp* known = synced[first + lane];
-      for (int other = 0; other < 32; ++other) known[other] = mask >> other & 1 ? now : known[other];
+      for (int other = 0; other < 32; ++other)
+        known[other] = mask >> other & 1 ? now : known[other];
     }
   }
 
