@@ -6,6 +6,8 @@ from . import cuda, linalg
 from ._config import empty_cache, show_config
 from ._cpu.threads import get_num_threads, set_num_threads
 from ._dispatch.fill import empty, zeros
+from ._exchange import _rebuild_tensor as _rebuild_tensor  # stored pickles name it
+from ._exchange import from_dlpack
 from ._ops.arithmetic import (
     add,
     divide,
@@ -157,6 +159,7 @@ from ._runtime.dtypes import (
     uint32,
     uint64,
 )
+from ._scope import scope
 from ._tensor import Tensor
 from ._version import __version__
 
@@ -230,6 +233,7 @@ __all__ = [
     "floor",
     "floor_divide",
     "from_function",
+    "from_dlpack",
     "full",
     "full_like",
     "get_num_threads",
@@ -295,6 +299,7 @@ __all__ = [
     "result_type",
     "round",
     "rsqrt",
+    "scope",
     "set_defaults",
     "set_num_threads",
     "show_config",

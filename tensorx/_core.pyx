@@ -7,7 +7,7 @@ from libc.stdint cimport int64_t
 from ._dispatch.elementwise cimport Elementwise
 from ._dispatch.indexing cimport get_item, set_item
 from ._dispatch.matmul cimport matmul
-from ._runtime.array cimport Array, Storage, assign_view, look
+from ._runtime.array cimport Array, Storage, assign_view, check_open, close_array, look
 from ._runtime.convert cimport is_operand
 from ._runtime.dtypes cimport BOOL, COMPLEX, INTEGER, category, dtype_of, itemsize
 from ._runtime.export cimport export_buffer, release_buffer, to_list
@@ -73,6 +73,7 @@ cdef object only_element(Array array, str operation, type error):
 
 
 cdef object real_element(Array array, str operation):
+    check_open(array)
     if category(array.code) == COMPLEX:
         raise TypeError(f"{operation}: the tensor is {dtype_of(array.code)}; take real() or abs()")
     return only_element(array, operation, TypeError)
@@ -86,15 +87,18 @@ cdef object real_element(Array array, str operation):
 cdef class TensorBase(Array):
     @property
     def shape(self):
+        check_open(self)
         return as_tuple(self.dims, self.rank)
 
     @property
     def strides(self):
         """The bytes from one element to the next along each axis."""
+        check_open(self)
         return as_tuple(self.dims + self.rank, self.rank)
 
     @property
     def ndim(self):
+        check_open(self)
         return self.rank
 
     @property
@@ -106,14 +110,17 @@ cdef class TensorBase(Array):
 
     @property
     def dtype(self):
+        check_open(self)
         return dtype_of(self.code)
 
     @property
     def device(self):
+        check_open(self)
         return self.storage.device
 
     @property
     def itemsize(self):
+        check_open(self)
         return itemsize(self.code)
 
     @property
@@ -123,6 +130,7 @@ cdef class TensorBase(Array):
     @property
     def T(self):
         """The transpose of a matrix, as a view."""
+        check_open(self)
         if self.rank != 2:
             raise ValueError(f"T: expected a matrix, not the shape {self.shape}; see mT")
         return swap_axes(self, 0, 1, "T")
@@ -161,6 +169,14 @@ cdef class TensorBase(Array):
         require_host(storage, "numpy", TypeError)
         return export_ndarray(&view, storage, self.readonly)
 
+    def close(self):
+        """Release the tensor. Its memory is freed once no view or exported array uses it."""
+        close_array(<void*>self)
+
+    @property
+    def _closed(self):
+        return self.closed
+
     def _become(self, Array other not None):
         cdef View view
         assign_view(self, &view, look(other, &view), other.readonly)
@@ -174,11 +190,13 @@ cdef class TensorBase(Array):
         release_buffer(buffer)
 
     def __len__(self):
+        check_open(self)
         if self.rank == 0:
             raise TypeError("len: the tensor has no dimensions")
         return self.dims[0]
 
     def __iter__(self):
+        check_open(self)
         if self.rank == 0:
             raise TypeError("iter: the tensor has no dimensions")
         cdef int64_t length = self.dims[0]
@@ -206,6 +224,7 @@ cdef class TensorBase(Array):
         return complex(only_element(self, "complex", TypeError))
 
     def __index__(self):
+        check_open(self)
         if self.rank or self.code == BOOL or category(self.code) != INTEGER:
             raise TypeError(
                 f"index: expected a 0-d integer tensor, not {self.dtype} of the shape {self.shape}"

@@ -40,6 +40,8 @@ def _elements(x: Tensor, separator: str, prefix: str) -> tuple[str, bool]:
 
 
 def format_repr(x: Tensor) -> str:
+    if x._closed:  # debuggers and tracebacks show every variable
+        return f"{_PREFIX}<released>)"
     text, partial = _elements(x, ", ", _PREFIX)
     shape = f", shape={x.shape}" if partial else ""
     device = "" if x.device == "cpu" else f", device='{x.device}'"

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Concatenate, NoReturn, ParamSpec, Self
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self
 
 import numpy as np
 
+from . import _exchange
 from ._core import TensorBase
 from ._cpu import backend  # noqa: F401  (importing it registers the device)
 from ._dispatch.fill import copied, fill, new_tensor
@@ -29,6 +30,7 @@ from ._printing import format_repr, format_str
 from ._runtime.array import set_tensor_class
 from ._runtime.cuda_interface import describe_interface
 from ._runtime.device import Device, as_device
+from ._runtime.dlpack import dlpack_device
 from ._runtime.views import broadcast_view, permute
 
 if TYPE_CHECKING:
@@ -94,8 +96,11 @@ class Tensor(TensorBase):
     def __deepcopy__(self, _memo: dict[int, object]) -> Tensor:
         return self.copy()
 
-    def __reduce__(self) -> NoReturn:
-        raise TypeError("a tensor cannot be pickled; pickle its numpy() instead")
+    __reduce_ex__ = _exchange.reduce_tensor
+    __dlpack__ = _exchange.to_dlpack
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return dlpack_device(self)
 
     @property
     def real(self) -> Tensor:

@@ -53,6 +53,7 @@ def wrong_arguments():
     settings = ("set_num_threads", "set_defaults", "show_config")
     functions = [getattr(tx, name) for name in tx.__all__ if name not in settings]
     methods = [getattr(tx.Tensor, name) for name in dir(tx.Tensor) if name[0] != "_"]
+    methods.remove(tx.Tensor.close)  # it would release the odd tensors
     for call in filter(callable, dict.fromkeys(functions + methods)):
         # As in Python, a method that is given another class's object may find attributes missing.
         refusals = REFUSALS if call in functions else (*REFUSALS, AttributeError)

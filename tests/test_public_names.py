@@ -14,6 +14,8 @@ WRITTEN_OUT = {
     "conversion": "item numpy tolist",
     "defaults": "defaults set_defaults device",
     "cuda": "cuda device_count is_available is_bf16_supported synchronize",
+    "dlpack": "from_dlpack",
+    "scope": "close scope",
     "matmul": "linalg matmul",
     "reductions": "cumulative_prod cumulative_sum dist meanall normall renorm stdall varall "
     "vector_norm",

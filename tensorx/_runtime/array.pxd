@@ -25,6 +25,9 @@ cdef class Array:
     cdef int rank
     cdef unsigned char code
     cdef bint readonly
+    cdef bint closed
+    cdef void* region  # the Region that will close it, if any
+    cdef Py_ssize_t slot  # its place among that one's members
     cdef object __weakref__
 
 
@@ -35,11 +38,18 @@ cdef Array wrap(const View* view, Storage storage, bint readonly=*)
 cdef Storage copy_to_new(View* view, Storage storage, int dtype, str operation, bint keep_order=*)
 cdef bint find_order(int* order, const View* views, int count) noexcept
 cdef int check_cast(int source, int target, str operation) except -1
+cdef int close_array(void* array) except -1
+cdef int refuse_closed() except -1
+
+
+cdef inline int check_open(Array array) except -1:
+    return refuse_closed() if array.closed else 0
 
 
 cdef inline Storage look(Array array, View* view):
     """Describe `array`. Hold the result while the view is in use: another thread may rebind it."""
     cdef int axis
+    check_open(array)
     view.data, view.dtype, view.ndim = array.data, array.code, array.rank
     for axis in range(array.rank):
         view.shape[axis] = array.dims[axis]

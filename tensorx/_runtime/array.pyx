@@ -1,8 +1,11 @@
-"""Storage, and the strided window on it that every tensor is."""
+"""Storage, the strided window on it that every tensor is, and how long that stays open."""
 
 cimport cython
-from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from cpython.contextvars cimport get_value
+from cpython.mem cimport PyMem_Free, PyMem_Malloc, PyMem_Realloc
 from cpython.object cimport PyObject, PyTypeObject
+
+from contextvars import ContextVar
 
 from .backend cimport COPY
 from .device cimport host_device
@@ -12,6 +15,12 @@ from .layout cimport RANK_ROOM, checked_bytes, copy_view, magnitude, shape_of
 
 cdef extern from "_runtime/instances.h":
     void use_native_instances(PyTypeObject*)
+
+cdef extern from *:
+    """
+    static void* current_context() { return PyThreadState_Get()->context; }
+    """
+    void* current_context()
 
 
 @cython.final
@@ -39,6 +48,8 @@ cdef class Array:
         self.data = <char*>self.inline_dims
 
     def __dealloc__(self):
+        if self.region:
+            withdraw(<void*>self)
         if self.dims != self.inline_dims:
             PyMem_Free(self.dims)
 
@@ -103,7 +114,110 @@ cdef int assign_view(Array array, const View* view, Storage storage, bint readon
 cdef Array wrap(const View* view, Storage storage, bint readonly=False):
     cdef Array array = <Array>(<PyTypeObject*>Array).tp_new(tensor_class, <PyObject*>(), NULL)
     assign_view(array, view, storage, readonly)
+    if open_regions:
+        enrol(array, innermost(get_value(current_region)))
     return array
+
+
+cdef int refuse_closed() except -1:
+    raise RuntimeError("the tensor was released, by close() or at the end of its scope")
+
+
+# These two take no reference, because a region's member may be in the middle of its destruction.
+cdef int close_array(void* array) except -1:
+    cdef Storage held = (<Array>array).storage  # so that no finaliser runs before the end
+    if (<Array>array).region:
+        withdraw(array)
+    (<Array>array).closed, (<Array>array).readonly = True, False
+    (<Array>array).storage = borrow(None, held.device)
+    return 0
+
+
+cdef void withdraw(void* array) noexcept:
+    cdef void* region = (<Array>array).region
+    (<Region>region).count -= 1
+    cdef void* last = (<Region>region).members[(<Region>region).count]
+    (<Region>region).members[(<Array>array).slot] = last
+    (<Array>last).slot = (<Array>array).slot
+    (<Array>array).region = NULL
+
+
+cdef Py_ssize_t open_regions = 0  # in all threads; with none, making a tensor looks no further
+cdef object current_region = ContextVar("tensorx_scope")
+
+
+@cython.final
+@cython.no_gc
+@cython.auto_pickle(False)
+cdef class Region:
+    """The tensors that a scope will close. It does not keep them alive."""
+
+    cdef void** members
+    cdef Py_ssize_t count, capacity
+    cdef Region outer
+    cdef void* context  # of the thread or task that entered it
+    cdef bint is_open
+
+    def enter(self):
+        global open_regions
+        if self.context:
+            raise RuntimeError("scope: a scope is entered once; call tensorx.scope() again")
+        self.outer = innermost(get_value(current_region))
+        current_region.set(self)
+        self.context, self.is_open = current_context(), True
+        open_regions += 1
+
+    def leave(self):
+        global open_regions
+        open_regions -= self.is_open
+        self.is_open = False
+        if get_value(current_region) is self:  # generators can leave in any order
+            current_region.set(self.outer)
+        while self.count:
+            close_array(self.members[self.count - 1])
+
+    def keep(self, list arrays not None):
+        """Pass outwards those that belong to this region or to one within it."""
+        cdef Region region
+        if not self.is_open:
+            raise RuntimeError("keep: the scope is not open; call keep inside its with block")
+        for array in arrays:
+            check_open(<Array?>array)
+            region = <Region>(<Array>array).region if (<Array>array).region else None
+            while region is not None and region is not self:
+                region = region.outer
+            if region is self:
+                withdraw(<void*>array)
+                enrol(<Array>array, innermost(self.outer))
+
+    def __dealloc__(self):
+        global open_regions
+        open_regions -= self.is_open
+        while self.count:
+            withdraw(self.members[0])
+        PyMem_Free(self.members)
+
+
+cdef Region innermost(Region region):
+    while region is not None and not region.is_open:
+        region = region.outer
+    # A new task inherits its maker's context variables, but its tensors are its own.
+    return region if region is not None and region.context == current_context() else None
+
+
+cdef int enrol(Array array, Region region) except -1:
+    cdef void* grown
+    if region is None:
+        return 0
+    if region.count == region.capacity:
+        grown = PyMem_Realloc(region.members, (2 * region.count + 16) * sizeof(void*))
+        if not grown:
+            raise MemoryError
+        region.members, region.capacity = <void**>grown, 2 * region.count + 16
+    array.region, array.slot = <void*>region, region.count
+    region.members[region.count] = <void*>array
+    region.count += 1
+    return 0
 
 
 cdef bint find_order(int* order, const View* views, int count) noexcept:

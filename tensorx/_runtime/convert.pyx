@@ -2,10 +2,11 @@
 
 cimport numpy as cnp
 
-from .array cimport Storage, borrow, copy_to_new, look, wrap
+from .array cimport Storage, borrow, check_open, copy_to_new, look, wrap
 from .cuda_interface cimport read_interface
 from .defaults cimport choose_device
 from .device cimport host_device, parse_device
+from .dlpack cimport is_on_host, needs_dlpack, read_dlpack
 from .dtypes cimport FLOAT64, NO_DTYPE, dtype_of, parse_dtype, real_part
 from .foreign cimport (
     describe, is_array_like, is_shareable, is_writable, make_shareable, to_ndarray,
@@ -50,7 +51,11 @@ cdef inline object adopt(object data, str operation):
     if type(data) in (list, cnp.ndarray, float, int) or isinstance(data, Array):
         return data
     interface = getattr(data, "__cuda_array_interface__", None)
-    return data if interface is None else read_interface(data, interface, operation)
+    if interface is not None:
+        return read_interface(data, interface, operation)
+    if needs_dlpack(data) and not is_on_host(data):
+        return read_dlpack(data, None, operation)
+    return data
 
 
 cdef Array to_array(object data, int dtype, object copy, str operation, Device device=None):
@@ -65,7 +70,12 @@ cdef Array to_array(object data, int dtype, object copy, str operation, Device d
     data = adopt(data, operation)
     if isinstance(data, Array):
         storage = look(<Array>data, &view)
-    elif type(data) is list or scalar_category(data) != NOT_A_SCALAR or not is_array_like(data):
+    elif type(data) is list or scalar_category(data) != NOT_A_SCALAR:
+        return from_python(data, dtype, copy, operation, device)
+    elif type(data) is not cnp.ndarray and needs_dlpack(data):
+        data = read_dlpack(data, copy, operation)
+        storage, device = look(<Array>data, &view), choose_device(device, operation)
+    elif not is_array_like(data):
         return from_python(data, dtype, copy, operation, device)
     else:
         array = to_ndarray(data, operation)
@@ -107,7 +117,7 @@ cdef Array operand(object value, str operation, Device device=None, int dtype=NO
         if device is not None:
             check_device((<Array>value).storage, device, operation)
         return <Array>value
-    if type(value) is list or not is_array_like(value):
+    if type(value) is list or not (is_array_like(value) or needs_dlpack(value)):
         return to_array(value, dtype, None, operation, device)
     if device is not None and not isinstance(value, cnp.generic):
         if device is not host_device() and device is not choose_device(None, operation):
@@ -141,5 +151,6 @@ def convert(data, dtype, device, copy, str operation):
 
 def as_tensor(data, str operation, Device device=None):
     if device is None and isinstance(data, Array):
+        check_open(<Array>data)
         return data
     return operand(data, operation, device)

@@ -18,6 +18,7 @@ from .array cimport Array, allocate, check_cast, look
 from .backend cimport COPY
 from .defaults cimport default_dtype
 from .device cimport host_device
+from .dlpack cimport needs_dlpack, read_dlpack
 from .dtypes cimport (
     BFLOAT16, BOOLEAN, COMPLEX, FLOAT16, FLOAT32, FLOATING, INTEGER, NO_DTYPE, UINT64, category,
     code_of_numpy, is_signed, itemsize, promote, real_part,
@@ -152,9 +153,11 @@ cdef class Reader:
         )
 
     cdef object classify(self, object node, int depth):
-        """Turn an unusual node into a Python scalar, a sequence or a shareable ndarray."""
+        """Turn an unusual node into a Python scalar, a sequence, a tensor or a shareable array."""
         if isinstance(node, (str, bytes)):
             raise TypeError(f"{self.operation}: expected a number{self.place(depth)}, not text")
+        if needs_dlpack(node):
+            return read_dlpack(node, None, self.operation)
         if is_array_like(node):
             array = to_ndarray(node, self.operation)
             if is_shareable(array):

@@ -1,0 +1,64 @@
+"""Tensors to and from other libraries and other processes: DLPack and pickle."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, SupportsIndex
+
+from ._runtime.convert import convert
+from ._runtime.dlpack import export_capsule, import_tensor
+from ._runtime.dtypes import as_dtype
+from ._runtime.raw import bytes_of, from_bytes
+
+if TYPE_CHECKING:
+    from ._ops.annotations import DeviceLike
+    from ._tensor import Tensor
+
+PICKLE_VERSION = 1
+
+
+def from_dlpack(
+    x: object, /, *, device: DeviceLike | None = None, copy: bool | None = None
+) -> Tensor:
+    """Return a tensor that shares the memory of another library's array, on that array's device.
+
+    `copy=True` always copies, and `copy=False` is a BufferError if a copy is needed.
+    """
+    return import_tensor(x, device, copy)
+
+
+def to_dlpack(
+    x: Tensor,
+    /,
+    *,
+    stream: int | None = None,
+    max_version: tuple[int, int] | None = None,
+    dl_device: tuple[int, int] | None = None,
+    copy: bool | None = None,
+) -> object:
+    """Return a DLPack capsule. Another library's `from_dlpack` calls this."""
+    return export_capsule(x, stream, max_version, dl_device, copy)
+
+
+def reduce_tensor(x: Tensor, protocol: SupportsIndex, /) -> tuple[Any, ...]:
+    """Return what pickle stores: the visible elements, row-major and little-endian."""
+    from pickle import PickleBuffer
+
+    elements = bytes_of(x, "pickle")
+    data = PickleBuffer(elements) if protocol.__index__() >= 5 else bytes(elements)
+    return _rebuild_tensor, (PICKLE_VERSION, x.dtype.name, x.shape, str(x.device), data)
+
+
+def _rebuild_tensor(version: int, *state: Any) -> Tensor:
+    """Stored pickles call this as `tensorx._rebuild_tensor`, so it must read every version."""
+    if version != PICKLE_VERSION:
+        raise ValueError(
+            f"pickle: the tensor is in format version {version!r}, and this tensorx reads up to "
+            f"version {PICKLE_VERSION}; upgrade tensorx"
+        )
+    dtype, shape, device, data = state
+    x = from_bytes(data, as_dtype(dtype, "pickle"), shape, "pickle")
+    # Bytes cannot be written to, and it is only the protocol that chose them.
+    return convert(x, None, device, True if isinstance(data, bytes) else None, "pickle")
+
+
+_rebuild_tensor.__module__ = "tensorx"
