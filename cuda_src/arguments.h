@@ -9,6 +9,7 @@ TX_BEGIN
 
 inline constexpr int kThreads = 256, kWarp = 32, kWarps = kThreads / kWarp, kOperands = 4;
 inline constexpr int kMostStateBytes = 40;  // of a reduction or a scan
+inline constexpr int kTile = 2048;          // elements that a block sorts or compacts
 
 // A walk counts bundles: runs of a few elements along the innermost axis, the last of a row
 // perhaps short. A narrow walk does its arithmetic in 32 bits.
@@ -36,6 +37,8 @@ template <class Job, bool wide, int walk_count> struct Arguments {
   Job job;
   Walk<wide> walks[walk_count];
 };
+
+template <class Job> struct Arguments<Job, false, 0> { Job job; };
 
 // How a block's threads are shared out: 2^lane_bits lanes work on each line.
 struct Teams {
@@ -74,6 +77,36 @@ struct ProductJob {
   char* data[3];
   i64 m, n, k;
   i64 row_strides[3], column_strides[3];
+};
+
+struct PickJob {  // a gather or a scatter; data[2] is the index
+  char* data[3];
+  i64 size, step;  // of what an index counts
+  int* failed;     // if not null, set by an index out of range
+  char* order;     // where each sorted index came from, laid out as they are
+  i64 length, index_step, source_step;  // of a scatter's line
+};
+
+struct CompactJob {
+  char *out, *mask, *source;  // with no output, it counts; with no source, it writes positions
+  i64* counts;                // for each tile, and then their running totals
+  i64 size, room;
+};
+
+struct SortJob {  // one pass over rows of `length`, into rows of `out_length`
+  char* values;   // this and the next may be null
+  i64* indices;
+  char* source;
+  i64* positions;  // of the source's elements; null in the first pass
+  i64* counts;
+  i64 rows, length, out_length, kept, tiles;
+  int bits, descending, moves;
+};
+
+struct SearchJob {
+  i64* out;
+  char *table, *wanted;
+  i64 size, count, right;
 };
 
 TX_END

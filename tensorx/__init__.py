@@ -2,16 +2,18 @@
 
 from math import e, inf, nan, pi
 
-from . import cuda, linalg
+from . import cuda, fft, linalg
 from ._config import empty_cache, show_config
 from ._cpu.threads import get_num_threads, set_num_threads
 from ._dispatch.fill import empty, zeros
 from ._exchange import _rebuild_tensor as _rebuild_tensor  # stored pickles name it
 from ._exchange import from_dlpack
+from ._io.files import load, save
 from ._ops.arithmetic import (
     add,
     divide,
     floor_divide,
+    fma,
     multiply,
     pow,
     reciprocal,
@@ -31,6 +33,7 @@ from ._ops.bitwise import (
     logical_or,
     logical_xor,
 )
+from ._ops.closeness import allclose, isclose
 from ._ops.comparison import (
     clip,
     equal,
@@ -45,9 +48,11 @@ from ._ops.comparison import (
     minimum,
     not_equal,
     relu,
+    sat01,
     signbit,
     where,
 )
+from ._ops.complexes import polar, view_as_complex, view_as_real
 from ._ops.creation import (
     asarray,
     empty_like,
@@ -59,8 +64,6 @@ from ._ops.creation import (
     ones,
     ones_like,
     tensor,
-    tril,
-    triu,
     zeros_like,
 )
 from ._ops.defaults import defaults, set_defaults
@@ -81,10 +84,30 @@ from ._ops.exponential import (
     sigmoid,
     sqrt,
 )
+from ._ops.gathering import gather, repeat, take, take_along_axis
+from ._ops.inspection import API_VERSIONS as _API_VERSIONS
+from ._ops.inspection import __array_namespace_info__
+from ._ops.joining import concat, hstack, split, stack, unstack, vstack
+from ._ops.logsumexp import logsumexp
 from ._ops.moments import mean, meanall, std, stdall, var, varall
+from ._ops.nan_reductions import (
+    nanargmax,
+    nanargmin,
+    nancumprod,
+    nancumsum,
+    nanmax,
+    nanmean,
+    nanmin,
+    nanprod,
+    nanstd,
+    nansum,
+    nanvar,
+)
 from ._ops.norms import dist, norm, normall, renorm
-from ._ops.products import matmul
+from ._ops.padding import pad
+from ._ops.products import matmul, outer, tensordot, vecdot
 from ._ops.ranges import arange, linspace, logspace
+from ._ops.rearranging import diff, roll, tile
 from ._ops.reductions import (
     all,
     any,
@@ -113,6 +136,8 @@ from ._ops.rounding import (
     sign,
     trunc,
 )
+from ._ops.scattering import index_put, masked_fill, put, scatter, scatter_reduce
+from ._ops.searching import isin, nonzero, searchsorted
 from ._ops.shapes import (
     broadcast_arrays,
     broadcast_shapes,
@@ -122,11 +147,14 @@ from ._ops.shapes import (
     flip,
     matrix_transpose,
     moveaxis,
+    permute,
     permute_dims,
     reshape,
     squeeze,
     transpose,
 )
+from ._ops.sorting import argsort, sort, topk
+from ._ops.triangles import diagonal, tril, triu
 from ._ops.trigonometric import (
     acos,
     acosh,
@@ -142,6 +170,7 @@ from ._ops.trigonometric import (
     tan,
     tanh,
 )
+from ._ops.unique import unique_all, unique_counts, unique_inverse, unique_values
 from ._runtime.dtypes import (
     bfloat16,
     bool,
@@ -163,173 +192,37 @@ from ._scope import scope
 from ._tensor import Tensor
 from ._version import __version__
 
+__array_api_version__ = _API_VERSIONS[-1]
 newaxis = None
 
 # fmt: off
 __all__ = [
-    "Tensor",
-    "__version__",
-    "abs",
-    "acos",
-    "acosh",
-    "add",
-    "all",
-    "any",
-    "arange",
-    "argmax",
-    "argmin",
-    "asarray",
-    "asin",
-    "asinh",
-    "astype",
-    "atan",
-    "atan2",
-    "atanh",
-    "bfloat16",
-    "bitwise_and",
-    "bitwise_invert",
-    "bitwise_left_shift",
-    "bitwise_or",
-    "bitwise_right_shift",
-    "bitwise_xor",
-    "bool",
-    "broadcast_arrays",
-    "broadcast_shapes",
-    "broadcast_to",
-    "can_cast",
-    "cbrt",
-    "ceil",
-    "clip",
-    "complex64",
-    "complex128",
-    "conj",
-    "copysign",
-    "cos",
-    "cosh",
-    "count_nonzero",
-    "cuda",
-    "cumulative_prod",
-    "cumulative_sum",
-    "defaults",
-    "dist",
-    "divide",
-    "e",
-    "empty",
-    "empty_cache",
-    "empty_like",
-    "equal",
-    "erf",
-    "exp",
-    "exp2",
-    "expand_dims",
-    "expm1",
-    "eye",
-    "finfo",
-    "flatten",
-    "flip",
-    "float16",
-    "float32",
-    "float64",
-    "floor",
-    "floor_divide",
-    "from_function",
-    "from_dlpack",
-    "full",
-    "full_like",
-    "get_num_threads",
-    "greater",
-    "greater_equal",
-    "hypot",
-    "iinfo",
-    "imag",
-    "inf",
-    "int8",
-    "int16",
-    "int32",
-    "int64",
-    "isdtype",
-    "isfinite",
-    "isinf",
-    "isnan",
-    "less",
-    "less_equal",
-    "linalg",
-    "linspace",
-    "log",
-    "log1p",
-    "log2",
-    "log10",
-    "logaddexp",
-    "logical_and",
-    "logical_not",
-    "logical_or",
-    "logical_xor",
-    "logspace",
-    "matmul",
-    "matrix_transpose",
-    "max",
-    "maximum",
-    "mean",
-    "meanall",
-    "meshgrid",
-    "min",
-    "minimum",
-    "moveaxis",
-    "multiply",
-    "nan",
-    "negative",
-    "newaxis",
-    "nextafter",
-    "norm",
-    "normall",
-    "not_equal",
-    "ones",
-    "ones_like",
-    "permute_dims",
-    "pi",
-    "positive",
-    "pow",
-    "prod",
-    "real",
-    "reciprocal",
-    "relu",
-    "remainder",
-    "renorm",
-    "reshape",
-    "result_type",
-    "round",
-    "rsqrt",
-    "scope",
-    "set_defaults",
-    "set_num_threads",
-    "show_config",
-    "sigmoid",
-    "sign",
-    "signbit",
-    "sin",
-    "sinh",
-    "sqrt",
-    "square",
-    "squeeze",
-    "std",
-    "stdall",
-    "subtract",
-    "sum",
-    "tan",
-    "tanh",
-    "tensor",
-    "transpose",
-    "tril",
-    "triu",
-    "trunc",
-    "uint8",
-    "uint16",
-    "uint32",
-    "uint64",
-    "var",
-    "varall",
-    "where",
-    "zeros",
-    "zeros_like",
+    "Tensor", "__array_api_version__", "__array_namespace_info__", "__version__", "abs", "acos",
+    "acosh", "add", "all", "allclose", "any", "arange", "argmax", "argmin", "argsort", "asarray",
+    "asin", "asinh", "astype", "atan", "atan2", "atanh", "bfloat16", "bitwise_and",
+    "bitwise_invert", "bitwise_left_shift", "bitwise_or", "bitwise_right_shift", "bitwise_xor",
+    "bool", "broadcast_arrays", "broadcast_shapes", "broadcast_to", "can_cast", "cbrt", "ceil",
+    "clip", "complex64", "complex128", "concat", "conj", "copysign", "cos", "cosh", "count_nonzero",
+    "cuda", "cumulative_prod", "cumulative_sum", "defaults", "diagonal", "diff", "dist", "divide",
+    "e", "empty", "empty_cache", "empty_like", "equal", "erf", "exp", "exp2", "expand_dims",
+    "expm1", "eye", "fft", "finfo", "flatten", "flip", "float16", "float32", "float64", "floor",
+    "floor_divide", "fma", "from_dlpack", "from_function", "full", "full_like", "gather",
+    "get_num_threads", "greater", "greater_equal", "hstack", "hypot", "iinfo", "imag", "index_put",
+    "inf", "int8", "int16", "int32", "int64", "isclose", "isdtype", "isfinite", "isin", "isinf",
+    "isnan", "less", "less_equal", "linalg", "linspace", "load", "log", "log1p", "log2", "log10",
+    "logaddexp", "logical_and", "logical_not", "logical_or", "logical_xor", "logspace", "logsumexp",
+    "masked_fill", "matmul", "matrix_transpose", "max", "maximum", "mean", "meanall", "meshgrid",
+    "min", "minimum", "moveaxis", "multiply", "nan", "nanargmax", "nanargmin", "nancumprod",
+    "nancumsum", "nanmax", "nanmean", "nanmin", "nanprod", "nanstd", "nansum", "nanvar", "negative",
+    "newaxis", "nextafter", "nonzero", "norm", "normall", "not_equal", "ones", "ones_like", "outer",
+    "pad", "permute", "permute_dims", "pi", "polar", "positive", "pow", "prod", "put", "real",
+    "reciprocal", "relu", "remainder", "renorm", "repeat", "reshape", "result_type", "roll",
+    "round", "rsqrt", "sat01", "save", "scatter", "scatter_reduce", "scope", "searchsorted",
+    "set_defaults", "set_num_threads", "show_config", "sigmoid", "sign", "signbit", "sin", "sinh",
+    "sort", "split", "sqrt", "square", "squeeze", "stack", "std", "stdall", "subtract", "sum",
+    "take", "take_along_axis", "tan", "tanh", "tensor", "tensordot", "tile", "topk", "transpose",
+    "tril", "triu", "trunc", "uint8", "uint16", "uint32", "uint64", "unique_all", "unique_counts",
+    "unique_inverse", "unique_values", "unstack", "var", "varall", "vecdot", "view_as_complex",
+    "view_as_real", "vstack", "where", "zeros", "zeros_like",
 ]
 # fmt: on

@@ -9,7 +9,9 @@ from ._dispatch.indexing cimport get_item, set_item
 from ._dispatch.matmul cimport matmul
 from ._runtime.array cimport Array, Storage, assign_view, check_open, close_array, look
 from ._runtime.convert cimport is_operand
-from ._runtime.dtypes cimport BOOL, COMPLEX, INTEGER, category, dtype_of, itemsize
+from ._runtime.dtypes cimport (
+    BOOL, COMPLEX, INTEGER, DType, category, dtype_of, itemsize, parse_dtype,
+)
 from ._runtime.export cimport export_buffer, release_buffer, to_list
 from ._runtime.foreign cimport export_ndarray
 from ._runtime.layout cimport View, as_tuple, is_contiguous, shape_of, size_of
@@ -17,6 +19,11 @@ from ._runtime.scalars cimport load_scalar
 from ._runtime.transfer cimport on_host, require_host
 from ._runtime.views cimport reshape, swap_axes
 
+import numpy as np
+
+from ._runtime.windows import retyped_view
+
+cdef tuple DTYPE_LIKE = (DType, str, type, np.dtype)
 cdef Elementwise ADD, SUBTRACT, MULTIPLY, DIVIDE, FLOOR_DIVIDE, REMAINDER
 cdef Elementwise AND, OR, XOR, LEFT_SHIFT, RIGHT_SHIFT, NEGATIVE, POSITIVE, ABS, INVERT
 cdef Elementwise EQUAL, NOT_EQUAL, LESS, LESS_EQUAL, GREATER, GREATER_EQUAL
@@ -151,7 +158,9 @@ cdef class TensorBase(Array):
         return reshape(self, shape[0] if len(shape) == 1 else shape, copy, "reshape")
 
     def view(self, *shape):
-        """Return a view in another shape. It is a ValueError if only a copy can have it."""
+        """Return a view in another shape, or of the same bytes as a dtype. It never copies."""
+        if len(shape) == 1 and isinstance(shape[0], DTYPE_LIKE):
+            return retyped_view(self, dtype_of(parse_dtype(shape[0], "view")), "view")
         return reshape(self, shape[0] if len(shape) == 1 else shape, False, "view")
 
     def tolist(self):
@@ -316,7 +325,7 @@ cdef class TensorBase(Array):
     def __irshift__(self, other):
         return operate(RIGHT_SHIFT, self, other, self)
 
-    def __pow__(a, b, modulus):
+    def __pow__(a, b, modulus=None):
         return exponentiate(a, b, modulus, None)
 
     def __ipow__(self, other):

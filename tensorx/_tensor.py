@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Sequence
+from types import ModuleType
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self
 
 import numpy as np
@@ -14,16 +16,28 @@ from ._dispatch.fill import copied, fill, new_tensor
 from ._ops import (
     arithmetic,
     bitwise,
+    closeness,
     comparison,
+    complexes,
     creation,
     dtypes,
     exponential,
+    gathering,
+    inspection,
+    joining,
+    logsumexp,
     moments,
+    nan_reductions,
     norms,
     products,
+    rearranging,
     reductions,
     rounding,
+    scattering,
+    searching,
     shapes,
+    sorting,
+    triangles,
     trigonometric,
 )
 from ._printing import format_repr, format_str
@@ -86,6 +100,12 @@ class Tensor(TensorBase):
         source = self.astype("float32") if widens else self
         return np.asarray(source.numpy(), dtype, copy=copy)
 
+    def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
+        if api_version is not None and api_version not in inspection.API_VERSIONS:
+            known = ", ".join(inspection.API_VERSIONS)
+            raise ValueError(f"__array_namespace__: expected one of {known}, not {api_version!r}")
+        return sys.modules["tensorx"]
+
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
         return describe_interface(self)
@@ -135,6 +155,12 @@ class Tensor(TensorBase):
             else:
                 dtype = target
         return dtypes.astype(self, self.dtype if dtype is None else dtype, copy=copy, device=device)
+
+    def to_device(self, device: DeviceLike, /, *, stream: None = None) -> Tensor:
+        """Return `to(device)`. The copy follows the work queued on the current stream."""
+        if stream is not None:
+            raise ValueError("to_device: stream must be None; make it the current stream instead")
+        return self.to(device=as_device(device, "to_device"))
 
     def new_zeros(self, *shape: Shape, dtype: DTypeLike | None = None) -> Tensor:
         """Return zeros of that shape, with this tensor's dtype and device."""
@@ -238,6 +264,15 @@ class Tensor(TensorBase):
     atanh, atanh_ = trigonometric.atanh, _in_place(trigonometric.atanh)
     logical_not, logical_not_ = bitwise.logical_not, _in_place(bitwise.logical_not)
     relu, relu_ = comparison.relu, _in_place(comparison.relu)
+    sat01, sat01_ = comparison.sat01, _in_place(comparison.sat01)
+    fma, fma_ = arithmetic.fma, _in_place(arithmetic.fma)
+    tril, tril_ = triangles.tril, _in_place(triangles.tril)
+    triu, triu_ = triangles.triu, _in_place(triangles.triu)
+    masked_fill, masked_fill_ = scattering.masked_fill, _in_place(scattering.masked_fill)
+    scatter, scatter_ = scattering.scatter, scattering.scatter_
+    scatter_reduce, scatter_reduce_ = scattering.scatter_reduce, scattering.scatter_reduce_
+    put, put_ = scattering.put, scattering.put_
+    index_put, index_put_ = scattering.index_put, scattering.index_put_
 
     eq = comparison.equal
     ne = comparison.not_equal
@@ -278,8 +313,28 @@ class Tensor(TensorBase):
     squeeze = shapes.squeeze
     flip = shapes.flip
     broadcast_to = shapes.broadcast_to
-    tril = creation.tril
-    triu = creation.triu
+    split = joining.split
+    unstack = joining.unstack
+    roll = rearranging.roll
+    tile = rearranging.tile
+    diff = rearranging.diff
+    diagonal = triangles.diagonal
+    view_as_complex = complexes.view_as_complex
+    view_as_real = complexes.view_as_real
+    outer = products.outer
+    isclose = closeness.isclose
+    allclose = closeness.allclose
+    logsumexp = logsumexp.logsumexp
+    nansum = nan_reductions.nansum
+    nanmean = nan_reductions.nanmean
+    sort = sorting.sort
+    argsort = sorting.argsort
+    topk = sorting.topk
+    nonzero = searching.nonzero
+    take = gathering.take
+    take_along_axis = gathering.take_along_axis
+    gather = gathering.gather
+    repeat = gathering.repeat
 
 
 set_tensor_class(Tensor)

@@ -190,8 +190,17 @@ def test_null_strides_and_an_offset():
 
 @pytest.mark.parametrize(
     "fields",
-    [{"major": 2}, {"lanes": 4}, {"code": 3}, {"bits": 8}, {"ndim": 33}, {"ndim": -1}]
-    + [{"shape": None}, {"data": None}, {"device": (10, 0)}],
+    [
+        {"major": 2},
+        {"lanes": 4},
+        {"code": 3},
+        {"bits": 8},
+        {"ndim": 33},
+        {"ndim": -1},
+        {"shape": None},
+        {"data": None},
+        {"device": (10, 0)},
+    ],
     ids=str,
 )
 def test_a_refused_capsule_is_given_back(fields):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import tensorx
-from tensorx._cli import bench, info
+from tensorx._cli import bench, convert, info, inspect
 from tensorx._cli.arguments import Parser
 from tensorx._cli.exits import exit_status
 
@@ -16,10 +16,12 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _dispatch(argv: Sequence[str] | None) -> int:
-    parser = Parser(prog="tensorx", description="Measure and inspect the tensorx library.")
+    parser = Parser(
+        prog="tensorx", description="Measure tensorx, and look into or convert files of tensors."
+    )
     parser.add_argument("--version", action="version", version=f"tensorx {tensorx.__version__}")
     commands = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND")
-    modules = {"bench": bench, "info": info}
+    modules = {"bench": bench, "info": info, "inspect": inspect, "convert": convert}
     for name, module in modules.items():
         module.add_arguments(
             commands.add_parser(name, help=module.SUMMARY, description=module.SUMMARY)

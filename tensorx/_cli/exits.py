@@ -3,8 +3,8 @@
 import os
 import signal
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 from tensorx._bench.errors import BenchError
 from tensorx._cli.formatting import printable
@@ -38,6 +38,15 @@ def exit_status(command: Callable[[], int]) -> int:
         complain(f"error: {error}")
         _discard_unwritable_output()
         return REFUSED
+
+
+@contextmanager
+def refusing() -> Iterator[None]:
+    """Report what the library says of the user's data in one line."""
+    try:
+        yield
+    except (ValueError, MemoryError) as error:
+        raise BenchError(str(error) or "out of memory") from error
 
 
 def complain(message: str) -> None:

@@ -31,6 +31,14 @@ def format_seconds(seconds: float | None) -> str:
     return format_number(seconds) + "s"
 
 
+def format_bytes(count: int) -> str:
+    """Return a size such as `1.25 MB`."""
+    for unit, scale in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+        if count >= scale:
+            return f"{format_number(count / scale)} {unit}"
+    return count_of(count, "byte")
+
+
 def format_ratio(ratio: float | None) -> str:
     """Return a speed-up such as `2.50x`."""
     return NOTHING if ratio is None else format_number(ratio) + "x"

@@ -1,16 +1,25 @@
 """Writing to the terminal. Everything goes out as literal text, never as markup."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.progress import (
+    BarColumn,
+    DownloadColumn,
+    MofNCompleteColumn,
+    Progress,
+    TextColumn,
+    TimeElapsedColumn,
+)
 from rich.text import Text
 
 from tensorx._bench.case import Case
-from tensorx._cli.formatting import printable
+from tensorx._cli.formatting import format_bytes, printable
 
 Cell = str | Text
+
+_LARGE_FILE = 50_000_000
 
 
 class _Console(Console):
@@ -76,6 +85,27 @@ def progress(cases: Sequence[Case]) -> Iterator[Iterator[Case]]:
 
     with bar:
         yield tracked()
+
+
+@contextmanager
+def byte_progress(total: int) -> Iterator[Callable[[int], object]]:
+    """Give a function to tell of more bytes done. Large work gets a bar, or in a log ten lines."""
+    console, done = _Console(stderr=True), 0
+
+    def log(count: int) -> None:
+        nonlocal done
+        before, done = done, done + count
+        if total >= _LARGE_FILE and 10 * done // total > 10 * before // total:
+            console.print(Text(f"[{100 * done // total}%] {format_bytes(done)}"))
+
+    if total < _LARGE_FILE or not console.is_interactive:
+        yield log
+        return
+    with Progress(
+        BarColumn(), DownloadColumn(), TimeElapsedColumn(), console=console, transient=True
+    ) as bar:
+        task = bar.add_task("", total=total)
+        yield lambda count: bar.advance(task, count)
 
 
 def _logged(cases: Sequence[Case], console: Console) -> Iterator[Case]:

@@ -4,12 +4,14 @@ cimport cython
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
-from .._runtime.backend cimport COPY, Backend, Number, Reduction
+from .._runtime.backend cimport COPY, Backend, Lookup, Number, Reduction, Sorting
 from .._runtime.dtypes cimport UINT8
 from .._runtime.layout cimport View, append_axis
 from .map cimport run_iota, run_map
 from .matmul cimport run_matmul
 from .memory cimport allocate as allocate_block, release as release_block
+from .ordering cimport run_search, run_sort
+from .picking cimport run_compact, run_gather, run_scatter
 from .reduce cimport run_reduce
 from .scan cimport run_scan
 
@@ -60,6 +62,21 @@ cdef class CpuBackend(Backend):
 
     cdef int matmul(self, int semiring, int dtype, const View* views) except -1:
         return run_matmul(semiring, dtype, views)
+
+    cdef int sort(self, const Sorting* sorting) except -1:
+        return run_sort(sorting)
+
+    cdef int search_sorted(self, const View* views, bint right) except -1:
+        return run_search(views, right)
+
+    cdef int gather(self, const View* views, Lookup lookup) except -1:
+        return run_gather(views, lookup)
+
+    cdef int scatter(self, int functor, const View* views, int axis, Lookup lookup) except -1:
+        return run_scatter(functor, views, axis, lookup)
+
+    cdef int compact(self, const View* views, int count) except -1:
+        return run_compact(views, count)
 
 
 register_host(CpuBackend())

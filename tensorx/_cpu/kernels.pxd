@@ -48,6 +48,41 @@ cdef extern from "_cpu/loops/loops.h" nogil:
         void (*combine)(char*, const char*, int64_t) noexcept nogil
         double (*spin)(int64_t) noexcept nogil
 
+    cdef struct SortTeam:
+        int parts
+        void (*run)(
+            void (*)(const void*, int64_t, int64_t, char*) noexcept nogil, const void*, int, int64_t
+        ) noexcept
+
+    const int64_t WORKBENCH_BYTES "kWorkbenchBytes"
+
+    cdef struct SortJob:
+        char* values
+        char* indices
+        const char* source
+        int64_t length, kept
+        bint descending
+        int64_t candidates
+        char* benches
+        char* words
+
+    cdef struct OrderKernel:
+        void (*sort)(const SortJob*, SortTeam) noexcept nogil
+        void (*search)(char*, const char*, int64_t, const char*, int64_t, bint) noexcept nogil
+
+    cdef struct PickJob:
+        Tile indexed, direct, index
+        int64_t rows, columns, size, step
+
+    ctypedef bint (*PickLoop)(const PickJob*) noexcept nogil
+
+    cdef struct CompactJob:
+        char* out
+        const char* mask
+        const char* source
+        int64_t begin, end, room
+        int itemsize
+
     cdef struct Loops:
         const MapKernel* (*find_map)(const char*, int) noexcept nogil
         const MapKernel* (*find_cast)(int, int) noexcept nogil
@@ -58,6 +93,11 @@ cdef extern from "_cpu/loops/loops.h" nogil:
         void (*fence)() noexcept nogil
         void (*copy)(Tile, Tile, int64_t, int64_t, int) noexcept nogil
         uint64_t (*read)(const char*, int64_t) noexcept nogil
+        const OrderKernel* (*find_order)(int) noexcept nogil
+        PickLoop (*find_gather)(int) noexcept nogil
+        PickLoop (*find_scatter)(const char*, int) noexcept nogil
+        int64_t (*count_true)(const char*, int64_t) noexcept nogil
+        void (*compact)(const CompactJob*) noexcept nogil
 
 
 cdef const Loops* chosen_loops() noexcept nogil

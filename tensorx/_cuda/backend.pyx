@@ -3,13 +3,15 @@
 cimport cython
 from libc.stdint cimport int64_t, uintptr_t
 
-from .._runtime.backend cimport COPY, Backend, Number, Reduction
-from .._runtime.dtypes cimport UINT8
+from .._runtime.backend cimport COPY, Backend, Lookup, Number, Reduction, Sorting
+from .._runtime.dtypes cimport UINT8, itemsize
 from .._runtime.layout cimport View, append_axis
 from .launch cimport Launcher
 from .lines cimport run_reduce, run_scan
 from .map cimport run_iota, run_map
 from .matmul cimport run_matmul
+from .ordering cimport run_search, run_sort
+from .picking cimport run_compact, run_gather, run_scatter
 
 
 @cython.final
@@ -72,3 +74,18 @@ cdef class CudaBackend(Backend):
 
     cdef int matmul(self, int semiring, int dtype, const View* views) except -1:
         return run_matmul(self.launcher, semiring, dtype, views)
+
+    cdef int sort(self, const Sorting* sorting) except -1:
+        return run_sort(self.launcher, sorting, 8 * itemsize(sorting.dtype))
+
+    cdef int search_sorted(self, const View* views, bint right) except -1:
+        return run_search(self.launcher, views, right)
+
+    cdef int gather(self, const View* views, Lookup lookup) except -1:
+        return run_gather(self.launcher, views, lookup)
+
+    cdef int scatter(self, int functor, const View* views, int axis, Lookup lookup) except -1:
+        return run_scatter(self.launcher, functor, views, axis, lookup)
+
+    cdef int compact(self, const View* views, int count) except -1:
+        return run_compact(self.launcher, views, count)

@@ -6,6 +6,7 @@ from .._runtime.plan cimport Plan
 
 cdef extern from "_cuda/packing.h" namespace "tx" nogil:
     const int THREADS "tx::kThreads"
+    const int TILE "tx::kTile"
     int64_t count_bundles(const Plan& plan, int width)
 
 
@@ -31,6 +32,10 @@ cdef class Launcher:
 
 
 cdef str cuda_type(int dtype)
+cdef str moved_type(int dtype)
+cdef int without_walks(
+    Launcher launcher, tuple template, const void* job, int job_bytes, int64_t blocks
+) except -1
 cdef int packed_operands(const View* views, const Plan* plans, int walks, int width) noexcept
 
 

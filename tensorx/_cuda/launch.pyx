@@ -7,7 +7,7 @@ from libc.stdint cimport uintptr_t
 
 import numpy as np
 
-from .._runtime.dtypes cimport itemsize
+from .._runtime.dtypes cimport COMPLEX, UINT8, category, itemsize
 from .._runtime.layout cimport checked_bytes
 
 from .sources import instantiate
@@ -37,6 +37,13 @@ cdef str cuda_type(int dtype):
     return CUDA_TYPES[dtype]
 
 
+cdef str moved_type(int dtype):
+    """The type that stands for all of its size. Complex numbers are less aligned than that."""
+    if category(dtype) != COMPLEX:
+        dtype = UINT8 + bits_to_count(itemsize(dtype))
+    return CUDA_TYPES[dtype]
+
+
 @cython.final
 @cython.auto_pickle(False)
 cdef class Launcher:
@@ -48,7 +55,7 @@ cdef class Launcher:
 
     cdef int launch(self, tuple template, const Launch* launch) except -1:
         """`template` names a struct of cuda_src/, then its arguments after `wide`."""
-        cdef bint wide = self.force_wide
+        cdef bint wide = self.force_wide and launch.walks > 0
         cdef cnp.npy_intp one = 1
         cdef int i
         for i in range(launch.walks):
@@ -85,6 +92,13 @@ cdef class Launcher:
             view.strides[axis] = stride
             stride *= view.shape[axis]
         return self.scratch(nbytes, &view.data)
+
+
+cdef int without_walks(
+    Launcher launcher, tuple template, const void* job, int job_bytes, int64_t blocks
+) except -1:
+    cdef Launch launch = Launch(job, job_bytes, NULL, 0, 1, blocks, 1)
+    return launcher.launch(template, &launch)
 
 
 cdef int packed_operands(const View* views, const Plan* plans, int walks, int width) noexcept:

@@ -4,11 +4,11 @@ from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
 from .._runtime.backend cimport COPY, kernel_name
-from .._runtime.dtypes cimport COMPLEX, UINT8, category, itemsize
+from .._runtime.dtypes cimport COMPLEX, category, itemsize
 from .._runtime.layout cimport axis_bit, copy_view
 from .._runtime.plan cimport MAX_OPERANDS, Axis, Plan, distance, make_plan, remove_axis
 from .launch cimport (
-    THREADS, Launch, bits_to_count, ceil_divide, count_bundles, cuda_type, packed_operands,
+    THREADS, Launch, ceil_divide, count_bundles, cuda_type, moved_type, packed_operands,
 )
 
 
@@ -39,8 +39,8 @@ cdef tuple element_types(int functor, int dtype, const View* views, int count):
     cdef int i
     if functor == COPY:
         dtype = views[0].dtype
-        if views[1].dtype == dtype and category(dtype) != COMPLEX:  # which is less aligned
-            return (cuda_type(UINT8 + bits_to_count(itemsize(dtype))),) * 3
+        if views[1].dtype == dtype:
+            return (moved_type(dtype),) * 3
     return (cuda_type(dtype), *[cuda_type(views[i].dtype) for i in range(count)])
 
 

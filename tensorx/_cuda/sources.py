@@ -9,7 +9,11 @@ KERNELS = next(
     (folder for folder in (_PACKAGE / "cuda_src",) if folder.is_dir()), _PACKAGE.parent / "cuda_src"
 )
 INCLUDE_FOLDERS = (KERNELS, _PACKAGE)
-_FILES = {"Transpose": "map"}  # other templates are in the file of their name
+_FILES = {  # other templates are in the file of their name
+    "Transpose": "map",
+    **dict.fromkeys(("Gather", "Scatter"), "pick"),
+    **dict.fromkeys(("SortTiles", "SortDigits", "Search"), "sort"),
+}
 
 
 def source_files() -> list[Path]:

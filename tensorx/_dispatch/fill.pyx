@@ -5,7 +5,7 @@ from .._runtime.backend cimport COPY, Number
 from .._runtime.convert cimport operand
 from .._runtime.defaults cimport choose_device, default_dtype
 from .._runtime.dtypes cimport FLOATING, DType, parse_dtype
-from .._runtime.layout cimport parse_shape, same_elements
+from .._runtime.layout cimport copy_view, parse_shape, same_elements
 from .._runtime.scalars cimport (
     BECAME_INFINITE, NOT_A_SCALAR, STORED, Element, refusal, scalar_category, store_scalar,
 )
@@ -38,27 +38,48 @@ def copied(Array x not None, DType dtype not None, bint keep_order, str operatio
     return wrap(&view, storage)
 
 
+cdef Storage read_data(View* view, object value, const View* target, Device device, str operation):
+    """Describe a value to be assigned, less the leading axes of size 1 that the target lacks."""
+    cdef Storage storage = look(operand(value, operation, device, target.dtype), view)
+    cdef int axis, extra = 0
+    check_cast(view.dtype, target.dtype, operation)
+    while view.ndim - extra > target.ndim and view.shape[extra] == 1:
+        extra += 1
+    view.ndim -= extra
+    for axis in range(view.ndim):
+        view.shape[axis], view.strides[axis] = view.shape[axis + extra], view.strides[axis + extra]
+    return storage
+
+
+cdef Storage read_value(View* view, object value, const View* target, Device device, str operation):
+    """Describe what `write` would assign, as elements of the target's dtype on the device."""
+    cdef View views[2]
+    cdef Storage storage
+    if scalar_category(value) == NOT_A_SCALAR:
+        storage = read_data(view, value, target, device, operation)
+        if view.dtype == target.dtype:
+            return storage
+        return copy_to_new(view, storage, target.dtype, operation)
+    view.dtype, view.ndim = target.dtype, 0
+    storage = allocate(view, device, operation)
+    copy_view(&views[0], view)
+    write(views, storage, value, operation)
+    return storage
+
+
 cdef int write(View* views, Storage target, object value, str operation) except -1:
     """Write a scalar, a tensor or nested data over views[0]."""
     cdef Element element
     cdef Storage storage = None
     cdef View* source = &views[1]
-    cdef int axis, extra, outcome, dtype = views[0].dtype
+    cdef int outcome, dtype = views[0].dtype
     if scalar_category(value) != NOT_A_SCALAR:
         source.data, source.dtype, source.ndim = <char*>&element, dtype, 0
         outcome = store_scalar(source.data, dtype, value, scalar_category(value))
         if outcome != STORED and outcome != BECAME_INFINITE:
             raise refusal(outcome, value, dtype, operation)
     else:
-        storage = look(operand(value, operation, target.device, dtype), source)
-        check_cast(source.dtype, dtype, operation)
-        extra = 0  # leading axes of size 1 that the target lacks
-        while source.ndim - extra > views[0].ndim and source.shape[extra] == 1:
-            extra += 1
-        source.ndim -= extra
-        for axis in range(source.ndim):
-            source.shape[axis] = source.shape[axis + extra]
-            source.strides[axis] = source.strides[axis + extra]
+        storage = read_data(source, value, &views[0], target.device, operation)
     storage = separate(source, &views[0], storage, operation)
     if not same_elements(source, &views[0]):  # as at the end of x[key] += y
         target.device.backend.map(COPY, dtype, views, 2, (storage is None) << 1)
@@ -71,6 +92,13 @@ def fill(Array target not None, value, str operation):
     check_writable(target, operation)
     write(views, look(target, &views[0]), value, operation)
     return target
+
+
+def assigned(value, Array target not None, str operation):
+    """Return a value in the dtype and on the device that assigning it to `target` would give it."""
+    cdef View whole, view
+    cdef Device device = look(target, &whole).device
+    return wrap(&view, read_value(&view, value, &whole, device, operation), True)
 
 
 def fill_steps(Array vector not None, start, step):

@@ -23,6 +23,7 @@ _RECIPROCAL = Elementwise("reciprocal", "to_floating")
 _POW = Elementwise("pow", takes=NUMBERS, guard="not_negative")
 _ADD_SCALED = Elementwise("add", takes=NUMBERS, functor="add_scaled")
 _SUBTRACT_SCALED = Elementwise("subtract", takes=NUMBERS, functor="subtract_scaled")
+_FMA = Elementwise("fma", takes=NUMBERS)
 _COMMON_POWERS: dict[object, Elementwise] = {
     exponent: Elementwise("pow", functor=functor)
     for exponent, functor in {2: "square", 3: "cube", 0.5: "half_power", -1: "reciprocal"}.items()
@@ -73,6 +74,11 @@ def subtract(
     if alpha is None:
         return _SUBTRACT.binary(x1, x2, out)
     return _SUBTRACT_SCALED.ternary(x1, x2, alpha, out)
+
+
+def fma(x1: Operand, x2: Operand, x3: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return x1 * x2 + x3, rounded once for float32 and float64."""
+    return _FMA.ternary(x1, x2, x3, out)
 
 
 def pow(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:

@@ -29,6 +29,7 @@ _SIGNBIT = Elementwise("signbit", "tests", takes=ORDERED)
 _MAXIMUM = Elementwise("maximum", takes=ORDERED)
 _MINIMUM = Elementwise("minimum", takes=ORDERED)
 _RELU = Elementwise("relu", takes=REAL_NUMBERS)
+_SAT01 = Elementwise("sat01", takes=REAL_NUMBERS)
 _WHERE = Elementwise("where", "chooses")
 _CLIP = Elementwise("clip", takes=ORDERED)
 _CLIP_BELOW = Elementwise("clip", takes=ORDERED, functor="maximum")
@@ -101,6 +102,11 @@ def minimum(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor
 def relu(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return maximum(x, 0)."""
     return _RELU.unary(x, out)
+
+
+def sat01(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return clip(x, 0, 1)."""
+    return _SAT01.unary(x, out)
 
 
 def where(condition: Operand, x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:

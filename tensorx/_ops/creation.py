@@ -9,7 +9,6 @@ from .._dispatch.fill import copied, fill, new_tensor
 from .._runtime.convert import as_tensor, convert
 from .._runtime.layout import integer_argument, normalize_shape
 from .._runtime.views import reshaped
-from .comparison import where
 from .dtypes import is_python_scalar
 from .ranges import arange
 from .shapes import broadcast_arrays
@@ -132,28 +131,6 @@ def eye(
     if count > 0:
         result.view(-1)[top * columns + left :: columns + 1][:count] = 1
     return result
-
-
-def _triangle(x: Operand, k: int, upper: bool, operation: str) -> Tensor:
-    x = as_tensor(x, operation)
-    if x.ndim < 2:
-        raise ValueError(f"{operation}: expected matrices, not the shape {x.shape}")
-    rows, columns = x.shape[-2:]
-    k = min(max(integer_argument(k, "k", operation), -rows), columns)
-    if x.size == 0:
-        return copied(x, x.dtype, False, operation)
-    edge, column = arange(k, k + rows, device=x.device)[:, None], arange(columns, device=x.device)
-    return where(column >= edge if upper else column <= edge, x, False)
-
-
-def tril(x: Operand, /, k: int = 0) -> Tensor:
-    """Return matrices with zeros above the diagonal that lies k above the main one."""
-    return _triangle(x, k, False, "tril")
-
-
-def triu(x: Operand, /, k: int = 0) -> Tensor:
-    """Return matrices with zeros below the diagonal that lies k above the main one."""
-    return _triangle(x, k, True, "triu")
 
 
 def _along(vector: Tensor, axis: int, ndim: int) -> Tensor:

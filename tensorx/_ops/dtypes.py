@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeGuard
 
 from .._core import TensorBase
 from .._dispatch.fill import copied
-from .._runtime.convert import as_tensor, convert
+from .._runtime.convert import as_tensor, convert, tensor_beside
 from .._runtime.defaults import promote_scalar
 from .._runtime.device import as_device
 from .._runtime.dtypes import DTYPES, DType, as_dtype, promote_types
@@ -48,6 +48,20 @@ class IntegerInfo(NamedTuple):
 
 def real_dtype(dtype: DType) -> DType:
     return DTYPES[f"float{4 * dtype.itemsize}"] if dtype.kind == "c" else dtype
+
+
+def complex_dtype(dtype: DType) -> DType:
+    """Return the complex dtype that holds a floating one."""
+    return promote_scalar(dtype, 1j)
+
+
+def double_dtype(dtype: DType) -> DType:
+    return DTYPES["complex128" if dtype.kind == "c" else "float64"]
+
+
+def computing_dtype(dtype: DType) -> DType:
+    """Return float32 for the 16-bit floats, and other dtypes as they are."""
+    return DTYPES["float32"] if dtype.kind == "f" and dtype.itemsize == 2 else dtype
 
 
 def integer_range(dtype: DType) -> tuple[int, int]:
@@ -90,6 +104,33 @@ def common_dtype(operands: Sequence[object], operation: str) -> DType:
     dtypes.sort(key=lambda dtype: dtype.kind not in "fc")
     promoted = reduce(lambda a, b: promote_types(a, b, operation), dtypes)
     return reduce(promote_scalar, filter(is_python_scalar, operands), promoted)
+
+
+def promoted_pair(
+    x1: Operand, x2: Operand, operation: str, by_value: bool = False
+) -> tuple[Tensor, Tensor, DType]:
+    """Return two operands as tensors on one device, and the dtype that they promote to.
+
+    With `by_value`, as for a comparison, integers count as float64.
+    """
+    if not isinstance(x1, TensorBase) and (isinstance(x2, TensorBase) or is_python_scalar(x1)):
+        second = as_tensor(x2, operation)
+        first = _beside(x1, second, operation, by_value)
+    else:
+        first = as_tensor(x1, operation)
+        second = _beside(x2, first, operation, by_value)
+    if by_value and {first.dtype.kind, second.dtype.kind} & {"i", "u"}:
+        is_complex = "c" in (first.dtype.kind, second.dtype.kind)
+        return first, second, DTYPES["complex128" if is_complex else "float64"]
+    return first, second, promote_types(first.dtype, second.dtype, operation)
+
+
+def _beside(value: Operand, sibling: Tensor, operation: str, by_value: bool) -> Tensor:
+    if not is_python_scalar(value):
+        return tensor_beside(value, sibling, operation)
+    exact = by_value and sibling.dtype.kind in "biu"
+    dtype = promote_scalar(DTYPES["float64"] if exact else sibling.dtype, value)
+    return convert(value, dtype, sibling.device, None, operation)
 
 
 def result_type(*arrays_and_dtypes: Tensor | DTypeLike | Scalar) -> DType:

@@ -8,7 +8,7 @@ from .._dispatch.reduction import reduce
 from .._runtime.convert import as_tensor
 from .._runtime.defaults import default_float
 from .._runtime.dtypes import DTYPES, DType
-from .dtypes import astype, real_dtype
+from .dtypes import astype, double_dtype, real_dtype
 from .exponential import sqrt
 from .rounding import imag, real
 
@@ -30,14 +30,17 @@ def floating_result(dtype: DType) -> DType:
     return dtype if dtype.kind in "fc" else default_float()
 
 
+def average(name: str, x: Tensor, axis: Axes, keepdims: bool) -> Tensor:
+    dtype, result = working_dtype(x.dtype), floating_result(x.dtype)
+    return reduce(name, "sum", x, axis, keepdims, dtype, result, correction=0)
+
+
 def mean(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     """Return the arithmetic mean; NaN if there are no elements."""
-    x = as_tensor(x, "mean")
-    dtype, result = working_dtype(x.dtype), floating_result(x.dtype)
-    return reduce("mean", "sum", x, axis, keepdims, dtype, result, correction=0)
+    return average("mean", as_tensor(x, "mean"), axis, keepdims)
 
 
-def _spread(
+def spread(
     name: str,
     x: Operand,
     axis: Axes,
@@ -54,8 +57,8 @@ def _spread(
         return reduce(
             name, "var", x, axis, keepdims, dtype, result, correction=correction, root=root
         )
-    total = _spread(name, real(x), axis, correction, keepdims, False, FLOAT64)
-    total += _spread(name, imag(x), axis, correction, keepdims, False, FLOAT64)
+    total = spread(name, real(x), axis, correction, keepdims, False, FLOAT64)
+    total += spread(name, imag(x), axis, correction, keepdims, False, FLOAT64)
     return astype(sqrt(total, out=total) if root else total, result, copy=False)
 
 
@@ -69,31 +72,29 @@ def var(
     x: Operand, /, axis: Axes = None, *, correction: float = 0, keepdims: bool = False
 ) -> Tensor:
     """Return the sum of squared deviations over N - correction; NaN unless that is positive."""
-    return _spread("var", x, axis, correction, keepdims, False)
+    return spread("var", x, axis, correction, keepdims, False)
 
 
 def std(
     x: Operand, /, axis: Axes = None, *, correction: float = 0, keepdims: bool = False
 ) -> Tensor:
     """Return the square root of `var`."""
-    return _spread("std", x, axis, correction, keepdims, True)
+    return spread("std", x, axis, correction, keepdims, True)
 
 
 def meanall(x: Operand, /) -> float | complex:
     """Return the mean of all elements as a Python number, in double precision."""
     x = as_tensor(x, "meanall")
-    result = DTYPES["complex128"] if x.dtype.kind == "c" else FLOAT64
-    dtype = working_dtype(x.dtype)
-    mean: float | complex
-    mean = reduce("meanall", "sum", x, None, False, dtype, result, correction=0).item()
-    return mean
+    dtype, result = working_dtype(x.dtype), double_dtype(x.dtype)
+    mean = reduce("meanall", "sum", x, None, False, dtype, result, correction=0)
+    return complex(mean) if result.kind == "c" else float(mean)
 
 
 def varall(x: Operand, /, biased: bool = False) -> float:
     """Return the variance of all elements as a Python float, over N - 1 unless `biased`."""
-    return float(_spread("varall", x, None, not biased, False, False, FLOAT64))
+    return float(spread("varall", x, None, not biased, False, False, FLOAT64))
 
 
 def stdall(x: Operand, /, biased: bool = False) -> float:
     """Return the square root of `varall`."""
-    return float(_spread("stdall", x, None, not biased, False, True, FLOAT64))
+    return float(spread("stdall", x, None, not biased, False, True, FLOAT64))

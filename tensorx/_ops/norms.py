@@ -12,15 +12,15 @@ from .._runtime.convert import as_tensor, convert
 from .._runtime.dtypes import DTYPES, DType, promote_types
 from .._runtime.layout import normalize_axis
 from .._runtime.views import common_shape
-from .arithmetic import multiply
-from .dtypes import is_python_scalar, real_dtype, result_type
+from .dtypes import astype, computing_dtype, is_python_scalar, real_dtype, result_type
 from .moments import FLOAT64, float_argument, floating_result, working_dtype
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
     from .annotations import Axes, Operand
 
-_RENORM_FACTOR = Elementwise("renorm", functor="renorm_factor")
+_RENORM_ROOT = Elementwise("renorm", functor="renorm_root")
+_RESCALE = Elementwise("renorm", functor="multiply_twice")
 _REDUCERS = {
     0: "sum",
     1: "sum",
@@ -32,7 +32,7 @@ _REDUCERS = {
 }
 
 
-def _norm(
+def p_norm(
     name: str,
     x: Tensor,
     y: Tensor | None,
@@ -68,19 +68,19 @@ def norm(x: Operand, /, p: float = 2, axis: Axes = None, keepdims: bool = False)
 
     p may be fractional, negative or infinite; 0 counts the non-zero elements.
     """
-    return _norm("norm", as_tensor(x, "norm"), None, p, axis, keepdims)
+    return p_norm("norm", as_tensor(x, "norm"), None, p, axis, keepdims)
 
 
 def vector_norm(
     x: Operand, /, *, axis: Axes = None, keepdims: bool = False, ord: float = 2
 ) -> Tensor:
     """Return `norm`, in the array API standard's spelling."""
-    return _norm("vector_norm", as_tensor(x, "vector_norm"), None, ord, axis, keepdims)
+    return p_norm("vector_norm", as_tensor(x, "vector_norm"), None, ord, axis, keepdims)
 
 
 def normall(x: Operand, /, p: float = 2) -> float:
     """Return the p-norm of all elements as a Python float, accumulated in double precision."""
-    return float(_norm("normall", as_tensor(x, "normall"), None, p, None, False, FLOAT64))
+    return float(p_norm("normall", as_tensor(x, "normall"), None, p, None, False, FLOAT64))
 
 
 def dist(x: Operand, y: Operand, /, p: float = 2) -> Tensor:
@@ -88,8 +88,8 @@ def dist(x: Operand, y: Operand, /, p: float = 2) -> Tensor:
     x = as_tensor(x, "dist")
     if is_python_scalar(y):
         y = convert(y, working_dtype(result_type(x, y)), x.device, None, "dist")
-        return _norm("dist", x, y, p, None, False, real_dtype(floating_result(x.dtype)))
-    return _norm("dist", x, as_tensor(y, "dist", x.device), p, None, False)
+        return p_norm("dist", x, y, p, None, False, real_dtype(floating_result(x.dtype)))
+    return p_norm("dist", x, as_tensor(y, "dist", x.device), p, None, False)
 
 
 def renorm(x: Operand, /, p: float, axis: int, maxnorm: float) -> Tensor:
@@ -101,7 +101,7 @@ def renorm(x: Operand, /, p: float, axis: int, maxnorm: float) -> Tensor:
         raise ValueError(f"renorm: maxnorm must be 0 or more, not {maxnorm}")
     result = floating_result(x.dtype)
     others = [each for each in range(x.ndim) if each != axis]
-    wide = promote_types(real_dtype(result), DTYPES["float32"], "renorm")
-    factors = _norm("renorm", x, None, p, others, True, wide)
-    _RENORM_FACTOR.binary(factors, maxnorm, factors)
-    return multiply(x, factors, out=new_tensor(x.shape, result, x.device, False, "renorm"))
+    roots = p_norm("renorm", x, None, p, others, True, FLOAT64)
+    _RENORM_ROOT.binary(roots, maxnorm, roots)
+    roots = astype(roots, computing_dtype(real_dtype(result)), copy=False)
+    return _RESCALE.binary(x, roots, new_tensor(x.shape, result, x.device, False, "renorm"))

@@ -1,16 +1,115 @@
-"""Matrix products."""
+"""Products of vectors, matrices and tensors."""
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from .._dispatch.elementwise import Elementwise
+from .._dispatch.fill import new_tensor
 from .._dispatch.matmul import matmul as multiply_matrices
+from .._dispatch.reduction import reduce
+from .._runtime.layout import RANK_LIMIT, integer_argument, normalize_axis
+from .._runtime.views import common_shape, permute, reshaped
+from .arithmetic import subtract
+from .categories import NUMBERS
+from .dtypes import astype, computing_dtype, promoted_pair
+from .joining import unstack
+from .rounding import conj
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
-    from .annotations import Operand
+    from .annotations import Operand, Shape
+
+_OUTER = Elementwise("outer", functor={"bool": "bitwise_and"} | dict.fromkeys(NUMBERS, "multiply"))
 
 
 def matmul(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return x1 @ x2. Leading axes broadcast, and a vector acts as a row or a column."""
     return multiply_matrices(x1, x2, out)
+
+
+def outer(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
+    """Return the matrix of x1[i] * x2[j], for two vectors."""
+    x1, x2, _ = promoted_pair(x1, x2, "outer")
+    if x1.ndim != 1 or x2.ndim != 1:
+        raise ValueError(f"outer: expected vectors, not the shapes {x1.shape} and {x2.shape}")
+    return _OUTER.binary(x1[:, None], x2, out)
+
+
+def _vector_axis(x1: Tensor, x2: Tensor, axis: int, operation: str) -> int:
+    """Return the axis counted from the end, if both have it in one size."""
+    rank = min(x1.ndim, x2.ndim)
+    back = normalize_axis(axis, rank, operation) - rank
+    if axis >= 0 and x1.ndim != x2.ndim:
+        raise ValueError(f"{operation}: for {x1.shape} and {x2.shape} count the axis from the end")
+    if x1.shape[back] != x2.shape[back]:
+        raise ValueError(f"{operation}: sizes differ along axis {axis}: {x1.shape} and {x2.shape}")
+    return back
+
+
+def vecdot(x1: Operand, x2: Operand, /, axis: int = -1) -> Tensor:
+    """Return the sums of conj(x1) * x2 along an axis. The other axes broadcast."""
+    name = "vecdot"
+    x1, x2, dtype = promoted_pair(x1, x2, name)
+    axis = _vector_axis(x1, x2, axis, name)
+    if dtype.kind == "c":
+        common_shape([x1.shape, x2.shape], name)
+        return reduce(name, "sum", conj(x1) * x2, axis, False, dtype, dtype)
+    reducer, functor = ("any", "bitwise_and") if dtype.kind == "b" else ("sum", "multiply")
+    wide = computing_dtype(dtype)
+    return reduce(name, reducer, x1, axis, False, wide, dtype, functor=functor, other=x2)
+
+
+def cross(x1: Operand, x2: Operand, /, *, axis: int = -1) -> Tensor:
+    """Return the cross products of vectors of size 3 along an axis. The other axes broadcast."""
+    x1, x2, dtype = promoted_pair(x1, x2, "cross")
+    axis = _vector_axis(x1, x2, axis, "cross")
+    if dtype.kind == "b":
+        raise TypeError("cross: not defined for bool")
+    if x1.shape[axis] != 3:
+        raise ValueError(f"cross: the size of axis {axis} in {x1.shape} is not 3")
+    shape = common_shape([x1.shape, x2.shape], "cross")
+    result = new_tensor(shape, dtype, x1.device, False, "cross")
+    a, b = (unstack(astype(x, computing_dtype(dtype), copy=False), axis) for x in (x1, x2))
+    for i, part in enumerate(unstack(result, axis)):
+        subtract(a[i - 2] * b[i - 1], a[i - 1] * b[i - 2], out=part)
+    return result
+
+
+def _summed_axes(x1: Tensor, x2: Tensor, axes: int | Sequence[Shape]) -> list[list[int]]:
+    if not isinstance(axes, list | tuple):
+        count = integer_argument(axes, "axes", "tensordot")
+        if not 0 <= count <= min(x1.ndim, x2.ndim):
+            raise ValueError(f"tensordot: cannot sum {count} axes of {x1.shape} and {x2.shape}")
+        return [list(range(x1.ndim - count, x1.ndim)), list(range(count))]
+    if len(axes) != 2:
+        raise ValueError(f"tensordot: expected a count or two lists of axes, not {axes}")
+    summed = []
+    for x, given in zip((x1, x2), axes, strict=True):
+        listed = given if isinstance(given, Sequence) else [given]
+        summed.append([normalize_axis(axis, x.ndim, "tensordot") for axis in listed])
+        if len(set(summed[-1])) != len(listed):
+            raise ValueError(f"tensordot: an axis is repeated in {given}")
+    return summed
+
+
+def tensordot(x1: Operand, x2: Operand, /, axes: int | Sequence[Shape] = 2) -> Tensor:
+    """Sum products over so many last axes of x1 and first of x2, or over two lists of axes."""
+    name = "tensordot"
+    x1, x2, _ = promoted_pair(x1, x2, name)
+    left, right = _summed_axes(x1, x2, axes)
+    inner = [x1.shape[axis] for axis in left]
+    if inner != [x2.shape[axis] for axis in right]:
+        raise ValueError(
+            f"tensordot: axes {left} of {x1.shape} and {right} of {x2.shape} differ in size"
+        )
+    x1 = permute(x1, [*(axis for axis in range(x1.ndim) if axis not in left), *left], name)
+    x2 = permute(x2, [*right, *(axis for axis in range(x2.ndim) if axis not in right)], name)
+    rows, columns = x1.shape[: x1.ndim - len(inner)], x2.shape[len(inner) :]
+    if len(rows + columns) > RANK_LIMIT:
+        raise ValueError(f"tensordot: a tensor has at most {RANK_LIMIT} dimensions")
+    a = reshaped(x1, (math.prod(rows), math.prod(inner)), None, name)
+    b = reshaped(x2, (math.prod(inner), math.prod(columns)), None, name)
+    return reshaped(multiply_matrices(a, b, None), rows + columns, None, name)

@@ -29,56 +29,60 @@ def _total_dtype(x: Tensor, dtype: DTypeLike | None, operation: str) -> DType:
     return dtype
 
 
-def _total(name: str, x: Operand, axis: Axes, dtype: DTypeLike | None, keepdims: bool) -> Tensor:
+def total(
+    name: str, reducer: str, x: Operand, axis: Axes, dtype: DTypeLike | None, keepdims: bool
+) -> Tensor:
     x = as_tensor(x, name)
     source, result = x.dtype, _total_dtype(x, dtype, name)
     if source is result or (source.kind in "biu" and result.kind in "iu"):
         # Integers wrap to the same total whether or not they are cast first.
-        return reduce(name, name, x, axis, keepdims, source, result)
+        return reduce(name, reducer, x, axis, keepdims, source, result)
     if source.kind != "c" and result.kind == "c":
-        return astype(_total(name, x, axis, real_dtype(result), keepdims), result)
-    return reduce(name, name, x, axis, keepdims, result, result)
+        return astype(total(name, reducer, x, axis, real_dtype(result), keepdims), result)
+    return reduce(name, reducer, x, axis, keepdims, result, result)
 
 
 def sum(
     x: Operand, /, axis: Axes = None, *, dtype: DTypeLike | None = None, keepdims: bool = False
 ) -> Tensor:
     """Return the sum. Integers and bools give 64 bits; floats are accumulated in double."""
-    return _total("sum", x, axis, dtype, keepdims)
+    return total("sum", "sum", x, axis, dtype, keepdims)
 
 
 def prod(
     x: Operand, /, axis: Axes = None, *, dtype: DTypeLike | None = None, keepdims: bool = False
 ) -> Tensor:
     """Return the product. A real one overflows only if the result itself does."""
-    return _total("prod", x, axis, dtype, keepdims)
+    return total("prod", "prod", x, axis, dtype, keepdims)
 
 
-def _extreme(name: str, x: Operand, axis: Axes, keepdims: bool, result: DType | None) -> Tensor:
+def extreme(
+    name: str, reducer: str, x: Operand, axis: Axes, keepdims: bool, result: DType | None
+) -> Tensor:
     x = as_tensor(x, name)
     if x.dtype.kind == "c":
         raise TypeError(f"{name}: not defined for {x.dtype}")
-    return reduce(name, name, x, axis, keepdims, x.dtype, result or x.dtype)
+    return reduce(name, reducer, x, axis, keepdims, x.dtype, result or x.dtype)
 
 
 def max(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     """Return the greatest element. NaN propagates."""
-    return _extreme("max", x, axis, keepdims, None)
+    return extreme("max", "max", x, axis, keepdims, None)
 
 
 def min(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     """Return the least element. NaN propagates."""
-    return _extreme("min", x, axis, keepdims, None)
+    return extreme("min", "min", x, axis, keepdims, None)
 
 
 def argmax(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     """Return the first position of the greatest element or of NaN; row-major over several axes."""
-    return _extreme("argmax", x, axis, keepdims, _INT64)
+    return extreme("argmax", "argmax", x, axis, keepdims, _INT64)
 
 
 def argmin(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     """Return the first position of the least element or of NaN; row-major over several axes."""
-    return _extreme("argmin", x, axis, keepdims, _INT64)
+    return extreme("argmin", "argmin", x, axis, keepdims, _INT64)
 
 
 def any(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
@@ -97,16 +101,20 @@ def count_nonzero(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -
     return reduce("count_nonzero", "sum", x, axis, keepdims, _BOOL, _INT64)
 
 
-def _running(
-    name: str, x: Operand, axis: int | None, dtype: DTypeLike | None, initial: bool
+def running(
+    operation: str,
+    scanner: str,
+    x: Operand,
+    axis: int | None,
+    dtype: DTypeLike | None,
+    initial: bool,
 ) -> Tensor:
-    operation = f"cumulative_{name}"
     x = as_tensor(x, operation)
     if axis is None:
         if x.ndim > 1:
             raise ValueError(f"{operation}: the shape {x.shape} needs an axis")
         x, axis = x.reshape(x.size), 0
-    return scan(operation, name, x, axis, _total_dtype(x, dtype, operation), initial)
+    return scan(operation, scanner, x, axis, _total_dtype(x, dtype, operation), initial)
 
 
 def cumulative_sum(
@@ -118,7 +126,7 @@ def cumulative_sum(
     include_initial: bool = False,
 ) -> Tensor:
     """Return the running sums along an axis; `include_initial` puts a 0 first."""
-    return _running("sum", x, axis, dtype, include_initial)
+    return running("cumulative_sum", "sum", x, axis, dtype, include_initial)
 
 
 def cumulative_prod(
@@ -130,4 +138,4 @@ def cumulative_prod(
     include_initial: bool = False,
 ) -> Tensor:
     """Return the running products along an axis; `include_initial` puts a 1 first."""
-    return _running("prod", x, axis, dtype, include_initial)
+    return running("cumulative_prod", "prod", x, axis, dtype, include_initial)

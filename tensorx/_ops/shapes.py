@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from .._runtime.convert import as_tensor
 from .._runtime.layout import RANK_LIMIT, normalize_axes, normalize_axis
-from .._runtime.views import broadcast_view, common_shape, permute, reshaped, swap_axes
+from .._runtime.views import broadcast_view, common_shape, reshaped, swap_axes
+from .._runtime.views import permute as permute_axes
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
@@ -36,7 +37,12 @@ def flatten(x: Operand, /, start: int = 0, end: int = -1) -> Tensor:
 
 def permute_dims(x: Operand, /, axes: Sequence[int]) -> Tensor:
     """Return a view whose axis i is axis `axes[i]` of x."""
-    return permute(as_tensor(x, "permute_dims"), axes, "permute_dims")
+    return permute_axes(as_tensor(x, "permute_dims"), axes, "permute_dims")
+
+
+def permute(x: Operand, axes: Sequence[int], /) -> Tensor:
+    """Return `permute_dims`, in PyTorch's spelling."""
+    return permute_axes(as_tensor(x, "permute"), axes, "permute")
 
 
 def transpose(x: Operand, first: int, second: int, /) -> Tensor:
@@ -63,7 +69,7 @@ def moveaxis(
     order = [axis for axis in range(x.ndim) if axis not in moved]
     for place, axis in sorted(zip((place % x.ndim for place in places), sources, strict=True)):
         order.insert(place, axis)
-    return permute(x, order, "moveaxis")
+    return permute_axes(x, order, "moveaxis")
 
 
 def expand_dims(x: Operand, /, axis: int | Sequence[int] = 0) -> Tensor:

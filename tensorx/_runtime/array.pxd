@@ -36,6 +36,7 @@ cdef Storage borrow(object owner, Device device)
 cdef int assign_view(Array array, const View* view, Storage storage, bint readonly) except -1
 cdef Array wrap(const View* view, Storage storage, bint readonly=*)
 cdef Storage copy_to_new(View* view, Storage storage, int dtype, str operation, bint keep_order=*)
+cdef Storage make_contiguous(View* view, Storage storage, str operation)
 cdef bint find_order(int* order, const View* views, int count) noexcept
 cdef int check_cast(int source, int target, str operation) except -1
 cdef int close_array(void* array) except -1

@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from .backend cimport COPY
 from .device cimport host_device
 from .dtypes cimport BOOL, COMPLEX, FLOAT32, category, dtype_of, itemsize
-from .layout cimport RANK_ROOM, checked_bytes, copy_view, magnitude, shape_of
+from .layout cimport RANK_ROOM, checked_bytes, copy_view, is_contiguous, magnitude, shape_of
 
 
 cdef extern from "_runtime/instances.h":
@@ -293,3 +293,7 @@ cdef Storage copy_to_new(
     storage.device.backend.map(COPY, dtype, views, 2)
     copy_view(view, &views[0])
     return result
+
+
+cdef Storage make_contiguous(View* view, Storage storage, str operation):
+    return storage if is_contiguous(view) else copy_to_new(view, storage, view.dtype, operation)

@@ -13,9 +13,22 @@ cdef enum:
     COPY = 0  # the kernel that only casts
     MAX_KERNELS = 512
 
-cdef enum:  # what the caller of `gather` or `scatter` may promise of the indices
-    IN_RANGE = 1  # so the result need not be waited for
-    DISTINCT = 2  # no two in a line name the same element
+
+cdef struct Lookup:
+    # What indices count: `size` places, `step` bytes apart. Negative ones count from the end.
+    int64_t size, step
+    bint in_range  # a promise, so that the verdict of `gather` need not be waited for
+    bint distinct  # a promise to `scatter` that no two name the same element
+
+
+cdef struct Sorting:
+    # Rows that lie end to end. Either output may be null.
+    char* values
+    char* indices
+    char* source
+    int dtype
+    int64_t rows, length, kept
+    bint descending
 
 
 cdef struct Reduction:
@@ -44,12 +57,10 @@ cdef class Backend:
     cdef int reduce(self, const Reduction* reduction, const View* views, int count) except -1
     cdef int scan(self, int scanner, const View* views, int axis) except -1
     cdef int matmul(self, int semiring, int dtype, const View* views) except -1
-    cdef int sort(
-        self, const View* values, const View* indices, const View* source, int axis, bint descending
-    ) except -1
+    cdef int sort(self, const Sorting* sorting) except -1
     cdef int search_sorted(self, const View* views, bint right) except -1
-    cdef int gather(self, const View* views, int axis, int promises) except -1
-    cdef int scatter(self, int functor, const View* views, int axis, int promises) except -1
+    cdef int gather(self, const View* views, Lookup lookup) except -1
+    cdef int scatter(self, int functor, const View* views, int axis, Lookup lookup) except -1
     cdef int compact(self, const View* views, int count) except -1
 
 

@@ -46,16 +46,12 @@ cdef class Backend:
         """Multiply stacks of matrices, none empty, whose leading sizes are equal."""
         raise NotImplementedError
 
-    cdef int sort(
-        self, const View* values, const View* indices, const View* source, int axis, bint descending
-    ) except -1:
-        """Write the first k elements of each line along `axis`, once it is stably sorted.
+    cdef int sort(self, const Sorting* sorting) except -1:
+        """Write the first `kept` elements of each stably sorted row, and their int64 positions.
 
-        The outputs are row-major and have the source's shape, but k on `axis`, from 1 up to the
-        source's size there. Either may be null. `values` gets the elements bit for bit (a true
-        bool may become 1), and `indices` their positions in the line as int64. The dtype is not
-        complex. All NaNs are equal and greater than any number, and -0 equals 0. Equal elements
-        keep their order in both directions.
+        Values keep their bits, though a true bool may become 1. The dtype is not complex. All NaNs
+        are equal and greater than any number, and -0 equals 0. Equal elements keep their order in
+        both directions.
         """
         raise NotImplementedError
 
@@ -68,25 +64,23 @@ cdef class Backend:
         """
         raise NotImplementedError
 
-    cdef int gather(self, const View* views, int axis, int promises) except -1:
-        """out[i, j, k] = source[i, index[i, j, k], k], where j stands for `axis`.
+    cdef int gather(self, const View* views, Lookup lookup) except -1:
+        """Give each element of the output the one that lies index * step beyond the source's.
 
-        The views are out, source and index. They have one shape, but for the source's size n on
-        `axis`. The output is row-major and has the source's dtype. The index is int64, has zero
-        strides where whole rows are taken, and counts from the end if it is negative.
-        Returns 1 if an index lies outside [-n, n): it is not followed, and the output is void.
+        The views are out, source and index, in one shape. The output is row-major and has the
+        source's dtype, and the index is int64. Returns 1 if an index is out of range: it is not
+        followed, and the output is void.
         """
         raise NotImplementedError
 
-    cdef int scatter(self, int functor, const View* views, int axis, int promises) except -1:
-        """t = functor(t, source[i, j, k]) for t = target[i, index[i, j, k], k], in the order of j.
+    cdef int scatter(self, int functor, const View* views, int axis, Lookup lookup) except -1:
+        """t = functor(t, source) for the t that lies index * step beyond the target's element.
 
-        The views are target, source and index. They have one shape, but for the target's size n
-        on `axis`. Target and source share a dtype, and may have any strides; two lines never
-        name the same element. The index and the result are as in `gather`, so a caller whose
-        target must survive a bad index checks first. The functor is COPY, with which the last
-        write wins, or add, multiply, maximum or minimum. Those four never get bools or 16-bit
-        floats, nor the last two complex numbers, and they round to the dtype at each step.
+        The views are target, source and index, in one shape. Only positions that differ on `axis`
+        alone can name the same element, and they take effect in order. The caller has checked the
+        indices; one that is out of range all the same is not followed. The functor is COPY, add,
+        multiply, maximum or minimum. The last four never get bools or 16-bit floats. Target and
+        source share a dtype, but for add and multiply a floating target is in double precision.
         """
         raise NotImplementedError
 

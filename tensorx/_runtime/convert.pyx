@@ -154,3 +154,7 @@ def as_tensor(data, str operation, Device device=None):
         check_open(<Array>data)
         return data
     return operand(data, operation, device)
+
+
+def tensor_beside(data, sibling, str operation):
+    return operand_beside(data, sibling, operation)

@@ -58,6 +58,10 @@ def set_process_defaults(DType dtype, Device device):
         process_device = device
 
 
+def default_device():
+    return choose_device(None, "default_device")
+
+
 def default_float():
     return dtype_of(default_dtype(FLOATING))
 

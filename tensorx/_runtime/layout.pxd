@@ -1,6 +1,8 @@
 from cpython.object cimport PyObject
 from libc.stdint cimport int64_t, uint64_t
 
+from .dtypes cimport itemsize
+
 
 cdef extern from "Python.h":
     # With a null error, an integer beyond 64 bits gives the nearest one within.
@@ -55,6 +57,16 @@ cdef inline void copy_view(View* to, const View* source) noexcept nogil:
     to.data, to.dtype, to.ndim = source.data, source.dtype, 0
     for axis in range(source.ndim):
         append_axis(to, source.shape[axis], source.strides[axis])
+
+
+cdef inline void as_vector(View* view) noexcept nogil:
+    """For a contiguous view."""
+    view.shape[0], view.strides[0], view.ndim = size_of(view), itemsize(view.dtype), 1
+
+
+cdef inline void swap_in_view(View* view, int a, int b) noexcept nogil:
+    view.shape[a], view.shape[b] = view.shape[b], view.shape[a]
+    view.strides[a], view.strides[b] = view.strides[b], view.strides[a]
 
 
 cdef inline int64_t magnitude(int64_t stride) noexcept nogil:

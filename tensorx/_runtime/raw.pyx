@@ -3,11 +3,11 @@
 from cpython.memoryview cimport PyMemoryView_GET_BUFFER
 from libc.stdint cimport int64_t
 
-from .array cimport Array, borrow, copy_to_new, look, wrap
+from .array cimport Array, borrow, copy_to_new, look, make_contiguous, wrap
 from .device cimport host_device
 from .dtypes cimport UINT8, DType, itemsize, real_part
 from .foreign cimport export_ndarray
-from .layout cimport append_axis, checked_bytes, is_contiguous, parse_shape, shape_of, size_of
+from .layout cimport append_axis, checked_bytes, parse_shape, shape_of, size_of
 from .transfer cimport on_host
 
 
@@ -30,8 +30,7 @@ def bytes_of(Array array not None, str operation):
     """Return the tensor's own memory if it is contiguous and on the host, or else a copy."""
     cdef View view
     cdef Storage own = look(array, &view), storage = on_host(&view, own, operation)
-    if not is_contiguous(&view):
-        storage = copy_to_new(&view, storage, view.dtype, operation)
+    storage = make_contiguous(&view, storage, operation)
     cdef int64_t nbytes = size_of(&view) * itemsize(view.dtype)
     view.dtype, view.ndim = UINT8, 0
     append_axis(&view, nbytes, 1)

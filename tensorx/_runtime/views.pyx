@@ -8,7 +8,7 @@ from .array cimport Storage, copy_to_new, look, wrap
 from .dtypes cimport COMPLEX, category, itemsize, real_part
 from .layout cimport (
     MAX_RANK, append_axis, broadcast, checked_bytes, merge_shapes, parse_axes,
-    parse_axis, parse_shape, saturated_index, shape_of, size_of,
+    parse_axis, parse_shape, saturated_index, shape_of, size_of, swap_in_view,
 )
 
 
@@ -27,7 +27,7 @@ cdef int64_t position_in(object item, int axis, int64_t size) except -1:
         or getattr(getattr(item, "dtype", None), "kind", "i") not in "iu"
     ):
         raise IndexError(
-            f"index: expected an integer, a slice, None or ..., not {type(item).__name__}"
+            f"index: expected integers, bools, a slice, None or ..., not {type(item).__name__}"
         )
     cdef int64_t position = saturated_index(item, NULL)
     if not -size <= position < size:
@@ -158,8 +158,7 @@ cpdef Array swap_axes(Array array, object first, object second, str operation):
     cdef Storage storage = look(array, &view)
     cdef int a = parse_axis(first, view.ndim, operation)
     cdef int b = parse_axis(second, view.ndim, operation)
-    view.shape[a], view.shape[b] = view.shape[b], view.shape[a]
-    view.strides[a], view.strides[b] = view.strides[b], view.strides[a]
+    swap_in_view(&view, a, b)
     return wrap(&view, storage, array.readonly)
 
 

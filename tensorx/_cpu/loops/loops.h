@@ -78,6 +78,49 @@ struct ProductKernel {
   double (*spin)(int64_t rounds);
 };
 
+// Threads for the phases of one long sort. `run` calls `work` on each of `parts` tasks, and waits.
+struct SortTeam {
+  int parts;
+  void (*run)(void (*work)(const void*, int64_t, int64_t, char*), const void* job, int parts,
+              int64_t elements);
+};
+
+inline constexpr int64_t kWorkbenchBytes = 448 << 10;
+
+// Writes the first `kept` of a line's sorted elements, and their positions. Either may be null.
+struct SortJob {
+  char *values, *indices;
+  const char* source;
+  int64_t length, kept;
+  bool descending;
+  int64_t candidates;  // if not 0, selects among so many at a time: at least 2 * kept + 64
+  char* benches;       // kWorkbenchBytes for each part of the team
+  // 16 bytes for each candidate of each part; or else 8 an element, and 16 unless all are kept.
+  char* words;
+};
+
+struct OrderKernel {
+  void (*sort)(const SortJob*, SortTeam);
+  void (*search)(char* out, const char* table, int64_t size, const char* wanted, int64_t count,
+                 bool right);
+};
+
+// Pairs each element of `direct` with the one that lies index * step beyond that of `indexed`.
+struct PickJob {
+  Tile indexed, direct, index;
+  int64_t rows, columns;
+  int64_t size, step;
+};
+typedef bool (*PickLoop)(const PickJob*);  // stops with false at an index outside [-size, size)
+
+// Fills `room` elements from the places between `begin` and `end` at which the mask is true.
+struct CompactJob {
+  char* out;
+  const char *mask, *source;  // with no source, the places themselves
+  int64_t begin, end, room;
+  int itemsize;
+};
+
 struct Loops {
   // The lookups give null if there is no kernel for exactly that dtype.
   const MapKernel* (*find_map)(const char* name, int dtype);
@@ -90,6 +133,11 @@ struct Loops {
   void (*fence)();  // after streaming, before another thread reads
   void (*copy)(Tile to, Tile from, int64_t rows, int64_t columns, int itemsize);  // any strides
   uint64_t (*read)(const char* data, int64_t bytes);  // as fast as it can, to measure bandwidth
+  const OrderKernel* (*find_order)(int dtype);
+  PickLoop (*find_gather)(int itemsize);
+  PickLoop (*find_scatter)(const char* name, int source_dtype);
+  int64_t (*count_true)(const char* mask, int64_t size);
+  void (*compact)(const CompactJob*);
 };
 
 // The table of that instruction set, or null if this processor cannot run it.

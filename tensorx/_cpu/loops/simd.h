@@ -102,6 +102,24 @@ template <Vector M> TX_FN bool any(M mask) {
 
 template <Vector M> TX_FN bool all(M mask) { return !any(!mask); }
 
+// Bit i is lane i.
+template <Vector M> TX_FN u64 lane_bits(M mask) {
+#if defined(__AVX512F__)
+  const auto bits = bit_cast<__m512i>(mask);
+  if constexpr (kLaneBits<M> == 64) return _mm512_movepi64_mask(bits);
+  else if constexpr (kLaneBits<M> == 32) return _mm512_movepi32_mask(bits);
+  else return _mm512_movepi8_mask(bits);
+#elif defined(__x86_64__)
+  if constexpr (kLaneBits<M> == 64) return TX_MM(movemask_pd)(bit_cast<Vec<double>>(mask));
+  else if constexpr (kLaneBits<M> == 32) return TX_MM(movemask_ps)(bit_cast<Vec<float>>(mask));
+  else return u32(TX_MM(movemask_epi8)(bit_cast<Vec<i64>>(mask)));
+#else
+  u64 bits = 0;
+  if (any(mask)) TX_UNROLL for (int i = 0; i < kLanes<M>; ++i) bits |= u64(mask[i] & 1) << i;
+  return bits;
+#endif
+}
+
 // The mask must have one.
 template <Vector M> TX_FN int first_set_lane(M mask) {
 #if defined(__AVX512F__)

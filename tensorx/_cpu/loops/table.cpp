@@ -24,8 +24,8 @@ static uint64_t read_bytes(const char* data, int64_t bytes) {
   return any((seen[0] | seen[1] | seen[2] | seen[3]) != 0);
 }
 
-extern constinit const Loops loops = {find_map, find_cast,    find_any_reduce,
-                                      find_scan, find_product, map_tile,
-                                      stream_fence, copy_tile, read_bytes};
+extern constinit const Loops loops = {
+    find_map,  find_cast,  find_any_reduce, find_scan,   find_product, map_tile,   stream_fence,
+    copy_tile, read_bytes, find_order,      find_gather, find_scatter, count_true, compact};
 
 TX_END

@@ -1,4 +1,4 @@
-// The parts of one instruction set's table, each defined in the source file of its name.
+// The parts of one instruction set's table.
 #pragma once
 
 #include <string.h>
@@ -31,5 +31,10 @@ const ScanKernel* find_scan(const char* name, int dtype);
 const ProductKernel* find_product(const char* name, int dtype);
 void map_tile(const MapKernel*, const Tile* tiles, int64_t rows, int64_t columns, bool stream);
 void copy_tile(Tile to, Tile from, int64_t rows, int64_t columns, int itemsize);
+const OrderKernel* find_order(int dtype);
+PickLoop find_gather(int itemsize);
+PickLoop find_scatter(const char* name, int source_dtype);
+int64_t count_true(const char* mask, int64_t size);
+void compact(const CompactJob*);
 
 TX_END

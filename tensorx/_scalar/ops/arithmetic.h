@@ -12,8 +12,14 @@ TX_BINARY(subtract, kAnyWidth) { return subtract(a, b); }
 TX_BINARY(multiply, kAnyWidth) { return multiply(a, b); }
 TX_TERNARY(add_scaled, kNumbers | kSignless) { return add(a, multiply(b, c)); }
 TX_TERNARY(subtract_scaled, kNumbers | kSignless) { return subtract(a, multiply(b, c)); }
+TX_BINARY(multiply_twice, kFloats | kComplexes) { return a * b * b; }
 TX_UNARY(square, kAnyWidth) { return multiply(x, x); }
 TX_UNARY(cube, kFloats) { return x * x * x; }
+
+TX_TERNARY(fma, kNumbers | kSignless) {
+  if constexpr (ComplexValued<V> || Integer<V>) return add(multiply(a, b), c);
+  else return fma(a, b, c);
+}
 
 TX_UNARY(negative, kAnyWidth) {
   if constexpr (Integer<V>) return subtract(V{}, x);
@@ -41,9 +47,11 @@ TX_BINARY(maximum, kReals | kHalves) { return maximum(a, b); }
 TX_BINARY(minimum, kReals | kHalves) { return minimum(a, b); }
 TX_TERNARY(clip, kReals) { return minimum(maximum(a, b), c); }
 TX_UNARY(relu, kReals | kHalves) { return maximum(x, V{}); }
+TX_UNARY(sat01, kReals | kHalves) { return minimum(maximum(x, V{}), splat<V>(1)); }
 
-// What `renorm` multiplies a slice of norm a by, for the limit b.
-TX_BINARY(renorm_factor, kFloats) { return select(a > b, b / (a + Lane<V>(1e-7)), splat<V>(1)); }
+// `renorm` multiplies a slice of norm a by this twice, for the limit b. The whole factor could
+// underflow where the product does not.
+TX_BINARY(renorm_root, kFloat64) { return select(a > b, sqrt(b / (a + 1e-7)), splat<V>(1)); }
 
 TX_UNARY(floor, kFloats) { return floor(x); }
 TX_UNARY(ceil, kFloats) { return ceil(x); }
@@ -90,6 +98,6 @@ using ArithmeticOps =
          real::reciprocal_op, real::sqrt_op, real::abs_op, real::sign_op, half_power_op, maximum_op,
          minimum_op, clip_op, relu_op, floor_op, ceil_op, trunc_op, round_op, copysign_op,
          nextafter_op, half::nextafter_op, brain::nextafter_op, conj_op, times_i_op,
-         add_scaled_op, subtract_scaled_op, renorm_factor_op>;
+         add_scaled_op, subtract_scaled_op, renorm_root_op, multiply_twice_op, fma_op, sat01_op>;
 
 TX_END

@@ -16,6 +16,8 @@ TX_UNARY(log2, kFloats) { return log2(x); }
 TX_UNARY(log10, kFloats) { return log10(x); }
 TX_BINARY(pow, kFloats) { return pow(a, b); }
 TX_BINARY(logaddexp, kFloats) { return logaddexp(a, b); }
+// A term of logsumexp, whose greatest element b may be infinite.
+TX_BINARY(exp_from_peak, kFloats) { return exp(select(a == b, V{}, a - b)); }
 TX_UNARY(sigmoid, kFloats) { return sigmoid(x); }
 TX_UNARY(sinh, kFloats) { return sinh(x); }
 TX_UNARY(cosh, kFloats) { return cosh(x); }
@@ -26,6 +28,6 @@ TX_UNARY(atanh, kFloats) { return atanh(x); }
 
 using ExponentialOps =
     List<exp_op, exp2_op, expm1_op, log_op, log1p_op, log2_op, log10_op, pow_op, logaddexp_op,
-         sigmoid_op, sinh_op, cosh_op, tanh_op, asinh_op, acosh_op, atanh_op>;
+         sigmoid_op, sinh_op, cosh_op, tanh_op, asinh_op, acosh_op, atanh_op, exp_from_peak_op>;
 
 TX_END

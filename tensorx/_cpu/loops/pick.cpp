@@ -1,0 +1,184 @@
+// Gathers, scatters and compacts. Indices are checked as they are read, because another thread
+// may have changed them since the caller looked.
+#include "memory.h"
+#include "table.h"
+// After the vector overloads:
+#include "../../_scalar/dtypes.h"
+
+TX_BEGIN
+
+namespace {
+
+using Bytes16 = Vec<u64, 2>;
+
+template <class F> TX_FN auto by_size(int itemsize, F f) {
+  switch (itemsize) {
+    case 1: return f(u8{});
+    case 2: return f(u16{});
+    case 4: return f(u32{});
+    case 8: return f(u64{});
+    default: return f(Bytes16{});
+  }
+}
+
+// At least `size` if it is out of range.
+TX_FN u64 position(const char* index, i64 size) {
+  const i64 given = load<i64>(index);
+  return given + (size & given >> 63);
+}
+
+// The rows to come are known, so they are fetched while this one is moved.
+template <bool writes> TX_FN void prefetch_row(const PickJob& job, i64 row, i64 bytes) {
+  const i64 ahead = row + (bytes > 256 ? 2 : 12);
+  if (ahead >= job.rows) return;
+  const char* start = job.indexed.data + ahead * job.indexed.row +
+                      position(job.index.data + ahead * job.index.row, job.size) * job.step;
+  for (i64 offset = 0; offset < min<i64>(bytes, 1024); offset += 64)
+    __builtin_prefetch(start + offset, writes);
+}
+
+// Calls one(indexed, direct) for each element, or many(indexed, direct) for adjacent ones.
+template <class Indexed, class Direct, bool writes, class One, class Many>
+TX_FN bool visit(const PickJob job, One one, Many many) {
+  const u64 size = job.size;
+  const bool whole_rows = job.index.column == 0 && job.indexed.column == sizeof(Indexed) &&
+                          job.direct.column == sizeof(Direct);
+  for (i64 row = 0; row < job.rows; ++row) {
+    char* indexed = job.indexed.data + row * job.indexed.row;
+    char* direct = job.direct.data + row * job.direct.row;
+    const char* index = job.index.data + row * job.index.row;
+    if (whole_rows) {
+      const u64 place = position(index, size);
+      if (place >= size) return false;
+      prefetch_row<writes>(job, row, job.columns * sizeof(Indexed));
+      many(indexed + place * job.step, direct);
+      continue;
+    }
+    _Pragma("GCC unroll 4") for (i64 i = 0; i < job.columns; ++i) {
+      u64 place = load<i64>(index);
+      if (__builtin_expect(place >= size, 0) && (place = position(index, size)) >= size)
+        return false;
+      one(indexed + place * job.step, direct);
+      indexed += job.indexed.column, direct += job.direct.column, index += job.index.column;
+    }
+  }
+  return true;
+}
+
+template <class T, bool writes> bool move(const PickJob* job) {
+  const i64 bytes = job->columns * sizeof(T);
+  return visit<T, T, writes>(
+      *job,
+      [](char* indexed, char* direct) TX_LAMBDA {
+        store(writes ? indexed : direct, load<T>(writes ? direct : indexed));
+      },
+      [=](char* indexed, char* direct) TX_LAMBDA {
+        copy_bytes(writes ? indexed : direct, writes ? direct : indexed, bytes);
+      });
+}
+
+template <class To, class From> TX_FN To widened(From x) {
+  if constexpr (ComplexValued<From>) return {x.re, x.im};
+  else return x;
+}
+
+template <class Target, class Source, auto f> bool combine(const PickJob* job) {
+  const i64 columns = job->columns;
+  const auto one = [](char* target, const char* source) TX_LAMBDA {
+    *(Target*)target = f(*(Target*)target, widened<Target>(*(const Source*)source));
+  };
+  return visit<Target, Source, true>(*job, one, [=](char* target, char* source) TX_LAMBDA {
+    _Pragma("GCC ivdep") for (i64 i = 0; i < columns; ++i)
+      one(target + i * sizeof(Target), source + i * sizeof(Source));
+  });
+}
+
+constexpr auto kAdd = [](auto a, auto b) TX_LAMBDA { return add(a, b); };
+constexpr auto kMultiply = [](auto a, auto b) TX_LAMBDA { return multiply(a, b); };
+constexpr auto kMaximum = [](auto a, auto b) TX_LAMBDA { return maximum(a, b); };
+constexpr auto kMinimum = [](auto a, auto b) TX_LAMBDA { return minimum(a, b); };
+
+template <class T> PickLoop combining(const char* name) {
+  if constexpr (Integer<T> || Floating<T>) {
+    if (strcmp(name, "maximum") == 0) return combine<T, T, kMaximum>;
+    if (strcmp(name, "minimum") == 0) return combine<T, T, kMinimum>;
+  }
+  if constexpr (Integer<T> || Floating<T> || ComplexValued<T>) {
+    using Source = Choose<Integer<T>, Unsigned<sizeof(T)>, T>;
+    using Target = Choose<Integer<T>, Source, Choose<Floating<T>, double, Complex<double>>>;
+    if (strcmp(name, "add") == 0) return combine<Target, Source, kAdd>;
+    if (strcmp(name, "multiply") == 0) return combine<Target, Source, kMultiply>;
+  }
+  return nullptr;
+}
+
+// A bit for each of up to 64 bools.
+TX_FN u64 true_bits(const char* mask, i64 count) {
+  using V = Vec<u8>;
+  u64 bits = 0;
+  for (i64 i = 0; i < min<i64>(count, 64); i += kVectorBytes) {
+    const V bytes = count >= 64 ? load<V>(mask + i)
+                                : load_part<V>(mask + i, min<i64>(count - i, kVectorBytes));
+    bits |= lane_bits(bytes != 0) << i;
+  }
+  return bits;
+}
+
+template <class T, bool positions> void compact_sized(const CompactJob job) {
+  T* out = (T*)job.out;
+  T* const full = out + job.room;
+  const T* source = (const T*)job.source;
+  for (i64 start = job.begin; start < job.end; start += 64) {
+    u64 bits = true_bits(job.mask + start, job.end - start);
+    if (__builtin_popcountll(bits) > full - out) break;
+#if defined(__AVX512F__)
+    if constexpr (sizeof(T) == 4 || sizeof(T) == 8) {
+      using V = Vec<T>;
+      if (full - out >= 64 && job.end - start >= 64 && __builtin_popcountll(bits) > 4) {
+        TX_UNROLL for (int i = 0; i < 64; i += kLanes<V>, bits >>= kLanes<V>) {
+          const auto x = bit_cast<__m512i>(positions ? lane_numbers<V>() + T(start + i)
+                                                     : load<V>(source + start + i));
+          // Merged into x, because the zeroing form waits for its destination on some processors.
+          store(out, sizeof(T) == 4 ? _mm512_mask_compress_epi32(x, bits, x)
+                                    : _mm512_mask_compress_epi64(x, bits, x));
+          out += __builtin_popcount(bits & ((1 << kLanes<V>) - 1));
+        }
+        continue;
+      }
+    }
+#endif
+    for (; bits; bits &= bits - 1) {
+      if constexpr (positions) *out++ = start + __builtin_ctzll(bits);
+      else store(out++, load<T>(source + start + __builtin_ctzll(bits)));
+    }
+  }
+  memset((char*)out, 0, (full - out) * sizeof(T));
+}
+
+}  // namespace
+
+PickLoop find_gather(int itemsize) {
+  return by_size(itemsize, []<class T>(T) -> PickLoop { return move<T, false>; });
+}
+
+PickLoop find_scatter(const char* name, int dtype) {
+  return [=]<class... T>(List<T...>) {
+    constexpr int sizes[] = {sizeof(T)...};
+    constexpr PickLoop (*finders[])(const char*) = {combining<T>...};
+    if (strcmp(name, "copy") != 0) return finders[dtype](name);
+    return by_size(sizes[dtype], []<class U>(U) -> PickLoop { return move<U, true>; });
+  }(Elements{});
+}
+
+int64_t count_true(const char* mask, int64_t size) {
+  i64 count = 0;
+  for (i64 i = 0; i < size; i += 64) count += __builtin_popcountll(true_bits(mask + i, size - i));
+  return count;
+}
+
+void compact(const CompactJob* job) {
+  if (!job->source) return compact_sized<u64, true>(*job);
+  by_size(job->itemsize, [=]<class T>(T) { compact_sized<T, false>(*job); });
+}
+
+TX_END

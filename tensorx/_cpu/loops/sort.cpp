@@ -1,0 +1,222 @@
+// Sorts, selects and searches elements through their keys.
+#include "sort_words.h"
+// After the vector overloads:
+#include "../../_scalar/sort_key.h"
+
+TX_BEGIN
+
+namespace {
+
+template <class T> struct Keys {
+  using Key = KeyOf<T>;
+  using V = Vec<Key>;
+  const RawBits<T>* elements;
+  Key flip;  // all ones for a falling order
+
+  TX_FN Key operator()(i64 i) const { return sort_key<T>(Key(elements[i])) ^ flip; }
+  TX_FN V vector(i64 i) const {
+    return sort_key<T>(load_as<V, RawBits<T>>((const char*)(elements + i))) ^ flip;
+  }
+};
+
+// The first place from `begin` at which `holds` is false; it is true of a prefix.
+template <class F> TX_FN i64 prefix_end(i64 begin, i64 end, F holds) {
+  while (begin < end) {
+    const i64 middle = begin + (end - begin) / 2;
+    if (holds(middle)) begin = middle + 1;
+    else end = middle;
+  }
+  return begin;
+}
+
+// Keys forget the signs of zeros and the bits of NaNs, so those are copied again, in their order.
+template <class T> void restore_ties(RawBits<T>* values, Keys<T> keys, i64 size, KeyOf<T> tie) {
+  const Keys<T> sorted = {values, keys.flip};
+  i64 place = prefix_end(0, size, [&](i64 i) { return sorted(i) < tie; });
+  const i64 end = prefix_end(place, size, [&](i64 i) { return sorted(i) == tie; });
+  for (i64 i = 0; i < size && place < end; ++i)
+    values[place] = keys.elements[i], place += keys(i) == tie;
+}
+
+template <class T> void sort_values(const Crew& crew, const SortJob& job, Keys<T> keys) {
+  using Key = KeyOf<T>;
+  const i64 size = job.length;
+  RawBits<T>* const values = (RawBits<T>*)job.values;
+  Key* const spare = (Key*)job.words;
+  Key* const words = sizeof(T) == sizeof(Key) ? (Key*)values : spare + size;
+  crew.split(size, [=, &crew](int part, i64 begin, i64 end) {
+    Key forgotten = 0;
+    for (i64 i = begin; i < end; ++i) {
+      const Key bits = keys.elements[i], key = sort_key<T>(bits);
+      words[i] = key ^ keys.flip, forgotten |= bits_of_key<T>(key) ^ bits;
+    }
+    crew.bench(part).flag = forgotten;
+  });
+  bool restores = false;
+  for (int part = 0; part < crew.team.parts; ++part) restores |= crew.bench(part).flag;
+  sort_words(crew, words, words, spare, size);
+  crew.split(size, [=](int, i64 begin, i64 end) {
+    if constexpr (sizeof(T) == sizeof(Key))
+      for (i64 i = begin; i < end; ++i) values[i] = bits_of_key<T>(values[i] ^ keys.flip);
+    else
+      for (i64 i = begin; i < end; ++i) values[i] = bits_of_key<T>(words[i] ^ keys.flip);
+  });
+  if constexpr (RealFloat<T>) {
+    if (restores) restore_ties(values, keys, size, keys.flip);
+    if (restores) restore_ties(values, keys, size, kNanKey<T> ^ keys.flip);
+  }
+}
+
+// A word is a position under as much of its key as fits, which makes the sort stable. Words that
+// tie on that part are sorted again by the next.
+template <class T> struct Ranking {
+  Keys<T> keys;
+  int position_bits;
+  u64 least;
+
+  // Sorts the positions at(0) to at(size - 1) into `words`, by the last `bits` of key - least.
+  template <class At>
+  void sort(const Crew& crew, i64* words, i64* spare, i64 size, int bits, At at) const {
+    const int shift = max(0, bits - (63 - position_bits));
+    crew.split(size, [=, *this](int, i64 begin, i64 end) {
+      const u64 wanted = ~0ull >> (64 - max(bits, 1));
+      for (i64 i = begin; i < end; ++i)
+        words[i] = ((keys(at(i)) - least) & wanted) >> shift << position_bits | at(i);
+    });
+    sort_words(crew, words, words, spare, size);
+    if (shift) sort_ties(crew, words, spare, size, shift);
+  }
+
+  void sort_again(const Crew& crew, i64* words, i64* spare, i64 size, int bits) const {
+    const i64 mask = (1ll << position_bits) - 1;
+    sort(crew, words, spare, size, bits, [=](i64 i) { return words[i] & mask; });
+  }
+
+  void sort_ties(const Crew& crew, i64* words, i64* spare, i64 size, int bits) const {
+    const auto ties = [=, *this](i64 a, i64 b) { return !((words[a] ^ words[b]) >> position_bits); };
+    // Shares end where runs do.
+    for (int part = crew.team.parts - 1; part >= 0; --part) {
+      const i64 start = crew.share(size, part);
+      crew.bench(part).end = part + 1 < crew.team.parts ? crew.bench(part + 1).begin : size;
+      crew.bench(part).begin = prefix_end(0, start, [&](i64 i) { return !ties(i, start); });
+    }
+    crew.split(size, [&](int part, i64, i64) {
+      const i64 end = crew.bench(part).end;
+      for (i64 first = crew.bench(part).begin, last; first < end; first = last) {
+        for (last = first + 1; last < end && ties(first, last);) ++last;
+        if (last - first > 1)
+          sort_again(crew.alone(part), words + first, spare + first, last - first, bits);
+      }
+    });
+  }
+};
+
+// Keeps the first `kept` positions of a stretch in `words`, which has room for `room` of them.
+// Once that many are known, a vector of later elements seldom holds a better one.
+template <class T> i64 select_best(const Crew& crew, const Ranking<T>& ranking, i64* words,
+                                   i64 room, i64 kept, i64 begin, i64 end) {
+  using V = typename Keys<T>::V;
+  const Keys<T> keys = ranking.keys;
+  const i64 mask = (1ll << ranking.position_bits) - 1;
+  i64 count = 0, i = begin;
+  const auto thin = [&] {
+    ranking.sort_again(crew, words, words + room, count, 8 * sizeof(T));
+    count = min(count, kept);
+  };
+  for (; i < end && count < room; ++i) words[count++] = i;
+  while (i + kLanes<V> <= end) {
+    thin();
+    const V worst = splat<V>(keys(words[kept - 1] & mask));
+    for (; i + kLanes<V> <= end && count + kLanes<V> <= room; i += kLanes<V>) {
+      __builtin_prefetch(keys.elements + i + 1024 / sizeof(T));
+      for (u64 better = lane_bits(keys.vector(i) < worst); better; better &= better - 1)
+        words[count++] = i + __builtin_ctzll(better);
+    }
+  }
+  if (count + end - i > room) thin();
+  for (; i < end; ++i) words[count++] = i;
+  thin();
+  return count;
+}
+
+template <class T> void sort_line(const SortJob* given, SortTeam team) {
+  const SortJob job = *given;
+  const Crew crew = {team, job.benches};
+  const Keys<T> keys = {(const RawBits<T>*)job.source, -KeyOf<T>(job.descending)};
+  if (!job.indices && job.kept == job.length) return sort_values(crew, job, keys);
+
+  Ranking<T> ranking = {keys, bit_width(job.length), u64(kSignBits<T>)};
+  i64* words = (i64*)job.words;
+  int bits = 8 * sizeof(T);
+  if (const i64 room = job.candidates) {
+    crew.split(job.length, [&](int part, i64 begin, i64 end) {
+      crew.bench(part).found =
+          select_best(crew.alone(part), ranking, words + 2 * room * part, room, job.kept, begin, end);
+    });
+    i64 count = crew.bench(0).found;
+    for (int part = 1; part < team.parts; count += crew.bench(part++).found)
+      memmove(words + count, words + 2 * room * part, crew.bench(part).found * sizeof(i64));
+    if (team.parts > 1) ranking.sort_again(crew.alone(0), words, words + count, count, bits);
+  } else {
+    if constexpr (sizeof(T) == 8) {
+      const auto range = crew.range(job.length, keys);
+      ranking.least = range.least, bits = bit_width(range.greatest - ranking.least);
+    }
+    i64* const spare = words;
+    words = job.kept == job.length ? (i64*)job.indices : spare + job.length;
+    ranking.sort(crew, words, spare, job.length, bits, [](i64 i) { return i; });
+  }
+  crew.split(job.kept, [=](int, i64 begin, i64 end) {
+    const i64 mask = (1ll << ranking.position_bits) - 1;
+    for (i64 i = begin; i < end; ++i) words[i] &= mask;
+    if (job.indices && job.indices != (char*)words)
+      memcpy(job.indices + begin * sizeof(i64), words + begin, (end - begin) * sizeof(i64));
+    if (job.values)
+      for (i64 i = begin; i < end; ++i) ((RawBits<T>*)job.values)[i] = keys.elements[words[i]];
+  });
+}
+
+// Several searches step together, without branches, so that their loads overlap.
+template <class T, int batch, bool right>
+TX_FN void search_batch(i64* out, Keys<T> table, i64 size, Keys<T> wanted) {
+  KeyOf<T> keys[batch];
+  i64 places[batch] = {};
+  const auto precedes = [&](i64 place, int i) TX_LAMBDA {
+    return i64(right ? table(place) <= keys[i] : table(place) < keys[i]);
+  };
+  TX_UNROLL for (int i = 0; i < batch; ++i) keys[i] = wanted(i);
+  for (i64 half; (half = size / 2); size -= half)
+    TX_UNROLL for (int i = 0; i < batch; ++i) places[i] += half & -precedes(places[i] + half, i);
+  TX_UNROLL for (int i = 0; i < batch; ++i) out[i] = places[i] + precedes(places[i], i);
+}
+
+template <class T, bool right>
+void search_side(i64* out, Keys<T> table, i64 size, const RawBits<T>* wanted, i64 count) {
+  constexpr int batch = 12;
+  i64 i = 0;
+  for (; i + batch <= count; i += batch)
+    search_batch<T, batch, right>(out + i, table, size, {wanted + i, 0});
+  for (; i < count; ++i) search_batch<T, 1, right>(out + i, table, size, {wanted + i, 0});
+}
+
+template <class T>
+void search(char* out, const char* table, int64_t size, const char* wanted, int64_t count, bool right) {
+  (right ? search_side<T, true> : search_side<T, false>)(
+      (i64*)out, {(const RawBits<T>*)table, 0}, size, (const RawBits<T>*)wanted, count);
+}
+
+template <class T> constexpr OrderKernel order_kernel() {
+  if constexpr (ComplexValued<T>) return {};
+  else return {sort_line<T>, search<T>};
+}
+
+template <class... T> const OrderKernel* kernel_among(List<T...>, int dtype) {
+  static constinit const OrderKernel kernels[] = {order_kernel<T>()...};
+  return &kernels[dtype];
+}
+
+}  // namespace
+
+const OrderKernel* find_order(int dtype) { return kernel_among(Elements{}, dtype); }
+
+TX_END

@@ -1,0 +1,162 @@
+"""Cuts gathers, scatters and compactions into tasks."""
+
+from libc.stdint cimport int64_t
+
+from .._runtime.backend cimport kernel_name
+from .._runtime.dtypes cimport itemsize
+from .._runtime.layout cimport axis_bit, magnitude
+from .._runtime.plan cimport Axis, make_plan
+from .kernels cimport CompactJob, Loops, PickJob, PickLoop, Tile, chosen_loops
+from .threads cimport ceil_divide, round_up, run, share, threads_for
+from .tiles cimport LINE, Grid, Place, cut, flipped, innermost, locate
+
+cdef const Loops* loops = chosen_loops()
+
+cdef enum:
+    TILE = 1 << 13  # elements
+    SHORT_ROW = 8
+    MOST_STRETCHES = 256
+
+
+cdef struct Picks:
+    PickLoop loop
+    Grid grid
+    const View* views
+    int indexed  # which of the first two views
+    Lookup lookup
+    Axis line  # that a scatter follows in order, as the rows of every tile
+    bint by_columns
+    bint* failed
+
+
+cdef void pick(const void* given, int64_t begin, int64_t end, char* _scratch) noexcept nogil:
+    cdef const Picks* picks = <const Picks*>given
+    cdef const Grid* grid = &picks.grid
+    cdef const Axis* down = &picks.line if grid.row_axis < 0 else &grid.plan.axes[grid.row_axis]
+    cdef const Axis* across = innermost(&grid.plan)
+    cdef Tile tiles[3]
+    cdef Place place
+    cdef PickJob job
+    cdef int64_t task
+    cdef int i
+    for task in range(begin, end):
+        for i in range(3):
+            place.offsets[i] = 0
+        locate(grid, task, &place)
+        if grid.row_axis < 0:
+            place.rows = down.size
+        for i in range(3):
+            tiles[i] = Tile(
+                picks.views[i].data + place.offsets[i], down.strides[i], across.strides[i]
+            )
+            if picks.by_columns:
+                tiles[i] = flipped(tiles[i])
+        if picks.by_columns:
+            place.rows, place.columns = place.columns, place.rows
+        job = PickJob(
+            tiles[picks.indexed], tiles[1 - picks.indexed], tiles[2], place.rows, place.columns,
+            picks.lookup.size, picks.lookup.step,
+        )
+        if not picks.loop(&job):
+            picks.failed[0] = True
+
+
+cdef double effort(const Picks* picks, int64_t elements) noexcept:
+    cdef const Axis* across = innermost(&picks.grid.plan)
+    if across.strides[2] or picks.by_columns:
+        return elements
+    return elements * (3.0 / across.size + 0.04 * itemsize(picks.views[0].dtype))
+
+
+cdef int pick_in_any_order(PickLoop loop, const View* views, int indexed, Lookup lookup) except -1:
+    cdef bint failed = False
+    cdef Picks picks
+    picks.loop, picks.views, picks.indexed, picks.lookup = loop, views, indexed, lookup
+    picks.failed = &failed
+    cdef int64_t size = make_plan(
+        &picks.grid.plan, views, 3, axis_bit(views[0].ndim) - 1, 1 - indexed, 2
+    )
+    cdef const Axis* across = innermost(&picks.grid.plan)
+    cdef int last = picks.grid.plan.ndim - 1
+    cut(&picks.grid, last - 1, ceil_divide(TILE, across.size), last, TILE)
+    picks.by_columns = across.size < SHORT_ROW <= picks.grid.height and across.strides[2] != 0
+    run(pick, &picks, picks.grid.count, effort(&picks, size), 0)
+    return failed
+
+
+cdef int run_gather(const View* views, Lookup lookup) except -1:
+    return pick_in_any_order(loops.find_gather(itemsize(views[0].dtype)), views, 1, lookup)
+
+
+cdef int run_scatter(int functor, const View* views, int axis, Lookup lookup) except -1:
+    cdef bytes name = kernel_name(functor)
+    cdef bint failed
+    cdef Picks picks
+    cdef int i
+    picks.loop = loops.find_scatter(name, views[1].dtype)
+    if not picks.loop:
+        raise TypeError(f"scatter: there is no kernel for {name.decode()} in that dtype")
+    if lookup.distinct:
+        return pick_in_any_order(picks.loop, views, 0, lookup)
+    picks.views, picks.indexed, picks.lookup, picks.failed = views, 0, lookup, &failed
+    picks.line.size = views[0].shape[axis]
+    for i in range(3):
+        picks.line.strides[i] = views[i].strides[axis]
+    cdef int64_t lines = make_plan(&picks.grid.plan, views, 3, ~axis_bit(axis), 0, 1)
+    cdef const Axis* across = innermost(&picks.grid.plan)
+    picks.by_columns = across.size == 1 or magnitude(lookup.step) < magnitude(across.strides[0])
+    cdef double nanoseconds = effort(&picks, lines * picks.line.size)
+    # A task owns its lines from end to end, and tasks share no cache line if they can help it.
+    cdef int64_t bands, width = ceil_divide(TILE, picks.line.size)
+    if not picks.by_columns:
+        bands = ceil_divide(threads_for(nanoseconds), lines // across.size)
+        width = min(ceil_divide(across.size, bands), <int64_t>TILE)
+        width = round_up(width, 2 * LINE // itemsize(views[0].dtype))
+    cut(&picks.grid, -1, 1, picks.grid.plan.ndim - 1, width)
+    return run(pick, &picks, picks.grid.count, nanoseconds, 0)
+
+
+cdef struct Compaction:
+    CompactJob whole
+    int64_t stretches
+    int64_t* starts  # in the output, of each stretch and of what would follow
+
+
+cdef void count_stretches(const void* given, int64_t begin, int64_t end, char* _) noexcept nogil:
+    cdef const Compaction* job = <const Compaction*>given
+    cdef int64_t i, start
+    for i in range(begin, end):
+        start = share(job.whole.end, i, job.stretches)
+        job.starts[i + 1] = loops.count_true(
+            job.whole.mask + start, share(job.whole.end, i + 1, job.stretches) - start
+        )
+
+
+cdef void fill_stretches(const void* given, int64_t begin, int64_t end, char* _) noexcept nogil:
+    cdef const Compaction* job = <const Compaction*>given
+    cdef CompactJob part = job.whole
+    part.begin = share(job.whole.end, begin, job.stretches)
+    part.end = share(job.whole.end, end, job.stretches)
+    part.out += job.starts[begin] * part.itemsize
+    part.room = job.starts[end] - job.starts[begin]
+    loops.compact(&part)
+
+
+cdef int run_compact(const View* views, int count) except -1:
+    cdef int64_t starts[MOST_STRETCHES + 1]
+    cdef int64_t i, size = views[1].shape[0], room = views[0].shape[0]
+    cdef double nanoseconds = 0.05 * size + 0.2 * room
+    cdef Compaction job
+    job.whole = CompactJob(
+        views[0].data, views[1].data, NULL, 0, size, room, itemsize(views[0].dtype)
+    )
+    if count == 3:
+        job.whole.source = views[2].data
+    job.starts, job.stretches, starts[0] = starts, 1, 0
+    if threads_for(nanoseconds) > 1:
+        job.stretches = min(ceil_divide(size, TILE), <int64_t>MOST_STRETCHES)
+        run(count_stretches, &job, job.stretches, 0.02 * size, 0)
+    for i in range(1, job.stretches):
+        starts[i] = min(starts[i - 1] + starts[i], room)
+    starts[job.stretches] = room
+    return run(fill_stretches, &job, job.stretches, nanoseconds, 0)

@@ -1,0 +1,156 @@
+"""Chooses the kernels for a gather, a scatter or a compaction."""
+
+from libc.stdint cimport int64_t, uint64_t, uintptr_t
+from libc.string cimport memset
+
+from .._runtime.backend cimport COPY, Sorting, kernel_id, kernel_name
+from .._runtime.dtypes cimport INT32, INT64, itemsize
+from .._runtime.layout cimport append_axis, axis_bit, copy_view, size_of
+from .._runtime.plan cimport Plan, make_plan
+from .launch cimport (
+    THREADS, TILE, Launch, bits_to_count, ceil_divide, count_bundles, cuda_type, moved_type,
+    packed_operands, without_walks,
+)
+from .map cimport run_map
+from .ordering cimport accumulate, run_sort
+
+
+cdef extern from "_cuda/packing.h" namespace "tx":
+    cdef struct PickJob:
+        char* data[3]
+        int64_t size, step
+        int* failed
+        char* order
+        int64_t length, index_step, source_step
+
+    cdef struct CompactJob:
+        char* out
+        char* mask
+        char* source
+        long long* counts
+        int64_t size, room
+
+cdef enum:
+    GATHER_DEPTH = 4
+    SHORT_LINE = 32
+    MANY_LINES = 1 << 14  # enough to fill a card with a thread on each
+
+cdef int INDEX_OFFSET = kernel_id("index_offset")
+
+
+cdef void open_job(PickJob* job, const View* views, Lookup lookup) noexcept:
+    cdef int i
+    memset(job, 0, sizeof(PickJob))
+    for i in range(3):
+        job.data[i] = views[i].data
+    job.size, job.step, job.length = lookup.size, lookup.step, 1
+
+
+cdef void repeat_constant(View* view, const View* like, void* constant) noexcept:
+    cdef int axis
+    view.data, view.dtype, view.ndim = <char*>constant, like.dtype, 0
+    for axis in range(like.ndim):
+        append_axis(view, like.shape[axis], 0)
+
+
+cdef int run_gather(Launcher launcher, const View* views, Lookup lookup) except -1:
+    cdef Plan plan
+    cdef PickJob job
+    cdef View flag[2]
+    cdef int failed = 0, width = 16 // itemsize(views[0].dtype)
+    open_job(&job, views, lookup)
+    make_plan(&plan, views, 3, axis_bit(views[0].ndim) - 1, 0, 1)
+    cdef bint whole_rows = plan.axes[plan.ndim - 1].strides[2] == 0 == lookup.step % 16
+    if not whole_rows or packed_operands(views, &plan, 1, width) & 3 != 3:
+        width = 1
+    if not lookup.in_range:
+        flag[0].dtype, flag[0].ndim = INT32, 0
+        _flag = launcher.dense(&flag[0])
+        repeat_constant(&flag[1], &flag[0], &failed)
+        run_map(launcher, COPY, INT32, flag, 2, 1 << 1)
+        job.failed = <int*>flag[0].data
+    cdef int64_t blocks = ceil_divide(count_bundles(plan, width), THREADS * GATHER_DEPTH)
+    cdef Launch launch = Launch(&job, sizeof(job), &plan, 1, width, blocks, 1)
+    launcher.launch(("Gather", width, <int>GATHER_DEPTH, moved_type(views[0].dtype)), &launch)
+    if job.failed:
+        launcher.driver.copy(launcher.index, <uintptr_t>&failed, <uintptr_t>job.failed, sizeof(int))
+    return failed
+
+
+cdef tuple sort_indices(Launcher launcher, View* index, int axis, int64_t size, char** order):
+    """Make `index` describe its lines sorted, and `order` their positions. Hold the result."""
+    cdef View views[4]
+    cdef int64_t constants[2]
+    cdef int64_t total = index.shape[axis]
+    cdef int i
+    copy_view(&views[0], index)
+    views[0].strides[axis] = sizeof(int64_t)
+    for i in range(index.ndim - 1, -1, -1):
+        if i != axis and index.strides[i]:
+            views[0].strides[i], total = total * sizeof(int64_t), total * index.shape[i]
+        elif i != axis:  # lines that repeat are sorted once
+            views[0].shape[i] = 1
+    copy_view(&views[1], index)
+    for i in range(index.ndim):
+        views[1].shape[i], index.strides[i] = views[0].shape[i], views[0].strides[i]
+    constants[0], constants[1] = size, 1
+    for i in range(2):
+        repeat_constant(&views[2 + i], &views[0], &constants[i])
+    _wrapped = launcher.scratch(total * sizeof(int64_t), &views[0].data)
+    run_map(launcher, INDEX_OFFSET, INT64, views, 4, 3 << 2)
+    held = (
+        launcher.scratch(total * sizeof(int64_t), &index.data),
+        launcher.scratch(total * sizeof(int64_t), order),
+    )
+    cdef int64_t length = index.shape[axis]
+    cdef Sorting sorting = Sorting(
+        index.data, order[0], views[0].data, INT64, total // length, length, length, False
+    )
+    run_sort(launcher, &sorting, max(bits_to_count(size), 1))
+    return held
+
+
+cdef int run_scatter(
+    Launcher launcher, int functor, const View* views, int axis, Lookup lookup
+) except -1:
+    cdef View walked[4]
+    cdef Plan plan
+    cdef PickJob job
+    cdef uint64_t axes = axis_bit(views[0].ndim) - 1
+    cdef int64_t length = views[0].shape[axis]
+    cdef int i, lead = 1
+    open_job(&job, views, lookup)
+    for i in range(3):
+        copy_view(&walked[i], &views[i])
+    repeat_constant(&walked[3], &views[2], NULL)
+    job.index_step, job.source_step = views[2].strides[axis], views[1].strides[axis]
+    if not lookup.distinct:
+        job.length, lead = length, 0
+        if length <= SHORT_LINE or size_of(&views[0]) // length >= MANY_LINES:
+            axes ^= axis_bit(axis)
+        else:
+            _held = sort_indices(launcher, &walked[2], axis, lookup.size, &job.order)
+            job.data[2], walked[1].strides[axis], walked[3].strides[axis] = walked[2].data, 0, 1
+    cdef int64_t blocks = ceil_divide(make_plan(&plan, walked, 4, axes, lead, 1), THREADS)
+    cdef Launch launch = Launch(&job, sizeof(job), &plan, 1, 1, blocks, 1)
+    if functor == COPY:
+        types = (moved_type(views[0].dtype),) * 2
+    else:
+        types = (cuda_type(views[0].dtype), cuda_type(views[1].dtype))
+    return launcher.launch(("Scatter", kernel_name(functor), *types), &launch)
+
+
+cdef int run_compact(Launcher launcher, const View* views, int count) except -1:
+    cdef CompactJob job = CompactJob(
+        NULL, views[1].data, NULL, NULL, views[1].shape[0], views[0].shape[0]
+    )
+    cdef int64_t tiles = ceil_divide(job.size, TILE)
+    template = ("Compact", moved_type(views[0].dtype))
+    if tiles > 1:
+        _counts = launcher.scratch(tiles * sizeof(int64_t), <char**>&job.counts)
+        without_walks(launcher, template, &job, sizeof(job), tiles)
+        accumulate(launcher, <char*>job.counts, 1, tiles)
+    job.out = views[0].data
+    if count == 3:
+        job.source = views[2].data
+    return without_walks(launcher, template, &job, sizeof(job), tiles)

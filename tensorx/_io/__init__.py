@@ -1,0 +1,1 @@
+"""Files of tensors. A format reads into `Contents`, and writes from them."""

@@ -1,0 +1,112 @@
+"""NumPy's format for one array. NumPy reads and writes the header."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Callable
+from typing import IO, TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from numpy.lib import format as numpy_format
+
+from .._runtime.dtypes import DTYPES, DType
+from .contents import (
+    UNNAMED,
+    Advance,
+    Contents,
+    Entry,
+    FormatError,
+    checked_shape,
+    quoted,
+    write_elements,
+)
+from .source import Source
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+
+
+class Header(NamedTuple):
+    dtype: DType
+    stored_shape: tuple[int, ...]  # reversed, for Fortran's order
+    is_fortran: bool
+    is_swapped: bool
+    length: int  # in bytes
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.stored_shape) * self.dtype.itemsize
+
+    def entry(self, name: str, read_stored: Callable[[], Tensor]) -> Entry:
+        def read() -> Tensor:
+            x = read_stored()
+            if self.is_swapped:
+                x = x if x.numpy().flags.writeable else x.copy()
+                x.numpy().byteswap(inplace=True)
+            return x.permute(range(x.ndim)[::-1]) if self.is_fortran else x
+
+        return Entry(name, self.dtype, self.stored_shape[:: -1 if self.is_fortran else 1], read)
+
+
+def read_header(file: IO[bytes], size: int, name: str) -> Header:
+    """Read the start of an array's `size` bytes, and check that the rest holds its elements."""
+    try:
+        major, _ = numpy_format.read_magic(file)
+        if major not in (1, 2, 3):
+            raise ValueError(f"version {major} of the format is unknown")
+        parse = (
+            numpy_format.read_array_header_1_0 if major == 1 else numpy_format.read_array_header_2_0
+        )
+        with warnings.catch_warnings(action="ignore"):  # about headers that Python 2 wrote
+            shape, is_fortran, stored = parse(file)
+    except OSError:
+        raise
+    except Exception as error:  # the header is a Python literal, whose parser fails in many ways
+        cause = quoted(str(error).partition("\n")[0])
+        raise FormatError(f"{quoted(name)} has no valid .npy header: {cause}") from None
+    if stored.hasobject:
+        raise FormatError(f"{quoted(name)} holds pickled objects, which are never loaded")
+    if stored.name not in DTYPES:
+        raise FormatError(
+            f"{quoted(name)} has the dtype {quoted(str(stored))}, which tensorx lacks"
+        )
+    dtype = DTYPES[stored.name]
+    shape = checked_shape(shape, dtype, name)[:: -1 if is_fortran else 1]
+    header = Header(dtype, shape, is_fortran, not stored.isnative, file.tell())
+    if header.nbytes != size - header.length:
+        problem = "is cut short" if header.nbytes > size - header.length else "is followed by more"
+        raise FormatError(
+            f"{quoted(name)} {problem}: it needs {header.nbytes:,} bytes, "
+            f"and there are {size - header.length:,}"
+        )
+    return header
+
+
+def read(source: Source) -> Contents:
+    header = read_header(source.file, source.size, UNNAMED)
+    span = (header.length, source.size, header.dtype, header.stored_shape, UNNAMED)
+    return Contents([header.entry(UNNAMED, lambda: source.tensor_at(*span))], is_named=False)
+
+
+def check_dtype(entry: Entry) -> None:
+    if entry.dtype.name == "bfloat16":
+        raise FormatError(
+            f"{quoted(entry.name)} is bfloat16, which NumPy's formats lack; "
+            "use .safetensors, or cast to float32"
+        )
+
+
+def write_array(file: IO[bytes], entry: Entry, advance: Advance) -> None:
+    fields = {"descr": np.dtype(entry.dtype.name).str, "fortran_order": False, "shape": entry.shape}
+    numpy_format.write_array_header_1_0(file, fields)
+    write_elements(file, entry, advance)
+
+
+def write(file: IO[bytes], contents: Contents, advance: Advance) -> None:
+    if len(contents.entries) != 1:
+        raise FormatError(
+            f".npy holds one tensor, not {len(contents.entries)}; use .npz or .safetensors"
+        )
+    check_dtype(contents.entries[0])
+    write_array(file, contents.entries[0], advance)

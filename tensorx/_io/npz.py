@@ -1,0 +1,93 @@
+"""NumPy's format for named arrays: a zip archive of .npy files."""
+
+from __future__ import annotations
+
+import lzma
+import struct
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, BinaryIO
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
+
+from . import npy
+from .contents import Advance, Contents, Entry, FormatError, quoted, read_elements
+from .source import Source
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+
+_LOCAL_HEADER = struct.Struct("<26xHH")  # ends with the lengths of the name and the extra fields
+_ZIP64_FIELD = 20
+_PADDING_FIELD = struct.Struct("<HH")
+_PADDING_ID = 0xD935  # as Android's zipalign uses
+_MOST_EXPANSION = {ZIP_STORED: 1, ZIP_DEFLATED: 1032}
+
+
+@contextmanager
+def _unzipping(what: str) -> Iterator[None]:
+    try:
+        yield
+    except FormatError:
+        raise
+    except (
+        BadZipFile,
+        EOFError,
+        ValueError,
+        RuntimeError,
+        OSError,
+        zlib.error,
+        lzma.LZMAError,
+    ) as error:
+        raise FormatError(f"{what} is damaged or cut short: {quoted(str(error))}") from None
+
+
+def _read_member(source: Source, archive: ZipFile, member: ZipInfo, name: str) -> Entry:
+    if member.file_size > member.compress_size * _MOST_EXPANSION.get(member.compress_type, 2**63):
+        raise FormatError(f"{quoted(name)} is said to be larger than its bytes allow")
+    with _unzipping(quoted(name)), archive.open(member) as file:
+        header = npy.read_header(file, member.file_size, name)
+
+    def read_stored() -> Tensor:
+        if source.mapped is not None and member.compress_type == ZIP_STORED:
+            lengths = _LOCAL_HEADER.unpack_from(source.mapped, member.header_offset)
+            start = member.header_offset + _LOCAL_HEADER.size + sum(lengths) + header.length
+            return source.tensor_at(
+                start, start + header.nbytes, header.dtype, header.stored_shape, name
+            )
+        with _unzipping(quoted(name)), archive.open(member) as file:
+            file.read(header.length)
+            return read_elements(file, header.dtype, header.stored_shape, name)
+
+    return header.entry(name, read_stored)
+
+
+def read(source: Source) -> Contents:
+    with _unzipping("the zip archive"):
+        archive = ZipFile(source.file)
+    if sum(member.compress_size for member in archive.infolist()) > source.size:
+        raise FormatError("the zip archive's members are said to be larger than the file")
+    members = {  # of two with one name the later counts, as in NumPy
+        member.filename.removesuffix(".npy"): member
+        for member in archive.infolist()
+        if not member.filename.endswith("/") and not member.filename.startswith("__MACOSX/")
+    }
+    return Contents(
+        [_read_member(source, archive, member, name) for name, member in members.items()]
+    )
+
+
+def write(file: BinaryIO, contents: Contents, advance: Advance) -> None:
+    for entry in contents.entries:
+        npy.check_dtype(entry)
+        if "\0" in entry.name or len(entry.name.encode()) > 65_000:
+            raise FormatError(f"a zip archive cannot hold the name {quoted(entry.name)}")
+    with ZipFile(file, "w") as archive:
+        for entry in contents.entries:
+            member = ZipInfo(f"{entry.name}.npy")
+            # Padded, so that the elements are aligned and can be mapped.
+            fixed = _LOCAL_HEADER.size + _PADDING_FIELD.size + _ZIP64_FIELD
+            padding = -(file.tell() + fixed + len(member.filename.encode()) + 2) % 64 + 2
+            member.extra = _PADDING_FIELD.pack(_PADDING_ID, padding) + bytes(padding)
+            with archive.open(member, "w", force_zip64=True) as stream:
+                npy.write_array(stream, entry, advance)

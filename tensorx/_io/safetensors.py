@@ -1,0 +1,110 @@
+"""The safetensors format: a length, a JSON header, and little-endian elements with no gaps."""
+
+from __future__ import annotations
+
+import json
+from functools import partial
+from typing import Any, BinaryIO
+
+from .._runtime.dtypes import DTYPES
+from .contents import Advance, Contents, Entry, FormatError, checked_shape, quoted, write_elements
+from .json_lists import parse_json
+from .source import Source
+
+HEADER_LIMIT = 100_000_000  # as in the reference implementation
+
+_METADATA = "__metadata__"
+_CODES = {
+    "bool": "BOOL",
+    "bfloat16": "BF16",
+    **{
+        name: f"{dtype.kind.upper()}{8 * dtype.itemsize}"
+        for name, dtype in DTYPES.items()
+        if name not in ("bool", "bfloat16", "complex128")
+    },
+}
+_DTYPES = {code: DTYPES[name] for name, code in _CODES.items()}
+
+
+def _read_header(source: Source) -> tuple[dict[str, Any], int]:
+    """Return the header, and where the data begins."""
+    length = int.from_bytes(source.file.read(8), "little")
+    if length > source.size - 8:
+        raise FormatError(
+            f"the header is said to take {length:,} bytes, and the file has {source.size:,}; "
+            "it is cut short, or is not safetensors"
+        )
+    if length > HEADER_LIMIT:
+        raise FormatError(f"the header has {length:,} bytes; the limit is {HEADER_LIMIT:,}")
+    header = parse_json(source.file.read(length), "the header")
+    if not isinstance(header, dict):
+        raise FormatError("the header is not a JSON object")
+    return header, 8 + length
+
+
+def _read_entry(source: Source, data: int, name: str, fields: Any) -> tuple[int, int, Entry]:
+    if not isinstance(fields, dict) or not fields.keys() >= {"dtype", "shape", "data_offsets"}:
+        raise FormatError(f"{quoted(name)} lacks its dtype, shape or data_offsets")
+    code, offsets = fields["dtype"], fields["data_offsets"]
+    if not isinstance(code, str) or code not in _DTYPES:
+        raise FormatError(f"{quoted(name)} has the dtype {quoted(code)}, which tensorx lacks")
+    if not isinstance(offsets, list) or [type(each) for each in offsets] != [int, int]:
+        raise FormatError(f"{quoted(name)} has the impossible data_offsets {quoted(offsets)}")
+    dtype, start, end = _DTYPES[code], data + offsets[0], data + offsets[1]
+    shape = checked_shape(fields["shape"], dtype, name)
+    entry = Entry(name, dtype, shape, partial(source.tensor_at, start, end, dtype, shape, name))
+    if end - start != entry.nbytes:
+        raise FormatError(
+            f"{quoted(name)} needs {entry.nbytes:,} bytes for {shape} of {dtype}, "
+            f"and its data_offsets are {quoted(offsets)}"
+        )
+    if end > source.size:
+        raise FormatError(
+            f"the file is cut short: its {source.size:,} bytes end before {quoted(name)} does"
+        )
+    return start, end, entry
+
+
+def read(source: Source) -> Contents:
+    header, reached = _read_header(source)
+    metadata = header.pop(_METADATA, None) or {}
+    if not isinstance(metadata, dict) or not all(isinstance(v, str) for v in metadata.values()):
+        raise FormatError(f"{_METADATA} does not map names to text")
+    spans = [_read_entry(source, reached, name, fields) for name, fields in header.items()]
+    for start, end, entry in sorted(spans, key=lambda span: span[:2]):
+        if start != reached:
+            problem = "overlaps what comes before it" if start < reached else "follows a gap"
+            raise FormatError(f"the data of {quoted(entry.name)} {problem}")
+        reached = end
+    if reached != source.size:
+        raise FormatError(f"{source.size - reached:,} bytes at the end belong to no tensor")
+    return Contents([entry for _, _, entry in spans], metadata)
+
+
+def write(file: BinaryIO, contents: Contents, advance: Advance) -> None:
+    header: dict[str, object] = {_METADATA: dict(contents.metadata)} if contents.metadata else {}
+    header |= dict.fromkeys(entry.name for entry in contents.entries)
+    # With the widest first, every tensor is aligned and can be mapped.
+    entries, reached = sorted(contents.entries, key=lambda entry: -entry.dtype.itemsize), 0
+    for entry in entries:
+        if entry.name == _METADATA:
+            raise FormatError(f"safetensors reserves the name {_METADATA}")
+        if entry.dtype.name not in _CODES:
+            raise FormatError(
+                f"{quoted(entry.name)} is {entry.dtype}, which safetensors lacks; use .npz"
+            )
+        span = [reached, reached := reached + entry.nbytes]
+        header[entry.name] = {
+            "dtype": _CODES[entry.dtype.name],
+            "shape": entry.shape,
+            "data_offsets": span,
+        }
+    text = json.dumps(header, ensure_ascii=False, separators=(",", ":")).encode()
+    text += b" " * (-(8 + len(text)) % 64)
+    if len(text) > HEADER_LIMIT:
+        raise FormatError(
+            f"the header would have {len(text):,} bytes; the limit is {HEADER_LIMIT:,}"
+        )
+    file.write(len(text).to_bytes(8, "little") + text)
+    for entry in entries:
+        write_elements(file, entry, advance)

@@ -1,0 +1,69 @@
+"""Equality within a tolerance."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from .._dispatch.elementwise import Elementwise
+from .._dispatch.fill import new_tensor
+from .._runtime.views import common_shape
+from .comparison import isnan
+from .dtypes import astype, computing_dtype, promoted_pair, real_dtype
+from .moments import FLOAT64, float_argument
+from .reductions import all
+from .rounding import abs
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+    from .annotations import Operand
+
+_WITHIN = Elementwise("isclose", "tests", functor="is_within")
+_TOLERANCE = Elementwise("isclose", functor="add_scaled")
+
+
+def _close(
+    name: str,
+    x1: Operand,
+    x2: Operand,
+    rtol: float,
+    atol: float,
+    equal_nan: bool,
+    out: Tensor | None,
+) -> Tensor:
+    x1, x2, dtype = promoted_pair(x1, x2, name, by_value=True)
+    rtol, atol = float_argument(rtol, "rtol", name), float_argument(atol, "atol", name)
+    if not (rtol >= 0 and atol >= 0):
+        raise ValueError(f"{name}: rtol and atol must be 0 or more, not {rtol} and {atol}")
+    common_shape([x1.shape, x2.shape], name)
+    dtype = computing_dtype(dtype) if dtype.kind in "fc" else FLOAT64
+    x2 = astype(x2, dtype, copy=False)
+    tolerance = abs(x2, out=new_tensor(x2.shape, real_dtype(dtype), x2.device, False, name))
+    _TOLERANCE.ternary(atol, tolerance, rtol, tolerance)
+    also = isnan(x1) & isnan(x2) if equal_nan else None
+    if dtype.kind == "c":
+        also = x1 == x2 if also is None else also | (x1 == x2)
+        close = _WITHIN.ternary(abs(x1 - x2), 0, tolerance, out)
+    else:
+        close = _WITHIN.ternary(x1, x2, tolerance, out)
+    return close if also is None else close.logical_or_(also)
+
+
+def isclose(
+    x1: Operand,
+    x2: Operand,
+    /,
+    rtol: float = 1e-5,
+    atol: float = 1e-8,
+    equal_nan: bool = False,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Return whether |x1 - x2| <= atol + rtol * |x2|. An infinity is close only to itself."""
+    return _close("isclose", x1, x2, rtol, atol, equal_nan, out)
+
+
+def allclose(
+    x1: Operand, x2: Operand, /, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> bool:
+    """Return whether `isclose` holds everywhere, as a Python bool."""
+    return bool(all(_close("allclose", x1, x2, rtol, atol, equal_nan, None)))

@@ -1,0 +1,169 @@
+"""Factorisations of stacks of matrices, and what LAPACK and cuSOLVER solve with them.
+
+Integers and bools give the default float. The 16-bit floats are factorised as float32.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+from numpy.linalg import LinAlgError
+
+from .._runtime.dtypes import DType
+from .._runtime.views import broadcast_view, common_shape
+from .comparison import isfinite
+from .dtypes import astype, complex_dtype, computing_dtype, promoted_pair, real_dtype
+from .library import call_library
+from .moments import FLOAT64, floating_result
+from .triangles import as_matrices, tril
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+    from .annotations import Operand
+
+_SINGULAR = "a matrix is singular"
+_FAILURES = {"cholesky": "a matrix is not positive definite", "inv": _SINGULAR, "solve": _SINGULAR}
+
+
+class EigResult(NamedTuple):
+    eigenvalues: Tensor
+    eigenvectors: Tensor
+
+
+class QRResult(NamedTuple):
+    Q: Tensor
+    R: Tensor
+
+
+class SlogdetResult(NamedTuple):
+    sign: Tensor
+    logabsdet: Tensor
+
+
+class SVDResult(NamedTuple):
+    U: Tensor
+    S: Tensor
+    Vh: Tensor
+
+
+def factorising_dtype(dtype: DType) -> DType:
+    return computing_dtype(dtype) if dtype.kind in "fc" else FLOAT64
+
+
+def factorise(operation: str, function: str, *operands: Tensor, **options: Any) -> list[Tensor]:
+    """Return the results of the library's function, not yet rounded to the operands' dtype."""
+    widened = [astype(x, factorising_dtype(x.dtype), copy=False) for x in operands]
+    # LAPACK's iterations may never end on these, and the libraries disagree on what they give.
+    if function.startswith(("svd", "eig")) and not isfinite(widened[0]).all():
+        reads_half = function in ("eigh", "eigvalsh")
+        if not reads_half or not isfinite(tril(widened[0])).all():
+            raise LinAlgError(f"{operation}: a matrix holds NaN or an infinity")
+    try:
+        return call_library(operation, f"linalg.{function}", *widened, **options)
+    except LinAlgError:
+        problem = _FAILURES.get(function, "the iteration did not converge")
+        raise LinAlgError(f"{operation}: {problem}, in the shape {operands[0].shape}") from None
+
+
+def rounded(result: Tensor, source: DType) -> Tensor:
+    """Return a result in the precision that operands of the dtype `source` give."""
+    dtype = floating_result(source)
+    dtype = complex_dtype(dtype) if result.dtype.kind == "c" else real_dtype(dtype)
+    return astype(result, dtype, copy=False)
+
+
+def _of_matrices(name: str, x: Operand, square: bool = True, **options: Any) -> list[Tensor]:
+    x = as_matrices(x, name, square)
+    return [rounded(result, x.dtype) for result in factorise(name, name, x, **options)]
+
+
+def cholesky(x: Operand, /, *, upper: bool = False) -> Tensor:
+    """Return the lower triangle L with L @ conj(L).mT == x, or with `upper` its adjoint.
+
+    Only that triangle of x is read.
+    """
+    x = as_matrices(x, "cholesky", True)
+    return _of_matrices("cholesky", x.mT)[0].mT if upper else _of_matrices("cholesky", x)[0]
+
+
+def det(x: Operand, /) -> Tensor:
+    """Return the determinants."""
+    return _of_matrices("det", x)[0]
+
+
+def slogdet(x: Operand, /) -> SlogdetResult:
+    """Return the signs of the determinants and the logarithms of their magnitudes."""
+    return SlogdetResult(*_of_matrices("slogdet", x))
+
+
+def inv(x: Operand, /) -> Tensor:
+    """Return the inverses. A singular matrix is an error."""
+    return _of_matrices("inv", x)[0]
+
+
+def solve(x1: Operand, x2: Operand, /) -> Tensor:
+    """Return y with x1 @ y == x2, where x2 is one vector or a stack of matrices."""
+    x1, x2, dtype = promoted_pair(x1, x2, "solve")
+    a, b = as_matrices(x1, "solve", True), x2[:, None] if x2.ndim == 1 else x2
+    if b.ndim == 0 or b.shape[-2] != a.shape[-1]:
+        raise ValueError(f"solve: the numbers of rows differ: {x1.shape} and {x2.shape}")
+    stack = common_shape([a.shape[:-2], b.shape[:-2]], "solve")
+    a, b = (  # CuPy neither broadcasts nor promotes as we do
+        broadcast_view(
+            astype(x, factorising_dtype(dtype), copy=False), stack + x.shape[-2:], "solve"
+        )
+        for x in (a, b)
+    )
+    solution = rounded(factorise("solve", "solve", a, b)[0] if b.size else b.copy(), dtype)
+    return solution[..., 0] if x2.ndim == 1 else solution
+
+
+def qr(x: Operand, /, *, mode: Literal["reduced", "complete"] = "reduced") -> QRResult:
+    """Return Q with orthonormal columns, square if `mode` is "complete", and the triangle R."""
+    if not isinstance(mode, str) or mode not in ("reduced", "complete"):
+        raise ValueError(f"qr: mode must be 'reduced' or 'complete', not {mode!r}")
+    return QRResult(*_of_matrices("qr", x, False, mode=mode))
+
+
+def svd(x: Operand, /, *, full_matrices: bool = True) -> SVDResult:
+    """Return U, the singular values S in falling order, and Vh, with (U * S) @ Vh == x."""
+    return SVDResult(*_of_matrices("svd", x, False, full_matrices=bool(full_matrices)))
+
+
+def singular_values(x: Tensor, operation: str) -> Tensor:
+    return factorise(operation, "svd", x, compute_uv=False)[0]
+
+
+def svdvals(x: Operand, /) -> Tensor:
+    """Return the singular values, in falling order."""
+    x = as_matrices(x, "svdvals")
+    return rounded(singular_values(x, "svdvals"), x.dtype)
+
+
+def eigh(x: Operand, /) -> EigResult:
+    """Return the rising eigenvalues and the eigenvectors, as columns, of Hermitian matrices.
+
+    Only the lower triangle is read.
+    """
+    return EigResult(*_of_matrices("eigh", x))
+
+
+def eigvalsh(x: Operand, /) -> Tensor:
+    """Return the eigenvalues of `eigh`."""
+    return _of_matrices("eigvalsh", x)[0]
+
+
+def _always_complex(name: str, x: Operand) -> list[Tensor]:
+    x = as_matrices(x, name, True)
+    dtype = complex_dtype(floating_result(x.dtype))
+    return [astype(result, dtype, copy=False) for result in factorise(name, name, x)]
+
+
+def eig(x: Operand, /) -> EigResult:
+    """Return the eigenvalues, in no order, and the eigenvectors, as columns. Both are complex."""
+    return EigResult(*_always_complex("eig", x))
+
+
+def eigvals(x: Operand, /) -> Tensor:
+    """Return the eigenvalues of `eig`."""
+    return _always_complex("eigvals", x)[0]

@@ -1,0 +1,205 @@
+"""Discrete Fourier transforms.
+
+`n` and `s` give the length of the signal, to which the input is cut or padded with zeros. `norm`
+says which direction is divided by that length; "ortho" divides both by its root.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
+
+from .._dispatch.fill import fill_steps, new_tensor
+from .._runtime.convert import as_tensor
+from .._runtime.defaults import default_float
+from .._runtime.dtypes import as_dtype
+from .._runtime.layout import integer_argument, normalize_axes, normalize_axis
+from .arithmetic import divide
+from .dtypes import astype, complex_dtype, real_dtype
+from .library import call_library
+from .moments import FLOAT64, float_argument, floating_result
+from .rearranging import roll
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+    from .annotations import Axes, DeviceLike, DTypeLike, Operand
+
+Norm: TypeAlias = Literal["backward", "ortho", "forward"]
+Sizes: TypeAlias = Sequence[int] | None
+
+_NORMS = get_args(Norm)
+_FROM_REAL = ("rfft", "rfftn", "ihfft")
+_TO_REAL = ("irfft", "irfftn", "hfft")
+
+
+def _signal_lengths(
+    name: str, x: Tensor, given: Sequence[int | None], axes: Sequence[int]
+) -> list[int]:
+    lengths = []
+    for length, axis in zip(given, axes, strict=True):
+        if length is None:
+            is_half = name in _TO_REAL and axis == axes[-1]
+            length = 2 * (x.shape[axis] - 1) if is_half else x.shape[axis]
+        lengths.append(integer_argument(length, "a length", name))
+        if lengths[-1] < 1:
+            raise ValueError(
+                f"{name}: cannot transform {length} points on axis {axis} of {x.shape}"
+            )
+    return lengths
+
+
+def _transform(
+    name: str, x: Tensor, given: Sequence[int | None], axes: Sequence[int], norm: Norm
+) -> Tensor:
+    if not isinstance(norm, str) or norm not in _NORMS:
+        raise ValueError(f"{name}: norm must be one of {', '.join(_NORMS)}, not {norm!r}")
+    if name in _FROM_REAL and x.dtype.kind == "c":
+        raise TypeError(f"{name}: not defined for {x.dtype}")
+    lengths, spectrum = (
+        _signal_lengths(name, x, given, axes),
+        complex_dtype(floating_result(x.dtype)),
+    )
+    result = real_dtype(floating_result(x.dtype)) if name in _TO_REAL else spectrum
+    shape = list(x.shape)
+    for axis, length in zip(axes, lengths, strict=True):
+        shape[axis] = length // 2 + 1 if name in _FROM_REAL and axis == axes[-1] else length
+    if x.size == 0:  # which cuFFT refuses
+        return new_tensor(shape, result, x.device, True, name)
+    if math.prod(shape) * spectrum.itemsize >= 2**63:
+        raise ValueError(f"{name}: the shape {tuple(shape)} is too large to address")
+    x = astype(x, real_dtype(spectrum) if name in _FROM_REAL else spectrum, copy=not axes)
+    if not axes:
+        return x
+    if name.endswith("n"):
+        (y,) = call_library(name, f"fft.{name}", x, s=tuple(lengths), axes=tuple(axes), norm=norm)
+    else:
+        (y,) = call_library(name, f"fft.{name}", x, n=lengths[0], axis=axes[0], norm=norm)
+    return astype(y, result, copy=False)
+
+
+def _along_axis(name: str, x: Operand, n: int | None, axis: int, norm: Norm) -> Tensor:
+    x = as_tensor(x, name)
+    return _transform(name, x, [n], [normalize_axis(axis, x.ndim, name)], norm)
+
+
+def _along_axes(name: str, x: Operand, s: Sizes, axes: Sizes, norm: Norm) -> Tensor:
+    x = as_tensor(x, name)
+    if not all(each is None or isinstance(each, list | tuple | range) for each in (s, axes)):
+        raise TypeError(f"{name}: s and axes must be sequences of integers")
+    if axes is None:
+        axes = range(-x.ndim if s is None else -len(s), 0)
+    normalize_axes(axes, x.ndim, name)
+    axes = [normalize_axis(axis, x.ndim, name) for axis in axes]
+    if not axes and name in _FROM_REAL + _TO_REAL:
+        raise ValueError(f"{name}: no axis to transform in the shape {x.shape}")
+    if s is None:
+        return _transform(name, x, [None] * len(axes), axes, norm)
+    if len(s) != len(axes):
+        raise ValueError(f"{name}: the lengths {s} and the axes {axes} differ in number")
+    given = [
+        x.shape[axis] if length == -1 else length for length, axis in zip(s, axes, strict=True)
+    ]
+    return _transform(name, x, given, axes, norm)
+
+
+def fft(x: Operand, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Tensor:
+    """Return the transform along an axis."""
+    return _along_axis("fft", x, n, axis, norm)
+
+
+def ifft(x: Operand, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Tensor:
+    """Return the inverse of `fft`."""
+    return _along_axis("ifft", x, n, axis, norm)
+
+
+def rfft(x: Operand, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Tensor:
+    """Return the first n // 2 + 1 values of `fft`, for real input."""
+    return _along_axis("rfft", x, n, axis, norm)
+
+
+def irfft(
+    x: Operand, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward"
+) -> Tensor:
+    """Return the inverse of `rfft`. Unless `n` is given, the length is even."""
+    return _along_axis("irfft", x, n, axis, norm)
+
+
+def hfft(x: Operand, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Tensor:
+    """Return the real transform of a Hermitian signal, given its first half."""
+    return _along_axis("hfft", x, n, axis, norm)
+
+
+def ihfft(
+    x: Operand, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward"
+) -> Tensor:
+    """Return the inverse of `hfft`."""
+    return _along_axis("ihfft", x, n, axis, norm)
+
+
+def fftn(x: Operand, /, *, s: Sizes = None, axes: Sizes = None, norm: Norm = "backward") -> Tensor:
+    """Return the transform along several axes; by default all, or the last len(s)."""
+    return _along_axes("fftn", x, s, axes, norm)
+
+
+def ifftn(x: Operand, /, *, s: Sizes = None, axes: Sizes = None, norm: Norm = "backward") -> Tensor:
+    """Return the inverse of `fftn`."""
+    return _along_axes("ifftn", x, s, axes, norm)
+
+
+def rfftn(x: Operand, /, *, s: Sizes = None, axes: Sizes = None, norm: Norm = "backward") -> Tensor:
+    """Return `fftn` of real input, halved along the last of the axes as `rfft` is."""
+    return _along_axes("rfftn", x, s, axes, norm)
+
+
+def irfftn(
+    x: Operand, /, *, s: Sizes = None, axes: Sizes = None, norm: Norm = "backward"
+) -> Tensor:
+    """Return the inverse of `rfftn`."""
+    return _along_axes("irfftn", x, s, axes, norm)
+
+
+def _frequencies(
+    name: str, n: int, d: float, dtype: DTypeLike | None, device: DeviceLike | None
+) -> Tensor:
+    n, d = integer_argument(n, "n", name), float_argument(d, "d", name)
+    dtype = default_float() if dtype is None else as_dtype(dtype, name)
+    if dtype.kind != "f":
+        raise TypeError(f"{name}: expected a real floating dtype, not {dtype}")
+    if n < 1 or d == 0:
+        raise ValueError(f"{name}: n must be positive and d non-zero, not {n} and {d}")
+    cycles = new_tensor(n if name == "fftfreq" else n // 2 + 1, FLOAT64, device, False, name)
+    fill_steps(cycles, 0, 1)
+    if name == "fftfreq":
+        fill_steps(cycles[(n + 1) // 2 :], -(n // 2), 1)
+    return astype(divide(cycles, n * d, out=cycles), dtype, copy=False)
+
+
+def fftfreq(
+    n: int, /, *, d: float = 1.0, dtype: DTypeLike | None = None, device: DeviceLike | None = None
+) -> Tensor:
+    """Return the frequencies of `fft`, for n samples that lie d apart."""
+    return _frequencies("fftfreq", n, d, dtype, device)
+
+
+def rfftfreq(
+    n: int, /, *, d: float = 1.0, dtype: DTypeLike | None = None, device: DeviceLike | None = None
+) -> Tensor:
+    """Return the frequencies of `rfft`, for n samples that lie d apart."""
+    return _frequencies("rfftfreq", n, d, dtype, device)
+
+
+def _shifted(name: str, x: Operand, axes: Axes, direction: int) -> Tensor:
+    x = as_tensor(x, name)
+    axes = normalize_axes(axes, x.ndim, name)
+    return roll(x, [direction * (x.shape[axis] // 2) for axis in axes], axes)
+
+
+def fftshift(x: Operand, /, *, axes: Axes = None) -> Tensor:
+    """Move the zero frequency to the middle of these axes."""
+    return _shifted("fftshift", x, axes, 1)
+
+
+def ifftshift(x: Operand, /, *, axes: Axes = None) -> Tensor:
+    """Return the inverse of `fftshift`."""
+    return _shifted("ifftshift", x, axes, -1)

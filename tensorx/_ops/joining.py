@@ -1,0 +1,53 @@
+"""Joining tensors into a new one, and cutting one into views."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from .._dispatch.joining import join, slices_along, stretches_along
+from .._runtime.convert import as_tensor
+from .._runtime.layout import integer_argument
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+    from .annotations import Operand
+
+
+def concat(arrays: Sequence[Operand], /, axis: int | None = 0) -> Tensor:
+    """Join tensors along an axis that they have; with None, flatten them first."""
+    return join(arrays, axis, False, 0, "concat")
+
+
+def stack(arrays: Sequence[Operand], /, axis: int = 0) -> Tensor:
+    """Join tensors of one shape along a new axis."""
+    return join(arrays, axis, True, 0, "stack")
+
+
+def hstack(arrays: Sequence[Operand], /) -> Tensor:
+    """Join along the second axis, or end to end if the tensors have fewer than two."""
+    has_first = isinstance(arrays, list | tuple) and len(arrays) > 0
+    has_columns = has_first and as_tensor(arrays[0], "hstack").ndim > 1
+    return join(arrays, int(has_columns), False, 1, "hstack")
+
+
+def vstack(arrays: Sequence[Operand], /) -> Tensor:
+    """Join along the first axis, taking a vector or a number as one row."""
+    return join(arrays, 0, False, 2, "vstack")
+
+
+def unstack(x: Operand, /, axis: int = 0) -> tuple[Tensor, ...]:
+    """Return a view, without that axis, for each of its positions."""
+    return slices_along(as_tensor(x, "unstack"), axis, "unstack")
+
+
+def split(x: Operand, sizes: int | Sequence[int], /, axis: int = 0) -> tuple[Tensor, ...]:
+    """Cut into views of these sizes along an axis; or of one size, the last taking what is left.
+
+    The arguments are sizes as in PyTorch, not NumPy's count of pieces or places to cut.
+    """
+    x = as_tensor(x, "split")
+    if isinstance(sizes, list | tuple):
+        listed = [integer_argument(size, "a size", "split") for size in sizes]
+        return stretches_along(x, axis, listed, "split")
+    return stretches_along(x, axis, integer_argument(sizes, "a size", "split"), "split")

@@ -1,0 +1,30 @@
+"""Calls into NumPy on the CPU and CuPy on CUDA, which share the tensors' memory."""
+
+from __future__ import annotations
+
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._runtime.convert import convert
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+
+
+def call_library(operation: str, function: str, *tensors: Tensor, **options: Any) -> list[Tensor]:
+    """Return what a function such as "linalg.svd" gives, on the device of the tensors."""
+    device = tensors[0].device
+    try:
+        if device.type == "cpu":
+            with np.errstate(all="ignore"):  # tensors overflow without warnings
+                results = attrgetter(function)(np)(*(x.numpy() for x in tensors), **options)
+        else:
+            from .._cuda.devices import call
+
+            results = call(device, function, *tensors, **options)
+    except MemoryError as error:
+        raise MemoryError(f"{operation}: {error}") from None
+    results = results if isinstance(results, tuple) else [results]
+    return [convert(result, None, device, None, operation) for result in results]

@@ -1,0 +1,40 @@
+"""The logarithm of a sum of exponentials."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+from .._dispatch.reduction import reduce
+from .._runtime.convert import as_tensor
+from .comparison import isfinite, where
+from .dtypes import astype, computing_dtype, double_dtype
+from .exponential import exp, log
+from .moments import floating_result, working_dtype
+from .rounding import real
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+    from .annotations import Axes, Operand
+
+
+def logsumexp(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+    """Return log(sum(exp(x))) without overflow; -inf for no elements, or if all are -inf."""
+    name = "logsumexp"
+    x = as_tensor(x, name)
+    result, dtype = floating_result(x.dtype), computing_dtype(working_dtype(x.dtype))
+    wide = double_dtype(dtype)
+    if x.size == 0:
+        return reduce(name, "sum", x, axis, keepdims, dtype, result).fill_(-math.inf)
+    sizes = real(x)
+    peak = reduce(name, "max", sizes, axis, True, sizes.dtype, sizes.dtype)
+    if dtype.kind == "c":
+        peak = where(isfinite(peak), peak, 0)
+        total = reduce(name, "sum", exp(x - peak), axis, keepdims, dtype, wide)
+    else:
+        total = reduce(
+            name, "sum", x, axis, keepdims, dtype, wide, functor="exp_from_peak", other=peak
+        )
+    log(total, out=total)
+    total += peak.reshape(total.shape)
+    return astype(total, result, copy=False)

@@ -1,0 +1,108 @@
+"""Norms, ranks, powers and traces of stacks of matrices."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Literal
+
+from .._dispatch.fill import copied, new_tensor
+from .._runtime.convert import as_tensor, convert
+from .._runtime.layout import integer_argument
+from .._runtime.views import common_shape
+from .._runtime.windows import diagonal_view
+from .comparison import where
+from .dtypes import astype, computing_dtype, finfo, is_python_scalar, real_dtype
+from .factorisations import factorise, rounded, singular_values
+from .moments import FLOAT64, floating_result
+from .norms import p_norm
+from .reductions import count_nonzero, total
+from .rounding import conj
+from .triangles import as_matrices, diagonal
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+    from .annotations import DTypeLike, Operand
+
+# An order is a vector norm of the singular values, or of the 1-norms along an axis.
+_OF_SINGULAR_VALUES = {"nuc": 1, 2: math.inf, -2: -math.inf}
+_OF_SUMS = {1: (-2, math.inf), -1: (-2, -math.inf), math.inf: (-1, math.inf)}
+_OF_SUMS[-math.inf] = (-1, -math.inf)
+
+
+def trace(x: Operand, /, *, offset: int = 0, dtype: DTypeLike | None = None) -> Tensor:
+    """Return the `sum` of the diagonal that lies `offset` above the main one."""
+    offset = integer_argument(offset, "offset", "trace")
+    elements = diagonal_view(as_tensor(x, "trace"), offset, -2, -1, "trace")
+    return total("trace", "sum", elements, -1, dtype, False)
+
+
+def matrix_norm(
+    x: Operand, /, *, keepdims: bool = False, ord: float | Literal["fro", "nuc"] | None = "fro"
+) -> Tensor:
+    """Return the Frobenius norm, the nuclear norm, or that of the order ±1, ±2 or ±inf."""
+    name = "matrix_norm"
+    x = as_matrices(x, name)
+    result = real_dtype(floating_result(x.dtype))
+    key = ord if isinstance(ord, str | int | float) else math.nan
+    if ord is None or key == "fro":
+        return p_norm(name, x, None, 2, (-2, -1), keepdims)
+    if key in _OF_SINGULAR_VALUES:
+        values, p = singular_values(x, name), _OF_SINGULAR_VALUES[key]
+    elif key in _OF_SUMS:
+        axis, p = _OF_SUMS[key]
+        values = p_norm(name, x, None, 1, axis, False, FLOAT64)
+    else:
+        raise ValueError(f"{name}: ord must be 'fro', 'nuc', ±1, ±2 or ±inf, not {ord!r}")
+    norms = p_norm(name, values, None, p, -1, False, result)
+    return norms[..., None, None] if keepdims else norms
+
+
+def _significant(x: Tensor, values: Tensor, rtol: Operand | None, operation: str) -> Tensor:
+    """Return which of the singular values of x exceed `rtol` times the largest."""
+    if rtol is None:
+        rtol = max(x.shape[-2:]) * finfo(computing_dtype(floating_result(x.dtype))).eps
+    if is_python_scalar(rtol):
+        rtol = convert(rtol, values.dtype, x.device, None, operation)
+    rtol = as_tensor(rtol, operation, x.device)
+    if rtol.dtype.kind == "c":
+        raise TypeError(f"{operation}: rtol must be real, not {rtol.dtype}")
+    common_shape([x.shape[:-2], rtol.shape], operation)
+    return values > values[..., :1] * rtol[..., None]
+
+
+def matrix_rank(x: Operand, /, *, rtol: Operand | None = None) -> Tensor:
+    """Count the singular values above `rtol` times the largest; by default max(M, N) * eps."""
+    x = as_matrices(x, "matrix_rank")
+    values = singular_values(x, "matrix_rank")
+    return count_nonzero(_significant(x, values, rtol, "matrix_rank"), -1)
+
+
+def pinv(x: Operand, /, *, rtol: Operand | None = None) -> Tensor:
+    """Return the pseudo-inverses, from the singular values that `matrix_rank` counts."""
+    x = as_matrices(x, "pinv")
+    u, values, vh = factorise("pinv", "svd", x, full_matrices=False)
+    divisors = where(_significant(x, values, rtol, "pinv"), values, math.inf)
+    inverse = vh.mT @ (u.mT / divisors[..., None])
+    return rounded(conj(inverse, out=inverse) if x.dtype.kind == "c" else inverse, x.dtype)
+
+
+def matrix_power(x: Operand, n: int, /) -> Tensor:
+    """Return the product of n copies of x, or of -n copies of its inverse."""
+    name = "matrix_power"
+    x = as_matrices(x, name, True)
+    n = n if type(n) is int else integer_argument(n, "n", name)
+    if n == 0:
+        identity = new_tensor(x.shape, x.dtype, x.device, True, name)
+        diagonal(identity).fill_(1)
+        return identity
+    if n == 1:
+        return copied(x, x.dtype, False, name)
+    base = (
+        astype(x, computing_dtype(x.dtype), copy=False) if n > 0 else factorise(name, "inv", x)[0]
+    )
+    power = base
+    for bit in f"{abs(n):b}"[1:]:
+        power = power @ power
+        if bit == "1":
+            power = power @ base
+    return astype(power, x.dtype if n > 0 else floating_result(x.dtype), copy=False)

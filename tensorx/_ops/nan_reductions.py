@@ -1,0 +1,158 @@
+"""Reductions that skip NaN. A complex number is skipped if either part is NaN."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+from .._dispatch.elementwise import Elementwise
+from .._dispatch.reduction import reduce
+from .._runtime.convert import as_tensor
+from .._runtime.dtypes import DTYPES
+from .comparison import isnan, where
+from .dtypes import astype, double_dtype, real_dtype
+from .exponential import sqrt
+from .moments import FLOAT64, average, float_argument, spread
+from .reductions import extreme, running, total
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+    from .annotations import Axes, DTypeLike, Operand
+
+_NEUTRAL = {"sum": "nan_to_zero", "prod": "nan_to_one"}
+_WITHOUT_NAN = {kind: Elementwise(f"nan{kind}", functor=each) for kind, each in _NEUTRAL.items()}
+_OUTDONE = {"max": "nan_to_lowest", "min": "nan_to_highest"}
+_BOOL, _INT64 = DTYPES["bool"], DTYPES["int64"]
+
+
+def _neutralised(x: Tensor, reducer: str) -> Tensor:
+    return _WITHOUT_NAN[reducer].unary(x, None) if x.dtype.kind in "fc" else x
+
+
+def _total(reducer: str, x: Operand, axis: Axes, dtype: DTypeLike | None, keepdims: bool) -> Tensor:
+    name = f"nan{reducer}"
+    x = as_tensor(x, name)
+    if x.dtype.kind == "f" and dtype is None:
+        return reduce(name, reducer, x, axis, keepdims, x.dtype, x.dtype, functor=_NEUTRAL[reducer])
+    return total(name, reducer, _neutralised(x, reducer), axis, dtype, keepdims)
+
+
+def nansum(
+    x: Operand, /, axis: Axes = None, *, dtype: DTypeLike | None = None, keepdims: bool = False
+) -> Tensor:
+    """Return `sum`, taking NaN as 0."""
+    return _total("sum", x, axis, dtype, keepdims)
+
+
+def nanprod(
+    x: Operand, /, axis: Axes = None, *, dtype: DTypeLike | None = None, keepdims: bool = False
+) -> Tensor:
+    """Return `prod`, taking NaN as 1."""
+    return _total("prod", x, axis, dtype, keepdims)
+
+
+def _running(scanner: str, x: Operand, axis: int | None, dtype: DTypeLike | None) -> Tensor:
+    name = f"nancum{scanner}"
+    x = _neutralised(as_tensor(x, name), scanner)
+    return running(name, scanner, x.reshape(x.size) if axis is None else x, axis, dtype, False)
+
+
+def nancumsum(x: Operand, /, axis: int | None = None, *, dtype: DTypeLike | None = None) -> Tensor:
+    """Return the running sums, taking NaN as 0; with no axis, of the flattened elements."""
+    return _running("sum", x, axis, dtype)
+
+
+def nancumprod(x: Operand, /, axis: int | None = None, *, dtype: DTypeLike | None = None) -> Tensor:
+    """Return the running products, taking NaN as 1; with no axis, of the flattened elements."""
+    return _running("prod", x, axis, dtype)
+
+
+def _mean_and_count(name: str, x: Tensor, axis: Axes, keepdims: bool) -> tuple[Tensor, Tensor]:
+    """Both are in double precision."""
+    count = reduce(name, "sum", x, axis, keepdims, x.dtype, FLOAT64, functor="is_number")
+    wide = double_dtype(x.dtype)
+    if x.dtype.kind == "c":
+        mean = reduce(name, "sum", _neutralised(x, "sum"), axis, keepdims, x.dtype, wide)
+    else:
+        mean = reduce(name, "sum", x, axis, keepdims, x.dtype, wide, functor="nan_to_zero")
+    mean /= count
+    return mean, count
+
+
+def nanmean(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+    """Return the mean of the elements that are not NaN; NaN if there are none."""
+    x = as_tensor(x, "nanmean")
+    if x.dtype.kind not in "fc":
+        return average("nanmean", x, axis, keepdims)
+    return astype(_mean_and_count("nanmean", x, axis, keepdims)[0], x.dtype, copy=False)
+
+
+def _spread(
+    name: str, x: Operand, axis: Axes, correction: float, keepdims: bool, root: bool
+) -> Tensor:
+    x = as_tensor(x, name)
+    if x.dtype.kind not in "fc":
+        return spread(name, x, axis, correction, keepdims, root)
+    correction = float_argument(correction, "correction", name)
+    mean, count = _mean_and_count(name, x, axis, True)
+    squares = reduce(
+        name, "sum", x, axis, keepdims, mean.dtype, FLOAT64, functor="nan_deviation", other=mean
+    )
+    count = count.reshape(squares.shape)
+    squares /= where(count > max(correction, 0), count - correction, math.nan)
+    return astype(sqrt(squares, out=squares) if root else squares, real_dtype(x.dtype), copy=False)
+
+
+def nanvar(
+    x: Operand, /, axis: Axes = None, *, correction: float = 0, keepdims: bool = False
+) -> Tensor:
+    """Return `var` of the elements that are not NaN."""
+    return _spread("nanvar", x, axis, correction, keepdims, False)
+
+
+def nanstd(
+    x: Operand, /, axis: Axes = None, *, correction: float = 0, keepdims: bool = False
+) -> Tensor:
+    """Return `std` of the elements that are not NaN."""
+    return _spread("nanstd", x, axis, correction, keepdims, True)
+
+
+def _extreme(name: str, reducer: str, x: Operand, axis: Axes, keepdims: bool) -> Tensor:
+    x = as_tensor(x, name)
+    if x.dtype.kind != "f":
+        return extreme(name, reducer, x, axis, keepdims, None)
+    best = reduce(name, reducer, x, axis, keepdims, x.dtype, x.dtype, functor=_OUTDONE[reducer])
+    found = reduce(name, "any", x, axis, keepdims, x.dtype, _BOOL, functor="is_number")
+    return where(found, best, math.nan, out=best)
+
+
+def nanmax(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+    """Return the greatest element that is not NaN; NaN if all are."""
+    return _extreme("nanmax", "max", x, axis, keepdims)
+
+
+def nanmin(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+    """Return the least element that is not NaN; NaN if all are."""
+    return _extreme("nanmin", "min", x, axis, keepdims)
+
+
+def _position(reducer: str, x: Operand, axis: Axes, keepdims: bool) -> Tensor:
+    name = f"nanarg{reducer}"
+    x = as_tensor(x, name)
+    if x.dtype.kind != "f":
+        return extreme(name, f"arg{reducer}", x, axis, keepdims, _INT64)
+    best = _extreme(name, reducer, x, axis, True)
+    if isnan(best).any():
+        raise ValueError(f"{name}: every element of a slice is NaN")
+    # Looking for the value keeps a NaN from tying with an infinity.
+    return reduce(name, "argmax", x, axis, keepdims, x.dtype, _INT64, functor="equal", other=best)
+
+
+def nanargmax(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+    """Return the first position of `nanmax`. A slice of only NaN is a ValueError."""
+    return _position("max", x, axis, keepdims)
+
+
+def nanargmin(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+    """Return the first position of `nanmin`. A slice of only NaN is a ValueError."""
+    return _position("min", x, axis, keepdims)

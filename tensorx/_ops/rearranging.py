@@ -1,0 +1,111 @@
+"""Copies with the elements shifted, repeated or differenced."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from .._dispatch.fill import copied, new_tensor
+from .._dispatch.joining import join
+from .._runtime.convert import as_tensor, convert
+from .._runtime.defaults import promote_scalar
+from .._runtime.layout import integer_argument, normalize_axis, normalize_shape
+from .._runtime.views import broadcast_view, reshaped
+from .arithmetic import subtract
+from .comparison import not_equal
+from .dtypes import is_python_scalar
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+    from .annotations import Axes, Operand, Shape
+
+_ALL = slice(None)
+_AXES_ROLLED_AT_ONCE = 4  # each doubles the number of blocks to copy
+
+
+def _rolled(x: Tensor, shifts: dict[int, int]) -> Tensor:
+    """Each shift lies between 0 and the size of its axis."""
+    moves = [[(_ALL, _ALL)]] * x.ndim
+    for axis in list(shifts)[:_AXES_ROLLED_AT_ONCE]:
+        by = shifts.pop(axis)
+        moves[axis] = [(slice(by, None), slice(-by)), (slice(by), slice(-by, None))]
+    result = new_tensor(x.shape, x.dtype, x.device, False, "roll")
+    for block in itertools.product(*moves):
+        target, source = zip(*block, strict=True)
+        result[target] = x[source]
+    return _rolled(result, shifts) if shifts else result
+
+
+def roll(x: Operand, /, shift: int | Sequence[int], axis: Axes = None) -> Tensor:
+    """Shift elements along axes, bringing those that leave round to the other end.
+
+    With no axis, the elements are shifted in row-major order.
+    """
+    x = as_tensor(x, "roll")
+    if axis is None:
+        return roll(x.reshape(x.size), shift, 0).reshape(x.shape)
+    amounts, axes = (each if isinstance(each, list | tuple) else [each] for each in (shift, axis))
+    if len(amounts) != len(axes) and 1 not in (len(amounts), len(axes)):
+        raise ValueError(f"roll: the shifts {shift} and the axes {axis} differ in number")
+    shifts: dict[int, int] = {}
+    for i in range(len(axes) if len(amounts) == 1 else len(amounts)):
+        along = normalize_axis(axes[i % len(axes)], x.ndim, "roll")
+        by = amounts[i % len(amounts)]
+        by = by if type(by) is int else integer_argument(by, "a shift", "roll")
+        shifts[along] = (shifts.get(along, 0) + by) % (x.shape[along] or 1)
+    shifts = {along: by for along, by in shifts.items() if by}
+    return _rolled(x, shifts) if shifts else copied(x, x.dtype, False, "roll")
+
+
+def tile(x: Operand, repetitions: Shape, /) -> Tensor:
+    """Return x repeated whole, so many times along each axis, counting from the last."""
+    x, counts = as_tensor(x, "tile"), normalize_shape(repetitions, "tile")
+    counts = (1,) * (x.ndim - len(counts)) + counts
+    axes = list(zip(counts, (1,) * (len(counts) - x.ndim) + x.shape, strict=True))
+    result = new_tensor([count * size for count, size in axes], x.dtype, x.device, False, "tile")
+    if result.size:
+        # Each axis is seen as two, less those of size 1, which could pass the limit on rank.
+        halves = [half for count, size in axes for half in ((count, 1), (size, size))]
+        target = reshaped(result, [whole for whole, _ in halves if whole > 1], False, "tile")
+        target[...] = x.reshape([given for whole, given in halves if whole > 1])
+    return result
+
+
+def _end_piece(x: Tensor, value: Operand, axis: int) -> Tensor:
+    if is_python_scalar(value):
+        value = convert(value, promote_scalar(x.dtype, value), x.device, None, "diff")
+    piece = as_tensor(value, "diff", x.device)
+    if piece.ndim:
+        return piece
+    return broadcast_view(piece, (*x.shape[:axis], 1, *x.shape[axis + 1 :]), "diff")
+
+
+def diff(
+    x: Operand,
+    /,
+    axis: int = -1,
+    *,
+    n: int = 1,
+    prepend: Operand | None = None,
+    append: Operand | None = None,
+) -> Tensor:
+    """Return each element less the one before it along an axis, n times over; for bools, `!=`.
+
+    `prepend` and `append` are joined on first, and may be single numbers.
+    """
+    x = as_tensor(x, "diff")
+    axis, n = normalize_axis(axis, x.ndim, "diff"), integer_argument(n, "n", "diff")
+    if n < 0:
+        raise ValueError(f"diff: n must be 0 or more, not {n}")
+    if prepend is not None or append is not None or n == 0:
+        pieces = [_end_piece(x, each, axis) for each in (prepend, x, append) if each is not None]
+        x = join(pieces, axis, False, 0, "diff")
+    leading = (_ALL,) * axis
+    if n >= x.shape[axis] or x.size == 0:
+        return copied(x[(*leading, slice(n, None))], x.dtype, False, "diff")
+    later, earlier = (*leading, slice(1, None)), (*leading, slice(-1))
+    difference = not_equal if x.dtype.kind == "b" else subtract
+    for _ in range(n):
+        x = difference(x[later], x[earlier])
+    return x

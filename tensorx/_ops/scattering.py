@@ -1,0 +1,206 @@
+"""Writing through tensors of indices, in their order. One that is out of range changes nothing.
+
+The functions with a trailing underscore are the in-place methods.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+from .._dispatch import picking
+from .._dispatch.elementwise import Elementwise
+from .._dispatch.fill import assigned, copied, fill, new_tensor
+from .._dispatch.indices import as_indices
+from .._runtime.convert import as_tensor
+from .._runtime.dtypes import DTYPES, DType
+from .._runtime.layout import normalize_axis
+from .._runtime.views import reshaped
+from .dtypes import astype, computing_dtype, double_dtype, integer_range
+from .gathering import covered_part
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+    from .annotations import Operand
+
+Reducer: TypeAlias = Literal["sum", "prod", "mean", "amax", "amin"]
+
+_FUNCTORS = {"sum": "add", "prod": "multiply", "mean": "add", "amax": "maximum", "amin": "minimum"}
+_MASKED_FILL = Elementwise("masked_fill", "chooses", functor="where")
+_SPARSE = 8  # a target so many times larger than its index is visited only where it is written
+
+
+def _copy(x: Operand, operation: str) -> Tensor:
+    x = as_tensor(x, operation)
+    return copied(x, x.dtype, False, operation)
+
+
+def _operands(
+    x: Tensor, axis: int, index: Operand, source: Operand, operation: str
+) -> tuple[Tensor, int, Tensor, Tensor]:
+    axis, index = normalize_axis(axis, x.ndim, operation), as_indices(index, x.device, operation)
+    target, source = covered_part(x, index, axis, operation), assigned(source, x, operation)
+    return (
+        target,
+        axis,
+        index,
+        covered_part(source, index, None, operation) if source.ndim else source,
+    )
+
+
+def scatter_(x: Tensor, /, axis: int, index: Operand, source: Operand) -> Tensor:
+    """Apply `scatter` in place, and return this tensor."""
+    target, axis, index, source = _operands(x, axis, index, source, "scatter")
+    picking.scatter(target, index, axis, source, "copy", "scatter")
+    return x
+
+
+def scatter(x: Operand, /, axis: int, index: Operand, source: Operand) -> Tensor:
+    """Return x with source[i, j, k] at [i, index[i, j, k], k], where j stands for `axis`.
+
+    The source may be one number. Of duplicate indices, the last wins.
+    """
+    return scatter_(_copy(x, "scatter"), axis, index, source)
+
+
+def _identity(functor: str, dtype: DType) -> float:
+    if functor in ("add", "multiply"):
+        return int(functor == "multiply")
+    limits = (-math.inf, math.inf) if dtype.kind == "f" else integer_range(dtype)
+    return limits[functor == "minimum"]
+
+
+def _kernel_for(reduce: Reducer, dtype: DType, operation: str) -> tuple[str, DType, DType]:
+    """Return the functor, and the dtypes of its source and of the running results."""
+    if not isinstance(reduce, str) or reduce not in _FUNCTORS:
+        raise ValueError(
+            f"{operation}: reduce must be one of {', '.join(_FUNCTORS)}, not {reduce!r}"
+        )
+    functor, read = _FUNCTORS[reduce], computing_dtype(dtype)
+    if (dtype.kind, reduce) in (("b", "mean"), ("c", "amax"), ("c", "amin")):
+        raise TypeError(f"{operation}: {reduce} is not defined for {dtype}")
+    if dtype.kind == "b":
+        either = reduce in ("sum", "amax")
+        return "maximum" if either else "minimum", DTYPES["uint8"], DTYPES["uint8"]
+    if dtype.kind in "iu":
+        read = DTYPES["int64" if dtype.kind == "i" else "uint64"] if reduce == "mean" else dtype
+    elif functor in ("add", "multiply"):
+        return functor, read, double_dtype(dtype)
+    return functor, read, read
+
+
+def _reduce_into(
+    name: str,
+    target: Tensor,
+    axis: int,
+    index: Tensor,
+    source: Tensor,
+    reduce: Reducer,
+    include_self: bool,
+) -> None:
+    functor, read, wide = _kernel_for(reduce, target.dtype, name)
+    source = astype(source, read, copy=False)
+    if wide is target.dtype and include_self and reduce != "mean":
+        return picking.scatter(target, index, axis, source, functor, name)
+    sparse = target.size > _SPARSE * index.size
+
+    def write(into: Tensor, value: Operand, how: str = "copy") -> Tensor:
+        picking.scatter(into, index, axis, assigned(value, into, name), how, name)
+        return into
+
+    def written(of: Tensor) -> Tensor:
+        return picking.gather(of, index, axis, name) if sparse else of
+
+    def holding(value: Operand, dtype: DType) -> Tensor:
+        room = new_tensor(target.shape, dtype, target.device, False, name)
+        return write(room, value) if sparse else fill(room, value, name)
+
+    totals = holding(written(target), wide)
+    if not include_self:
+        write(totals, _identity(functor, wide))
+    picking.scatter(totals, index, axis, source, functor, name)
+    totals = written(totals)
+    if reduce == "mean":
+        counts = holding(int(include_self), wide if wide.kind in "iu" else DTYPES["int64"])
+        counts = written(write(counts, 1, "add")).clip_(1)
+        totals = totals // counts if wide.kind in "iu" else totals / counts
+    if sparse:
+        write(target, totals)
+    else:
+        fill(target, totals, name)
+
+
+def scatter_reduce_(
+    x: Tensor,
+    /,
+    axis: int,
+    index: Operand,
+    source: Operand,
+    reduce: Reducer,
+    include_self: bool = True,
+) -> Tensor:
+    """Apply `scatter_reduce` in place, and return this tensor."""
+    name = "scatter_reduce"
+    _reduce_into(name, *_operands(x, axis, index, source, name), reduce, bool(include_self))
+    return x
+
+
+def scatter_reduce(
+    x: Operand,
+    /,
+    axis: int,
+    index: Operand,
+    source: Operand,
+    reduce: Reducer,
+    include_self: bool = True,
+) -> Tensor:
+    """Return `scatter`, with all that meet in a place reduced; with x's own, if `include_self`.
+
+    Floating sums and products are accumulated in double precision. An integer mean is floored.
+    """
+    return scatter_reduce_(_copy(x, "scatter_reduce"), axis, index, source, reduce, include_self)
+
+
+def put_(x: Tensor, /, index: Operand, source: Operand, accumulate: bool = False) -> Tensor:
+    """Apply `put` in place, and return this tensor."""
+    index = as_indices(index, x.device, "put")
+    source = assigned(source, x, "put")
+    if source.ndim and source.size != index.size:
+        raise ValueError(f"put: {index.size} indices need as many values, not {source.size}")
+    index, source = (
+        index.reshape(index.size),
+        source.reshape(source.size) if source.ndim else source,
+    )
+    flat = reshaped(x, x.size, None, "put")
+    if accumulate:
+        _reduce_into("put", flat, 0, index, source, "sum", True)
+    else:
+        picking.scatter(flat, index, 0, source, "copy", "put")
+    return fill(x, flat.reshape(x.shape), "put")  # which does nothing if that is a view
+
+
+def put(x: Operand, /, index: Operand, source: Operand, accumulate: bool = False) -> Tensor:
+    """Return x with the source's elements written, or added, at these row-major positions."""
+    return put_(_copy(x, "put"), index, source, accumulate)
+
+
+def index_put_(x: Tensor, /, key: Any, value: Operand) -> Tensor:
+    """Do x[key] = value, and return this tensor."""
+    x[key] = value
+    return x
+
+
+def index_put(x: Operand, /, key: Any, value: Operand) -> Tensor:
+    """Return a copy after copy[key] = value."""
+    return index_put_(_copy(x, "index_put"), key, value)
+
+
+def masked_fill(
+    x: Operand, /, mask: Operand, value: Operand, *, out: Tensor | None = None
+) -> Tensor:
+    """Return x with `value`, in x's dtype, where the mask is true. They broadcast."""
+    x = as_tensor(x, "masked_fill")
+    mask = as_tensor(mask, "masked_fill", x.device)
+    if mask.dtype.kind != "b":
+        raise TypeError(f"masked_fill: the mask must be bool, not {mask.dtype}")
+    return _MASKED_FILL.ternary(mask, assigned(value, x, "masked_fill"), x, out)

@@ -1,0 +1,40 @@
+"""Stable sorts. NaN is greater than any number, and -0.0 equals 0.0."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from .._dispatch.ordering import sort_along
+from .._runtime.convert import as_tensor
+from .._runtime.layout import integer_argument
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+    from .annotations import Operand
+
+
+class TopKResult(NamedTuple):
+    values: Tensor
+    indices: Tensor
+
+
+def sort(x: Operand, /, axis: int = -1, *, descending: bool = False, stable: bool = True) -> Tensor:
+    """Return the elements in order along an axis. Equal ones keep theirs, whatever `stable` is."""
+    return sort_along(as_tensor(x, "sort"), axis, -1, descending, True, False, "sort")[0]
+
+
+def argsort(
+    x: Operand, /, axis: int = -1, *, descending: bool = False, stable: bool = True
+) -> Tensor:
+    """Return the positions along the axis that the elements of `sort` come from."""
+    return sort_along(as_tensor(x, "argsort"), axis, -1, descending, False, True, "argsort")[0]
+
+
+def topk(
+    x: Operand, /, k: int, axis: int = -1, largest: bool = True, sorted: bool = True
+) -> TopKResult:
+    """Return the first k values and indices of a sort along an axis, whatever `sorted` is."""
+    x, k = as_tensor(x, "topk"), integer_argument(k, "k", "topk")
+    if k < 0:
+        raise ValueError(f"topk: k must be 0 or more, not {k}")
+    return TopKResult(*sort_along(x, axis, k, largest, True, True, "topk"))

@@ -1,0 +1,56 @@
+"""Diagonals and triangles of matrices."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from .._dispatch.elementwise import Elementwise
+from .._dispatch.fill import new_tensor
+from .._runtime.convert import as_tensor
+from .._runtime.dtypes import DTYPES
+from .._runtime.layout import integer_argument
+from .._runtime.windows import diagonal_view, sliding_view
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+    from .annotations import Operand
+
+_TRIL = Elementwise("tril", "chooses", functor="where")
+_TRIU = Elementwise("triu", "chooses", functor="where")
+
+
+def as_matrices(x: Operand, operation: str, square: bool = False) -> Tensor:
+    x = as_tensor(x, operation)
+    if x.ndim < 2 or (square and x.shape[-1] != x.shape[-2]):
+        kind = "square matrices" if square else "matrices"
+        raise ValueError(f"{operation}: expected {kind}, not the shape {x.shape}")
+    return x
+
+
+def diagonal(x: Operand, /, offset: int = 0, axis1: int = -2, axis2: int = -1) -> Tensor:
+    """Return a view of the elements [i, i + offset] of two axes, along a new last axis."""
+    offset = integer_argument(offset, "offset", "diagonal")
+    return diagonal_view(as_tensor(x, "diagonal"), offset, axis1, axis2, "diagonal")
+
+
+def _triangle(choose: Elementwise, x: Operand, k: int, out: Tensor | None) -> Tensor:
+    x, k = as_matrices(x, choose.name), integer_argument(k, "k", choose.name)
+    if x.size == 0:
+        return choose.ternary(False, x, False, out)
+    rows, columns = x.shape[-2:]
+    # One flag for each diagonal, from the lowest; each row of the mask is a window on them.
+    kept = new_tensor(rows + columns - 1, DTYPES["bool"], x.device, True, choose.name)
+    kept[slice(max(k + rows - 1, 0), None) if choose is _TRIU else slice(max(k + rows, 0))] = True
+    if out is None:
+        out = new_tensor(x.shape, x.dtype, x.device, False, choose.name)
+    return choose.ternary(sliding_view(kept, columns)[::-1], x, False, out)
+
+
+def tril(x: Operand, /, k: int = 0, *, out: Tensor | None = None) -> Tensor:
+    """Return matrices with zeros above the diagonal that lies k above the main one."""
+    return _triangle(_TRIL, x, k, out)
+
+
+def triu(x: Operand, /, k: int = 0, *, out: Tensor | None = None) -> Tensor:
+    """Return matrices with zeros below the diagonal that lies k above the main one."""
+    return _triangle(_TRIU, x, k, out)

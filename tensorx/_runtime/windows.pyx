@@ -1,0 +1,89 @@
+"""Views that indexing cannot make: diagonals, sliding windows, and the same bytes retyped."""
+
+from libc.stdint cimport int64_t, uintptr_t
+
+from .array cimport Array, Storage, look, wrap
+from .dtypes cimport COMPLEX, DType, category, dtype_of, itemsize, real_part
+from .layout cimport (
+    MAX_RANK, View, append_axis, parse_axis, shape_of, size_of, split_complex,
+)
+
+
+def diagonal_view(Array array not None, int64_t offset, axis1, axis2, str operation):
+    """Return the elements [i, i + offset] of the two axes, along a new last axis."""
+    cdef View source, view
+    cdef Storage storage = look(array, &source)
+    if source.ndim < 2:
+        raise ValueError(f"{operation}: expected matrices, not the shape {shape_of(&source)}")
+    cdef int axis, down = parse_axis(axis1, source.ndim, operation)
+    cdef int across = parse_axis(axis2, source.ndim, operation)
+    if down == across:
+        raise ValueError(f"{operation}: axes {axis1} and {axis2} are the same")
+    offset = min(max(offset, -source.shape[down]), source.shape[across])
+    cdef int64_t top = max(-offset, 0), left = max(offset, 0)
+    cdef int64_t length = min(source.shape[down] - top, source.shape[across] - left)
+    view.data, view.dtype, view.ndim = source.data, source.dtype, 0
+    for axis in range(source.ndim):
+        if axis != down and axis != across:
+            append_axis(&view, source.shape[axis], source.strides[axis])
+    append_axis(&view, length, source.strides[down] + source.strides[across])
+    if length:
+        view.data += top * source.strides[down] + left * source.strides[across]
+    return wrap(&view, storage, array.readonly)
+
+
+def sliding_view(Array vector not None, int64_t width):
+    """Return the read-only matrix whose row i is vector[i : i + width]."""
+    cdef View view
+    cdef Storage storage = look(vector, &view)
+    if view.ndim != 1 or not 0 < width <= view.shape[0]:
+        raise ValueError("expected a vector that holds a window")
+    view.shape[0] -= width - 1
+    append_axis(&view, width, view.strides[0])
+    return wrap(&view, storage, True)
+
+
+def pairs_view(Array array not None, str operation):
+    """Return complex elements as real ones, along a new last axis of size 2."""
+    cdef View view
+    cdef Storage storage = look(array, &view)
+    if category(view.dtype) != COMPLEX:
+        raise TypeError(f"{operation}: expected a complex tensor, not {dtype_of(view.dtype)}")
+    if view.ndim == MAX_RANK:
+        raise ValueError(f"{operation}: a tensor has at most {MAX_RANK} dimensions")
+    split_complex(&view)
+    return wrap(&view, storage, array.readonly)
+
+
+cdef bint is_aligned(const View* view, int64_t alignment) noexcept:
+    cdef uintptr_t offsets = <uintptr_t>view.data
+    cdef int axis
+    for axis in range(view.ndim):
+        if view.shape[axis] > 1:
+            offsets |= <uintptr_t>view.strides[axis]
+    return offsets % <uintptr_t>alignment == 0
+
+
+def retyped_view(Array array not None, DType dtype not None, str operation):
+    """Return the same bytes as another dtype. The last axis makes up for a change of item size."""
+    cdef View view
+    cdef Storage storage = look(array, &view)
+    cdef int last = view.ndim - 1, old = itemsize(view.dtype), new = dtype.itemsize
+    cdef bint empty = size_of(&view) == 0
+    problem = None
+    if old != new:
+        if last < 0 or view.shape[last] * old % new:
+            problem = "the last axis does not hold a whole number of them"
+        elif view.shape[last] > 1 and view.strides[last] != old and not empty:
+            problem = "the last axis is not contiguous; copy() it first"
+        else:
+            view.shape[last], view.strides[last] = view.shape[last] * old // new, new
+    if problem is None and not empty and not is_aligned(&view, itemsize(real_part(dtype.code))):
+        problem = "they would not be aligned; copy() it first"
+    if problem is not None:
+        raise ValueError(
+            f"{operation}: cannot see {array.dtype} of the shape {array.shape} "
+            f"as elements of {dtype}: {problem}"
+        )
+    view.dtype = dtype.code
+    return wrap(&view, storage, array.readonly)
