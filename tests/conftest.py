@@ -2,6 +2,9 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
+import tensorx as tx
+from tensorx._cli import main
+
 pytest.register_assert_rewrite("support")
 pytest_plugins = ["devices"]
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
@@ -13,3 +16,27 @@ def quiet_oracle():
     """NumPy warns of the overflows and NaNs that tests ask it for."""
     with np.errstate(all="ignore"):
         yield
+
+
+@pytest.fixture
+def restore_threads():
+    before = tx.get_num_threads()
+    yield
+    tx.set_num_threads(before)
+
+
+@pytest.fixture
+def cli(capsys):
+    def invoke(*argv):
+        status = main(argv)
+        return status, *capsys.readouterr()
+
+    return invoke
+
+
+@pytest.fixture
+def scratch_directory(tmp_path, monkeypatch):
+    """Work in an empty folder, with output that is not taken for a terminal's."""
+    monkeypatch.chdir(tmp_path)
+    for name in ("FORCE_COLOR", "TTY_COMPATIBLE", "TTY_INTERACTIVE"):
+        monkeypatch.delenv(name, raising=False)

@@ -34,6 +34,8 @@ class Recorder:
     def copy(self, _device, target, _source, nbytes):
         if target < DEVICE_MEMORY:
             ctypes.memset(target, 0, nbytes)
+            if nbytes == 8:  # a count or a greatest index; with 0, a mask would launch nothing
+                ctypes.c_double.from_address(target).value = 1
 
     def gemm(self, _device, _product):
         pass
@@ -54,6 +56,17 @@ def _attempt(function, *arguments, **options):
         function(*arguments, **options)
 
 
+def _ordering_and_picking(x):
+    flat, index = x.reshape(-1), tx.empty(x.shape, dtype="int64")
+    for call in (tx.sort, tx.logsumexp, tx.nanvar, tx.nanprod, tx.nanmax, tx.nanargmin, tx.sat01):
+        _attempt(call, x), _attempt(call, flat)
+    _attempt(tx.searchsorted, flat, x), _attempt(tx.fma, x, x, x), tx.isclose(x, x)
+    x[index[0]], x.gather(1, index), x.scatter_(1, index, x)
+    for reduce in ("sum", "prod", "amax", "amin"):
+        _attempt(x.scatter_reduce_, 1, index, x, reduce)
+    x[tx.empty(x.shape, dtype="bool")]
+
+
 def every_operation():
     for dtype in DTYPES:
         x = tx.empty((256, 256), dtype=dtype)
@@ -69,6 +82,7 @@ def every_operation():
         for p in reductions.POWERS:
             tx.dist(x, x, p)
         tx.cumulative_sum(x, 0), tx.cumulative_prod(x, 0), tx.arange(2, dtype=dtype)
+        _ordering_and_picking(x)
         for rows in (1, 16, 256, 2048):
             # So many stacks that floats too take the tiled kernel.
             a = tx.empty((300, 1, rows, 8), dtype=dtype)

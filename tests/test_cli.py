@@ -14,7 +14,7 @@ import tensorx as tx
 from tensorx._bench.errors import BenchError
 from tensorx._bench.results import Outcome, Row, Run, Status
 from tensorx._bench.storage import to_document
-from tensorx._cli import bench, main
+from tensorx._cli import bench
 from tensorx._cli.files import write_atomically
 from tensorx._cli.formatting import format_seconds
 
@@ -23,21 +23,7 @@ VERSIONS = dict.fromkeys(("tensorx", "numpy", "torch", "jax"), "1")
 HOSTILE = "[bold]$\\frac$ \x1b[2J:smile:[/x]"
 SHOWN = "[bold]$\\frac$ \\x1b[2J:smile:[/x]"
 
-
-@pytest.fixture(autouse=True)
-def _scratch_directory(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    for name in ("FORCE_COLOR", "TTY_COMPATIBLE", "TTY_INTERACTIVE"):
-        monkeypatch.delenv(name, raising=False)
-
-
-@pytest.fixture
-def cli(capsys):
-    def invoke(*argv):
-        status = main(argv)
-        return status, *capsys.readouterr()
-
-    return invoke
+pytestmark = pytest.mark.usefixtures("scratch_directory")
 
 
 @pytest.fixture

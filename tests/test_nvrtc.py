@@ -15,7 +15,8 @@ from tensorx._cuda import nvrtc, sources
 library = pytest.importorskip("cupy_backends.cuda.libs.nvrtc", reason="needs the extra nvrtc")
 
 ARCHITECTURES = (75, 80, 90)
-TEMPLATES = ("Map", "Transpose", "Iota", "Reduce", "Scan", "Matmul")
+TEMPLATES = ("Map", "Transpose", "Iota", "Reduce", "Scan", "Matmul", "Gather", "Scatter")
+TEMPLATES += ("Compact", "SortTiles", "SortDigits", "Search")
 SAMPLE = 8  # of each template for each architecture
 
 

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from cases import elementwise, reductions, structure
+from cases import arranging, elementwise, reductions, structure
 from support import DTYPES
 
 import tensorx as tx
@@ -21,6 +21,17 @@ WRITTEN_OUT = {
     "vector_norm",
     "structure": "Tensor T mT broadcast_arrays broadcast_shapes e inf is_contiguous itemsize "
     "meshgrid nan nbytes ndim newaxis pi shape size strides",
+    "arranging": "allclose isclose polar to_device view_as_complex view_as_real",
+    "nan_reductions": "logsumexp nanargmax nanargmin nancumprod nancumsum nanmax nanmean nanmin "
+    "nanprod nanstd nansum nanvar",
+    "ordering": "argsort isin searchsorted sort topk unique_all unique_counts unique_inverse "
+    "unique_values",
+    "indexing": "index_put",
+    "scatter": "put scatter scatter_reduce",
+    "linalg": "cholesky cross det eig eigh eigvals eigvalsh inv matrix_norm matrix_power "
+    "matrix_rank pinv qr slogdet solve svd svdvals trace fft fftfreq fftn fftshift hfft ifft "
+    "ifftn ifftshift ihfft irfft irfftn rfft rfftfreq rfftn",
+    "files": "load save",
     "memory": "empty_cache",
     "threads": "get_num_threads set_num_threads",
     "public_names": "show_config",
@@ -29,14 +40,20 @@ WRITTEN_OUT = {
 
 def test_every_public_name_has_a_case():
     covered = {*DTYPES, *(case.alias for case in elementwise.CASES)}
-    covered |= {case.name for case in elementwise.CASES + reductions.CASES}
+    covered |= {case.name for case in elementwise.CASES + reductions.CASES + arranging.CASES}
     covered |= {row[0] for row in structure.VIEWS + structure.METHODS + structure.CREATION}
     for topic, names in WRITTEN_OUT.items():
         words = re.findall(r"\w+", Path(__file__).with_name(f"test_{topic}.py").read_text())
         covered |= set(names.split()) & set(words)
     public = {
         name
-        for name in [*tx.__all__, *tx.linalg.__all__, *tx.cuda.__all__, *dir(tx.Tensor)]
+        for name in [
+            *tx.__all__,
+            *tx.linalg.__all__,
+            *tx.fft.__all__,
+            *tx.cuda.__all__,
+            *dir(tx.Tensor),
+        ]
         if name[0] != "_"
     }
     assert {name for name in public if not {name, name.removesuffix("_")} & covered} == set()

@@ -30,13 +30,6 @@ def output_of(code, **environment):
     return done.stdout.strip()
 
 
-@pytest.fixture
-def restore_threads():
-    before = tx.get_num_threads()
-    yield
-    tx.set_num_threads(before)
-
-
 @pytest.mark.parametrize("dtype", ["float32", "float64", "complex64"])
 def test_same_bits_at_any_thread_count(dtype, restore_threads):
     x = tx.tensor(np.random.default_rng(0).standard_normal((701, 903)), dtype=dtype)

@@ -1,0 +1,121 @@
+"""`linalg` and `fft`: identities that the results must satisfy, and sums written out."""
+
+import numpy as np
+import pytest
+from support import FLOATS, assert_same, floating, make, read, real_part, sample, widened
+
+import tensorx as tx
+from tensorx import fft, linalg
+
+pytestmark = pytest.mark.each_device(share=0.35)
+every_dtype = pytest.mark.parametrize("dtype", ["int32", *FLOATS, "complex64", "complex128"])
+TOLERANCES = {"float16": 2e-2, "bfloat16": 1e-1, "float64": 1e-12, "complex128": 1e-12}
+
+
+def values(x):
+    return widened(read(x)) if isinstance(x, tx.Tensor) else x
+
+
+def assert_near(got, expected, dtype):
+    got, expected = values(got), values(expected)
+    assert got.shape == expected.shape
+    assert np.abs(got - expected).max() <= TOLERANCES.get(dtype, 1e-5) * np.abs(expected).max()
+
+
+def adjoint(a):
+    return a.conj().mT
+
+
+def definite(dtype):
+    a = widened(sample(dtype, (2, 4, 4), (-1, 1)))
+    return (a + adjoint(a) + 12 * np.eye(4)).astype(dtype)
+
+
+@every_dtype
+def test_factorisations_multiply_back(dtype):
+    array, tall = definite(dtype), sample(dtype, (2, 5, 3))
+    x, a = make(array, "transposed"), widened(array)
+    lower, upper = values(linalg.cholesky(x)), values(linalg.cholesky(x, upper=True))
+    assert_near(np.tril(lower) @ adjoint(lower), a, dtype)
+    assert_near(adjoint(upper) @ np.triu(upper), a, dtype)
+    for mode, columns in (("reduced", 3), ("complete", 5)):
+        q, r = map(values, linalg.qr(make(tall), mode=mode))
+        assert q.shape == (2, 5, columns)
+        assert_near(q @ np.triu(r), widened(tall), dtype)
+    u, s, vh = linalg.svd(make(tall), full_matrices=False)
+    assert (u.dtype.name, s.dtype.name) == (floating(dtype), real_part(floating(dtype)))
+    assert_near(values(u) * values(s)[:, None] @ values(vh), widened(tall), dtype)
+    assert_near(linalg.svdvals(make(tall)), s, dtype)
+    for pairs, alone in ((linalg.eigh, linalg.eigvalsh), (linalg.eig, linalg.eigvals)):
+        w, v = map(values, pairs(x))
+        assert_near(a @ v, v * w[:, None], dtype)
+        assert_near(np.sort(values(alone(x)).real), np.sort(w.real), dtype)
+
+
+@every_dtype
+def test_functions_of_matrices(dtype):
+    array, b = definite(dtype), sample(dtype, (4, 2))
+    x, a = make(array), widened(array)
+    for name in ("inv", "det", "pinv", "trace", "diagonal", "matrix_rank"):
+        assert_near(getattr(linalg, name)(x), getattr(np.linalg, name)(a), dtype)
+    assert_near(linalg.slogdet(x).logabsdet, np.linalg.slogdet(a)[1], dtype)
+    assert_near(a @ values(linalg.solve(x, make(b))), np.stack([widened(b)] * 2), dtype)
+    assert linalg.solve(x, make(b[:, 0])).shape == (2, 4)
+    for n in (-2, 0, 1, 3):
+        assert_near(linalg.matrix_power(x, n), np.linalg.matrix_power(a, n), dtype)
+    for order in ("fro", "nuc", 1, -1, 2, -2, np.inf, -np.inf):
+        assert_near(linalg.matrix_norm(x, ord=order), np.linalg.matrix_norm(a, ord=order), dtype)
+    assert_near(
+        linalg.cross(x[..., :3], x[0, ::-1, 1:]), np.cross(a[..., :3], a[0, ::-1, 1:]), dtype
+    )
+
+
+@pytest.mark.each_device
+def test_linalg_refusals():
+    for call, x, message in [
+        (linalg.inv, tx.ones((2, 2)), "^inv: .*singular"),
+        (linalg.cholesky, -tx.eye(2), "^cholesky: .*not positive definite"),
+        (linalg.svd, tx.full((2, 2), np.nan), "^svd: .*NaN"),
+        (linalg.det, tx.ones((2, 3)), r"^det: .*square.*\(2, 3\)"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            call(x)
+
+
+def transform(a, axis, sign=-1):
+    steps = np.arange(a.shape[axis])
+    waves = np.exp(sign * 2j * np.pi * np.outer(steps, steps) / len(steps))
+    return np.moveaxis(np.moveaxis(a, axis, -1) @ waves, -1, axis)
+
+
+@every_dtype
+def test_fourier_transforms(dtype):
+    array = sample(dtype, (3, 6))
+    x, a = make(array, "reversed"), widened(array)
+    both = transform(transform(a, 0), 1)
+    assert fft.fft(x).dtype.name == (
+        "complex128" if dtype in ("float64", "complex128") else "complex64"
+    )
+    assert_near(fft.fft(x, axis=0), transform(a, 0), dtype)
+    assert_near(fft.fft(x, n=4, norm="ortho"), transform(a[:, :4], 1) / 2, dtype)
+    assert_near(fft.ifft(x), transform(a, 1, 1) / 6, dtype)
+    assert_near(fft.fftn(x), both, dtype)
+    assert_near(fft.ifftn(fft.fftn(x)), a, dtype)
+    if "complex" in dtype:
+        with pytest.raises(TypeError, match=r"^rfft: "):
+            fft.rfft(x)
+        return
+    assert_near(fft.rfft(x), transform(a, 1)[:, :4], dtype)
+    assert_near(fft.rfftn(x), both[:, :4], dtype)
+    assert_near(fft.irfft(fft.rfft(x, axis=0), n=3, axis=0), a, dtype)
+    assert_near(fft.irfftn(fft.rfftn(x)), a, dtype)
+    assert_near(fft.ihfft(x), transform(a, 1, 1)[:, :4] / 6, dtype)
+    assert_near(fft.hfft(fft.ihfft(x)), a, dtype)
+
+
+@pytest.mark.each_device
+def test_frequencies():
+    assert_same(fft.fftfreq(4, d=0.5), np.float32([0, 0.5, -1, -0.5]))
+    assert_same(fft.rfftfreq(5, dtype="float64"), [0, 0.2, 0.4])
+    assert fft.fftshift(tx.arange(5)).tolist() == [3, 4, 0, 1, 2]
+    assert fft.ifftshift(tx.arange(5)).tolist() == [2, 3, 4, 0, 1]
