@@ -86,7 +86,7 @@ template <bool wide, Name name, class Type, int side, class Out, class A, class 
                depth);
       __syncthreads();
       if (spot(y, 0) < rows && spot(x, 0) < columns) {
-#pragma unroll 2
+#pragma unroll(side == 8 ? 1 : 2)  // the largest tile has no registers to spare
         for (int d = 0; d < depth; ++d) {
           const auto a = read(left, d, y), b = read(right, d, x);
 #pragma unroll

@@ -57,6 +57,24 @@ def test_scans(shape, axis):
     assert_same(tx.cumulative_sum(make(values), axis), values.cumsum(axis))
 
 
+@pytest.mark.parametrize("shape", SHAPES[:2])
+def test_sorts_and_searches(shape):
+    values = whole_numbers(shape)
+    x, order = make(values), values.argsort(kind="stable")
+    assert_same(tx.argsort(x), order)
+    assert_same(x.topk(5, largest=False).indices, order[:, :5])
+    assert_same(tx.isin(x, x[0, :5]), np.isin(values, values[0, :5]))
+
+
+@pytest.mark.parametrize("count", [7, 2100])
+def test_indexing(count):
+    values, index = whole_numbers((67, 132)), sample("int64", count, (0, 66))
+    x = make(values)
+    assert_same(x[make(index[:99])], values[index[:99]])
+    assert_same(x[x > 0], values[values > 0])
+    assert_same(x[:, 0].put(make(index), 1, True), values[:, 0] + np.bincount(index, minlength=67).astype("float32"))
+
+
 @pytest.mark.parametrize("dtype", ["int32", pytest.param("float32", id="cublas")])
 def test_matmul(dtype):
     a, b = whole_numbers((2, 37, 45), dtype), whole_numbers((45, 70), dtype)

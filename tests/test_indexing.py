@@ -157,6 +157,10 @@ def test_overlapping_keys_and_values_act_as_if_copied():
     assert_same(flags, (array % 3 == 0) & (array[::-1] % 3 != 0))
 
 
+def test_an_empty_mask_fits_any_axis():
+    assert tx.ones((2, 3, 4))[tx.ones((2, 0), dtype="bool")].shape == (0, 4)
+
+
 def test_the_result_is_a_copy():
     x = tx.zeros(3)
     x[[0, 1]].fill_(1), x[True].fill_(1), x[x == 0].fill_(1)

@@ -96,7 +96,8 @@ def test_other_threads_and_tasks_keep_their_tensors():
 def test_a_scope_does_not_keep_garbage_alive():
     rng = random.Random(0)
     with tx.scope() as scope:
-        assert weakref.ref(tx.ones(1))() is None
+        garbage = weakref.ref(tx.ones(1))
+        assert garbage() is None
         tensors = [tx.ones(1) for _ in range(300)]
         rng.shuffle(tensors)
         del tensors[200:]
@@ -161,7 +162,7 @@ def test_no_property_or_method_works_on_a_closed_tensor():
             continue
         assert inspect.isroutine(member), name
         refusals = []
-        for arguments in [(), (1,), (1, 0), (1, 0, 1), (1, 0, 1, "sum")]:
+        for arguments in [(), (1,), (1, 0), (1, 0, 1), (1, 0, 1, "sum"), ("cpu",)]:
             with pytest.raises((RuntimeError, TypeError, ValueError)) as refusal:
                 member(*arguments)
             refusals.append(refusal.type)

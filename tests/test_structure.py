@@ -43,6 +43,9 @@ def test_ranges():
     assert_same(tx.arange(0, 1, np.inf), np.float32([0]))
     assert_same(tx.arange(0, 1e-300, 1e300), np.float32([0]))
     assert_same(tx.linspace(0, 1, 4, endpoint=False), np.float32([0, 0.25, 0.5, 0.75]))
+    for count in range(9):
+        whole = read(tx.linspace(0, 1, count + 1, dtype="float64"))
+        assert_same(tx.linspace(0, 1, count, dtype="float64", endpoint=False), whole[:-1])
     assert_same(tx.linspace(0, 2 + 4j, 3), np.complex64([0, 1 + 2j, 2 + 4j]))
     assert_same(tx.linspace(-1e308, 1e308, 3, dtype="float64"), [-1e308, 0, 1e308])
     assert_same(tx.logspace(0, 3, 4, base=2), np.float32([1, 2, 4, 8]))
@@ -73,6 +76,7 @@ def test_properties():
         assert getattr(x, name) == getattr(array, name)
     for name in ("T", "mT", "real", "imag"):
         assert_same(getattr(x, name), getattr(array, name))
+    assert_same(x.permute(1, 0), array.T)
     assert (len(x), x.is_contiguous(), x.T.is_contiguous()) == (2, True, False)
     assert [row.tolist() for row in x] == array.tolist()
     assert array[1, 1] in x

@@ -10,7 +10,7 @@ from .._runtime.layout cimport as_vector, copy_view, size_of
 from .elementwise cimport Elementwise
 from .reduction cimport reduce_to_number
 
-cdef int MAX = kernel_id("max"), SUM = kernel_id("sum"), REACH = kernel_id("index_reach")
+cdef int MAX = kernel_id("max"), SUM = kernel_id("sum")
 cdef Elementwise MINIMUM = Elementwise("index", functor="minimum")
 cdef Elementwise QUOTIENT = Elementwise("index", functor="floor_divide")
 cdef Elementwise LESS_MULTIPLE = Elementwise("index", functor="subtract_scaled")
@@ -57,12 +57,14 @@ cdef int check_range(Array index, int64_t size, int axis, str operation) except 
     for i in range(view.ndim):
         if view.strides[i] == 0:
             view.shape[i] = 1
-    if reduce_to_number(MAX, INT64, &view, storage.device, REACH) < size:
+    view.dtype = UINT64  # so that one pass settles the usual case, in which none is negative
+    if reduce_to_number(MAX, UINT64, &view, storage.device) < size:
         return 0
+    view.dtype = INT64
     index = wrap(&view, storage)
     worst = int(index.max())
     worst = worst if worst >= size else int(index.min())
-    if -size <= worst < size:  # the test above rounds sizes beyond 2 ** 53
+    if -size <= worst < size:
         return 0
     raise IndexError(f"{operation}: {worst} is out of range for axis {axis} of size {size}")
 

@@ -66,7 +66,7 @@ cdef list mask_terms(Array mask, const View* view, int first, int named):
     cdef int axis, end = first + max(mask.rank, 1)
     cdef tuple shape = shape_of(view)[first:end]
     cdef bint even = True
-    if mask.rank and mask.shape != shape:
+    if any([size not in (0, whole) for size, whole in zip(mask.shape, shape)]):
         raise IndexError(
             f"index: a mask of the shape {mask.shape} does not fit the sizes {shape} "
             f"from axis {named}"
@@ -74,7 +74,7 @@ cdef list mask_terms(Array mask, const View* view, int first, int named):
     cdef Array positions = compact(mask, NULL, None, "index")
     for axis in range(first + 1, end):
         even &= view.strides[axis - 1] == view.strides[axis] * view.shape[axis]
-    if even:
+    if even or not mask.size:
         return [(positions, mask.size, view.strides[end - 1], -1)]
     return [
         (index, view.shape[axis], view.strides[axis], -1)

@@ -28,12 +28,10 @@ cdef int64_t collapse(View* out, const View* source, int64_t axes) noexcept:
     return count
 
 
-cdef double reduce_to_number(
-    int reducer, int dtype, const View* view, Device device, int functor=COPY
-) except? -1:
+cdef double reduce_to_number(int reducer, int dtype, const View* view, Device device) except? -1:
     cdef View views[2]
     cdef Reduction reduction = Reduction(
-        reducer, functor, dtype, axis_bit(view.ndim) - 1, ReduceOptions(1, 0, False)
+        reducer, COPY, dtype, axis_bit(view.ndim) - 1, ReduceOptions(1, 0, False)
     )
     copy_view(&views[1], view)
     collapse(&views[0], view, reduction.axes)

@@ -61,12 +61,17 @@ def arange(
 
 def _fill_evenly(vector: Tensor, start: float, stop: float, endpoint: bool) -> None:
     """Each half counts from its own end, so that both ends are exact and no product overflows."""
-    intervals, half = max(vector.size - endpoint, 1), (vector.size + 1) // 2
+    intervals = max(vector.size - endpoint, 1)
+    half = intervals // 2 + 1
     step = (stop - start) / intervals
     if math.isinf(step):
         step = stop / intervals - start / intervals
     fill_steps(vector[:half], float(start), step)
-    fill_steps(vector[half:][::-1], float(stop if endpoint else stop - step), -step)
+    if endpoint:
+        fill_steps(vector[half:][::-1], float(stop), -step)
+    else:  # the same bits as if the end were there
+        later = new_tensor(intervals + 1 - half, vector.dtype, vector.device, False, "linspace")
+        vector[half:] = fill_steps(later, float(stop), -step)[:0:-1]
     vector[:1] = start
     if endpoint and vector.size > 1:
         vector[-1] = stop

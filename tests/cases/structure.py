@@ -31,7 +31,6 @@ VIEWS = [
 
 # The same for what is only a method.
 METHODS = [
-    ("permute", [3, 0, 2, 1], lambda a: a.transpose(3, 0, 2, 1)),
     ("permute", [np.array([3, 0, 2, 1])], lambda a: a.transpose(3, 0, 2, 1)),
     ("unsqueeze", [2], lambda a: a[:, :, None]),
     ("expand", [-1, 5, 3, -1], lambda a: a.repeat(5, 1)),

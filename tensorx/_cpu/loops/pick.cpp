@@ -43,6 +43,8 @@ TX_FN bool visit(const PickJob job, One one, Many many) {
   const u64 size = job.size;
   const bool whole_rows = job.index.column == 0 && job.indexed.column == sizeof(Indexed) &&
                           job.direct.column == sizeof(Direct);
+  const bool dense = job.step == sizeof(Indexed) && job.indexed.column == 0 &&
+                     job.direct.column == sizeof(Direct) && job.index.column == sizeof(i64);
   for (i64 row = 0; row < job.rows; ++row) {
     char* indexed = job.indexed.data + row * job.indexed.row;
     char* direct = job.direct.data + row * job.direct.row;
@@ -54,13 +56,29 @@ TX_FN bool visit(const PickJob job, One one, Many many) {
       many(indexed + place * job.step, direct);
       continue;
     }
-    _Pragma("GCC unroll 4") for (i64 i = 0; i < job.columns; ++i) {
-      u64 place = load<i64>(index);
-      if (__builtin_expect(place >= size, 0) && (place = position(index, size)) >= size)
-        return false;
-      one(indexed + place * job.step, direct);
-      indexed += job.indexed.column, direct += job.direct.column, index += job.index.column;
-    }
+    const auto visit_row = [&](i64 step, i64 indexed_step, i64 direct_step, i64 index_step) TX_LAMBDA {
+      const auto next = [&]() TX_LAMBDA {
+        u64 place = load<i64>(index);
+        if (__builtin_expect(place >= size, 0) && (place = position(index, size)) >= size)
+          return false;
+        one(indexed + place * step, direct);
+        indexed += indexed_step, direct += direct_step, index += index_step;
+        return true;
+      };
+      i64 left = job.columns;
+      for (; left >= 8; left -= 8) {
+        // Among scattered accesses the processor is slow to notice these two streams.
+        __builtin_prefetch(index + 128 * index_step), __builtin_prefetch(direct + 256 * direct_step);
+        TX_UNROLL for (int i = 0; i < 8; ++i)
+          if (!next()) return false;
+      }
+      for (; left; --left)
+        if (!next()) return false;
+      return true;
+    };
+    if (!(dense ? visit_row(sizeof(Indexed), 0, sizeof(Direct), sizeof(i64))
+                : visit_row(job.step, job.indexed.column, job.direct.column, job.index.column)))
+      return false;
   }
   return true;
 }
@@ -94,7 +112,16 @@ template <class Target, class Source, auto f> bool combine(const PickJob* job) {
 }
 
 constexpr auto kAdd = [](auto a, auto b) TX_LAMBDA { return add(a, b); };
-constexpr auto kMultiply = [](auto a, auto b) TX_LAMBDA { return multiply(a, b); };
+constexpr auto kMultiply = [](auto a, auto b) TX_LAMBDA {
+  if constexpr (ComplexValued<decltype(a)>) {
+    // GCC fuses what it recognises as a complex product, even with contraction off.
+    using V = Vec<double, 2>;
+    const V first = opaque(V{a.re, a.im} * b.re), second = opaque(V{a.im, a.re} * b.im);
+    return Complex<double>{first[0] - second[0], first[1] + second[1]};
+  } else {
+    return multiply(a, b);
+  }
+};
 constexpr auto kMaximum = [](auto a, auto b) TX_LAMBDA { return maximum(a, b); };
 constexpr auto kMinimum = [](auto a, auto b) TX_LAMBDA { return minimum(a, b); };
 

@@ -73,13 +73,11 @@ TX_BINARY(pow, kIntegers | kSignless) {
 
 }  // namespace integer
 
-// An index lies within an axis if this is less than its size.
-TX_UNARY(index_reach, kSigned) { return select(x < V{}, V(~x), x); }
 // How far index a leads along an axis of size b, in steps of c.
 TX_TERNARY(index_offset, kSigned) { return multiply(select(a < V{}, add(a, b), a), c); }
 
 using IntegerOps = List<bitwise_and_op, bitwise_or_op, bitwise_xor_op, bitwise_invert_op,
                         bitwise_left_shift_op, bitwise_right_shift_op, integer::floor_divide_op,
-                        integer::remainder_op, integer::pow_op, index_reach_op, index_offset_op>;
+                        integer::remainder_op, integer::pow_op, index_offset_op>;
 
 TX_END
