@@ -65,7 +65,7 @@ def test_every_axis_and_layout(dtype):
 @pytest.mark.parametrize("dtype", ["int16", "float32", "float64"])
 def test_every_size_of_network(dtype):
     for size in [*range(1, 70), *(2**bits + off for bits in range(7, 14) for off in (-1, 0, 1))]:
-        check(any_bits(dtype, (2, size), size), ks=(1, size // 9, size))
+        check(any_bits(dtype, (19 if size < 70 and size % 2 else 2, size), size), ks=(1, size // 9, size))
 
 
 def clustered(rng, size):
@@ -168,3 +168,6 @@ def test_each_nan_is_unique_and_the_zeros_are_one():
 def test_many_searches(dtype):
     array, members = any_bits(dtype, 50_000), any_bits(dtype, 999, 1)
     assert_same(tx.isin(make(array), make(members)), np.isin(array, members))
+    for end in np.iinfo(dtype).min, np.iinfo(dtype).max:
+        near = np.array([end, end - 2 if end > 0 else end + 2], dtype)
+        assert_same(tx.isin(make(array), make(near), invert=True), ~np.isin(array, near))

@@ -68,6 +68,8 @@ cdef extern from "_cpu/loops/loops.h" nogil:
 
     cdef struct OrderKernel:
         void (*sort)(const SortJob*, SortTeam) noexcept nogil
+        int short_line
+        void (*sort_short)(const SortJob*, int64_t) noexcept nogil
         void (*search)(char*, const char*, int64_t, const char*, int64_t, bint) noexcept nogil
 
     cdef struct PickJob:

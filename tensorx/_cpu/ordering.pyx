@@ -28,13 +28,24 @@ cdef struct Searches:
     bint right
 
 
-cdef void sort_row(const Rows* rows, int64_t row, char* scratch, SortTeam team) noexcept nogil:
+cdef inline SortJob job_at(const Rows* rows, int64_t row) noexcept nogil:
     cdef SortJob job = rows.first
     job.source += row * job.length * rows.itemsize
     if job.values:
         job.values += row * job.kept * rows.itemsize
     if job.indices:
         job.indices += row * job.kept * sizeof(int64_t)
+    return job
+
+
+cdef void sort_short_rows(const void* given, int64_t begin, int64_t end, char* _) noexcept nogil:
+    cdef const Rows* rows = <const Rows*>given
+    cdef SortJob job = job_at(rows, begin)
+    rows.kernel.sort_short(&job, end - begin)
+
+
+cdef void sort_row(const Rows* rows, int64_t row, char* scratch, SortTeam team) noexcept nogil:
+    cdef SortJob job = job_at(rows, row)
     job.benches, job.words = scratch, scratch + team.parts * WORKBENCH_BYTES
     rows.kernel.sort(&job, team)
 
@@ -64,6 +75,8 @@ cdef int run_sort(const Sorting* sorting) except -1:
         sorting.values, sorting.indices, sorting.source, length, sorting.kept, sorting.descending,
         candidates if 2 * candidates <= length else 0, NULL, NULL,
     )
+    if length <= min(<int64_t>rows.kernel.short_line, 4 * sorting.rows):
+        return run(sort_short_rows, &rows, sorting.rows, 2.0 * length * sorting.rows, 0)
     cdef double each = 0.2 * length + 10 * candidates if rows.first.candidates else 2 * length + 20
     cdef SortTeam team
     team.parts = min(threads_for(each), length // max(<int64_t>LEAST_SHARE, rows.first.candidates))

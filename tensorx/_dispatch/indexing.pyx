@@ -1,7 +1,8 @@
 """x[key] and x[key] = value."""
 
 from .._runtime.array cimport Storage, look, wrap
-from .._runtime.layout cimport View, size_of
+from .._runtime.dtypes cimport INT64
+from .._runtime.layout cimport View, copy_view, size_of
 from .._runtime.views cimport select
 from .elementwise cimport Elementwise
 from .fill cimport read_value, write
@@ -13,8 +14,20 @@ from .picking cimport Taking, put, take
 cdef Elementwise WHERE = Elementwise("assignment", "chooses", functor="where")
 
 
+cdef inline bint picks_rows(Taking* taking, const View* whole, object key) noexcept:
+    """Describe the commonest advanced key, which needs no parsing."""
+    if not isinstance(key, Array) or (<Array>key).code != INT64 or whole.ndim == 0:
+        return False
+    copy_view(&taking.view, whole)
+    taking.axis = taking.named_axis = 0
+    taking.in_range = taking.distinct = False
+    return True
+
+
 cdef Array get_advanced(const View* whole, Storage storage, object key):
     cdef Taking taking
+    if picks_rows(&taking, whole, key):
+        return take(&taking, storage, <Array>key, "index")
     cdef list items = read_key(key, storage.device)
     if is_whole_mask(items, whole):
         return compact(<Array>items[0], whole, storage, "index")
@@ -34,6 +47,8 @@ cdef Array get_item(Array array, object key):
 cdef int set_advanced(const View* whole, Storage storage, object key, object value) except -1:
     cdef Taking taking
     cdef View source
+    if picks_rows(&taking, whole, key):
+        return put(&taking, storage, <Array>key, value, "assignment")
     cdef list items = read_key(key, storage.device)
     if is_whole_mask(items, whole):
         value = wrap(&source, read_value(&source, value, whole, storage.device, "assignment"))

@@ -80,6 +80,18 @@ def _numbered(x: Tensor, members: Tensor) -> tuple[Tensor, Tensor]:
     return numbers[0], numbers[1]
 
 
+def _flagged(x: Tensor, members: Tensor, least: int, span: int, invert: bool) -> Tensor:
+    """Look integers up in a table of all from `least`. Its last flag stands for any other."""
+
+    def distance(of: Tensor) -> Tensor:  # which wraps, so what lies below is far away
+        return (of - least).view(DTYPES[f"uint{8 * of.itemsize}"])
+
+    flags = new_tensor(span + 2, DTYPES["bool"], x.device, False, "isin").fill_(invert)
+    flags[distance(members)] = not invert
+    places = astype(distance(x), DTYPES["uint64"], copy=False).clip_(None, span + 1)
+    return take_along(flags, places.view(DTYPES["int64"]), 0, "isin")
+
+
 def isin(x1: Operand, x2: Operand, /, *, invert: bool = False) -> Tensor:
     """Return whether each element of x1 equals any of x2, or with `invert` none."""
     compare = not_equal if invert else equal
@@ -94,4 +106,8 @@ def isin(x1: Operand, x2: Operand, /, *, invert: bool = False) -> Tensor:
     members = members.reshape(members.size)
     if x.dtype.kind == "c":
         x, members = _numbered(x, members)
+    if x.dtype.kind in "iu":
+        least = int(members.min())
+        if (span := int(members.max()) - least) <= 8 * (x.size + members.size):
+            return _flagged(x, members, least, span, bool(invert))
     return compare(x, _look_up(x, sort(members))[1])

@@ -101,6 +101,8 @@ struct SortJob {
 
 struct OrderKernel {
   void (*sort)(const SortJob*, SortTeam);
+  int short_line;  // the longest for the next, which takes lines end to end and needs no scratch
+  void (*sort_short)(const SortJob*, int64_t lines);
   void (*search)(char* out, const char* table, int64_t size, const char* wanted, int64_t count,
                  bool right);
 };

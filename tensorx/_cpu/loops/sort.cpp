@@ -19,6 +19,12 @@ template <class T> struct Keys {
   }
 };
 
+// Calls f(start, count) for whole vectors, and then for what is left.
+template <class V, class F> TX_FN void by_vectors(i64 begin, i64 end, F f) {
+  for (; begin + kLanes<V> <= end; begin += kLanes<V>) f(begin, kLanes<V>);
+  if (begin < end) f(begin, end - begin);
+}
+
 // The first place from `begin` at which `holds` is false; it is true of a prefix.
 template <class F> TX_FN i64 prefix_end(i64 begin, i64 end, F holds) {
   while (begin < end) {
@@ -40,26 +46,29 @@ template <class T> void restore_ties(RawBits<T>* values, Keys<T> keys, i64 size,
 
 template <class T> void sort_values(const Crew& crew, const SortJob& job, Keys<T> keys) {
   using Key = KeyOf<T>;
+  using V = Vec<Key>;
   const i64 size = job.length;
   RawBits<T>* const values = (RawBits<T>*)job.values;
   Key* const spare = (Key*)job.words;
   Key* const words = sizeof(T) == sizeof(Key) ? (Key*)values : spare + size;
   crew.split(size, [=, &crew](int part, i64 begin, i64 end) {
-    Key forgotten = 0;
-    for (i64 i = begin; i < end; ++i) {
-      const Key bits = keys.elements[i], key = sort_key<T>(bits);
-      words[i] = key ^ keys.flip, forgotten |= bits_of_key<T>(key) ^ bits;
-    }
-    crew.bench(part).flag = forgotten;
+    V forgotten = {};
+    by_vectors<V>(begin, end, [&](i64 i, i64 count) TX_LAMBDA {
+      const V bits = load_as<V, RawBits<T>>((const char*)(keys.elements + i), count);
+      const V key = sort_key<T>(bits);
+      store_part((char*)(words + i), key ^ keys.flip, count * sizeof(Key));
+      forgotten |= bits_of_key<T>(key) ^ bits;
+    });
+    crew.bench(part).flag = any(forgotten != 0);
   });
   bool restores = false;
   for (int part = 0; part < crew.team.parts; ++part) restores |= crew.bench(part).flag;
   sort_words(crew, words, words, spare, size);
   crew.split(size, [=](int, i64 begin, i64 end) {
-    if constexpr (sizeof(T) == sizeof(Key))
-      for (i64 i = begin; i < end; ++i) values[i] = bits_of_key<T>(values[i] ^ keys.flip);
-    else
-      for (i64 i = begin; i < end; ++i) values[i] = bits_of_key<T>(words[i] ^ keys.flip);
+    by_vectors<V>(begin, end, [=](i64 i, i64 count) TX_LAMBDA {
+      const V key = load_part<V>((const char*)(words + i), count * sizeof(Key)) ^ keys.flip;
+      store_part((char*)(values + i), narrow<RawBits<T>>(bits_of_key<T>(key)), count * sizeof(T));
+    });
   });
   if constexpr (RealFloat<T>) {
     if (restores) restore_ties(values, keys, size, keys.flip);
@@ -80,7 +89,7 @@ template <class T> struct Ranking {
     const int shift = max(0, bits - (63 - position_bits));
     crew.split(size, [=, *this](int, i64 begin, i64 end) {
       const u64 wanted = ~0ull >> (64 - max(bits, 1));
-      for (i64 i = begin; i < end; ++i)
+      _Pragma("GCC ivdep") for (i64 i = begin; i < end; ++i)
         words[i] = ((keys(at(i)) - least) & wanted) >> shift << position_bits | at(i);
     });
     sort_words(crew, words, words, spare, size);
@@ -176,6 +185,41 @@ template <class T> void sort_line(const SortJob* given, SortTeam team) {
   });
 }
 
+template <class T> inline constexpr int kShortLine = 4 * kLanes<Vec<KeyOf<T>>>;
+
+// Each lane takes a line, and an element's rank is the number that precede it.
+template <class T> void sort_short_lines(const SortJob* given, int64_t lines) {
+  using V = Vec<KeyOf<T>>;
+  const SortJob job = *given;
+  const int length = job.length, kept = job.kept;
+  V keys[kShortLine<T>], ranks[kShortLine<T>];
+  RawBits<T> columns[kShortLine<T>][kLanes<V>] = {};
+  by_vectors<V>(0, lines, [&](i64 first, i64 count) {
+    const RawBits<T>* const source = (const RawBits<T>*)job.source + first * length;
+    copy_tile({(char*)columns, sizeof columns[0], sizeof(T)},
+              {(char*)source, sizeof(T), i64(length * sizeof(T))}, length, count, sizeof(T));
+    for (int i = 0; i < length; ++i)
+      keys[i] = Keys<T>{columns[i], -KeyOf<T>(job.descending)}.vector(0);
+    for (int i = 0; i < length; ++i) {
+      V rank = splat<V>(i);
+      for (int earlier = 0; earlier < i; ++earlier) {
+        const V passes = keys[i] < keys[earlier];
+        rank += passes, ranks[earlier] -= passes;
+      }
+      ranks[i] = rank;
+    }
+    for (int line = 0; line < count; ++line) {
+      u8 order[kShortLine<T>];
+      for (int i = 0; i < length; ++i) order[ranks[i][line]] = i;
+      const i64 start = (first + line) * kept;
+      if (job.indices)
+        for (int i = 0; i < kept; ++i) ((i64*)job.indices)[start + i] = order[i];
+      if (job.values)
+        for (int i = 0; i < kept; ++i) ((RawBits<T>*)job.values)[start + i] = columns[order[i]][line];
+    }
+  });
+}
+
 // Several searches step together, without branches, so that their loads overlap.
 template <class T, int batch, bool right>
 TX_FN void search_batch(i64* out, Keys<T> table, i64 size, Keys<T> wanted) {
@@ -207,7 +251,7 @@ void search(char* out, const char* table, int64_t size, const char* wanted, int6
 
 template <class T> constexpr OrderKernel order_kernel() {
   if constexpr (ComplexValued<T>) return {};
-  else return {sort_line<T>, search<T>};
+  else return {sort_line<T>, kShortLine<T>, sort_short_lines<T>, search<T>};
 }
 
 template <class... T> const OrderKernel* kernel_among(List<T...>, int dtype) {
