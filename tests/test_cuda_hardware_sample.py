@@ -72,7 +72,10 @@ def test_indexing(count):
     x = make(values)
     assert_same(x[make(index[:99])], values[index[:99]])
     assert_same(x[x > 0], values[values > 0])
-    assert_same(x[:, 0].put(make(index), 1, True), values[:, 0] + np.bincount(index, minlength=67).astype("float32"))
+    assert_same(
+        x[:, 0].put(make(index), 1, True),
+        values[:, 0] + np.bincount(index, minlength=67).astype("float32"),
+    )
 
 
 @pytest.mark.parametrize("dtype", ["int32", pytest.param("float32", id="cublas")])

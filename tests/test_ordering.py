@@ -65,7 +65,10 @@ def test_every_axis_and_layout(dtype):
 @pytest.mark.parametrize("dtype", ["int16", "float32", "float64"])
 def test_every_size_of_network(dtype):
     for size in [*range(1, 70), *(2**bits + off for bits in range(7, 14) for off in (-1, 0, 1))]:
-        check(any_bits(dtype, (19 if size < 70 and size % 2 else 2, size), size), ks=(1, size // 9, size))
+        check(
+            any_bits(dtype, (19 if size < 70 and size % 2 else 2, size), size),
+            ks=(1, size // 9, size),
+        )
 
 
 def clustered(rng, size):

@@ -20,6 +20,7 @@ _tiny = partial(Operation, sizes=(TINY,), cuda_sizes=(TINY,))
 _reduce = partial(Operation, sizes=(4 * MEDIUM,))
 
 _FROM_LIST = "xp.asarray(a, dtype=dtype)"
+_TOP = "xp.sort(xp.partition(a, -1 - a.shape[1] // 128)[:, -1 - a.shape[1] // 128:])[:, ::-1]"
 _RENORM = "a * xp.minimum(1, 1 / (xp.linalg.{}(a, axis=1, keepdims=True) + 1e-7))"
 
 
@@ -142,6 +143,21 @@ _REDUCE = (
             spellings={"torch": "a.cumsum(0)"}),
 )
 
+_ARRANGE = (
+    Operation("sort", "xp.sort(a)", "n", REALS, dtypes=("float32", "int64"),
+              spellings={"torch": "a.sort()[0]", **_NO_JAX}),
+    Operation("sort.rows", "xp.sort(a, axis=1)", "s,s", REALS, quick=True,
+              spellings={"torch": "a.sort(1)[0]", **_NO_JAX}),
+    Operation("argsort", "xp.argsort(a, stable=True)", "n", REALS,
+              spellings={"cupy": "xp.argsort(a)", **_NO_JAX}),
+    Operation("topk.rows", "a.topk(1 + a.shape[1] // 128)[0]", "s,s", REALS, spellings={
+        **dict.fromkeys(("numpy", "cupy"), _TOP), **_NO_JAX}),
+    Operation("mask", "a[a > 1]", "n", REALS, quick=True, spellings=_NO_JAX),
+    Operation("take.rows", "a[b]", "100,s s", ("int64",), ("int64",)),
+    Operation("concat.columns", "xp.concatenate([a, b], 1)", "s,s s,s", ALL,
+              spellings={"tensorx": "xp.concat([a, b], 1)"}),
+)
+
 _MATMUL = (
     Operation("matmul", "a @ b", "s,s s,s", quick=True, sizes=(4 * SMALL, 4096, SMALL, MEDIUM),
               dtypes=("float32", "float64", "bfloat16", "complex64", "int32"),
@@ -161,5 +177,6 @@ GROUPS = (
     Group("tiny", None, _TINY, hardware_bound=False, largest_size=1024),
     Group("elementwise", "GB/s", _ELEMENTWISE),
     Group("reduce", "GB/s", _REDUCE),
+    Group("arrange", "GB/s", _ARRANGE, hardware_bound=False),
     Group("matmul", "GFLOP/s", _MATMUL),
 )
