@@ -38,7 +38,7 @@ template <bool wide, Name name, class Type, int side, class Out, class A, class 
   static TX_FN void stage(Panel& panel, const char* corner, i64 edge_stride, i64 depth_stride,
                           int edge, int depth) {
     const bool by_depth = abs(depth_stride) < abs(edge_stride);
-#pragma unroll
+#pragma unroll 4  // any more, and the largest tile spills their addresses
     for (int j = 0; j < kShare; ++j) {
       const int slot = threadIdx.x + j * kThreads;
       const int e = by_depth ? slot / kDepth : slot % kEdge;
@@ -86,7 +86,7 @@ template <bool wide, Name name, class Type, int side, class Out, class A, class 
                depth);
       __syncthreads();
       if (spot(y, 0) < rows && spot(x, 0) < columns) {
-#pragma unroll(side == 8 ? 1 : 2)  // the largest tile has no registers to spare
+#pragma unroll 2
         for (int d = 0; d < depth; ++d) {
           const auto a = read(left, d, y), b = read(right, d, x);
 #pragma unroll

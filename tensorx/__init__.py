@@ -195,6 +195,10 @@ from ._version import __version__
 __array_api_version__ = _API_VERSIONS[-1]
 newaxis = None
 
+# PyTorch's spellings.
+sub, mul, div, neg = subtract, multiply, divide, negative
+eq, ne, lt, le, gt, ge = equal, not_equal, less, less_equal, greater, greater_equal
+
 # fmt: off
 __all__ = [
     "Tensor", "__array_api_version__", "__array_namespace_info__", "__version__", "abs", "acos",
@@ -203,26 +207,27 @@ __all__ = [
     "bitwise_invert", "bitwise_left_shift", "bitwise_or", "bitwise_right_shift", "bitwise_xor",
     "bool", "broadcast_arrays", "broadcast_shapes", "broadcast_to", "can_cast", "cbrt", "ceil",
     "clip", "complex64", "complex128", "concat", "conj", "copysign", "cos", "cosh", "count_nonzero",
-    "cuda", "cumulative_prod", "cumulative_sum", "defaults", "diagonal", "diff", "dist", "divide",
-    "e", "empty", "empty_cache", "empty_like", "equal", "erf", "exp", "exp2", "expand_dims",
-    "expm1", "eye", "fft", "finfo", "flatten", "flip", "float16", "float32", "float64", "floor",
-    "floor_divide", "fma", "from_dlpack", "from_function", "full", "full_like", "gather",
-    "get_num_threads", "greater", "greater_equal", "hstack", "hypot", "iinfo", "imag", "index_put",
-    "inf", "int8", "int16", "int32", "int64", "isclose", "isdtype", "isfinite", "isin", "isinf",
-    "isnan", "less", "less_equal", "linalg", "linspace", "load", "log", "log1p", "log2", "log10",
-    "logaddexp", "logical_and", "logical_not", "logical_or", "logical_xor", "logspace", "logsumexp",
-    "masked_fill", "matmul", "matrix_transpose", "max", "maximum", "mean", "meanall", "meshgrid",
-    "min", "minimum", "moveaxis", "multiply", "nan", "nanargmax", "nanargmin", "nancumprod",
-    "nancumsum", "nanmax", "nanmean", "nanmin", "nanprod", "nanstd", "nansum", "nanvar", "negative",
-    "newaxis", "nextafter", "nonzero", "norm", "normall", "not_equal", "ones", "ones_like", "outer",
-    "pad", "permute", "permute_dims", "pi", "polar", "positive", "pow", "prod", "put", "real",
+    "cuda", "cumulative_prod", "cumulative_sum", "defaults", "diagonal", "diff", "dist", "div",
+    "divide", "e", "empty", "empty_cache", "empty_like", "eq", "equal", "erf", "exp", "exp2",
+    "expand_dims", "expm1", "eye", "fft", "finfo", "flatten", "flip", "float16", "float32",
+    "float64", "floor", "floor_divide", "fma", "from_dlpack", "from_function", "full", "full_like",
+    "gather", "ge", "get_num_threads", "greater", "greater_equal", "gt", "hstack", "hypot", "iinfo",
+    "imag", "index_put", "inf", "int8", "int16", "int32", "int64", "isclose", "isdtype", "isfinite",
+    "isin", "isinf", "isnan", "le", "less", "less_equal", "linalg", "linspace", "load", "log",
+    "log1p", "log2", "log10", "logaddexp", "logical_and", "logical_not", "logical_or",
+    "logical_xor", "logspace", "logsumexp", "lt", "masked_fill", "matmul", "matrix_transpose",
+    "max", "maximum", "mean", "meanall", "meshgrid", "min", "minimum", "moveaxis", "mul",
+    "multiply", "nan", "nanargmax", "nanargmin", "nancumprod", "nancumsum", "nanmax", "nanmean",
+    "nanmin", "nanprod", "nanstd", "nansum", "nanvar", "ne", "neg", "negative", "newaxis",
+    "nextafter", "nonzero", "norm", "normall", "not_equal", "ones", "ones_like", "outer", "pad",
+    "permute", "permute_dims", "pi", "polar", "positive", "pow", "prod", "put", "real",
     "reciprocal", "relu", "remainder", "renorm", "repeat", "reshape", "result_type", "roll",
     "round", "rsqrt", "sat01", "save", "scatter", "scatter_reduce", "scope", "searchsorted",
     "set_defaults", "set_num_threads", "show_config", "sigmoid", "sign", "signbit", "sin", "sinh",
-    "sort", "split", "sqrt", "square", "squeeze", "stack", "std", "stdall", "subtract", "sum",
-    "take", "take_along_axis", "tan", "tanh", "tensor", "tensordot", "tile", "topk", "transpose",
-    "tril", "triu", "trunc", "uint8", "uint16", "uint32", "uint64", "unique_all", "unique_counts",
-    "unique_inverse", "unique_values", "unstack", "var", "varall", "vecdot", "view_as_complex",
-    "view_as_real", "vstack", "where", "zeros", "zeros_like",
+    "sort", "split", "sqrt", "square", "squeeze", "stack", "std", "stdall", "sub", "subtract",
+    "sum", "take", "take_along_axis", "tan", "tanh", "tensor", "tensordot", "tile", "topk",
+    "transpose", "tril", "triu", "trunc", "uint8", "uint16", "uint32", "uint64", "unique_all",
+    "unique_counts", "unique_inverse", "unique_values", "unstack", "var", "varall", "vecdot",
+    "view_as_complex", "view_as_real", "vstack", "where", "zeros", "zeros_like",
 ]
 # fmt: on

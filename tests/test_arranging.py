@@ -55,6 +55,14 @@ def test_pieces_promote_together():
     assert_same(tx.concat([make(each) for each in pieces]), np.float32([-1, 2, 0.5]))
 
 
+def test_lists_keep_the_precision_of_a_tensor_and_arrays_may_give_sizes():
+    assert tx.diff(make([0.1]), prepend=[0.1]).tolist() == [0]
+    assert tx.roll(make([[1, 2, 3]]), np.array([5, 1]), (0, 1)).tolist() == [[3, 1, 2]]
+    assert [len(piece) for piece in tx.ones(5).split(tx.tensor([2, 3]))] == [2, 3]
+    with pytest.raises(TypeError, match=r"^topk: "):
+        tx.ones(5).topk(tx.tensor([1]))
+
+
 def test_triangles_in_place():
     array = sample("float32", (2, 3, 4))
     x = make(array)

@@ -127,7 +127,7 @@ def test_every_spelling_agrees(case):
         arrays = operands(case, dtype)
         first, *rest = map(make, arrays)
         expected = read(case.function(first, *rest))
-        methods = [getattr(tx.Tensor, name, None) for name in names]
+        methods = [getattr(owner, name, None) for name in names for owner in (tx, tx.Tensor)]
         for call in filter(callable, [case.operator, *methods]):
             assert_same(call(first, *rest), expected)
         if case.operator and rest:

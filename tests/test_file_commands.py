@@ -76,6 +76,12 @@ def test_json_is_written_in_pieces(cli, monkeypatch, shape):
     assert json.loads(Path("x.json").read_text()) == array.tolist()
 
 
+def test_integers_among_floats_stay_exact(cli):
+    Path("x.json").write_text("[9007199254740993, 2.0]")
+    cli("convert", "x.json", "x.npy", "--dtype", "int64")
+    assert tx.load("x.npy").tolist() == [2**53 + 1, 2]
+
+
 def test_a_checkpoint_is_cast_in_place_with_its_metadata(cli):
     reference = pytest.importorskip("safetensors.numpy")
     reference.save_file(
@@ -108,6 +114,7 @@ def test_large_files_show_progress(cli, monkeypatch):
         ("[1, null]", [], "[1]"),
         ('["1"]', [], "[0]"),
         ("[1e300]", [], "--dtype float64"),
+        ("[1e999]", [], "too large even for float64"),
         ('{"a": 1, "a": 2}', [], "occurs twice"),
         ('{"a": 1, "b": 2}', [], "out.npy: .npy holds one tensor, not 2"),
         ("[70000.0]", ["--dtype", "float16"], "float16 cannot hold"),

@@ -194,9 +194,18 @@ def test_any_damage_is_a_value_error(name, mmap):
         for place in rng.sample(range(len(whole)), rng.randint(1, 3)):
             changed[place] = rng.choice([0, 255, rng.randrange(256), changed[place] ^ 1])
         try:
-            tx.load(written(name, changed), mmap=mmap)
+            loaded = tx.load(written(name, changed), mmap=mmap)
+            assert len(loaded) == (1 if isinstance(loaded, dict) else 3)
         except ValueError as error:
             assert str(error).startswith(f"load: {name}: ")
+
+
+def test_a_damaged_zip_directory_loses_no_tensor():
+    tx.save("x.npz", {"a": [1], "b": [2]})
+    content = bytearray(content_of("x.npz"))
+    content[content.index(b"PK\1\2") + 33] = 255  # a comment that swallows the second member
+    with pytest.raises(ValueError, match="1 of 2 members"):
+        tx.load(written("x.npz", content))
 
 
 def test_a_changed_element_in_a_zip_is_noticed():
@@ -242,7 +251,7 @@ def test_a_full_disk_or_a_kill_leaves_the_old_file(suffix, killed):
     if killed:
         assert finished.returncode < 0
     else:
-        assert "File too large" in finished.stderr and os.listdir() == [f"x{suffix}"]
+        assert f"File too large: 'x{suffix}'" in finished.stderr and os.listdir() == [f"x{suffix}"]
 
 
 def test_what_is_not_a_file():

@@ -1,5 +1,7 @@
 """Advanced indexing and assignment, against NumPy's."""
 
+import collections
+
 import numpy as np
 import pytest
 from devices import some
@@ -108,6 +110,7 @@ def test_indices_of_any_kind():
         [10, 20],
         [0, 20],
     ]
+    assert x[collections.deque([1, 2])].tolist() == [10, 20]
     assert x[[True, False, False, False, True]].tolist() == [0, 40]
 
 
@@ -155,6 +158,11 @@ def test_overlapping_keys_and_values_act_as_if_copied():
     flags = make(array % 3 == 0)
     flags[flags[::-1]] = False
     assert_same(flags, (array % 3 == 0) & (array[::-1] % 3 != 0))
+
+
+@pytest.mark.cpu_only
+def test_a_bool_of_pytorch_is_a_mask():
+    assert tx.ones(3)[pytest.importorskip("torch").tensor(False)].shape == (0, 3)
 
 
 def test_an_empty_mask_fits_any_axis():

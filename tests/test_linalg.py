@@ -82,6 +82,12 @@ def test_linalg_refusals():
             call(x)
 
 
+@pytest.mark.cpu_only
+def test_a_huge_stack_of_empty_matrices():
+    assert linalg.inv(tx.empty((2**40, 0, 0))).shape == (2**40, 0, 0)
+    assert linalg.det(tx.empty((2, 0, 0))).tolist() == [1, 1]
+
+
 def transform(a, axis, sign=-1):
     steps = np.arange(a.shape[axis])
     waves = np.exp(sign * 2j * np.pi * np.outer(steps, steps) / len(steps))

@@ -49,6 +49,12 @@ def test_against_numpy(name):
                 )
 
 
+def test_a_large_mean_and_an_infinite_part():
+    assert_close(tx.nanvar(make(1e15 + np.array([1, 2, np.nan, 2]))), 2 / 9, "float64", 4)
+    assert_same(tx.nanvar(make([[np.inf, 1], [np.inf, np.inf]]), 1), [np.nan, np.nan])
+    assert_same(tx.nanmean(make([complex(np.inf, 1), 0])), complex(np.inf, 0.5))
+
+
 def test_nan_does_not_tie_with_an_infinity():
     assert tx.nanargmax(make([np.nan, -np.inf])).item() == 1
     with pytest.raises(ValueError, match=r"^nanargmin: .*NaN"):

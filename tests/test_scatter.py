@@ -95,6 +95,11 @@ def test_many_small_terms_are_not_lost():
     assert tx.zeros(1).scatter_reduce(0, index, 1, "sum").item() == 20_000_000
 
 
+def test_a_mean_leaves_other_elements_alone():
+    x = make([complex(1, np.inf), 1]).scatter_reduce(0, [1], [3], "mean")
+    assert_same(x, [complex(1, np.inf), 2])
+
+
 def test_nan_propagates():
     for reduce in ("amax", "amin"):
         result = make([1.0, np.nan]).scatter_reduce(0, [0, 0, 1], make([np.nan, 5, 5]), reduce)

@@ -2,6 +2,7 @@
 
 import argparse
 import math
+from contextlib import suppress
 
 import tensorx as tx
 from tensorx._bench.errors import BenchError
@@ -69,6 +70,9 @@ def _converted(entry: Entry, dtype: DType, path: str) -> Entry:
         with blaming(path, "convert"):
             x = entry.read()
         result = x.astype(dtype, copy=False)
+        if entry.literal is not None and dtype.kind in "iu":  # integers among floats stay exact
+            with suppress(OverflowError, ValueError):  # which the next check reports
+                return tx.tensor(entry.literal, dtype=dtype)
         if result is not x and x.size and not _fits(x, result):
             raise BenchError(f"convert: {quoted(entry.name)} has a value that {dtype} cannot hold")
         return result

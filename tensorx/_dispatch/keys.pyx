@@ -3,6 +3,7 @@
 cimport numpy as cnp
 from libc.stdint cimport int64_t
 
+from collections.abc import Sequence
 from math import gcd
 
 from .._runtime.array cimport look
@@ -26,7 +27,11 @@ cdef inline bint is_array(object item) except -1:
         return (<Array>item).rank > 0 or (<Array>item).code == BOOL
     if isinstance(item, (list, tuple, range, bool)):
         return True
-    return bool(getattr(item, "ndim", 0)) or getattr(getattr(item, "dtype", 0), "kind", "") == "b"
+    if isinstance(item, cnp.integer):
+        return False
+    if not hasattr(item, "ndim"):
+        return isinstance(item, Sequence) and not isinstance(item, (str, bytes))
+    return item.ndim > 0 or str(getattr(item, "dtype", "")).endswith("bool")
 
 
 cdef bint is_advanced(object key) except -1:

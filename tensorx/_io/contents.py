@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import IO, TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import IO, TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from .._dispatch.fill import new_tensor
 from .._runtime.dtypes import DType
@@ -29,6 +29,7 @@ class Entry(NamedTuple):
     dtype: DType
     shape: tuple[int, ...]
     read: Callable[[], Tensor]
+    literal: Any = None  # the numbers as a text format gave them, before any was rounded
 
     @property
     def nbytes(self) -> int:

@@ -8,7 +8,7 @@ from collections import Counter
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from .._runtime.convert import convert
-from .contents import UNNAMED, Advance, Contents, FormatError, entry_of, quoted
+from .contents import UNNAMED, Advance, Contents, Entry, FormatError, entry_of, quoted
 from .source import Source
 
 if TYPE_CHECKING:
@@ -37,19 +37,23 @@ def parse_json(text: bytes, what: str) -> Any:
         raise FormatError(f"{what} is not valid JSON: {error}") from None
 
 
-def _as_tensor(data: object, what: str) -> Tensor:
+def _read_entry(name: str, data: object, what: str, spells_infinity: bool) -> Entry:
     try:
-        return convert(data, None, "cpu", None, what)
+        x = convert(data, None, "cpu", None, what)
     except (TypeError, ValueError, OverflowError) as error:
         raise FormatError(str(error).replace("dtype=tx.", "--dtype ")) from None
+    if not spells_infinity and x.isinf().any():
+        raise FormatError(f"{what}: a number is too large even for float64")
+    return entry_of(name, x)._replace(literal=data)
 
 
 def read(source: Source) -> Contents:
-    document = parse_json(source.file.read(), "the file")
+    text = source.file.read()
+    document, infinite = parse_json(text, "the file"), b"Infinity" in text.replace(b"\0", b"")
     if not isinstance(document, dict):
-        return Contents([entry_of(UNNAMED, _as_tensor(document, "the data"))], is_named=False)
+        return Contents([_read_entry(UNNAMED, document, "the data", infinite)], is_named=False)
     return Contents(
-        [entry_of(name, _as_tensor(data, quoted(name))) for name, data in document.items()]
+        [_read_entry(name, data, quoted(name), infinite) for name, data in document.items()]
     )
 
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from .._tensor import Tensor
 
 _LOCAL_HEADER = struct.Struct("<26xHH")  # ends with the lengths of the name and the extra fields
+_END_RECORD_REACH = 22 + 0xFFFF  # with the longest comment
 _ZIP64_FIELD = 20
 _PADDING_FIELD = struct.Struct("<HH")
 _PADDING_ID = 0xD935  # as Android's zipalign uses
@@ -62,15 +63,33 @@ def _read_member(source: Source, archive: ZipFile, member: ZipInfo, name: str) -
     return header.entry(name, read_stored)
 
 
+def _check_directory(source: Source, members: list[ZipInfo]) -> None:
+    """zipfile reads what it can of a damaged directory, and says nothing of the rest."""
+    source.file.seek(max(source.size - _END_RECORD_REACH, 0))
+    end_record = source.file.read().rpartition(b"PK\5\6")[2]
+    count = int.from_bytes(end_record[6:8], "little")
+    if count not in (min(len(members), 0xFFFF), len(members) & 0xFFFF, 0xFFFF):
+        raise FormatError(f"the zip directory is damaged: it has {len(members)} of {count} members")
+    if sum(member.compress_size for member in members) > source.size:
+        raise FormatError("the zip archive's members are said to be larger than the file")
+
+
+def _is_clutter(member: ZipInfo) -> bool:
+    """Whether it is a folder, or what macOS adds to an archive."""
+    path = member.filename
+    return (path.endswith("/") and not member.file_size) or (
+        path.startswith("__MACOSX/") and "/._" in path
+    )
+
+
 def read(source: Source) -> Contents:
     with _unzipping("the zip archive"):
         archive = ZipFile(source.file)
-    if sum(member.compress_size for member in archive.infolist()) > source.size:
-        raise FormatError("the zip archive's members are said to be larger than the file")
+    _check_directory(source, archive.infolist())
     members = {  # of two with one name the later counts, as in NumPy
         member.filename.removesuffix(".npy"): member
         for member in archive.infolist()
-        if not member.filename.endswith("/") and not member.filename.startswith("__MACOSX/")
+        if not _is_clutter(member)
     }
     return Contents(
         [_read_member(source, archive, member, name) for name, member in members.items()]
@@ -80,7 +99,11 @@ def read(source: Source) -> Contents:
 def write(file: BinaryIO, contents: Contents, advance: Advance) -> None:
     for entry in contents.entries:
         npy.check_dtype(entry)
-        if "\0" in entry.name or len(entry.name.encode()) > 65_000:
+        if (
+            "\0" in entry.name
+            or _is_clutter(ZipInfo(f"{entry.name}.npy"))
+            or len(entry.name.encode()) > 65_000
+        ):
             raise FormatError(f"a zip archive cannot hold the name {quoted(entry.name)}")
     with ZipFile(file, "w") as archive:
         for entry in contents.entries:

@@ -58,7 +58,10 @@ def isclose(
     *,
     out: Tensor | None = None,
 ) -> Tensor:
-    """Return whether |x1 - x2| <= atol + rtol * |x2|. An infinity is close only to itself."""
+    """Return whether |x1 - x2| <= atol + rtol * |x2|. An infinity is close only to itself.
+
+    Integers are compared as float64.
+    """
     return _close("isclose", x1, x2, rtol, atol, equal_nan, out)
 
 

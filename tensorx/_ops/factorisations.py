@@ -5,10 +5,12 @@ Integers and bools give the default float. The 16-bit floats are factorised as f
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from numpy.linalg import LinAlgError
 
+from .._dispatch.fill import copied
 from .._runtime.dtypes import DType
 from .._runtime.views import broadcast_view, common_shape
 from .comparison import isfinite
@@ -53,6 +55,13 @@ def factorising_dtype(dtype: DType) -> DType:
 def factorise(operation: str, function: str, *operands: Tensor, **options: Any) -> list[Tensor]:
     """Return the results of the library's function, not yet rounded to the operands' dtype."""
     widened = [astype(x, factorising_dtype(x.dtype), copy=False) for x in operands]
+    stack = widened[0].shape[:-2]
+    if len(widened) == 1 and widened[0].size == 0 and math.prod(stack) > 1:  # all are alike
+        results = factorise(operation, function, widened[0][(0,) * len(stack)], **options)
+        return [
+            copied(broadcast_view(y, stack + y.shape, operation), y.dtype, False, operation)
+            for y in results
+        ]
     # LAPACK's iterations may never end on these, and the libraries disagree on what they give.
     if function.startswith(("svd", "eig")) and not isfinite(widened[0]).all():
         reads_half = function in ("eigh", "eigvalsh")

@@ -21,7 +21,7 @@ def take(x: Operand, indices: Operand, /, axis: int | None = None) -> Tensor:
     """Return the slices at these positions of an axis; with None, the row-major elements."""
     x = as_tensor(x, "take")
     if axis is None:
-        x, axis = x.reshape(x.size), 0
+        x, axis = reshaped(x, x.size, None, "take"), 0
     return picking.take_along(x, as_indices(indices, x.device, "take"), axis, "take")
 
 
@@ -66,7 +66,7 @@ def repeat(x: Operand, repeats: Operand, /, axis: int | None = None) -> Tensor:
     """Repeat each slice along an axis, or with None each element: by one count, or one each."""
     x = as_tensor(x, "repeat")
     if axis is None:
-        x, axis = x.reshape(x.size), 0
+        x, axis = reshaped(x, x.size, None, "repeat"), 0
     axis = normalize_axis(axis, x.ndim, "repeat")
     before, length, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
     if type(repeats) is int:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from .._dispatch.joining import join, slices_along, stretches_along
 from .._runtime.convert import as_tensor
 from .._runtime.layout import integer_argument
+from .arguments import is_listed
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
@@ -47,7 +48,7 @@ def split(x: Operand, sizes: int | Sequence[int], /, axis: int = 0) -> tuple[Ten
     The arguments are sizes as in PyTorch, not NumPy's count of pieces or places to cut.
     """
     x = as_tensor(x, "split")
-    if isinstance(sizes, list | tuple):
+    if is_listed(sizes):
         listed = [integer_argument(size, "a size", "split") for size in sizes]
         return stretches_along(x, axis, listed, "split")
     return stretches_along(x, axis, integer_argument(sizes, "a size", "split"), "split")

@@ -26,5 +26,7 @@ def call_library(operation: str, function: str, *tensors: Tensor, **options: Any
             results = call(device, function, *tensors, **options)
     except MemoryError as error:
         raise MemoryError(f"{operation}: {error}") from None
+    except ValueError as error:
+        raise type(error)(f"{operation}: {error}") from None
     results = results if isinstance(results, tuple) else [results]
     return [convert(result, None, device, None, operation) for result in results]

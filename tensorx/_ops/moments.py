@@ -30,6 +30,13 @@ def floating_result(dtype: DType) -> DType:
     return dtype if dtype.kind in "fc" else default_float()
 
 
+def divide_parts(totals: Tensor, counts: Tensor) -> Tensor:
+    """Divide in place. A complex division would let an infinite part spoil the other."""
+    for part in (real(totals), imag(totals)) if totals.dtype.kind == "c" else (totals,):
+        part /= counts
+    return totals
+
+
 def average(name: str, x: Tensor, axis: Axes, keepdims: bool) -> Tensor:
     dtype, result = working_dtype(x.dtype), floating_result(x.dtype)
     return reduce(name, "sum", x, axis, keepdims, dtype, result, correction=0)

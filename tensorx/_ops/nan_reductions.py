@@ -12,7 +12,7 @@ from .._runtime.dtypes import DTYPES
 from .comparison import isnan, where
 from .dtypes import astype, double_dtype, real_dtype
 from .exponential import sqrt
-from .moments import FLOAT64, average, float_argument, spread
+from .moments import FLOAT64, average, divide_parts, float_argument, spread
 from .reductions import extreme, running, total
 
 if TYPE_CHECKING:
@@ -75,8 +75,7 @@ def _mean_and_count(name: str, x: Tensor, axis: Axes, keepdims: bool) -> tuple[T
         mean = reduce(name, "sum", _neutralised(x, "sum"), axis, keepdims, x.dtype, wide)
     else:
         mean = reduce(name, "sum", x, axis, keepdims, x.dtype, wide, functor="nan_to_zero")
-    mean /= count
-    return mean, count
+    return divide_parts(mean, count), count
 
 
 def nanmean(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
@@ -95,6 +94,9 @@ def _spread(
         return spread(name, x, axis, correction, keepdims, root)
     correction = float_argument(correction, "correction", name)
     mean, count = _mean_and_count(name, x, axis, True)
+    if mean.dtype is x.dtype:  # no bits to spare, so the rounding of a large mean would show
+        x = x - mean
+        mean, count = _mean_and_count(name, x, axis, True)
     squares = reduce(
         name, "sum", x, axis, keepdims, mean.dtype, FLOAT64, functor="nan_deviation", other=mean
     )

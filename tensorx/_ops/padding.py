@@ -9,6 +9,7 @@ from .._dispatch.fill import fill, new_tensor
 from .._runtime.convert import as_tensor
 from .._runtime.layout import integer_argument
 from .._runtime.views import swap_axes
+from .arguments import is_listed
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
@@ -18,15 +19,11 @@ _Mode: TypeAlias = Literal["constant", "edge", "reflect", "symmetric", "wrap"]
 _MODES = get_args(_Mode)
 
 
-def _is_listed(value: object) -> bool:
-    return isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
-
-
 def _pairs(value: Any, ndim: int, what: str) -> list[tuple[Any, Any]]:
     """Broadcast one value, one pair or a pair for each axis to the last of these."""
-    nested = _is_listed(value) and (len(value) == 0 or _is_listed(value[0]))
+    nested = is_listed(value) and (len(value) == 0 or is_listed(value[0]))
     if not nested or len(value) in (1, ndim):
-        rows = [row if _is_listed(row) else [row] for row in (value if nested else [value])]
+        rows = [row if is_listed(row) else [row] for row in (value if nested else [value])]
         if all(len(row) in (1, 2) for row in rows):
             return [(row[0], row[-1]) for row in rows] * (ndim if len(rows) == 1 else 1)
     raise ValueError(

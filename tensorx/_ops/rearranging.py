@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 
 from .._dispatch.fill import copied, new_tensor
 from .._dispatch.joining import join
-from .._runtime.convert import as_tensor, convert
+from .._runtime.convert import as_tensor, convert, tensor_beside
 from .._runtime.defaults import promote_scalar
 from .._runtime.layout import integer_argument, normalize_axis, normalize_shape
 from .._runtime.views import broadcast_view, reshaped
+from .arguments import is_listed
 from .arithmetic import subtract
 from .comparison import not_equal
 from .dtypes import is_python_scalar
@@ -45,7 +46,7 @@ def roll(x: Operand, /, shift: int | Sequence[int], axis: Axes = None) -> Tensor
     x = as_tensor(x, "roll")
     if axis is None:
         return roll(x.reshape(x.size), shift, 0).reshape(x.shape)
-    amounts, axes = (each if isinstance(each, list | tuple) else [each] for each in (shift, axis))
+    amounts, axes = (list(each) if is_listed(each) else [each] for each in (shift, axis))
     if len(amounts) != len(axes) and 1 not in (len(amounts), len(axes)):
         raise ValueError(f"roll: the shifts {shift} and the axes {axis} differ in number")
     shifts: dict[int, int] = {}
@@ -75,7 +76,7 @@ def tile(x: Operand, repetitions: Shape, /) -> Tensor:
 def _end_piece(x: Tensor, value: Operand, axis: int) -> Tensor:
     if is_python_scalar(value):
         value = convert(value, promote_scalar(x.dtype, value), x.device, None, "diff")
-    piece = as_tensor(value, "diff", x.device)
+    piece = tensor_beside(value, x, "diff")
     if piece.ndim:
         return piece
     return broadcast_view(piece, (*x.shape[:axis], 1, *x.shape[axis + 1 :]), "diff")

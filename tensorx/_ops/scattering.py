@@ -18,6 +18,7 @@ from .._runtime.layout import normalize_axis
 from .._runtime.views import reshaped
 from .dtypes import astype, computing_dtype, double_dtype, integer_range
 from .gathering import covered_part
+from .moments import divide_parts
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
@@ -123,7 +124,7 @@ def _reduce_into(
     if reduce == "mean":
         counts = holding(int(include_self), wide if wide.kind in "iu" else DTYPES["int64"])
         counts = written(write(counts, 1, "add")).clip_(1)
-        totals = totals // counts if wide.kind in "iu" else totals / counts
+        totals = totals // counts if wide.kind in "iu" else divide_parts(totals, counts)
     if sparse:
         write(target, totals)
     else:
@@ -156,7 +157,8 @@ def scatter_reduce(
 ) -> Tensor:
     """Return `scatter`, with all that meet in a place reduced; with x's own, if `include_self`.
 
-    Floating sums and products are accumulated in double precision. An integer mean is floored.
+    Floating sums and products are accumulated in double precision. Integer sums wrap, for a
+    mean at 64 bits, and that mean is floored.
     """
     return scatter_reduce_(_copy(x, "scatter_reduce"), axis, index, source, reduce, include_self)
 

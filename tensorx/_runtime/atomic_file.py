@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import os
 from collections.abc import Iterator
 from typing import BinaryIO
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextlib.contextmanager
@@ -27,7 +30,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     except BaseException as error:
         with contextlib.suppress(OSError):
             os.unlink(draft)
-        if isinstance(error, OSError) and error.filename == draft:
+        if isinstance(error, OSError) and (error.filename == draft or error.errno in _NO_ROOM):
             raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
         raise
     with contextlib.suppress(OSError):  # not every file system can sync a folder

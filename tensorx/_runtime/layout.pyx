@@ -1,6 +1,5 @@
 """Arithmetic on shapes and strides."""
 
-from cpython.number cimport PyIndex_Check
 from cpython.ref cimport Py_INCREF
 from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 
@@ -26,9 +25,14 @@ cdef tuple as_tuple(const int64_t* values, int count):
 
 
 cdef inline int64_t clamped_index(object value, str what, str operation) except? -1:
-    if type(value) is not int and (isinstance(value, bool) or not PyIndex_Check(value)):
-        raise TypeError(f"{operation}: {what} must be an integer, not {type(value).__name__}")
-    return saturated_index(value, NULL)
+    if type(value) is int:
+        return saturated_index(value, NULL)
+    try:
+        if not isinstance(value, bool):
+            return saturated_index(value, NULL)
+    except TypeError:  # also from an array that is not one integer
+        pass
+    raise TypeError(f"{operation}: {what} must be an integer, not {type(value).__name__}")
 
 
 cdef int parse_shape(View* view, object shape, str operation, bint unknown=False) except -1:

@@ -26,9 +26,8 @@ cdef int64_t position_in(object item, int axis, int64_t size) except -1:
         or getattr(item, "ndim", 0)
         or getattr(getattr(item, "dtype", None), "kind", "i") not in "iu"
     ):
-        raise IndexError(
-            f"index: expected integers, bools, a slice, None or ..., not {type(item).__name__}"
-        )
+        found = getattr(item, "dtype", type(item).__name__)
+        raise IndexError(f"index: expected integers, bools, a slice, None or ..., not {found}")
     cdef int64_t position = saturated_index(item, NULL)
     if not -size <= position < size:
         raise IndexError(f"index: {position} is out of range for axis {axis} of size {size}")

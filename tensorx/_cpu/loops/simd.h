@@ -87,22 +87,7 @@ template <Vector V> TX_FN V lane_numbers() {
 
 template <Vector M, Vector V> TX_FN V select(M mask, V a, V b) { return mask ? a : b; }
 
-template <Vector M> TX_FN bool any(M mask) {
-#if defined(__AVX512F__)
-  const auto bits = bit_cast<__m512i>(mask);
-  if constexpr (kLaneBits<M> == 64) return _mm512_movepi64_mask(bits);
-  else if constexpr (kLaneBits<M> == 32) return _mm512_movepi32_mask(bits);
-  else return _mm512_movepi8_mask(bits);
-#elif defined(__x86_64__)
-  return TX_MM(movemask_epi8)(bit_cast<Vec<i64>>(mask));
-#else
-  return vmaxvq_u32(bit_cast<uint32x4_t>(mask));
-#endif
-}
-
-template <Vector M> TX_FN bool all(M mask) { return !any(!mask); }
-
-// Bit i is lane i.
+// Bit i is lane i, for lanes of 8, 32 or 64 bits.
 template <Vector M> TX_FN u64 lane_bits(M mask) {
 #if defined(__AVX512F__)
   const auto bits = bit_cast<__m512i>(mask);
@@ -115,10 +100,22 @@ template <Vector M> TX_FN u64 lane_bits(M mask) {
   else return u32(TX_MM(movemask_epi8)(bit_cast<Vec<i64>>(mask)));
 #else
   u64 bits = 0;
-  if (any(mask)) TX_UNROLL for (int i = 0; i < kLanes<M>; ++i) bits |= u64(mask[i] & 1) << i;
+  TX_UNROLL for (int i = 0; i < kLanes<M>; ++i) bits |= u64(mask[i] & 1) << i;
   return bits;
 #endif
 }
+
+template <Vector M> TX_FN bool any(M mask) {
+#if defined(__AVX512F__)
+  return lane_bits(mask);
+#elif defined(__x86_64__)
+  return TX_MM(movemask_epi8)(bit_cast<Vec<i64>>(mask));
+#else
+  return vmaxvq_u32(bit_cast<uint32x4_t>(mask));
+#endif
+}
+
+template <Vector M> TX_FN bool all(M mask) { return !any(!mask); }
 
 // The mask must have one.
 template <Vector M> TX_FN int first_set_lane(M mask) {
