@@ -12,7 +12,14 @@ from .machine import usable_cores
 cdef extern from "_cpu/openmp.h" nogil:
     bint kHasOpenMP
     int openmp_limit()
+    int openmp_team_size()
     void openmp_stop_pool()
+
+
+cdef extern from "_cpu/placement.h" nogil:
+    int current_core()
+    void leave_core(int core, int threads)
+    void yield_until(const int64_t* count, int64_t wanted)
 
 
 cdef extern from * nogil:
@@ -42,6 +49,8 @@ cdef struct Team:
     int64_t grain
     char* scratch
     int64_t scratch_bytes
+    int leader_core
+    int64_t started  # workers
 
 
 HAS_OPENMP = kHasOpenMP
@@ -117,6 +126,16 @@ cdef void take_tasks(Team* team, int thread) noexcept nogil:
     own.pace = (now() - began) / done if done else INFINITY
 
 
+cdef void take_part(Team* team, int thread) noexcept nogil:
+    cdef int size = openmp_team_size()  # which may be less than was asked for
+    if 0 < thread < size:
+        leave_core(team.leader_core, size)
+        fetch_and_add(&team.started, 1, RELAXED)
+    take_tasks(team, thread)
+    if thread == 0:
+        yield_until(&team.started, size - 1)
+
+
 cdef double run_team(Team* team, int64_t tasks) noexcept nogil:
     """Returns the seconds saved, taking the quickest thread's pace as that of working alone."""
     cdef double started = now(), quickest = INFINITY
@@ -125,7 +144,7 @@ cdef double run_team(Team* team, int64_t tasks) noexcept nogil:
         team.members[thread].next = share(tasks, thread, team.threads)
         team.members[thread].end = share(tasks, thread + 1, team.threads)
     for thread in prange(team.threads, num_threads=team.threads, schedule="static", chunksize=1):
-        take_tasks(team, thread)
+        take_part(team, thread)
     for thread in range(team.threads):
         quickest = min(quickest, team.members[thread].pace)
     return quickest * tasks - (now() - started)
@@ -146,7 +165,7 @@ cdef int run(
         grains = <int64_t>max(1.0, min(nanoseconds / threads / GRAIN_NANOSECONDS, 64.0))
         team = Team(
             work, job, &members[0], threads, 4 if grains > 1 else 1,
-            ceil_divide(tasks, threads * grains), scratch, scratch_bytes,
+            ceil_divide(tasks, threads * grains), scratch, scratch_bytes, current_core(), 0,
         )
         pool_busy = True
         with nogil:
