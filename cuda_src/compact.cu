@@ -19,7 +19,8 @@ template <bool, class T> struct Compact {
     u32 votes[kRounds];
     int total = 0;
 #pragma unroll
-    for (int j = 0; j < kRounds; ++j) total += __popc(votes[j] = __ballot_sync(kWholeWarp, flags[j]));
+    for (int j = 0; j < kRounds; ++j)
+      total += __popc(votes[j] = __ballot_sync(kWholeWarp, flags[j]));
     if (lane == 0) totals[warp] = total;
     __syncthreads();
 

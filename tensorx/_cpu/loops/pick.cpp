@@ -56,7 +56,7 @@ TX_FN bool visit(const PickJob job, One one, Many many) {
       many(indexed + place * job.step, direct);
       continue;
     }
-    const auto visit_row = [&](i64 step, i64 indexed_step, i64 direct_step, i64 index_step) TX_LAMBDA {
+    const auto follow = [&](i64 step, i64 indexed_step, i64 direct_step, i64 index_step) TX_LAMBDA {
       const auto next = [&]() TX_LAMBDA {
         u64 place = load<i64>(index);
         if (__builtin_expect(place >= size, 0) && (place = position(index, size)) >= size)
@@ -68,7 +68,8 @@ TX_FN bool visit(const PickJob job, One one, Many many) {
       i64 left = job.columns;
       for (; left >= 8; left -= 8) {
         // Among scattered accesses the processor is slow to notice these two streams.
-        __builtin_prefetch(index + 128 * index_step), __builtin_prefetch(direct + 256 * direct_step);
+        __builtin_prefetch(index + 128 * index_step);
+        __builtin_prefetch(direct + 256 * direct_step);
         TX_UNROLL for (int i = 0; i < 8; ++i)
           if (!next()) return false;
       }
@@ -76,8 +77,8 @@ TX_FN bool visit(const PickJob job, One one, Many many) {
         if (!next()) return false;
       return true;
     };
-    if (!(dense ? visit_row(sizeof(Indexed), 0, sizeof(Direct), sizeof(i64))
-                : visit_row(job.step, job.indexed.column, job.direct.column, job.index.column)))
+    if (!(dense ? follow(sizeof(Indexed), 0, sizeof(Direct), sizeof(i64))
+                : follow(job.step, job.indexed.column, job.direct.column, job.index.column)))
       return false;
   }
   return true;

@@ -102,7 +102,9 @@ template <class T> struct Ranking {
   }
 
   void sort_ties(const Crew& crew, i64* words, i64* spare, i64 size, int bits) const {
-    const auto ties = [=, *this](i64 a, i64 b) { return !((words[a] ^ words[b]) >> position_bits); };
+    const auto ties = [=, *this](i64 a, i64 b) {
+      return !((words[a] ^ words[b]) >> position_bits);
+    };
     // Shares end where runs do.
     for (int part = crew.team.parts - 1; part >= 0; --part) {
       const i64 start = crew.share(size, part);
@@ -159,8 +161,8 @@ template <class T> void sort_line(const SortJob* given, SortTeam team) {
   int bits = 8 * sizeof(T);
   if (const i64 room = job.candidates) {
     crew.split(job.length, [&](int part, i64 begin, i64 end) {
-      crew.bench(part).found =
-          select_best(crew.alone(part), ranking, words + 2 * room * part, room, job.kept, begin, end);
+      crew.bench(part).found = select_best(crew.alone(part), ranking, words + 2 * room * part, room,
+                                           job.kept, begin, end);
     });
     i64 count = crew.bench(0).found;
     for (int part = 1; part < team.parts; count += crew.bench(part++).found)
@@ -215,7 +217,8 @@ template <class T> void sort_short_lines(const SortJob* given, int64_t lines) {
       if (job.indices)
         for (int i = 0; i < kept; ++i) ((i64*)job.indices)[start + i] = order[i];
       if (job.values)
-        for (int i = 0; i < kept; ++i) ((RawBits<T>*)job.values)[start + i] = columns[order[i]][line];
+        for (int i = 0; i < kept; ++i)
+          ((RawBits<T>*)job.values)[start + i] = columns[order[i]][line];
     }
   });
 }
@@ -244,7 +247,8 @@ void search_side(i64* out, Keys<T> table, i64 size, const RawBits<T>* wanted, i6
 }
 
 template <class T>
-void search(char* out, const char* table, int64_t size, const char* wanted, int64_t count, bool right) {
+void search(char* out, const char* table, int64_t size, const char* wanted, int64_t count,
+            bool right) {
   (right ? search_side<T, true> : search_side<T, false>)(
       (i64*)out, {(const RawBits<T>*)table, 0}, size, (const RawBits<T>*)wanted, count);
 }

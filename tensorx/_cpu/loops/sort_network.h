@@ -45,7 +45,8 @@ template <int steps, Pass pass, class V> void sweep(V* x, int count, int stride,
     if (wanted < steps) return sweep<steps - 1, pass>(x, count, stride, wanted);
   for (V* block = x; block != x + count; block += held * stride) {
     for (int offset = 0; offset < stride; ++offset) {
-      V* const halves[] = {block + offset, block + (pass == kMirrors ? stride - 1 - offset : offset)};
+      const int later = pass == kMirrors ? stride - 1 - offset : offset;
+      V* const halves[] = {block + offset, block + later};
       V y[held];
       TX_UNROLL for (int i = 0; i < held; ++i) y[i] = halves[2 * i / held][i * stride];
       if constexpr (pass == kSorts) sort_held<held, steps>(y);
@@ -73,8 +74,9 @@ template <int bit, class V> TX_FN V by_lane(V clear, V set) {
 }
 
 template <int bit, class V> TX_FN V merge_within(V x) {
+  const V other = partners<bit>(x);
   if constexpr (bit == 0) return x;
-  else return merge_within<bit / 2>(by_lane<bit>(min(x, partners<bit>(x)), max(x, partners<bit>(x))));
+  else return merge_within<bit / 2>(by_lane<bit>(min(x, other), max(x, other)));
 }
 
 // Merges sorted groups of `bit` lanes in pairs, and goes on until there is one.

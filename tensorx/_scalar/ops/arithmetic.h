@@ -35,7 +35,8 @@ TX_UNARY(abs, kReals | kHalves) { return abs(x); }
 
 TX_UNARY(sign, kReals) {
   const V unit = splat<V>(1), rest = Floating<V> ? V(x + V{}) : x;
-  return select(x > V{}, unit, select(x < V{}, V(-unit), rest));
+  if constexpr (UnsignedInteger<V>) return min(x, unit);
+  else return select(x > V{}, unit, select(x < V{}, V(-unit), rest));
 }
 
 }  // namespace real
