@@ -69,10 +69,10 @@ def _converted(entry: Entry, dtype: DType, path: str) -> Entry:
         tx.empty_cache()  # of the tensor before, whose size is seldom this one's
         with blaming(path, "convert"):
             x = entry.read()
-        result = x.astype(dtype, copy=False)
         if entry.literal is not None and dtype.kind in "iu":  # integers among floats stay exact
             with suppress(OverflowError, ValueError):  # which the next check reports
                 return tx.tensor(entry.literal, dtype=dtype)
+        result = x.astype(dtype, copy=False)
         if result is not x and x.size and not _fits(x, result):
             raise BenchError(f"convert: {quoted(entry.name)} has a value that {dtype} cannot hold")
         return result

@@ -8,7 +8,7 @@ from libc.stdint cimport uintptr_t
 import numpy as np
 
 from .._runtime.dtypes cimport COMPLEX, UINT8, category, itemsize
-from .._runtime.layout cimport checked_bytes
+from .._runtime.layout cimport checked_bytes, set_row_major
 
 from .sources import instantiate
 
@@ -86,11 +86,8 @@ cdef class Launcher:
 
     cdef object dense(self, View* view):
         """Give row-major scratch memory to a view that has a shape and a dtype."""
-        cdef int64_t nbytes = checked_bytes(view, "scratch"), stride = itemsize(view.dtype)
-        cdef int axis
-        for axis in range(view.ndim - 1, -1, -1):
-            view.strides[axis] = stride
-            stride *= view.shape[axis]
+        cdef int64_t nbytes = checked_bytes(view, "scratch")
+        set_row_major(view)
         return self.scratch(nbytes, &view.data)
 
 

@@ -6,10 +6,10 @@ from .._runtime.array cimport Array, Storage, allocate, look, wrap
 from .._runtime.backend cimport COPY
 from .._runtime.convert cimport operand_beside
 from .._runtime.device cimport Device
-from .._runtime.dtypes cimport DTYPE_COUNT, NO_DTYPE, itemsize, promote
+from .._runtime.dtypes cimport DTYPE_COUNT, NO_DTYPE, promote
 from .._runtime.layout cimport (
-    MAX_RANK, View, append_axis, as_vector, copy_view, is_contiguous, parse_axis, shape_of,
-    size_of,
+    MAX_RANK, View, append_axis, as_vector, copy_view, is_contiguous, parse_axis, set_row_major,
+    shape_of, size_of,
 )
 from .._runtime.transfer cimport check_device
 
@@ -47,16 +47,13 @@ cdef inline int64_t fit(View* piece, const View* whole, Joint joint) noexcept:
 
 cdef inline void find_place(View* place, const View* piece, const View* whole, int axis) noexcept:
     """Describe where a piece goes, if it comes first."""
-    cdef int64_t stride = itemsize(whole.dtype)
-    cdef int i
     if axis >= 0:
         copy_view(place, whole)
         place.shape[axis] = piece.shape[axis]
         return
-    place.data, place.dtype, place.ndim = whole.data, whole.dtype, piece.ndim
-    for i in range(piece.ndim - 1, -1, -1):
-        place.shape[i], place.strides[i] = piece.shape[i], stride
-        stride *= piece.shape[i]
+    copy_view(place, piece)
+    place.data, place.dtype = whole.data, whole.dtype
+    set_row_major(place)
 
 
 cdef list read_pieces(object arrays, str operation):

@@ -25,15 +25,20 @@ cdef Storage open_output(object out, View* view, int dtype, str operation):
     return storage
 
 
+cdef int broadcast_into(View* source, const View* out, str operation) except -1:
+    if not broadcast(source, out):
+        raise ValueError(
+            f"{operation}: cannot write the shape {shape_of(source)} into {shape_of(out)}"
+        )
+    return 0
+
+
 cdef Storage separate(View* source, const View* out, Storage storage, str operation):
     """Broadcast `source` to `out`, from a copy if writing would change what is still to be read."""
     cdef View spread
     cdef int axis
     copy_view(&spread, source)
-    if not broadcast(&spread, out):
-        raise ValueError(
-            f"{operation}: cannot write the shape {shape_of(source)} into {shape_of(out)}"
-        )
+    broadcast_into(&spread, out, operation)
     if storage is not None and not same_elements(&spread, out) and may_overlap(source, out):
         for axis in range(source.ndim):
             if source.strides[axis] == 0:

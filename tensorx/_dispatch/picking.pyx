@@ -13,7 +13,7 @@ from .._runtime.transfer cimport check_device
 from .._runtime.views cimport find_strides
 from .fill cimport read_value
 from .indices cimport check_range
-from .output cimport check_writable
+from .output cimport broadcast_into, check_writable
 
 
 cdef Storage look_at_index(Array index, View* view, Storage beside, str operation):
@@ -108,10 +108,7 @@ cdef int put(const Taking* taking, Storage target, Array index, value, str opera
     spread(&views[0], &views[2], taking, &given, operation)
     cdef Storage source = read_value(&views[1], value, &views[0], target.device, operation)
     source = apart_from(&views[1], source, &taking.view, operation)
-    if not broadcast(&views[1], &views[0]):
-        raise ValueError(
-            f"{operation}: cannot write the shape {shape_of(&views[1])} into {shape_of(&views[0])}"
-        )
+    broadcast_into(&views[1], &views[0], operation)
     cdef Lookup lookup = lookup_of(taking)
     if not taking.in_range:
         check_range(index, lookup.size, taking.named_axis, operation)
@@ -189,10 +186,7 @@ def scatter(
     values = apart_from(&views[1], values, &taking.view, operation)
     indices = apart_from(&views[2], indices, &taking.view, operation)
     align(&views[0], &views[2], &taking, operation)
-    if not broadcast(&views[1], &views[0]):
-        raise ValueError(
-            f"{operation}: cannot write the shape {shape_of(&views[1])} into {shape_of(&views[0])}"
-        )
+    broadcast_into(&views[1], &views[0], operation)
     cdef Lookup lookup = lookup_of(&taking)
     check_range(index, lookup.size, taking.axis, operation)
     if size_of(&views[0]):

@@ -115,17 +115,18 @@ def promoted_pair(
     """
     if not isinstance(x1, TensorBase) and (isinstance(x2, TensorBase) or is_python_scalar(x1)):
         second = as_tensor(x2, operation)
-        first = _beside(x1, second, operation, by_value)
+        first = operand_like(x1, second, operation, by_value)
     else:
         first = as_tensor(x1, operation)
-        second = _beside(x2, first, operation, by_value)
+        second = operand_like(x2, first, operation, by_value)
     if by_value and {first.dtype.kind, second.dtype.kind} & {"i", "u"}:
         is_complex = "c" in (first.dtype.kind, second.dtype.kind)
         return first, second, DTYPES["complex128" if is_complex else "float64"]
     return first, second, promote_types(first.dtype, second.dtype, operation)
 
 
-def _beside(value: Operand, sibling: Tensor, operation: str, by_value: bool) -> Tensor:
+def operand_like(value: Operand, sibling: Tensor, operation: str, by_value: bool = False) -> Tensor:
+    """Return `value` as a tensor for use with `sibling`. A Python scalar is weak."""
     if not is_python_scalar(value):
         return tensor_beside(value, sibling, operation)
     exact = by_value and sibling.dtype.kind in "biu"

@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING
 
 from .._dispatch.fill import copied, new_tensor
 from .._dispatch.joining import join
-from .._runtime.convert import as_tensor, convert, tensor_beside
-from .._runtime.defaults import promote_scalar
+from .._runtime.convert import as_tensor
 from .._runtime.layout import integer_argument, normalize_axis, normalize_shape
 from .._runtime.views import broadcast_view, reshaped
 from .arguments import is_listed
 from .arithmetic import subtract
 from .comparison import not_equal
-from .dtypes import is_python_scalar
+from .dtypes import operand_like
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
@@ -74,9 +73,7 @@ def tile(x: Operand, repetitions: Shape, /) -> Tensor:
 
 
 def _end_piece(x: Tensor, value: Operand, axis: int) -> Tensor:
-    if is_python_scalar(value):
-        value = convert(value, promote_scalar(x.dtype, value), x.device, None, "diff")
-    piece = tensor_beside(value, x, "diff")
+    piece = operand_like(value, x, "diff")
     if piece.ndim:
         return piece
     return broadcast_view(piece, (*x.shape[:axis], 1, *x.shape[axis + 1 :]), "diff")

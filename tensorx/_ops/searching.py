@@ -30,7 +30,7 @@ def nonzero(x: Operand, /) -> tuple[Tensor, ...]:
 def _comparable(x1: Operand, x2: Operand, operation: str) -> tuple[Tensor, Tensor]:
     """Return both in the dtype in which a comparison would see them."""
     first, second, dtype = promoted_pair(x1, x2, operation)
-    if dtype.kind in "fc":
+    if dtype.kind in "fc" and (first.dtype.kind in "biu" or second.dtype.kind in "biu"):
         first, second, dtype = promoted_pair(first, x2, operation, by_value=True)
     return astype(first, dtype, copy=False), astype(second, dtype, copy=False)
 
@@ -71,10 +71,9 @@ def _look_up(x: Tensor, members: Tensor) -> tuple[Tensor, Tensor]:
 
 def _numbered(x: Tensor, members: Tensor) -> tuple[Tensor, Tensor]:
     """Give complex numbers integers that are equal just where an element equals a member."""
-    numbers = []
+    numbers, reals, imags = [], sort(members.real), sort(members.imag)
     for each, absent in ((x, -1), (members, -2)):
-        parts = [(each.real, members.real), (each.imag, members.imag)]
-        (row, real), (column, imag) = (_look_up(part, sort(among)) for part, among in parts)
+        (row, real), (column, imag) = _look_up(each.real, reals), _look_up(each.imag, imags)
         missing = (real != each.real) | (imag != each.imag)
         numbers.append((row * members.size + column).masked_fill_(missing, absent))
     return numbers[0], numbers[1]

@@ -1,13 +1,15 @@
 """Sharing device memory with other libraries through `__cuda_array_interface__`."""
 
-from libc.stdint cimport int64_t, uintptr_t
+from libc.stdint cimport uintptr_t
 
 import numpy as np
 
 from .array cimport Storage, borrow, look, wrap
 from .device cimport Device, host_device, parse_device
-from .dtypes cimport BFLOAT16, NO_DTYPE, code_of_numpy, dtype_of, itemsize, real_part
-from .layout cimport View, as_tuple, checked_bytes, parse_shape, shape_of, size_of
+from .dtypes cimport BFLOAT16, NO_DTYPE, code_of_numpy, dtype_of
+from .layout cimport (
+    View, as_tuple, checked_bytes, is_aligned, parse_shape, set_row_major, shape_of, size_of,
+)
 
 cdef str BFLOAT16_TYPE = "<V2"  # the interface has no name for it; this is PyTorch's and CuPy's
 
@@ -39,14 +41,12 @@ cdef Array read_interface(object owner, object interface, str operation):
     if strides is not None and len(strides) != view.ndim:
         raise ValueError(f"{operation}: the strides {strides} do not fit the shape {shape}")
 
-    cdef int64_t stride = itemsize(view.dtype), low_bits = <int64_t>view.data
-    for axis in range(view.ndim - 1, -1, -1):
-        view.strides[axis] = stride if strides is None else strides[axis]
-        stride *= view.shape[axis] or 1
+    set_row_major(&view)
+    for axis in range(0 if strides is None else view.ndim):
+        view.strides[axis] = strides[axis]
         if view.shape[axis] > 1:
-            low_bits |= view.strides[axis]
             readonly = readonly or (view.strides[axis] == 0 and size_of(&view) > 0)
-    if low_bits % itemsize(real_part(view.dtype)):
+    if not is_aligned(&view):
         raise ValueError(f"{operation}: the device array is not aligned for {dtype_of(view.dtype)}")
 
     cdef Device device = parse_device("cuda", operation)

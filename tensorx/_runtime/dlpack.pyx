@@ -12,8 +12,8 @@ from .array cimport Storage, allocate, borrow, copy_to_new, look, wrap
 from .device cimport Device, host_device, parse_device
 from .dtypes cimport DTYPE_COUNT, itemsize
 from .foreign cimport is_array_like
-from .layout cimport MAX_RANK, View, append_axis, checked_bytes, size_of
-from .raw cimport copy_aligned, is_aligned
+from .layout cimport MAX_RANK, View, append_axis, checked_bytes, is_aligned, set_row_major, size_of
+from .raw cimport copy_aligned
 from .transfer cimport move
 
 
@@ -291,10 +291,8 @@ cdef int read_layout(View* view, const Description* tensor, str operation) excep
     if checked_bytes(view, operation) and not tensor.data:
         raise BufferError(f"{operation}: the DLPack tensor has no memory")
     view.data = tensor.data + tensor.byte_offset
-    cdef int64_t dense = itemsize(view.dtype)
-    for axis in range(view.ndim - 1, -1, -1):
-        view.strides[axis] = dense
-        dense *= view.shape[axis] or 1
+    set_row_major(view)
+    for axis in range(view.ndim):
         if tensor.strides and view.shape[axis] > 1:
             if multiply_overflows(tensor.strides[axis], itemsize(view.dtype), &view.strides[axis]):
                 raise BufferError(f"{operation}: the DLPack tensor's strides are too large")

@@ -27,6 +27,8 @@ cdef int parse_axis(object axis, int ndim, str operation) except -1
 cdef int64_t parse_axes(object axis, int ndim, str operation) except -1
 cdef int64_t checked_bytes(const View* view, str operation) except -1
 cdef bint is_contiguous(const View* view) noexcept nogil
+cdef bint is_aligned(const View* view) noexcept nogil
+cdef void set_row_major(View* view) noexcept nogil
 cdef bint merge_shapes(View* into, const View* other) noexcept nogil
 cdef bint broadcast(View* view, const View* target) noexcept nogil
 cdef bint may_overlap(const View* a, const View* b) noexcept nogil

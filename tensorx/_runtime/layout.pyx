@@ -125,6 +125,25 @@ cdef bint is_contiguous(const View* view) noexcept nogil:
     return True
 
 
+cdef bint is_aligned(const View* view) noexcept nogil:
+    """Whether kernels can read the elements where they lie."""
+    cdef int64_t low_bits = <int64_t>view.data
+    cdef int axis
+    for axis in range(view.ndim):
+        if view.shape[axis] > 1:
+            low_bits |= view.strides[axis]
+    return low_bits % itemsize(real_part(view.dtype)) == 0
+
+
+cdef void set_row_major(View* view) noexcept nogil:
+    """Give strides to a view that has a shape and a dtype."""
+    cdef int64_t stride = itemsize(view.dtype)
+    cdef int axis
+    for axis in range(view.ndim - 1, -1, -1):
+        view.strides[axis] = stride
+        stride *= view.shape[axis] or 1
+
+
 cdef void pad_rank(View* view, int ndim) noexcept nogil:
     cdef int axis, added = ndim - view.ndim
     for axis in range(ndim - 1, -1, -1):

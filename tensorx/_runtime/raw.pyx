@@ -5,15 +5,12 @@ from libc.stdint cimport int64_t
 
 from .array cimport Array, borrow, copy_to_new, look, make_contiguous, wrap
 from .device cimport host_device
-from .dtypes cimport UINT8, DType, itemsize, real_part
+from .dtypes cimport UINT8, DType, itemsize
 from .foreign cimport export_ndarray
-from .layout cimport append_axis, checked_bytes, parse_shape, shape_of, size_of
+from .layout cimport (
+    append_axis, checked_bytes, is_aligned, parse_shape, set_row_major, shape_of, size_of,
+)
 from .transfer cimport on_host
-
-
-cdef bint is_aligned(const View* view) noexcept:
-    """For a view whose strides are whole elements."""
-    return <size_t>view.data % itemsize(real_part(view.dtype)) == 0
 
 
 cdef Storage copy_aligned(View* view, Storage storage, str operation):
@@ -40,7 +37,6 @@ def bytes_of(Array array not None, str operation):
 def from_bytes(buffer, DType dtype not None, shape, str operation):
     """Return a host tensor on the buffer's memory, or on a copy if that is unaligned."""
     cdef View view
-    cdef int axis
     owner = memoryview(buffer)
     parse_shape(&view, shape, operation)
     view.dtype = dtype.code
@@ -49,10 +45,7 @@ def from_bytes(buffer, DType dtype not None, shape, str operation):
             f"{operation}: {owner.nbytes:,} bytes are not the contiguous elements "
             f"of the shape {shape_of(&view)} of {dtype}"
         )
-    cdef int64_t stride = dtype.itemsize
-    for axis in range(view.ndim - 1, -1, -1):
-        view.strides[axis] = stride
-        stride *= view.shape[axis] or 1
+    set_row_major(&view)
     view.data = <char*>PyMemoryView_GET_BUFFER(owner).buf
     cdef Storage storage = borrow(owner, host_device())
     if is_aligned(&view) and size_of(&view):

@@ -1,11 +1,11 @@
 """Views that indexing cannot make: diagonals, sliding windows, and the same bytes retyped."""
 
-from libc.stdint cimport int64_t, uintptr_t
+from libc.stdint cimport int64_t
 
 from .array cimport Array, Storage, look, wrap
-from .dtypes cimport COMPLEX, DType, category, dtype_of, itemsize, real_part
+from .dtypes cimport COMPLEX, DType, category, dtype_of, itemsize
 from .layout cimport (
-    MAX_RANK, View, append_axis, parse_axis, shape_of, size_of, split_complex,
+    MAX_RANK, View, append_axis, is_aligned, parse_axis, shape_of, size_of, split_complex,
 )
 
 
@@ -55,15 +55,6 @@ def pairs_view(Array array not None, str operation):
     return wrap(&view, storage, array.readonly)
 
 
-cdef bint is_aligned(const View* view, int64_t alignment) noexcept:
-    cdef uintptr_t offsets = <uintptr_t>view.data
-    cdef int axis
-    for axis in range(view.ndim):
-        if view.shape[axis] > 1:
-            offsets |= <uintptr_t>view.strides[axis]
-    return offsets % <uintptr_t>alignment == 0
-
-
 def retyped_view(Array array not None, DType dtype not None, str operation):
     """Return the same bytes as another dtype. The last axis makes up for a change of item size."""
     cdef View view
@@ -78,12 +69,12 @@ def retyped_view(Array array not None, DType dtype not None, str operation):
             problem = "the last axis is not contiguous; copy() it first"
         else:
             view.shape[last], view.strides[last] = view.shape[last] * old // new, new
-    if problem is None and not empty and not is_aligned(&view, itemsize(real_part(dtype.code))):
+    view.dtype = dtype.code
+    if problem is None and not empty and not is_aligned(&view):
         problem = "they would not be aligned; copy() it first"
     if problem is not None:
         raise ValueError(
             f"{operation}: cannot see {array.dtype} of the shape {array.shape} "
             f"as elements of {dtype}: {problem}"
         )
-    view.dtype = dtype.code
     return wrap(&view, storage, array.readonly)

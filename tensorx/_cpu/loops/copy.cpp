@@ -209,13 +209,7 @@ template <class T> void copy_sized(Tile to, Tile from, i64 rows, i64 columns) {
 }  // namespace
 
 void copy_tile(Tile to, Tile from, int64_t rows, int64_t columns, int itemsize) {
-  switch (itemsize) {
-    case 1: return copy_sized<u8>(to, from, rows, columns);
-    case 2: return copy_sized<u16>(to, from, rows, columns);
-    case 4: return copy_sized<u32>(to, from, rows, columns);
-    case 8: return copy_sized<u64>(to, from, rows, columns);
-    default: return copy_sized<Vec<u64, 2>>(to, from, rows, columns);
-  }
+  by_size(itemsize, [&]<class T>(T) TX_LAMBDA { copy_sized<T>(to, from, rows, columns); });
 }
 
 TX_END

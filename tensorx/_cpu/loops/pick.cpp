@@ -3,23 +3,11 @@
 #include "memory.h"
 #include "table.h"
 // After the vector overloads:
-#include "../../_scalar/dtypes.h"
+#include "../../_scalar/cast.h"
 
 TX_BEGIN
 
 namespace {
-
-using Bytes16 = Vec<u64, 2>;
-
-template <class F> TX_FN auto by_size(int itemsize, F f) {
-  switch (itemsize) {
-    case 1: return f(u8{});
-    case 2: return f(u16{});
-    case 4: return f(u32{});
-    case 8: return f(u64{});
-    default: return f(Bytes16{});
-  }
-}
 
 // At least `size` if it is out of range.
 TX_FN u64 position(const char* index, i64 size) {
@@ -96,15 +84,10 @@ template <class T, bool writes> bool move(const PickJob* job) {
       });
 }
 
-template <class To, class From> TX_FN To widened(From x) {
-  if constexpr (ComplexValued<From>) return {x.re, x.im};
-  else return x;
-}
-
 template <class Target, class Source, auto f> bool combine(const PickJob* job) {
   const i64 columns = job->columns;
   const auto one = [](char* target, const char* source) TX_LAMBDA {
-    *(Target*)target = f(*(Target*)target, widened<Target>(*(const Source*)source));
+    *(Target*)target = f(*(Target*)target, cast<Target>(*(const Source*)source));
   };
   return visit<Target, Source, true>(*job, one, [=](char* target, char* source) TX_LAMBDA {
     _Pragma("GCC ivdep") for (i64 i = 0; i < columns; ++i)

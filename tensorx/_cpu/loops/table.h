@@ -21,6 +21,17 @@ const Kernel* find_kernel(const Kernel (&kernels)[count], const char* name, int 
   return find_kernel(kernels, count, name, dtype);
 }
 
+// Calls f with a value of the type that stands for all elements of that size.
+template <class F> TX_FN auto by_size(int itemsize, F f) {
+  switch (itemsize) {
+    case 1: return f(u8{});
+    case 2: return f(u16{});
+    case 4: return f(u32{});
+    case 8: return f(u64{});
+    default: return f(Vec<u64, 2>{});
+  }
+}
+
 const MapKernel* find_exact_map(const char* name, int dtype);
 const MapKernel* find_real_function(const char* name, int dtype);
 const MapKernel* find_complex_function(const char* name, int dtype);
