@@ -4,6 +4,7 @@
 #include "prelude.h"
 // After the conversions:
 #include "_scalar/lookup.h"
+#include "_scalar/ops/activations.h"
 #include "_scalar/ops/arithmetic.h"
 #include "_scalar/ops/comparison.h"
 #include "_scalar/ops/complex_functions.h"
@@ -16,7 +17,7 @@
 TX_BEGIN
 
 using Functors = Joined<ArithmeticOps, ComparisonOps, IntegerOps, ExponentialOps, TrigonometricOps,
-                        SpecialOps, ComplexFunctionOps, DistanceOps>;
+                        SpecialOps, ComplexFunctionOps, DistanceOps, ActivationOps>;
 
 template <class Op, class T> struct Applied {
   using Result = ResultOf<Op, T>;

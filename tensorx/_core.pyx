@@ -14,6 +14,9 @@ from ._runtime.dtypes cimport (
 )
 from ._runtime.export cimport export_buffer, release_buffer, to_list
 from ._runtime.foreign cimport export_ndarray
+from ._runtime.graph cimport (
+    check_changeable, check_exportable, requires_grad, set_requires_grad,
+)
 from ._runtime.layout cimport View, as_tuple, is_contiguous, shape_of, size_of
 from ._runtime.scalars cimport load_scalar
 from ._runtime.transfer cimport on_host, require_host
@@ -21,6 +24,7 @@ from ._runtime.views cimport reshape, swap_axes
 
 import numpy as np
 
+from ._runtime.graph import is_leaf
 from ._runtime.windows import retyped_view
 
 cdef tuple DTYPE_LIKE = (DType, str, type, np.dtype)
@@ -176,6 +180,7 @@ cdef class TensorBase(Array):
         cdef View view
         cdef Storage storage = look(self, &view)
         require_host(storage, "numpy", TypeError)
+        check_exportable(self, "numpy")
         return export_ndarray(&view, storage, self.readonly)
 
     def close(self):
@@ -186,10 +191,57 @@ cdef class TensorBase(Array):
     def _closed(self):
         return self.closed
 
-    def _become(self, Array other not None):
+    @property
+    def _readonly(self):
+        return self.readonly
+
+    def _become(self, Array other not None, str operation):
         cdef View view
+        cdef bint learns = requires_grad(self) and is_leaf(self)
+        check_changeable(self.storage, operation)
+        if self.gradient is not None and self.shape != other.shape:
+            self.gradient = None
         assign_view(self, &view, look(other, &view), other.readonly)
+        if learns:
+            set_requires_grad(self, True, operation)
         return self
+
+    @property
+    def requires_grad(self):
+        """Whether operations on this tensor are recorded for `backward`."""
+        check_open(self)
+        return requires_grad(self)
+
+    @requires_grad.setter
+    def requires_grad(self, bint wanted):
+        set_requires_grad(self, wanted, "requires_grad")
+
+    def requires_grad_(self, bint requires_grad=True):
+        """Make this tensor a leaf, whose `grad` `backward` adds to, or stop that. Return it."""
+        set_requires_grad(self, requires_grad, "requires_grad_")
+        return self
+
+    @property
+    def grad(self):
+        """The sum of the gradients that `backward` has found for this leaf, or None."""
+        check_open(self)
+        return self.gradient
+
+    @grad.setter
+    def grad(self, value):
+        check_open(self)
+        if value is not None:
+            if not isinstance(value, Array) or value.dtype is not self.dtype:
+                found = value.dtype if isinstance(value, Array) else type(value).__name__
+                raise TypeError(f"grad: expected a tensor of {self.dtype} or None, not {found}")
+            if value.shape != self.shape or value.device is not self.device:
+                raise ValueError(
+                    f"grad: expected the shape {self.shape} on {self.device}, "
+                    f"not {value.shape} on {value.device}"
+                )
+            if value is self or (<Array>value).gradient is not None:  # nothing collects a cycle
+                value = value.reshape(value.shape)
+        self.gradient = value
 
     def __getbuffer__(self, Py_buffer* buffer, int flags):
         export_buffer(self, buffer, flags)

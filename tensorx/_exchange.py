@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, SupportsIndex
 from ._runtime.convert import convert
 from ._runtime.dlpack import export_capsule, import_tensor
 from ._runtime.dtypes import as_dtype
+from ._runtime.graph import check_detached, is_leaf
 from ._runtime.raw import bytes_of, from_bytes
 
 if TYPE_CHECKING:
@@ -43,9 +44,21 @@ def reduce_tensor(x: Tensor, protocol: SupportsIndex, /) -> tuple[Any, ...]:
     """Return what pickle stores: the visible elements, row-major and little-endian."""
     from pickle import PickleBuffer
 
+    if not is_leaf(x):
+        check_detached(x, "pickle")
     elements = bytes_of(x, "pickle")
     data = PickleBuffer(elements) if protocol.__index__() >= 5 else bytes(elements)
-    return _rebuild_tensor, (PICKLE_VERSION, x.dtype.name, x.shape, str(x.device), data)
+    state = (PICKLE_VERSION, x.dtype.name, x.shape, str(x.device), data)
+    return _rebuild_tensor, (*state, True) if x.requires_grad and is_leaf(x) else state
+
+
+def duplicate(x: Tensor, _memo: object = None, /) -> Tensor:
+    """Return what `copy.copy` and `copy.deepcopy` give: a leaf's copy is a leaf of its own."""
+    if not is_leaf(x):
+        return x.copy()
+    twin = x.detach().copy().requires_grad_(x.requires_grad)
+    twin.grad = None if x.grad is None else x.grad.detach().copy()
+    return twin
 
 
 def _rebuild_tensor(version: int, *state: Any) -> Tensor:
@@ -55,10 +68,11 @@ def _rebuild_tensor(version: int, *state: Any) -> Tensor:
             f"pickle: the tensor is in format version {version!r}, and this tensorx reads up to "
             f"version {PICKLE_VERSION}; upgrade tensorx"
         )
-    dtype, shape, device, data = state
+    dtype, shape, device, data, *requires_grad = state
     x = from_bytes(data, as_dtype(dtype, "pickle"), shape, "pickle")
     # Bytes cannot be written to, and it is only the protocol that chose them.
-    return convert(x, None, device, True if isinstance(data, bytes) else None, "pickle")
+    x = convert(x, None, device, True if isinstance(data, bytes) else None, "pickle")
+    return x.requires_grad_(any(requires_grad))
 
 
 _rebuild_tensor.__module__ = "tensorx"

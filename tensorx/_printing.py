@@ -17,6 +17,7 @@ _MOST_SHOWN = 10_000  # when abbreviating; many short axes would otherwise show 
 
 def _elements(x: Tensor, separator: str, prefix: str) -> tuple[str, bool]:
     """Return the text, and whether some elements are left out of it."""
+    x = x.detach()
     options = np.get_printoptions()
     edge, abbreviated = options["edgeitems"], x.size > options["threshold"]
     if x.size == 0:
@@ -45,7 +46,8 @@ def format_repr(x: Tensor) -> str:
     text, partial = _elements(x, ", ", _PREFIX)
     shape = f", shape={x.shape}" if partial else ""
     device = "" if x.device == "cpu" else f", device='{x.device}'"
-    return f"{_PREFIX}{text}{shape}, dtype={x.dtype}{device})"
+    tracked = ", requires_grad=True" if x.requires_grad else ""
+    return f"{_PREFIX}{text}{shape}, dtype={x.dtype}{device}{tracked})"
 
 
 def format_str(x: Tensor) -> str:

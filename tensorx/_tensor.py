@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self
 import numpy as np
 
 from . import _exchange
+from ._autograd import backward
 from ._core import TensorBase
 from ._cpu import backend  # noqa: F401  (importing it registers the device)
 from ._dispatch.fill import copied, fill, new_tensor
+from ._nn import softmax
 from ._ops import (
     arithmetic,
     bitwise,
@@ -41,10 +43,12 @@ from ._ops import (
     trigonometric,
 )
 from ._printing import format_repr, format_str
+from ._random import default as draws
 from ._runtime.array import set_tensor_class
 from ._runtime.cuda_interface import describe_interface
 from ._runtime.device import Device, as_device
 from ._runtime.dlpack import dlpack_device
+from ._runtime.graph import detached
 from ._runtime.views import broadcast_view, permute
 
 if TYPE_CHECKING:
@@ -110,12 +114,7 @@ class Tensor(TensorBase):
     def __cuda_array_interface__(self) -> dict[str, Any]:
         return describe_interface(self)
 
-    def __copy__(self) -> Tensor:
-        return self.copy()
-
-    def __deepcopy__(self, _memo: dict[int, object]) -> Tensor:
-        return self.copy()
-
+    __copy__ = __deepcopy__ = _exchange.duplicate
     __reduce_ex__ = _exchange.reduce_tensor
     __dlpack__ = _exchange.to_dlpack
 
@@ -131,6 +130,12 @@ class Tensor(TensorBase):
     def imag(self) -> Tensor:
         """The imaginary part, as a view."""
         return rounding.imag(self)
+
+    backward = backward.backward
+
+    def detach(self) -> Tensor:
+        """Return a view of the same memory that has no history and requires no gradient."""
+        return detached(self)
 
     def copy(self) -> Tensor:
         """Return a contiguous copy."""
@@ -194,23 +199,23 @@ class Tensor(TensorBase):
 
     def mean_(self, axis: Axes = None) -> Self:
         """Become `mean`, with the axis kept at size 1. Older views keep the old data."""
-        return self._become(moments.mean(self, axis, keepdims=True))
+        return self._become(moments.mean(self, axis, keepdims=True), "mean_")
 
     def var_(self, axis: Axes = None, *, correction: float = 0) -> Self:
         """Become `var`, with the axis kept at size 1. Older views keep the old data."""
-        return self._become(moments.var(self, axis, correction=correction, keepdims=True))
+        return self._become(moments.var(self, axis, correction=correction, keepdims=True), "var_")
 
     def std_(self, axis: Axes = None, *, correction: float = 0) -> Self:
         """Become `std`, with the axis kept at size 1. Older views keep the old data."""
-        return self._become(moments.std(self, axis, correction=correction, keepdims=True))
+        return self._become(moments.std(self, axis, correction=correction, keepdims=True), "std_")
 
     def norm_(self, p: float = 2, axis: Axes = None) -> Self:
         """Become `norm`, with the axis kept at size 1. Older views keep the old data."""
-        return self._become(norms.norm(self, p, axis, keepdims=True))
+        return self._become(norms.norm(self, p, axis, keepdims=True), "norm_")
 
     def renorm_(self, p: float, axis: int, maxnorm: float) -> Self:
         """Become `renorm`. Older views keep the old data."""
-        return self._become(norms.renorm(self, p, axis, maxnorm))
+        return self._become(norms.renorm(self, p, axis, maxnorm), "renorm_")
 
     add, add_ = arithmetic.add, _in_place(arithmetic.add)
     subtract = arithmetic.subtract
@@ -335,6 +340,11 @@ class Tensor(TensorBase):
     take_along_axis = gathering.take_along_axis
     gather = gathering.gather
     repeat = gathering.repeat
+    log_softmax = softmax.log_softmax
+    softmax = softmax.softmax
+    dropout, dropout_ = draws.dropout, draws.dropout_
+    bernoulli_ = draws.bernoulli_
+    topp = draws.topp
 
 
 set_tensor_class(Tensor)

@@ -4,9 +4,10 @@ cimport cython
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
-from .._runtime.backend cimport COPY, Backend, Lookup, Number, Reduction, Sorting
+from .._runtime.backend cimport COPY, Backend, FusedJob, Lookup, Number, Reduction, Sorting
 from .._runtime.dtypes cimport UINT8
 from .._runtime.layout cimport View, append_axis
+from .kernels cimport FusedKernel, FusedPlan, fused_kernel
 from .map cimport run_iota, run_map
 from .matmul cimport run_matmul
 from .memory cimport allocate as allocate_block, release as release_block
@@ -14,6 +15,7 @@ from .ordering cimport run_search, run_sort
 from .picking cimport run_compact, run_gather, run_scatter
 from .reduce cimport run_reduce
 from .scan cimport run_scan
+from .threads cimport run
 
 from .._runtime.device import register_host
 
@@ -77,6 +79,16 @@ cdef class CpuBackend(Backend):
 
     cdef int compact(self, const View* views, int count) except -1:
         return run_compact(views, count)
+
+    cdef bint has_fused(self, int kernel, int dtype) except -1:
+        return fused_kernel(kernel, dtype) != NULL
+
+    cdef int fused(self, int kernel, int dtype, const FusedJob* job) except -1:
+        cdef const FusedKernel* found = fused_kernel(kernel, dtype)
+        if not found:
+            raise TypeError("there is no fused kernel for that dtype")
+        cdef FusedPlan plan = found.plan(job)
+        return run(found.work, job, plan.tasks, plan.nanoseconds, plan.scratch_bytes)
 
 
 register_host(CpuBackend())

@@ -1,6 +1,6 @@
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
-from .._runtime.backend cimport ReduceOptions
+from .._runtime.backend cimport FusedJob, ReduceOptions
 
 
 cdef extern from "_cpu/loops/loops.h" nogil:
@@ -85,6 +85,14 @@ cdef extern from "_cpu/loops/loops.h" nogil:
         int64_t begin, end, room
         int itemsize
 
+    cdef struct FusedPlan:
+        int64_t tasks, scratch_bytes
+        double nanoseconds
+
+    cdef struct FusedKernel:
+        FusedPlan (*plan)(const FusedJob*) noexcept nogil
+        void (*work)(const void*, int64_t, int64_t, char*) noexcept nogil
+
     cdef struct Loops:
         const MapKernel* (*find_map)(const char*, int) noexcept nogil
         const MapKernel* (*find_cast)(int, int) noexcept nogil
@@ -100,6 +108,7 @@ cdef extern from "_cpu/loops/loops.h" nogil:
         PickLoop (*find_scatter)(const char*, int) noexcept nogil
         int64_t (*count_true)(const char*, int64_t) noexcept nogil
         void (*compact)(const CompactJob*) noexcept nogil
+        const FusedKernel* (*find_fused)(const char*, int) noexcept nogil
 
 
 cdef const Loops* chosen_loops() noexcept nogil
@@ -108,3 +117,4 @@ cdef const MapKernel* map_kernel(int functor, int dtype) except NULL
 cdef const ReduceKernel* reduce_kernel(int reducer, int dtype) except NULL
 cdef const ScanKernel* scan_kernel(int scanner, int dtype) except NULL
 cdef const ProductKernel* product_kernel(int semiring, int dtype) except NULL
+cdef const FusedKernel* fused_kernel(int kernel, int dtype) except? NULL

@@ -17,7 +17,7 @@ cdef extern from *:
     const char* compiler_version "__VERSION__"
 
 cdef enum Family:
-    MAPS, REDUCERS, SCANNERS, PRODUCTS, FAMILY_COUNT
+    MAPS, REDUCERS, SCANNERS, PRODUCTS, FUSED, FAMILY_COUNT
 
 KNOWN_SETS = ("baseline", "avx2", "avx512")
 INSTRUCTION_SETS = tuple([name for name in KNOWN_SETS if loops_for(name.encode())])
@@ -105,3 +105,10 @@ cdef const ProductKernel* product_kernel(int semiring, int dtype) except NULL:
     if category(dtype) == INTEGER:
         dtype = max(<int>UINT16, dtype + (UINT8 - INT8) * is_signed(dtype))
     return <const ProductKernel*>find(PRODUCTS, semiring, real_part(dtype))
+
+
+cdef const FusedKernel* fused_kernel(int kernel, int dtype) except? NULL:
+    """Null unless there is one for exactly that dtype."""
+    if not found[<int>FUSED][kernel][dtype]:
+        found[<int>FUSED][kernel][dtype] = loops.find_fused(kernel_name(kernel), dtype)
+    return <const FusedKernel*>found[<int>FUSED][kernel][dtype]

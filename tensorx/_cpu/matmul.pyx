@@ -130,6 +130,7 @@ cdef void multiply_block(
                     step.a, shifted(a, top, done), step.m, depth, job.channels[A].cast, job.size,
                     spare,
                 )
+            step.a.column = job.size // job.parts
             if job.dots:
                 job.kernel.dot(step)
             else:

@@ -1,11 +1,13 @@
 from .._runtime.array cimport Storage
 from .._runtime.layout cimport View
+from .._runtime.rules cimport Rule
 
 
 cdef class Elementwise:
     cdef readonly str name
     cdef int functors[4]  # by category; -1 where the operation is not defined
     cdef int rule, guard
+    cdef Rule gradient
 
     cdef object apply(self, object a, object b, object c, int arity, object out)
     cdef object apply_to_data(self, list operands, object out)

@@ -1,4 +1,5 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from .._tensor import Tensor
 
@@ -11,6 +12,9 @@ class Elementwise:
         takes: Sequence[str] = ...,
         functor: str | dict[str, str] | None = ...,
         guard: str | None = ...,
+        grads: Sequence[Callable[..., Any] | None] | None = ...,
+        holomorphic: bool = ...,
+        widens: bool | None = ...,
     ) -> None: ...
     @property
     def name(self) -> str: ...

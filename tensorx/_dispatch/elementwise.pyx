@@ -7,7 +7,7 @@ from libc.stdint cimport int64_t
 
 from operator import attrgetter
 
-from .._runtime.array cimport Array, allocate, find_order, look, wrap
+from .._runtime.array cimport Array, allocate, find_order, look, note_write, recording, wrap
 from .._runtime.backend cimport kernel_id
 from .._runtime.convert cimport operand_beside
 from .._runtime.defaults cimport choose_device, default_dtype, promote_weak
@@ -16,12 +16,14 @@ from .._runtime.dtypes cimport (
     BOOL, FLOAT64, FLOATING, INTEGER, NO_DTYPE, category, dtype_of, is_signed, itemsize, promote,
     real_part,
 )
+from .._runtime.graph cimport has_history
 from .._runtime.layout cimport RANK_ROOM, broadcast, merge_shapes, shape_of, size_of
 from .._runtime.scalars cimport (
     BECAME_INFINITE, NOT_A_SCALAR, OUT_OF_RANGE, STORED, Element, get_real, put_real, refusal,
     scalar_category, store_scalar,
 )
 from .._runtime.transfer cimport check_device
+from .fill cimport write_result
 from .output cimport open_output, separate
 from .reduction cimport reduce_to_number
 
@@ -54,11 +56,20 @@ cdef class Elementwise:
     tests        gives bool
     logical      operands and result are bool
     chooses      the first operand is a condition, and the others are promoted
+
+    `grads` has a function for each operand, as `Rule` describes: they are named x, or a, b and c.
+    By default a rule is holomorphic, and widens if the operation gives floats for integers.
     """
 
     def __cinit__(
-        self, str name not None, str rule="promoted", *, takes=CATEGORIES, functor=None, guard=None
+        self, str name not None, str rule="promoted", *, takes=CATEGORIES, functor=None, guard=None,
+        grads=None, bint holomorphic=True, widens=None,
     ):
+        if grads is not None:
+            self.gradient = Rule(
+                name, "x" if len(grads) == 1 else "abc"[:len(grads)], grads,
+                holomorphic=holomorphic, widens=rule == "to_floating" if widens is None else widens,
+            )
         self.name, self.rule, self.guard = name, RULES.index(rule), GUARDS.index(guard)
         for number, kind in enumerate(CATEGORIES):
             chosen = functor.get(kind) if isinstance(functor, dict) else functor
@@ -92,6 +103,10 @@ cdef class Elementwise:
         for i in range(1, arity + 1):
             if weak[i] == OTHER_DATA:
                 return self.apply_to_data([a, b, c][:arity], out)
+        cdef bint tracked = has_history(first) or has_history(second) or has_history(third)
+        if out is not None and isinstance(out, Array):
+            if (tracked or has_history((<Array>out).storage)) and recording():
+                return write_result(out, self.apply(a, b, c, arity, None), self.name)
         for i in range(start, arity + 1 if self.rule != LOGICAL else 0):
             if weak[i] != NOT_A_SCALAR:
                 top = max(top, weak[i])
@@ -154,7 +169,12 @@ cdef class Elementwise:
             if arity > 2:
                 third = separate(&views[3], &views[0], third, self.name)
         device.backend.map(functor, dtype, views, arity + 1, constants)
-        return out
+        note_write(target)
+        if not tracked or category(result) < FLOATING or not recording():
+            return out
+        if self.gradient is None:
+            raise RuntimeError(f"{self.name}: there is no gradient; detach() the operands")
+        return self.gradient.record(out, (a, b, c)[:arity])
 
     cdef object apply_to_data(self, list operands, object out):
         """Make tensors of the operands that are lists or other libraries' arrays."""

@@ -1,15 +1,18 @@
 """New tensors, copies, and assignment to parts of tensors."""
 
-from .._runtime.array cimport Array, allocate, check_cast, copy_to_new, look, wrap
+from .._runtime.array cimport allocate, check_cast, look, note_write, wrap
 from .._runtime.backend cimport COPY, Number
 from .._runtime.convert cimport operand
 from .._runtime.defaults cimport choose_device, default_dtype
 from .._runtime.dtypes cimport FLOATING, DType, parse_dtype
+from .._runtime.graph cimport Node, edge_at, plan_overwrite, set_requires_grad, tracked_copy
 from .._runtime.layout cimport copy_view, parse_shape, same_elements
+from .._runtime.rules cimport preserve
 from .._runtime.scalars cimport (
     BECAME_INFINITE, NOT_A_SCALAR, STORED, Element, refusal, scalar_category, store_scalar,
 )
-from .output cimport check_writable, separate
+from .._runtime.transfer cimport check_device
+from .output cimport broadcast_into, check_writable, open_output, separate
 
 
 cpdef new_tensor(shape, dtype, device, bint zeroed, str operation):
@@ -20,21 +23,28 @@ cpdef new_tensor(shape, dtype, device, bint zeroed, str operation):
     return wrap(&view, storage)
 
 
+cpdef tracked_if(Array result, wanted, str operation):
+    """Return a new tensor, which is a leaf if that is wanted."""
+    if wanted:
+        set_requires_grad(<Array?>result, True, operation)
+    return result
+
+
 # These two are public as they stand, because a wrapper in Python would cost as much as they do.
-def empty(shape, *, dtype=None, device=None):
+def empty(shape, *, dtype=None, device=None, requires_grad=False):
     """Return a tensor whose elements are whatever its memory held."""
-    return new_tensor(shape, dtype, device, False, "empty")
+    return tracked_if(new_tensor(shape, dtype, device, False, "empty"), requires_grad, "empty")
 
 
-def zeros(shape, *, dtype=None, device=None):
+def zeros(shape, *, dtype=None, device=None, requires_grad=False):
     """Return a tensor of zeros."""
-    return new_tensor(shape, dtype, device, True, "zeros")
+    return tracked_if(new_tensor(shape, dtype, device, True, "zeros"), requires_grad, "zeros")
 
 
 def copied(Array x not None, DType dtype not None, bint keep_order, str operation):
     """Return a copy in that dtype: row-major, or with the axes in the same order in memory."""
     cdef View view
-    cdef Storage storage = copy_to_new(&view, look(x, &view), dtype.code, operation, keep_order)
+    cdef Storage storage = tracked_copy(&view, look(x, &view), dtype.code, operation, keep_order)
     return wrap(&view, storage)
 
 
@@ -59,7 +69,7 @@ cdef Storage read_value(View* view, object value, const View* target, Device dev
         storage = read_data(view, value, target, device, operation)
         if view.dtype == target.dtype:
             return storage
-        return copy_to_new(view, storage, target.dtype, operation)
+        return tracked_copy(view, storage, target.dtype, operation)
     view.dtype, view.ndim = target.dtype, 0
     storage = allocate(view, device, operation)
     copy_view(&views[0], view)
@@ -71,6 +81,7 @@ cdef int write(View* views, Storage target, object value, str operation) except 
     """Write a scalar, a tensor or nested data over views[0]."""
     cdef Element element
     cdef Storage storage = None
+    cdef Node edge = None
     cdef View* source = &views[1]
     cdef int outcome, dtype = views[0].dtype
     if scalar_category(value) != NOT_A_SCALAR:
@@ -80,10 +91,27 @@ cdef int write(View* views, Storage target, object value, str operation) except 
             raise refusal(outcome, value, dtype, operation)
     else:
         storage = read_data(source, value, &views[0], target.device, operation)
+        edge = edge_at(source, storage)
+    node = target.node
+    if node is not None or edge is not None:
+        node = plan_overwrite(&views[0], target, edge, operation)
     storage = separate(source, &views[0], storage, operation)
     if not same_elements(source, &views[0]):  # as at the end of x[key] += y
         target.device.backend.map(COPY, dtype, views, 2, (storage is None) << 1)
+        note_write(target)
+    target.node = node
     return 0
+
+
+cdef object write_result(object out, Array result, str operation):
+    """Finish a recorded operation with `out=`, whose result was first computed apart."""
+    cdef View views[2]
+    cdef Storage target = open_output(out, &views[0], result.code, operation)
+    check_device(target, look(result, &views[1]).device, operation)
+    broadcast_into(&views[1], &views[0], operation)
+    preserve(result, target)
+    write(views, target, result, operation)
+    return out
 
 
 def fill(Array target not None, value, str operation):

@@ -7,10 +7,12 @@ from .._runtime.backend cimport COPY
 from .._runtime.convert cimport operand_beside
 from .._runtime.device cimport Device
 from .._runtime.dtypes cimport DTYPE_COUNT, NO_DTYPE, promote
+from .._runtime.graph cimport is_tracked
 from .._runtime.layout cimport (
     MAX_RANK, View, append_axis, as_vector, copy_view, is_contiguous, parse_axis, set_row_major,
     shape_of, size_of,
 )
+from .._runtime.rules cimport rule_named
 from .._runtime.transfer cimport check_device
 
 
@@ -147,6 +149,11 @@ def join(arrays, axis, bint stacks, int least_rank, str operation):
     measure(&whole, pieces, joint, device, operation)
     result = wrap(&whole, allocate(&whole, device, operation))
     copy_pieces(&whole, pieces, joint, device, operation)
+    for piece in pieces:
+        if is_tracked(piece):
+            shapes = tuple([each.shape for each in pieces])
+            rule = rule_named("join", operation)
+            return rule.record(result, (shapes, joint.axis, stacks), pieces)
     return result
 
 

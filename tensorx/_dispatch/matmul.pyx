@@ -1,13 +1,17 @@
 """Matrix products: vectors, stacks and the output."""
 
-from .._runtime.array cimport Array, Storage, allocate, copy_to_new, look, wrap
+from .._runtime.array cimport Array, Storage, allocate, copy_to_new, look, note_write, wrap
 from .._runtime.backend cimport COPY, kernel_id
 from .._runtime.convert cimport operand_beside
 from .._runtime.dtypes cimport BOOL, FLOATING, category, promote
+from .._runtime.graph cimport is_tracked
 from .._runtime.layout cimport (
-    View, append_axis, broadcast, copy_view, may_overlap, merge_shapes, shape_of, size_of,
+    View, append_axis, broadcast, copy_view, magnitude, may_overlap, merge_shapes, shape_of,
+    size_of,
 )
+from .._runtime.rules cimport rule_named
 from .._runtime.transfer cimport check_device
+from .fill cimport write_result
 from .output cimport open_output
 
 cdef int SUM_PRODUCT = kernel_id("sum_product"), OR_AND = kernel_id("or_and")
@@ -46,16 +50,30 @@ cdef int find_stack(View* stack, View* a, View* b) except -1:
     raise ValueError(f"matmul: {problem}: {shape_of(a)} and {shape_of(b)}")
 
 
+cdef inline bint by_columns(Array x) noexcept:
+    return x.rank > 1 and magnitude(x.dims[2 * x.rank - 2]) < magnitude(x.dims[2 * x.rank - 1])
+
+
 cpdef matmul(object left, object right, object out):
+    if not isinstance(left, Array):
+        left = operand_beside(left, right, "matmul")
+    cdef Array a = <Array>left, b = operand_beside(right, left, "matmul")
+    if not (is_tracked(a) or is_tracked(b) or is_tracked(out)):
+        return multiply(a, b, out)
+    operands = (a, b, a.rank, b.rank, by_columns(a), by_columns(b))
+    result = rule_named("matmul", "matmul").record(multiply(a, b, None), operands)
+    if isinstance(out, Array) and out.shape != result.shape:
+        raise ValueError(f"matmul: cannot write the shape {result.shape} into {out.shape}")
+    return result if out is None else write_result(out, result, "matmul")
+
+
+cdef object multiply(Array left, Array right, object out):
     cdef View views[3]
     cdef View stack
     cdef View* c = &views[0]
     cdef View* a = &views[1]
     cdef View* b = &views[2]
-    if not isinstance(left, Array):
-        left = operand_beside(left, right, "matmul")
-    cdef Storage first = look(<Array>left, a), target
-    cdef Storage second = look(operand_beside(right, left, "matmul"), b)
+    cdef Storage first = look(left, a), second = look(right, b), target
     cdef int dtype = promote(a.dtype, b.dtype, "matmul")
     cdef bint has_rows = a.ndim > 1, has_columns = b.ndim > 1
     find_stack(&stack, a, b)
@@ -75,9 +93,10 @@ cpdef matmul(object left, object right, object out):
         check_device(target, first.device, "matmul")
         if shape_of(c) != shape:
             raise ValueError(f"matmul: cannot write the shape {shape} into {shape_of(c)}")
+        note_write(target)
         if c.dtype != dtype and category(dtype) < FLOATING:
             # Integers wrap at their own width, whatever the output's.
-            first = look(matmul(left, right, None), a)
+            first = look(multiply(left, right, None), a)
             target.device.backend.map(COPY, dtype, views, 2)
             return out
         if may_overlap(a, c):

@@ -6,10 +6,12 @@ from .._runtime.array cimport Array, Storage, allocate, look, make_contiguous, w
 from .._runtime.backend cimport Sorting
 from .._runtime.device cimport Device
 from .._runtime.dtypes cimport COMPLEX, INT64, category, dtype_of
+from .._runtime.graph cimport is_tracked
 from .._runtime.layout cimport (
     View, as_vector, copy_view, parse_axis, shape_of, size_of, swap_in_view,
 )
 from .._runtime.transfer cimport check_device
+from .picking cimport recorded
 
 
 cdef int check_ordered(int dtype, str operation) except -1:
@@ -28,6 +30,8 @@ def sort_along(
     cdef Device device = storage.device
     cdef int i, along = parse_axis(axis, source.ndim, operation), last = source.ndim - 1
     cdef int64_t length = source.shape[along]
+    cdef bint records = values and is_tracked(x), returns_indices = indices
+    indices |= records
     check_ordered(source.dtype, operation)
     if kept > length:
         raise ValueError(f"{operation}: k={kept} exceeds axis {along} of {shape_of(&source)}")
@@ -54,6 +58,9 @@ def sort_along(
             swap_in_view(&outputs[i], along, last)
             storage = make_contiguous(&outputs[i], <Storage>storages[i], operation)
             results.append(wrap(&outputs[i], storage))
+    if records:  # with indices of its own, since the caller may change those it gets
+        index = results[1].copy() if returns_indices else results.pop()
+        results[0] = recorded("gather", results[0], x, index, along, operation)
     return results
 
 

@@ -12,3 +12,4 @@ cdef struct Taking:
 
 cdef Array take(const Taking* taking, Storage storage, Array index, str operation)
 cdef int put(const Taking* taking, Storage target, Array index, value, str operation) except -1
+cdef object recorded(str key, Array result, Array x, Array index, int axis, str operation)

@@ -2,13 +2,15 @@
 
 from libc.stdint cimport int64_t
 
-from .._runtime.array cimport allocate, copy_to_new, look, wrap
+from .._runtime.array cimport allocate, copy_to_new, look, note_write, wrap
 from .._runtime.backend cimport COPY, Lookup, kernel_id
 from .._runtime.dtypes cimport BOOL, BFLOAT16, FLOAT16, FLOAT32, FLOAT64, INT64, real_part
+from .._runtime.graph cimport is_tracked
 from .._runtime.layout cimport (
     MAX_RANK, append_axis, broadcast, checked_bytes, copy_view, may_overlap, merge_shapes,
     parse_axis, shape_of, size_of,
 )
+from .._runtime.rules cimport rule_named
 from .._runtime.transfer cimport check_device
 from .._runtime.views cimport find_strides
 from .fill cimport read_value
@@ -118,6 +120,7 @@ cdef int put(const Taking* taking, Storage target, Array index, value, str opera
         indices = merge_axes(&given, indices, 0, given.ndim, operation)
         spread(&views[0], &views[2], taking, &given, operation)
         target.device.backend.scatter(COPY, views, taking.axis, lookup)
+        note_write(target)
     return 0
 
 
@@ -128,9 +131,16 @@ cdef Storage open_axis(Taking* taking, Array x, object axis, str operation):
     return storage
 
 
+cdef object recorded(str key, Array result, Array x, Array index, int axis, str operation):
+    if not is_tracked(x):
+        return result
+    return rule_named(key, operation).record(result, (x, index, operation, axis, x.shape))
+
+
 def take_along(Array x not None, Array index not None, axis, str operation):
     cdef Taking taking
-    return take(&taking, open_axis(&taking, x, axis, operation), index, operation)
+    result = take(&taking, open_axis(&taking, x, axis, operation), index, operation)
+    return recorded("take", result, x, index, taking.axis, operation)
 
 
 cdef int align(View* indexed, View* index, const Taking* taking, str operation) except -1:
@@ -157,7 +167,8 @@ def gather(Array x not None, Array index not None, axis, str operation):
     cdef Storage storage = open_axis(&taking, x, axis, operation)
     _held = look_at_index(index, &views[2], storage, operation)
     align(&views[1], &views[2], &taking, operation)
-    return fetch(views, storage, index, lookup_of(&taking), taking.axis, operation)
+    result = fetch(views, storage, index, lookup_of(&taking), taking.axis, operation)
+    return recorded("gather", result, x, index, taking.axis, operation)
 
 
 cdef bint has_kernel(str functor, int target, int source):
@@ -177,6 +188,8 @@ def scatter(
     cdef Taking taking
     cdef View views[3]
     check_writable(x, operation)
+    if is_tracked(x) or is_tracked(source):  # the operations that call this state their own
+        raise RuntimeError(f"{operation}: there is no gradient; detach() the operands")
     cdef Storage target = open_axis(&taking, x, axis, operation)
     cdef Storage values = look(source, &views[1])
     cdef Storage indices = look_at_index(index, &views[2], target, operation)
@@ -191,3 +204,4 @@ def scatter(
     check_range(index, lookup.size, taking.axis, operation)
     if size_of(&views[0]):
         target.device.backend.scatter(kernel_id(functor), views, taking.axis, lookup)
+        note_write(target)

@@ -5,11 +5,15 @@ from libc.stdint cimport int64_t
 
 from .._runtime.array cimport Array, Storage, allocate, look, wrap
 from .._runtime.backend cimport COPY, ReduceOptions, Reduction, kernel_id
-from .._runtime.dtypes cimport COMPLEX, FLOAT64, INT64, INTEGER, DType, category, real_part
+from .._runtime.dtypes cimport (
+    COMPLEX, FLOAT64, FLOATING, INT64, INTEGER, DType, category, real_part,
+)
+from .._runtime.graph cimport is_tracked
 from .._runtime.layout cimport (
     append_axis, axis_bit, broadcast, checked_bytes, copy_view, merge_shapes, parse_axes,
     parse_axis, shape_of, split_complex,
 )
+from .._runtime.rules cimport rule_named
 from .._runtime.scalars cimport Element, put_signed
 from .._runtime.transfer cimport check_device, on_host
 
@@ -62,8 +66,8 @@ def reduce(
         check_device(_held, storage.device, operation)
         copy_view(&out, &views[1])
         if not merge_shapes(&out, &views[2]):
-            shapes = f"{shape_of(&views[1])} and {shape_of(&views[2])}"
-            raise ValueError(f"{operation}: the shapes {shapes} do not broadcast")
+            listed = f"{shape_of(&views[1])} and {shape_of(&views[2])}"
+            raise ValueError(f"{operation}: the shapes {listed} do not broadcast")
         checked_bytes(&out, operation)
         broadcast(&views[1], &out)
         broadcast(&views[2], &out)
@@ -78,6 +82,12 @@ def reduce(
         reduction.options.divisor = elements - <double>correction
         if reduction.options.divisor <= 0 or elements == 0:
             reduction.options.divisor = NAN
+
+    recorded = None
+    if (is_tracked(x) or is_tracked(other)) and category(result.code) >= FLOATING:
+        axes = tuple([i for i in range(views[1].ndim) if reduction.axes & axis_bit(i)])
+        shapes = shape_of(&views[1]), shape_of(&views[0])
+        recorded = (x, other, operation, axes, *shapes, reduction.options.divisor)
 
     views[0].dtype = result.code
     cdef Storage target = allocate(&views[0], storage.device, operation)
@@ -96,7 +106,11 @@ def reduce(
                 reduction.axes |= axis_bit(views[0].ndim)
                 append_axis(&views[0], 1, 0)
     storage.device.backend.reduce(&reduction, views, count)
-    return wrap(&out, target)
+    reduced = wrap(&out, target)
+    if recorded is None:
+        return reduced
+    key = reducer if functor is None else f"{reducer} of {functor}"
+    return rule_named(key, operation).record(reduced, recorded)
 
 
 def scan(str operation, str scanner, Array x not None, axis, DType dtype not None, bint initial):
@@ -129,4 +143,7 @@ def scan(str operation, str scanner, Array x not None, axis, DType dtype not Non
         for i in range(2):
             split_complex(&views[i])
     backend.scan(code, views, along)
+    if is_tracked(x) and category(dtype.code) >= FLOATING:
+        rule = rule_named(f"running {scanner}", operation)
+        return rule.record(result, (x, operation, along, initial))
     return result

@@ -7,26 +7,68 @@ from typing import TYPE_CHECKING
 from .._core import TensorBase, bind_arithmetic
 from .._dispatch.elementwise import Elementwise
 from .categories import NUMBERS, REAL_NUMBERS
+from .comparison import where
+from .slopes import flat, negated, passed
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
     from .annotations import Operand
 
-_ADD = Elementwise("add", functor={"bool": "bitwise_or"})
-_SUBTRACT = Elementwise("subtract", takes=NUMBERS)
-_MULTIPLY = Elementwise("multiply", functor={"bool": "bitwise_and"})
-_DIVIDE = Elementwise("divide", "to_floating")
-_FLOOR_DIVIDE = Elementwise("floor_divide", takes=REAL_NUMBERS, guard="nonzero")
-_REMAINDER = Elementwise("remainder", takes=REAL_NUMBERS, guard="nonzero")
-_SQUARE = Elementwise("square", takes=NUMBERS)
-_RECIPROCAL = Elementwise("reciprocal", "to_floating")
-_POW = Elementwise("pow", takes=NUMBERS, guard="not_negative")
-_ADD_SCALED = Elementwise("add", takes=NUMBERS, functor="add_scaled")
-_SUBTRACT_SCALED = Elementwise("subtract", takes=NUMBERS, functor="subtract_scaled")
-_FMA = Elementwise("fma", takes=NUMBERS)
+
+def _twice(g: Tensor, x: Tensor) -> Tensor:
+    return g * x * 2
+
+
+def _inverse_square(g: Tensor, out: Tensor) -> Tensor:
+    return -g * out * out
+
+
+def _of_base(g: Tensor, a: Tensor, b: Tensor) -> Tensor:
+    lower = b - 1 if b.ndim == 0 and b != 0 else where((a == 0) & (b == 0), 0, b - 1)
+    return g * b * a**lower
+
+
+def _of_exponent(g: Tensor, a: Tensor, out: Tensor) -> Tensor:
+    return g * out * where(a == 0, 1, a).log()
+
+
+PRODUCT = (lambda g, b: g * b, lambda g, a: g * a)
+_ADD = Elementwise("add", functor={"bool": "bitwise_or"}, grads=[passed, passed])
+_SUBTRACT = Elementwise("subtract", takes=NUMBERS, grads=[passed, negated])
+_MULTIPLY = Elementwise("multiply", functor={"bool": "bitwise_and"}, grads=PRODUCT)
+_DIVIDE = Elementwise(
+    "divide",
+    "to_floating",
+    grads=[lambda g, b: g / b, lambda g, a, b: -(g / b) * (a / b)],
+    widens=False,
+)
+_FLOOR_DIVIDE = Elementwise("floor_divide", takes=REAL_NUMBERS, guard="nonzero", grads=[flat, flat])
+_REMAINDER = Elementwise(
+    "remainder", takes=REAL_NUMBERS, guard="nonzero", grads=[passed, lambda g, a, b: -g * (a // b)]
+)
+_SQUARE = Elementwise("square", takes=NUMBERS, grads=[_twice])
+_RECIPROCAL = Elementwise("reciprocal", "to_floating", grads=[_inverse_square])
+_POW = Elementwise(
+    "pow", takes=NUMBERS, guard="not_negative", grads=[_of_base, _of_exponent], widens=True
+)
+_ADD_SCALED = Elementwise(
+    "add",
+    takes=NUMBERS,
+    functor="add_scaled",
+    grads=[passed, lambda g, c: g * c, lambda g, b: g * b],
+)
+_SUBTRACT_SCALED = Elementwise(
+    "subtract",
+    takes=NUMBERS,
+    functor="subtract_scaled",
+    grads=[passed, lambda g, c: -g * c, lambda g, b: -g * b],
+)
+_FMA = Elementwise("fma", takes=NUMBERS, grads=[*PRODUCT, passed])
 _COMMON_POWERS: dict[object, Elementwise] = {
-    exponent: Elementwise("pow", functor=functor)
-    for exponent, functor in {2: "square", 3: "cube", 0.5: "half_power", -1: "reciprocal"}.items()
+    2: Elementwise("pow", functor="square", grads=[_twice]),
+    3: Elementwise("pow", functor="cube", grads=[lambda g, x: g * x * x * 3]),
+    0.5: Elementwise("pow", functor="half_power", grads=[lambda g, out: g / (2 * out)]),
+    -1: Elementwise("pow", functor="reciprocal", grads=[_inverse_square]),
 }
 
 

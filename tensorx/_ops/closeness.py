@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from .._dispatch.elementwise import Elementwise
 from .._dispatch.fill import new_tensor
+from .._runtime.graph import detached
 from .._runtime.views import common_shape
 from .comparison import isnan
 from .dtypes import astype, computing_dtype, promoted_pair, real_dtype
@@ -31,6 +32,7 @@ def _close(
     out: Tensor | None,
 ) -> Tensor:
     x1, x2, dtype = promoted_pair(x1, x2, name, by_value=True)
+    x1, x2 = detached(x1), detached(x2)
     rtol, atol = float_argument(rtol, "rtol", name), float_argument(atol, "atol", name)
     if not (rtol >= 0 and atol >= 0):
         raise ValueError(f"{name}: rtol and atol must be 0 or more, not {rtol} and {atol}")

@@ -11,11 +11,19 @@ from .._runtime.convert import as_tensor
 from .._runtime.views import common_shape
 from .categories import ORDERED, REAL_NUMBERS
 from .dtypes import common_dtype, integer_range, is_python_scalar
+from .slopes import passed
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
     from .annotations import Operand
 
+
+def _share(g: Tensor, mine: Tensor, other: Tensor) -> Tensor:
+    """Nothing where `mine` is the lesser, and half at a tie."""
+    return where(mine < other, 0, where(mine == other, g / 2, g))
+
+
+CHOICE = (None, lambda g, a: where(a, g, 0), lambda g, a: where(a, 0, g))
 _EQUAL = Elementwise("equal", "compares")
 _NOT_EQUAL = Elementwise("not_equal", "compares")
 _LESS = Elementwise("less", "compares", takes=ORDERED)
@@ -26,15 +34,43 @@ _ISNAN = Elementwise("isnan", "tests")
 _ISINF = Elementwise("isinf", "tests")
 _ISFINITE = Elementwise("isfinite", "tests")
 _SIGNBIT = Elementwise("signbit", "tests", takes=ORDERED)
-_MAXIMUM = Elementwise("maximum", takes=ORDERED)
-_MINIMUM = Elementwise("minimum", takes=ORDERED)
-_RELU = Elementwise("relu", takes=REAL_NUMBERS)
-_SAT01 = Elementwise("sat01", takes=REAL_NUMBERS)
-_WHERE = Elementwise("where", "chooses")
-_CLIP = Elementwise("clip", takes=ORDERED)
-_CLIP_BELOW = Elementwise("clip", takes=ORDERED, functor="maximum")
-_CLIP_ABOVE = Elementwise("clip", takes=ORDERED, functor="minimum")
-_UNCLIPPED = Elementwise("clip", takes=ORDERED, functor="copy")
+_MAXIMUM = Elementwise(
+    "maximum",
+    takes=ORDERED,
+    grads=[lambda g, a, b: _share(g, a, b), lambda g, a, b: _share(g, b, a)],
+)
+_MINIMUM = Elementwise(
+    "minimum",
+    takes=ORDERED,
+    grads=[lambda g, a, b: _share(g, b, a), lambda g, a, b: _share(g, a, b)],
+)
+_RELU = Elementwise("relu", takes=REAL_NUMBERS, grads=[lambda g, out: where(out <= 0, 0, g)])
+_SAT01 = Elementwise(
+    "sat01", takes=REAL_NUMBERS, grads=[lambda g, out: where((out <= 0) | (out >= 1), 0, g)]
+)
+_WHERE = Elementwise("where", "chooses", grads=CHOICE)
+_CLIP = Elementwise(
+    "clip",
+    takes=ORDERED,
+    grads=[
+        lambda g, a, b, c: where((a < b) | (a > c), 0, g),
+        lambda g, a, b, c: where((a < b) & (b <= c), g, 0),
+        lambda g, a, b, c: where((a > c) | (b > c), g, 0),
+    ],
+)
+_CLIP_BELOW = Elementwise(
+    "clip",
+    takes=ORDERED,
+    functor="maximum",
+    grads=[lambda g, a, b: where(a < b, 0, g), lambda g, a, b: where(a < b, g, 0)],
+)
+_CLIP_ABOVE = Elementwise(
+    "clip",
+    takes=ORDERED,
+    functor="minimum",
+    grads=[lambda g, a, b: where(a > b, 0, g), lambda g, a, b: where(a > b, g, 0)],
+)
+_UNCLIPPED = Elementwise("clip", takes=ORDERED, functor="copy", grads=[passed])
 
 bind_comparisons(_EQUAL, _NOT_EQUAL, _LESS, _LESS_EQUAL, _GREATER, _GREATER_EQUAL)
 

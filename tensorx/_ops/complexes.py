@@ -9,17 +9,19 @@ from .._dispatch.fill import new_tensor
 from .._runtime.convert import as_tensor
 from .._runtime.views import common_shape
 from .._runtime.windows import pairs_view, retyped_view
+from .arithmetic import PRODUCT
 from .dtypes import astype, complex_dtype, promoted_pair, real_dtype
 from .moments import floating_result
 from .rounding import imag, real
+from .slopes import passed
 from .trigonometric import cos, sin
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
     from .annotations import Operand
 
-_SCALE = Elementwise("polar", functor="multiply")
-_WRITE = Elementwise("polar", functor="copy")
+_SCALE = Elementwise("polar", functor="multiply", grads=PRODUCT)
+_WRITE = Elementwise("polar", functor="copy", grads=[passed])
 
 
 def view_as_real(x: Operand, /) -> Tensor:

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Literal
 
-from .._dispatch.fill import copied, fill, new_tensor
+from .._dispatch.fill import copied, fill, new_tensor, tracked_if
 from .._runtime.convert import as_tensor, convert
+from .._runtime.graph import detached
 from .._runtime.layout import integer_argument, normalize_shape
 from .._runtime.views import reshaped
 from .dtypes import is_python_scalar
@@ -25,13 +26,16 @@ def tensor(
     dtype: DTypeLike | None = None,
     device: DeviceLike | None = None,
     shape: Shape | None = None,
+    requires_grad: bool = False,
 ) -> Tensor:
     """Return a copy of a scalar, nested sequences, an array or a buffer.
 
-    `shape` arranges the elements, taken in row-major order.
+    `shape` arranges the elements, taken in row-major order. With `requires_grad` the result
+    is a new leaf; without, the copy of a tensor keeps its history.
     """
     result = convert(data, dtype, device, True, "tensor")
-    return result if shape is None else reshaped(result, shape, None, "tensor")
+    result = result if shape is None else reshaped(result, shape, None, "tensor")
+    return tracked_if(detached(result), True, "tensor") if requires_grad else result
 
 
 def asarray(
@@ -41,19 +45,28 @@ def asarray(
     dtype: DTypeLike | None = None,
     device: DeviceLike | None = None,
     copy: bool | None = None,
+    requires_grad: bool = False,
 ) -> Tensor:
     """Return the data as a tensor, which shares its memory if it can.
 
     `copy=True` always copies, and `copy=False` is a ValueError if a copy is needed.
     """
-    return convert(obj, dtype, device, copy, "asarray")
+    result = convert(obj, dtype, device, copy, "asarray")
+    if requires_grad and not result.requires_grad:
+        return tracked_if(detached(result), True, "asarray")
+    return result
 
 
 def ones(
-    shape: Shape, *, dtype: DTypeLike | None = None, device: DeviceLike | None = None
+    shape: Shape,
+    *,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+    requires_grad: bool = False,
 ) -> Tensor:
     """Return a tensor of ones."""
-    return fill(new_tensor(shape, dtype, device, False, "ones"), 1, "ones")
+    result = fill(new_tensor(shape, dtype, device, False, "ones"), 1, "ones")
+    return tracked_if(result, requires_grad, "ones")
 
 
 def full(
@@ -62,6 +75,7 @@ def full(
     *,
     dtype: DTypeLike | None = None,
     device: DeviceLike | None = None,
+    requires_grad: bool = False,
 ) -> Tensor:
     """Return a tensor filled with one value, which also gives the dtype unless one is named."""
     if is_python_scalar(fill_value):  # which a kernel takes by value, with no upload
@@ -69,7 +83,8 @@ def full(
     else:
         fill_value = convert(fill_value, dtype, device, None, "full")
         dtype, device = fill_value.dtype, fill_value.device
-    return fill(new_tensor(shape, dtype, device, False, "full"), fill_value, "full")
+    result = fill(new_tensor(shape, dtype, device, False, "full"), fill_value, "full")
+    return tracked_if(result, requires_grad, "full")
 
 
 def _like(
@@ -81,24 +96,42 @@ def _like(
 
 
 def empty_like(
-    x: Operand, /, *, dtype: DTypeLike | None = None, device: DeviceLike | None = None
+    x: Operand,
+    /,
+    *,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+    requires_grad: bool = False,
 ) -> Tensor:
     """Return `empty` with the shape, dtype and device of x."""
-    return _like(x, dtype, device, False, "empty_like")
+    result = _like(x, dtype, device, False, "empty_like")
+    return tracked_if(result, requires_grad, "empty_like")
 
 
 def zeros_like(
-    x: Operand, /, *, dtype: DTypeLike | None = None, device: DeviceLike | None = None
+    x: Operand,
+    /,
+    *,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+    requires_grad: bool = False,
 ) -> Tensor:
     """Return zeros with the shape, dtype and device of x."""
-    return _like(x, dtype, device, True, "zeros_like")
+    result = _like(x, dtype, device, True, "zeros_like")
+    return tracked_if(result, requires_grad, "zeros_like")
 
 
 def ones_like(
-    x: Operand, /, *, dtype: DTypeLike | None = None, device: DeviceLike | None = None
+    x: Operand,
+    /,
+    *,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+    requires_grad: bool = False,
 ) -> Tensor:
     """Return ones with the shape, dtype and device of x."""
-    return fill(_like(x, dtype, device, False, "ones_like"), 1, "ones_like")
+    result = fill(_like(x, dtype, device, False, "ones_like"), 1, "ones_like")
+    return tracked_if(result, requires_grad, "ones_like")
 
 
 def full_like(
@@ -108,9 +141,11 @@ def full_like(
     *,
     dtype: DTypeLike | None = None,
     device: DeviceLike | None = None,
+    requires_grad: bool = False,
 ) -> Tensor:
     """Return one value with the shape, dtype and device of x."""
-    return fill(_like(x, dtype, device, False, "full_like"), fill_value, "full_like")
+    result = fill(_like(x, dtype, device, False, "full_like"), fill_value, "full_like")
+    return tracked_if(result, requires_grad, "full_like")
 
 
 def eye(
@@ -121,6 +156,7 @@ def eye(
     k: int = 0,
     dtype: DTypeLike | None = None,
     device: DeviceLike | None = None,
+    requires_grad: bool = False,
 ) -> Tensor:
     """Return a matrix with ones on the diagonal that lies k above the main one."""
     result = new_tensor((n_rows, n_rows if n_cols is None else n_cols), dtype, device, True, "eye")
@@ -130,7 +166,7 @@ def eye(
     count = min(rows - top, columns - left)
     if count > 0:
         result.view(-1)[top * columns + left :: columns + 1][:count] = 1
-    return result
+    return tracked_if(result, requires_grad, "eye")
 
 
 def _along(vector: Tensor, axis: int, ndim: int) -> Tensor:

@@ -2,29 +2,58 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING
 
 from .._dispatch.elementwise import Elementwise
 from .categories import ORDERED
+from .comparison import where
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
     from .annotations import Operand
 
-_EXP = Elementwise("exp", "to_floating")
-_EXP2 = Elementwise("exp2", "to_floating")
-_EXPM1 = Elementwise("expm1", "to_floating")
-_LOG = Elementwise("log", "to_floating")
-_LOG1P = Elementwise("log1p", "to_floating")
-_LOG2 = Elementwise("log2", "to_floating")
-_LOG10 = Elementwise("log10", "to_floating")
-_LOGADDEXP = Elementwise("logaddexp", "to_floating", takes=ORDERED)
-_SQRT = Elementwise("sqrt", "to_floating")
-_RSQRT = Elementwise("rsqrt", "to_floating")
-_CBRT = Elementwise("cbrt", "to_floating", takes=ORDERED)
-_HYPOT = Elementwise("hypot", "to_floating", takes=ORDERED)
-_SIGMOID = Elementwise("sigmoid", "to_floating")
-_ERF = Elementwise("erf", "to_floating", takes=ORDERED)
+
+def _weight(a: Tensor, b: Tensor) -> Tensor:
+    """The share of exp(a) in exp(a) + exp(b): none if both are -inf."""
+    return sigmoid(where(a.isinf() & (a == b), a, a - b))
+
+
+_LN2, _LN10 = math.log(2), math.log(10)
+_EXP = Elementwise("exp", "to_floating", grads=[lambda g, out: g * out])
+_EXP2 = Elementwise("exp2", "to_floating", grads=[lambda g, out: g * out * _LN2])
+_EXPM1 = Elementwise("expm1", "to_floating", grads=[lambda g, x: g * exp(x)])
+_LOG = Elementwise("log", "to_floating", grads=[lambda g, x: g / x])
+_LOG1P = Elementwise("log1p", "to_floating", grads=[lambda g, x: g / (x + 1)])
+_LOG2 = Elementwise("log2", "to_floating", grads=[lambda g, x: g / x / _LN2])
+_LOG10 = Elementwise("log10", "to_floating", grads=[lambda g, x: g / x / _LN10])
+_LOGADDEXP = Elementwise(
+    "logaddexp",
+    "to_floating",
+    takes=ORDERED,
+    grads=[lambda g, a, b: g * _weight(a, b), lambda g, a, b: g * _weight(b, a)],
+)
+_SQRT = Elementwise("sqrt", "to_floating", grads=[lambda g, out: g / (2 * out)])
+_RSQRT = Elementwise("rsqrt", "to_floating", grads=[lambda g, out: -0.5 * g * out * out * out])
+_CBRT = Elementwise(
+    "cbrt", "to_floating", takes=ORDERED, grads=[lambda g, out: g / (3 * out * out)]
+)
+_HYPOT = Elementwise(
+    "hypot",
+    "to_floating",
+    takes=ORDERED,
+    grads=[
+        lambda g, a, out: g * (a / where(out == 0, 1, out)),
+        lambda g, b, out: g * (b / where(out == 0, 1, out)),
+    ],
+)
+_SIGMOID = Elementwise("sigmoid", "to_floating", grads=[lambda g, out: g * out * (1 - out)])
+_ERF = Elementwise(
+    "erf",
+    "to_floating",
+    takes=ORDERED,
+    grads=[lambda g, x: g * exp(-x * x) * (2 / math.sqrt(math.pi))],
+)
 
 
 def exp(x: Operand, /, *, out: Tensor | None = None) -> Tensor:

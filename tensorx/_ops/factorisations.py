@@ -12,9 +12,12 @@ from numpy.linalg import LinAlgError
 
 from .._dispatch.fill import copied
 from .._runtime.dtypes import DType
+from .._runtime.graph import tracks
+from .._runtime.rules import differentiable
 from .._runtime.views import broadcast_view, common_shape
 from .comparison import isfinite
 from .dtypes import astype, complex_dtype, computing_dtype, promoted_pair, real_dtype
+from .factorisation_gradients import OF_ONE_MATRIX, adjoint
 from .library import call_library
 from .moments import FLOAT64, floating_result
 from .triangles import as_matrices, tril
@@ -55,6 +58,36 @@ def factorising_dtype(dtype: DType) -> DType:
 def factorise(operation: str, function: str, *operands: Tensor, **options: Any) -> list[Tensor]:
     """Return the results of the library's function, not yet rounded to the operands' dtype."""
     widened = [astype(x, factorising_dtype(x.dtype), copy=False) for x in operands]
+    if len(widened) == 2:
+        return _solved(widened[0], widened[1], operation)
+    # The gradients of the values need the vectors.
+    if tracks(widened[0]) and function in ("eigvals", "eigvalsh"):
+        return _factors(widened[0], operation, function.replace("vals", ""), {})[:1]
+    if tracks(widened[0]) and options.get("compute_uv") is False:
+        return _factors(widened[0], operation, function, {"full_matrices": False})[1:2]
+    return _factors(widened[0], operation, function, options)
+
+
+def _of_solution(
+    g: list[Tensor], a: Tensor, name: str, out: list[Tensor], needs: list[bool]
+) -> tuple[Tensor | None, Tensor]:
+    (of_b,) = _solved(adjoint(a), g[0], name)
+    return -(of_b @ adjoint(out[0])) if needs[0] else None, of_b
+
+
+@differentiable(_of_solution)
+def _solved(a: Tensor, b: Tensor, name: str) -> list[Tensor]:
+    return _by_library(name, "solve", [a, b], {})
+
+
+@differentiable([lambda g, x, function, out: OF_ONE_MATRIX[function](factorise, g, x, out)])
+def _factors(x: Tensor, name: str, function: str, options: dict[str, Any]) -> list[Tensor]:
+    return _by_library(name, function, [x], options)
+
+
+def _by_library(
+    operation: str, function: str, widened: list[Tensor], options: dict[str, Any]
+) -> list[Tensor]:
     stack = widened[0].shape[:-2]
     if len(widened) == 1 and widened[0].size == 0 and math.prod(stack) > 1:  # all are alike
         results = factorise(operation, function, widened[0][(0,) * len(stack)], **options)
@@ -71,7 +104,7 @@ def factorise(operation: str, function: str, *operands: Tensor, **options: Any) 
         return call_library(operation, f"linalg.{function}", *widened, **options)
     except LinAlgError:
         problem = _FAILURES.get(function, "the iteration did not converge")
-        raise LinAlgError(f"{operation}: {problem}, in the shape {operands[0].shape}") from None
+        raise LinAlgError(f"{operation}: {problem}, in the shape {widened[0].shape}") from None
 
 
 def rounded(result: Tensor, source: DType) -> Tensor:

@@ -15,6 +15,7 @@ from .._runtime.convert import as_tensor
 from .._runtime.defaults import default_float
 from .._runtime.dtypes import as_dtype
 from .._runtime.layout import integer_argument, normalize_axes, normalize_axis
+from .._runtime.rules import differentiable
 from .arithmetic import divide
 from .dtypes import astype, complex_dtype, real_dtype
 from .library import call_library
@@ -29,6 +30,7 @@ Norm: TypeAlias = Literal["backward", "ortho", "forward"]
 Sizes: TypeAlias = Sequence[int] | None
 
 _NORMS = get_args(Norm)
+_OPPOSITE: dict[Norm, Norm] = {"backward": "forward", "ortho": "ortho", "forward": "backward"}
 _FROM_REAL = ("rfft", "rfftn", "ihfft")
 _TO_REAL = ("irfft", "irfftn", "hfft")
 
@@ -65,17 +67,51 @@ def _transform(
     for axis, length in zip(axes, lengths, strict=True):
         shape[axis] = length // 2 + 1 if name in _FROM_REAL and axis == axes[-1] else length
     if x.size == 0:  # which cuFFT refuses
-        return new_tensor(shape, result, x.device, True, name)
+        return new_tensor(shape, result, x.device, True, name).fill_(x.real.sum())
     if math.prod(shape) * spectrum.itemsize >= 2**63:
         raise ValueError(f"{name}: the shape {tuple(shape)} is too large to address")
     x = astype(x, real_dtype(spectrum) if name in _FROM_REAL else spectrum, copy=not axes)
     if not axes:
         return x
-    if name.endswith("n"):
-        (y,) = call_library(name, f"fft.{name}", x, s=tuple(lengths), axes=tuple(axes), norm=norm)
-    else:
-        (y,) = call_library(name, f"fft.{name}", x, n=lengths[0], axis=axes[0], norm=norm)
+    y = _by_library(x, name, tuple(lengths), tuple(axes), norm, x.shape)
     return astype(y, result, copy=False)
+
+
+def _adjoint(
+    g: Tensor,
+    name: str,
+    lengths: Sequence[int],
+    axes: Sequence[int],
+    norm: Norm,
+    shape: tuple[int, ...],
+) -> Tensor:
+    other = _OPPOSITE[norm]
+    if name == "hfft":
+        return _adjoint(g, "irfft", lengths, axes, other, shape).conj()
+    if name == "ihfft":
+        return _adjoint(g.conj(), "rfft", lengths, axes, other, shape)
+    inverse = "rfftn" if name in _TO_REAL else "fftn" if name[0] == "i" else "ifftn"
+    g = _transform(inverse, g, lengths, axes, other)
+    if name in _TO_REAL:  # these frequencies each stand for two
+        g[(slice(None),) * axes[-1] + (slice(1, (lengths[-1] + 1) // 2),)] *= 2
+    if g.shape == shape:
+        return g
+    both = tuple(map(slice, map(min, g.shape, shape)))
+    return g.new_zeros(shape).index_put_(both, g[both])
+
+
+@differentiable([_adjoint])
+def _by_library(
+    x: Tensor,
+    name: str,
+    lengths: Sequence[int],
+    axes: Sequence[int],
+    norm: Norm,
+    shape: tuple[int, ...],
+) -> Tensor:
+    if name.endswith("n"):
+        return call_library(name, f"fft.{name}", x, s=lengths, axes=axes, norm=norm)[0]
+    return call_library(name, f"fft.{name}", x, n=lengths[0], axis=axes[0], norm=norm)[0]
 
 
 def _along_axis(name: str, x: Operand, n: int | None, axis: int, norm: Norm) -> Tensor:

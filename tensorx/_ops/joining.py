@@ -2,17 +2,35 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from .._dispatch.joining import join, slices_along, stretches_along
 from .._runtime.convert import as_tensor
 from .._runtime.layout import integer_argument
+from .._runtime.rules import Rule
 from .arguments import is_listed
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
     from .annotations import Operand
+
+
+def _parted(
+    g: Tensor, shapes: Sequence[tuple[int, ...]], axis: int, stacks: bool
+) -> Sequence[Tensor]:
+    if stacks:
+        return unstack(g, axis)
+    if axis < 0:
+        sizes = [math.prod(shape) for shape in shapes]
+    else:
+        sizes = [((1,) * (g.ndim - len(shape)) + shape)[axis] for shape in shapes]
+    pieces = split(g, sizes, max(axis, 0))
+    return [piece.reshape(shape) for piece, shape in zip(pieces, shapes, strict=True)]
+
+
+Rule("concat", ("shapes", "axis", "stacks"), _parted, key="join")
 
 
 def concat(arrays: Sequence[Operand], /, axis: int | None = 0) -> Tensor:

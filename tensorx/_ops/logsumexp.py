@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 
 from .._dispatch.reduction import reduce
 from .._runtime.convert import as_tensor
+from .._runtime.rules import differentiable
+from .axis_gradients import with_axes_kept
 from .comparison import isfinite, where
 from .dtypes import astype, computing_dtype, double_dtype
 from .exponential import exp, log
@@ -20,8 +22,23 @@ if TYPE_CHECKING:
 
 def logsumexp(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     """Return log(sum(exp(x))) without overflow; -inf for no elements, or if all are -inf."""
+    return _logsumexp(as_tensor(x, "logsumexp"), axis, keepdims)
+
+
+def _gradient(g: Tensor, x: Tensor, axis: Axes) -> Tensor:
+    """From the peak again, because the rounding of a large result would spoil exp(x - result)."""
+    if x.size == 0:
+        return x
+    x = astype(x, computing_dtype(x.dtype), copy=False)
+    peak = real(x).detach().max(axis, keepdims=True)
+    terms = exp(where(x == math.inf, 0, x - where(peak == -math.inf, 0, peak)))
+    total = terms.sum(axis, keepdims=True)
+    return with_axes_kept(g, x, axis) * (terms / where(total == 0, 1, total))
+
+
+@differentiable([_gradient], holomorphic=True)
+def _logsumexp(x: Tensor, axis: Axes, keepdims: bool) -> Tensor:
     name = "logsumexp"
-    x = as_tensor(x, name)
     result, dtype = floating_result(x.dtype), computing_dtype(working_dtype(x.dtype))
     wide = double_dtype(dtype)
     if x.size == 0:

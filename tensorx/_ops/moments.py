@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING
 
 from .._dispatch.reduction import reduce
 from .._runtime.convert import as_tensor
 from .._runtime.defaults import default_float
 from .._runtime.dtypes import DTYPES, DType
-from .dtypes import astype, double_dtype, real_dtype
+from .._runtime.graph import check_detached
+from .._runtime.rules import differentiable
+from .axis_gradients import with_axes_kept
+from .comparison import where
+from .dtypes import astype, computing_dtype, double_dtype, real_dtype
 from .exponential import sqrt
 from .rounding import imag, real
 
@@ -56,7 +61,38 @@ def spread(
     root: bool,
     result: DType | None = None,
 ) -> Tensor:
-    x = as_tensor(x, name)
+    return _spread(as_tensor(x, name), name, axis, correction, keepdims, root, result)
+
+
+def spread_gradient(
+    g: Tensor, deviations: Tensor, axis: Axes, divisor: Tensor | float, root: Tensor | None
+) -> Tensor:
+    """`root` is the result, if that is a standard deviation: it has no gradient at zero."""
+    g = astype(g, real_dtype(deviations.dtype), copy=False)
+    g = 2 * g if root is None else where(root == 0, 0, g / where(root == 0, 1, root))
+    return with_axes_kept(g, deviations, axis) / divisor * deviations
+
+
+def _of_spread(
+    g: Tensor, x: Tensor, axis: Axes, correction: float, root: bool, out: Tensor
+) -> Tensor:
+    x = astype(x, computing_dtype(x.dtype), copy=False)
+    for _ in range(2):  # the second takes away the rounding of a large mean
+        x = x - mean(x, axis, keepdims=True)
+    divisor = x.size // max(g.size, 1) - float(correction)
+    return spread_gradient(g, x, axis, divisor if divisor > 0 else math.nan, out if root else None)
+
+
+@differentiable([_of_spread])
+def _spread(
+    x: Tensor,
+    name: str,
+    axis: Axes,
+    correction: float,
+    keepdims: bool,
+    root: bool,
+    result: DType | None,
+) -> Tensor:
     result = result or real_dtype(floating_result(x.dtype))
     if x.dtype.kind != "c":
         dtype = working_dtype(x.dtype)
@@ -70,6 +106,9 @@ def spread(
 
 
 def float_argument(value: float, what: str, operation: str) -> float:
+    if type(value) is float:
+        return value
+    check_detached(value, operation)
     if not hasattr(value, "__float__"):
         raise TypeError(f"{operation}: {what} must be a real number, not {value!r}")
     return float(value)

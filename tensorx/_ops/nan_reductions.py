@@ -9,20 +9,46 @@ from .._dispatch.elementwise import Elementwise
 from .._dispatch.reduction import reduce
 from .._runtime.convert import as_tensor
 from .._runtime.dtypes import DTYPES
+from .._runtime.rules import Rule, differentiable
+from .axis_gradients import REDUCTION, shared_among
 from .comparison import isnan, where
-from .dtypes import astype, double_dtype, real_dtype
+from .dtypes import astype, computing_dtype, double_dtype, real_dtype
 from .exponential import sqrt
-from .moments import FLOAT64, average, divide_parts, float_argument, spread
-from .reductions import extreme, running, total
+from .moments import FLOAT64, average, divide_parts, float_argument, spread, spread_gradient
+from .reductions import extreme, of_product, running, total
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
     from .annotations import Axes, DTypeLike, Operand
 
 _NEUTRAL = {"sum": "nan_to_zero", "prod": "nan_to_one"}
-_WITHOUT_NAN = {kind: Elementwise(f"nan{kind}", functor=each) for kind, each in _NEUTRAL.items()}
+_WITHOUT_NAN = {
+    kind: Elementwise(f"nan{kind}", functor=each, grads=[lambda g, x: where(isnan(x), 0, g)])
+    for kind, each in _NEUTRAL.items()
+}
 _OUTDONE = {"max": "nan_to_lowest", "min": "nan_to_highest"}
 _BOOL, _INT64 = DTYPES["bool"], DTYPES["int64"]
+
+
+def _of_sum(g: Tensor, x: Tensor, kept: tuple[int, ...]) -> Tensor:
+    return where(isnan(x), 0, g.reshape(kept))
+
+
+def _of_product(g: Tensor, x: Tensor, axes: tuple[int, ...], kept: tuple[int, ...]) -> Tensor:
+    return where(isnan(x), 0, of_product(g, _neutralised(x, "prod"), axes, kept))
+
+
+def _of_extreme(
+    g: Tensor, x: Tensor, out: Tensor, axes: tuple[int, ...], kept: tuple[int, ...]
+) -> Tensor:
+    return shared_among(g.reshape(kept), x == out.reshape(kept), axes)
+
+
+Rule("nansum", REDUCTION, [_of_sum], key="sum of nan_to_zero")
+Rule("nanprod", REDUCTION, [_of_product], key="prod of nan_to_one")
+Rule("nanmean", REDUCTION, [None], key="sum of is_number")
+Rule("nanmax", REDUCTION, [_of_extreme], key="max of nan_to_lowest")
+Rule("nanmin", REDUCTION, [_of_extreme], key="min of nan_to_highest")
 
 
 def _neutralised(x: Tensor, reducer: str) -> Tensor:
@@ -93,6 +119,28 @@ def _spread(
     if x.dtype.kind not in "fc":
         return spread(name, x, axis, correction, keepdims, root)
     correction = float_argument(correction, "correction", name)
+    return _spread_of_numbers(x, name, axis, correction, keepdims, root)
+
+
+def _divisor(count: Tensor, correction: float) -> Tensor:
+    return where(count > max(correction, 0), count - correction, math.nan)
+
+
+def _of_spread(
+    g: Tensor, x: Tensor, axis: Axes, correction: float, root: bool, out: Tensor
+) -> Tensor:
+    x = astype(x, computing_dtype(x.dtype), copy=False)
+    for _ in range(2):
+        x = x - nanmean(x, axis, keepdims=True)
+    count = astype((~isnan(x)).sum(axis, keepdims=True), real_dtype(x.dtype))
+    divisor, deviations = _divisor(count, correction), _neutralised(x, "sum")
+    return where(isnan(x), 0, spread_gradient(g, deviations, axis, divisor, out if root else None))
+
+
+@differentiable([_of_spread])
+def _spread_of_numbers(
+    x: Tensor, name: str, axis: Axes, correction: float, keepdims: bool, root: bool
+) -> Tensor:
     mean, count = _mean_and_count(name, x, axis, True)
     if mean.dtype is x.dtype:  # no bits to spare, so the rounding of a large mean would show
         x = x - mean
@@ -100,8 +148,7 @@ def _spread(
     squares = reduce(
         name, "sum", x, axis, keepdims, mean.dtype, FLOAT64, functor="nan_deviation", other=mean
     )
-    count = count.reshape(squares.shape)
-    squares /= where(count > max(correction, 0), count - correction, math.nan)
+    squares /= _divisor(count.reshape(squares.shape), correction)
     return astype(sqrt(squares, out=squares) if root else squares, real_dtype(x.dtype), copy=False)
 
 
@@ -125,7 +172,7 @@ def _extreme(name: str, reducer: str, x: Operand, axis: Axes, keepdims: bool) ->
         return extreme(name, reducer, x, axis, keepdims, None)
     best = reduce(name, reducer, x, axis, keepdims, x.dtype, x.dtype, functor=_OUTDONE[reducer])
     found = reduce(name, "any", x, axis, keepdims, x.dtype, _BOOL, functor="is_number")
-    return where(found, best, math.nan, out=best)
+    return where(found, best, math.nan)
 
 
 def nanmax(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:

@@ -11,7 +11,10 @@ from .._dispatch.reduction import reduce
 from .._runtime.convert import as_tensor, convert
 from .._runtime.dtypes import DTYPES, DType, promote_types
 from .._runtime.layout import normalize_axis
+from .._runtime.rules import differentiable
 from .._runtime.views import common_shape
+from .axis_gradients import shared_among, with_axes_kept
+from .comparison import where
 from .dtypes import astype, computing_dtype, is_python_scalar, real_dtype, result_type
 from .moments import FLOAT64, float_argument, floating_result, working_dtype
 
@@ -19,8 +22,16 @@ if TYPE_CHECKING:
     from .._tensor import Tensor
     from .annotations import Axes, Operand
 
-_RENORM_ROOT = Elementwise("renorm", functor="renorm_root")
-_RESCALE = Elementwise("renorm", functor="multiply_twice")
+_RENORM_ROOT = Elementwise(
+    "renorm",
+    functor="renorm_root",
+    grads=[lambda g, a, b, out: where(a > b, -0.5 * g * out / (a + 1e-7), 0), None],
+)
+_RESCALE = Elementwise(
+    "renorm",
+    functor="multiply_twice",
+    grads=[lambda g, b: g * b * b, lambda g, a, b: 2 * g * a * b],
+)
 _REDUCERS = {
     0: "sum",
     1: "sum",
@@ -45,6 +56,39 @@ def p_norm(
     p = float_argument(p, "p", name)
     if math.isnan(p):
         raise ValueError(f"{name}: p is NaN")
+    return _norm(x, y, name, p, axis, keepdims, result)
+
+
+def _of_norm(
+    g: Tensor, x: Tensor, y: Tensor | None, p: float, axis: Axes, out: Tensor, needs: list[bool]
+) -> tuple[Tensor, Tensor | None]:
+    x = astype(x, computing_dtype(x.dtype), copy=False)
+    x = x if y is None else x - y
+    g, norms = with_axes_kept(g, x, axis), with_axes_kept(out, x, axis)
+    if p == 0 or x.size == 0:
+        g = x.new_zeros(x.shape)
+    elif p == 1:
+        g = g * x.sign()
+    elif math.isinf(p):
+        sizes = x.detach().abs()
+        extreme = (sizes.max if p > 0 else sizes.min)(axis, keepdims=True)
+        g = shared_among(g, (sizes == extreme) | sizes.isnan(), axis) * x.sign()
+    else:
+        g, unit = where(norms == 0, 0, g), x / where(norms == 0, 1, norms)
+        g = g * unit if p == 2 else g * unit.sign() * where(unit == 0, 1, unit.abs()) ** (p - 1)
+    return g, -g if needs[1] else None
+
+
+@differentiable(_of_norm)
+def _norm(
+    x: Tensor,
+    y: Tensor | None,
+    name: str,
+    p: float,
+    axis: Axes,
+    keepdims: bool,
+    result: DType | None,
+) -> Tensor:
     source = x.dtype if y is None else promote_types(x.dtype, y.dtype, name)
     dtype, result = working_dtype(source), result or real_dtype(floating_result(source))
     reducer, functor = _REDUCERS.get(p, "norm"), None
@@ -102,6 +146,6 @@ def renorm(x: Operand, /, p: float, axis: int, maxnorm: float) -> Tensor:
     result = floating_result(x.dtype)
     others = [each for each in range(x.ndim) if each != axis]
     roots = p_norm("renorm", x, None, p, others, True, FLOAT64)
-    _RENORM_ROOT.binary(roots, maxnorm, roots)
+    roots = _RENORM_ROOT.binary(roots, maxnorm, None)
     roots = astype(roots, computing_dtype(real_dtype(result)), copy=False)
     return _RESCALE.binary(x, roots, new_tensor(x.shape, result, x.device, False, "renorm"))

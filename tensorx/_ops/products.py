@@ -11,8 +11,10 @@ from .._dispatch.fill import new_tensor
 from .._dispatch.matmul import matmul as multiply_matrices
 from .._dispatch.reduction import reduce
 from .._runtime.layout import RANK_LIMIT, integer_argument, normalize_axis
+from .._runtime.rules import Rule
 from .._runtime.views import common_shape, permute, reshaped
-from .arithmetic import subtract
+from .arithmetic import PRODUCT, subtract
+from .axis_gradients import REDUCTION
 from .categories import NUMBERS
 from .dtypes import astype, computing_dtype, promoted_pair
 from .joining import unstack
@@ -22,7 +24,43 @@ if TYPE_CHECKING:
     from .._tensor import Tensor
     from .annotations import Operand, Shape
 
-_OUTER = Elementwise("outer", functor={"bool": "bitwise_and"} | dict.fromkeys(NUMBERS, "multiply"))
+_OUTER = Elementwise(
+    "outer", functor={"bool": "bitwise_and"} | dict.fromkeys(NUMBERS, "multiply"), grads=PRODUCT
+)
+
+
+def _as_matrices(g: Tensor, a_rank: int, b_rank: int) -> Tensor:
+    """Put back the axes that a vector operand leaves out of a product."""
+    g = g[..., None] if b_rank == 1 else g
+    return g[..., None, :] if a_rank == 1 else g
+
+
+def _summed_product(left: Tensor, right: Tensor, rank: int, by_columns: bool) -> Tensor:
+    """left.mT @ right, laid out like the operand. For a lone matrix, a stack is more rows."""
+    if rank <= 2 < right.ndim and left.shape[:-1] == right.shape[:-1]:
+        left, right = left.flatten(0, -2), right.flatten(0, -2)
+    return (right.mT @ left).mT if by_columns else left.mT @ right
+
+
+def _of_left(g: Tensor, b: Tensor, a_rank: int, b_rank: int, a_by_columns: bool) -> Tensor:
+    g, b = _as_matrices(g, a_rank, b_rank), b[:, None] if b_rank == 1 else b
+    return _summed_product(g.mT, b.mT, a_rank, a_by_columns)
+
+
+def _of_right(g: Tensor, a: Tensor, a_rank: int, b_rank: int, b_by_columns: bool) -> Tensor:
+    g, a = _as_matrices(g, a_rank, b_rank), a[None] if a_rank == 1 else a
+    gradient = _summed_product(a, g, b_rank, b_by_columns)
+    return gradient[..., 0] if b_rank == 1 else gradient
+
+
+_MATMUL = ("a", "b", "a_rank", "b_rank", "a_by_columns", "b_by_columns")
+Rule("matmul", _MATMUL, [_of_left, _of_right], holomorphic=True, key="matmul")
+Rule(
+    "vecdot",
+    REDUCTION,
+    [lambda g, other, kept: g.reshape(kept) * other, lambda g, x, kept: g.reshape(kept) * x],
+    key="sum of multiply",
+)
 
 
 def matmul(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any
 
-from .._dispatch.fill import fill_steps, new_tensor
+from .._dispatch.fill import fill_steps, new_tensor, tracked_if
 from .._runtime.convert import convert
 from .._runtime.defaults import default_float, promote_scalar
 from .._runtime.dtypes import DTYPES, as_dtype
+from .._runtime.graph import check_detached
 from .._runtime.layout import integer_argument
 from .arithmetic import pow
 from .dtypes import astype
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 def _number(value: Any, operation: str) -> Any:
     """Return a Python number for one, or for a NumPy scalar or a 0-d tensor."""
     if getattr(value, "shape", None) == ():
+        check_detached(value, operation)
         value = value.item()
     if not isinstance(value, int | float | complex):
         raise TypeError(f"{operation}: expected a number, not {type(value).__name__}")
@@ -36,6 +38,7 @@ def arange(
     *,
     dtype: DTypeLike | None = None,
     device: DeviceLike | None = None,
+    requires_grad: bool = False,
 ) -> Tensor:
     """Return the values from `start` up to `stop`, which is left out; or from 0 up to `start`."""
     given = (0, start, step) if stop is None else (start, stop, step)
@@ -56,7 +59,8 @@ def arange(
     dtype = convert(ends, dtype, "cpu", None, "arange").dtype  # refuses values that do not fit
     if not whole or (dtype.kind not in "iu" and max(map(abs, ends), default=0) >= 2**63):
         first, stride = float(first), float(stride)
-    return fill_steps(new_tensor(count, dtype, device, False, "arange"), first, stride)
+    result = fill_steps(new_tensor(count, dtype, device, False, "arange"), first, stride)
+    return tracked_if(result, requires_grad, "arange")
 
 
 def _fill_evenly(vector: Tensor, start: float, stop: float, endpoint: bool) -> None:
@@ -105,9 +109,11 @@ def linspace(
     dtype: DTypeLike | None = None,
     device: DeviceLike | None = None,
     endpoint: bool = True,
+    requires_grad: bool = False,
 ) -> Tensor:
     """Return `num` evenly spaced values from `start` to `stop`, which `endpoint` includes."""
-    return _spaced(start, stop, num, dtype, device, endpoint, "linspace")
+    result = _spaced(start, stop, num, dtype, device, endpoint, "linspace")
+    return tracked_if(result, requires_grad, "linspace")
 
 
 def logspace(
@@ -120,6 +126,7 @@ def logspace(
     dtype: DTypeLike | None = None,
     device: DeviceLike | None = None,
     endpoint: bool = True,
+    requires_grad: bool = False,
 ) -> Tensor:
     """Return `base` to the powers that `linspace` gives, computed in double precision."""
     sample = _number(start, "logspace") + _number(stop, "logspace")
@@ -128,4 +135,5 @@ def logspace(
     )
     wide = promote_scalar(DTYPES["float64"], sample)
     powers = _spaced(start, stop, num, wide, device, endpoint, "logspace")
-    return astype(pow(_number(base, "logspace"), powers, out=powers), dtype, copy=False)
+    result = astype(pow(_number(base, "logspace"), powers, out=powers), dtype, copy=False)
+    return tracked_if(result, requires_grad, "logspace")

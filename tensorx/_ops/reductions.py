@@ -10,7 +10,15 @@ from typing import TYPE_CHECKING
 from .._dispatch.reduction import reduce, scan
 from .._runtime.convert import as_tensor
 from .._runtime.dtypes import DTYPES, DType, as_dtype
-from .dtypes import astype, real_dtype
+from .._runtime.rules import Rule
+from .axis_gradients import (
+    REDUCTION,
+    product_of_others,
+    running_product_gradient,
+    shared_among,
+    sums_to_end,
+)
+from .dtypes import astype, computing_dtype, real_dtype, result_type
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
@@ -18,6 +26,46 @@ if TYPE_CHECKING:
 
 _BOOL, _INT64 = DTYPES["bool"], DTYPES["int64"]
 _WIDENED = {"b": _INT64, "i": _INT64, "u": DTYPES["uint64"]}
+
+
+def _spread(g: Tensor, shape: tuple[int, ...], kept: tuple[int, ...], divisor: float) -> Tensor:
+    return (g if divisor == 1 else g / divisor).reshape(kept).broadcast_to(shape)
+
+
+def _widened(x: Tensor, g: Tensor) -> Tensor:
+    return astype(x, computing_dtype(result_type(x, g)), copy=False)
+
+
+def of_product(g: Tensor, x: Tensor, axes: tuple[int, ...], kept: tuple[int, ...]) -> Tensor:
+    return g.reshape(kept) * product_of_others(_widened(x, g), axes)
+
+
+def _of_extreme(
+    g: Tensor, x: Tensor, out: Tensor, axes: tuple[int, ...], kept: tuple[int, ...]
+) -> Tensor:
+    return shared_among(g.reshape(kept), (x == out.reshape(kept)) | x.isnan(), axes)
+
+
+def _after_initial(g: Tensor, axis: int, initial: bool) -> Tensor:
+    return g[(slice(None),) * axis + (slice(int(initial), None),)]
+
+
+def _of_running_sum(g: Tensor, axis: int, initial: bool) -> Tensor:
+    return sums_to_end(_after_initial(g, axis, initial), axis)
+
+
+def _of_running_product(g: Tensor, x: Tensor, axis: int, initial: bool) -> Tensor:
+    x, g = _widened(x, g), _widened(_after_initial(g, axis, initial), x)
+    return running_product_gradient(g, x, axis)
+
+
+_SCAN = ("x", "name", "axis", "initial")
+Rule("sum", REDUCTION, [_spread], key="sum")
+Rule("prod", REDUCTION, [of_product], holomorphic=True, key="prod")
+Rule("max", REDUCTION, [_of_extreme], key="max")
+Rule("min", REDUCTION, [_of_extreme], key="min")
+Rule("cumulative_sum", _SCAN, [_of_running_sum], key="running sum")
+Rule("cumulative_prod", _SCAN, [_of_running_product], holomorphic=True, key="running prod")
 
 
 def _total_dtype(x: Tensor, dtype: DTypeLike | None, operation: str) -> DType:

@@ -10,24 +10,41 @@ from .._dispatch.fill import new_tensor
 from .._runtime.convert import as_tensor
 from .._runtime.views import broadcast_view, complex_part
 from .categories import INTEGRAL_UNCHANGED, NUMBERS, ORDERED
+from .comparison import where
+from .slopes import flat, negated, passed
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
     from .annotations import Operand
 
-_FLOOR = Elementwise("floor", takes=ORDERED, functor=INTEGRAL_UNCHANGED)
-_CEIL = Elementwise("ceil", takes=ORDERED, functor=INTEGRAL_UNCHANGED)
-_TRUNC = Elementwise("trunc", takes=ORDERED, functor=INTEGRAL_UNCHANGED)
-_ROUND = Elementwise("round", functor=INTEGRAL_UNCHANGED)
-_NEGATIVE = Elementwise("negative", takes=NUMBERS)
-_POSITIVE = Elementwise("positive", functor="copy")
-_WRITE_REAL = Elementwise("real", functor="copy")
-_WRITE_IMAG = Elementwise("imag", functor="copy")
-_ABS = Elementwise("abs", "to_real", functor={"bool": "copy"})
-_SIGN = Elementwise("sign", takes=NUMBERS)
-_COPYSIGN = Elementwise("copysign", "to_floating", takes=ORDERED)
-_NEXTAFTER = Elementwise("nextafter", "to_floating", takes=ORDERED)
-_CONJ = Elementwise("conj", functor=dict.fromkeys(ORDERED, "copy"))
+
+def _turn(g: Tensor, x: Tensor, out: Tensor) -> Tensor:
+    """A complex sign moves only around the circle."""
+    if x.dtype.kind != "c":
+        return flat(g)
+    return where(x == 0, 0, (g - out * out * conj(g)) / (2 * where(x == 0, 1, abs(x))))
+
+
+_FLOOR = Elementwise("floor", takes=ORDERED, functor=INTEGRAL_UNCHANGED, grads=[flat])
+_CEIL = Elementwise("ceil", takes=ORDERED, functor=INTEGRAL_UNCHANGED, grads=[flat])
+_TRUNC = Elementwise("trunc", takes=ORDERED, functor=INTEGRAL_UNCHANGED, grads=[flat])
+_ROUND = Elementwise("round", functor=INTEGRAL_UNCHANGED, grads=[flat])
+_NEGATIVE = Elementwise("negative", takes=NUMBERS, grads=[negated])
+_POSITIVE = Elementwise("positive", functor="copy", grads=[passed])
+_WRITE_REAL = Elementwise("real", functor="copy", grads=[passed])
+_WRITE_IMAG = Elementwise("imag", functor="copy", grads=[passed])
+_ABS = Elementwise("abs", "to_real", functor={"bool": "copy"}, grads=[lambda g, x: g * sign(x)])
+_SIGN = Elementwise("sign", takes=NUMBERS, grads=[_turn], holomorphic=False)
+_COPYSIGN = Elementwise(
+    "copysign",
+    "to_floating",
+    takes=ORDERED,
+    grads=[lambda g, a, out: g * sign(a) * sign(out), flat],
+)
+_NEXTAFTER = Elementwise("nextafter", "to_floating", takes=ORDERED, grads=[passed, flat])
+_CONJ = Elementwise(
+    "conj", functor=dict.fromkeys(ORDERED, "copy"), grads=[lambda g: conj(g)], holomorphic=False
+)
 
 bind_signs(_NEGATIVE, _POSITIVE, _ABS)
 

@@ -14,8 +14,12 @@ from .._dispatch.fill import assigned, copied, fill, new_tensor
 from .._dispatch.indices import as_indices
 from .._runtime.convert import as_tensor
 from .._runtime.dtypes import DTYPES, DType
+from .._runtime.graph import tracks
 from .._runtime.layout import normalize_axis
+from .._runtime.rules import Rule
 from .._runtime.views import reshaped
+from . import scatter_gradients
+from .comparison import CHOICE
 from .dtypes import astype, computing_dtype, double_dtype, integer_range
 from .gathering import covered_part
 from .moments import divide_parts
@@ -27,7 +31,11 @@ if TYPE_CHECKING:
 Reducer: TypeAlias = Literal["sum", "prod", "mean", "amax", "amin"]
 
 _FUNCTORS = {"sum": "add", "prod": "multiply", "mean": "add", "amax": "maximum", "amin": "minimum"}
-_MASKED_FILL = Elementwise("masked_fill", "chooses", functor="where")
+_MASKED_FILL = Elementwise("masked_fill", "chooses", functor="where", grads=CHOICE)
+_ARGUMENTS = ("target", "source", "index", "name", "axis", "reduce", "include_self")
+_WRITE = Rule("scatter", _ARGUMENTS, [scatter_gradients.of_target, scatter_gradients.of_source])
+_SUM = Rule("scatter_reduce", _ARGUMENTS, scatter_gradients.of_sum)
+_SELECTION = Rule("scatter_reduce", _ARGUMENTS, scatter_gradients.of_selection)
 _SPARSE = 8  # a target so many times larger than its index is visited only where it is written
 
 
@@ -49,10 +57,32 @@ def _operands(
     )
 
 
+def _combine(
+    name: str,
+    target: Tensor,
+    axis: int,
+    index: Tensor,
+    source: Tensor,
+    reduce: Reducer | None,
+    include_self: bool = True,
+) -> None:
+    """Write into the target, or with `reduce` combine with it."""
+    if tracks(target, source):
+        rule = _WRITE if reduce is None else _SUM if reduce in ("sum", "mean") else _SELECTION
+        before = target.copy() if rule is _SELECTION else target  # which that rule saves
+        result = target.detach().copy()
+        _combine(name, result, axis, index, source.detach(), reduce, include_self)
+        arguments = (before, source, index, name, axis, reduce, include_self)
+        fill(target, rule.record(result, arguments, (before, source)), name)
+    elif reduce is None:
+        picking.scatter(target, index, axis, source, "copy", name)
+    else:
+        _reduce_into(name, target, axis, index, source, reduce, include_self)
+
+
 def scatter_(x: Tensor, /, axis: int, index: Operand, source: Operand) -> Tensor:
     """Apply `scatter` in place, and return this tensor."""
-    target, axis, index, source = _operands(x, axis, index, source, "scatter")
-    picking.scatter(target, index, axis, source, "copy", "scatter")
+    _combine("scatter", *_operands(x, axis, index, source, "scatter"), None)
     return x
 
 
@@ -142,7 +172,8 @@ def scatter_reduce_(
 ) -> Tensor:
     """Apply `scatter_reduce` in place, and return this tensor."""
     name = "scatter_reduce"
-    _reduce_into(name, *_operands(x, axis, index, source, name), reduce, bool(include_self))
+    _kernel_for(reduce, x.dtype, name)  # which refuses None
+    _combine(name, *_operands(x, axis, index, source, name), reduce, bool(include_self))
     return x
 
 
@@ -174,10 +205,7 @@ def put_(x: Tensor, /, index: Operand, source: Operand, accumulate: bool = False
         source.reshape(source.size) if source.ndim else source,
     )
     flat = reshaped(x, x.size, None, "put")
-    if accumulate:
-        _reduce_into("put", flat, 0, index, source, "sum", True)
-    else:
-        picking.scatter(flat, index, 0, source, "copy", "put")
+    _combine("put", flat, 0, index, source, "sum" if accumulate else None)
     return fill(x, flat.reshape(x.shape), "put")  # which does nothing if that is a view
 
 

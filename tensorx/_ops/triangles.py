@@ -9,14 +9,15 @@ from .._dispatch.fill import new_tensor
 from .._runtime.convert import as_tensor
 from .._runtime.dtypes import DTYPES
 from .._runtime.layout import integer_argument
-from .._runtime.windows import diagonal_view, sliding_view
+from .._runtime.windows import diagonal_view, window_view
+from .comparison import CHOICE
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
     from .annotations import Operand
 
-_TRIL = Elementwise("tril", "chooses", functor="where")
-_TRIU = Elementwise("triu", "chooses", functor="where")
+_TRIL = Elementwise("tril", "chooses", functor="where", grads=CHOICE)
+_TRIU = Elementwise("triu", "chooses", functor="where", grads=CHOICE)
 
 
 def as_matrices(x: Operand, operation: str, square: bool = False) -> Tensor:
@@ -43,7 +44,7 @@ def _triangle(choose: Elementwise, x: Operand, k: int, out: Tensor | None) -> Te
     kept[slice(max(k + rows - 1, 0), None) if choose is _TRIU else slice(max(k + rows, 0))] = True
     if out is None:
         out = new_tensor(x.shape, x.dtype, x.device, False, choose.name)
-    return choose.ternary(sliding_view(kept, columns)[::-1], x, False, out)
+    return choose.ternary(window_view(kept, 0, columns, 1, 1)[::-1], x, False, out)
 
 
 def tril(x: Operand, /, k: int = 0, *, out: Tensor | None = None) -> Tensor:

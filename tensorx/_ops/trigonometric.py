@@ -6,24 +6,45 @@ from typing import TYPE_CHECKING
 
 from .._dispatch.elementwise import Elementwise
 from .categories import ORDERED
+from .comparison import where
+from .exponential import hypot
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
     from .annotations import Operand
 
-_SIN = Elementwise("sin", "to_floating")
-_COS = Elementwise("cos", "to_floating")
-_TAN = Elementwise("tan", "to_floating")
-_ASIN = Elementwise("asin", "to_floating")
-_ACOS = Elementwise("acos", "to_floating")
-_ATAN = Elementwise("atan", "to_floating")
-_ATAN2 = Elementwise("atan2", "to_floating", takes=ORDERED)
-_SINH = Elementwise("sinh", "to_floating")
-_COSH = Elementwise("cosh", "to_floating")
-_TANH = Elementwise("tanh", "to_floating")
-_ASINH = Elementwise("asinh", "to_floating")
-_ACOSH = Elementwise("acosh", "to_floating")
-_ATANH = Elementwise("atanh", "to_floating")
+
+def _over_squares(a: Tensor, b: Tensor) -> Tensor:
+    """a / (a**2 + b**2) without overflow, and 0 at the origin."""
+    radius = hypot(a, b)
+    radius = where(radius == 0, 1, radius)
+    return a / radius / radius
+
+
+_SIN = Elementwise("sin", "to_floating", grads=[lambda g, x: g * cos(x)])
+_COS = Elementwise("cos", "to_floating", grads=[lambda g, x: -g * sin(x)])
+_TAN = Elementwise("tan", "to_floating", grads=[lambda g, out: g * (1 + out * out)])
+_ASIN = Elementwise("asin", "to_floating", grads=[lambda g, x: g * ((1 - x) * (1 + x)).rsqrt()])
+_ACOS = Elementwise("acos", "to_floating", grads=[lambda g, x: -g * ((1 - x) * (1 + x)).rsqrt()])
+_ATAN = Elementwise("atan", "to_floating", grads=[lambda g, x: g / (1 + x * x)])
+_ATAN2 = Elementwise(
+    "atan2",
+    "to_floating",
+    takes=ORDERED,
+    grads=[lambda g, a, b: g * _over_squares(b, a), lambda g, a, b: -g * _over_squares(a, b)],
+)
+_SINH = Elementwise("sinh", "to_floating", grads=[lambda g, x: g * cosh(x)])
+_COSH = Elementwise("cosh", "to_floating", grads=[lambda g, x: g * sinh(x)])
+_TANH = Elementwise("tanh", "to_floating", grads=[lambda g, out: g * (1 - out * out)])
+_ASINH = Elementwise(
+    "asinh",
+    "to_floating",
+    grads=[lambda g, x: g * (1 + x * x).rsqrt() if x.dtype.kind == "c" else g / hypot(x, 1)],
+)
+_ACOSH = Elementwise(
+    "acosh", "to_floating", grads=[lambda g, x: g * (x - 1).rsqrt() * (x + 1).rsqrt()]
+)
+_ATANH = Elementwise("atanh", "to_floating", grads=[lambda g, x: g / ((1 - x) * (1 + x))])
 
 
 def sin(x: Operand, /, *, out: Tensor | None = None) -> Tensor:

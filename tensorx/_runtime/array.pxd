@@ -10,10 +10,14 @@ cdef enum:
 
 @cython.no_gc
 cdef class Storage:
-    cdef char* data  # null if the memory is the owner's
+    cdef char* data  # null if the memory is the owner's or the block's
+    cdef char* start
     cdef int64_t nbytes
     cdef Device device
     cdef object owner
+    cdef Storage block  # which holds the memory, once it has an alias
+    cdef int64_t version  # of a block: counts the writes
+    cdef object node  # its history, if it requires a gradient
 
 
 @cython.no_gc
@@ -28,19 +32,36 @@ cdef class Array:
     cdef bint closed
     cdef void* region  # the Region that will close it, if any
     cdef Py_ssize_t slot  # its place among that one's members
+    cdef object gradient
     cdef object __weakref__
 
 
 cdef Storage allocate(View* view, Device device, str operation, const int* order=*, bint zeroed=*)
-cdef Storage borrow(object owner, Device device)
+cdef Storage borrow(object owner, Device device, const View* view)
+cdef Storage alias(Storage storage, const View* view)
+cdef bint recording() noexcept
+cdef bint set_recording(bint on) noexcept
 cdef int assign_view(Array array, const View* view, Storage storage, bint readonly) except -1
+cdef Array new_array(const View* view, Storage storage, bint readonly)
+cdef Array new_frame(const View* view)
 cdef Array wrap(const View* view, Storage storage, bint readonly=*)
 cdef Storage copy_to_new(View* view, Storage storage, int dtype, str operation, bint keep_order=*)
 cdef Storage make_contiguous(View* view, Storage storage, str operation)
 cdef bint find_order(int* order, const View* views, int count) noexcept
+cdef void sort_axes(int* order, const View* view) noexcept
 cdef int check_cast(int source, int target, str operation) except -1
 cdef int close_array(void* array) except -1
+cdef void leave_scope(Array array) noexcept
 cdef int refuse_closed() except -1
+
+
+cdef inline Storage block_of(Storage storage):
+    return storage if storage.block is None else storage.block
+
+
+cdef inline void note_write(Storage storage) noexcept:
+    if storage.block is not None:  # or else nothing of it is saved
+        storage.block.version += 1
 
 
 cdef inline int check_open(Array array) except -1:

@@ -10,7 +10,9 @@ from contextvars import ContextVar
 from .backend cimport COPY
 from .device cimport host_device
 from .dtypes cimport BOOL, COMPLEX, FLOAT32, category, dtype_of, itemsize
-from .layout cimport RANK_ROOM, checked_bytes, copy_view, is_contiguous, magnitude, shape_of
+from .layout cimport (
+    RANK_ROOM, Reach, checked_bytes, copy_view, is_contiguous, magnitude, reach, shape_of, size_of,
+)
 
 
 cdef extern from "_runtime/instances.h":
@@ -19,8 +21,10 @@ cdef extern from "_runtime/instances.h":
 cdef extern from *:
     """
     static void* current_context() { return PyThreadState_Get()->context; }
+    static thread_local bool thread_records = true;
     """
     void* current_context()
+    bint thread_records
 
 
 @cython.final
@@ -52,6 +56,8 @@ cdef class Array:
             withdraw(<void*>self)
         if self.dims != self.inline_dims:
             PyMem_Free(self.dims)
+        while self.gradient is not None and (<PyObject*>self.gradient).ob_refcnt == 1:
+            self.gradient = (<Array>self.gradient).gradient  # a chain, without recursion
 
 
 def set_tensor_class(type cls not None):
@@ -60,7 +66,7 @@ def set_tensor_class(type cls not None):
     if tensor_class is not None or not issubclass(cls, Array):
         raise TypeError("the tensor class is set once, to a subclass of Array")
     use_native_instances(<PyTypeObject*>cls)
-    tensor_class, nothing = cls, borrow(None, host_device())
+    tensor_class, nothing = cls, borrow(None, host_device(), NULL)
 
 
 cdef Storage allocate(
@@ -79,7 +85,7 @@ cdef Storage allocate(
         stride *= view.shape[axis] or 1
     storage.device, storage.nbytes = device, nbytes
     try:
-        view.data = storage.data = device.backend.allocate(nbytes, zeroed)
+        view.data = storage.data = storage.start = device.backend.allocate(nbytes, zeroed)
     except MemoryError:
         raise MemoryError(
             f"{operation}: cannot allocate {nbytes:,} bytes on {device} "
@@ -88,10 +94,38 @@ cdef Storage allocate(
     return storage
 
 
-cdef Storage borrow(object owner, Device device):
+cdef Storage borrow(object owner, Device device, const View* view):
     cdef Storage storage = Storage.__new__(Storage)
+    cdef Reach span
     storage.owner, storage.device = owner, device
+    if view and size_of(view):
+        span = reach(view)
+        storage.start, storage.nbytes = span.low, span.high - span.low
     return storage
+
+
+cdef Storage alias(Storage storage, const View* view):
+    """Another storage on the memory of `view`: it shares the count of writes, but no history."""
+    cdef Storage other
+    if storage.block is None:
+        other = borrow(storage.owner, storage.device, NULL)
+        other.data, other.nbytes, storage.block = storage.data, storage.nbytes, other
+        storage.data = NULL
+    other = borrow(None, storage.device, view)
+    other.block = storage.block
+    return other
+
+
+cdef bint recording() noexcept:
+    """Whether this thread records operations for their gradients."""
+    return thread_records
+
+
+cdef bint set_recording(bint on) noexcept:
+    global thread_records
+    cdef bint before = thread_records
+    thread_records = on
+    return before
 
 
 cdef int assign_view(Array array, const View* view, Storage storage, bint readonly) except -1:
@@ -111,9 +145,24 @@ cdef int assign_view(Array array, const View* view, Storage storage, bint readon
     return 0
 
 
-cdef Array wrap(const View* view, Storage storage, bint readonly=False):
+cdef Array new_array(const View* view, Storage storage, bint readonly):
+    """A tensor that no scope closes."""
     cdef Array array = <Array>(<PyTypeObject*>Array).tp_new(tensor_class, <PyObject*>(), NULL)
     assign_view(array, view, storage, readonly)
+    return array
+
+
+cdef Array new_frame(const View* view):
+    """A layout alone, whose address must never be followed."""
+    cdef Array frame = Array.__new__(Array)
+    assign_view(frame, view, nothing, True)
+    return frame
+
+
+cdef Array wrap(const View* view, Storage storage, bint readonly=False):
+    if storage.node is not None and not thread_records:
+        storage = alias(storage, view)
+    cdef Array array = new_array(view, storage, readonly)
     if open_regions:
         enrol(array, innermost(get_value(current_region)))
     return array
@@ -129,8 +178,20 @@ cdef int close_array(void* array) except -1:
     if (<Array>array).region:
         withdraw(array)
     (<Array>array).closed, (<Array>array).readonly = True, False
-    (<Array>array).storage = borrow(None, held.device)
+    (<Array>array).storage = borrow(None, held.device, NULL)
+    _gradient, (<Array>array).gradient = (<Array>array).gradient, None
     return 0
+
+
+cdef void leave_scope(Array array) noexcept:
+    if array.region:
+        withdraw(<void*>array)
+
+
+def lasting(Array array not None):
+    """Return the tensor, which no scope will now close."""
+    leave_scope(array)
+    return array
 
 
 cdef void withdraw(void* array) noexcept:

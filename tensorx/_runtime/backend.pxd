@@ -9,6 +9,22 @@ cdef extern from "_scalar/reduce_options.h":
         double power
         int root
 
+
+cdef extern from "_scalar/fused_job.h":
+    enum:
+        FUSED_OPERANDS "kFusedOperands"
+        FUSED_SIZES "kFusedSizes"
+        FUSED_NUMBERS "kFusedNumbers"
+
+    cdef struct FusedOperand:
+        char* data
+        long long strides[4]
+
+    cdef struct FusedJob:
+        FusedOperand at[FUSED_OPERANDS]
+        long long sizes[FUSED_SIZES]
+        double numbers[FUSED_NUMBERS]
+
 cdef enum:
     COPY = 0  # the kernel that only casts
     MAX_KERNELS = 512
@@ -62,6 +78,8 @@ cdef class Backend:
     cdef int gather(self, const View* views, Lookup lookup) except -1
     cdef int scatter(self, int functor, const View* views, int axis, Lookup lookup) except -1
     cdef int compact(self, const View* views, int count) except -1
+    cdef bint has_fused(self, int kernel, int dtype) except -1
+    cdef int fused(self, int kernel, int dtype, const FusedJob* job) except -1
 
 
 cdef int kernel_id(str name) except -1

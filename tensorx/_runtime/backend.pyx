@@ -93,6 +93,13 @@ cdef class Backend:
         """
         raise NotImplementedError
 
+    cdef bint has_fused(self, int kernel, int dtype) except -1:
+        """Every device has the kernels of _scalar/fused. Others are optional."""
+        return False
+
+    cdef int fused(self, int kernel, int dtype, const FusedJob* job) except -1:
+        raise NotImplementedError
+
 
 cdef list names = [b"copy"]
 cdef dict identifiers = {"copy": COPY}

@@ -2,7 +2,7 @@
 
 cimport numpy as cnp
 
-from .array cimport Storage, borrow, check_open, copy_to_new, look, wrap
+from .array cimport Storage, borrow, check_open, look, wrap
 from .cuda_interface cimport read_interface
 from .defaults cimport choose_device
 from .device cimport host_device, parse_device
@@ -11,6 +11,7 @@ from .dtypes cimport FLOAT64, NO_DTYPE, dtype_of, parse_dtype, real_part
 from .foreign cimport (
     describe, is_array_like, is_shareable, is_writable, make_shareable, to_ndarray,
 )
+from .graph cimport edge_at, linked, tracked_copy
 from .layout cimport View
 from .nested cimport read_nested
 from .scalars cimport NOT_A_SCALAR, scalar_category
@@ -88,7 +89,7 @@ cdef Array to_array(object data, int dtype, object copy, str operation, Device d
             if array.flags.c_contiguous:
                 copy = None
         describe(array, &view, operation)
-        storage, readonly = borrow(array, host_device()), not is_writable(array)
+        storage, readonly = borrow(array, host_device(), &view), not is_writable(array)
         device = choose_device(device, operation)
 
     if dtype == NO_DTYPE:
@@ -96,13 +97,14 @@ cdef Array to_array(object data, int dtype, object copy, str operation, Device d
     if device is not None and device is not storage.device:
         if copy is False:
             raise copy_refused(operation, f"from {storage.device} to {device}")
-        storage = move(&view, storage, device, dtype, operation)
+        edge = edge_at(&view, storage)
+        storage = linked(&view, move(&view, storage, device, dtype, operation), edge)
         return wrap(&view, storage)
     if dtype == view.dtype and copy is not True:
         return data if isinstance(data, Array) else wrap(&view, storage, readonly)
     if copy is False:
         raise copy_refused(operation, f"from {dtype_of(view.dtype)} to {dtype_of(dtype)}")
-    storage = copy_to_new(&view, storage, dtype, operation)
+    storage = tracked_copy(&view, storage, dtype, operation)
     return wrap(&view, storage)
 
 

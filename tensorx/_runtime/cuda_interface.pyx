@@ -7,6 +7,7 @@ import numpy as np
 from .array cimport Storage, borrow, look, wrap
 from .device cimport Device, host_device, parse_device
 from .dtypes cimport BFLOAT16, NO_DTYPE, code_of_numpy, dtype_of
+from .graph cimport check_exportable
 from .layout cimport (
     View, as_tuple, checked_bytes, is_aligned, parse_shape, set_row_major, shape_of, size_of,
 )
@@ -55,7 +56,7 @@ cdef Array read_interface(object owner, object interface, str operation):
     backend = <object>device.backend
     if stream is not None:
         backend.order_streams(stream, backend.current_stream())
-    return wrap(&view, borrow(owner, device), readonly)
+    return wrap(&view, borrow(owner, device, &view), readonly)
 
 
 def describe_interface(Array array not None):
@@ -64,6 +65,7 @@ def describe_interface(Array array not None):
     cdef Storage storage = look(array, &view)
     if storage.device is host_device():
         raise AttributeError("only a CUDA tensor has a __cuda_array_interface__")
+    check_exportable(array, "__cuda_array_interface__")
     return {
         "version": 3,
         "shape": shape_of(&view),

@@ -12,6 +12,7 @@ from .array cimport Storage, allocate, borrow, copy_to_new, look, wrap
 from .device cimport Device, host_device, parse_device
 from .dtypes cimport DTYPE_COUNT, itemsize
 from .foreign cimport is_array_like
+from .graph cimport check_exportable
 from .layout cimport MAX_RANK, View, append_axis, checked_bytes, is_aligned, set_row_major, size_of
 from .raw cimport copy_aligned
 from .transfer cimport move
@@ -198,6 +199,7 @@ def export_capsule(Array array not None, stream, max_version, dl_device, copy):
     cdef Loan loan = Loan.__new__(Loan)
     cdef View* view = &loan.view
     cdef Storage storage = look(array, view)
+    check_exportable(array, "__dlpack__")
     cdef Device device = storage.device
     cdef uint64_t flags = READ_ONLY if array.readonly else 0
     cdef bint versioned = max_version is not None and max_version[0] >= 1
@@ -343,7 +345,7 @@ cdef Array read_dlpack(object producer, object copy, str operation, bint to_host
     read_layout(&view, tensor, operation)
     if not size_of(&view):
         return wrap(&view, allocate(&view, device, operation))
-    cdef Storage storage = borrow(owner, device)
+    cdef Storage storage = borrow(owner, device, &view)
     if not is_aligned(&view):
         permit_copy(copy, operation, "for unaligned data")
         return wrap(&view, copy_aligned(&view, storage, operation))
@@ -368,6 +370,7 @@ def import_tensor(producer, device, copy):
     cdef Array array
     if isinstance(producer, Array):  # which may have strides that a capsule does not take
         array = <Array>producer
+        check_exportable(array, operation)
     else:
         array = read_dlpack(producer, copy, operation, target is host_device())
     cdef Storage storage = look(array, &view)

@@ -12,6 +12,7 @@ from libc.stdint cimport int64_t
 
 from .array cimport Storage, look
 from .dtypes cimport BFLOAT16, FLOAT32, FLOAT64, INT64, itemsize
+from .graph cimport check_exportable
 from .layout cimport View, size_of
 from .scalars cimport load_scalar
 from .transfer cimport on_host, require_host
@@ -85,6 +86,7 @@ cdef int export_buffer(Array array, Py_buffer* buffer, int flags) except -1:
     cdef char order = 0
     export.storage = look(array, view)
     require_host(export.storage, "buffer", BufferError)
+    check_exportable(array, "buffer")
     if view.dtype == BFLOAT16:
         raise BufferError("the buffer protocol has no bfloat16")
     if flags & PyBUF_WRITABLE and array.readonly:

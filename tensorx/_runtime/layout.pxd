@@ -21,6 +21,11 @@ cdef struct View:
     int64_t strides[RANK_ROOM]  # in bytes
 
 
+cdef struct Reach:
+    char* low
+    char* high
+
+
 cdef tuple as_tuple(const int64_t* values, int count)
 cdef int parse_shape(View* view, object shape, str operation, bint unknown=*) except -1
 cdef int parse_axis(object axis, int ndim, str operation) except -1
@@ -31,6 +36,10 @@ cdef bint is_aligned(const View* view) noexcept nogil
 cdef void set_row_major(View* view) noexcept nogil
 cdef bint merge_shapes(View* into, const View* other) noexcept nogil
 cdef bint broadcast(View* view, const View* target) noexcept nogil
+cdef Reach reach(const View* view) noexcept nogil
+cdef bint is_dense(const View* view) noexcept nogil
+cdef int overlapping_axis(const View* view) noexcept nogil
+cdef bint same_layout(const View* a, const View* b) noexcept nogil
 cdef bint may_overlap(const View* a, const View* b) noexcept nogil
 cdef bint same_elements(const View* a, const View* b) noexcept nogil
 cdef void split_complex(View* view) noexcept nogil

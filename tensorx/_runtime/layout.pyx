@@ -183,12 +183,7 @@ cdef bint broadcast(View* view, const View* target) noexcept nogil:
     return True
 
 
-cdef struct Reach:
-    char* low
-    char* high
-
-
-cdef inline Reach reach(const View* view) noexcept nogil:
+cdef Reach reach(const View* view) noexcept nogil:
     cdef Reach result = Reach(view.data, view.data + itemsize(view.dtype))
     cdef int64_t span
     cdef int axis
@@ -199,6 +194,39 @@ cdef inline Reach reach(const View* view) noexcept nogil:
         else:
             result.high += span
     return result
+
+
+cdef int overlapping_axis(const View* view) noexcept nogil:
+    """-1 if no two positions can name one element, and otherwise a short axis along which they may.
+
+    An axis is clear of the others if its stride passes all that the lesser strides span.
+    """
+    cdef int axis, other, below
+    cdef int64_t stride, step, span
+    if size_of(view) == 0:
+        return -1
+    for axis in range(view.ndim):
+        if view.shape[axis] > 1 and view.strides[axis] == 0:
+            return axis
+    for axis in range(view.ndim):
+        stride, span, below = magnitude(view.strides[axis]), itemsize(view.dtype), axis
+        for other in range(view.ndim if view.shape[axis] > 1 else 0):
+            step = magnitude(view.strides[other])
+            if view.shape[other] > 1 and (step < stride or step == stride and other < axis):
+                span += (view.shape[other] - 1) * step
+                if below == axis or step > magnitude(view.strides[below]):
+                    below = other
+        if view.shape[axis] > 1 and stride < span:
+            return axis if view.shape[axis] <= view.shape[below] else below
+    return -1
+
+
+cdef bint is_dense(const View* view) noexcept nogil:
+    """Whether the elements fill their memory once each, in any order."""
+    cdef Reach span = reach(view)
+    if span.high - span.low != size_of(view) * itemsize(view.dtype):
+        return size_of(view) == 0
+    return overlapping_axis(view) < 0
 
 
 cdef int64_t common_period(const View* view, int64_t period, int64_t least) noexcept nogil:
@@ -249,6 +277,16 @@ cdef bint same_elements(const View* a, const View* b) noexcept nogil:
         if a.shape[axis] > 1 and a.strides[axis] != b.strides[axis]:
             return False
     return True
+
+
+cdef bint same_layout(const View* a, const View* b) noexcept nogil:
+    cdef int axis
+    if a.ndim != b.ndim:
+        return False
+    for axis in range(a.ndim):
+        if a.shape[axis] != b.shape[axis]:
+            return False
+    return same_elements(a, b)
 
 
 cdef void split_complex(View* view) noexcept nogil:

@@ -24,6 +24,7 @@ from .dtypes cimport (
     code_of_numpy, is_signed, itemsize, promote, real_part,
 )
 from .foreign cimport describe, is_array_like, is_shareable, make_shareable, to_ndarray
+from .graph cimport is_tracked
 from .layout cimport MAX_RANK, append_axis, as_tuple, is_contiguous, shape_of, size_of
 from .scalars cimport (
     BECAME_INFINITE, NOT_A_SCALAR, OUT_OF_RANGE, STORED, greatest_integer, least_integer,
@@ -232,6 +233,11 @@ cdef class Reader:
     cdef inline object look_at_array(self, object node, View* leaf):
         """Describe a tensor or an ndarray, and return what keeps its memory; otherwise None."""
         if isinstance(node, Array):
+            if is_tracked(node):
+                raise RuntimeError(
+                    f"{self.operation}: a tensor in the list requires a gradient, which would be "
+                    "lost; use stack(), or detach() it"
+                )
             require_host((<Array>node).storage, self.operation, TypeError)
             return look(<Array>node, leaf)
         if type(node) is not cnp.ndarray:

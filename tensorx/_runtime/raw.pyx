@@ -47,7 +47,7 @@ def from_bytes(buffer, DType dtype not None, shape, str operation):
         )
     set_row_major(&view)
     view.data = <char*>PyMemoryView_GET_BUFFER(owner).buf
-    cdef Storage storage = borrow(owner, host_device())
+    cdef Storage storage = borrow(owner, host_device(), &view)
     if is_aligned(&view) and size_of(&view):
         return wrap(&view, storage, owner.readonly)
     return wrap(&view, copy_aligned(&view, storage, operation))

@@ -4,8 +4,9 @@ from cpython.number cimport PyIndex_Check
 from cpython.slice cimport PySlice_AdjustIndices, PySlice_Unpack
 from libc.stdint cimport int64_t
 
-from .array cimport Storage, copy_to_new, look, wrap
+from .array cimport Storage, look, wrap
 from .dtypes cimport COMPLEX, category, itemsize, real_part
+from .graph cimport tracked_copy
 from .layout cimport (
     MAX_RANK, append_axis, broadcast, checked_bytes, merge_shapes, parse_axes,
     parse_axis, parse_shape, saturated_index, shape_of, size_of, swap_in_view,
@@ -125,7 +126,7 @@ cdef Array reshape(Array array, object shape, object copy, str operation):
         raise ValueError(
             f"{operation}: these strides cannot give the shape {shape_of(&target)} without a copy"
         )
-    storage = copy_to_new(&source, storage, source.dtype, operation)
+    storage = tracked_copy(&source, storage, source.dtype, operation)
     find_strides(&target, &source)
     return wrap(&target, storage)
 

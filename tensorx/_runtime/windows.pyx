@@ -32,15 +32,22 @@ def diagonal_view(Array array not None, int64_t offset, axis1, axis2, str operat
     return wrap(&view, storage, array.readonly)
 
 
-def sliding_view(Array vector not None, int64_t width):
-    """Return the read-only matrix whose row i is vector[i : i + width]."""
+def window_view(Array array not None, int axis, int64_t size, int64_t step, int64_t gap):
+    """Return the windows along an axis, `step` apart, with their elements along a new last axis.
+
+    Those lie `gap` apart. The view is writable though it may overlap itself.
+    """
     cdef View view
-    cdef Storage storage = look(vector, &view)
-    if view.ndim != 1 or not 0 < width <= view.shape[0]:
-        raise ValueError("expected a vector that holds a window")
-    view.shape[0] -= width - 1
-    append_axis(&view, width, view.strides[0])
-    return wrap(&view, storage, True)
+    cdef Storage storage = look(array, &view)
+    if not 0 <= axis < view.ndim < MAX_RANK or min(size, step, gap, view.shape[axis]) < 1:
+        raise ValueError(f"the shape {shape_of(&view)} has no such windows")
+    cdef int64_t last = view.shape[axis] - 1, stride = view.strides[axis]
+    if size - 1 > last // gap:
+        raise ValueError(f"a window does not fit axis {axis} of {shape_of(&view)}")
+    view.shape[axis] = (last - (size - 1) * gap) // step + 1
+    view.strides[axis] = stride * step if view.shape[axis] > 1 else stride
+    append_axis(&view, size, stride * gap if size > 1 else stride)
+    return wrap(&view, storage, array.readonly)
 
 
 def pairs_view(Array array not None, str operation):

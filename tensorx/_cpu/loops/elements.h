@@ -63,4 +63,20 @@ template <class T> struct Access<Complex<T>> {
   }
 };
 
+// A vector's worth of real elements; or unless `whole` the first `count`, and zeros.
+template <class T, bool whole> TX_FN auto read_elements(const char* from, i64 count) {
+  if constexpr (whole) {
+    return Access<T>::read(from);
+  } else {
+    const auto raw = load_part<Vec<Unsigned<sizeof(T)>, Access<T>::lanes>>(from, count * sizeof(T));
+    return Access<T>::read(reinterpret_cast<const char*>(&raw));
+  }
+}
+
+template <class T, bool whole, class V> TX_FN void write_elements(char* to, V x, i64 count) {
+  if constexpr (whole) Access<T>::write(to, x, false);
+  else if constexpr (HalfWidth<T>) store_part(to, Access<T>::encoded(x), count * sizeof(T));
+  else store_part(to, x, count * sizeof(T));
+}
+
 TX_END

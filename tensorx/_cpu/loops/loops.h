@@ -3,6 +3,7 @@
 
 #include <stdint.h>
 
+#include "../../_scalar/fused_job.h"
 #include "../../_scalar/reduce_options.h"
 
 // A rectangle of elements. Strides are in bytes.
@@ -58,7 +59,8 @@ struct ScanKernel {
   bool follows_lines = false;
 };
 
-// `batch` products c = a b, or c += a b. In every tile, the elements of a row are adjacent.
+// `batch` products c = a b, or c += a b. The elements of a row are adjacent, but `multiply` takes
+// any strides in a.
 struct ProductJob {
   Tile a, b, c;
   int64_t m, n, k;
@@ -123,6 +125,19 @@ struct CompactJob {
   int itemsize;
 };
 
+struct FusedPlan {
+  int64_t tasks, scratch_bytes;
+  double nanoseconds;  // for one thread
+};
+
+// A kernel that walks its operands itself. No result depends on which thread does a task.
+struct FusedKernel {
+  const char* name;
+  uint8_t dtype;
+  FusedPlan (*plan)(const FusedJob*);
+  void (*work)(const void* job, int64_t begin, int64_t end, char* scratch);
+};
+
 struct Loops {
   // The lookups give null if there is no kernel for exactly that dtype.
   const MapKernel* (*find_map)(const char* name, int dtype);
@@ -140,6 +155,7 @@ struct Loops {
   PickLoop (*find_scatter)(const char* name, int source_dtype);
   int64_t (*count_true)(const char* mask, int64_t size);
   void (*compact)(const CompactJob*);
+  const FusedKernel* (*find_fused)(const char* name, int dtype);
 };
 
 // The table of that instruction set, or null if this processor cannot run it.

@@ -33,7 +33,8 @@ template <class T, class Semiring> struct Products {
         totals[r][v] = Add::template identity<V>();
         if (whole && v * sizeof(V) % 64 == 0) __builtin_prefetch(c + r * c_row + v * sizeof(V), 1);
       }
-    const char* end = a + job.k * sizeof(T);
+    const i64 a_column = job.a.column;
+    i64 left_to_do = job.k;
     do {
       V right[vectors];
       TX_UNROLL for (int v = 0; v < vectors; ++v) right[v] = fetch(b, v);
@@ -42,8 +43,8 @@ template <class T, class Semiring> struct Products {
         TX_UNROLL for (int v = 0; v < vectors; ++v)
           totals[r][v] = Semiring::step(totals[r][v], left, right[v]);
       }
-      a += sizeof(T), b += b_row;
-    } while (a != end);
+      a += a_column, b += b_row;
+    } while (--left_to_do);
     if (job.accumulate)
       TX_UNROLL for (int r = 0; r < rows; ++r)
         TX_UNROLL for (int v = 0; v < vectors; ++v)

@@ -21,6 +21,8 @@ const Kernel* find_kernel(const Kernel (&kernels)[count], const char* name, int 
   return find_kernel(kernels, count, name, dtype);
 }
 
+TX_FN i64 ceil_divide(i64 a, i64 b) { return (a + b - 1) / b; }
+
 // Calls f with a value of the type that stands for all elements of that size.
 template <class F> TX_FN auto by_size(int itemsize, F f) {
   switch (itemsize) {
@@ -47,5 +49,9 @@ PickLoop find_gather(int itemsize);
 PickLoop find_scatter(const char* name, int source_dtype);
 int64_t count_true(const char* mask, int64_t size);
 void compact(const CompactJob*);
+const FusedKernel* find_row_kernel(const char* name, int dtype);
+const FusedKernel* find_draw(const char* name, int dtype);
+const FusedKernel* find_attention(const char* name, int dtype);
+const FusedKernel* find_window_kernel(const char* name, int dtype);
 
 TX_END

@@ -76,8 +76,10 @@ TX_BINARY(pow, kIntegers | kSignless) {
 // How far index a leads along an axis of size b, in steps of c.
 TX_TERNARY(index_offset, kSigned) { return multiply(select(a < V{}, add(a, b), a), c); }
 
+TX_BINARY(multiply_high, kUnsigned) { return multiply_high(a, b); }
+
 using IntegerOps = List<bitwise_and_op, bitwise_or_op, bitwise_xor_op, bitwise_invert_op,
                         bitwise_left_shift_op, bitwise_right_shift_op, integer::floor_divide_op,
-                        integer::remainder_op, integer::pow_op, index_offset_op>;
+                        integer::remainder_op, integer::pow_op, index_offset_op, multiply_high_op>;
 
 TX_END

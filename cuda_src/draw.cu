@@ -1,0 +1,52 @@
+// Draws from a Threefry stream: a thread for each block of four words. Operands are contiguous.
+#include "walk.h"
+// After the conversions:
+#include "_scalar/fused/random.h"
+#include "_scalar/lookup.h"
+
+TX_BEGIN
+
+template <bool, Name name, class T> struct Draw {
+  using Given = Arguments<FusedJob, false, 0>;
+  using S = Choose<HalfWidth<T>, float, T>;
+  static constexpr bool kPairs = Float64<T> && !(name == "dropout");
+  static constexpr int kCount = kPairs ? 2 : 4;  // elements from a block
+  using Word = Choose<kPairs, u64, u32>;
+
+  static TX_FN void run(const Given& given) {
+    const FusedJob& job = given.job;
+    const i64 block = i64(blockIdx.x) * kThreads + threadIdx.x, offset = block * kCount * sizeof(T);
+    const int valid = min<i64>(kCount, job.sizes[kDrawn] - block * kCount);
+    if (block * kCount >= job.sizes[kDrawn]) return;
+    const auto read = [&](int i) {
+      const bool aligned = reinterpret_cast<u64>(job.at[i].data) % 16 == 0;
+      return load_bundle<T, kCount>(job.at[i].data + offset, sizeof(T), valid, aligned).items();
+    };
+    Items<T, kCount> items;
+    if constexpr (name == "threefry") {
+      using Block = Pack<u32, 4>;
+      items = bit_cast<Items<T, 4>>(threefry(bit_cast<Block>(read(1)), bit_cast<Block>(read(2))));
+    } else {
+      const auto words = bit_cast<Items<Word, kCount>>(Stream(job.sizes + kStream).block(block));
+      if constexpr (name == "dropout") items = read(1);
+#pragma unroll
+      for (int i = 0; i < kCount; ++i) {
+        if constexpr (name == "bits") {
+          items.at[i] = words.at[i];
+        } else if constexpr (name == "uniform") {
+          items.at[i] = cast<T>(uniform_from<T>(words.at[i]));
+        } else if constexpr (name == "normal") {
+          if (i % 2) continue;
+          const Complex<T> pair = normals_from<T>(words.at[i], words.at[i | 1]);
+          items.at[i] = pair.re, items.at[i | 1] = pair.im;
+        } else {
+          const S kept = cast<S>(items.at[i]) * S(job.numbers[0]);
+          items.at[i] = cast<T>(words.at[i] < job.sizes[kThreshold] ? S(0) : kept);
+        }
+      }
+    }
+    store_bundle(job.at[0].data + offset, items, sizeof(T), valid, true);
+  }
+};
+
+TX_END

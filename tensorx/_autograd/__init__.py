@@ -1,0 +1,1 @@
+"""Reverse-mode differentiation. Nothing here knows any operation."""

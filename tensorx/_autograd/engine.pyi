@@ -1,0 +1,6 @@
+from .._tensor import Tensor
+
+def accumulate(result: Tensor, seed: Tensor, frees: bool, records: bool) -> None: ...
+def differentiate(
+    result: Tensor, seed: Tensor, points: list[Tensor], frees: bool
+) -> tuple[list[Tensor | None], bool]: ...

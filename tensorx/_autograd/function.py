@@ -1,0 +1,123 @@
+"""Operations whose gradients the user states."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from .._core import TensorBase
+from .._dispatch.fill import new_tensor
+from .._runtime.convert import as_tensor
+from .._runtime.graph import count_writes, tracks
+from .._runtime.rules import Rule
+from .modes import Recording
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+
+
+class Context:
+    """What `forward` leaves for `backward`. It takes any attribute.
+
+    Tensors go through `save_for_backward`, which notices changes and keeps their history.
+    """
+
+    def __init__(self, needs_input_grad: tuple[bool, ...]) -> None:
+        self.needs_input_grad = needs_input_grad
+        self.saved_tensors: tuple[Any, ...] = ()
+
+    def save_for_backward(self, *tensors: Tensor | None) -> None:
+        """Keep these as `saved_tensors`."""
+        self.saved_tensors = tensors
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+        def __setattr__(self, name: str, value: Any) -> None: ...
+
+
+def _described(value: Any) -> tuple[Any, ...] | None:
+    return (value.shape, value.dtype, value.device) if isinstance(value, TensorBase) else None
+
+
+def _checked(name: str, position: int, gradient: Any, wanted: tuple[Any, ...]) -> Tensor | None:
+    if gradient is None:
+        return None
+    shape, _, device = wanted
+    gradient = as_tensor(gradient, f"{name}.backward", device)
+    given = gradient.shape[gradient.ndim - len(shape) :] if gradient.ndim >= len(shape) else None
+    if given is None or any(size not in (1, got) for size, got in zip(shape, given, strict=True)):
+        raise ValueError(
+            f"{name}.backward: gradient {position} has the shape {gradient.shape}, not {shape}"
+        )
+    checked: Tensor = gradient
+    return checked
+
+
+def _gradients(
+    g: list[Tensor | None],
+    name: str,
+    function: type[Function],
+    state: dict[str, Any],
+    saved: list[Any],
+    layouts: tuple[Any, Any],
+    needs: list[bool],
+) -> list[Tensor | None]:
+    inputs, outputs = layouts
+    context = Context(tuple(needs))
+    vars(context).update(state, needs_input_grad=tuple(needs), saved_tensors=tuple(saved))
+    # Each gets memory of its own, since the engine shares gradients and a rule may write to them.
+    given = [
+        (layout and new_tensor(*layout, True, name)) if each is None else each.copy()
+        for each, layout in zip(g, outputs, strict=True)
+    ]
+    found = function.backward(context, *given)
+    found = found if isinstance(found, tuple | list) else (found,)
+    if len(found) < len(inputs) or any(extra is not None for extra in found[len(inputs) :]):
+        raise ValueError(f"{name}.backward: expected {len(inputs)} gradients, not {len(found)}")
+    return [
+        _checked(name, i, found[i], layout) if needs[i] else None for i, layout in enumerate(inputs)
+    ]
+
+
+_RULE = Rule("a Function", ("name", "function", "state", "saved", "layouts"), _gradients)
+
+
+class Function:
+    """An operation with a gradient of its own. Subclass it, and call `apply`.
+
+    The static method `forward(ctx, *arguments)` returns a tensor or a tuple, and is not recorded.
+    `backward(ctx, *gradients)` gets a gradient for each result, and returns one or None for each
+    argument. If it is made of tensorx's operations, it can be differentiated in turn.
+    """
+
+    @staticmethod
+    def forward(ctx: Context, *arguments: Any, **options: Any) -> Any:
+        """Return the results."""
+        raise NotImplementedError("a Function needs a static method forward")
+
+    @staticmethod
+    def backward(ctx: Context, *gradients: Any, **_none: Any) -> Any:
+        """Return the gradients of the arguments."""
+        raise NotImplementedError("a Function needs a static method backward")
+
+    @classmethod
+    def apply(cls, *arguments: Any, **options: Any) -> Any:
+        """Run `forward` as one recorded step. Tensors that need gradients go by position."""
+        name = cls.__name__
+        listed = [item for each in arguments if isinstance(each, list | tuple) for item in each]
+        if tracks(*listed, *options.values()):
+            raise TypeError(f"{name}: pass each tensor that requires a gradient by position")
+        context = Context(tuple(map(tracks, arguments)))
+        writes = [count_writes(each) for each in arguments if tracks(each)]
+        with Recording(False):
+            value = cls.forward(context, *arguments, **options)
+        if not writes:
+            return value
+        if writes != [count_writes(each) for each in arguments if tracks(each)]:
+            raise RuntimeError(f"{name}: forward changed an argument that requires a gradient")
+        results = list(value) if isinstance(value, tuple) else [value]
+        state, saved = dict(vars(context)), list(context.saved_tensors)
+        del state["saved_tensors"]
+        layouts = tuple(map(_described, arguments)), tuple(map(_described, results))
+        results = _RULE.record(results, (name, cls, state, saved, layouts), arguments)
+        return tuple(results) if isinstance(value, tuple) else results[0]

@@ -1,0 +1,3 @@
+from .._tensor import Tensor
+
+def add_overlapping(part: Tensor, gradient: Tensor, fresh: bool) -> int: ...

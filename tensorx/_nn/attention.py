@@ -1,0 +1,215 @@
+"""Scaled dot-product attention."""
+
+from __future__ import annotations
+
+import math
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+from .._dispatch.fill import new_tensor
+from .._dispatch.fused import run_kernel
+from .._dispatch.reduction import reduce
+from .._ops.comparison import where
+from .._ops.dtypes import astype, computing_dtype
+from .._ops.moments import float_argument
+from .._ops.padding import pad
+from .._ops.products import matmul
+from .._ops.ranges import arange
+from .._random.default import dropout_terms, dropped
+from .._random.draws import probability
+from .._random.generator import DEFAULT
+from .._runtime.convert import tensor_beside
+from .._runtime.graph import is_recording, tracks
+from .._runtime.rules import Rule
+from .._runtime.views import common_shape
+from .fusing import as_real, through_twin
+from .softmax import along_last
+
+if TYPE_CHECKING:
+    from .._ops.annotations import Operand
+    from .._tensor import Tensor
+
+_NAME = "scaled_dot_product_attention"
+_BAND, _LEAST_TASKS = 64, 8
+
+
+class _Options(NamedTuple):
+    scale: float
+    causal: bool
+    dropout: float
+    stream: tuple[int, ...]
+
+
+# Below, tensors have the axes (batch, head, position, feature).
+def twin(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, *, options: _Options) -> Tensor:
+    """This holds all of the scores."""
+    dtype, group, queries, keys = q.dtype, q.shape[1] // max(k.shape[1], 1), q.shape[2], k.shape[2]
+    q, k, v = (astype(x, computing_dtype(dtype), copy=False) for x in (q, k, v))
+    k, v = k.repeat(group, 1), v.repeat(group, 1)
+    scores = (q * options.scale) @ k.mT
+    if mask is not None and mask.dtype.kind == "b":
+        scores = where(mask, scores, -math.inf)
+    elif mask is not None:
+        scores = where(mask == -math.inf, -math.inf, scores + mask)
+    if options.causal:
+        last = arange(keys - queries, keys, device=q.device)[:, None]
+        scores = where(arange(keys, device=q.device) <= last, scores, -math.inf)
+    blind = (scores == -math.inf).all(-1, keepdims=True)
+    weights = where(blind, 0, along_last("softmax", where(blind, 0, scores)))
+    if options.dropout:
+        whole_blocks = pad(weights, [(0, 0)] * 3 + [(0, -keys % 4)])
+        weights = dropped(whole_blocks, options.dropout, options.stream)[..., :keys]
+    return astype(weights @ v, dtype, copy=False)
+
+
+def _adjacent(x: Tensor) -> Tensor:
+    return x if x.strides[3] == x.itemsize else x.copy()
+
+
+def _laid_out_like(x: Tensor, shape: tuple[int, ...], zeroed: bool) -> Tensor:
+    """With positions outside heads if x has them so, which saves a copy when heads are merged."""
+    dtype = computing_dtype(x.dtype) if zeroed else x.dtype
+    if abs(x.strides[1]) >= abs(x.strides[2]):
+        return new_tensor(shape, dtype, x.device, zeroed, _NAME)
+    swapped = (shape[0], shape[2], shape[1], shape[3])
+    return new_tensor(swapped, dtype, x.device, zeroed, _NAME).transpose(1, 2)
+
+
+def _run(
+    kernel: str,
+    outputs: tuple[Tensor | None, ...],
+    operands: tuple[Tensor, Tensor, Tensor, Tensor | None],
+    extras: tuple[Tensor, ...],
+    options: _Options,
+    parts: int,
+) -> None:
+    q, k, v, mask = operands
+    threshold, kept_scale = dropout_terms(options.dropout)
+    sizes = (*q.shape[:2], k.shape[1], q.shape[2], *k.shape[2:], v.shape[3], options.causal)
+    sizes += (mask is not None and mask.dtype.kind == "b", parts, threshold, *options.stream)
+    inputs = (_adjacent(q), _adjacent(k), _adjacent(v), mask, *extras)
+    run_kernel(_NAME, kernel, q.dtype, outputs, inputs, sizes, (options.scale, kept_scale))
+
+
+def _gradients(
+    g: Tensor,
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    mask: Tensor | None,
+    summary: Tensor,
+    options: _Options,
+    out: Tensor,
+    needs: list[bool],
+) -> list[Tensor | None]:
+    if is_recording():
+        return through_twin(partial(twin, options=options), g, (q, k, v, mask), needs)
+    batch, key_heads = k.shape[:2]
+    # A thread owns the gradients of a key head, so where those are few the queries are split.
+    bands = q.shape[1] // key_heads * q.shape[2] // _BAND
+    parts = max(min(_LEAST_TASKS // (batch * key_heads), bands), 1) if q.device == "cpu" else 1
+    of_q = _laid_out_like(q, q.shape, False)
+    of_k, of_v = (_laid_out_like(x, (parts * batch, *x.shape[1:]), True) for x in (k, v))
+    wide = summary.dtype
+    delta = reduce(_NAME, "sum", g, 3, False, wide, wide, functor="multiply", other=out)
+    outputs = (None, summary.copy(), of_q, of_k, of_v)  # an output counts as written
+    _run("attention_backward", outputs, (q, k, v, mask), (_adjacent(g), delta), options, parts)
+    if parts > 1:
+        of_k, of_v = (x.reshape(parts, batch, *x.shape[1:]).sum(0) for x in (of_k, of_v))
+    return [of_q, of_k, of_v]
+
+
+_RULE = Rule(_NAME, ("q", "k", "v", "mask", "summary", "options"), _gradients)
+
+
+def _of_one_query(q: Tensor, k: Tensor, v: Tensor, scale: float) -> Tensor:
+    """Decoding: the scores are one row a head, and the lanes are better spent along the keys."""
+    batch, heads, _, depth = q.shape
+    grouped = q.reshape(batch, k.shape[1], -1, depth)
+    shape = (*grouped.shape[:3], k.shape[2])
+    scores = new_tensor(shape, computing_dtype(q.dtype), q.device, False, _NAME)
+    weights = along_last("softmax", matmul(grouped, k.mT, out=scores).mul_(scale))
+    out = new_tensor((*shape[:3], v.shape[3]), q.dtype, q.device, False, _NAME)
+    return matmul(weights, v, out=out).reshape(batch, heads, 1, -1)
+
+
+def _attend(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, options: _Options) -> Tensor:
+    if not (q.size and k.size and v.size) or tracks(mask):  # whose gradient is as large
+        return twin(q, k, v, mask, options=options)
+    recorded = tracks(q, k, v)
+    if q.shape[2] == 1 and mask is None and not recorded and not options.dropout:
+        return _of_one_query(q, k, v, options.scale)
+    out, summary = _laid_out_like(q, (*q.shape[:3], v.shape[3]), False), None
+    if recorded:
+        summary = new_tensor((*q.shape[:3], 2), computing_dtype(q.dtype), q.device, False, _NAME)
+    _run("attention", (out, summary, None, None, None), (q, k, v, mask), (), options, 1)
+    return _RULE.record(out, (q, k, v, mask, summary, options), (q, k, v))
+
+
+def _stacks(q: Tensor, k: Tensor, v: Tensor) -> tuple[tuple[int, ...], int, int]:
+    """Return the leading sizes before the heads, and the heads of queries and of keys."""
+    problem = None
+    if min(q.ndim, k.ndim, v.ndim) < 2:
+        problem = "each needs the axes (..., position, feature)"
+    elif q.shape[-1] != k.shape[-1]:
+        problem = "queries and keys differ in features"
+    elif k.shape[-2] != v.shape[-2]:
+        problem = "keys and values differ in number"
+    else:
+        heads, *others = (x.shape[-3] if x.ndim > 2 else 1 for x in (q, k, v))
+        key_heads = others[others[0] == 1]
+        heads = key_heads if heads == 1 else heads
+        if others[1] not in (1, key_heads) or (heads % key_heads if key_heads else heads):
+            problem = "the heads of keys and values must be equal, and divide those of queries"
+    if problem:
+        raise ValueError(f"{_NAME}: {problem}: {q.shape}, {k.shape} and {v.shape}")
+    stack = q.shape[:-3]
+    if not stack == k.shape[:-3] == v.shape[:-3]:
+        stack = common_shape([x.shape[:-3] for x in (q, k, v)], _NAME)
+    return stack, heads, key_heads
+
+
+def _four_axes(x: Tensor, stack: tuple[int, ...], rest: tuple[int, ...]) -> Tensor:
+    shape = (*stack, *rest)
+    return (x if x.shape == shape else x.broadcast_to(shape)).reshape(math.prod(stack), *rest)
+
+
+def scaled_dot_product_attention(
+    query: Operand,
+    key: Operand,
+    value: Operand,
+    attn_mask: Operand | None = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    *,
+    scale: float | None = None,
+    enable_gqa: bool = True,
+) -> Tensor:
+    """Return softmax(query @ key.mT * scale + attn_mask) @ value, a block of scores at a time.
+
+    The axes are (..., head, position, feature), and `scale` is by default 1 / sqrt(features).
+    Keys and values may have fewer heads, whatever `enable_gqa` is. A bool mask is true where a key
+    is seen. `is_causal` aligns the last query with the last key, so that a cache of keys works.
+    A query that sees no key gives zeros.
+    """
+    q, k, v = as_real(_NAME, query, key, value, required=3)
+    stack, heads, key_heads = _stacks(q, k, v)
+    (queries, depth), keys = q.shape[-2:], k.shape[-2]
+    scale = 1 / math.sqrt(depth or 1) if scale is None else float_argument(scale, "scale", _NAME)
+    dropout, mask = probability(dropout_p, _NAME), None
+    leading = (*stack, heads) if max(q.ndim, k.ndim, v.ndim) > 2 else ()
+    if attn_mask is not None:
+        mask, scores = tensor_beside(attn_mask, q, _NAME), (*leading, queries, keys)
+        if mask.dtype.kind not in "bf":
+            raise TypeError(f"{_NAME}: the mask must be bool or real floating, not {mask.dtype}")
+        if common_shape([mask.shape, scores], _NAME) != scores:
+            raise ValueError(f"{_NAME}: a mask of the shape {mask.shape} does not fit {scores}")
+        mask = (
+            mask if mask.dtype.kind == "b" else astype(mask, computing_dtype(q.dtype), copy=False)
+        )
+        mask = _four_axes(mask, stack, (heads, queries, keys))
+    words = math.prod(stack) * heads * queries * (keys + -keys % 4)
+    options = _Options(scale, bool(is_causal), dropout, DEFAULT.take(words) if dropout else ())
+    k, v = (_four_axes(x, stack, (key_heads, *x.shape[-2:])) for x in (k, v))
+    out = _attend(_four_axes(q, stack, (heads, queries, depth)), k, v, mask, options)
+    return out.reshape(*leading, *out.shape[2:])

@@ -1,0 +1,179 @@
+"""Pooling over windows of images."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any, Literal, overload
+
+from .._autograd.totals import add_overlapping
+from .._dispatch.fill import new_tensor
+from .._dispatch.fused import run_kernel
+from .._ops.comparison import where
+from .._ops.dtypes import astype, computing_dtype, integer_range
+from .._ops.ranges import arange
+from .._runtime.convert import as_tensor
+from .._runtime.graph import tracks
+from .._runtime.layout import integer_argument
+from .._runtime.rules import Rule, differentiable
+from .fusing import as_real
+from .windows import Size2d, Windows, as_images, pair, place_windows
+
+if TYPE_CHECKING:
+    from .._ops.annotations import Operand
+    from .._tensor import Tensor
+
+
+def _windows(
+    name: str,
+    x: Tensor,
+    kernel_size: Size2d,
+    stride: Size2d | None,
+    padding: Size2d,
+    dilation: Size2d,
+    ceil_mode: bool,
+) -> Windows:
+    kernel, before = pair(kernel_size, "kernel_size", 1, name), pair(padding, "padding", 0, name)
+    steps = kernel if stride is None else pair(stride, "stride", 1, name)
+    if any(2 * pad > taps for pad, taps in zip(before, kernel, strict=True)):
+        raise ValueError(f"{name}: the padding {before} is over half the kernel {kernel}")
+    gaps = pair(dilation, "dilation", 1, name)
+    return place_windows(name, x.shape[2:], kernel, steps, (before, before), gaps, bool(ceil_mode))
+
+
+def _by_kernel(name: str, kernel: str, x: Tensor, windows: Windows) -> list[Any] | None:
+    """Return the values in the computing dtype, and any places; None if a reduction is better."""
+    if windows.kernel[1] > 2 * windows.result[1] or not windows.suit_kernel(kernel, x):
+        return None
+    x, shape = astype(x, computing_dtype(x.dtype), copy=False), (*x.shape[:2], *windows.result)
+    out = new_tensor(shape, x.dtype, x.device, False, name)
+    places = new_tensor(shape, "int64", x.device, False, name) if kernel == "argmax_pool" else None
+    run_kernel(name, kernel, x.dtype, (out, places), (x.contiguous(),), windows.sizes(x, 0, 1))
+    return [out, places]
+
+
+def _maxima(x: Tensor, windows: Windows, located: bool) -> list[Any]:
+    if found := _by_kernel("max_pool2d", "argmax_pool" if located else "max_pool", x, windows):
+        return [astype(found[0], x.dtype, copy=False), found[1]]
+    lowest = -math.inf if x.dtype.kind == "f" else integer_range(x.dtype)[0]
+    patches = windows.on(windows.padded(x, lowest))
+    out = patches.max((4, 5))
+    if not located:
+        return [out, None]
+    numbers = arange(math.prod(windows.image), device=x.device).reshape(1, 1, *windows.image)
+    numbers = windows.on(windows.padded(numbers, -1)).flatten(4)
+    reaches = ((patches == out[..., None, None]) | patches.isnan()).flatten(4) & (numbers >= 0)
+    return [out, numbers.take_along_axis(reaches.argmax(4, keepdims=True))[..., 0]]
+
+
+def _of_maxima(g: Tensor, places: Tensor, windows: Windows) -> Tensor:
+    if windows.dilation != (1, 1):  # a window may then hold only padding
+        g = where(places < 0, 0, g)
+    planes = g.new_zeros((*g.shape[:2], math.prod(windows.image)))
+    planes.scatter_reduce_(2, places.flatten(2), g.flatten(2), "sum")
+    return planes.reshape(*g.shape[:2], *windows.image)
+
+
+_MAXIMA = Rule("max_pool2d", ("x", "places", "windows"), [_of_maxima])
+
+
+@overload
+def max_pool2d(
+    x: Operand,
+    /,
+    kernel_size: Size2d,
+    stride: Size2d | None = ...,
+    padding: Size2d = ...,
+    dilation: Size2d = ...,
+    ceil_mode: bool = ...,
+    return_indices: Literal[False] = ...,
+) -> Tensor: ...
+@overload
+def max_pool2d(
+    x: Operand,
+    /,
+    kernel_size: Size2d,
+    stride: Size2d | None = ...,
+    padding: Size2d = ...,
+    dilation: Size2d = ...,
+    ceil_mode: bool = ...,
+    *,
+    return_indices: Literal[True],
+) -> tuple[Tensor, Tensor]: ...
+def max_pool2d(
+    x: Operand,
+    /,
+    kernel_size: Size2d,
+    stride: Size2d | None = None,
+    padding: Size2d = 0,
+    dilation: Size2d = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Tensor | tuple[Tensor, Tensor]:
+    """Return each window's greatest element, and with `return_indices` its place in the plane.
+
+    The stride is by default the kernel's size. The first of equal elements has the gradient.
+    """
+    name = "max_pool2d"
+    x = as_tensor(x, name)
+    if x.dtype.kind in "bc":
+        raise TypeError(f"{name}: not defined for {x.dtype}")
+    images = as_images(x, name)
+    windows = _windows(name, images, kernel_size, stride, padding, dilation, ceil_mode)
+    out, places = _maxima(images.detach(), windows, bool(return_indices) or tracks(x))
+    out = _MAXIMA.record(out, (images, places, windows))
+    batch = ... if x.ndim == 4 else 0
+    return (out[batch], places[batch].copy()) if return_indices else out[batch]
+
+
+@differentiable([lambda g, windows: _spread(g, windows)])
+def _sums(x: Tensor, windows: Windows) -> Tensor:
+    if found := _by_kernel("avg_pool2d", "sum_pool", x, windows):
+        sums: Tensor = found[0]
+        return sums
+    return windows.on(windows.padded(x)).sum((4, 5), dtype=computing_dtype(x.dtype))
+
+
+@differentiable([lambda given, windows: _sums(given, windows)])
+def _spread(g: Tensor, windows: Windows) -> Tensor:
+    padded = g.new_zeros((*g.shape[:2], *windows.padded_size()))
+    patches = windows.on(padded)
+    add_overlapping(patches, g[..., None, None].broadcast_to(patches.shape), True)
+    return windows.interior(padded)
+
+
+def _counts(windows: Windows, with_padding: bool, like: Tensor) -> Tensor | int:
+    """Return how many elements each window covers."""
+    lengths = []
+    for size, count, taps, step, before, _ in zip(*windows, strict=True):
+        low, high = (-before, size + before) if with_padding else (0, size)
+        if low <= -before and (count - 1) * step - before + taps <= high:
+            lengths.append(taps)
+        else:
+            starts = arange(count, device=like.device) * step - before
+            lengths.append((starts + taps).clip(None, high) - starts.clip(low))
+    down, across = lengths
+    counts: Tensor | int = (down if isinstance(down, int) else down[:, None]) * across
+    return counts
+
+
+def avg_pool2d(
+    x: Operand,
+    /,
+    kernel_size: Size2d,
+    stride: Size2d | None = None,
+    padding: Size2d = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> Tensor:
+    """Return each window's mean, in which padding counts as zeros if `count_include_pad`."""
+    name = "avg_pool2d"
+    (given,) = as_real(name, x)
+    images = as_images(given, name)
+    windows = _windows(name, images, kernel_size, stride, padding, 1, ceil_mode)
+    if divisor_override is None:
+        divisor = _counts(windows, bool(count_include_pad), images)
+    elif not (divisor := integer_argument(divisor_override, "divisor_override", name)):
+        raise ValueError(f"{name}: divisor_override is 0")
+    out = astype(_sums(images, windows) / divisor, images.dtype, copy=False)
+    return out if given.ndim == 4 else out[0]

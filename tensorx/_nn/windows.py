@@ -1,0 +1,103 @@
+"""Where a kernel's windows lie on images."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+
+from .._dispatch.fused import has_kernel
+from .._ops.arguments import is_listed
+from .._ops.dtypes import computing_dtype
+from .._runtime.layout import integer_argument
+from .._runtime.windows import window_view
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+
+Size2d: TypeAlias = int | Sequence[int]
+Pair: TypeAlias = tuple[int, ...]
+
+
+def pair(value: Size2d, what: str, least: int, name: str) -> Pair:
+    given = list(value) if is_listed(value) and len(value) <= 2 else [value]
+    numbers = tuple(integer_argument(number, what, name) for number in given)
+    if not numbers or min(numbers) < least:
+        raise ValueError(f"{name}: {what} must be one or two integers of {least} or more: {value}")
+    return numbers[0], numbers[-1]
+
+
+def as_images(x: Tensor, name: str) -> Tensor:
+    if x.ndim not in (3, 4) or 0 in x.shape[-2:]:
+        raise ValueError(
+            f"{name}: expected the axes ([batch,] channel, row, column), not {x.shape}"
+        )
+    return x if x.ndim == 4 else x[None]
+
+
+class Windows(NamedTuple):
+    """Each field has a number for rows and one for columns."""
+
+    image: Pair
+    result: Pair
+    kernel: Pair
+    stride: Pair
+    padding: Pair  # before the image; after it comes as much as the result needs
+    dilation: Pair
+
+    def padded_size(self) -> Pair:
+        return tuple(
+            max(before + size, (count - 1) * step + (taps - 1) * gap + 1)
+            for size, count, taps, step, before, gap in zip(*self, strict=True)
+        )
+
+    def interior(self, padded: Tensor) -> Tensor:
+        (top, left), (height, width) = self.padding, self.image
+        return padded[..., top : top + height, left : left + width]
+
+    def padded(self, x: Tensor, value: float = 0) -> Tensor:
+        if self.padded_size() == self.image:
+            return x
+        padded = x.new_zeros((*x.shape[:2], *self.padded_size()))
+        self.interior(padded.fill_(value) if value else padded).fill_(x)
+        return padded
+
+    def on(self, padded: Tensor) -> Tensor:
+        """Return a view with the axes (batch, channel, row, column, tap down, tap across)."""
+        for axis in range(2):
+            padded = window_view(
+                padded, 2 + axis, self.kernel[axis], self.stride[axis], self.dilation[axis]
+            )
+        return padded[:, :, : self.result[0], : self.result[1]]
+
+    def suit_kernel(self, kernel: str, x: Tensor) -> bool:
+        height, width = self.padded_size()
+        small = (height + 64) * (width + 64 * self.stride[1]) < 1 << 30
+        return small and x.size > 0 and has_kernel(kernel, computing_dtype(x.dtype), x.device)
+
+    def sizes(self, x: Tensor, out_channels: int, groups: int) -> tuple[int, ...]:
+        """Return what _cpu/loops/windows.cpp calls the geometry."""
+        return (*x.shape, out_channels, *(n for field in self[1:] for n in field), groups)
+
+
+def place_windows(
+    name: str,
+    image: Pair,
+    kernel: Pair,
+    stride: Pair,
+    padding: tuple[Pair, Pair],
+    dilation: Pair,
+    ceil_mode: bool = False,
+) -> Windows:
+    result = []
+    for size, taps, step, before, after, gap in zip(
+        image, kernel, stride, *padding, dilation, strict=True
+    ):
+        room = before + size + after - (taps - 1) * gap - 1
+        count = (-(-room // step) if ceil_mode else room // step) + 1
+        result.append(count - (ceil_mode and (count - 1) * step >= before + size))
+    if min(result) < 1:
+        raise ValueError(
+            f"{name}: a kernel of {kernel} with the dilation {dilation} does not fit images of "
+            f"{image} with the padding {padding[0]}"
+        )
+    return Windows(image, tuple(result), kernel, stride, padding[0], dilation)

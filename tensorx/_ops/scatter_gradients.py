@@ -1,0 +1,88 @@
+"""The gradients of reading and writing through indices."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+from .._runtime.graph import is_recording
+from .._runtime.rules import Rule
+from .comparison import where
+from .ranges import arange
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+
+Shape = tuple[int, ...]
+
+
+def _gathered(g: Tensor, index: Tensor, axis: int, shape: Shape) -> Tensor:
+    whole = (*g.shape[:axis], shape[axis], *g.shape[axis + 1 :])  # the others may be broadcast
+    return g.new_zeros(whole).scatter_reduce_(axis, index.broadcast_to(g.shape), g, "sum")
+
+
+def _taken(g: Tensor, index: Tensor, axis: int, shape: Shape) -> Tensor:
+    before, after = math.prod(shape[:axis]), math.prod(shape[axis + 1 :])
+    slices, index = g.reshape(before, index.size, after), index.reshape(1, index.size, 1)
+    return _gathered(slices, index, 1, (before, shape[axis], after)).reshape(shape)
+
+
+def _taken_flat(g: Tensor, index: Tensor, shape: Shape) -> Tensor:
+    return _taken(g, index, 0, (math.prod(shape),)).reshape(shape)
+
+
+for _key, _gradient in {"gather": _gathered, "take": _taken, "take flat": _taken_flat}.items():
+    Rule("index", ("x", "index", "name", "axis", "shape"), [_gradient], key=_key)
+
+
+def of_target(g: Tensor, index: Tensor, axis: int) -> Tensor:
+    return g.scatter(axis, index, 0)
+
+
+def of_source(g: Tensor, index: Tensor, axis: int) -> Tensor:
+    """Of the writes to one place, only the last has a gradient."""
+    turns = arange(index.shape[axis], device=g.device).reshape(-1, *[1] * (g.ndim - axis - 1))
+    last = index.new_zeros(g.shape).scatter_(axis, index, turns.broadcast_to(index.shape))
+    return where(last.gather(axis, index) == turns, g.gather(axis, index), 0)
+
+
+def of_sum(
+    g: Tensor, index: Tensor, axis: int, reduce: str, include_self: bool
+) -> tuple[Tensor, Tensor]:
+    if reduce == "mean":
+        g = g / index.new_ones(g.shape).scatter_reduce_(axis, index, 1, "sum", include_self)
+    return g if include_self else of_target(g, index, axis), g.gather(axis, index)
+
+
+def of_selection(
+    g: Tensor,
+    target: Tensor,
+    source: Tensor,
+    index: Tensor,
+    axis: int,
+    reduce: str,
+    include_self: bool,
+    out: Tensor,
+) -> tuple[Tensor, Tensor]:
+    source = source.broadcast_to(index.shape)
+    if reduce == "prod":
+        own = target if include_self else target.scatter(axis, index, 1)
+        of_own, of_given = _of_product(g, own, source, index, axis, out)
+        return of_own if include_self else of_target(of_own, index, axis), of_given
+    holds = (target == out) | target.isnan()
+    holds = holds if include_self else holds.scatter(axis, index, False)
+    reaches = (source == out.gather(axis, index)) | source.isnan()
+    g = g / holds.astype("int64").scatter_reduce_(axis, index, reaches, "sum")
+    return where(holds, g, 0), where(reaches, g.gather(axis, index), 0)
+
+
+def _of_product(
+    g: Tensor, target: Tensor, source: Tensor, index: Tensor, axis: int, out: Tensor
+) -> tuple[Tensor, Tensor]:
+    zeros = (target == 0).astype("int64").scatter_reduce_(axis, index, source == 0, "sum")
+    if is_recording() and (zeros > 1).any():
+        raise RuntimeError("scatter_reduce: no second derivative of a product of several zeros")
+    own, given = where(target == 0, 1, target), where(source == 0, 1, source)
+    rest = where(zeros == 1, own.scatter_reduce(axis, index, given, "prod"), 0)
+    of_given = where(source == 0, rest.gather(axis, index), out.gather(axis, index) / given)
+    return g * where(target == 0, rest, out / own).conj(), g.gather(axis, index) * of_given.conj()

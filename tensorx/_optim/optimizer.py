@@ -1,0 +1,179 @@
+"""What optimizers share: their parameters, settings and stored state."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
+
+from .._autograd.modes import Recording
+from .._core import TensorBase
+from .._dispatch.fill import new_tensor
+from .._dispatch.fused import run_kernel
+from .._ops.complexes import view_as_real
+from .._ops.dtypes import computing_dtype
+from .._ops.moments import float_argument
+from .._runtime.array import lasting
+from .._runtime.convert import convert
+from .._runtime.graph import is_leaf
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+
+Parameters: TypeAlias = "Iterable[Tensor] | Mapping[str, Tensor]"
+STATE_VERSION = 1
+_ROW = 4096  # elements in a task
+
+
+def named_tensors(params: Parameters, operation: str) -> dict[str, Tensor]:
+    """Return each tensor once, by its first key or position: tied weights are one parameter."""
+    if isinstance(params, TensorBase) or not isinstance(params, Iterable):
+        raise TypeError(f"{operation}: expected an iterable or a dict of tensors, as in [x]")
+    if isinstance(params, set | frozenset):
+        raise TypeError(f"{operation}: a set has no order to store a state by; use a list")
+    found: dict[int, tuple[str, Tensor]] = {}
+    for key, x in params.items() if isinstance(params, Mapping) else enumerate(params):
+        if not isinstance(x, TensorBase):
+            raise TypeError(f"{operation}: parameter {key!r} is {type(x).__name__}, not a tensor")
+        found.setdefault(id(x), (str(key), x))
+    if len(named := dict(found.values())) != len(found):
+        raise ValueError(f"{operation}: the keys must differ as text")
+    return named
+
+
+def _flat(x: Tensor) -> Tensor:
+    """Return rows of real numbers, as a kernel takes them: the first, and a stride to the next."""
+    numbers = (view_as_real(x) if x.dtype.kind == "c" else x).reshape(-1)
+    return numbers[::_ROW]
+
+
+class Optimizer:
+    """Settings are attributes, which may be changed between steps."""
+
+    _SETTINGS: ClassVar[tuple[str, ...]]
+    _BUFFERS: ClassVar[tuple[str, ...]]
+
+    def __init__(self, params: Parameters) -> None:
+        self._name = name = type(self).__name__
+        self._params = named_tensors(params, name)
+        self._steps: dict[str, int] = {}
+        self._buffers: dict[str, Tensor] = {}
+        if not self._params:
+            raise ValueError(f"{name}: there are no parameters")
+        for key, x in self._params.items():
+            if x.dtype.kind not in "fc":
+                raise TypeError(f"{name}: parameter {key!r} is {x.dtype}, which has no gradient")
+            if not is_leaf(x):
+                raise ValueError(
+                    f"{name}: parameter {key!r} is a result of other tensors, so it gets no grad; "
+                    "call requires_grad_() after scaling, casting or moving it"
+                )
+        self._check_settings()
+
+    def _check(self, what: str, value: float, below: float = math.inf) -> None:
+        if not 0 <= float_argument(value, what, self._name) < below:
+            raise ValueError(f"{self._name}: {what} must be from 0 up to {below}, not {value}")
+
+    def _check_settings(self) -> None:
+        raise NotImplementedError
+
+    def _update(self, key: str, x: Tensor, gradient: Tensor, step: int) -> None:
+        raise NotImplementedError
+
+    def _buffer(self, key: str, what: str, x: Tensor) -> Tensor:
+        name, dtype = f"{what}/{key}", computing_dtype(x.dtype)
+        if name not in self._buffers:
+            self._buffers[name] = lasting(new_tensor(x.shape, dtype, x.device, True, self._name))
+        buffer = self._buffers[name]
+        if buffer.shape != x.shape or buffer.dtype is not dtype:
+            raise ValueError(f"{self._name}: parameter {key!r} no longer fits its state")
+        return buffer
+
+    def _run(
+        self,
+        kernel: str,
+        x: Tensor,
+        buffers: tuple[Tensor | None, ...],
+        gradient: Tensor,
+        option: bool,
+        numbers: tuple[float, ...],
+    ) -> None:
+        dense = x.contiguous()
+        rows = _flat(dense)
+        outputs = (rows, *[each if each is None else _flat(each) for each in buffers])
+        sizes = (len(rows), _ROW, dense.nbytes // rows.itemsize, 1, option)
+        inputs = (_flat(gradient.contiguous()),)
+        run_kernel(self._name, kernel, rows.dtype, outputs, inputs, sizes, numbers)
+        if dense is not x:
+            x.fill_(dense)
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        """Forget the parameters' gradients, or fill them with zeros."""
+        for x in self._params.values():
+            x.grad = None if set_to_none or x.grad is None else lasting(x.new_zeros(x.shape))
+
+    def step(self) -> None:
+        """Update in place each parameter that has a gradient."""
+        self._check_settings()
+        with Recording(False):
+            learning = {key: x for key, x in self._params.items() if x.grad is not None and x.size}
+            for key, x in learning.items():  # first, so that a refused step changes none
+                if x._readonly:
+                    raise ValueError(f"{self._name}: parameter {key!r} is read-only; copy() it")
+            for key, x in learning.items():
+                step = self._steps.get(key, 0) + 1
+                self._update(key, x, x.grad, step)  # type: ignore[arg-type]
+                self._steps[key] = step
+
+    def state_dict(self) -> dict[str, Tensor]:
+        """Return a copy of the settings and the state, as tensors that `tensorx.save` takes."""
+        numbers: dict[str, Any] = {f"{self._name}/version": STATE_VERSION}
+        numbers |= {f"step/{key}": self._steps.get(key, 0) for key in self._params}
+        state = {key: convert(n, "int64", "cpu", None, self._name) for key, n in numbers.items()}
+        for what in self._SETTINGS:
+            state[f"setting/{what}"] = convert(getattr(self, what), "float64", "cpu", True, what)
+        return state | {key: buffer.copy() for key, buffer in self._buffers.items()}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Take over a copy of what `state_dict` gave. If it does not fit, nothing changes."""
+        name = "load_state_dict"
+        if not isinstance(state, Mapping):
+            raise TypeError(f"{name}: expected a dict, not {type(state).__name__}")
+        left = dict(state)
+
+        def take(key: str, shape: tuple[int, ...], dtype: object, device: object = "cpu") -> Tensor:
+            if key not in left:
+                raise ValueError(f"{name}: {key!r} is missing, so this is another's state")
+            value = convert(left.pop(key), dtype, device, True, name).detach()
+            if value.shape != shape:
+                raise ValueError(f"{name}: {key!r} has the shape {value.shape}, not {shape}")
+            return lasting(value)
+
+        if (version := int(take(f"{self._name}/version", (), "int64"))) != STATE_VERSION:
+            raise ValueError(
+                f"{name}: the state is in format version {version}, and this tensorx reads up to "
+                f"version {STATE_VERSION}"
+            )
+        loaded = object.__new__(type(self))
+        vars(loaded).update(vars(self), _steps={}, _buffers={})
+        for what in self._SETTINGS:
+            now = getattr(self, what)
+            value = take(f"setting/{what}", (2,) if what == "betas" else (), "float64").tolist()
+            kind = tuple if what == "betas" else bool if isinstance(now, bool) else float
+            setattr(loaded, what, kind(value))
+        loaded._check_settings()
+        for key, x in self._params.items():
+            loaded._steps[key] = step = int(take(f"step/{key}", (), "int64"))
+            if step < 0:
+                raise ValueError(f"{name}: parameter {key!r} has taken {step} steps")
+            for what in self._BUFFERS:
+                if f"{what}/{key}" in left or (step and loaded._always_has(what)):
+                    buffer = take(f"{what}/{key}", x.shape, computing_dtype(x.dtype), x.device)
+                    loaded._buffers[f"{what}/{key}"] = buffer
+        if left:
+            raise ValueError(f"{name}: {next(iter(left))!r} belongs to no parameter")
+        vars(self).update(vars(loaded))
+
+    def _always_has(self, _buffer: str) -> bool:
+        """Whether a parameter that has taken a step must have that buffer."""
+        return False

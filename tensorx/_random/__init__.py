@@ -1,0 +1,1 @@
+"""Random numbers from Threefry streams."""

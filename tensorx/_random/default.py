@@ -1,0 +1,129 @@
+"""Draws from the default stream."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from .._dispatch.fill import fill, new_tensor, tracked_if
+from .._dispatch.fused import run_kernel
+from .._ops.comparison import where
+from .._ops.complexes import view_as_complex
+from .._ops.joining import stack
+from .._runtime.convert import as_tensor
+from .._runtime.dtypes import float64
+from .._runtime.rules import differentiable
+from . import draws
+from .generator import DEFAULT
+
+if TYPE_CHECKING:
+    from .._ops.annotations import DeviceLike, DTypeLike, Operand, Shape
+    from .._tensor import Tensor
+
+
+def rand(
+    shape: Shape,
+    *,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """Return numbers drawn evenly from [0, 1)."""
+    return tracked_if(draws.uniform(DEFAULT, "rand", shape, dtype, device), requires_grad, "rand")
+
+
+def randn(
+    shape: Shape,
+    *,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """Return numbers drawn from the standard normal distribution."""
+    return tracked_if(draws.normal(DEFAULT, "randn", shape, dtype, device), requires_grad, "randn")
+
+
+def randint(
+    low: int = 0,
+    high: Shape | None = None,
+    shape: Shape | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+) -> Tensor:
+    """Return integers below `high`: call it as randint(high, shape) or randint(low, high, shape)."""
+    if shape is None and isinstance(high, tuple | list):
+        shape, high = high, None
+    if shape is None:
+        raise TypeError("randint: expected (high, shape) or (low, high, shape), with a tuple shape")
+    limits = (0, low) if high is None else (low, high)
+    return draws.integers(DEFAULT, "randint", shape, dtype, device, *limits)  # type: ignore[arg-type]
+
+
+def randperm(
+    n: int, /, *, dtype: DTypeLike | None = None, device: DeviceLike | None = None
+) -> Tensor:
+    """Return the integers below n in a random order."""
+    return draws.permutation(DEFAULT, "randperm", n, dtype, device)
+
+
+def bernoulli_(x: Tensor, /, p: Operand = 0.5) -> Tensor:
+    """Set each element to 1 with the probability p, and otherwise to 0. Return this tensor."""
+    return fill(x, draws.bernoulli(DEFAULT, "bernoulli_", x.shape, x.device, p), "bernoulli_")
+
+
+def dropout_terms(p: float) -> tuple[int, float]:
+    """Return the least word that keeps an element, and what that is then multiplied by."""
+    return min(round(p * (1 << 32)), (1 << 32) - 1), 1 / (1 - p) if p < 1 else 0.0
+
+
+@differentiable([lambda g, p, stream: dropped(g, p, stream)])
+def dropped(x: Tensor, p: float, stream: tuple[int, ...]) -> Tensor:
+    """The gradient draws the same words again, so no mask is stored."""
+    if x.dtype.kind == "c":
+        return view_as_complex(stack([dropped(part, p, stream) for part in (x.real, x.imag)], -1))
+    out, (threshold, scale) = (
+        new_tensor(x.shape, x.dtype, x.device, False, "dropout"),
+        dropout_terms(p),
+    )
+    if out.size:
+        sizes = (out.size, threshold, *stream)
+        run_kernel("dropout", "dropout", x.dtype, (out,), (x.contiguous(),), sizes, (scale,))
+    return out
+
+
+def dropout(x: Operand, /, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
+    """Zero each element with the probability p, and divide the others by 1 - p.
+
+    It returns x itself unless `training`, or if p is 0.
+    """
+    x, p = as_tensor(x, "dropout"), draws.probability(p, "dropout")
+    if x.dtype.kind not in "fc":
+        raise TypeError(f"dropout: not defined for {x.dtype}")
+    if not training or p == 0:
+        return x
+    result = dropped(x[...], p, DEFAULT.take(x.size))
+    return fill(x, result, "dropout") if inplace else result
+
+
+def dropout_(x: Tensor, /, p: float = 0.5, training: bool = True) -> Tensor:
+    """Apply `dropout` in place, and return this tensor."""
+    return dropout(x, p, training, True)
+
+
+def topp(x: Operand, /, p: float) -> Tensor:
+    """Draw a position from each row of probabilities, in a last axis of size 1.
+
+    A position is left out if those that are likelier hold more than the share p of the row.
+    """
+    x, p = as_tensor(x, "topp").detach(), draws.probability(p, "topp")
+    if x.dtype.kind != "f":
+        raise TypeError(f"topp: expected real floating probabilities, not {x.dtype}")
+    if x.shape[-1:] in ((), (0,)):
+        raise ValueError(f"topp: no probabilities on the last axis of {x.shape}")
+    falling = x.sort(-1, descending=True)
+    held = falling.cumulative_sum(-1, dtype=float64)
+    total = held[..., -1:]
+    if not ((falling[..., -1:] >= 0) & (total > 0) & total.isfinite()).all():
+        raise ValueError("topp: probabilities must be finite, 0 or more, and not all 0")
+    least = falling.take_along_axis((held[..., :-1] <= p * total).sum(-1, keepdims=True))
+    return draws.by_weight(DEFAULT, "topp", where(x >= least, x, 0), x.shape[:-1])[..., None]

@@ -1,0 +1,221 @@
+"""The distributions, on a cursor. Each checks its arguments before it takes any block."""
+
+from __future__ import annotations
+
+import math
+import operator
+from typing import TYPE_CHECKING
+
+from .._dispatch.elementwise import Elementwise
+from .._dispatch.fill import new_tensor
+from .._dispatch.fused import run_kernel
+from .._dispatch.reduction import reduce
+from .._ops.dtypes import (
+    astype,
+    computing_dtype,
+    finfo,
+    integer_range,
+    is_python_scalar,
+    real_dtype,
+)
+from .._ops.moments import float_argument
+from .._ops.rounding import nextafter
+from .._ops.searching import searchsorted
+from .._runtime.convert import as_tensor, convert
+from .._runtime.defaults import default_float
+from .._runtime.device import as_device
+from .._runtime.dtypes import DType, as_dtype, float64, int64, uint32, uint64
+from .._runtime.layout import integer_argument, normalize_axis, normalize_shape
+from .._runtime.views import common_shape
+
+if TYPE_CHECKING:
+    from .._ops.annotations import DeviceLike, DTypeLike, Operand, Shape
+    from .._tensor import Tensor
+    from .generator import Cursor
+
+_MULTIPLY_HIGH = Elementwise("integers", functor="multiply_high")
+
+
+def _filled(
+    cursor: Cursor, name: str, kernel: str, shape: Shape, dtype: DType, device: DeviceLike | None
+) -> Tensor:
+    out = new_tensor(shape, dtype, device, False, name)
+    element = uint32 if kernel == "bits" else real_dtype(dtype)
+    count = out.nbytes // element.itemsize
+    stream = cursor.take(count * (2 if element is float64 else 1))
+    if count:
+        run_kernel(name, kernel, element, (out,), (), (count, 0, *stream))
+    return out
+
+
+def _floating(dtype: DTypeLike | None, kinds: str, name: str) -> DType:
+    dtype = default_float() if dtype is None else as_dtype(dtype, name)
+    if dtype.kind not in kinds:
+        raise TypeError(f"{name}: not defined for {dtype}")
+    return dtype
+
+
+def uniform(
+    cursor: Cursor,
+    name: str,
+    shape: Shape,
+    dtype: DTypeLike | None,
+    device: DeviceLike | None,
+    low: float = 0.0,
+    high: float = 1.0,
+) -> Tensor:
+    low, high = float_argument(low, "low", name), float_argument(high, "high", name)
+    if (low, high) == (0, 1):
+        return _filled(cursor, name, "uniform", shape, _floating(dtype, "fc", name), device)
+    dtype = _floating(dtype, "f", name)
+    if not finfo(dtype).min <= low <= high <= finfo(dtype).max:
+        raise ValueError(f"{name}: from {low} to {high} is not a range of {dtype}")
+    x = _filled(cursor, name, "uniform", shape, computing_dtype(dtype), device)
+    if high - low <= finfo(x).max:
+        x = x.mul_(high - low).add_(low)
+    else:
+        x = x.mul_(high / 2 - low / 2).add_(low / 2).mul_(2)
+    ends = convert([high, low], dtype, "cpu", None, name)
+    return astype(x, dtype, copy=False).clip_(None, float(nextafter(*ends)))
+
+
+def normal(
+    cursor: Cursor,
+    name: str,
+    shape: Shape,
+    dtype: DTypeLike | None,
+    device: DeviceLike | None,
+    mean: float = 0.0,
+    std: float = 1.0,
+) -> Tensor:
+    dtype = _floating(dtype, "fc", name)
+    mean, std = float_argument(mean, "mean", name), float_argument(std, "std", name)
+    if not std >= 0:
+        raise ValueError(f"{name}: std must be 0 or more, not {std}")
+    x = _filled(cursor, name, "normal", shape, computing_dtype(dtype), device)
+    std *= math.sqrt(0.5) if dtype.kind == "c" else 1
+    x = x if std == 1 else x.mul_(std)
+    return astype(x if mean == 0 else x.add_(mean), dtype, copy=False)
+
+
+def _open_fractions(
+    cursor: Cursor, name: str, shape: Shape, dtype: DType, device: DeviceLike | None
+) -> Tensor:
+    """With the 0 of `uniform` moved half a step up."""
+    x = _filled(cursor, name, "uniform", shape, computing_dtype(dtype), device)
+    return x.clip_(finfo(x).eps / 4)
+
+
+def exponential(
+    cursor: Cursor, shape: Shape, dtype: DTypeLike | None, device: DeviceLike | None, rate: float
+) -> Tensor:
+    name = "exponential"
+    dtype, rate = _floating(dtype, "f", name), float_argument(rate, "rate", name)
+    if not rate > 0:
+        raise ValueError(f"{name}: the rate must be positive, not {rate}")
+    x = _open_fractions(cursor, name, shape, dtype, device).log_().div_(-rate)
+    return astype(x, dtype, copy=False)
+
+
+def gumbel(
+    cursor: Cursor, shape: Shape, dtype: DTypeLike | None, device: DeviceLike | None
+) -> Tensor:
+    dtype = _floating(dtype, "f", "gumbel")
+    x = _open_fractions(cursor, "gumbel", shape, dtype, device).log_().neg_().log_().neg_()
+    return astype(x, dtype, copy=False)
+
+
+def integers(
+    cursor: Cursor,
+    name: str,
+    shape: Shape,
+    dtype: DTypeLike | None,
+    device: DeviceLike | None,
+    low: int,
+    high: int,
+) -> Tensor:
+    """A fraction of 64 or 128 bits times the count, so no value is 2**-32 likelier than another."""
+    dtype = int64 if dtype is None else as_dtype(dtype, name)
+    if dtype.kind not in "iu":
+        raise TypeError(f"{name}: not defined for {dtype}")
+    for limit in (low, high):
+        integer_argument(limit, "a limit", name)
+    low, count = operator.index(low), operator.index(high) - operator.index(low)
+    lowest, highest = integer_range(dtype)
+    if low < lowest or low + count - 1 > highest:
+        raise OverflowError(f"{name}: the range does not fit {dtype}")
+    if count < 1:
+        raise ValueError(f"{name}: low must be less than high, not {low} and {high}")
+    x = _filled(cursor, name, "bits", shape, uint64, device)
+    if count <= 1 << 32:
+        _MULTIPLY_HIGH.binary(x, count, x)
+    elif count < 1 << 64:
+        finer = _filled(cursor, name, "bits", shape, uint64, device)
+        rest = x * count
+        carry = _MULTIPLY_HIGH.binary(finer, count, finer).add_(rest) < rest
+        _MULTIPLY_HIGH.binary(x, count, x).add_(carry)
+    x = x.add_(low % (1 << 64)) if low else x
+    return x.view(dtype) if dtype.itemsize == 8 else astype(x, dtype)
+
+
+def probability(p: float, name: str) -> float:
+    p = float_argument(p, "p", name)
+    if not 0 <= p <= 1:
+        raise ValueError(f"{name}: p must be from 0 to 1, not {p}")
+    return p
+
+
+def bernoulli(
+    cursor: Cursor, name: str, shape: Shape | None, device: DeviceLike | None, p: Operand
+) -> Tensor:
+    """True where a word is below p * 2**32."""
+    if is_python_scalar(p):
+        threshold = math.ceil(probability(p, name) * (1 << 32))  # type: ignore[arg-type]
+        return (
+            _filled(cursor, name, "bits", () if shape is None else shape, uint32, device)
+            < threshold
+        )
+    p = as_tensor(p, name, None if device is None else as_device(device, name)).detach()
+    shape = p.shape if shape is None else normalize_shape(shape, name)
+    if common_shape([p.shape, shape], name) != shape:
+        raise ValueError(f"{name}: p has the shape {p.shape}, which does not fit {shape}")
+    if not ((p >= 0) & (p <= 1)).all():
+        raise ValueError(f"{name}: every p must be from 0 to 1")
+    return _filled(cursor, name, "bits", shape, uint32, p.device) < astype(p, float64).mul_(1 << 32)
+
+
+def permutation(
+    cursor: Cursor, name: str, n: int, dtype: DTypeLike | None, device: DeviceLike | None
+) -> Tensor:
+    n, dtype = integer_argument(n, "n", name), int64 if dtype is None else as_dtype(dtype, name)
+    if dtype.kind not in "iu":
+        raise TypeError(f"{name}: not defined for {dtype}")
+    if n - 1 > integer_range(dtype)[1]:
+        raise OverflowError(f"{name}: {n - 1} does not fit {dtype}")
+    return astype(_filled(cursor, name, "bits", n, uint64, device).argsort(), dtype, copy=False)
+
+
+def by_weight(cursor: Cursor, name: str, weights: Tensor, shape: tuple[int, ...]) -> Tensor:
+    """Positions on the last axis, as likely as their weights, which are valid."""
+    ends = weights.cumulative_sum(-1, dtype=float64)
+    marks = _filled(cursor, name, "uniform", shape, float64, weights.device).mul_(ends[..., -1])
+    if ends.size == ends.shape[-1]:
+        return searchsorted(ends.flatten(), marks, side="right")
+    return reduce(
+        name, "sum", ends, -1, False, float64, int64, functor="less_equal", other=marks[..., None]
+    )
+
+
+def categorical(cursor: Cursor, logits: Operand, shape: Shape | None, axis: int) -> Tensor:
+    name = "categorical"
+    logits = as_tensor(logits, name).detach()
+    if logits.dtype.kind == "c":
+        raise TypeError(f"{name}: not defined for {logits.dtype}")
+    axis = normalize_axis(axis, logits.ndim, name)
+    logits = logits.permute([*(each for each in range(logits.ndim) if each != axis), axis])
+    shape = logits.shape[:-1] if shape is None else normalize_shape(shape, name)
+    if common_shape([logits.shape[:-1], shape], name) != shape:
+        raise ValueError(f"{name}: {logits.shape[:-1]} distributions do not fit the shape {shape}")
+    if not logits.shape[-1] or not (peaks := logits.max(-1, keepdims=True)).isfinite().all():
+        raise ValueError(f"{name}: each distribution needs a finite logit, and no NaN or +inf")
+    return by_weight(cursor, name, astype(logits, float64).sub_(peaks).exp_(), shape)

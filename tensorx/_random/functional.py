@@ -1,0 +1,129 @@
+"""Draws from a generator. Each returns the values and the generator to use next."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, TypeAlias
+
+from .._ops.dtypes import astype
+from .._runtime.convert import as_tensor
+from .._runtime.dtypes import as_dtype
+from . import draws
+from .generator import Cursor, Generator
+
+if TYPE_CHECKING:
+    from .._ops.annotations import DeviceLike, DTypeLike, Operand, Shape
+    from .._tensor import Tensor
+
+Drawn: TypeAlias = "tuple[Tensor, Generator]"
+
+
+def uniform(
+    generator: Generator,
+    /,
+    shape: Shape = (),
+    low: float = 0.0,
+    high: float = 1.0,
+    *,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+) -> Drawn:
+    """Draw evenly from `low` up to `high`, which never comes out."""
+    cursor = Cursor(generator, "uniform")
+    return draws.uniform(cursor, "uniform", shape, dtype, device, low, high), cursor.generator
+
+
+def normal(
+    generator: Generator,
+    /,
+    shape: Shape = (),
+    mean: float = 0.0,
+    std: float = 1.0,
+    *,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+) -> Drawn:
+    """Draw from a normal distribution. The parts of a complex one have half the variance each."""
+    cursor = Cursor(generator, "normal")
+    return draws.normal(cursor, "normal", shape, dtype, device, mean, std), cursor.generator
+
+
+def exponential(
+    generator: Generator,
+    /,
+    shape: Shape = (),
+    rate: float = 1.0,
+    *,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+) -> Drawn:
+    """Draw from the exponential distribution whose mean is 1 / rate."""
+    cursor = Cursor(generator, "exponential")
+    return draws.exponential(cursor, shape, dtype, device, rate), cursor.generator
+
+
+def gumbel(
+    generator: Generator,
+    /,
+    shape: Shape = (),
+    *,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+) -> Drawn:
+    """Draw from the standard Gumbel distribution. Every value is finite."""
+    cursor = Cursor(generator, "gumbel")
+    return draws.gumbel(cursor, shape, dtype, device), cursor.generator
+
+
+def integers(
+    generator: Generator,
+    /,
+    shape: Shape = (),
+    low: int = 0,
+    high: int | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+) -> Drawn:
+    """Draw integers from `low` up to `high`, which is left out; or from 0 up to `low`."""
+    cursor, limits = Cursor(generator, "integers"), (0, low) if high is None else (low, high)
+    return draws.integers(cursor, "integers", shape, dtype, device, *limits), cursor.generator
+
+
+def bernoulli(
+    generator: Generator,
+    /,
+    shape: Shape | None = None,
+    p: Operand = 0.5,
+    *,
+    dtype: DTypeLike = "bool",
+    device: DeviceLike | None = None,
+) -> Drawn:
+    """Draw 1 with the probability p, and otherwise 0. The shape is by default that of p."""
+    cursor, dtype = Cursor(generator, "bernoulli"), as_dtype(dtype, "bernoulli")
+    flags = draws.bernoulli(cursor, "bernoulli", shape, device, p)
+    return astype(flags, dtype, copy=False), cursor.generator
+
+
+def categorical(
+    generator: Generator, /, logits: Operand, shape: Shape | None = None, *, axis: int = -1
+) -> Drawn:
+    """Draw positions along an axis, as likely as their softmax. The others broadcast to `shape`."""
+    cursor = Cursor(generator, "categorical")
+    return draws.categorical(cursor, logits, shape, axis), cursor.generator
+
+
+def permutation(
+    generator: Generator,
+    x: int | Operand,
+    /,
+    *,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+) -> Drawn:
+    """Shuffle the integers below x; or a copy of a tensor, along its first axis."""
+    name = "permutation"
+    cursor = Cursor(generator, name)
+    if not isinstance(x, list | tuple | range) and not getattr(x, "ndim", 0):
+        return draws.permutation(cursor, name, x, dtype, device), cursor.generator  # type: ignore[arg-type]
+    x = as_tensor(x, name).to(dtype=dtype, device=device)
+    return x[draws.permutation(cursor, name, len(x), None, x.device)], cursor.generator

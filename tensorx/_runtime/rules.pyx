@@ -1,0 +1,284 @@
+"""How an operation's gradients are stated, and what is saved for them."""
+
+cimport cython
+from cpython.object cimport PyObject
+
+from .array cimport (
+    alias, block_of, copy_to_new, look, new_array, new_frame, recording, set_recording, wrap,
+)
+from .dtypes cimport BFLOAT16, FLOAT16, FLOAT32, FLOATING, COMPLEX, category, dtype_of
+from .graph cimport OPERATION, OUTPUT, edge_of, is_tracked, new_node
+from .layout cimport View, overlapping_axis
+from .scalars cimport NOT_A_SCALAR, scalar_category
+
+cdef enum:
+    NEEDS = -1  # the slot of a joint rule's `needs`
+
+cdef dict named_rules = {}
+
+
+@cython.final
+@cython.no_gc
+@cython.freelist(32)
+@cython.auto_pickle(False)
+cdef class Saved:
+    """A tensor that a gradient needs."""
+
+
+cdef object saved(object value, list results):
+    if type(value) is list:
+        return [saved(item, results) for item in <list>value]
+    if not isinstance(value, Array):
+        return value
+    cdef View view
+    cdef Storage storage = look(<Array>value, &view)
+    cdef Saved kept = Saved.__new__(Saved)
+    kept.tensor = new_array(&view, alias(storage, &view), (<Array>value).readonly)
+    kept.version, kept.root, kept.result = storage.block.version, <Node>storage.node, -1
+    cdef int i
+    for i in range(len(results)):
+        if results[i] is value and category(view.dtype) >= FLOATING:
+            kept.result, kept.root = i, None  # which would be the node that holds this
+    return kept
+
+
+cdef bint is_stale(object value) noexcept:
+    if type(value) is list:
+        for item in <list>value:
+            if is_stale(item):
+                return True
+    elif type(value) is Saved:
+        return (<Saved>value).version != block_of((<Saved>value).tensor.storage).version
+    return False
+
+
+cdef Node result_node(Node node, int index, const View* view):
+    if not node.index:
+        return node
+    cdef Node output = new_node(OUTPUT, view, node.device, (node,))
+    output.index = index
+    return output
+
+
+cdef object restored(object value, Node node):
+    """The saved tensor, with its history if the gradient itself is being recorded."""
+    if type(value) is list:
+        return [restored(item, node) for item in <list>value]
+    if type(value) is not Saved:
+        return value
+    cdef Saved kept = <Saved>value
+    cdef View view
+    cdef Storage storage = look(kept.tensor, &view)
+    if recording() and (kept.root is not None or kept.result >= 0):
+        storage = alias(storage, &view)
+        storage.node = kept.root if kept.result < 0 else result_node(node, kept.result, &view)
+    return wrap(&view, storage, kept.tensor.readonly)
+
+
+cdef int preserve(Array result, Storage target) except -1:
+    """Copy what the result's operation saved of the memory that the result will overwrite."""
+    cdef Node node = <Node>result.storage.node
+    cdef Saved kept
+    cdef View view
+    if node is None or node.kind != OPERATION:
+        return 0
+    for value in node.values:
+        if type(value) is Saved and (<Saved>value).tensor.storage.block is block_of(target):
+            kept = <Saved>value
+            storage = look(kept.tensor, &view)
+            original = wrap(&view, alias(storage, &view))
+            (<Array>original).storage.node = kept.root
+            copy = <Array>original.copy()
+            storage = look(copy, &view)
+            kept.root, kept.version = <Node>storage.node, 0
+            kept.tensor = new_array(&view, alias(storage, &view), False)
+    return 0
+
+
+cdef Array unshared(Array result, tuple arguments, bint exclusive):
+    """The result on a storage that no other tensor has, so that it can be that one's root."""
+    cdef View view
+    for value in arguments:
+        exclusive &= value is not result
+    if exclusive and (<PyObject*>result.storage).ob_refcnt == 1 and result.storage.data:
+        return result
+    cdef Storage storage = look(result, &view)
+    cdef bint copies = overlapping_axis(&view) >= 0
+    for value in arguments:  # a change to one could not be followed in the other's history
+        copies |= isinstance(value, Array) and block_of((<Array>value).storage) is block_of(storage)
+    if copies:
+        return wrap(&view, copy_to_new(&view, storage, view.dtype, "gradient"))
+    return wrap(&view, alias(storage, &view), result.readonly)
+
+
+@cython.final
+@cython.auto_pickle(False)
+cdef class Part:
+    def __cinit__(self, function, tuple names not None):
+        code = function.__code__
+        wanted = code.co_varnames[1:code.co_argcount]
+        self.function = function
+        self.slots = tuple([NEEDS if name == "needs" else names.index(name) for name in wanted])
+        self.used = sum([1 << slot for slot in self.slots if slot != NEEDS])
+
+
+@cython.auto_pickle(False)
+cdef class Rule:
+    """The gradients of an operation whose arguments have these names, with its inputs first.
+
+    `grads` is a function or None for each input; or one function that returns all the gradients,
+    and may ask which are wanted through a parameter `needs`. The first parameter takes the
+    result's gradient, or a list if there are several results. The others name arguments, or `out`
+    for the result, and only those are saved. The engine undoes broadcasting and promotion.
+
+    A `holomorphic` rule is written as if for real numbers. With `widens`, it gets its values as
+    tensors of the result's dtype, and 16-bit floats as float32. With `key`, the dispatch layer
+    finds the rule by that.
+    """
+
+    def __cinit__(
+        self, str name not None, arguments, grads, *, bint holomorphic=False, bint widens=False,
+        str key=None,
+    ):
+        names = (*arguments, "out")
+        self.name, self.holomorphic, self.widens = name, holomorphic, widens
+        self.name_slot = names.index("name") if "name" in names else -1
+        if callable(grads):
+            self.joint = Part(grads, names)
+        else:
+            self.parts = tuple([None if each is None else Part(each, names) for each in grads])
+        if key is not None:
+            named_rules[key] = self
+
+    cpdef record(self, object result, tuple arguments, inputs=None):
+        """Return the result, or list of them, as coming from `inputs`: by default the arguments."""
+        cdef uint64_t used = 0 if self.name_slot < 0 else (<uint64_t>1) << self.name_slot
+        cdef bint tracked = False, several = type(result) is list
+        cdef list edges = [], values = []
+        cdef Py_ssize_t i
+        cdef tuple sources = arguments if inputs is None else tuple(inputs)
+        for i in range(len(sources) if self.joint is not None else len(self.parts)):
+            part = self.joint if self.joint is not None else self.parts[i]
+            edge = None if part is None else edge_of(sources[i])
+            edges.append(edge)
+            if edge is not None:
+                used, tracked = used | (<Part>part).used, True
+        if not tracked:
+            return result
+
+        cdef list given = result if several else [result], results = []
+        for each in given:
+            floats = isinstance(each, Array) and category((<Array>each).code) >= FLOATING
+            results.append(unshared(<Array>each, sources, inputs is None) if floats else each)
+        for i in range(len(arguments)):
+            values.append(saved(arguments[i], given) if used >> i & 1 else None)
+        if used >> len(arguments) & 1:
+            values.append(saved(results if several else results[0], results))
+
+        cdef View view
+        cdef Node node = new_node(OPERATION, NULL, None, tuple(edges))
+        node.detail, node.values, node.index = self, values, len(results) if several else 0
+        for i in range(len(results)):
+            if isinstance(results[i], Array) and category((<Array>results[i]).code) >= FLOATING:
+                storage = look(<Array>results[i], &view)
+                node.device = storage.device
+                storage.node = result_node(node, i, &view)
+                if not several:
+                    node.frame = new_frame(&view)
+        return results if several else results[0]
+
+    cdef int check(self, Node node) except -1:
+        if node.values is None:
+            raise RuntimeError(
+                f"backward: the graph was freed at {self.name} by an earlier backward; pass "
+                "retain_graph=True to that one, or compute the result again"
+            )
+        if is_stale(node.values):
+            name = self.name if self.name_slot < 0 else node.values[self.name_slot]
+            raise RuntimeError(
+                f"backward: a tensor that {name} saved for its gradient was then changed in "
+                "place; change a copy(), or use the form that returns a new tensor"
+            )
+        return 0
+
+    cdef list gradients(self, Node node, object gradient, list needs):
+        self.check(node)
+        cdef list found, values = [restored(value, node) for value in node.values]
+        cdef bint conjugates = self.holomorphic and category(node.frame.code) == COMPLEX
+        cdef Py_ssize_t i
+        if self.widens:
+            gradient = widen(values, gradient)
+        if conjugates:
+            gradient = gradient.conj()
+        if self.joint is not None:
+            found = list(call(self.joint, gradient, values, needs))
+        else:
+            found = [None] * len(needs)
+            for i in range(len(needs)):
+                if needs[i]:
+                    found[i] = call(<Part>self.parts[i], gradient, values, needs)
+        if conjugates:
+            return [None if each is None else each.conj() for each in found]
+        return found
+
+
+cdef object call(Part part, object gradient, list values, list needs):
+    return part.function(
+        gradient, *[needs if slot == NEEDS else values[slot] for slot in part.slots]
+    )
+
+
+cdef object widen(list values, Array gradient):
+    cdef int code = FLOAT32 if gradient.code in (FLOAT16, BFLOAT16) else gradient.code
+    cdef Py_ssize_t i
+    for i in range(len(values)):
+        if isinstance(values[i], Array):
+            if (<Array>values[i]).code != code:
+                values[i] = values[i].astype(dtype_of(code))
+        elif scalar_category(values[i]) != NOT_A_SCALAR:
+            values[i] = gradient.new_zeros((), dtype=dtype_of(code)).fill_(values[i])
+    return gradient if code == gradient.code else gradient.astype(dtype_of(code))
+
+
+cdef Rule rule_named(str key, str operation):
+    rule = named_rules.get(key)
+    if rule is None:
+        raise RuntimeError(f"{operation}: there is no gradient; detach() the operands")
+    return <Rule>rule
+
+
+@cython.final
+@cython.auto_pickle(False)
+cdef class Differentiable:
+    """A function of positional arguments that is recorded as one step."""
+
+    cdef readonly object forward
+    cdef Rule rule
+
+    def __call__(self, *arguments):
+        for value in arguments:
+            if is_tracked(value):
+                break
+        else:
+            return self.forward(*arguments)
+        set_recording(False)
+        try:
+            result = self.forward(*arguments)
+        finally:
+            set_recording(True)
+        return self.rule.record(result, arguments)
+
+
+def differentiable(grads, *, bint holomorphic=False):
+    """Return a decorator that gives a function the gradients `grads`, as `Rule` describes them."""
+    def decorate(forward):
+        cdef Differentiable function = Differentiable.__new__(Differentiable)
+        code = forward.__code__
+        function.forward = forward
+        function.rule = Rule(
+            forward.__name__.strip("_"), code.co_varnames[:code.co_argcount], grads,
+            holomorphic=holomorphic,
+        )
+        return function
+
+    return decorate

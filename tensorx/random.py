@@ -1,0 +1,29 @@
+"""Random numbers from immutable generators, and the state of the default stream."""
+
+from ._random.functional import (
+    bernoulli,
+    categorical,
+    exponential,
+    gumbel,
+    integers,
+    normal,
+    permutation,
+    uniform,
+)
+from ._random.generator import get_state, set_state
+from ._random.threefry import bits_to_uniform, threefry4x32
+
+__all__ = [
+    "bernoulli",
+    "bits_to_uniform",
+    "categorical",
+    "exponential",
+    "get_state",
+    "gumbel",
+    "integers",
+    "normal",
+    "permutation",
+    "set_state",
+    "threefry4x32",
+    "uniform",
+]
