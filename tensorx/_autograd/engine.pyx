@@ -4,12 +4,27 @@ cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int64_t
 
-from .._runtime.array cimport Array, leave_scope, recording, set_recording
+import os
+from threading import RLock
+
+from .._runtime.array cimport Array, block_of, leave_scope, recording, set_recording
 from .._runtime.graph cimport (
     IDENTITY, LEAF, OPERATION, OUTPUT, WINDOW, Node, edge_of, requires_grad,
 )
 from .._runtime.rules cimport Rule
 from .totals cimport Total
+
+# Kernels release the GIL, so two threads could otherwise add to one `grad` at once.
+cdef object depositing = RLock()
+
+
+def _renew_lock():
+    global depositing
+    depositing = RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_lock)
 
 
 def _order(Total total):
@@ -57,10 +72,26 @@ cdef class Walk:
             for edge in total.node.edges:
                 target = self.totals.get(edge)
                 total.needed |= target is not None and target.needed
-            # Before anything runs, so that a refused call leaves every gradient as it was.
+        return 0
+
+    cdef int check(self) except -1:
+        """Look before anything runs, so that a refused call leaves every gradient as it was."""
+        cdef Total total
+        for total in self.ordered:
             if total.needed and total.node.kind == OPERATION:
                 (<Rule>total.node.detail).check(total.node)
         return 0
+
+    cdef bint deposits_into(self, Array array) except -1:
+        """Whether the `grad` of a leaf lies in the same memory."""
+        cdef Total total
+        cdef Array tensor
+        for total in self.ordered:
+            tensor = total.node.detail() if total.node.kind == LEAF else None
+            if tensor is not None and tensor.gradient is not None:
+                if block_of((<Array>tensor.gradient).storage) is block_of(array.storage):
+                    return True
+        return False
 
     cdef Total wanted(self, object edge):
         cdef Total total = self.totals.get(edge)
@@ -109,8 +140,11 @@ cdef class Walk:
 
     cdef int run(self, Node start, Array seed, set goals, bint frees, bint records) except -1:
         cdef Total total, target
+        self.check()
         cdef bint before = set_recording(records)
         try:
+            if not goals and self.deposits_into(seed):
+                seed = seed.copy()
             self.total_of(start).add(seed)
             if start.kind == LEAF and not goals:
                 deposit(self.total_of(start))
@@ -140,10 +174,15 @@ cdef bint is_current(Node leaf) except -1:
 
 
 cdef int deposit(Total total) except -1:
-    cdef Array tensor = total.node.detail(), gradient
-    if total.gradient is None or tensor is None or tensor.storage.node is not total.node:
-        return 0
-    cdef Array earlier = <Array>tensor.gradient
+    cdef Array tensor = total.node.detail()
+    if total.gradient is not None and tensor is not None and tensor.storage.node is total.node:
+        with depositing:
+            add_to_grad(tensor, total)
+    return 0
+
+
+cdef int add_to_grad(Array tensor, Total total) except -1:
+    cdef Array gradient, earlier = <Array>tensor.gradient
     if earlier is None or earlier.closed:
         gradient = total.take_owned()
     elif recording() or earlier.readonly or requires_grad(earlier):
@@ -172,6 +211,17 @@ def accumulate(Array result not None, Array seed not None, bint frees, bint reco
         raise RuntimeError("backward: the tensor does not come from any that requires a gradient")
     walk.explore(start, set())
     walk.run(start, seed, set(), frees, records)
+
+
+def leads_elsewhere(Array result not None, list points not None):
+    """Return whether the result depends on anything but the watched points that has a gradient."""
+    cdef Walk walk = Walk()
+    cdef Node start = start_at(result)
+    cdef set goals = {(<Array?>point).storage.node for point in points} - {None}
+    if start is None or not goals:
+        return start is not None
+    walk.explore(start, goals)
+    return walk.leads_elsewhere
 
 
 def differentiate(Array result not None, Array seed not None, list points not None, bint frees):

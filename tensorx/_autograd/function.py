@@ -10,6 +10,7 @@ from .._runtime.convert import as_tensor
 from .._runtime.graph import count_writes, tracks
 from .._runtime.rules import Rule
 from .modes import Recording
+from .transforms import leaves
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
@@ -37,6 +38,22 @@ class Context:
 
 def _described(value: Any) -> tuple[Any, ...] | None:
     return (value.shape, value.dtype, value.device) if isinstance(value, TensorBase) else None
+
+
+def _zeros(layout: tuple[Any, ...] | None, name: str) -> Tensor | None:
+    if layout is None:
+        return None
+    shape, dtype, device = layout
+    return new_tensor(shape, dtype, device, True, name)
+
+
+def _results(name: str, value: Any, arguments: tuple[Any, ...]) -> list[Any]:
+    results = list(value) if isinstance(value, tuple | list) else [value]
+    tensors = [sum(isinstance(x, TensorBase) for x in each) for each in (results, leaves(results))]
+    if not tensors[0] or tensors[0] != tensors[1]:
+        raise TypeError(f"{name}: forward must return a tensor, or a flat tuple or list with some")
+    # An argument that is both saved and returned must be saved as the argument.
+    return [x.detach() if tracks(x) and any(x is y for y in arguments) else x for x in results]
 
 
 def _checked(name: str, position: int, gradient: Any, wanted: tuple[Any, ...]) -> Tensor | None:
@@ -67,7 +84,7 @@ def _gradients(
     vars(context).update(state, needs_input_grad=tuple(needs), saved_tensors=tuple(saved))
     # Each gets memory of its own, since the engine shares gradients and a rule may write to them.
     given = [
-        (layout and new_tensor(*layout, True, name)) if each is None else each.copy()
+        _zeros(layout, name) if each is None else each.copy()
         for each, layout in zip(g, outputs, strict=True)
     ]
     found = function.backward(context, *given)
@@ -104,8 +121,7 @@ class Function:
     def apply(cls, *arguments: Any, **options: Any) -> Any:
         """Run `forward` as one recorded step. Tensors that need gradients go by position."""
         name = cls.__name__
-        listed = [item for each in arguments if isinstance(each, list | tuple) for item in each]
-        if tracks(*listed, *options.values()):
+        if tracks(*leaves([options, *(x for x in arguments if not isinstance(x, TensorBase))])):
             raise TypeError(f"{name}: pass each tensor that requires a gradient by position")
         context = Context(tuple(map(tracks, arguments)))
         writes = [count_writes(each) for each in arguments if tracks(each)]
@@ -115,9 +131,11 @@ class Function:
             return value
         if writes != [count_writes(each) for each in arguments if tracks(each)]:
             raise RuntimeError(f"{name}: forward changed an argument that requires a gradient")
-        results = list(value) if isinstance(value, tuple) else [value]
+        results = _results(name, value, arguments)
         state, saved = dict(vars(context)), list(context.saved_tensors)
         del state["saved_tensors"]
         layouts = tuple(map(_described, arguments)), tuple(map(_described, results))
         results = _RULE.record(results, (name, cls, state, saved, layouts), arguments)
-        return tuple(results) if isinstance(value, tuple) else results[0]
+        if isinstance(value, tuple):
+            return type(value)(*results) if hasattr(value, "_fields") else tuple(results)
+        return results if isinstance(value, list) else results[0]

@@ -35,10 +35,19 @@ def _evaluate(f: Callable[..., Any], arguments: Sequence[Any]) -> Tensor:
     return concat([_numbers(y) for y in results])
 
 
-def _by_rules(f: Callable[..., Any], arguments: list[Any], place: int) -> np.ndarray[Any, Any]:
+def _by_rules(
+    f: Callable[..., Any], arguments: list[Any], place: int, original: Tensor
+) -> np.ndarray[Any, Any]:
     with Recording(True):
         point = watched(arguments[place].copy(), False, "gradcheck")
         results = _evaluate(f, [*arguments[:place], point, *arguments[place + 1 :]])
+    if original.requires_grad:
+        found, _ = differentiate(results, results.new_ones(results.size), [point, original], False)
+        if found[0] is None and found[1] is not None:  # both Jacobians would be zeros
+            raise ValueError(
+                f"gradcheck: the function uses input {place} itself rather than its argument, "
+                "which is a copy"
+            )
     jacobian = np.zeros((results.size, _numbers(point).size))
     for row in range(results.size):
         seed = results.new_zeros(results.size).index_put_(row, 1)
@@ -83,7 +92,7 @@ def gradcheck(
     arguments = [x.detach() if _floats(x) else x for x in given]
     for place in places:
         with Recording(False), np.errstate(all="ignore"):
-            claimed = _by_rules(f, arguments, place)
+            claimed = _by_rules(f, arguments, place, given[place])
             measured = _by_differences(f, arguments, place, eps, len(claimed))
             wrong = np.argwhere(~np.isclose(claimed, measured, rtol, atol))
         if len(wrong) and raise_exception:

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from .._core import TensorBase
 from .._runtime.convert import as_tensor
-from .._runtime.graph import detached, is_recording, watched
+from .._runtime.graph import detached, is_recording, tracks, watched
 from .._runtime.layout import integer_argument
 from .backward import unit_seed
-from .engine import differentiate
+from .engine import differentiate, leads_elsewhere
 from .modes import Recording
 
 if TYPE_CHECKING:
@@ -28,8 +28,20 @@ def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
     return type(tree)(*items) if hasattr(tree, "_fields") else type(tree)(items)
 
 
-def _without_history(value: Any) -> Any:
-    return detached(as_tensor(value, "grad")) if isinstance(value, TensorBase) else value
+def leaves(tree: Any) -> list[Any]:
+    """Return all else in nested dicts, lists and tuples."""
+    if not isinstance(tree, Mapping | list | tuple):
+        return [tree]
+    items = tree.values() if isinstance(tree, Mapping) else tree
+    return [leaf for item in items for leaf in leaves(item)]
+
+
+def _as_seen_outside(value: Any, points: list[Tensor]) -> Any:
+    """An auxiliary result keeps its history only if something outside the call is part of that."""
+    if not isinstance(value, TensorBase):
+        return value
+    x = as_tensor(value, "grad")
+    return x if is_recording() and leads_elsewhere(x, points) else detached(x)
 
 
 def _differentiated(
@@ -60,16 +72,15 @@ def _differentiated(
             raise TypeError(f"{name}: with has_aux the function must return a pair")
         loss = as_tensor(value[0] if has_aux else value, name)
         seed = unit_seed(loss, name, "the function must return a loss")
-        found, recorded = differentiate(loss, seed, points, True)
+        aux = map_leaves(lambda each: _as_seen_outside(each, points), value[1]) if has_aux else None
+        found, recorded = differentiate(loss, seed, points, not tracks(*leaves(aux)))
         gradients = [
             point.new_zeros(point.shape) if gradient is None else gradient
             for point, gradient in zip(points, found, strict=True)
         ]
         trees = tuple(map_leaves(gradients.__getitem__, places[n % len(given)]) for n in numbers)
-        value = (loss, value[1]) if has_aux else loss
-        if not recorded:
-            value = map_leaves(_without_history, value)
-        return value, trees if several else trees[0]
+        loss = loss if recorded else detached(loss)
+        return (loss, aux) if has_aux else loss, trees if several else trees[0]
 
     return functools.wraps(f)(evaluate)
 

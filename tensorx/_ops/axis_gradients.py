@@ -23,9 +23,16 @@ def with_axes_kept(reduced: Tensor, x: Tensor, axis: Axes) -> Tensor:
     return reduced.reshape([1 if each in axes else size for each, size in enumerate(x.shape)])
 
 
+def per_count(g: Tensor, count: Tensor | float) -> Tensor:
+    """Return g / count, without rounding the count to a 16-bit float."""
+    if g.itemsize > 2:
+        return g / count
+    return (g.astype("float32") / count).astype(g.dtype)
+
+
 def shared_among(g: Tensor, ties: Tensor, axis: Axes) -> Tensor:
     """Split the gradient of an extreme evenly between the elements that reach it."""
-    return where(ties, g / ties.sum(axis, keepdims=True).clip(1), 0)
+    return where(ties, per_count(g, ties.sum(axis, keepdims=True).clip(1)), 0)
 
 
 def product_of_others(x: Tensor, axes: Sequence[int]) -> Tensor:

@@ -13,6 +13,7 @@ from .._runtime.dtypes import DTYPES, DType, as_dtype
 from .._runtime.rules import Rule
 from .axis_gradients import (
     REDUCTION,
+    per_count,
     product_of_others,
     running_product_gradient,
     shared_among,
@@ -29,7 +30,7 @@ _WIDENED = {"b": _INT64, "i": _INT64, "u": DTYPES["uint64"]}
 
 
 def _spread(g: Tensor, shape: tuple[int, ...], kept: tuple[int, ...], divisor: float) -> Tensor:
-    return (g if divisor == 1 else g / divisor).reshape(kept).broadcast_to(shape)
+    return (g if divisor == 1 else per_count(g, divisor)).reshape(kept).broadcast_to(shape)
 
 
 def _widened(x: Tensor, g: Tensor) -> Tensor:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from .._runtime.graph import is_recording
 from .._runtime.rules import Rule
+from .axis_gradients import per_count
 from .comparison import where
 from .ranges import arange
 
@@ -31,8 +32,10 @@ def _taken_flat(g: Tensor, index: Tensor, shape: Shape) -> Tensor:
     return _taken(g, index, 0, (math.prod(shape),)).reshape(shape)
 
 
-for _key, _gradient in {"gather": _gathered, "take": _taken, "take flat": _taken_flat}.items():
-    Rule("index", ("x", "index", "name", "axis", "shape"), [_gradient], key=_key)
+_READING = ("x", "index", "name", "axis", "shape")
+Rule("index", _READING, [_gathered], key="gather")
+Rule("index", _READING, [_taken], key="take")
+Rule("index", _READING, [_taken_flat], key="take flat")
 
 
 def of_target(g: Tensor, index: Tensor, axis: int) -> Tensor:
@@ -50,7 +53,9 @@ def of_sum(
     g: Tensor, index: Tensor, axis: int, reduce: str, include_self: bool
 ) -> tuple[Tensor, Tensor]:
     if reduce == "mean":
-        g = g / index.new_ones(g.shape).scatter_reduce_(axis, index, 1, "sum", include_self)
+        g = per_count(
+            g, index.new_ones(g.shape).scatter_reduce_(axis, index, 1, "sum", include_self)
+        )
     return g if include_self else of_target(g, index, axis), g.gather(axis, index)
 
 
@@ -72,7 +77,7 @@ def of_selection(
     holds = (target == out) | target.isnan()
     holds = holds if include_self else holds.scatter(axis, index, False)
     reaches = (source == out.gather(axis, index)) | source.isnan()
-    g = g / holds.astype("int64").scatter_reduce_(axis, index, reaches, "sum")
+    g = per_count(g, holds.astype("int64").scatter_reduce_(axis, index, reaches, "sum"))
     return where(holds, g, 0), where(reaches, g.gather(axis, index), 0)
 
 

@@ -30,7 +30,7 @@ class Case:
         names |= {name: x.copy() for name, x in zip("abc", inputs, strict=False)}
         *statements, last = self.expression.split("; ")
         exec("\n".join(statements), names)
-        return eval(last, names)
+        return eval(f"({last})", names)
 
 
 def adjoint(x):
@@ -96,7 +96,8 @@ IN_PLACE = both(
     "a.index_put(([1, 1], slice(None)), b), a.put([0, 5, 5, 7], b), a.put([3, 3, 1, 0], b, True)",
     "a.T.put_([1, 2], b[:2]); a.scatter_(1, [[1, 1], [0, 3]], b.reshape(2, 2)); a",
     "a.scatter(0, [[2, 2]], b[0]), tx.scatter(a, 0, [[1]], 5)",
-    "a.copy().mean_(0), a.copy().var_(1), a.copy().std_(), a.copy().norm_(3, 0), a.renorm_(2, 0, 1)",
+    "a.copy().mean_(0), a.copy().var_(1), a.copy().std_(), a.copy().norm_(3, 0)",
+    "a.renorm_(2, 0, 1)",
 )
 IN_PLACE += scatter_reductions(("sum", "mean", "prod"), both)
 IN_PLACE += scatter_reductions(("amax", "amin"), real)
@@ -107,7 +108,8 @@ REDUCTIONS = both(
     "tx.cumulative_prod(a.flatten()[:7]), a.cumulative_prod(1, include_initial=True)",
     "a[0, 1] *= 0; a[1, 1:, 0] *= 0; a.prod(1), a.prod((0, 2)), a.cumulative_prod(1)",
     "tx.logsumexp(a, 1), a.logsumexp(keepdims=True)",
-    "tx.dist(a, a[0, 0] * 2), a.dist(a[1] + 3, 3), a.dist(1, 1), la.vector_norm(a, axis=0, ord=1.5)",
+    "tx.dist(a, a[0, 0] * 2), a.dist(a[1] + 3, 3), a.dist(1, 1)",
+    "la.vector_norm(a, axis=0, ord=1.5)",
     "tx.renorm(a, 2, 1, 1.5), a.renorm(1, 0, 100)",
     "a[0, 1] = np.nan; tx.nansum(a, 1), tx.nanprod(a, 0), tx.nanmean(a, (0, 1))",
     "a[0, 1] = np.nan; tx.nancumsum(a, 1), tx.nancumprod(a, 1), tx.nanvar(a, 1), tx.nanstd(a)",
@@ -129,7 +131,7 @@ PRODUCTS = [
 PRODUCTS += both(
     [(2, 3), (2, 3)],
     "a @ b.T, a.T @ b, a[:, :0] @ b.T[:0]",
-    "la.cross(a, b[0]), a ** b[0], (a + 3) ** 2.5, 2**b, a**2, a**3, a**-1, a**0",
+    "la.cross(a, b[0]), (a + 3) ** b[0], (a + 3) ** 2.5, 2**b, a**2, a**3, a**-1, a**0",
     "tx.sub(a, b, alpha=b[0]), a.clip(None, None) if a.dtype.kind == 'f' else a",
 )
 PRODUCTS += real([(2, 3), (3,)], "a.abs() ** 0.5, a.clip(b), a.clip(None, b), a * 1j + b")
@@ -164,7 +166,7 @@ ATTEND = "nn.scaled_dot_product_attention"
 NETWORKS = real(
     [(2, 3), (3,), (3,)],
     "nn.gelu(a), nn.gelu(a, 'tanh'), nn.silu(a), nn.relu(a), nn.leaky_relu(a, 0.2)",
-    "nn.elu(a, 0.5), nn.softplus(a, 2), nn.softplus(a, threshold=0.1), nn.silu(a, inplace=True)",
+    "nn.elu(a, 0.5), nn.softplus(a, 2), nn.softplus(a, threshold=0.1), nn.silu(+a, True)",
     "nn.softmax(a), nn.log_softmax(a, 0), tx.softmax(a.T, 1), tx.log_softmax(b)",
     "nn.layer_norm(a, b, c), nn.layer_norm(a.T), nn.layer_norm(a, None, c)",
     "nn.rms_norm(a, b, 0.1), nn.rms_norm(a)",
