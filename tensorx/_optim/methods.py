@@ -41,7 +41,7 @@ class SGD(Optimizer):
             raise ValueError("SGD: nesterov needs momentum, and no dampening")
 
     def _update(self, key: str, x: Tensor, gradient: Tensor, step: int) -> None:
-        intake = 1 - self.dampening if f"momentum/{key}" in self._buffers else 1
+        intake = 1 - float(self.dampening) if f"momentum/{key}" in self._buffers else 1
         velocity = self._buffer(key, "momentum", x) if self.momentum else None
         numbers = (self.lr, -1 if self.maximize else 1, self.weight_decay, self.momentum, intake)
         self._run("sgd", x, (velocity,), gradient, bool(self.nesterov), numbers)

@@ -31,7 +31,7 @@ def named_tensors(params: Parameters, operation: str) -> dict[str, Tensor]:
         raise TypeError(f"{operation}: expected an iterable or a dict of tensors, as in [x]")
     if isinstance(params, set | frozenset):
         raise TypeError(f"{operation}: a set has no order to store a state by; use a list")
-    found: dict[int, tuple[str, Tensor]] = {}
+    found: dict[int, tuple[str, Any]] = {}
     for key, x in params.items() if isinstance(params, Mapping) else enumerate(params):
         if not isinstance(x, TensorBase):
             raise TypeError(f"{operation}: parameter {key!r} is {type(x).__name__}, not a tensor")
@@ -84,10 +84,18 @@ class Optimizer:
         name, dtype = f"{what}/{key}", computing_dtype(x.dtype)
         if name not in self._buffers:
             self._buffers[name] = lasting(new_tensor(x.shape, dtype, x.device, True, self._name))
-        buffer = self._buffers[name]
-        if buffer.shape != x.shape or buffer.dtype is not dtype:
-            raise ValueError(f"{self._name}: parameter {key!r} no longer fits its state")
-        return buffer
+        return self._buffers[name]
+
+    def _check_ready(self, key: str, x: Tensor, gradient: Tensor) -> None:
+        if x._readonly:
+            raise ValueError(f"{self._name}: parameter {key!r} is read-only; copy() it")
+        if (gradient.shape, gradient.dtype) != (x.shape, x.dtype):
+            raise ValueError(f"{self._name}: parameter {key!r} no longer fits its gradient")
+        fitting = (x.shape, computing_dtype(x.dtype), x.device)
+        for what in self._BUFFERS:
+            buffer = self._buffers.get(f"{what}/{key}")
+            if buffer is not None and (buffer.shape, buffer.dtype, buffer.device) != fitting:
+                raise ValueError(f"{self._name}: parameter {key!r} no longer fits its state")
 
     def _run(
         self,
@@ -116,13 +124,14 @@ class Optimizer:
         """Update in place each parameter that has a gradient."""
         self._check_settings()
         with Recording(False):
-            learning = {key: x for key, x in self._params.items() if x.grad is not None and x.size}
-            for key, x in learning.items():  # first, so that a refused step changes none
-                if x._readonly:
-                    raise ValueError(f"{self._name}: parameter {key!r} is read-only; copy() it")
-            for key, x in learning.items():
+            learning = [
+                (key, x, x.grad) for key, x in self._params.items() if x.grad is not None and x.size
+            ]
+            for each in learning:  # first, so that a refused step changes none
+                self._check_ready(*each)
+            for key, x, gradient in learning:
                 step = self._steps.get(key, 0) + 1
-                self._update(key, x, x.grad, step)  # type: ignore[arg-type]
+                self._update(key, x, gradient, step)
                 self._steps[key] = step
 
     def state_dict(self) -> dict[str, Tensor]:
