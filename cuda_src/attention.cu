@@ -52,8 +52,9 @@ template <bool, class T, int output, int chunks> struct Attention {
     for (i64 done = 0; done < depth; done += kSlab) {
 #pragma unroll 1
       for (int slot = threadIdx.x; slot < kSlab * kEdge; slot += kThreads) {
-        panels[0].at[slot % kSlab][slot / kSlab] = own.at(slot / kSlab, done + slot % kSlab, depth);
-        panels[1].at[slot % kSlab][slot / kSlab] = other.at(slot / kSlab, done + slot % kSlab, depth);
+        const int row = slot / kSlab, feature = slot % kSlab;
+        panels[0].at[feature][row] = own.at(row, done + feature, depth);
+        panels[1].at[feature][row] = other.at(row, done + feature, depth);
       }
       __syncthreads();
       multiply(totals, panels[0], panels[1]);
@@ -73,8 +74,10 @@ template <bool, class T, int output, int chunks> struct Attention {
     const FusedJob& job = given.job;
     const Heads heads{job};
     const i64 own_count = heads[kOwnsKeys ? kKeys : kQueries];
-    const u32 tiles = (own_count + kEdge - 1) / kEdge, own_heads = heads[kOwnsKeys ? kKeyHeads : kHeads];
-    const i64 own_first = i64(blockIdx.x % tiles) * kEdge, first_feature = blockIdx.y * (chunks * kEdge);
+    const u32 tiles = (own_count + kEdge - 1) / kEdge;
+    const u32 own_heads = heads[kOwnsKeys ? kKeyHeads : kHeads];
+    const i64 own_first = i64(blockIdx.x % tiles) * kEdge;
+    const i64 first_feature = blockIdx.y * (chunks * kEdge);
     const int own_head = blockIdx.x / tiles % own_heads, batch = blockIdx.x / tiles / own_heads;
     const int group = heads.group(), key_head = kOwnsKeys ? own_head : own_head / group;
     const int x = threadIdx.x % 16 * kSide, y = threadIdx.x / 16 * kSide;
@@ -91,15 +94,20 @@ template <bool, class T, int output, int chunks> struct Attention {
     for (int member = 0; member < (kOwnsKeys ? group : 1); ++member)
       for (i64 first = begin; first < end; first += kEdge) {
         const int head = kOwnsKeys ? own_head * group + member : own_head;
-        const i64 first_query = kOwnsKeys ? first : own_first, first_key = kOwnsKeys ? own_first : first;
+        const i64 first_query = kOwnsKeys ? first : own_first;
+        const i64 first_key = kOwnsKeys ? own_first : first;
         const auto rows = [&](AttentionOperand operand) {
           const bool keys = operand == kKey || operand == kValue;
           const i64 from = keys ? first_key : first_query;
           return Rows{heads.row(operand, batch, keys ? key_head : head, from), heads.pitch(operand),
                       int(min<i64>(kEdge, heads[keys ? kKeys : kQueries] - from))};
         };
-        const auto query_at = [&](int n) { return first_query + (kOwnsKeys ? x + n % kSide : y + n / kSide); };
-        const auto key_at = [&](int n) { return first_key + (kOwnsKeys ? y + n / kSide : x + n % kSide); };
+        const auto query_at = [&](int n) {
+          return first_query + (kOwnsKeys ? x + n % kSide : y + n / kSide);
+        };
+        const auto key_at = [&](int n) {
+          return first_key + (kOwnsKeys ? y + n / kSide : x + n % kSide);
+        };
 
         // Bit n of these is for the thread's n-th score.
         u32 seen = 0, dropped = 0;
@@ -109,13 +117,15 @@ template <bool, class T, int output, int chunks> struct Attention {
           if (query >= heads[kQueries] || key >= heads.horizon(query)) continue;
           seen |= 1 << n;
           if (!heads[kDropped]) continue;
-          const auto words =
-              Stream(job.sizes + kDropStream).block(heads.first_block(batch, head, query) + key / 4);
+          const u64 block = heads.first_block(batch, head, query) + key / 4;
+          const auto words = Stream(job.sizes + kDropStream).block(block);
           const u32 word = key & 2 ? (key & 1 ? words.field[3] : words.field[2])
                                    : (key & 1 ? words.field[1] : words.field[0]);
           dropped |= u32(word < heads[kDropped]) << n;
         }
-        const auto kept = [&](int n) { return dropped >> n & 1 ? S(0) : S(job.numbers[kKeptScale]); };
+        const auto kept = [&](int n) {
+          return dropped >> n & 1 ? S(0) : S(job.numbers[kKeptScale]);
+        };
 
         Square scores = {};
         dot_rows(scores, rows(kOwnsKeys ? kKey : kQuery), rows(kOwnsKeys ? kQuery : kKey),
@@ -157,7 +167,8 @@ template <bool, class T, int output, int chunks> struct Attention {
             S& score = scores[n / kSide][n % kSide];
             S weight = 0;
             if (seen >> n & 1) {
-              const S* summary = reinterpret_cast<S*>(heads.row(kSummary, batch, head, query_at(n)));
+              const S* summary =
+                  reinterpret_cast<S*>(heads.row(kSummary, batch, head, query_at(n)));
               weight = exp(score - summary[0]) * summary[1];
             }
             weight_at(n) = kOfScores ? weight : weight * kept(n), score = 0;

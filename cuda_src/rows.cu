@@ -63,7 +63,8 @@ template <class T, int lanes> struct Row {
 #pragma unroll 2
       for (i64 column = first; column < min(first + stretch, length); column += lanes) {
         const Pack<S, n> terms = as_pack(f(Place{*this, column}));
-        for (int k = 0; k < n; ++k) totals.field[k] = Monoid::apply(totals.field[k], terms.field[k]);
+        for (int k = 0; k < n; ++k)
+          totals.field[k] = Monoid::apply(totals.field[k], terms.field[k]);
       }
       for (int k = 0; k < n; ++k)
         result.field[k] = Monoid::apply(result.field[k], double(totals.field[k]));
@@ -93,9 +94,11 @@ template <bool, Name name, class T, int lanes> struct Rows {
     const FusedJob& job = given.job;
     const i64 task = i64(blockIdx.x) * (kThreads / lanes) + threadIdx.x / lanes;
     const i64 length = job.sizes[kRowLength], together = job.sizes[kRowsPerTask];
-    for (i64 index = task * together; index < min((task + 1) * together, job.sizes[kRows]); ++index) {
+    const i64 end = min((task + 1) * together, job.sizes[kRows]);
+    const int lane = threadIdx.x % lanes;
+    for (i64 index = task * together; index < end; ++index) {
       const i64 left = job.sizes[kElements] - index * length;
-      Kernel::run(Row<T, lanes>{job, task, index, min(length, left), int(threadIdx.x % lanes)}, job);
+      Kernel::run(Row<T, lanes>{job, task, index, min(length, left), lane}, job);
     }
   }
 };

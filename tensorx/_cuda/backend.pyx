@@ -6,7 +6,7 @@ from libc.stdint cimport int64_t, uintptr_t
 from .._runtime.backend cimport COPY, Backend, FusedJob, Lookup, Number, Reduction, Sorting
 from .._runtime.dtypes cimport UINT8, itemsize
 from .._runtime.layout cimport View, append_axis
-from .fused cimport has_fused, run_fused
+from .fused cimport is_offered, run_fused
 from .launch cimport Launcher
 from .lines cimport run_reduce, run_scan
 from .map cimport run_iota, run_map
@@ -92,7 +92,7 @@ cdef class CudaBackend(Backend):
         return run_compact(self.launcher, views, count)
 
     cdef bint has_fused(self, int kernel, int _dtype) except -1:
-        return has_fused(kernel)
+        return is_offered(kernel)
 
     cdef int fused(self, int kernel, int dtype, const FusedJob* job) except -1:
         return run_fused(self.launcher, kernel, dtype, job)

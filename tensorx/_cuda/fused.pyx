@@ -20,7 +20,7 @@ cdef extern from "_scalar/fused/rows.h" namespace "tx":
 cdef tuple DRAWS = (b"threefry", b"bits", b"uniform", b"normal", b"dropout")
 
 
-cdef bint has_fused(int kernel) except -1:
+cdef bint is_offered(int kernel) except -1:
     """Windows are left to cuBLAS and to reductions."""
     name = kernel_name(kernel)
     return name != b"convolution" and not name.endswith(b"_pool")
@@ -50,7 +50,8 @@ cdef int run_fused(Launcher launcher, int kernel, int dtype, const FusedJob* job
         attend(launcher, kKeyGradient, dtype, job)
         return attend(launcher, kValueGradient, dtype, job)
     if name in DRAWS:
-        threads = ceil_divide(job.sizes[kDrawn], 2 if dtype == FLOAT64 and name != b"dropout" else 4)
+        takes_pairs = dtype == FLOAT64 and name != b"dropout"
+        threads = ceil_divide(job.sizes[kDrawn], 2 if takes_pairs else 4)
         template = ("Draw", name, cuda_type(dtype))
     else:
         lanes = 32 if job.sizes[kRowLength] <= 1024 else THREADS

@@ -41,11 +41,17 @@ class _Options(NamedTuple):
 
 
 # Below, tensors have the axes (batch, head, position, feature).
+def _for_each_head(x: Tensor, group: int) -> Tensor:
+    batch, heads, *rest = x.shape
+    repeated = x[:, :, None].broadcast_to((batch, heads, group, *rest))
+    return repeated.reshape(batch, heads * group, *rest)
+
+
 def twin(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, *, options: _Options) -> Tensor:
     """This holds all of the scores."""
     dtype, group, queries, keys = q.dtype, q.shape[1] // max(k.shape[1], 1), q.shape[2], k.shape[2]
     q, k, v = (astype(x, computing_dtype(dtype), copy=False) for x in (q, k, v))
-    k, v = k.repeat(group, 1), v.repeat(group, 1)
+    k, v = _for_each_head(k, group), _for_each_head(v, group)
     scores = (q * options.scale) @ k.mT
     if mask is not None and mask.dtype.kind == "b":
         scores = where(mask, scores, -math.inf)
@@ -103,7 +109,7 @@ def _gradients(
     needs: list[bool],
 ) -> list[Tensor | None]:
     if is_recording():
-        return through_twin(partial(twin, options=options), g, (q, k, v, mask), needs)
+        return through_twin(partial(twin, options=options), g, (q, k, v, mask), [*needs, False])
     batch, key_heads = k.shape[:2]
     # A thread owns the gradients of a key head, so where those are few the queries are split.
     bands = q.shape[1] // key_heads * q.shape[2] // _BAND

@@ -151,5 +151,8 @@ def batch_norm(
                 vector.fill_(vector * (1 - momentum) + new * momentum)
         else:
             mean, variance = (astype(vector, float64) for vector in running)
-        moments = [mean, (variance + eps).rsqrt()]
+    if training and planes.dtype is float64:  # no wider type holds what a large mean rounds away
+        planes = planes - mean[:, None]
+        mean = planes.detach().mean((0, 2))
+    moments = [mean, (variance + eps).rsqrt()]
     return _batch_norm(planes, weight, bias, moments, bool(training), eps).reshape(given.shape)

@@ -53,14 +53,15 @@ def _filters(weight: Tensor, groups: int) -> Tensor:
     return weight.reshape(groups, len(weight) // groups, math.prod(weight.shape[1:]))
 
 
-@differentiable(
-    [
-        lambda g, weight, windows, groups: _of_images(g, weight, windows, groups),
-        lambda g, x, windows, groups: _of_weight(g, x, windows, groups),
-        lambda g: g.sum((0, 2, 3)),
-    ],
-    holomorphic=True,
-)
+def _back_to_images(g: Tensor, weight: Tensor, windows: Windows, groups: int) -> Tensor:
+    return _of_images(g, weight, windows, groups)
+
+
+def _back_to_weight(g: Tensor, x: Tensor, windows: Windows, groups: int) -> Tensor:
+    return _of_weight(g, x, windows, groups)
+
+
+@differentiable([_back_to_images, _back_to_weight, lambda g: g.sum((0, 2, 3))], holomorphic=True)
 def _conv2d(
     x: Tensor, weight: Tensor, bias: Tensor | None, windows: Windows, groups: int
 ) -> Tensor:
@@ -86,7 +87,7 @@ def _conv2d(
 @differentiable(
     [
         lambda given, weight, windows, groups: _conv2d(given, weight, None, windows, groups),
-        lambda given, g, windows, groups: _of_weight(g, given, windows, groups),
+        lambda given, g, windows, groups: _back_to_weight(g, given, windows, groups),
     ],
     holomorphic=True,
 )

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from .._autograd.modes import Recording
 from .._dispatch.indices import as_indices
 from .._ops.comparison import where
+from .._ops.dtypes import astype, computing_dtype
 from .._ops.slopes import passed
 from .._runtime.convert import as_tensor
 from .._runtime.graph import tracks
@@ -85,7 +86,7 @@ def embedding(
     rows = weight[indices] if indices.ndim else weight[indices].copy()
     if not tracks(rows) or (padding_idx is None and not scale_grad_by_freq):
         return rows
-    factors = rows.new_ones(indices.shape)
+    factors = astype(rows.new_ones(indices.shape), computing_dtype(rows.dtype), copy=False)
     if scale_grad_by_freq:
         factors = factors / indices.new_zeros(count).put_(indices, 1, accumulate=True)[indices]
     if padding_idx is not None:

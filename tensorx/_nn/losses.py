@@ -83,10 +83,9 @@ def _of_classes(
     weight = astype(weight, computing_dtype(logits.dtype), copy=False)
     weights = where(counted, weight[classes], 0)
     if not smoothing and logits.size and count <= LONGEST_ROW and logits.itemsize > 2:
-        chosen = (
-            where(weights != 0, classes, -1) if not tracks(weights) else where(counted, classes, -1)
-        )
-        return _fused(logits, chosen, -1, "none") * weights, weights
+        # A weight of 0 cancels even an infinite loss, unless its own gradient needs that loss.
+        needed = counted if tracks(weights) else weights != 0
+        return _fused(logits, where(needed, classes, -1), -1, "none") * weights, weights
     logs = _log_probabilities(where(counted[..., None], logits, 0))
     losses = _expected(
         weights[..., None] * (1 - smoothing), logs.take_along_axis(classes[..., None])

@@ -125,7 +125,11 @@ def max_pool2d(
     return (out[batch], places[batch].copy()) if return_indices else out[batch]
 
 
-@differentiable([lambda g, windows: _spread(g, windows)])
+def _of_sums(g: Tensor, windows: Windows) -> Tensor:
+    return _spread(g, windows)
+
+
+@differentiable([_of_sums])
 def _sums(x: Tensor, windows: Windows) -> Tensor:
     if found := _by_kernel("avg_pool2d", "sum_pool", x, windows):
         sums: Tensor = found[0]

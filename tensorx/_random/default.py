@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from .._dispatch.fill import fill, new_tensor, tracked_if
 from .._dispatch.fused import run_kernel
@@ -50,13 +50,13 @@ def randint(
     dtype: DTypeLike | None = None,
     device: DeviceLike | None = None,
 ) -> Tensor:
-    """Return integers below `high`: call it as randint(high, shape) or randint(low, high, shape)."""
+    """Return integers below `high`, as randint(high, shape) or randint(low, high, shape)."""
     if shape is None and isinstance(high, tuple | list):
         shape, high = high, None
     if shape is None:
         raise TypeError("randint: expected (high, shape) or (low, high, shape), with a tuple shape")
-    limits = (0, low) if high is None else (low, high)
-    return draws.integers(DEFAULT, "randint", shape, dtype, device, *limits)  # type: ignore[arg-type]
+    limits: tuple[Any, Any] = (0, low) if high is None else (low, high)
+    return draws.integers(DEFAULT, "randint", shape, dtype, device, *limits)
 
 
 def randperm(
@@ -76,15 +76,17 @@ def dropout_terms(p: float) -> tuple[int, float]:
     return min(round(p * (1 << 32)), (1 << 32) - 1), 1 / (1 - p) if p < 1 else 0.0
 
 
-@differentiable([lambda g, p, stream: dropped(g, p, stream)])
+def _of_dropped(g: Tensor, p: float, stream: tuple[int, ...]) -> Tensor:
+    """It draws the same words again, so no mask is stored."""
+    return dropped(g, p, stream)
+
+
+@differentiable([_of_dropped])
 def dropped(x: Tensor, p: float, stream: tuple[int, ...]) -> Tensor:
-    """The gradient draws the same words again, so no mask is stored."""
     if x.dtype.kind == "c":
         return view_as_complex(stack([dropped(part, p, stream) for part in (x.real, x.imag)], -1))
-    out, (threshold, scale) = (
-        new_tensor(x.shape, x.dtype, x.device, False, "dropout"),
-        dropout_terms(p),
-    )
+    out = new_tensor(x.shape, x.dtype, x.device, False, "dropout")
+    threshold, scale = dropout_terms(p)
     if out.size:
         sizes = (out.size, threshold, *stream)
         run_kernel("dropout", "dropout", x.dtype, (out,), (x.contiguous(),), sizes, (scale,))
@@ -126,4 +128,6 @@ def topp(x: Operand, /, p: float) -> Tensor:
     if not ((falling[..., -1:] >= 0) & (total > 0) & total.isfinite()).all():
         raise ValueError("topp: probabilities must be finite, 0 or more, and not all 0")
     least = falling.take_along_axis((held[..., :-1] <= p * total).sum(-1, keepdims=True))
-    return draws.by_weight(DEFAULT, "topp", where(x >= least, x, 0), x.shape[:-1])[..., None]
+    # A fraction of a subnormal total can round up to all of it, which is past the last position.
+    weights = where(x >= least, x / total if x.dtype is float64 else x, 0)
+    return draws.by_weight(DEFAULT, "topp", weights, x.shape[:-1])[..., None]

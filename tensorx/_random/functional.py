@@ -124,6 +124,7 @@ def permutation(
     name = "permutation"
     cursor = Cursor(generator, name)
     if not isinstance(x, list | tuple | range) and not getattr(x, "ndim", 0):
-        return draws.permutation(cursor, name, x, dtype, device), cursor.generator  # type: ignore[arg-type]
+        order = draws.permutation(cursor, name, x, dtype, device)  # type: ignore[arg-type]
+        return order, cursor.generator
     x = as_tensor(x, name).to(dtype=dtype, device=device)
     return x[draws.permutation(cursor, name, len(x), None, x.device)], cursor.generator

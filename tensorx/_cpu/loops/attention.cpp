@@ -34,7 +34,9 @@ template <class T> struct Attention {
   static i64 pitch_for(i64 depth) { return ceil_divide(depth * size, 64) * 64; }
 
   template <class X> X* reserve(i64 bytes) {
-    return reinterpret_cast<X*>((free += ceil_divide(bytes, 64) * 64) - ceil_divide(bytes, 64) * 64);
+    X* const start = reinterpret_cast<X*>(free);
+    free += ceil_divide(bytes, 64) * 64;
+    return start;
   }
   Line* lines(i64 number) { return reserve<Line>(number * sizeof(Line)); }
   static Tile tile(Line* lines) { return {reinterpret_cast<char*>(lines), sizeof(Line), size}; }
@@ -125,15 +127,16 @@ template <class T> struct Attention {
     for (i64 i = 0; i < width; i += kLanes<U>) {
       U low = {}, high = {};
       for (i64 lane = 0; lane < min<i64>(kLanes<U>, count - i); ++lane) {
-        const u64 block =
-            stream.start + heads.first_block(batch, head_of[i + lane], query_of[i + lane]) + first / 4;
+        const u64 row = heads.first_block(batch, head_of[i + lane], query_of[i + lane]);
+        const u64 block = stream.start + row + first / 4;
         low[lane] = block, high[lane] = block >> 32;
       }
       for (i64 j = 0; j < keys; j += 4, low += 1, high -= bit_cast<U>(low == 0)) {
         const Pack<U, 4> words = stream.block(low, high);
         TX_UNROLL for (int n = 0; n < 4 * kLanes<U>; n += lanes) {
           const auto word = load_as<UBits<V>, u32>(reinterpret_cast<const char*>(&words) + 4 * n);
-          lanes_at(kept[j + n / kLanes<U>], i + n % kLanes<U>) = select(word < threshold, V{}, scale);
+          lanes_at(kept[j + n / kLanes<U>], i + n % kLanes<U>) =
+              select(word < threshold, V{}, scale);
         }
       }
     }
@@ -230,7 +233,8 @@ template <class T> struct Attention {
             for (i64 j = 0; j < keys; ++j) {
               const V weight = exp(lanes_at(weights[j], i) - peak) * share;
               const V factor = drops ? lanes_at(kept[j], i) : splat<V>(1);
-              lanes_at(of_scores[j], i) = weight * mul_add(lanes_at(of_scores[j], i), factor, -delta);
+              lanes_at(of_scores[j], i) =
+                  weight * mul_add(lanes_at(of_scores[j], i), factor, -delta);
               lanes_at(weights[j], i) = weight * factor;
             }
           }
@@ -248,14 +252,17 @@ template <class T> struct Attention {
 
   template <bool forwards> static FusedPlan plan(const FusedJob* job) {
     const Heads heads{*job};
-    const i64 pairs = heads[kBatch] * heads[kKeyHeads], depth = max(heads[kDepth], heads[kValueDepth]);
+    const i64 pairs = heads[kBatch] * heads[kKeyHeads];
+    const i64 depth = max(heads[kDepth], heads[kValueDepth]);
     const double scores = double(pairs) * (heads[kQueries] * heads.group() + 16) * heads[kKeys];
     return {pairs * (forwards ? band_count(heads) : heads[kParts]),
-            3 * (depth + kKeyBlock) * i64(sizeof(Line)) + 2 * (kBand + kKeyBlock) * pitch_for(depth),
+            3 * (depth + kKeyBlock) * i64(sizeof(Line)) +
+                2 * (kBand + kKeyBlock) * pitch_for(depth),
             scores * (depth + 16) * size * (forwards ? 0.008 : 0.02)};
   }
 
-  template <bool forwards> static void work(const void* job, int64_t begin, int64_t end, char* scratch) {
+  template <bool forwards>
+  static void work(const void* job, int64_t begin, int64_t end, char* scratch) {
     Attention attention(*static_cast<const FusedJob*>(job), scratch);
     forwards ? attention.forward(begin, end) : attention.backward(begin, end);
   }

@@ -43,7 +43,9 @@ struct RawBits {
   using T = u32;
   static constexpr const char* name = "bits";
   static constexpr int count = 4 * lanes;
-  static TX_FN void emit(char* out, const char*, Words words, const FusedJob&) { store(out, words); }
+  static TX_FN void emit(char* out, const char*, Words words, const FusedJob&) {
+    store(out, words);
+  }
 };
 
 template <class Type> struct Uniform {

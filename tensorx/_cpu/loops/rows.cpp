@@ -39,7 +39,8 @@ template <class T> struct Row {
     template <class F> TX_FN V kept(F) const { return load<V>(row.memory + column); }
     TX_FN void fetch_next(int i) const {
       // Beyond a short row lies the next; a long one would only push this one out of the cache.
-      if (row.length <= stretch) __builtin_prefetch(row.data[i] + row.steps[i] + column * sizeof(T));
+      if (row.length <= stretch)
+        __builtin_prefetch(row.data[i] + row.steps[i] + column * sizeof(T));
     }
   };
 
@@ -77,13 +78,16 @@ template <class T> struct Row {
       }
       // Which pairs each lane with the one half the length on, however far they have turned.
       TX_UNROLL for (int k = 0; k < n; ++k)
-        result.field[k] = Monoid::apply(result.field[k], double(fold_lanes<Monoid, group>(totals[k])));
+        result.field[k] =
+            Monoid::apply(result.field[k], double(fold_lanes<Monoid, group>(totals[k])));
     }
     return unpacked(result);
   }
 
   template <class U> TX_FN U get(int i, i64 at) const { return load<U>(data[i] + at * sizeof(U)); }
-  template <class U> TX_FN void put(int i, i64 at, U x) const { store(data[i] + at * sizeof(U), x); }
+  template <class U> TX_FN void put(int i, i64 at, U x) const {
+    store(data[i] + at * sizeof(U), x);
+  }
   TX_FN S element(int i, i64 at) const { return cast<S>(get<T>(i, at)); }
   TX_FN void set_element(int i, i64 at, S x) const { put(i, at, cast<T>(x)); }
 };
@@ -119,8 +123,9 @@ template <class Kernel, class T> struct Rows {
 };
 
 template <class... All> const FusedKernel* find_among(const char* name, int dtype, List<All...>) {
-  static constexpr FusedKernel kernels[] = {Rows<All, Half>::kernel..., Rows<All, Brain>::kernel...,
-                                            Rows<All, float>::kernel..., Rows<All, double>::kernel...};
+  static constexpr FusedKernel kernels[] = {
+      Rows<All, Half>::kernel..., Rows<All, Brain>::kernel..., Rows<All, float>::kernel...,
+      Rows<All, double>::kernel...};
   return find_kernel(kernels, name, dtype);
 }
 

@@ -80,7 +80,8 @@ TX_ROW_KERNEL(channel_affine, 1) {
   const S centre = row.template get<S>(2, 0), slope = row.template get<S>(2, 1);
   const S offset = row.template get<S>(2, 2), factor = adds ? row.template get<S>(2, 3) : 0;
   row.each(TX_AT {
-    const V rest = adds ? mul_add(at.read(3), splat<V>(factor), splat<V>(offset)) : splat<V>(offset);
+    const V rest =
+        adds ? mul_add(at.read(3), splat<V>(factor), splat<V>(offset)) : splat<V>(offset);
     at.write(0, mul_add(at.read(1) - centre, splat<V>(slope), rest));
   });
 }

@@ -27,7 +27,9 @@ TX_ROW_KERNEL(softmax, 4) {
     at.fetch_next(1);
     return at.keep(exp(at.read(1) - peak));
   });
-  row.each(TX_AT { at.write(0, at.kept([&]() TX_LAMBDA { return exp(at.read(1) - peak); }) * share); });
+  row.each(TX_AT {
+    at.write(0, at.kept([&]() TX_LAMBDA { return exp(at.read(1) - peak); }) * share);
+  });
 }
 
 TX_ROW_KERNEL(log_softmax, 4) {
@@ -74,7 +76,8 @@ TX_ROW_KERNEL(cross_entropy_backward, 4) {
   row.set_element(0, target, expm1(-row.template get<S>(3, kLoss)) * scale);
 }
 
-using SoftmaxRows = List<softmax_rows, log_softmax_rows, softmax_backward_rows,
-                         log_softmax_backward_rows, cross_entropy_rows, cross_entropy_backward_rows>;
+using SoftmaxRows =
+    List<softmax_rows, log_softmax_rows, softmax_backward_rows, log_softmax_backward_rows,
+         cross_entropy_rows, cross_entropy_backward_rows>;
 
 TX_END
