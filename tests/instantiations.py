@@ -6,7 +6,7 @@ import itertools
 from types import SimpleNamespace
 
 from cases import elementwise, reductions
-from support import DTYPES
+from support import DTYPES, FLOATS
 
 import tensorx as tx
 from tensorx._cuda.backend import CudaBackend
@@ -67,7 +67,30 @@ def _ordering_and_picking(x):
     x[tx.empty(x.shape, dtype="bool")]
 
 
+def _draws(dtype):
+    words = tx.empty(4, dtype="uint32")
+    tx.random.threefry4x32(words, words), tx.randint(2, (4,))
+    tx.rand(4, dtype=dtype), tx.randn(4, dtype=dtype), tx.empty(4, dtype=dtype).dropout()
+
+
+def _network_functions(dtype):
+    for length in (32, 2000):  # for a warp a row and a block, and for one chunk of features and two
+        x = tx.empty((2, 2, length), dtype=dtype, requires_grad=True)
+        results = [
+            *(call(x) for call in (tx.nn.softmax, tx.nn.log_softmax, tx.nn.layer_norm)),
+            *(tx.nn.gelu(x), tx.nn.gelu(x, "tanh"), tx.nn.silu(x)),
+            tx.nn.batch_norm(x, training=True),
+            tx.nn.cross_entropy(x[0], tx.empty(2, dtype="int64")),
+            tx.nn.scaled_dot_product_attention(x, x, x),
+        ]
+        for result in results:
+            result.backward(tx.empty(result.shape, dtype=dtype))
+        tx.optim.SGD([x], lr=0.1).step(), tx.optim.AdamW([x]).step()
+
+
 def every_operation():
+    for dtype in FLOATS:
+        _draws(dtype), _network_functions(dtype)
     for dtype in DTYPES:
         x = tx.empty((256, 256), dtype=dtype)
         for view in (x, x[:, ::2], x.T):

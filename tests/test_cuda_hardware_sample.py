@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import assert_same, make, sample
+from support import assert_close, assert_same, make, read, sample
 
 import tensorx as tx
 
@@ -82,3 +82,42 @@ def test_indexing(count):
 def test_matmul(dtype):
     a, b = whole_numbers((2, 37, 45), dtype), whole_numbers((45, 70), dtype)
     assert_same(make(a) @ make(b, "transposed"), a @ b, signed_zeros=False)
+
+
+def test_draws():
+    def draws():
+        tx.manual_seed(1)
+        return tx.rand(1001), tx.ones(1003)[1:].dropout(0.25)
+
+    with tx.defaults(device="cpu"):
+        expected = draws()
+    for x, on_cpu in zip(draws(), expected, strict=True):
+        assert_same(x, read(on_cpu))
+
+
+def assert_as_on_the_cpu(function, *shapes):
+    """The result and the gradients, within 16 epsilons of each one's greatest element."""
+
+    def outcome():
+        operands = [make(sample("float32", shape, (-1, 1), i)) for i, shape in enumerate(shapes)]
+        result = function(*(x.requires_grad_() for x in operands))
+        result.backward(make(sample("float32", result.shape, seed=9)))
+        return result.detach(), *(x.grad for x in operands)
+
+    with tx.defaults(device="cpu"):
+        expected = list(map(read, outcome()))
+    for x, on_cpu in zip(outcome(), expected, strict=True):
+        assert_close(x, on_cpu, "float32", 16, abs(on_cpu).max())
+
+
+@pytest.mark.parametrize("shape", SHAPES[:2])
+def test_rows(shape):
+    assert_as_on_the_cpu(tx.nn.layer_norm, shape, shape[1], shape[1])
+    assert_as_on_the_cpu(lambda x: tx.nn.cross_entropy(x, tx.arange(len(x))), shape)
+
+
+def test_attention():
+    assert_as_on_the_cpu(
+        lambda *operands: tx.nn.scaled_dot_product_attention(*operands, is_causal=True),
+        *[(2, 67, 19), (1, 71, 19), (1, 71, 70)],
+    )
