@@ -6,12 +6,15 @@ from . import autograd, cuda, fft, linalg, nn, optim, random
 from ._autograd.backward import stop_gradient
 from ._autograd.modes import no_grad
 from ._autograd.transforms import grad, value_and_grad
+from ._checked import checked
 from ._config import empty_cache, show_config
 from ._cpu.threads import get_num_threads, set_num_threads
 from ._dispatch.fill import empty, zeros
+from ._einsum.functions import einmax, einsum, log_einsum, outer_sum, tropical
 from ._exchange import _rebuild_tensor as _rebuild_tensor  # stored pickles name it
 from ._exchange import from_dlpack
 from ._io.files import load, save
+from ._names.table import gated as _gated
 from ._nn.softmax import log_softmax, softmax
 from ._ops.arithmetic import (
     add,
@@ -195,6 +198,7 @@ from ._runtime.dtypes import (
     uint64,
 )
 from ._scope import scope
+from ._spec import TensorSpec, strided
 from ._tensor import Tensor
 from ._version import __version__
 
@@ -205,37 +209,44 @@ newaxis = None
 sub, mul, div, neg = subtract, multiply, divide, negative
 eq, ne, lt, le, gt, ge = equal, not_equal, less, less_equal, greater, greater_equal
 
+globals().update(_gated(globals(), "tensorx:"))
+for _module in (fft, linalg, nn, random):
+    vars(_module).update(_gated(vars(_module), f"{_module.__name__}:"))
+for _name, _method in _gated(dict(vars(Tensor)), "tensorx:Tensor.").items():
+    setattr(Tensor, _name, _method)
+
 # fmt: off
 __all__ = [
-    "Generator", "Tensor", "__array_api_version__", "__array_namespace_info__", "__version__",
-    "abs", "acos", "acosh", "add", "all", "allclose", "any", "arange", "argmax", "argmin",
-    "argsort", "asarray", "asin", "asinh", "astype", "atan", "atan2", "atanh", "autograd",
+    "Generator", "Tensor", "TensorSpec", "__array_api_version__", "__array_namespace_info__",
+    "__version__", "abs", "acos", "acosh", "add", "all", "allclose", "any", "arange", "argmax",
+    "argmin", "argsort", "asarray", "asin", "asinh", "astype", "atan", "atan2", "atanh", "autograd",
     "bfloat16", "bitwise_and", "bitwise_invert", "bitwise_left_shift", "bitwise_or",
     "bitwise_right_shift", "bitwise_xor", "bool", "broadcast_arrays", "broadcast_shapes",
-    "broadcast_to", "can_cast", "cbrt", "ceil", "clip", "complex64", "complex128", "concat", "conj",
-    "copysign", "cos", "cosh", "count_nonzero", "cuda", "cumulative_prod", "cumulative_sum",
-    "defaults", "diagonal", "diff", "dist", "div", "divide", "e", "empty", "empty_cache",
-    "empty_like", "eq", "equal", "erf", "exp", "exp2", "expand_dims", "expm1", "eye", "fft",
-    "finfo", "flatten", "flip", "float16", "float32", "float64", "floor", "floor_divide", "fma",
-    "from_dlpack", "from_function", "full", "full_like", "gather", "ge", "get_num_threads", "grad",
-    "greater", "greater_equal", "gt", "hstack", "hypot", "iinfo", "imag", "index_put", "inf",
-    "int8", "int16", "int32", "int64", "isclose", "isdtype", "isfinite", "isin", "isinf", "isnan",
-    "le", "less", "less_equal", "linalg", "linspace", "load", "log", "log1p", "log2", "log10",
-    "log_softmax", "logaddexp", "logical_and", "logical_not", "logical_or", "logical_xor",
-    "logspace", "logsumexp", "lt", "manual_seed", "masked_fill", "matmul", "matrix_transpose",
-    "max", "maximum", "mean", "meanall", "meshgrid", "min", "minimum", "moveaxis", "mul",
-    "multiply", "nan", "nanargmax", "nanargmin", "nancumprod", "nancumsum", "nanmax", "nanmean",
-    "nanmin", "nanprod", "nanstd", "nansum", "nanvar", "ne", "neg", "negative", "newaxis",
-    "nextafter", "nn", "no_grad", "nonzero", "norm", "normall", "not_equal", "ones", "ones_like",
-    "optim", "outer", "pad", "permute", "permute_dims", "pi", "polar", "positive", "pow", "prod",
-    "put", "rand", "randint", "randn", "random", "randperm", "real", "reciprocal", "relu",
-    "remainder", "renorm", "repeat", "reshape", "result_type", "roll", "round", "rsqrt", "sat01",
-    "save", "scatter", "scatter_reduce", "scope", "searchsorted", "set_defaults", "set_num_threads",
-    "show_config", "sigmoid", "sign", "signbit", "sin", "sinh", "softmax", "sort", "split", "sqrt",
-    "square", "squeeze", "stack", "std", "stdall", "stop_gradient", "sub", "subtract", "sum",
-    "take", "take_along_axis", "tan", "tanh", "tensor", "tensordot", "tile", "topk", "topp",
-    "transpose", "tril", "triu", "trunc", "uint8", "uint16", "uint32", "uint64", "unique_all",
-    "unique_counts", "unique_inverse", "unique_values", "unstack", "value_and_grad", "var",
-    "varall", "vecdot", "view_as_complex", "view_as_real", "vstack", "where", "zeros", "zeros_like",
+    "broadcast_to", "can_cast", "cbrt", "ceil", "checked", "clip", "complex64", "complex128",
+    "concat", "conj", "copysign", "cos", "cosh", "count_nonzero", "cuda", "cumulative_prod",
+    "cumulative_sum", "defaults", "diagonal", "diff", "dist", "div", "divide", "e", "einmax",
+    "einsum", "empty", "empty_cache", "empty_like", "eq", "equal", "erf", "exp", "exp2",
+    "expand_dims", "expm1", "eye", "fft", "finfo", "flatten", "flip", "float16", "float32",
+    "float64", "floor", "floor_divide", "fma", "from_dlpack", "from_function", "full", "full_like",
+    "gather", "ge", "get_num_threads", "grad", "greater", "greater_equal", "gt", "hstack", "hypot",
+    "iinfo", "imag", "index_put", "inf", "int8", "int16", "int32", "int64", "isclose", "isdtype",
+    "isfinite", "isin", "isinf", "isnan", "le", "less", "less_equal", "linalg", "linspace", "load",
+    "log", "log1p", "log2", "log10", "log_einsum", "log_softmax", "logaddexp", "logical_and",
+    "logical_not", "logical_or", "logical_xor", "logspace", "logsumexp", "lt", "manual_seed",
+    "masked_fill", "matmul", "matrix_transpose", "max", "maximum", "mean", "meanall", "meshgrid",
+    "min", "minimum", "moveaxis", "mul", "multiply", "nan", "nanargmax", "nanargmin", "nancumprod",
+    "nancumsum", "nanmax", "nanmean", "nanmin", "nanprod", "nanstd", "nansum", "nanvar", "ne",
+    "neg", "negative", "newaxis", "nextafter", "nn", "no_grad", "nonzero", "norm", "normall",
+    "not_equal", "ones", "ones_like", "optim", "outer", "outer_sum", "pad", "permute",
+    "permute_dims", "pi", "polar", "positive", "pow", "prod", "put", "rand", "randint", "randn",
+    "random", "randperm", "real", "reciprocal", "relu", "remainder", "renorm", "repeat", "reshape",
+    "result_type", "roll", "round", "rsqrt", "sat01", "save", "scatter", "scatter_reduce", "scope",
+    "searchsorted", "set_defaults", "set_num_threads", "show_config", "sigmoid", "sign", "signbit",
+    "sin", "sinh", "softmax", "sort", "split", "sqrt", "square", "squeeze", "stack", "std",
+    "stdall", "stop_gradient", "strided", "sub", "subtract", "sum", "take", "take_along_axis",
+    "tan", "tanh", "tensor", "tensordot", "tile", "topk", "topp", "transpose", "tril", "triu",
+    "tropical", "trunc", "uint8", "uint16", "uint32", "uint64", "unique_all", "unique_counts",
+    "unique_inverse", "unique_values", "unstack", "value_and_grad", "var", "varall", "vecdot",
+    "view_as_complex", "view_as_real", "vstack", "where", "zeros", "zeros_like",
 ]
 # fmt: on

@@ -18,6 +18,7 @@ from ._runtime.graph cimport (
     check_changeable, check_exportable, requires_grad, set_requires_grad,
 )
 from ._runtime.layout cimport View, as_tuple, is_contiguous, shape_of, size_of
+from ._runtime.names cimport is_named
 from ._runtime.scalars cimport load_scalar
 from ._runtime.transfer cimport on_host, require_host
 from ._runtime.views cimport reshape, swap_axes
@@ -32,6 +33,13 @@ cdef Elementwise ADD, SUBTRACT, MULTIPLY, DIVIDE, FLOOR_DIVIDE, REMAINDER
 cdef Elementwise AND, OR, XOR, LEFT_SHIFT, RIGHT_SHIFT, NEGATIVE, POSITIVE, ABS, INVERT
 cdef Elementwise EQUAL, NOT_EQUAL, LESS, LESS_EQUAL, GREATER, GREATER_EQUAL
 cdef object power
+cdef dict named_forms
+
+
+def bind_named_forms(dict forms not None):
+    """The native methods hand a tensor with names to these functions."""
+    global named_forms
+    named_forms = forms
 
 
 def bind_arithmetic(add, subtract, multiply, divide, floor_divide, remainder, raise_to):
@@ -59,19 +67,44 @@ def bind_comparisons(equal, not_equal, less, less_equal, greater, greater_equal)
 
 
 cdef inline object operate(Elementwise operation, object a, object b, object out):
-    if is_operand(a) and is_operand(b):
-        return operation.apply(a, b, None, 2, out)
-    return NotImplemented
+    if not (is_operand(a) and is_operand(b)):
+        return NotImplemented
+    if is_named(a) or is_named(b):
+        return named_forms["binary"](operation, a, b, out)
+    return operation.apply(a, b, None, 2, out)
+
+
+cdef inline object operate_on(Elementwise operation, Array x):
+    result = operation.apply(x, None, None, 1, None)
+    (<Array>result).labels = x.labels
+    return result
 
 
 cdef object exponentiate(object a, object b, object modulus, object out):
     if modulus is None and is_operand(a) and is_operand(b):
-        return power(a, b, out=out)
+        return (named_forms["pow"] if is_named(a) or is_named(b) else power)(a, b, out=out)
     return NotImplemented
 
 
 cdef inline object multiply_matrices(object a, object b, object out):
+    if (is_named(a) or is_named(b)) and is_operand(a) and is_operand(b):
+        return named_forms["matmul"](a, b, out=out)
     return matmul(a, b, out) if is_operand(a) and is_operand(b) else NotImplemented
+
+
+cdef inline bint names_key(object key) noexcept:
+    if type(key) is tuple:
+        for item in <tuple>key:
+            if is_named(item):
+                return True
+    return is_named(key)
+
+
+cdef Array transposed(Array x, str operation):
+    cdef Array result = swap_axes(x, -2, -1, operation)
+    if x.labels is not None:
+        result.labels = (*x.labels[:x.rank - 2], x.labels[x.rank - 1], x.labels[x.rank - 2])
+    return result
 
 
 cdef object only_element(Array array, str operation, type error):
@@ -100,6 +133,12 @@ cdef class TensorBase(Array):
     def shape(self):
         check_open(self)
         return as_tuple(self.dims, self.rank)
+
+    @property
+    def names(self):
+        """The name of each axis, or None for one that has none."""
+        check_open(self)
+        return self.labels or (None,) * self.rank
 
     @property
     def strides(self):
@@ -144,12 +183,12 @@ cdef class TensorBase(Array):
         check_open(self)
         if self.rank != 2:
             raise ValueError(f"T: expected a matrix, not the shape {self.shape}; see mT")
-        return swap_axes(self, 0, 1, "T")
+        return transposed(self, "T")
 
     @property
     def mT(self):
         """A view with the last two axes swapped."""
-        return swap_axes(self, -2, -1, "mT")
+        return transposed(self, "mT")
 
     def is_contiguous(self):
         """Return whether the elements lie in row-major order with no gaps."""
@@ -159,10 +198,14 @@ cdef class TensorBase(Array):
 
     def reshape(self, *shape, copy=None):
         """Return the elements in another shape: a view if the strides allow, or else a copy."""
+        if self.labels is not None:
+            return named_forms["reshape"](self, shape, copy)
         return reshape(self, shape[0] if len(shape) == 1 else shape, copy, "reshape")
 
     def view(self, *shape):
         """Return a view in another shape, or of the same bytes as a dtype. It never copies."""
+        if self.labels is not None:
+            return named_forms["view"](self, shape)
         if len(shape) == 1 and isinstance(shape[0], DTYPE_LIKE):
             return retyped_view(self, dtype_of(parse_dtype(shape[0], "view")), "view")
         return reshape(self, shape[0] if len(shape) == 1 else shape, False, "view")
@@ -202,6 +245,7 @@ cdef class TensorBase(Array):
         if self.gradient is not None and self.shape != other.shape:
             self.gradient = None
         assign_view(self, &view, look(other, &view), other.readonly)
+        self.labels = other.labels
         if learns:
             set_requires_grad(self, True, operation)
         return self
@@ -216,7 +260,7 @@ cdef class TensorBase(Array):
     def requires_grad(self, bint wanted):
         set_requires_grad(self, wanted, "requires_grad")
 
-    def requires_grad_(self, bint requires_grad=True):
+    def requires_grad_(self, bint requires_grad=True):  # no-cython-lint
         """Make this tensor a leaf, whose `grad` `backward` adds to, or stop that. Return it."""
         set_requires_grad(self, requires_grad, "requires_grad_")
         return self
@@ -241,6 +285,8 @@ cdef class TensorBase(Array):
                 )
             if value is self or (<Array>value).gradient is not None:  # nothing collects a cycle
                 value = value.reshape(value.shape)
+            if (<Array>value).labels != self.labels:
+                value = named_forms["grad"](self, value)
         self.gradient = value
 
     def __getbuffer__(self, Py_buffer* buffer, int flags):
@@ -264,10 +310,15 @@ cdef class TensorBase(Array):
         return map(self.__getitem__, range(length))
 
     def __getitem__(self, key):
+        if self.labels is not None or names_key(key):
+            return named_forms["index"](self, key)
         return get_item(self, key)
 
     def __setitem__(self, key, value):
-        set_item(self, key, value)
+        if self.labels is not None or is_named(value):
+            named_forms["assignment"](self, key, value)
+        else:
+            set_item(self, key, value)
 
     def __delitem__(self, _key):
         raise TypeError("a tensor's elements cannot be deleted")
@@ -300,16 +351,16 @@ cdef class TensorBase(Array):
         return operate(EQUAL if comparison == Py_EQ else NOT_EQUAL, self, other, None)
 
     def __neg__(self):
-        return NEGATIVE.unary(self, None)
+        return operate_on(NEGATIVE, self)
 
     def __pos__(self):
-        return POSITIVE.unary(self, None)
+        return operate_on(POSITIVE, self)
 
     def __abs__(self):
-        return ABS.unary(self, None)
+        return operate_on(ABS, self)
 
     def __invert__(self):
-        return INVERT.unary(self, None)
+        return operate_on(INVERT, self)
 
     def __add__(a, b):
         return operate(ADD, a, b, None)

@@ -8,6 +8,7 @@ from ._runtime.convert import convert
 from ._runtime.dlpack import export_capsule, import_tensor
 from ._runtime.dtypes import as_dtype
 from ._runtime.graph import check_detached, is_leaf
+from ._runtime.names import given_names, set_names
 from ._runtime.raw import bytes_of, from_bytes
 
 if TYPE_CHECKING:
@@ -49,7 +50,7 @@ def reduce_tensor(x: Tensor, protocol: SupportsIndex, /) -> tuple[Any, ...]:
     elements = bytes_of(x, "pickle")
     data = PickleBuffer(elements) if protocol.__index__() >= 5 else bytes(elements)
     state = (PICKLE_VERSION, x.dtype.name, x.shape, str(x.device), data)
-    return _rebuild_tensor, (*state, True) if x.requires_grad and is_leaf(x) else state
+    return _rebuild_tensor, (*state, x.requires_grad and is_leaf(x), given_names(x))
 
 
 def duplicate(x: Tensor, _memo: object = None, /) -> Tensor:
@@ -68,11 +69,12 @@ def _rebuild_tensor(version: int, *state: Any) -> Tensor:
             f"pickle: the tensor is in format version {version!r}, and this tensorx reads up to "
             f"version {PICKLE_VERSION}; upgrade tensorx"
         )
-    dtype, shape, device, data, *requires_grad = state
+    dtype, shape, device, data, *optional = state
+    requires_grad, names = optional or (False, None)
     x = from_bytes(data, as_dtype(dtype, "pickle"), shape, "pickle")
     # Bytes cannot be written to, and it is only the protocol that chose them.
     x = convert(x, None, device, True if isinstance(data, bytes) else None, "pickle")
-    return x.requires_grad_(any(requires_grad))
+    return set_names(x, names, "pickle").requires_grad_(requires_grad)
 
 
 _rebuild_tensor.__module__ = "tensorx"

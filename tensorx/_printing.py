@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ._runtime.names import given_names
 from ._runtime.transfer import download_ends
 
 if TYPE_CHECKING:
@@ -47,7 +48,8 @@ def format_repr(x: Tensor) -> str:
     shape = f", shape={x.shape}" if partial else ""
     device = "" if x.device == "cpu" else f", device='{x.device}'"
     tracked = ", requires_grad=True" if x.requires_grad else ""
-    return f"{_PREFIX}{text}{shape}, dtype={x.dtype}{device}{tracked})"
+    names = f", names={x.names}" if given_names(x) else ""
+    return f"{_PREFIX}{text}{shape}, dtype={x.dtype}{device}{names}{tracked})"
 
 
 def format_str(x: Tensor) -> str:

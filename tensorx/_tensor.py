@@ -14,6 +14,7 @@ from ._autograd import backward
 from ._core import TensorBase
 from ._cpu import backend  # noqa: F401  (importing it registers the device)
 from ._dispatch.fill import copied, fill, new_tensor
+from ._names import methods as naming
 from ._nn import softmax
 from ._ops import (
     arithmetic,
@@ -49,7 +50,9 @@ from ._runtime.cuda_interface import describe_interface
 from ._runtime.device import Device, as_device
 from ._runtime.dlpack import dlpack_device
 from ._runtime.graph import detached
+from ._runtime.names import given_names, set_names
 from ._runtime.views import broadcast_view, permute
+from ._spec import Layout, TensorSpec, spec_of, strided
 
 if TYPE_CHECKING:
     from ._ops.annotations import Axes, DeviceLike, DTypeLike, Operand, Shape
@@ -124,13 +127,24 @@ class Tensor(TensorBase):
     @property
     def real(self) -> Tensor:
         """The real part, as a view."""
-        return rounding.real(self)
+        return set_names(rounding.real(self), given_names(self), "real")
 
     @property
     def imag(self) -> Tensor:
         """The imaginary part, as a view."""
-        return rounding.imag(self)
+        return set_names(rounding.imag(self), given_names(self), "imag")
 
+    @property
+    def layout(self) -> Layout:
+        """`tensorx.strided`."""
+        return strided
+
+    @property
+    def spec(self) -> TensorSpec:
+        """All that a `TensorSpec` can say of this tensor."""
+        return spec_of(self)
+
+    with_names, align_to = naming.with_names, naming.align_to
     backward = backward.backward
 
     def detach(self) -> Tensor:
@@ -199,23 +213,23 @@ class Tensor(TensorBase):
 
     def mean_(self, axis: Axes = None) -> Self:
         """Become `mean`, with the axis kept at size 1. Older views keep the old data."""
-        return self._become(moments.mean(self, axis, keepdims=True), "mean_")
+        return self._become(self.mean(axis, keepdims=True), "mean_")
 
     def var_(self, axis: Axes = None, *, correction: float = 0) -> Self:
         """Become `var`, with the axis kept at size 1. Older views keep the old data."""
-        return self._become(moments.var(self, axis, correction=correction, keepdims=True), "var_")
+        return self._become(self.var(axis, correction=correction, keepdims=True), "var_")
 
     def std_(self, axis: Axes = None, *, correction: float = 0) -> Self:
         """Become `std`, with the axis kept at size 1. Older views keep the old data."""
-        return self._become(moments.std(self, axis, correction=correction, keepdims=True), "std_")
+        return self._become(self.std(axis, correction=correction, keepdims=True), "std_")
 
     def norm_(self, p: float = 2, axis: Axes = None) -> Self:
         """Become `norm`, with the axis kept at size 1. Older views keep the old data."""
-        return self._become(norms.norm(self, p, axis, keepdims=True), "norm_")
+        return self._become(self.norm(p, axis, keepdims=True), "norm_")
 
     def renorm_(self, p: float, axis: int, maxnorm: float) -> Self:
         """Become `renorm`. Older views keep the old data."""
-        return self._become(norms.renorm(self, p, axis, maxnorm), "renorm_")
+        return self._become(self.renorm(p, axis, maxnorm), "renorm_")
 
     add, add_ = arithmetic.add, _in_place(arithmetic.add)
     subtract = arithmetic.subtract

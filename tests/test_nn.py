@@ -315,7 +315,7 @@ GATES = {  # the function, what it multiplies x by, its bound in ULP, and where 
     "silu": (nn.silu, mpmath.sigmoid, lambda x: 3, (87, 708)),
 }
 # In epsilons. The two with a sigmoid lose most where 1 - sigmoid is about to round to 0.
-SLOPE_BOUNDS = {"gelu": 2, "tanh": 48, "silu": 20}
+SLOPE_BOUNDS = {"gelu": 2, "tanh": 2, "silu": 2}
 
 
 def gate_errors(name, dtype, count):

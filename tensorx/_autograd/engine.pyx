@@ -190,6 +190,7 @@ cdef int add_to_grad(Array tensor, Total total) except -1:
     else:
         earlier += total.take()
         return 0
+    gradient.labels = tensor.labels
     leave_scope(gradient)  # it lasts as long as its tensor
     tensor.gradient = gradient
     return 0
@@ -243,4 +244,7 @@ def differentiate(Array result not None, Array seed not None, list points not No
     for node in nodes:
         total = walk.totals.get(node)
         found.append(None if total is None or total.gradient is None else total.take_owned())
+    for point, gradient in zip(points, found):
+        if gradient is not None:
+            (<Array>gradient).labels = (<Array>point).labels
     return found, records

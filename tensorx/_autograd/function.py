@@ -8,6 +8,7 @@ from .._core import TensorBase
 from .._dispatch.fill import new_tensor
 from .._runtime.convert import as_tensor
 from .._runtime.graph import count_writes, tracks
+from .._runtime.names import set_names
 from .._runtime.rules import Rule
 from .modes import Recording
 from .transforms import leaves
@@ -37,14 +38,18 @@ class Context:
 
 
 def _described(value: Any) -> tuple[Any, ...] | None:
-    return (value.shape, value.dtype, value.device) if isinstance(value, TensorBase) else None
+    if not isinstance(value, TensorBase):
+        return None
+    return value.shape, value.dtype, value.device, value.names
 
 
-def _zeros(layout: tuple[Any, ...] | None, name: str) -> Tensor | None:
+def _own(gradient: Tensor | None, layout: tuple[Any, ...] | None, name: str) -> Tensor | None:
+    """In memory of its own, since the engine shares gradients and a rule may write to them."""
     if layout is None:
         return None
-    shape, dtype, device = layout
-    return new_tensor(shape, dtype, device, True, name)
+    shape, dtype, device, names = layout
+    own = new_tensor(shape, dtype, device, True, name) if gradient is None else gradient.copy()
+    return set_names(own, names, name)
 
 
 def _results(name: str, value: Any, arguments: tuple[Any, ...]) -> list[Any]:
@@ -59,7 +64,7 @@ def _results(name: str, value: Any, arguments: tuple[Any, ...]) -> list[Any]:
 def _checked(name: str, position: int, gradient: Any, wanted: tuple[Any, ...]) -> Tensor | None:
     if gradient is None:
         return None
-    shape, _, device = wanted
+    shape, _, device, _ = wanted
     gradient = as_tensor(gradient, f"{name}.backward", device)
     given = gradient.shape[gradient.ndim - len(shape) :] if gradient.ndim >= len(shape) else None
     if given is None or any(size not in (1, got) for size, got in zip(shape, given, strict=True)):
@@ -82,11 +87,7 @@ def _gradients(
     inputs, outputs = layouts
     context = Context(tuple(needs))
     vars(context).update(state, needs_input_grad=tuple(needs), saved_tensors=tuple(saved))
-    # Each gets memory of its own, since the engine shares gradients and a rule may write to them.
-    given = [
-        _zeros(layout, name) if each is None else each.copy()
-        for each, layout in zip(g, outputs, strict=True)
-    ]
+    given = [_own(each, layout, name) for each, layout in zip(g, outputs, strict=True)]
     found = function.backward(context, *given)
     found = found if isinstance(found, tuple | list) else (found,)
     if len(found) < len(inputs) or any(extra is not None for extra in found[len(inputs) :]):

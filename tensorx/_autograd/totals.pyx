@@ -15,6 +15,7 @@ from .._runtime.layout cimport (
     RANK_ROOM, Reach, View, append_axis, is_dense, overlapping_axis, reach, shape_of,
     size_of,
 )
+from .._runtime.names cimport renamed
 from .._runtime.views cimport find_strides
 
 
@@ -50,6 +51,8 @@ cdef object unbroadcast(Array gradient, Array frame):
 cdef Array conformed(Array gradient, Node node):
     """Undo the broadcasting, the promotion and any move between the node and its use."""
     cdef Array frame = node.frame
+    if gradient.labels is not None:
+        gradient = renamed(gradient, None)
     if category(gradient.code) == COMPLEX and category(frame.code) == FLOATING:
         gradient = gradient.real
     if not has_shape(gradient, frame):

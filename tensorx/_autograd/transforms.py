@@ -10,6 +10,7 @@ from .._core import TensorBase
 from .._runtime.convert import as_tensor
 from .._runtime.graph import detached, is_recording, tracks, watched
 from .._runtime.layout import integer_argument
+from .._runtime.names import set_names
 from .backward import unit_seed
 from .engine import differentiate, leads_elsewhere
 from .modes import Recording
@@ -75,7 +76,9 @@ def _differentiated(
         aux = map_leaves(lambda each: _as_seen_outside(each, points), value[1]) if has_aux else None
         found, recorded = differentiate(loss, seed, points, not tracks(*leaves(aux)))
         gradients = [
-            point.new_zeros(point.shape) if gradient is None else gradient
+            set_names(point.new_zeros(point.shape), point.names, name)
+            if gradient is None
+            else gradient
             for point, gradient in zip(points, found, strict=True)
         ]
         trees = tuple(map_leaves(gradients.__getitem__, places[n % len(given)]) for n in numbers)

@@ -41,6 +41,7 @@ cdef extern from "_cpu/loops/loops.h" nogil:
         bint accumulate
 
     cdef struct ProductKernel:
+        const char* name
         uint8_t dtype
         int panel_width
         void (*multiply)(const ProductJob*) noexcept nogil
@@ -109,6 +110,7 @@ cdef extern from "_cpu/loops/loops.h" nogil:
         int64_t (*count_true)(const char*, int64_t) noexcept nogil
         void (*compact)(const CompactJob*) noexcept nogil
         const FusedKernel* (*find_fused)(const char*, int) noexcept nogil
+        const ProductKernel* (*find_widening_product)(const char*, int) noexcept nogil
 
 
 cdef const Loops* chosen_loops() noexcept nogil

@@ -10,7 +10,7 @@ from libc.stdint cimport int64_t
 from libc.string cimport memset
 
 from .._runtime.backend cimport kernel_id
-from .._runtime.dtypes cimport COMPLEX, category, itemsize
+from .._runtime.dtypes cimport COMPLEX, FLOAT32, category, itemsize
 from .._runtime.layout cimport axis_bit
 from .._runtime.plan cimport Axis, distance, make_plan
 from .kernels cimport (
@@ -83,7 +83,8 @@ cdef void prepare_b(
 ) noexcept nogil:
     cdef int64_t pitch = job.panel * job.size, top = 0, left, slab = depth
     if job.direct[B]:
-        step.b, step.b_panel = flipped(b) if job.dots else b, pitch
+        step.b = flipped(b) if job.dots else b
+        step.b_panel = job.panel * job.channels[B].itemsize
     elif job.dots:
         step.b = Tile(buffer, padded(depth * job.size), 0)
         pack_rows(job, buffer, step.b.row, flipped(b), columns, depth, spare)
@@ -264,13 +265,28 @@ cdef void stack_rows(Job* job) noexcept:
 
 
 cdef inline bint lies_ready(const Job* job, int which, int64_t stride, int64_t count) noexcept:
-    return passes_directly(&job.channels[which], stride if count > 1 else job.size)
+    return passes_directly(&job.channels[which], stride if count > 1 else job.channels[which].itemsize)
+
+
+cdef void widen_in_registers(Job* job, int which, int64_t stride) noexcept:
+    """Read 16-bit floats where they lie, since a buffer pays only if it is read several times."""
+    cdef Channel* channel = &job.channels[which]
+    cdef const ProductKernel* kernel
+    if channel.cast and stride == channel.itemsize and job.parts == 1:
+        kernel = loops.find_widening_product(job.kernel.name, channel.cast.dtypes[1])
+        if kernel and job.kernel.dtype == FLOAT32:
+            job.kernel = kernel
+            channel.cast = NULL
 
 
 cdef void choose_kernel(Job* job) noexcept:
     cdef Tile b = job.tiles[B]
     cdef int64_t depth = DEPTH_BYTES // job.size
     job.dots = suits_dots(job.n, job.k)
+    if job.dots:
+        widen_in_registers(job, A, job.tiles[A].column)
+    elif job.m <= BAND:
+        widen_in_registers(job, B, b.column)
     job.direct[A] = lies_ready(job, A, job.tiles[A].column, job.k)
     job.direct[C] = lies_ready(job, C, job.tiles[C].column, job.n)
     if job.dots:

@@ -17,6 +17,11 @@ cdef extern from "_scalar/fused/rows.h" namespace "tx":
     enum:
         kRows, kRowLength, kRowsPerTask
 
+
+cdef extern from "_scalar/fused/sums_of_terms.h" namespace "tx":
+    enum:
+        kTermStack, kTermRows, kTermColumns
+
 cdef tuple DRAWS = (b"threefry", b"bits", b"uniform", b"normal", b"dropout")
 
 
@@ -53,6 +58,10 @@ cdef int run_fused(Launcher launcher, int kernel, int dtype, const FusedJob* job
         takes_pairs = dtype == FLOAT64 and name != b"dropout"
         threads = ceil_divide(job.sizes[kDrawn], 2 if takes_pairs else 4)
         template = ("Draw", name, cuda_type(dtype))
+    elif b"_over_" in name:
+        threads = job.sizes[kTermStack] * THREADS
+        threads *= ceil_divide(job.sizes[kTermRows], 32) * ceil_divide(job.sizes[kTermColumns], 32)
+        template = ("Sums", name, cuda_type(dtype))
     else:
         lanes = 32 if job.sizes[kRowLength] <= 1024 else THREADS
         threads = ceil_divide(job.sizes[kRows], job.sizes[kRowsPerTask]) * lanes

@@ -7,6 +7,7 @@ from .._runtime.defaults cimport choose_device, default_dtype
 from .._runtime.dtypes cimport FLOATING, DType, parse_dtype
 from .._runtime.graph cimport Node, edge_at, plan_overwrite, set_requires_grad, tracked_copy
 from .._runtime.layout cimport copy_view, parse_shape, same_elements
+from .._runtime.names cimport parse_names
 from .._runtime.rules cimport preserve
 from .._runtime.scalars cimport (
     BECAME_INFINITE, NOT_A_SCALAR, STORED, Element, refusal, scalar_category, store_scalar,
@@ -30,15 +31,26 @@ cpdef tracked_if(Array result, wanted, str operation):
     return result
 
 
+cpdef finished(Array result, names, layout, requires_grad, str operation):
+    """Return `tracked_if`, with names. A true layout has turned the call aside before this."""
+    if layout is not None:
+        raise TypeError(f"{operation}: layout must be tensorx.strided or tensorx.sparse")
+    if names is not None:
+        result.labels = parse_names(names, (<Array?>result).rank, operation)
+    return tracked_if(result, requires_grad, operation)
+
+
 # These two are public as they stand, because a wrapper in Python would cost as much as they do.
-def empty(shape, *, dtype=None, device=None, requires_grad=False):
+def empty(shape, *, dtype=None, device=None, names=None, layout=None, requires_grad=False):
     """Return a tensor whose elements are whatever its memory held."""
-    return tracked_if(new_tensor(shape, dtype, device, False, "empty"), requires_grad, "empty")
+    result = new_tensor(shape, dtype, device, False, "empty")
+    return finished(result, names, layout, requires_grad, "empty")
 
 
-def zeros(shape, *, dtype=None, device=None, requires_grad=False):
+def zeros(shape, *, dtype=None, device=None, names=None, layout=None, requires_grad=False):
     """Return a tensor of zeros."""
-    return tracked_if(new_tensor(shape, dtype, device, True, "zeros"), requires_grad, "zeros")
+    result = new_tensor(shape, dtype, device, True, "zeros")
+    return finished(result, names, layout, requires_grad, "zeros")
 
 
 def copied(Array x not None, DType dtype not None, bint keep_order, str operation):

@@ -67,7 +67,12 @@ cpdef matmul(object left, object right, object out):
     return result if out is None else write_result(out, result, "matmul")
 
 
-cdef object multiply(Array left, Array right, object out):
+def semiring_product(Array left not None, Array right not None, str semiring not None):
+    """Return the product over one of _scalar/monoids.h. It is not recorded, nor may it be empty."""
+    return multiply(left, right, None, kernel_id(semiring))
+
+
+cdef object multiply(Array left, Array right, object out, int semiring=SUM_PRODUCT):
     cdef View views[3]
     cdef View stack
     cdef View* c = &views[0]
@@ -120,5 +125,5 @@ cdef object multiply(Array left, Array right, object out):
         insert_axis(c, 1)
     spread_stack(a, &stack)
     spread_stack(b, &stack)
-    target.device.backend.matmul(OR_AND if dtype == BOOL else SUM_PRODUCT, dtype, views)
+    target.device.backend.matmul(OR_AND if dtype == BOOL else semiring, dtype, views)
     return out

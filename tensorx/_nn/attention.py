@@ -131,11 +131,9 @@ _RULE = Rule(_NAME, ("q", "k", "v", "mask", "summary", "options"), _gradients)
 def _of_one_query(q: Tensor, k: Tensor, v: Tensor, scale: float) -> Tensor:
     """Decoding: the scores are one row a head, and the lanes are better spent along the keys."""
     batch, heads, _, depth = q.shape
-    grouped = q.reshape(batch, k.shape[1], -1, depth)
-    shape = (*grouped.shape[:3], k.shape[2])
-    scores = new_tensor(shape, computing_dtype(q.dtype), q.device, False, _NAME)
-    weights = along_last("softmax", matmul(grouped, k.mT, out=scores).mul_(scale))
-    out = new_tensor((*shape[:3], v.shape[3]), q.dtype, q.device, False, _NAME)
+    grouped = astype(q.reshape(batch, k.shape[1], -1, depth), computing_dtype(q.dtype), copy=False)
+    weights = along_last("softmax", (grouped * scale) @ k.mT)
+    out = new_tensor((*weights.shape[:3], v.shape[3]), q.dtype, q.device, False, _NAME)
     return matmul(weights, v, out=out).reshape(batch, heads, 1, -1)
 
 

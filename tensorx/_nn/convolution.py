@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Literal
 from .._autograd.totals import add_overlapping
 from .._dispatch.fill import new_tensor
 from .._dispatch.fused import run_kernel
-from .._ops.dtypes import astype, computing_dtype
+from .._ops.dtypes import astype, computing_dtype, promoted
 from .._runtime.layout import integer_argument
 from .._runtime.rules import differentiable
-from .fusing import check_vector, promoted
+from .fusing import check_vector
 from .windows import Size2d, Windows, as_images, pair, place_windows
 
 if TYPE_CHECKING:

@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING, Any
 from .._autograd.engine import differentiate
 from .._dispatch.fill import new_tensor
 from .._dispatch.fused import run_kernel
-from .._ops.dtypes import astype
+from .._ops.dtypes import astype, promoted
 from .._ops.moments import floating_result
-from .._runtime.convert import tensor_beside
-from .._runtime.dtypes import DType, promote_types
+from .._runtime.dtypes import DType
 from .._runtime.graph import watched
 
 if TYPE_CHECKING:
@@ -19,20 +18,6 @@ if TYPE_CHECKING:
     from .._tensor import Tensor
 
 LONGEST_ROW = 1 << 20  # one thread takes a whole row, so longer ones are left to the twins
-
-
-def promoted(name: str, *operands: Operand | None, required: int = 1) -> list[Any]:
-    """Return the operands as tensors of one dtype on one device. Later ones may be None."""
-    first = tensor_beside(operands[0], None, name)
-    tensors: list[Any] = [first]
-    for x in operands[1:]:
-        absent = x is None and len(tensors) >= required
-        tensors.append(None if absent else tensor_beside(x, first, name))
-    dtype = first.dtype
-    for x in tensors:
-        if x is not None and x.dtype is not dtype:
-            dtype = promote_types(dtype, x.dtype, name)
-    return [x if x is None or x.dtype is dtype else astype(x, dtype) for x in tensors]
 
 
 def as_real(name: str, *operands: Operand | None, required: int = 1) -> list[Any]:

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 from .._autograd.modes import Recording
 from .._dispatch.indices import as_indices
 from .._ops.comparison import where
-from .._ops.dtypes import astype, computing_dtype
+from .._ops.dtypes import astype, computing_dtype, promoted
 from .._ops.slopes import passed
 from .._runtime.convert import as_tensor
 from .._runtime.graph import tracks
 from .._runtime.layout import integer_argument
 from .._runtime.rules import differentiable
-from .fusing import check_vector, promoted
+from .fusing import check_vector
 
 if TYPE_CHECKING:
     from .._ops.annotations import Operand

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Literal
 
-from .._dispatch.fill import copied, fill, new_tensor, tracked_if
+from .._dispatch.fill import copied, fill, finished, new_tensor, tracked_if
 from .._runtime.convert import as_tensor, convert
 from .._runtime.graph import detached
 from .._runtime.layout import integer_argument, normalize_shape
@@ -15,6 +15,8 @@ from .ranges import arange
 from .shapes import broadcast_arrays
 
 if TYPE_CHECKING:
+    from .._runtime.names import Names
+    from .._spec import Layout, TensorSpec
     from .._tensor import Tensor
     from .annotations import DeviceLike, DTypeLike, Operand, Shape
 
@@ -26,6 +28,8 @@ def tensor(
     dtype: DTypeLike | None = None,
     device: DeviceLike | None = None,
     shape: Shape | None = None,
+    names: Names | None = None,
+    layout: Layout | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
     """Return a copy of a scalar, nested sequences, an array or a buffer.
@@ -35,7 +39,9 @@ def tensor(
     """
     result = convert(data, dtype, device, True, "tensor")
     result = result if shape is None else reshaped(result, shape, None, "tensor")
-    return tracked_if(detached(result), True, "tensor") if requires_grad else result
+    return finished(
+        detached(result) if requires_grad else result, names, layout, requires_grad, "tensor"
+    )
 
 
 def asarray(
@@ -58,23 +64,27 @@ def asarray(
 
 
 def ones(
-    shape: Shape,
+    shape: Shape | TensorSpec,
     *,
     dtype: DTypeLike | None = None,
     device: DeviceLike | None = None,
+    names: Names | None = None,
+    layout: Layout | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
     """Return a tensor of ones."""
     result = fill(new_tensor(shape, dtype, device, False, "ones"), 1, "ones")
-    return tracked_if(result, requires_grad, "ones")
+    return finished(result, names, layout, requires_grad, "ones")
 
 
 def full(
-    shape: Shape,
+    shape: Shape | TensorSpec,
     fill_value: Operand,
     *,
     dtype: DTypeLike | None = None,
     device: DeviceLike | None = None,
+    names: Names | None = None,
+    layout: Layout | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
     """Return a tensor filled with one value, which also gives the dtype unless one is named."""
@@ -84,7 +94,7 @@ def full(
         fill_value = convert(fill_value, dtype, device, None, "full")
         dtype, device = fill_value.dtype, fill_value.device
     result = fill(new_tensor(shape, dtype, device, False, "full"), fill_value, "full")
-    return tracked_if(result, requires_grad, "full")
+    return finished(result, names, layout, requires_grad, "full")
 
 
 def _like(
@@ -156,6 +166,8 @@ def eye(
     k: int = 0,
     dtype: DTypeLike | None = None,
     device: DeviceLike | None = None,
+    names: Names | None = None,
+    layout: Layout | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
     """Return a matrix with ones on the diagonal that lies k above the main one."""
@@ -166,7 +178,7 @@ def eye(
     count = min(rows - top, columns - left)
     if count > 0:
         result.view(-1)[top * columns + left :: columns + 1][:count] = 1
-    return tracked_if(result, requires_grad, "eye")
+    return finished(result, names, layout, requires_grad, "eye")
 
 
 def _along(vector: Tensor, axis: int, ndim: int) -> Tensor:

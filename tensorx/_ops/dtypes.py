@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import reduce
-from typing import TYPE_CHECKING, NamedTuple, TypeGuard
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeGuard
 
 from .._core import TensorBase
 from .._dispatch.fill import copied
@@ -102,8 +102,8 @@ def common_dtype(operands: Sequence[object], operation: str) -> DType:
         raise ValueError(f"{operation}: expected at least one tensor or dtype")
     # Floats first, so that the order of the operands cannot decide whether integers clash.
     dtypes.sort(key=lambda dtype: dtype.kind not in "fc")
-    promoted = reduce(lambda a, b: promote_types(a, b, operation), dtypes)
-    return reduce(promote_scalar, filter(is_python_scalar, operands), promoted)
+    common = reduce(lambda a, b: promote_types(a, b, operation), dtypes)
+    return reduce(promote_scalar, filter(is_python_scalar, operands), common)
 
 
 def promoted_pair(
@@ -123,6 +123,20 @@ def promoted_pair(
         is_complex = "c" in (first.dtype.kind, second.dtype.kind)
         return first, second, DTYPES["complex128" if is_complex else "float64"]
     return first, second, promote_types(first.dtype, second.dtype, operation)
+
+
+def promoted(name: str, *operands: Operand | None, required: int = 1) -> list[Any]:
+    """Return the operands as tensors of one dtype on one device. Later ones may be None."""
+    first = tensor_beside(operands[0], None, name)
+    tensors: list[Any] = [first]
+    for x in operands[1:]:
+        absent = x is None and len(tensors) >= required
+        tensors.append(None if absent else tensor_beside(x, first, name))
+    dtype = first.dtype
+    for x in tensors:
+        if x is not None and x.dtype is not dtype:
+            dtype = promote_types(dtype, x.dtype, name)
+    return [x if x is None or x.dtype is dtype else astype(x, dtype) for x in tensors]
 
 
 def operand_like(value: Operand, sibling: Tensor, operation: str, by_value: bool = False) -> Tensor:

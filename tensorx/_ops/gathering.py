@@ -86,4 +86,6 @@ def repeat(x: Operand, repeats: Operand, /, axis: int | None = None) -> Tensor:
         left, right = ([size for size in part if size > 1] for part in ((*before, length), after))
         target = reshaped(result, (*left, least, *right), False, "repeat")
         target[...] = x.reshape((*left, 1, *right))
+    else:  # for the history's sake
+        result.view(0)[...] = x.reshape(x.size)[:0]
     return result

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any
 
-from .._dispatch.fill import fill_steps, new_tensor, tracked_if
+from .._dispatch.fill import fill_steps, finished, new_tensor
 from .._runtime.convert import convert
 from .._runtime.defaults import default_float, promote_scalar
 from .._runtime.dtypes import DTYPES, as_dtype
@@ -16,6 +16,8 @@ from .dtypes import astype
 from .rounding import imag, real
 
 if TYPE_CHECKING:
+    from .._runtime.names import Names
+    from .._spec import Layout
     from .._tensor import Tensor
     from .annotations import DeviceLike, DTypeLike
 
@@ -38,6 +40,8 @@ def arange(
     *,
     dtype: DTypeLike | None = None,
     device: DeviceLike | None = None,
+    names: Names | None = None,
+    layout: Layout | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
     """Return the values from `start` up to `stop`, which is left out; or from 0 up to `start`."""
@@ -60,7 +64,7 @@ def arange(
     if not whole or (dtype.kind not in "iu" and max(map(abs, ends), default=0) >= 2**63):
         first, stride = float(first), float(stride)
     result = fill_steps(new_tensor(count, dtype, device, False, "arange"), first, stride)
-    return tracked_if(result, requires_grad, "arange")
+    return finished(result, names, layout, requires_grad, "arange")
 
 
 def _fill_evenly(vector: Tensor, start: float, stop: float, endpoint: bool) -> None:
@@ -109,11 +113,13 @@ def linspace(
     dtype: DTypeLike | None = None,
     device: DeviceLike | None = None,
     endpoint: bool = True,
+    names: Names | None = None,
+    layout: Layout | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
     """Return `num` evenly spaced values from `start` to `stop`, which `endpoint` includes."""
     result = _spaced(start, stop, num, dtype, device, endpoint, "linspace")
-    return tracked_if(result, requires_grad, "linspace")
+    return finished(result, names, layout, requires_grad, "linspace")
 
 
 def logspace(
@@ -126,6 +132,8 @@ def logspace(
     dtype: DTypeLike | None = None,
     device: DeviceLike | None = None,
     endpoint: bool = True,
+    names: Names | None = None,
+    layout: Layout | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
     """Return `base` to the powers that `linspace` gives, computed in double precision."""
@@ -136,4 +144,4 @@ def logspace(
     wide = promote_scalar(DTYPES["float64"], sample)
     powers = _spaced(start, stop, num, wide, device, endpoint, "logspace")
     result = astype(pow(_number(base, "logspace"), powers, out=powers), dtype, copy=False)
-    return tracked_if(result, requires_grad, "logspace")
+    return finished(result, names, layout, requires_grad, "logspace")

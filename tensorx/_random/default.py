@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from .._dispatch.fill import fill, new_tensor, tracked_if
+from .._dispatch.fill import fill, finished, new_tensor
 from .._dispatch.fused import run_kernel
 from .._ops.comparison import where
 from .._ops.complexes import view_as_complex
@@ -17,29 +17,39 @@ from .generator import DEFAULT
 
 if TYPE_CHECKING:
     from .._ops.annotations import DeviceLike, DTypeLike, Operand, Shape
+    from .._runtime.names import Names
+    from .._spec import Layout, TensorSpec
     from .._tensor import Tensor
 
 
 def rand(
-    shape: Shape,
+    shape: Shape | TensorSpec,
     *,
     dtype: DTypeLike | None = None,
     device: DeviceLike | None = None,
+    names: Names | None = None,
+    layout: Layout | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
     """Return numbers drawn evenly from [0, 1)."""
-    return tracked_if(draws.uniform(DEFAULT, "rand", shape, dtype, device), requires_grad, "rand")
+    return finished(
+        draws.uniform(DEFAULT, "rand", shape, dtype, device), names, layout, requires_grad, "rand"
+    )
 
 
 def randn(
-    shape: Shape,
+    shape: Shape | TensorSpec,
     *,
     dtype: DTypeLike | None = None,
     device: DeviceLike | None = None,
+    names: Names | None = None,
+    layout: Layout | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
     """Return numbers drawn from the standard normal distribution."""
-    return tracked_if(draws.normal(DEFAULT, "randn", shape, dtype, device), requires_grad, "randn")
+    return finished(
+        draws.normal(DEFAULT, "randn", shape, dtype, device), names, layout, requires_grad, "randn"
+    )
 
 
 def randint(

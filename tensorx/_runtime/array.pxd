@@ -18,6 +18,8 @@ cdef class Storage:
     cdef Storage block  # which holds the memory, once it has an alias
     cdef int64_t version  # of a block: counts the writes
     cdef object node  # its history, if it requires a gradient
+    cdef bint hides_history  # that the memory has, because this view was made under no_grad
+    cdef bint lent  # by an operand that is no tensor, whose writes cannot be counted
 
 
 @cython.no_gc
@@ -33,6 +35,7 @@ cdef class Array:
     cdef void* region  # the Region that will close it, if any
     cdef Py_ssize_t slot  # its place among that one's members
     cdef object gradient
+    cdef tuple labels  # the names of its axes, if it has any
     cdef object __weakref__
 
 

@@ -112,7 +112,7 @@ cdef Storage alias(Storage storage, const View* view):
         other.data, other.nbytes, storage.block = storage.data, storage.nbytes, other
         storage.data = NULL
     other = borrow(None, storage.device, view)
-    other.block = storage.block
+    other.block, other.lent = storage.block, storage.lent
     return other
 
 
@@ -162,6 +162,7 @@ cdef Array new_frame(const View* view):
 cdef Array wrap(const View* view, Storage storage, bint readonly=False):
     if storage.node is not None and not thread_records:
         storage = alias(storage, view)
+        storage.hides_history = True
     cdef Array array = new_array(view, storage, readonly)
     if open_regions:
         enrol(array, innermost(get_value(current_region)))

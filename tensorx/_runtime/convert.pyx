@@ -124,7 +124,9 @@ cdef Array operand(object value, str operation, Device device=None, int dtype=NO
     if device is not None and not isinstance(value, cnp.generic):
         if device is not host_device() and device is not choose_device(None, operation):
             raise mixed_devices(device, host_device(), operation)
-    return to_array(value, NO_DTYPE, None, operation, device)
+    cdef Array array = to_array(value, NO_DTYPE, None, operation, device)
+    array.storage.lent = array.storage.owner is not None
+    return array
 
 
 cdef Array operand_beside(object value, object sibling, str operation):

@@ -95,6 +95,10 @@ cdef int check_changeable(Storage storage, str operation) except -1:
             f"{operation}: cannot change in place a tensor whose gradient is wanted, or a view of "
             "one; copy() it first, or do this under tensorx.no_grad()"
         )
+    if storage.hides_history and recording():
+        raise RuntimeError(
+            f"{operation}: cannot record a change to a view that was made under no_grad()"
+        )
     return 0
 
 
@@ -177,7 +181,9 @@ cpdef bint is_leaf(Array array) except -1:
 
 def detached(Array array not None):
     cdef View view
-    return wrap(&view, alias(look(array, &view), &view), array.readonly)
+    cdef Array result = wrap(&view, alias(look(array, &view), &view), array.readonly)
+    result.labels = array.labels
+    return result
 
 
 def watched(Array array not None, bint connected, str operation):
@@ -186,7 +192,9 @@ def watched(Array array not None, bint connected, str operation):
     cdef Storage storage = look(array, &view)
     check_floating(view.dtype, operation)
     edges = (edge_at(&view, storage) if connected else None,)
-    return new_array(&view, start_root(&view, storage, IDENTITY, edges), array.readonly)
+    cdef Array root = new_array(&view, start_root(&view, storage, IDENTITY, edges), array.readonly)
+    root.labels = array.labels
+    return root
 
 
 def count_writes(Array array not None):

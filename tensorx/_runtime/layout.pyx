@@ -57,6 +57,8 @@ cdef int parse_shape(View* view, object shape, str operation, bint unknown=False
 
 
 cdef int parse_axis(object axis, int ndim, str operation) except -1:
+    if type(axis) is str:
+        raise AxisError(f"{operation}: no axis is named {axis!r}; the tensor has no names")
     cdef int64_t number = clamped_index(axis, "an axis", operation)
     if not -ndim <= number < ndim:
         raise AxisError(f"{operation}: axis {axis} is out of range for {ndim} dimensions")

@@ -33,7 +33,10 @@ cdef object saved(object value, list results):
     cdef View view
     cdef Storage storage = look(<Array>value, &view)
     cdef Saved kept = Saved.__new__(Saved)
+    if storage.lent and storage.node is None:
+        storage = copy_to_new(&view, storage, view.dtype, "gradient", True)
     kept.tensor = new_array(&view, alias(storage, &view), (<Array>value).readonly)
+    kept.tensor.labels = (<Array>value).labels
     kept.version, kept.root, kept.result = storage.block.version, <Node>storage.node, -1
     cdef int i
     for i in range(len(results)):
@@ -72,7 +75,9 @@ cdef object restored(object value, Node node):
     if recording() and (kept.root is not None or kept.result >= 0):
         storage = alias(storage, &view)
         storage.node = kept.root if kept.result < 0 else result_node(node, kept.result, &view)
-    return wrap(&view, storage, kept.tensor.readonly)
+    cdef Array tensor = wrap(&view, storage, kept.tensor.readonly)
+    tensor.labels = kept.tensor.labels
+    return tensor
 
 
 cdef int preserve(Array result, Storage target) except -1:
@@ -107,8 +112,12 @@ cdef Array unshared(Array result, tuple arguments, bint exclusive):
     for value in arguments:  # a change to one could not be followed in the other's history
         copies |= isinstance(value, Array) and block_of((<Array>value).storage) is block_of(storage)
     if copies:
-        return wrap(&view, copy_to_new(&view, storage, view.dtype, "gradient"))
-    return wrap(&view, alias(storage, &view), result.readonly)
+        storage = copy_to_new(&view, storage, view.dtype, "gradient")
+    else:
+        storage = alias(storage, &view)
+    cdef Array own = wrap(&view, storage, result.readonly and not copies)
+    own.labels = result.labels
+    return own
 
 
 @cython.final

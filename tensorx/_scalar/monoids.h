@@ -59,7 +59,14 @@ struct OrAnd {
   template <class V> static TX_FN V step(V total, V a, V b) { return total | (a & b); }
 };
 
-using Semirings = List<SumProduct, OrAnd>;
+// For floats whose sums are never NaN.
+struct MaxPlus {
+  static constexpr const char* name = "max_plus";
+  using Add = GreatestNumber;
+  template <class V> static TX_FN V step(V total, V a, V b) { return max(total, a + b); }
+};
+
+using Semirings = List<SumProduct, OrAnd, MaxPlus>;
 
 // high + low += x, keeping in `low` what rounding takes from `high` (Knuth's two-sum).
 template <class V> TX_FN void add_compensated(V& high, V& low, V x) {

@@ -156,6 +156,8 @@ struct Loops {
   int64_t (*count_true)(const char* mask, int64_t size);
   void (*compact)(const CompactJob*);
   const FusedKernel* (*find_fused)(const char* name, int dtype);
+  // As that of float32, but b in `multiply` and a in `dot` have this 16-bit dtype.
+  const ProductKernel* (*find_widening_product)(const char* name, int dtype);
 };
 
 // The table of that instruction set, or null if this processor cannot run it.

@@ -1,4 +1,5 @@
 // The register tiles of matrix products, for any element type and semiring.
+#include "elements.h"
 #include "fold.h"
 #include "table.h"
 
@@ -14,10 +15,18 @@ constexpr int kTileVectors = 2;
 #endif
 constexpr int kTileRows = 6;
 
-template <class T, class Semiring> struct Products {
+// The operand that is read just once, b in `multiply` and a in `dot`, has elements of type `Once`.
+template <class T, class Semiring, class Once = T> struct Products {
   using V = Vec<T>;
   using Add = typename Semiring::Add;
   static constexpr int lanes = kLanes<V>, width = kTileVectors * lanes;
+  static constexpr int kShrink = sizeof(T) / sizeof(Once);
+
+  // `at` and `bytes` count as if the elements were of type T.
+  template <bool whole> static TX_FN V read_once(const char* row, i64 at, i64 bytes) {
+    if constexpr (kShrink > 1) return read_elements<Once, whole>(row + at / kShrink, bytes / sizeof(T));
+    else return whole ? load<V>(row + at) : load_part<V>(row + at, bytes);
+  }
 
   // Unless `whole`, the last vector of each row has only `last` bytes.
   template <int rows, int vectors, bool whole>
@@ -37,7 +46,9 @@ template <class T, class Semiring> struct Products {
     i64 left_to_do = job.k;
     do {
       V right[vectors];
-      TX_UNROLL for (int v = 0; v < vectors; ++v) right[v] = fetch(b, v);
+      TX_UNROLL for (int v = 0; v < vectors; ++v)
+        right[v] = whole || v < vectors - 1 ? read_once<true>(b, v * sizeof(V), 0)
+                                            : read_once<false>(b, v * sizeof(V), last);
       TX_UNROLL for (int r = 0; r < rows; ++r) {
         const V left = splat<V>(load<T>(a + r * a_row));
         TX_UNROLL for (int v = 0; v < vectors; ++v)
@@ -99,7 +110,9 @@ template <class T, class Semiring> struct Products {
   }
 
   static void multiply(const ProductJob* job) {
-    bands<1>(*job, bands<2>(*job, bands<4>(*job, bands<kTileRows>(*job, 0))));
+    i64 top = 0;
+    if constexpr (kShrink == 1) top = bands<kTileRows>(*job, 0);
+    bands<1>(*job, bands<2>(*job, bands<4>(*job, top)));
   }
 
   // Each product has 64 bytes of accumulators, whatever the width of a vector.
@@ -110,17 +123,22 @@ template <class T, class Semiring> struct Products {
     TX_UNROLL for (auto& row : totals)
       TX_UNROLL for (V& total : row) total = Add::template identity<V>();
     const i64 bytes = job.k * sizeof(T), a_row = job.a.row;
-    i64 at = 0;
-    while (at + 64 <= bytes)
+    u64 at = 0;
+    while (i64(at) + 64 <= bytes) {
+      // Short rows end before the processor has learnt to fetch them.
+      TX_UNROLL for (int r = 0; r < rows; ++r)
+        __builtin_prefetch(a + (r + rows) * a_row + at / kShrink);
       TX_UNROLL for (int v = 0; v < group; ++v, at += sizeof(V))
         TX_UNROLL for (int r = 0; r < rows; ++r)
-          totals[r][v] = Semiring::step(totals[r][v], load<V>(a + r * a_row + at), load<V>(b + at));
+          totals[r][v] = Semiring::step(totals[r][v], read_once<true>(a + r * a_row, at, 0),
+                                        load<V>(b + at));
+    }
     TX_UNROLL for (int v = 0; v < group; ++v, at += sizeof(V)) {
-      if (at >= bytes) break;
+      if (i64(at) >= bytes) break;
       const i64 part = min<i64>(sizeof(V), bytes - at);
       const V right = load_part<V>(b + at, part);
       TX_UNROLL for (int r = 0; r < rows; ++r) {
-        const V next = Semiring::step(totals[r][v], load_part<V>(a + r * a_row + at, part), right);
+        const V next = Semiring::step(totals[r][v], read_once<false>(a + r * a_row, at, part), right);
         totals[r][v] = select(first_lanes<V>(part / sizeof(T)), next, totals[r][v]);
       }
     }
@@ -162,7 +180,7 @@ template <class T, class Semiring> struct Products {
     return 2.0 * rounds * kTileRows * width;
   }
 
-  static constexpr ProductKernel kernel = {Semiring::name, kCode<T>, width, multiply, dot,
+  static constexpr ProductKernel kernel = {Semiring::name, kCode<Once>, width, multiply, dot,
                                            combine,        spin};
 };
 
@@ -170,12 +188,20 @@ constexpr ProductKernel kKernels[] = {
     Products<u8, OrAnd>::kernel,       Products<u16, SumProduct>::kernel,
     Products<u32, SumProduct>::kernel, Products<u64, SumProduct>::kernel,
     Products<float, SumProduct>::kernel, Products<double, SumProduct>::kernel,
+    Products<float, MaxPlus>::kernel,    Products<double, MaxPlus>::kernel,
 };
+
+constexpr ProductKernel kWideningKernels[] = {Products<float, SumProduct, Half>::kernel,
+                                              Products<float, SumProduct, Brain>::kernel};
 
 }  // namespace
 
 const ProductKernel* find_product(const char* name, int dtype) {
   return find_kernel(kKernels, name, dtype);
+}
+
+const ProductKernel* find_widening_product(const char* name, int dtype) {
+  return find_kernel(kWideningKernels, name, dtype);
 }
 
 TX_END

@@ -20,6 +20,7 @@ static const FusedKernel* find_fused(const char* name, int dtype) {
   if (const FusedKernel* kernel = find_row_kernel(name, dtype)) return kernel;
   if (const FusedKernel* kernel = find_draw(name, dtype)) return kernel;
   if (const FusedKernel* kernel = find_attention(name, dtype)) return kernel;
+  if (const FusedKernel* kernel = find_sum_of_terms(name, dtype)) return kernel;
   return find_window_kernel(name, dtype);
 }
 
@@ -34,6 +35,6 @@ static uint64_t read_bytes(const char* data, int64_t bytes) {
 extern constinit const Loops loops = {
     find_map,  find_cast,  find_any_reduce, find_scan,   find_product, map_tile,   stream_fence,
     copy_tile, read_bytes, find_order,      find_gather, find_scatter, count_true, compact,
-    find_fused};
+    find_fused, find_widening_product};
 
 TX_END

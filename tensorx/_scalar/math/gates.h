@@ -52,17 +52,20 @@ template <Floating V> TX_FN V tanh_gelu(V x) {
   return x * sigmoid(x * horner(x * x, kGeluLinear, kGeluCubic));
 }
 
+// Slopes at x and -x add up to 1, and 1 - gate cancels only at the positive one.
 template <Floating V> TX_FN V tanh_gelu_slope(V x) {
-  x = within(x, constant<V>(25));
-  const V gate = sigmoid(x * horner(x * x, kGeluLinear, kGeluCubic)), one = constant<V>(1);
-  return gate * mul_add(x * (one - gate), horner(x * x, kGeluLinear, 3 * kGeluCubic), one);
+  const V y = -at_most(abs(x), constant<V>(25)), one = constant<V>(1);
+  const V gate = sigmoid(y * horner(y * y, kGeluLinear, kGeluCubic));
+  const V below = gate * mul_add(y * (one - gate), horner(y * y, kGeluLinear, 3 * kGeluCubic), one);
+  return select(x > V{}, one - below, below);
 }
 
 template <Floating V> TX_FN V silu(V x) { return at_least(x, -exp_limit<V>()) * sigmoid(x); }
 
 template <Floating V> TX_FN V silu_slope(V x) {
-  const V gate = sigmoid(x), one = constant<V>(1);
-  return gate * mul_add(within(x, exp_limit<V>()), one - gate, one);
+  const V y = -abs(x), gate = sigmoid(y), one = constant<V>(1);
+  const V below = gate * mul_add(at_least(y, -exp_limit<V>()), one - gate, one);
+  return select(x > V{}, one - below, below);
 }
 
 TX_END

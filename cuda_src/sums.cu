@@ -1,0 +1,72 @@
+// Runs _scalar/fused/sums_of_terms.h. A block takes 32 by 32 results, and a thread four rows of one
+// column. All three operands that have the depth pass through shared memory.
+#include "walk.h"
+// After the conversions:
+#include "_scalar/fused/sums_of_terms.h"
+
+TX_BEGIN
+
+template <Name name, class... All> constexpr auto find_terms(List<All...>) {
+  return FirstOf<Candidate<name == All::name, All>...>{};
+}
+
+template <bool, Name name, class T> struct Sums {
+  using Given = Arguments<FusedJob, false, 0>;
+  using Kernel = decltype(find_terms<name>(TermKernels{}));
+  static constexpr int kEdge = 32, kStep = kThreads / kEdge, kShare = kEdge / kStep;
+  struct Square { T at[kEdge][kEdge + 1]; };
+
+  static TX_FN char* address(const FusedOperand& x, i64 matrix, i64 row, i64 column) {
+    return x.data + matrix * x.strides[0] + row * x.strides[1] + column * x.strides[2];
+  }
+
+  // With adjacent threads along whichever axis is closer in memory.
+  static TX_FN void stage(Square& square, const FusedOperand& x, i64 matrix, i64 top, i64 left,
+                          int rows, int columns) {
+    const bool by_rows = abs(x.strides[1]) < abs(x.strides[2]);
+#pragma unroll
+    for (int i = 0; i < kShare; ++i) {
+      const int near = threadIdx.x % kEdge, far = threadIdx.x / kEdge + i * kStep;
+      const int r = by_rows ? near : far, c = by_rows ? far : near;
+      square.at[r][c] = r < rows && c < columns ? load<T>(address(x, matrix, top + r, left + c)) : 0;
+    }
+  }
+
+  static TX_FN void run(const Given& given) {
+    __shared__ Square scalars, passing, weights;
+    const FusedJob& job = given.job;
+    const u32 across = (job.sizes[kTermColumns] + kEdge - 1) / kEdge;
+    const u32 down = (job.sizes[kTermRows] + kEdge - 1) / kEdge;
+    const i64 left = i64(blockIdx.x % across) * kEdge, top = i64(blockIdx.x / across % down) * kEdge;
+    const i64 matrix = blockIdx.x / across / down;
+    const int rows = min<i64>(kEdge, job.sizes[kTermRows] - top), x = threadIdx.x % kEdge;
+    const int columns = min<i64>(kEdge, job.sizes[kTermColumns] - left), y = threadIdx.x / kEdge;
+    T own[kShare] = {}, totals[kShare] = {};
+#pragma unroll
+    for (int i = 0; i < kShare; ++i)
+      if (y + i * kStep < rows && x < columns)
+        own[i] = load<T>(address(job.at[kTermOwn], matrix, top + y + i * kStep, left + x));
+    for (i64 front = 0; front < job.sizes[kTermDepth]; front += kEdge) {
+      const int depth = min<i64>(kEdge, job.sizes[kTermDepth] - front);
+      stage(scalars, job.at[kTermScalars], matrix, top, front, rows, depth);
+      stage(passing, job.at[kTermPassing], matrix, front, left, depth, columns);
+      stage(weights, job.at[kTermWeights], matrix, front, left, depth, columns);
+      __syncthreads();
+      T parts[kShare] = {};
+      for (int d = 0; d < depth; ++d)
+#pragma unroll
+        for (int i = 0; i < kShare; ++i)
+          parts[i] = Kernel::take(parts[i], scalars.at[y + i * kStep][d], own[i], passing.at[d][x],
+                                  weights.at[d][x]);
+#pragma unroll
+      for (int i = 0; i < kShare; ++i) totals[i] += parts[i];
+      __syncthreads();
+    }
+#pragma unroll
+    for (int i = 0; i < kShare; ++i)
+      if (y + i * kStep < rows && x < columns)
+        store(address(job.at[kTermSums], matrix, top + y + i * kStep, left + x), totals[i]);
+  }
+};
+
+TX_END

@@ -1,0 +1,171 @@
+"""The five contractions: their arguments, and the dtypes that they compute in."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from string import ascii_lowercase, ascii_uppercase
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from .._ops.dtypes import astype, computing_dtype, integer_range, promoted
+from .._ops.moments import floating_result
+from .._ops.reductions import max as greatest
+from .._ops.reductions import min as least
+from .._runtime.dtypes import as_dtype, float64, int64
+from .._runtime.layout import integer_argument, normalize_shape
+from .binding import Binding, Given, bind
+from .evaluation import evaluate
+from .semirings import LogPlus, MaxPlus, SumProduct, SumSum
+from .syntax import SpecError, Window
+
+if TYPE_CHECKING:
+    from .._ops.annotations import DTypeLike, Operand
+    from .._tensor import Tensor
+
+GivenSizes: TypeAlias = Mapping[str, int | Sequence[int]] | None
+_EINSUM, _OUTER_SUM, _LOG_EINSUM = SumProduct("einsum"), SumSum("outer_sum"), LogPlus("log_einsum")
+_EINMAX, _TROPICAL = MaxPlus("einmax"), MaxPlus("tropical")
+_LETTERS = ascii_uppercase + ascii_lowercase
+
+
+def _given(name: str, sizes: GivenSizes) -> Given:
+    if not isinstance(sizes, Mapping) or not all(isinstance(label, str) for label in sizes):
+        raise TypeError(f"{name}: sizes must be a dict from labels to sizes")
+    return tuple(
+        (label, normalize_shape(size, name))
+        if label.startswith("..")
+        else (label, normalize_shape([size], name)[0])  # type: ignore[list-item]
+        for label, size in sizes.items()
+    )
+
+
+def bound(name: str, spec: str, operands: Sequence[Tensor], sizes: GivenSizes) -> Binding:
+    if not isinstance(spec, str):
+        raise TypeError(f"{name}: the spec must be text, not {type(spec).__name__}")
+    given = () if sizes is None else _given(name, sizes)
+    try:
+        return bind(spec, tuple([x.shape for x in operands]), given)
+    except SpecError as error:
+        raise ValueError(f"{name}: {error}") from None
+
+
+def _widened(semiring: SumProduct, binding: Binding, operands: Sequence[Tensor]) -> Tensor:
+    """Round 16-bit floats once, at the end."""
+    dtype = operands[0].dtype
+    if (wide := computing_dtype(dtype)) is dtype:
+        return evaluate(semiring, binding, operands)
+    return astype(evaluate(semiring, binding, [astype(x, wide) for x in operands]), dtype)
+
+
+def _subscripts(sublist: Any) -> str:
+    if not isinstance(sublist, list | tuple | range):
+        raise TypeError("einsum: expected a spec, or operands each followed by a list of axes")
+    letters = []
+    for item in sublist[:64]:
+        number = 0 if item is ... else integer_argument(item, "a subscript", "einsum")
+        if not 0 <= number < len(_LETTERS):
+            raise ValueError(f"einsum: a subscript must be from 0 to 51, not {number}")
+        letters.append("..." if item is ... else _LETTERS[number])
+    return "".join(letters)
+
+
+def from_sublists(arguments: Sequence[Any]) -> tuple[str, tuple[Any, ...]]:
+    """Return the spec and the operands of NumPy's form einsum(a, [0, 1], b, [1, 2], [0, 2])."""
+    spec = ",".join(map(_subscripts, arguments[1::2] or [None]))
+    if len(arguments) % 2:
+        spec += f"->{_subscripts(arguments[-1])}"
+    return spec, tuple(arguments[:-1:2])
+
+
+def _is_one_step(binding: Binding) -> bool:
+    """Whether a single product or sum does it all."""
+    sides = (*binding.operands, binding.result)
+    if len(sides) > 3 or any(side.overlaps for side in sides):
+        return False
+    shared = (sum(label in side.labels for side in sides) > 1 for label in binding.sizes)
+    return len(sides) == 2 or all(shared)
+
+
+def einsum(
+    spec: str | Operand,
+    /,
+    *operands: Operand,
+    sizes: GivenSizes = None,
+    dtype: DTypeLike | None = None,
+    optimize: object = True,
+) -> Tensor:
+    """Return sums of products, by a spec in NumPy's notation or, if it has `=>`, in OCANNL's.
+
+    `sizes` has the sizes that no operand gives. The operands are first cast to `dtype`. They are
+    always taken in a cheap order, whatever `optimize` is. With nothing to compute, the result
+    may be a view.
+    """
+    if not isinstance(spec, str):
+        spec, operands = from_sublists((spec, *operands))
+    if not operands:
+        raise ValueError("einsum: there are no operands")
+    tensors = promoted("einsum", *operands, required=len(operands))
+    if dtype is not None:
+        tensors = [astype(x, as_dtype(dtype, "einsum"), copy=False) for x in tensors]
+    binding = bound("einsum", spec, tensors, sizes)
+    if tensors[0].itemsize != 2 or _is_one_step(binding):
+        return evaluate(_EINSUM, binding, tensors)
+    return _widened(_EINSUM, binding, tensors)
+
+
+def _numbers(name: str, a: Operand, b: Operand) -> list[Tensor]:
+    tensors = promoted(name, a, b, required=2)
+    return [astype(x, int64) if x.dtype.kind == "b" else x for x in tensors]
+
+
+def _check_ordered(name: str, x: Tensor) -> None:
+    if x.dtype.kind == "c":
+        raise TypeError(f"{name}: not defined for {x.dtype}")
+
+
+def outer_sum(spec: str, a: Operand, b: Operand, /, *, sizes: GivenSizes = None) -> Tensor:
+    """Return sums of a + b, by a spec as for `einsum`."""
+    tensors = _numbers("outer_sum", a, b)
+    return _widened(_OUTER_SUM, bound("outer_sum", spec, tensors, sizes), tensors)
+
+
+def einmax(spec: str, a: Operand, /, *, sizes: GivenSizes = None) -> Tensor:
+    """Return maxima, by a spec as for `einsum`.
+
+    Each element that reaches a maximum other than -inf gets the whole gradient.
+    """
+    tensors = promoted("einmax", a)
+    _check_ordered("einmax", tensors[0])
+    return evaluate(_EINMAX, bound("einmax", spec, tensors, sizes), tensors)
+
+
+def _tropical_of_integers(binding: Binding, tensors: list[Tensor]) -> Tensor:
+    """Doubles take the fast tiles and have a true identity, and are exact unless sums are huge."""
+    dtype = tensors[0].dtype
+    (low, high), exact = integer_range(dtype), 1 << 52
+    lows, highs = ([int(end(x)) if x.size else 0 for x in tensors] for end in (least, greatest))
+    if low <= sum(lows) and sum(highs) <= high and -exact <= min(lows) <= max(highs) <= exact:
+        return astype(evaluate(_TROPICAL, binding, [astype(x, float64) for x in tensors]), dtype)
+    if any(isinstance(a, Window) and a.padded for side in binding.operands for a in side.axes):
+        raise OverflowError(f"tropical: these sums are too large for a padded window of {dtype}")
+    return evaluate(_TROPICAL, binding, tensors)
+
+
+def tropical(spec: str, a: Operand, b: Operand, /, *, sizes: GivenSizes = None) -> Tensor:
+    """Return maxima of a + b, by a spec as for `einsum`.
+
+    Each pair that reaches a maximum other than -inf gets the whole gradient.
+    """
+    tensors = _numbers("tropical", a, b)
+    _check_ordered("tropical", tensors[0])
+    binding = bound("tropical", spec, tensors, sizes)
+    if tensors[0].dtype.kind == "f":
+        return _widened(_TROPICAL, binding, tensors)
+    return _tropical_of_integers(binding, tensors)
+
+
+def log_einsum(spec: str, a: Operand, b: Operand, /, *, sizes: GivenSizes = None) -> Tensor:
+    """Return the logsumexp of a + b, by a spec as for `einsum`, without overflow or underflow."""
+    tensors = _numbers("log_einsum", a, b)
+    _check_ordered("log_einsum", tensors[0])
+    tensors = [astype(x, floating_result(x.dtype), copy=False) for x in tensors]
+    return _widened(_LOG_EINSUM, bound("log_einsum", spec, tensors, sizes), tensors)

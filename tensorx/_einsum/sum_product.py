@@ -1,0 +1,43 @@
+"""The ordinary product of two terms. Its gradients are such products too."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from .._dispatch.matmul import matmul
+from .._dispatch.reduction import reduce
+from .._ops.dtypes import computing_dtype
+from .._runtime.rules import differentiable
+from .binding import Labels
+from .pairing import pair_up
+from .terms import Term
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+
+
+def _of_left(g: Tensor, b: Tensor, left: Labels, right: Labels, result: Labels) -> Tensor:
+    return sum_product(g, b, result, right, left)
+
+
+def _of_right(g: Tensor, a: Tensor, left: Labels, right: Labels, result: Labels) -> Tensor:
+    return sum_product(a, g, left, result, right)
+
+
+# As one step it saves the views themselves, and not the copies that merge their axes.
+@differentiable([_of_left, _of_right], holomorphic=True)
+def sum_product(a: Tensor, b: Tensor, left: Labels, right: Labels, result: Labels) -> Tensor:
+    if result and result[-1] not in right:  # so that the result lies in order
+        a, b, left, right = b, a, right, left
+    pairing = pair_up(left, right, result, a.shape, b.shape, False)
+    summed, dtype = pairing.summed, a.dtype
+    if not summed:
+        a, b = Term(a, left).arranged(result), Term(b, right).arranged(result)
+        return a & b if dtype.kind == "b" else a * b
+    dots = pairing.rows == pairing.columns == 1 and dtype.kind not in "bc"
+    if dots and not left[-len(summed) :] == summed == right[-len(summed) :]:
+        every = result + summed
+        a, b = Term(a, left).arranged(every), Term(b, right).arranged(every)
+        axes, wide = range(len(result), len(every)), computing_dtype(dtype)
+        return reduce("einsum", "sum", a, axes, False, wide, dtype, functor="multiply", other=b)
+    return pairing.result.unfold(matmul(pairing.left.fold(a), pairing.right.fold(b), None))

@@ -1,0 +1,208 @@
+"""How names follow operations that keep, remove, add or move axes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Container, Sequence
+from typing import TYPE_CHECKING, Any
+
+from .._runtime.layout import normalize_axes, normalize_axis
+from .._runtime.names import given_names
+from .call import Call, NameRule, fitted, unify
+
+if TYPE_CHECKING:
+    from .._runtime.names import Names
+    from .._tensor import Tensor
+
+
+def without(names: Names, axes: Container[int]) -> Names:
+    return tuple(name for axis, name in enumerate(names) if axis not in axes)
+
+
+def broadcast_names(call: Call) -> Names:
+    return unify(call.name, *filter(None, map(given_names, call.values())))
+
+
+def nameless(call: Call) -> Any:
+    return call.run()
+
+
+def elementwise(call: Call) -> Any:
+    """All tensors broadcast, and any axis argument counts among their axes."""
+    names = broadcast_names(call)
+    call.number(names, "axis")
+    return call.run(names)
+
+
+def like(position: int | str) -> NameRule:
+    """The result has the axes of one operand, unless it has flattened them."""
+
+    def rule(call: Call) -> Any:
+        names = call.names(position)
+        call.number(names, "axis", "axes")
+        return call.run(lambda y: names if y.ndim >= len(names) else ())
+
+    return rule
+
+
+def reduced(call: Call, names: Names) -> Any:
+    axes = call.axes(names)
+    return call.run(names if call["keepdims"] else without(names, axes))
+
+
+def reduction(call: Call) -> Any:
+    return reduced(call, call.names())
+
+
+def reduction_of_pair(call: Call) -> Any:
+    return reduced(call, unify(call.name, call.names(0), call.names(1)))
+
+
+def squeezing(call: Call) -> Any:
+    names, shape = call.names(), call[0].shape
+    return call.run(without(names, [axis for axis in call.axes(names) if shape[axis] == 1]))
+
+
+def _with_new_axes(names: Names, axis: Any, operation: str) -> Names:
+    listed = axis if isinstance(axis, list | tuple | range) else [axis]
+    added, old = normalize_axes(listed, len(names) + len(listed), operation), iter(names)
+    return tuple(None if i in added else next(old) for i in range(len(names) + len(added)))
+
+
+def expanding(call: Call) -> Any:
+    """A new axis that is placed by a name comes before that one."""
+    names = call.names()
+    if isinstance(call["axis"], str):
+        call["axis"] = call.axis(names)
+    return call.run(_with_new_axes(names, call["axis"], call.name))
+
+
+def _survivors(x: Tensor, y: Tensor) -> Names:
+    """An axis keeps its name if one of the same size has as many elements before it."""
+    unused: dict[tuple[int, int], list[str | None]] = {}
+    for axis, name in enumerate(x.names):
+        unused.setdefault(_place(x.shape, axis), []).append(name)
+    return tuple((unused.get(_place(y.shape, axis)) or [None]).pop(0) for axis in range(y.ndim))
+
+
+def _place(shape: tuple[int, ...], axis: int) -> tuple[int, int]:
+    return math.prod(size or 2 for size in shape[:axis]), shape[axis]
+
+
+def reshaping(call: Call) -> Any:
+    x = call[0]
+    return call.run(lambda y: given_names(y) or (_survivors(x, y) if given_names(x) else ()))
+
+
+def flattening(call: Call) -> Any:
+    names = call.names()
+    start, end = call.axis(names, "start"), call.axis(names, "end")
+    return call.run(names if start >= end else (*names[:start], None, *names[end + 1 :]))
+
+
+def permuting(call: Call) -> Any:
+    names, given = call.names(), call["axes"]
+    if not call.takes("axes"):  # the method takes them loose or as one sequence
+        given = given[0] if len(given) == 1 and not isinstance(given[0], str | int) else given
+    order = call.numbered(given, names)
+    call["axes"] = order if call.takes("axes") else [order]
+    return call.run(lambda _: tuple(names[axis] for axis in order))
+
+
+def _swapped(names: Names, first: int, second: int) -> Names:
+    listed = list(names)
+    listed[first], listed[second] = names[second], names[first]
+    return tuple(listed)
+
+
+def swapping(call: Call) -> Any:
+    names = call.names()
+    return call.run(_swapped(names, call.axis(names, "first"), call.axis(names, "second")))
+
+
+def matrices_swapped(call: Call) -> Any:
+    names = call.names()
+    return call.run(lambda _: _swapped(names, -2, -1))
+
+
+def moving(call: Call) -> Any:
+    names = call.names()
+    call.number(names, "source", "destination")
+
+    def moved(_: Tensor) -> Names:
+        sources, places = (
+            [normalize_axis(axis, len(names), call.name) for axis in _listed(call[key])]
+            for key in ("source", "destination")
+        )
+        arrivals, rest = dict(zip(places, sources, strict=True)), iter(without(names, sources))
+        return tuple(names[arrivals[i]] if i in arrivals else next(rest) for i in range(len(names)))
+
+    return call.run(moved)
+
+
+def _listed(axes: Any) -> Sequence[Any]:
+    return axes if isinstance(axes, Sequence) else [axes]
+
+
+def diagonal(call: Call) -> Any:
+    names = call.names()
+    return call.run((*without(names, [call.axis(names, "axis1"), call.axis(names, "axis2")]), None))
+
+
+def _joined_names(call: Call) -> Names:
+    return unify(
+        call.name, *filter(None, map(given_names, call[0] if isinstance(call[0], Sequence) else ()))
+    )
+
+
+def joining(call: Call) -> Any:
+    if call.takes("axis") and call["axis"] is None:
+        return call.run()
+    names = _joined_names(call)
+    call.number(names, "axis")
+    return call.run(names)
+
+
+def stacking(call: Call) -> Any:
+    names = _joined_names(call)
+    if isinstance(call["axis"], str):
+        call["axis"] = call.axis(names)
+    return call.run(lambda y: _with_new_axes(fitted(names, y.ndim - 1), call["axis"], call.name))
+
+
+def taking(call: Call) -> Any:
+    """The indices' axes replace one. A vector without a name takes that one's."""
+    names, new = call.names(), call.names("indices")
+    if call["axis"] is None:
+        return call.run(names if len(names) == 1 and new == (None,) else new)
+    axis = call.axis(names)
+    return call.run(names if new == (None,) else names[:axis] + new + names[axis + 1 :])
+
+
+def _beside_axis(call: Call, *keys: str) -> tuple[Names, int]:
+    """Operands agree on every axis but the one that the indices count along."""
+    names = call.names()
+    axis = call.axis(names)
+    others = [each for key in keys if len(each := given_names(call[key]) or ()) == len(names)]
+    rest = unify(call.name, *(without(each, [axis]) for each in (names, *others)))
+    return (*rest[:axis], names[axis], *rest[axis:]), axis
+
+
+def gathering(call: Call) -> Any:
+    key = "index" if call.takes("index") else "indices"
+    if call["axis"] is None:
+        return call.run(call.names(key))
+    names, axis = _beside_axis(call, key)
+    own = fitted(call.names(key), len(names))[axis]
+    return call.run(names if own is None else (*names[:axis], own, *names[axis + 1 :]))
+
+
+def scattering(call: Call) -> Any:
+    return call.run(_beside_axis(call, "index", "source")[0])
+
+
+def grid(call: Call) -> Any:
+    names = [fitted(given_names(vector) or (), 1)[0] for vector in call["arrays"]]
+    if call["indexing"] == "xy":
+        names[:2] = reversed(names[:2])
+    return call.run(tuple(names))

@@ -1,0 +1,127 @@
+"""How names follow products, factorisations and layers. Axes that are contracted must agree."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from .._einsum.functions import bound, from_sublists
+from .._einsum.syntax import Fixed
+from .._runtime.convert import as_tensor
+from .._runtime.layout import integer_argument, normalize_axis
+from .axis_rules import without
+from .call import Call, NameRule, fitted, unify
+
+if TYPE_CHECKING:
+    from .._runtime.names import Names
+
+
+def _product(name: str, a: Names, b: Names) -> Names:
+    unify(name, a[-1:], b[-2:][:1])
+    return unify(name, a[:-2], b[:-2]) + a[-2:-1] + b[1:][-1:]
+
+
+def matmul(call: Call) -> Any:
+    return call.run(_product(call.name, call.names(0), call.names(1)))
+
+
+def solve(call: Call) -> Any:
+    a = call.names(0)
+    return call.run(_product(call.name, a[:-2] + a[-2:][::-1], call.names(1)))
+
+
+def outer(call: Call) -> Any:
+    return call.run(call.names(0) + call.names(1))
+
+
+def tensordot(call: Call) -> Any:
+    a, b, axes = call.names(0), call.names(1), call["axes"]
+    if isinstance(axes, str):
+        axes = (axes, axes)
+    if not isinstance(axes, list | tuple):
+        count = min(integer_argument(axes, "axes", call.name), len(a), len(b))
+        axes = (range(len(a) - count, len(a)), range(count))
+    elif len(axes) == 2:
+        call["axes"] = axes = [call.numbered(*pair) for pair in zip(axes, (a, b), strict=True)]
+    else:
+        return call.run()
+    left, right = (
+        [
+            normalize_axis(axis, len(names), call.name)
+            for axis in (given if isinstance(given, list | tuple | range) else [given])
+        ]
+        for given, names in zip(axes, (a, b), strict=True)
+    )
+    unify(call.name, tuple(a[axis] for axis in left), tuple(b[axis] for axis in right))
+    return call.run(without(a, left) + without(b, right))
+
+
+def contraction(call: Call) -> Any:
+    """A label takes the name of the operands' axes that it stands for."""
+    spec, operands = call[0], [call[i] for i in range(1, len(call.parameters))]
+    operands += call["operands"] or ()
+    if not isinstance(spec, str):
+        spec, operands = from_sublists((spec, *operands))  # type: ignore[assignment]
+    tensors = [as_tensor(x, call.name) for x in operands]
+    binding = bound(call.name, spec, tensors, call["sizes"])
+    found: dict[str, Names] = {}
+    for x, side in zip(tensors, binding.operands, strict=True):
+        labels = [axis[0] for axis in side.axes]
+        for axis, name in zip(side.axes, x.names, strict=True):
+            if not isinstance(axis, Fixed) and labels.count(axis.name) == 1:  # not a diagonal's
+                found[axis.name] = unify(call.name, found.get(axis.name, ()), (name,))
+    labels = [axis[0] for axis in binding.result.axes]
+    return call.run(
+        tuple(
+            None
+            if isinstance(axis, Fixed) or labels.count(axis.name) > 1
+            else found.get(axis.name, (None,))[0]
+            for axis in binding.result.axes
+        )
+    )
+
+
+def of_matrices(*results: str) -> NameRule:
+    """After the stack, each result has these axes: r for rows, c for columns, and - for another."""
+
+    def rule(call: Call) -> Any:
+        names = call.names()
+        known = dict(zip("rc", fitted(names, 2), strict=True))
+        each = [names[:-2] + tuple(map(known.get, axes)) for axes in results]
+        if call["keepdims"]:
+            return call.run(names)
+        return call.run(each if len(each) > 1 else each[0])
+
+    return rule
+
+
+def linear(call: Call) -> Any:
+    product = _product(call.name, call.names(0), call.names("weight")[::-1])
+    return call.run(unify(call.name, product, call.names("bias")))
+
+
+def embedding(call: Call) -> Any:
+    return call.run(call.names(0) + call.names("weight")[1:])
+
+
+def convolution(call: Call) -> Any:
+    """Channels keep their name unless the filters have one."""
+    x, filters = call.names(0), call.names("weight")
+    if len(x) < 3 or len(filters) != 4:
+        return call.run()
+    if call["groups"] == 1:
+        unify(call.name, x[-3:-2], filters[1:2])
+    channels = unify(call.name, filters[:1], call.names("bias"))[-1]
+    return call.run((*x[:-3], x[-3] if channels is None else channels, *x[-2:]))
+
+
+def attention(call: Call) -> Any:
+    q, k, v = call.names(0), call.names(1), call.names(2)
+    unify(call.name, q[-1:], k[-1:]), unify(call.name, k[:-1], v[:-1])
+    return call.run(unify(call.name, q[:-1], k[:-3] + (None,) * min(len(k) - 1, 2)) + v[-1:])
+
+
+def cross_entropy(call: Call) -> Any:
+    logits, target = call.names(0), call.names("target")
+    if len(target) == len(logits):
+        logits, target = unify(call.name, logits, target), ()
+    return call.run(unify(call.name, without(logits, [len(logits) > 1]), target))

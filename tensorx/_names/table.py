@@ -1,0 +1,166 @@
+"""Which rule each public function follows, and the gates that apply them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from .._core import bind_named_forms
+from .._ops import arithmetic, products
+from .._runtime.gate import Gate
+from .._runtime.names import checked_names, renamed
+from . import axis_rules, index_rules, product_rules
+from .axis_rules import like
+from .call import Call, NameRule, unify
+from .product_rules import of_matrices
+
+if TYPE_CHECKING:
+    from .._dispatch.elementwise import Elementwise
+    from .._tensor import Tensor
+
+# A name stands for its in-place form too.
+_KINDS: dict[NameRule, str] = {
+    axis_rules.elementwise: """
+        abs acos acosh add allclose asin asinh astype atan atan2 atanh backward bernoulli bitwise_and
+        bitwise_invert bitwise_left_shift bitwise_or bitwise_right_shift bitwise_xor
+        broadcast_arrays broadcast_to cbrt ceil clip conj contiguous copy copysign cos cosh cross
+        dist divide dropout elu empty_like equal erf exp exp2 expand expm1 fill floor floor_divide
+        fma full full_like gelu greater greater_equal hypot imag isclose isfinite isinf isnan
+        layer_norm leaky_relu less less_equal log log10 log1p log2 logaddexp logical_and logical_not
+        logical_or logical_xor masked_fill maximum minimum multiply negative nextafter not_equal
+        ones_like polar positive pow real reciprocal relu remainder rms_norm round rsqrt sat01
+        sigmoid sign signbit silu sin sinh softplus sqrt square subtract tan tanh to to_device tril
+        triu trunc where zeros_like
+    """,
+    like(0): """
+        argsort avg_pool2d batch_norm cholesky cumulative_prod cumulative_sum diff fft fftn fftshift
+        flip hfft ifft ifftn ifftshift ihfft irfft irfftn isin log_softmax matrix_power max_pool2d
+        nancumprod nancumsum pad put renorm repeat rfft rfftn roll softmax sort split tile topk topp
+    """,
+    like(1): "searchsorted",
+    axis_rules.nameless: """
+        from_dlpack meanall nonzero normall stdall unique_all unique_counts unique_inverse
+        unique_values varall
+    """,
+    axis_rules.reduction: """
+        all any argmax argmin count_nonzero logsumexp max mean min nanargmax nanargmin nanmax
+        nanmean nanmin nanprod nanstd nansum nanvar norm prod std sum unstack var vector_norm
+    """,
+    axis_rules.reduction_of_pair: "vecdot",
+    axis_rules.squeezing: "squeeze",
+    axis_rules.expanding: "expand_dims unsqueeze",
+    axis_rules.reshaping: "asarray reshape tensor view_as_complex view_as_real",
+    axis_rules.flattening: "flatten",
+    axis_rules.permuting: "permute permute_dims",
+    axis_rules.swapping: "transpose",
+    axis_rules.matrices_swapped: "inv matrix_transpose pinv",
+    axis_rules.moving: "moveaxis",
+    axis_rules.diagonal: "diagonal",
+    axis_rules.joining: "concat hstack vstack",
+    axis_rules.stacking: "stack",
+    axis_rules.taking: "take",
+    axis_rules.gathering: "gather take_along_axis",
+    axis_rules.scattering: "scatter scatter_reduce",
+    axis_rules.grid: "meshgrid",
+    index_rules.assignment: "index_put",
+    product_rules.matmul: "matmul",
+    product_rules.solve: "solve",
+    product_rules.outer: "outer",
+    product_rules.tensordot: "tensordot",
+    product_rules.contraction: "einmax einsum log_einsum outer_sum tropical",
+    of_matrices(""): "det matrix_norm matrix_rank slogdet trace",
+    of_matrices("-"): "eigvals eigvalsh svdvals",
+    of_matrices("-", "r-"): "eig eigh",
+    of_matrices("r-", "-c"): "qr",
+    of_matrices("r-", "-", "-c"): "svd",
+    product_rules.linear: "linear",
+    product_rules.embedding: "embedding",
+    product_rules.convolution: "conv2d",
+    product_rules.attention: "scaled_dot_product_attention",
+    product_rules.cross_entropy: "cross_entropy",
+}
+RULES = {name: rule for rule, names in _KINDS.items() for name in names.split()}
+# These take no tensor, but have a gate for the sake of specs and layouts.
+_CREATORS = "arange empty eye linspace logspace ones rand randint randn randperm zeros"
+_DRAWS = "bernoulli categorical exponential gumbel integers normal permutation uniform"
+_WITH_LISTS = ("concat", "hstack", "vstack", "stack", "index_put")
+_REBINDING = ("mean_", "var_", "std_", "norm_", "renorm_")  # which call the gates themselves
+_gates: dict[object, Gate] = {}
+
+
+def _gate(
+    function: Callable[..., Any], path: str, rule: NameRule | None, opens_lists: bool
+) -> Gate:
+    def with_names(gate: Gate, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+        return (rule or _as_it_is)(Call(gate, arguments, options))
+
+    return Gate(function, path, with_names, opens_lists)
+
+
+def _as_it_is(call: Call) -> Any:
+    return call.run(lambda y: y.names)
+
+
+def _rule_for(function: Any, prefix: str) -> tuple[str, NameRule | None] | None:
+    name = getattr(function, "__name__", "").removesuffix("_")
+    if not callable(function) or isinstance(function, type | Gate):
+        return None
+    if name in (_DRAWS if prefix == "tensorx.random:" else _CREATORS).split():
+        return name, None
+    return (name, RULES[name]) if name in RULES else None
+
+
+def gated(namespace: dict[str, Any], prefix: str) -> dict[str, Gate]:
+    """Return gates for the public functions in a module or a class. Aliases share one."""
+    found = {}
+    for key, function in namespace.items():
+        if key[0] != "_" and key not in _REBINDING and (kind := _rule_for(function, prefix)):
+            if function not in _gates:
+                _gates[function] = _gate(function, prefix + key, kind[1], kind[0] in _WITH_LISTS)
+            found[key] = _gates[function]
+    return found
+
+
+def _binary(operation: Elementwise, a: Any, b: Any, out: Tensor | None) -> Tensor:
+    return operation.binary(a, b, out)
+
+
+def _operator(gate: Gate, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    call = Call(gate, arguments, options)
+    call.name = call["operation"].name
+    return axis_rules.elementwise(call)
+
+
+def _reshape(x: Tensor, shape: tuple[Any, ...], copy: bool | None) -> Tensor:
+    return x.reshape(*shape, copy=copy)
+
+
+def _view(x: Tensor, shape: tuple[Any, ...]) -> Tensor:
+    return x.view(*shape)
+
+
+def index(x: Tensor, key: Any) -> Tensor:
+    return x[key]
+
+
+def assignment(x: Tensor, key: Any, value: Any) -> None:
+    x[key] = value
+
+
+def _gradient_for(x: Tensor, gradient: Tensor) -> Tensor:
+    unify("grad", x.names, gradient.names)
+    return renamed(gradient, checked_names(x.names, x.ndim, "grad"))
+
+
+bind_named_forms(
+    {
+        "binary": Gate(_binary, "", _operator, False),
+        "pow": _gate(arithmetic.pow, "", axis_rules.elementwise, False),
+        "matmul": _gate(products.matmul, "", product_rules.matmul, False),
+        "reshape": _gate(_reshape, "", axis_rules.reshaping, False),
+        "view": _gate(_view, "", axis_rules.reshaping, False),
+        "index": _gate(index, "", index_rules.indexing, True),
+        "assignment": _gate(assignment, "", index_rules.assignment, True),
+        "grad": _gradient_for,
+    }
+)

@@ -1,0 +1,21 @@
+from collections.abc import Callable
+from typing import Any
+
+class Intercepting:
+    def _intercept(
+        self, gate: Gate, arguments: tuple[Any, ...], options: dict[str, Any]
+    ) -> Any: ...
+
+class Gate:
+    __name__: str
+    function: Callable[..., Any]
+    with_names: Callable[[Gate, tuple[Any, ...], dict[str, Any]], Any]
+    path: str
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        path: str,
+        with_names: Callable[[Gate, tuple[Any, ...], dict[str, Any]], Any],
+        opens_lists: bool,
+    ) -> None: ...
+    def __call__(self, *arguments: Any, **options: Any) -> Any: ...
