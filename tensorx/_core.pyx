@@ -92,14 +92,6 @@ cdef inline object multiply_matrices(object a, object b, object out):
     return matmul(a, b, out) if is_operand(a) and is_operand(b) else NotImplemented
 
 
-cdef inline bint names_key(object key) noexcept:
-    if type(key) is tuple:
-        for item in <tuple>key:
-            if is_named(item):
-                return True
-    return is_named(key)
-
-
 cdef Array transposed(Array x, str operation):
     cdef Array result = swap_axes(x, -2, -1, operation)
     if x.labels is not None:
@@ -310,9 +302,8 @@ cdef class TensorBase(Array):
         return map(self.__getitem__, range(length))
 
     def __getitem__(self, key):
-        if self.labels is not None or names_key(key):
-            return named_forms["index"](self, key)
-        return get_item(self, key)
+        result = get_item(self, key) if self.labels is None else None
+        return named_forms["index"](self, key) if result is None else result
 
     def __setitem__(self, key, value):
         if self.labels is not None or is_named(value):

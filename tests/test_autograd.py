@@ -399,3 +399,25 @@ def test_16_bit_gradients_of_repeated_elements_are_summed_widely(dtype):
         x = leaf([1], dtype)
         repeat(x).sum().backward()
         assert widened(read(x.grad)) == 4096
+
+
+def test_an_array_operand_may_change_before_backward():
+    x, array = leaf(), np.array([4.0, 5.0, 6.0])
+    loss = (x * array).sum() + x @ array
+    array[:] = 0
+    loss.backward()
+    assert x.grad.tolist() == [8, 10, 12]
+
+
+def test_a_view_made_under_no_grad_takes_no_history():
+    x = leaf()
+    y = x * 2
+    with tx.no_grad():
+        hidden = y[:2]
+    with pytest.raises(RuntimeError, match="made under no_grad"):
+        hidden += x[:2]
+    assert y.tolist() == [2, 4, 6]
+
+
+def test_repeating_nothing_keeps_history():
+    assert slope(lambda x: tx.repeat(x, 0), [1, 2]) == [0, 0]

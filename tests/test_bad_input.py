@@ -11,6 +11,7 @@ import pytest
 import tensorx as tx
 
 REFUSALS = (TypeError, ValueError, IndexError, OverflowError, MemoryError, ZeroDivisionError)
+REFUSALS += (RuntimeError,)  # from autograd
 
 
 def nested(depth, width, leaf):
@@ -52,6 +53,8 @@ def wrong_arguments():
     odd += [tx.Tensor.__new__(tx.Tensor), tx.ones((1,) * 32), tx.ones((2, 2))]
     settings = ("set_num_threads", "set_defaults", "show_config")
     functions = [getattr(tx, name) for name in tx.__all__ if name not in settings]
+    for module in (tx.nn, tx.random, tx.optim, tx.autograd):
+        functions += [getattr(module, name) for name in module.__all__]
     methods = [getattr(tx.Tensor, name) for name in dir(tx.Tensor) if name[0] != "_"]
     methods.remove(tx.Tensor.close)  # it would release the odd tensors
     for call in filter(callable, dict.fromkeys(functions + methods)):

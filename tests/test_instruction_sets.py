@@ -12,7 +12,8 @@ from tensorx._config import describe
 TESTS = Path(__file__).parent
 # These do not depend on the inner loops, or choose an instruction set themselves.
 INDEPENDENT = ["instruction_sets", "threads", "layers", "memory", "cli", "bench", "nvrtc"]
-INDEPENDENT += ["files", "file_commands", "dlpack", "pickle", "scope"]
+INDEPENDENT += ["files", "file_commands", "dlpack", "pickle", "scope", "bad_input"]
+INDEPENDENT += ["examples", "gradients", "autograd_custom", "autograd_lifetimes", "names", "specs"]
 OTHERS = [name for name in describe()["instruction_sets"] if name != describe()["instruction_set"]]
 
 

@@ -60,3 +60,15 @@ def test_integers_wrap_at_their_own_width_before_they_go_into_a_wider_output():
     for dtype in ("int64", "float64"):
         out = make(np.zeros((1, 1), dtype))
         assert_same(tx.matmul(make(a), make(b), out=out), (a @ b).astype(dtype))
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "int16"])
+def test_products_with_few_rows_or_columns(dtype):
+    """These read the large operand where it lies, by dot products or by rows."""
+    for rows, depth, few in itertools.product((1, 3, 4, 37, 130), (15, 64, 301), (1, 2, 5)):
+        a, b = whole(dtype, (rows, depth)), whole(dtype, (depth, few), 1)
+        expected = (widened(a) @ widened(b)).astype(dtype)
+        for layout in LAYOUTS:
+            assert_same(make(a, layout) @ make(b), expected, signed_zeros=False)
+            assert_same(make(b.T) @ make(a.T, layout), expected.T, signed_zeros=False)

@@ -314,8 +314,7 @@ GATES = {  # the function, what it multiplies x by, its bound in ULP, and where 
     ),
     "silu": (nn.silu, mpmath.sigmoid, lambda x: 3, (87, 708)),
 }
-# In epsilons. The two with a sigmoid lose most where 1 - sigmoid is about to round to 0.
-SLOPE_BOUNDS = {"gelu": 2, "tanh": 2, "silu": 2}
+SLOPE_BOUND = 2  # epsilons
 
 
 def gate_errors(name, dtype, count):
@@ -342,7 +341,7 @@ def test_gates_are_accurate(name, dtype):
     x, of_values, of_slopes = gate_errors(name, dtype, 60)
     half = finfo(dtype).bits == 16
     assert (of_values <= (0.51 if half else np.array([float(bound(each)) for each in x]))).all()
-    assert of_slopes.max() <= (0.51 if half else SLOPE_BOUNDS[name])
+    assert of_slopes.max() <= (0.51 if half else SLOPE_BOUND)
     most = float(finfo(dtype).max)
     limits = np.array([-INF, -most, 0, most, INF, math.nan]).astype(dtype)
     given, (y, of_x) = outcome(function, [limits])

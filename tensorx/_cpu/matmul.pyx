@@ -265,7 +265,8 @@ cdef void stack_rows(Job* job) noexcept:
 
 
 cdef inline bint lies_ready(const Job* job, int which, int64_t stride, int64_t count) noexcept:
-    return passes_directly(&job.channels[which], stride if count > 1 else job.channels[which].itemsize)
+    cdef const Channel* channel = &job.channels[which]
+    return passes_directly(channel, stride if count > 1 else channel.itemsize)
 
 
 cdef void widen_in_registers(Job* job, int which, int64_t stride) noexcept:

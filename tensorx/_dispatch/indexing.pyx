@@ -5,6 +5,7 @@ from .._runtime.backend cimport Number
 from .._runtime.dtypes cimport FLOATING, INT64, category
 from .._runtime.graph cimport is_tracked
 from .._runtime.layout cimport View, append_axis, broadcast, copy_view, size_of
+from .._runtime.names cimport is_named
 from .._runtime.views cimport select
 from .elementwise cimport Elementwise
 from .fill cimport read_value, write
@@ -79,11 +80,22 @@ cdef int set_recorded(Array array, const View* whole, Storage storage, key, valu
     return 0
 
 
+cdef bint has_names(object key) noexcept:
+    if isinstance(key, tuple):
+        for item in <tuple>key:
+            if is_named(item):
+                return True
+    return is_named(key)
+
+
 cdef Array get_item(Array array, object key):
+    """None if the key holds a tensor with names, which basic keys need not be searched for."""
     cdef View whole, part
     cdef Storage storage = look(array, &whole)
     cdef bint readonly = array.readonly
     if type(key) is not int and is_advanced(key):
+        if has_names(key):
+            return None
         if is_tracked(array):
             return get_recorded(array, &whole, storage, key)
         return get_advanced(&whole, storage, key)

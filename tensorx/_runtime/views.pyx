@@ -1,6 +1,8 @@
 """New windows on the same memory: indexing, reshaping, permuting and broadcasting."""
 
 from cpython.number cimport PyIndex_Check
+from cpython.object cimport PyObject
+from cpython.pyport cimport PY_SSIZE_T_MAX
 from cpython.slice cimport PySlice_AdjustIndices, PySlice_Unpack
 from libc.stdint cimport int64_t
 
@@ -11,6 +13,14 @@ from .layout cimport (
     MAX_RANK, append_axis, broadcast, checked_bytes, merge_shapes, parse_axes,
     parse_axis, parse_shape, saturated_index, shape_of, size_of, swap_in_view,
 )
+
+
+cdef extern from "Python.h":
+    ctypedef struct PySliceObject:
+        PyObject* start
+        PyObject* stop
+        PyObject* step
+    long long PyLong_AsLongLongAndOverflow(PyObject*, int* overflow)
 
 
 cdef inline int add_axis(View* view, int64_t size, int64_t stride) except -1:
@@ -33,6 +43,27 @@ cdef int64_t position_in(object item, int axis, int64_t size) except -1:
     if not -size <= position < size:
         raise IndexError(f"index: {position} is out of range for axis {axis} of size {size}")
     return position + size if position < 0 else position
+
+
+cdef inline bint read_bound(PyObject* bound, Py_ssize_t* value) noexcept:
+    """Whether the bound is None, which leaves `value`, or a plain integer of modest size."""
+    cdef int overflow
+    if <object>bound is None:
+        return True
+    if type(<object>bound) is not int:
+        return False
+    value[0] = PyLong_AsLongLongAndOverflow(bound, &overflow)
+    return not overflow
+
+
+cdef inline int unpack(item, Py_ssize_t* start, Py_ssize_t* stop, Py_ssize_t* step) except -1:
+    """PySlice_Unpack, whose general conversions cost as much as the rest of a slice."""
+    cdef PySliceObject* parts = <PySliceObject*>item
+    start[0], stop[0], step[0] = 0, PY_SSIZE_T_MAX, 1
+    if read_bound(parts.step, step) and step[0] > 0:
+        if read_bound(parts.start, start) and read_bound(parts.stop, stop):
+            return 0
+    return PySlice_Unpack(item, start, stop, step)
 
 
 cdef int select(View* out, const View* source, object key) except -1:
@@ -63,7 +94,7 @@ cdef int select(View* out, const View* source, object key) except -1:
         else:
             stride = source.strides[axis]
             if type(item) is slice:
-                PySlice_Unpack(item, &start, &stop, &step)
+                unpack(item, &start, &stop, &step)
                 length = PySlice_AdjustIndices(source.shape[axis], &start, &stop, step)
                 add_axis(out, length, stride * step if length > 1 else stride)
                 out.data += start * stride if length else 0

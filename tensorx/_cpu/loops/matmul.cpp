@@ -24,7 +24,8 @@ template <class T, class Semiring, class Once = T> struct Products {
 
   // `at` and `bytes` count as if the elements were of type T.
   template <bool whole> static TX_FN V read_once(const char* row, i64 at, i64 bytes) {
-    if constexpr (kShrink > 1) return read_elements<Once, whole>(row + at / kShrink, bytes / sizeof(T));
+    if constexpr (kShrink > 1)
+      return read_elements<Once, whole>(row + at / kShrink, bytes / sizeof(T));
     else return whole ? load<V>(row + at) : load_part<V>(row + at, bytes);
   }
 
@@ -115,34 +116,31 @@ template <class T, class Semiring, class Once = T> struct Products {
     bands<1>(*job, bands<2>(*job, bands<4>(*job, top)));
   }
 
-  // Each product has 64 bytes of accumulators, whatever the width of a vector.
+  // Takes rows `gap` apart. Each has 64 bytes of accumulators, whatever the width of a vector.
   template <int rows>
-  static TX_FN void dots(const ProductJob& job, const char* a, const char* b, char* c) {
+  static TX_FN void dots(const ProductJob& job, const char* a, const char* b, char* c, i64 gap) {
     constexpr int group = 64 / kVectorBytes;
     V totals[rows][group];
     TX_UNROLL for (auto& row : totals)
       TX_UNROLL for (V& total : row) total = Add::template identity<V>();
-    const i64 bytes = job.k * sizeof(T), a_row = job.a.row;
+    const i64 bytes = job.k * sizeof(T), a_row = gap * job.a.row;
     u64 at = 0;
-    while (i64(at) + 64 <= bytes) {
-      // Short rows end before the processor has learnt to fetch them.
-      TX_UNROLL for (int r = 0; r < rows; ++r)
-        __builtin_prefetch(a + (r + rows) * a_row + at / kShrink);
+    while (i64(at) + 64 <= bytes)
       TX_UNROLL for (int v = 0; v < group; ++v, at += sizeof(V))
         TX_UNROLL for (int r = 0; r < rows; ++r)
           totals[r][v] = Semiring::step(totals[r][v], read_once<true>(a + r * a_row, at, 0),
                                         load<V>(b + at));
-    }
     TX_UNROLL for (int v = 0; v < group; ++v, at += sizeof(V)) {
       if (i64(at) >= bytes) break;
       const i64 part = min<i64>(sizeof(V), bytes - at);
       const V right = load_part<V>(b + at, part);
       TX_UNROLL for (int r = 0; r < rows; ++r) {
-        const V next = Semiring::step(totals[r][v], read_once<false>(a + r * a_row, at, part), right);
+        const V left = read_once<false>(a + r * a_row, at, part);
+        const V next = Semiring::step(totals[r][v], left, right);
         totals[r][v] = select(first_lanes<V>(part / sizeof(T)), next, totals[r][v]);
       }
     }
-    TX_UNROLL for (int r = 0; r < rows; ++r, c += job.c.row) {
+    TX_UNROLL for (int r = 0; r < rows; ++r, c += gap * job.c.row) {
       const T total = fold_lanes<Add, group>(totals[r]);
       store(c, job.accumulate ? Add::apply(load<T>(c), total) : total);
     }
@@ -151,14 +149,16 @@ template <class T, class Semiring, class Once = T> struct Products {
   static void dot(const ProductJob* given) {
     const ProductJob job = *given;
     constexpr int rows = kVectorBytes == 16 && kTileVectors == 2 ? 2 : 4;
+    // Rows far apart make a few long streams, which the processor prefetches; neighbours do not.
+    const i64 gap = job.m / rows, together = gap * rows;
     for (i64 i = 0; i < job.batch; ++i)
-      for (i64 top = 0; top < job.m; top += top + rows <= job.m ? rows : 1)
+      for (i64 top = 0; top < job.m; top = top + 1 == gap ? together : top + 1)
         for (i64 column = 0; column < job.n; ++column) {
           const char* a = job.a.data + i * job.a_batch + top * job.a.row;
           const char* b = job.b.data + i * job.b_batch + column * job.b.row;
           char* c = job.c.data + i * job.c_batch + top * job.c.row + column * job.c.column;
-          if (top + rows <= job.m) dots<rows>(job, a, b, c);
-          else dots<1>(job, a, b, c);
+          if (top < gap) dots<rows>(job, a, b, c, gap);
+          else dots<1>(job, a, b, c, 0);
         }
   }
 
