@@ -1,5 +1,5 @@
 // Runs _scalar/fused/sums_of_terms.h. A block takes 32 by 32 results, and a thread four rows of one
-// column. All three operands that have the depth pass through shared memory.
+// column. The operands that have the depth pass through shared memory.
 #include "walk.h"
 // After the conversions:
 #include "_scalar/fused/sums_of_terms.h"
@@ -28,17 +28,18 @@ template <bool, Name name, class T> struct Sums {
     for (int i = 0; i < kShare; ++i) {
       const int near = threadIdx.x % kEdge, far = threadIdx.x / kEdge + i * kStep;
       const int r = by_rows ? near : far, c = by_rows ? far : near;
-      square.at[r][c] = r < rows && c < columns ? load<T>(address(x, matrix, top + r, left + c)) : 0;
+      const bool inside = r < rows && c < columns;
+      square.at[r][c] = inside ? load<T>(address(x, matrix, top + r, left + c)) : 0;
     }
   }
 
   static TX_FN void run(const Given& given) {
-    __shared__ Square scalars, passing, weights;
+    __shared__ Square scalars[1 + Kernel::scaled], passing, weights;  // the scales come second
     const FusedJob& job = given.job;
     const u32 across = (job.sizes[kTermColumns] + kEdge - 1) / kEdge;
     const u32 down = (job.sizes[kTermRows] + kEdge - 1) / kEdge;
-    const i64 left = i64(blockIdx.x % across) * kEdge, top = i64(blockIdx.x / across % down) * kEdge;
-    const i64 matrix = blockIdx.x / across / down;
+    const i64 left = i64(blockIdx.x % across) * kEdge, matrix = blockIdx.x / across / down;
+    const i64 top = i64(blockIdx.x / across % down) * kEdge;
     const int rows = min<i64>(kEdge, job.sizes[kTermRows] - top), x = threadIdx.x % kEdge;
     const int columns = min<i64>(kEdge, job.sizes[kTermColumns] - left), y = threadIdx.x / kEdge;
     T own[kShare] = {}, totals[kShare] = {};
@@ -48,16 +49,21 @@ template <bool, Name name, class T> struct Sums {
         own[i] = load<T>(address(job.at[kTermOwn], matrix, top + y + i * kStep, left + x));
     for (i64 front = 0; front < job.sizes[kTermDepth]; front += kEdge) {
       const int depth = min<i64>(kEdge, job.sizes[kTermDepth] - front);
-      stage(scalars, job.at[kTermScalars], matrix, top, front, rows, depth);
+      stage(scalars[0], job.at[kTermScalars], matrix, top, front, rows, depth);
+      if constexpr (Kernel::scaled)
+        stage(scalars[1], job.at[kTermScales], matrix, top, front, rows, depth);
       stage(passing, job.at[kTermPassing], matrix, front, left, depth, columns);
       stage(weights, job.at[kTermWeights], matrix, front, left, depth, columns);
       __syncthreads();
       T parts[kShare] = {};
       for (int d = 0; d < depth; ++d)
 #pragma unroll
-        for (int i = 0; i < kShare; ++i)
-          parts[i] = Kernel::take(parts[i], scalars.at[y + i * kStep][d], own[i], passing.at[d][x],
-                                  weights.at[d][x]);
+        for (int i = 0; i < kShare; ++i) {
+          const int r = y + i * kStep;
+          T weight = weights.at[d][x];
+          if constexpr (Kernel::scaled) weight *= scalars[1].at[r][d];
+          parts[i] = Kernel::take(parts[i], scalars[0].at[r][d], own[i], passing.at[d][x], weight);
+        }
 #pragma unroll
       for (int i = 0; i < kShare; ++i) totals[i] += parts[i];
       __syncthreads();

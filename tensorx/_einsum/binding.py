@@ -32,6 +32,10 @@ class Binding(NamedTuple):
     sizes: dict[str, int]
 
 
+def _counted(count: int, one: str, many: str) -> str:
+    return f"{count} {one if count == 1 else many}"
+
+
 def _inseparable(spec: Spec) -> set[str]:
     """Return the row variables that always follow one other, so that either may take the axes."""
     before: dict[str, set[str | None]] = {}
@@ -51,6 +55,7 @@ def _inseparable(spec: Spec) -> set[str]:
 
 def _row_lengths(spec: Spec, shapes: Sequence[Sizes], given: Given) -> dict[str, int]:
     lengths = {name: len(sizes) for name, sizes in given if isinstance(sizes, tuple)}
+    origins = dict.fromkeys(lengths, "sizes=")
     if not lengths:
         lengths = dict.fromkeys(_inseparable(spec), 0)
     waiting = list(range(len(shapes)))
@@ -66,11 +71,17 @@ def _row_lengths(spec: Spec, shapes: Sequence[Sizes], given: Given) -> dict[str,
                 continue
             if spare < 0 or (spare % len(unknown) if unknown else spare):
                 at = min((item.at for item in items), default=0)
-                wanted = f"{taken}{' or more' * bool(unknown)} axes"
+                wanted = _counted(taken, "axis", "axes")
+                if unknown:
+                    wanted += f" and a multiple of {len(unknown)}" if unknown[1:] else " or more"
                 problem = f"operand {number} has the shape {shapes[number]}, not {wanted}"
+                for name in dict.fromkeys(each.name for each in variables if each not in unknown):
+                    if name in origins:
+                        problem += f"; {name!r} has {lengths[name]} in {origins[name]}"
                 raise fault(spec.text, at, problem)
             for each in unknown:
                 lengths[each.name] = max(spare // len(unknown), lengths.get(each.name, 0))
+                origins[each.name] = f"operand {number}"
             waiting.remove(number)
         if waiting == before:
             problem = f"nothing says how to share the axes of operand {number} among its rows"
@@ -87,6 +98,13 @@ def _expanded(items: Sequence[Axis | RowVariable], lengths: dict[str, int]) -> l
         else:
             axes.append(item)
     return axes
+
+
+def _with_least_margins(axis: Axis, length: int) -> Axis:
+    """Taps that are twice the axis apart already miss it, unless they are in the middle."""
+    if isinstance(axis, Window) and axis.padded:
+        return axis._replace(dilation=min(axis.dilation, 2 * length))
+    return axis
 
 
 class _Sizer:
@@ -122,7 +140,7 @@ class _Sizer:
                 axis.name, self.quotient(size, axis.stride, problem, axis.at), origin, axis.at
             )
         elif axis.kernel in self.sizes:
-            span = axis.span(self.sizes[axis.kernel])
+            span = axis.span(self.taps(axis))
             problem = f"windows of {axis.name!r} that span {span}, {axis.stride} apart,"
             count = self.quotient(
                 size - span, axis.stride, f"{problem} do not tile {where}", axis.at
@@ -144,6 +162,12 @@ class _Sizer:
             )
         return self.sizes[name]
 
+    def taps(self, window: Window) -> int:
+        if not self.size_of(window.kernel, window.at):
+            problem = f"{window.kernel!r} is the size of a window, so it cannot be 0"
+            raise fault(self.spec.text, window.at, problem)
+        return self.sizes[window.kernel]
+
     def length(self, axis: Axis) -> int:
         if isinstance(axis, Fixed):
             return axis.position + 1
@@ -151,9 +175,10 @@ class _Sizer:
             return self.size_of(axis.name, axis.at)
         if isinstance(axis, Strided):
             return axis.stride * self.size_of(axis.name, axis.at)
-        taps, count = self.size_of(axis.kernel, axis.at), self.size_of(axis.name, axis.at)
-        if not taps or not (count or axis.padded):
-            raise fault(self.spec.text, axis.at, "a window, and the number of them, cannot be 0")
+        taps, count = self.taps(axis), self.size_of(axis.name, axis.at)
+        if not count and not axis.padded:
+            problem = f"{axis.name!r} counts windows without padding, so it cannot be 0"
+            raise fault(self.spec.text, axis.at, problem)
         return count * axis.stride if axis.padded else (count - 1) * axis.stride + axis.span(taps)
 
     def side(self, axes: list[Axis], shape: Sizes | None) -> Side:
@@ -167,7 +192,11 @@ class _Sizer:
                 axis if size == length else Fixed(0, axis.at)
                 for axis, size, length in zip(axes, shape, lengths, strict=True)
             ]
+        axes = list(map(_with_least_margins, axes, lengths))
         windows = [axis for axis in axes if isinstance(axis, Window)]
+        if len(axes) + len(windows) > RANK_LIMIT:
+            problem = f"a tensor has at most {RANK_LIMIT} dimensions, and a window counts as two"
+            raise fault(self.spec.text, axes[-1].at, problem)
         names = [axis.name for axis in axes if not isinstance(axis, Fixed)]
         labels = tuple(dict.fromkeys(names + [window.kernel for window in windows]))
         plain = len(labels) == len(axes) and all(isinstance(axis, Label) for axis in axes)
@@ -186,15 +215,19 @@ def _take_given(sizer: _Sizer, given: Given) -> None:
             raise SpecError(f"sizes= has {name!r}, which is no {kind} of {spec.text!r}")
         if isinstance(size, int):
             sizer.learn(name, size, "sizes=", places[name])
-        for i in range(-len(size), 0) if isinstance(size, tuple) else ():
-            sizer.learn(f"{name}[{i}]", size[i], "sizes=", places[name])  # type: ignore[index]
+        else:
+            for i in range(-len(size), 0):
+                sizer.learn(f"{name}[{i}]", size[i], "sizes=", places[name])
 
 
 @functools.lru_cache(1024)
 def bind(text: str, shapes: tuple[Sizes, ...], given: Given) -> Binding:
     spec = parse(text)
     if len(shapes) != len(spec.operands):
-        raise SpecError(f"{text!r} is for {len(spec.operands)} operands, not {len(shapes)}")
+        wanted = _counted(len(spec.operands), "operand", "operands")
+        raise SpecError(f"{text!r} is for {wanted}, not {len(shapes)}")
+    if given and spec.broadcasts:
+        raise SpecError("sizes= is only for the notation with '=>'")
     sizer = _Sizer(spec)
     _take_given(sizer, given)
     lengths = _row_lengths(spec, shapes, given)
@@ -218,7 +251,5 @@ def bind(text: str, shapes: tuple[Sizes, ...], given: Given) -> Binding:
         if name not in lengths:
             raise fault(text, at, "this row variable is in no operand, nor in sizes=")
     result = _expanded(spec.result.items(), lengths)
-    if len(result) > RANK_LIMIT:
-        raise SpecError(f"a tensor has at most {RANK_LIMIT} dimensions")
     sides = tuple(map(sizer.side, operands, shapes))
     return Binding(sides, sizer.side(result, None), sizer.sizes)

@@ -6,12 +6,21 @@ from collections.abc import Mapping, Sequence
 from string import ascii_lowercase, ascii_uppercase
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from .._ops.dtypes import astype, computing_dtype, integer_range, promoted
+from .._core import TensorBase
+from .._ops.dtypes import (
+    astype,
+    common_dtype,
+    computing_dtype,
+    integer_range,
+    is_python_scalar,
+    promoted,
+)
 from .._ops.moments import floating_result
 from .._ops.reductions import max as greatest
 from .._ops.reductions import min as least
-from .._runtime.dtypes import as_dtype, float64, int64
-from .._runtime.layout import integer_argument, normalize_shape
+from .._runtime.convert import convert, tensor_beside
+from .._runtime.dtypes import DType, as_dtype, float64, int64
+from .._runtime.layout import RANK_LIMIT, integer_argument, normalize_shape
 from .binding import Binding, Given, bind
 from .evaluation import evaluate
 from .semirings import LogPlus, MaxPlus, SumProduct, SumSum
@@ -33,7 +42,7 @@ def _given(name: str, sizes: GivenSizes) -> Given:
     return tuple(
         (label, normalize_shape(size, name))
         if label.startswith("..")
-        else (label, normalize_shape([size], name)[0])  # type: ignore[list-item]
+        else (label, normalize_shape([size], name)[0])
         for label, size in sizes.items()
     )
 
@@ -48,6 +57,28 @@ def bound(name: str, spec: str, operands: Sequence[Tensor], sizes: GivenSizes) -
         raise ValueError(f"{name}: {error}") from None
 
 
+def _tensors(name: str, operands: Sequence[Operand], dtype: DType | None = None) -> list[Tensor]:
+    """Return the operands on one device and in one dtype, to which each is cast only once."""
+    first, last = operands[0], operands[-1]
+    are_tensors = isinstance(first, TensorBase) and isinstance(last, TensorBase)
+    if are_tensors and len(operands) <= 2 and dtype is None:
+        return promoted(name, *operands)
+    leader = tensor_beside(min(operands, key=_weakness), None, name)
+    values = [
+        x
+        if is_python_scalar(x) or (dtype is not None and isinstance(x, list | tuple))
+        else tensor_beside(x, leader, name)
+        for x in operands
+    ]
+    dtype = common_dtype([leader, *values], name) if dtype is None else dtype
+    return [convert(x, dtype, leader.device, None, name) for x in values]
+
+
+def _weakness(x: Operand) -> tuple[bool, bool, bool]:
+    """Python's data follows an array's device and precision, and an array a tensor's device."""
+    return not isinstance(x, TensorBase), not hasattr(x, "dtype"), is_python_scalar(x)
+
+
 def _widened(semiring: SumProduct, binding: Binding, operands: Sequence[Tensor]) -> Tensor:
     """Round 16-bit floats once, at the end."""
     dtype = operands[0].dtype
@@ -57,10 +88,12 @@ def _widened(semiring: SumProduct, binding: Binding, operands: Sequence[Tensor])
 
 
 def _subscripts(sublist: Any) -> str:
-    if not isinstance(sublist, list | tuple | range):
+    if not isinstance(sublist, list | tuple | range) and getattr(sublist, "ndim", 0) != 1:
         raise TypeError("einsum: expected a spec, or operands each followed by a list of axes")
+    if len(sublist) > RANK_LIMIT + 1:  # an ellipsis may stand for none
+        raise ValueError(f"einsum: {len(sublist)} subscripts are more than any tensor has")
     letters = []
-    for item in sublist[:64]:
+    for item in sublist:
         number = 0 if item is ... else integer_argument(item, "a subscript", "einsum")
         if not 0 <= number < len(_LETTERS):
             raise ValueError(f"einsum: a subscript must be from 0 to 51, not {number}")
@@ -103,9 +136,7 @@ def einsum(
         spec, operands = from_sublists((spec, *operands))
     if not operands:
         raise ValueError("einsum: there are no operands")
-    tensors = promoted("einsum", *operands, required=len(operands))
-    if dtype is not None:
-        tensors = [astype(x, as_dtype(dtype, "einsum"), copy=False) for x in tensors]
+    tensors = _tensors("einsum", operands, None if dtype is None else as_dtype(dtype, "einsum"))
     binding = bound("einsum", spec, tensors, sizes)
     if tensors[0].itemsize != 2 or _is_one_step(binding):
         return evaluate(_EINSUM, binding, tensors)
@@ -113,8 +144,7 @@ def einsum(
 
 
 def _numbers(name: str, a: Operand, b: Operand) -> list[Tensor]:
-    tensors = promoted(name, a, b, required=2)
-    return [astype(x, int64) if x.dtype.kind == "b" else x for x in tensors]
+    return [astype(x, int64) if x.dtype.kind == "b" else x for x in _tensors(name, (a, b))]
 
 
 def _check_ordered(name: str, x: Tensor) -> None:

@@ -6,6 +6,7 @@ import functools
 import math
 from typing import TYPE_CHECKING, NamedTuple
 
+from .._runtime.layout import RANK_LIMIT
 from .._runtime.views import permute
 from .binding import Labels, Sizes
 
@@ -65,7 +66,9 @@ def pair_up(
     summed = tuple(label for label in larger if label not in result)
     rows = tuple(label for label in left if label not in right)
     columns = tuple(label for label in right if label not in left)
-    stack: list[Labels] = [shared] if flat else [(label,) for label in shared]
+    stack: list[Labels] = (
+        [shared] if flat or len(shared) > RANK_LIMIT - 2 else [(label,) for label in shared]
+    )
     return Pairing(
         (left, right, result),
         (left_shape, right_shape, tuple(sizes[label] for label in result)),

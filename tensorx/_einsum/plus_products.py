@@ -13,7 +13,6 @@ from .._dispatch.fused import run_kernel
 from .._dispatch.matmul import semiring_product
 from .._dispatch.reduction import reduce
 from .._ops.comparison import where
-from .._runtime.graph import is_recording
 from .._runtime.rules import differentiable
 from .pairing import Pairing
 
@@ -26,35 +25,37 @@ _LEAST_TOTAL = {4: 2.0**-60, 8: 2.0**-500}  # by item size; beside these, underf
 
 
 def _are_tame(a: Tensor, b: Tensor) -> bool:
-    """Whether no sum can be NaN, which the tiles would skip."""
-    return bool(a.max().maximum(b.max()) < math.inf)
+    """Whether no sum is NaN, which the tiles would skip, or inf."""
+    return bool(a.max() + b.max() < math.inf)
 
 
 def _maxima(a: Tensor, b: Tensor) -> Tensor:
-    if a.dtype.kind == "f" and a.size * b.shape[2] >= _LEAST_FOR_TILES and _are_tame(a, b):
+    rows, columns = a.shape[1], b.shape[2]
+    pays = min(rows, columns) > 1 and a.size * columns >= _LEAST_FOR_TILES
+    if pays and a.dtype.kind == "f" and _are_tame(a, b):
         return semiring_product(a, b, "max_plus")
     a, b = a[..., None], b[:, None]
     return reduce(_NAME, "max", a, 2, False, a.dtype, a.dtype, functor="add", other=b)
 
 
-def _weighed(kernel: str, a: Tensor, own: Tensor, passing: Tensor, weights: Tensor) -> Tensor:
+def _summed(kernel: str, scalars: Tensor, own: Tensor, *others: Tensor) -> Tensor:
     """Run a kernel of _scalar/fused/sums_of_terms.h."""
     out = new_tensor(own.shape, own.dtype, own.device, False, _NAME)
-    inputs = (a, own, passing, weights)
-    run_kernel(_NAME, kernel, out.dtype, (out,), inputs, (*out.shape, a.shape[2]))
+    sizes = (*out.shape, scalars.shape[2])
+    run_kernel(_NAME, kernel, out.dtype, (out,), (scalars, own, *others), sizes)
     return out
 
 
-@differentiable([lambda g, a, b, c: _ties_over_depth(g, a, b, c)])
-def _ties_over_rows(weights: Tensor, a: Tensor, b: Tensor, c: Tensor) -> Tensor:
-    """Return at [k, j] the sum of weights[i, j] over the i at which a + b is c."""
-    return _weighed("ties_over_rows", a.mT, b, c, weights)
+def _of_ties(g: Tensor, a: Tensor, b: Tensor, c: Tensor, over_rows: bool) -> Tensor:
+    return _ties(g, a, b, c, not over_rows)
 
 
-@differentiable([lambda g, a, b, c: _ties_over_rows(g, a, b, c)])
-def _ties_over_depth(weights: Tensor, a: Tensor, b: Tensor, c: Tensor) -> Tensor:
-    """Return at [i, j] the sum of weights[k, j] over the k at which a + b is c."""
-    return _weighed("ties_over_depth", a, c, b, weights)
+@differentiable([_of_ties])
+def _ties(weights: Tensor, a: Tensor, b: Tensor, c: Tensor, over_rows: bool) -> Tensor:
+    """Sum weights[i, j] over i, or else weights[k, j] over k, wherever a + b is c."""
+    if over_rows:
+        return _summed("ties_over_rows", a.mT, b, c, weights)
+    return _summed("ties_over_depth", a, c, b, weights)
 
 
 def _of_maxima(
@@ -64,8 +65,8 @@ def _of_maxima(
     g, c = pairing.result.fold(g), pairing.result.fold(out.detach())
     c = where(c == -math.inf, math.nan, c)  # which no sum reaches
     return [
-        pairing.left.unfold(_ties_over_rows(g.mT, b.mT, a.mT, c.mT).mT) if needs[0] else None,
-        pairing.right.unfold(_ties_over_rows(g, a, b, c)) if needs[1] else None,
+        pairing.left.unfold(_ties(g.mT, b.mT, a.mT, c.mT, True).mT) if needs[0] else None,
+        pairing.right.unfold(_ties(g, a, b, c, True)) if needs[1] else None,
     ]
 
 
@@ -95,41 +96,81 @@ def _factored(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor] | N
     return left, right, totals, row_peaks + column_peaks
 
 
+def _of_exponentials(
+    g: Tensor,
+    a: Tensor,
+    b: Tensor,
+    c: Tensor,
+    x: Tensor | None,
+    y: Tensor | None,
+    z: Tensor | None,
+    out: Tensor,
+    needs: list[bool],
+) -> list[Tensor | None]:
+    """c only keeps the terms in range, and cancels in the end, so it needs no gradient."""
+    given = x, y, z
+    weights = [g if each is None else each for each in given]
+    found: list[Tensor | None] = [None] * len(needs)
+    for i in range(3):
+        if (i < 2 and needs[i]) or needs[3 + i]:
+            others = [None if j == i else each for j, each in enumerate(weights)]
+            found[3 + i] = sums = out if given[i] is None else _exponentials(a, b, c, *others)
+            found[i] = weights[i] * sums if i < 2 else None
+    return [each if needed else None for each, needed in zip(found, needs, strict=True)]
+
+
+@differentiable(_of_exponentials)
+def _exponentials(
+    a: Tensor, b: Tensor, c: Tensor, x: Tensor | None, y: Tensor | None, z: Tensor | None
+) -> Tensor:
+    """Return sums of exp(a + b - c) times x[i, k], y[k, j] and z[i, j].
+
+    One of those three is None, and the result has its indices.
+    """
+    if x is None:
+        assert y is not None and z is not None
+        return _summed("exponentials_over_rows", b, a.mT, c.mT, z.mT, y).mT
+    if y is None:
+        assert z is not None
+        return _summed("exponentials_over_rows", a.mT, b, c, z, x.mT)
+    return _summed("exponentials_over_depth", a, c, b, y, x)
+
+
+def _ones(like: Tensor) -> Tensor:
+    return like.new_ones(()).broadcast_to(like.shape)
+
+
 def _from_peaks(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
-    """Return the greatest a + b, and the sum of the exponentials of the gaps to it."""
-    peaks = _maxima(a, b)
-    ones = b.new_ones(()).broadcast_to(b.shape)
-    return peaks, _weighed("exponentials_over_depth", a, _above_all(peaks), b, ones)
+    """Return the greatest a + b, or 0 for -inf, and the sum of the exponentials of the gaps."""
+    peaks = _maxima(a.detach(), b.detach())
+    peaks = where(peaks == -math.inf, 0, peaks)
+    return peaks, _exponentials(a, b, peaks, _ones(a), _ones(b), None)
 
 
-def _above_all(peaks: Tensor) -> Tensor:
-    return where(peaks == -math.inf, 0, peaks)
-
-
-def _shared_out(g: Tensor, totals: Tensor) -> Tensor:
+def shared_out(g: Tensor, totals: Tensor) -> Tensor:
+    """Return g / totals, and 0 where there is nothing to share it among."""
     empty = totals == 0
     return where(empty, 0, g / where(empty, 1, totals))
 
 
-def _log_gradients(g: Tensor, a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
+def _of_logs(
+    g: Tensor, a: Tensor, b: Tensor, pairing: Pairing, needs: list[bool]
+) -> list[Tensor | None]:
+    g, a, b = pairing.result.fold(g), pairing.left.fold(a), pairing.right.fold(b)
     if factors := _factored(a, b):
         left, right, totals, _ = factors
-        weights = _shared_out(g, totals)
-        return left * (weights @ right.mT), right * (left.mT @ weights)
-    if is_recording():
-        peaks = _above_all(_maxima(a.detach(), b.detach()))[:, :, None]
-        terms = (a[..., None] + b[:, None] - peaks).exp()
-        shares = terms * _shared_out(g, terms.sum(2))[:, :, None]
-        return shares.sum(3), shares.sum(1)
-    peaks, totals = _from_peaks(a, b)
-    c, weights, kernel = _above_all(peaks), _shared_out(g, totals), "exponentials_over_rows"
-    return _weighed(kernel, b, a.mT, c.mT, weights.mT).mT, _weighed(kernel, a.mT, b, c, weights)
-
-
-def _of_logs(g: Tensor, a: Tensor, b: Tensor, pairing: Pairing) -> list[Tensor]:
-    left, right = pairing.left, pairing.right
-    of_a, of_b = _log_gradients(pairing.result.fold(g), left.fold(a), right.fold(b))
-    return [left.unfold(of_a), right.unfold(of_b)]
+        weights = shared_out(g, totals)
+        of_a = left * (weights @ right.mT) if needs[0] else None
+        of_b = right * (left.mT @ weights) if needs[1] else None
+    else:
+        peaks, totals = _from_peaks(a, b)
+        weights = shared_out(g, totals)
+        of_a = _exponentials(a, b, peaks, None, _ones(b), weights) if needs[0] else None
+        of_b = _exponentials(a, b, peaks, _ones(a), None, weights) if needs[1] else None
+    return [
+        None if of_a is None else pairing.left.unfold(of_a),
+        None if of_b is None else pairing.right.unfold(of_b),
+    ]
 
 
 @differentiable(_of_logs)

@@ -18,7 +18,7 @@ from . import plus_products
 from .binding import Labels
 from .pairing import Pairing, pair_up
 from .sum_product import sum_product
-from .terms import Term, filled
+from .terms import Term, safe_to_repeat
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
@@ -47,6 +47,16 @@ class SumProduct:
         axes = [axis for axis, label in enumerate(term.labels) if label not in kept]
         return Term(self.reduce(term.tensor, axes), kept)
 
+    def unreduced(self, x: Tensor) -> Tensor:
+        """Return the result where each cell has one combination."""
+        return x
+
+    def alone(self, term: Term, result: Labels) -> Tensor:
+        if len(term.labels) > len(result):
+            return self.keeping(term, result).arranged(result)
+        x = term.arranged(result)
+        return self.unreduced(x.copy() if term.repeats else x)
+
     def prepared(self, a: Term, b: Term, result: Labels) -> tuple[Term, Term]:
         """Give the terms any axes that `contract` needs them to share."""
         return a, b
@@ -73,22 +83,22 @@ class SumSum(SumProduct):
             if total.dtype.kind in "iu":  # the count wraps as the sum would
                 low, high = integer_range(total.dtype)
                 count = (count - low) % (high - low + 1) + low
-            totals.append(total * count if count else where(False, total, 0))
+            totals.append(total if count == 1 else total * count)
         return totals[0] + totals[1]
+
+
+def _reaches(x: Tensor, peak: Tensor) -> Tensor:
+    return x == where(peak == -math.inf, math.nan, peak.detach())
 
 
 def _of_maximum(g: Tensor, x: Tensor, axes: Sequence[int], out: Tensor) -> Tensor:
     kept = [1 if axis in axes else size for axis, size in enumerate(x.shape)]
-    reached = where(out == -math.inf, math.nan, out.detach()).reshape(kept)
-    return where(x == reached, g.reshape(kept), 0)
+    return where(_reaches(x, out.reshape(kept)), g.reshape(kept), 0)
 
 
 @differentiable([_of_maximum])
-def _einmax(x: Tensor, axes: Sequence[int], identity: float) -> Tensor:
-    if x.size:
-        return reduce("einmax", "max", x, axes, False, x.dtype, x.dtype)
-    shape = tuple(size for axis, size in enumerate(x.shape) if axis not in axes)
-    return filled(x, shape, identity, "einmax")
+def _einmax(x: Tensor, axes: Sequence[int]) -> Tensor:
+    return reduce("einmax", "max", x, axes, False, x.dtype, x.dtype)
 
 
 class MaxPlus(SumProduct):
@@ -96,32 +106,41 @@ class MaxPlus(SumProduct):
         return -math.inf if dtype.kind == "f" else dtype.kind == "i" and integer_range(dtype)[0]
 
     def reduce(self, x: Tensor, axes: Sequence[int]) -> Tensor:
-        return _einmax(x, axes, self.identity(x.dtype))
+        return _einmax(x, axes)
 
     def merge(self, a: Tensor, b: Tensor) -> Tensor:
-        return self.reduce(stack([a, b]), [0])
+        return self.reduce(stack([a, b]), [0]) if tracks(a, b) else a.maximum(b)
+
+    def unreduced(self, x: Tensor) -> Tensor:
+        return _einmax(x, ()) if tracks(x) else x  # so that -inf has no gradient
+
+    def weighed(self, g: Tensor, part: Tensor, whole: Tensor) -> Tensor:
+        """Return the gradient of a partial result, given that of the whole."""
+        return where(_reaches(part, whole), g, 0)
 
     def prepared(self, a: Term, b: Term, result: Labels) -> tuple[Term, Term]:
-        """Ties along an axis of one operand multiply the other's gradient, so it cannot go first."""
-        if not tracks(a.tensor, b.tensor):
+        """An axis that one operand has alone cannot be reduced first if its ties multiply the
+        other's gradient, nor if the sums are of integers, which may wrap.
+        """
+        pair = a.tensor, b.tensor
+        if a.tensor.dtype.kind == "f" and not tracks(*pair):
             return a, b
         sizes, terms = _sizes(a, b), []
         for term in (a, b):
             labels = term.labels + tuple(k for k in sizes if k not in result + term.labels)
             if labels != term.labels:
-                shape = [sizes[label] for label in labels]
-                term = Term(term.arranged(labels).broadcast_to(shape), labels, True)
+                x = term.tensor if term.repeats else safe_to_repeat(term.tensor, pair)
+                x = Term(x, term.labels).arranged(labels)
+                term = Term(x.broadcast_to([sizes[label] for label in labels]), labels, True)
             terms.append(term)
         return terms[0], terms[1]
 
     def multiply(self, a: Term, b: Term, result: Labels) -> Tensor:
         x, y = a.tensor, b.tensor
         pairing = pair_up(a.labels, b.labels, result, x.shape, y.shape, True)
-        if pairing.summed and x.size and y.size:
+        if pairing.summed:
             return self.of_matrices(x, y, pairing)
-        every = result + pairing.summed  # nothing is reduced, or there are no sums
-        sums = a.arranged(every) + b.arranged(every)
-        return self.reduce(sums, range(len(result), len(every)))
+        return self.unreduced(a.arranged(result) + b.arranged(result))
 
     def of_matrices(self, a: Tensor, b: Tensor, pairing: Pairing) -> Tensor:
         return plus_products.tropical(a, b, pairing)
@@ -129,7 +148,17 @@ class MaxPlus(SumProduct):
 
 class LogPlus(MaxPlus):
     def reduce(self, x: Tensor, axes: Sequence[int]) -> Tensor:
-        return logsumexp(x, axes) if axes else x
+        return logsumexp(x, axes)
+
+    def merge(self, a: Tensor, b: Tensor) -> Tensor:
+        return self.reduce(stack([a, b]), [0])
+
+    def share(self, part: Tensor, whole: Tensor) -> Tensor:
+        """Return exp(part - whole), which is 0 if both are -inf and 1 if both are inf."""
+        return where(part == math.inf, 0, part - where(whole == -math.inf, 0, whole)).exp()
+
+    def weighed(self, g: Tensor, part: Tensor, whole: Tensor) -> Tensor:
+        return g * self.share(part, whole)
 
     def prepared(self, a: Term, b: Term, result: Labels) -> tuple[Term, Term]:
         return a, b

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from .._dispatch.fill import fill, new_tensor
+from .._runtime.graph import tracks
 from .._runtime.views import permute
 from .._runtime.windows import diagonal_view, window_view
-from .binding import Labels, Side, Sizes
+from .binding import Binding, Labels, Side, Sizes
 from .syntax import Fixed, Strided, Window
 
 if TYPE_CHECKING:
@@ -63,6 +65,11 @@ def padded(x: Tensor, side: Side, sizes: dict[str, int], value: float, name: str
     return whole
 
 
+def safe_to_repeat(x: Tensor, operands: Sequence[Tensor]) -> Tensor:
+    """Of memory that NumPy lent, a gradient saves a copy of each view, repeats and all."""
+    return x.copy() if tracks(*operands) and not tracks(x) else x
+
+
 def viewed(x: Tensor, side: Side, sizes: dict[str, int], name: str) -> Term:
     """Return the view of x, which has its margins, that has one axis for each label."""
     key: list[int | slice] = []
@@ -88,3 +95,11 @@ def viewed(x: Tensor, side: Side, sizes: dict[str, int], name: str) -> Term:
             del labels[second], labels[first]
             labels.append(label)
     return Term(x, tuple(labels), side.overlaps)
+
+
+def terms_of(operands: Sequence[Tensor], binding: Binding, name: str) -> list[Term]:
+    """The operands have their margins."""
+    return [
+        Term(x, side.labels) if side.plain else viewed(x, side, binding.sizes, name)
+        for x, side in zip(operands, binding.operands, strict=True)
+    ]

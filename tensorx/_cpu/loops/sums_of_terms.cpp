@@ -16,18 +16,23 @@ template <class Terms, class T> struct Sums {
   struct alignas(64) Line { V at[kPanel / lanes]; };
   struct Scratch {
     Line own[kRows], totals[kRows], passing[kDepth], weights[kDepth];
-    T scalars[kRows][kDepth];
+    T scalars[kRows][kDepth], scales[Terms::scaled ? kRows : 1][kDepth];
   };
 
-  static Tile tile(Line* lines) { return {reinterpret_cast<char*>(lines), sizeof(Line), size}; }
+  template <class Row> static Tile tile(Row* rows) {
+    return {reinterpret_cast<char*>(rows), sizeof(Row), size};
+  }
 
   template <int rows> static TX_FN void add_band(Scratch& s, i64 top, i64 v, i64 depth) {
     V own[rows], totals[rows];
     TX_UNROLL for (int r = 0; r < rows; ++r) own[r] = s.own[top + r].at[v], totals[r] = V{};
     for (i64 d = 0; d < depth; ++d) {
       const V passing = s.passing[d].at[v], weight = s.weights[d].at[v];
-      TX_UNROLL for (int r = 0; r < rows; ++r)
-        totals[r] = Terms::take(totals[r], splat<V>(s.scalars[top + r][d]), own[r], passing, weight);
+      TX_UNROLL for (int r = 0; r < rows; ++r) {
+        const V scalar = splat<V>(s.scalars[top + r][d]);
+        const V scaled = Terms::scaled ? weight * splat<V>(s.scales[top + r][d]) : weight;
+        totals[r] = Terms::take(totals[r], scalar, own[r], passing, scaled);
+      }
     }
     TX_UNROLL for (int r = 0; r < rows; ++r) s.totals[top + r].at[v] += totals[r];
   }
@@ -65,8 +70,9 @@ template <class Terms, class T> struct Sums {
         const i64 depth = min(kDepth, sizes[kTermDepth] - front);
         pack(s.passing, kTermPassing, front, depth);
         pack(s.weights, kTermWeights, front, depth);
-        copy_tile({reinterpret_cast<char*>(s.scalars), kDepth * size, size},
-                  part(kTermScalars, top, front), rows, depth, size);
+        copy_tile(tile(s.scalars), part(kTermScalars, top, front), rows, depth, size);
+        if (Terms::scaled)
+          copy_tile(tile(s.scales), part(kTermScales, top, front), rows, depth, size);
         for (i64 row = 0; row < rows; row += row + kBand <= rows ? kBand : 1)
           for (i64 v = 0; v < vectors; ++v)
             row + kBand <= rows ? add_band<kBand>(s, row, v, depth) : add_band<1>(s, row, v, depth);

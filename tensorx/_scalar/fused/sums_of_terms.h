@@ -4,6 +4,7 @@
 //
 // Where c[i, j] reduces a[i, k] + b[k, j], a kernel "over_rows" sums over i, so it owns b and
 // passes c; one "over_depth" sums over k, so it owns c and passes b. Any strides will do.
+// Exponentials also take scale[r, d] into the weight, so that their gradients are such sums too.
 #pragma once
 
 #include "../fused_job.h"
@@ -12,7 +13,7 @@
 
 TX_BEGIN
 
-enum TermOperand { kTermSums, kTermScalars, kTermOwn, kTermPassing, kTermWeights };
+enum TermOperand { kTermSums, kTermScalars, kTermOwn, kTermPassing, kTermWeights, kTermScales };
 enum TermSize { kTermStack, kTermRows, kTermColumns, kTermDepth };
 
 template <bool ties, bool over_rows> struct Terms {
@@ -20,6 +21,7 @@ template <bool ties, bool over_rows> struct Terms {
       ties ? (over_rows ? "ties_over_rows" : "ties_over_depth")
            : (over_rows ? "exponentials_over_rows" : "exponentials_over_depth");
   static constexpr int effort = ties ? 1 : 6;
+  static constexpr bool scaled = !ties;
 
   template <class V> static TX_FN V take(V total, V scalar, V own, V passing, V weight) {
     const V sum = scalar + (over_rows ? own : passing), peak = over_rows ? passing : own;
