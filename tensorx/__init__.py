@@ -198,6 +198,9 @@ from ._runtime.dtypes import (
     uint64,
 )
 from ._scope import scope
+from ._sparse.layout import sparse
+from ._sparse.tensor import SparseTensor
+from ._sparse.tensor import _rebuild_sparse as _rebuild_sparse  # stored pickles name it
 from ._spec import TensorSpec, strided
 from ._tensor import Tensor
 from ._version import __version__
@@ -217,16 +220,16 @@ for _name, _method in _gated(dict(vars(Tensor)), "tensorx:Tensor.").items():
 
 # fmt: off
 __all__ = [
-    "Generator", "Tensor", "TensorSpec", "__array_api_version__", "__array_namespace_info__",
-    "__version__", "abs", "acos", "acosh", "add", "all", "allclose", "any", "arange", "argmax",
-    "argmin", "argsort", "asarray", "asin", "asinh", "astype", "atan", "atan2", "atanh", "autograd",
-    "bfloat16", "bitwise_and", "bitwise_invert", "bitwise_left_shift", "bitwise_or",
-    "bitwise_right_shift", "bitwise_xor", "bool", "broadcast_arrays", "broadcast_shapes",
-    "broadcast_to", "can_cast", "cbrt", "ceil", "checked", "clip", "complex64", "complex128",
-    "concat", "conj", "copysign", "cos", "cosh", "count_nonzero", "cuda", "cumulative_prod",
-    "cumulative_sum", "defaults", "diagonal", "diff", "dist", "div", "divide", "e", "einmax",
-    "einsum", "empty", "empty_cache", "empty_like", "eq", "equal", "erf", "exp", "exp2",
-    "expand_dims", "expm1", "eye", "fft", "finfo", "flatten", "flip", "float16", "float32",
+    "Generator", "SparseTensor", "Tensor", "TensorSpec", "__array_api_version__",
+    "__array_namespace_info__", "__version__", "abs", "acos", "acosh", "add", "all", "allclose",
+    "any", "arange", "argmax", "argmin", "argsort", "asarray", "asin", "asinh", "astype", "atan",
+    "atan2", "atanh", "autograd", "bfloat16", "bitwise_and", "bitwise_invert", "bitwise_left_shift",
+    "bitwise_or", "bitwise_right_shift", "bitwise_xor", "bool", "broadcast_arrays",
+    "broadcast_shapes", "broadcast_to", "can_cast", "cbrt", "ceil", "checked", "clip", "complex64",
+    "complex128", "concat", "conj", "copysign", "cos", "cosh", "count_nonzero", "cuda",
+    "cumulative_prod", "cumulative_sum", "defaults", "diagonal", "diff", "dist", "div", "divide",
+    "e", "einmax", "einsum", "empty", "empty_cache", "empty_like", "eq", "equal", "erf", "exp",
+    "exp2", "expand_dims", "expm1", "eye", "fft", "finfo", "flatten", "flip", "float16", "float32",
     "float64", "floor", "floor_divide", "fma", "from_dlpack", "from_function", "full", "full_like",
     "gather", "ge", "get_num_threads", "grad", "greater", "greater_equal", "gt", "hstack", "hypot",
     "iinfo", "imag", "index_put", "inf", "int8", "int16", "int32", "int64", "isclose", "isdtype",
@@ -242,11 +245,11 @@ __all__ = [
     "random", "randperm", "real", "reciprocal", "relu", "remainder", "renorm", "repeat", "reshape",
     "result_type", "roll", "round", "rsqrt", "sat01", "save", "scatter", "scatter_reduce", "scope",
     "searchsorted", "set_defaults", "set_num_threads", "show_config", "sigmoid", "sign", "signbit",
-    "sin", "sinh", "softmax", "sort", "split", "sqrt", "square", "squeeze", "stack", "std",
-    "stdall", "stop_gradient", "strided", "sub", "subtract", "sum", "take", "take_along_axis",
-    "tan", "tanh", "tensor", "tensordot", "tile", "topk", "topp", "transpose", "tril", "triu",
-    "tropical", "trunc", "uint8", "uint16", "uint32", "uint64", "unique_all", "unique_counts",
-    "unique_inverse", "unique_values", "unstack", "value_and_grad", "var", "varall", "vecdot",
-    "view_as_complex", "view_as_real", "vstack", "where", "zeros", "zeros_like",
+    "sin", "sinh", "softmax", "sort", "sparse", "split", "sqrt", "square", "squeeze", "stack",
+    "std", "stdall", "stop_gradient", "strided", "sub", "subtract", "sum", "take",
+    "take_along_axis", "tan", "tanh", "tensor", "tensordot", "tile", "topk", "topp", "transpose",
+    "tril", "triu", "tropical", "trunc", "uint8", "uint16", "uint32", "uint64", "unique_all",
+    "unique_counts", "unique_inverse", "unique_values", "unstack", "value_and_grad", "var",
+    "varall", "vecdot", "view_as_complex", "view_as_real", "vstack", "where", "zeros", "zeros_like",
 ]
 # fmt: on

@@ -52,6 +52,7 @@ from ._runtime.dlpack import dlpack_device
 from ._runtime.graph import detached
 from ._runtime.names import given_names, set_names
 from ._runtime.views import broadcast_view, permute
+from ._sparse.layout import to_sparse
 from ._spec import Layout, TensorSpec, spec_of, strided
 
 if TYPE_CHECKING:
@@ -144,6 +145,11 @@ class Tensor(TensorBase):
         """All that a `TensorSpec` can say of this tensor."""
         return spec_of(self)
 
+    def to_dense(self) -> Tensor:
+        """Return this tensor, so that code can take either layout."""
+        return self
+
+    to_sparse = to_sparse
     with_names, align_to = naming.with_names, naming.align_to
     backward = backward.backward
 

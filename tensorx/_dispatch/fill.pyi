@@ -1,6 +1,10 @@
+from typing import overload
+
 from .._ops.annotations import DeviceLike, DTypeLike, Shape
 from .._runtime.dtypes import DType
 from .._runtime.names import Names
+from .._sparse.layout import SparseLayout
+from .._sparse.tensor import SparseTensor
 from .._spec import Layout, TensorSpec
 from .._tensor import Tensor
 
@@ -16,6 +20,17 @@ def empty(
     layout: Layout | None = ...,
     requires_grad: bool = ...,
 ) -> Tensor: ...
+@overload
+def zeros(  # type: ignore[overload-overlap]
+    shape: Shape | TensorSpec,
+    *,
+    dtype: DTypeLike | None = ...,
+    device: DeviceLike | None = ...,
+    names: Names | None = ...,
+    layout: SparseLayout,
+    requires_grad: bool = ...,
+) -> SparseTensor: ...
+@overload
 def zeros(
     shape: Shape | TensorSpec,
     *,

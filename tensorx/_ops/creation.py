@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, overload
 
 from .._dispatch.fill import copied, fill, finished, new_tensor, tracked_if
 from .._runtime.convert import as_tensor, convert
@@ -16,6 +16,8 @@ from .shapes import broadcast_arrays
 
 if TYPE_CHECKING:
     from .._runtime.names import Names
+    from .._sparse.layout import SparseLayout
+    from .._sparse.tensor import SparseTensor
     from .._spec import Layout, TensorSpec
     from .._tensor import Tensor
     from .annotations import DeviceLike, DTypeLike, Operand, Shape
@@ -158,8 +160,22 @@ def full_like(
     return tracked_if(result, requires_grad, "full_like")
 
 
+@overload
+def eye(  # type: ignore[overload-overlap]
+    n_rows: int | TensorSpec,
+    n_cols: int | None = None,
+    /,
+    *,
+    k: int = 0,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+    names: Names | None = None,
+    layout: SparseLayout,
+    requires_grad: bool = False,
+) -> SparseTensor: ...
+@overload
 def eye(
-    n_rows: int,
+    n_rows: int | TensorSpec,
     n_cols: int | None = None,
     /,
     *,
@@ -169,7 +185,19 @@ def eye(
     names: Names | None = None,
     layout: Layout | None = None,
     requires_grad: bool = False,
-) -> Tensor:
+) -> Tensor: ...
+def eye(
+    n_rows: int | TensorSpec,
+    n_cols: int | None = None,
+    /,
+    *,
+    k: int = 0,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+    names: Names | None = None,
+    layout: Layout | None = None,
+    requires_grad: bool = False,
+) -> Tensor | SparseTensor:
     """Return a matrix with ones on the diagonal that lies k above the main one."""
     result = new_tensor((n_rows, n_rows if n_cols is None else n_cols), dtype, device, True, "eye")
     rows, columns = result.shape

@@ -1,0 +1,1 @@
+"""The sparse layout, composed from the dense operations."""
