@@ -596,6 +596,7 @@ def test_nothing_densifies_unasked(function):
         (lambda x: tx.add(x, x, out=x.to_dense()), TypeError, "add: the result is sparse"),
         (lambda x: tx.add(x, x, out=x), TypeError, "add: .*out= must be a dense"),
         (lambda x: tx.matmul(x, tx.ones(3), out=tx.ones(2)), TypeError, "matmul: out="),
+        (lambda x: tx.negative(x, 1), TypeError, r"negative\(\) takes 1"),
         (lambda x: x.sum(2), ValueError, "sum: axis 2 is out of range"),
         (lambda x: x.permute(0, 0), ValueError, "permute: .* not an order of 2 axes"),
         (lambda x: tx.ones(2).to_sparse().T, ValueError, "T: expected a matrix"),

@@ -45,6 +45,8 @@ _OF_TWO: dict[str, Callable[..., Any]] = {
     "subtract": arithmetic.subtract,
     "subtract_": _in_place(arithmetic.subtract),
 }
+for _name, _function in (_OF_ONE | _OF_TWO).items():
+    _function.__qualname__ = _name  # with which Python's errors about arguments open
 
 
 def intercept(_x: SparseBase, gate: Gate, arguments: tuple[Any, ...], options: Any) -> Any:

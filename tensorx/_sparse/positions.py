@@ -7,8 +7,10 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from .._dispatch.fill import new_tensor
+from .._dispatch.indices import true_positions
 from .._dispatch.ordering import sort_along
 from .._ops.comparison import not_equal
+from .._ops.ranges import arange
 from .._runtime.array import lasting
 
 if TYPE_CHECKING:
@@ -106,12 +108,13 @@ def merged(
 ) -> tuple[Positions, Tensor]:
     """Return copies of the entries in row-major order, with those of one place summed."""
     order, begins = sorted_runs(_keys(Positions(matrix, shape)), operation)
-    if begins.all():
-        if order is None:
-            return Positions(matrix.copy(), shape), values.copy()
-        return Positions(matrix.take(order, 1), shape), values.take(order)
-    firsts = begins.nonzero()[0] if order is None else order[begins]
-    values = values if order is None else values.take(order)
-    runs = begins.cumulative_sum().sub_(1)
-    totals = values.new_zeros(firsts.size).scatter_reduce_(0, runs, values, "sum")
+    repeats = true_positions(~begins, operation)
+    if order is None and not repeats.size:
+        return Positions(matrix.copy(), shape), values.copy()
+    firsts = true_positions(begins, operation) if order is None else order[begins]
+    totals = values.take(firsts)
+    if repeats.size:
+        runs = repeats - arange(1, repeats.size + 1, device=repeats.device)
+        later = values.take(repeats if order is None else order.take(repeats))
+        totals.scatter_reduce_(0, runs, later, "sum")
     return Positions(matrix.take(firsts, 1), shape), totals
