@@ -1,6 +1,7 @@
 """The memory that one call takes beyond its inputs, beside the size of its result (Linux only)."""
 
 import math
+import subprocess
 import sys
 from contextlib import closing
 
@@ -18,6 +19,13 @@ OPERATIONS = [
     "convert/list", "list.nested", "list.inferred", "list.arrays", "add.transposed", "add.out",
     "where", "cast.float16", "sum.columns", "var.rows", "std.columns", "dist", "matmul.b_t",
 ]  # fmt: skip
+MAX_PLUS_SIZE, MAX_PLUS_LIMIT = 2048, 300e6  # the outer product would take 34 GB
+MAX_PLUS = f"""
+import tensorx as tx
+a, b = (tx.randn(({MAX_PLUS_SIZE},) * 2).requires_grad_() for _ in range(2))
+tx.tropical("ij,jk->ik", a, b).sum().backward()
+print(open("/proc/self/status").read().partition("VmHWM:")[2].split()[0])
+"""
 
 
 def mebibytes(nbytes: int) -> str:
@@ -42,6 +50,17 @@ def measure(case: Case, libraries: list[str], threads: int | None) -> tuple[list
     return [str(case.key), mebibytes(result) if result else "-", *cells], result is not None
 
 
+def report_max_plus(threads: int | None) -> bool:
+    """Print the peak of a whole process, and return whether that is within the limit."""
+    setting = f"import tensorx; tensorx.set_num_threads({threads})" if threads else ""
+    peak = 1024 * int(subprocess.check_output([sys.executable, "-c", setting + MAX_PLUS]))
+    print(
+        f"A {MAX_PLUS_SIZE}^3 max-plus product and its gradient: the whole process peaks at "
+        f"{peak / 1e6:.0f} MB, against a limit of {MAX_PLUS_LIMIT / 1e6:.0f} MB"
+    )
+    return peak < MAX_PLUS_LIMIT
+
+
 def main() -> int:
     parser = arguments.Parser(description=__doc__)
     arguments.add_filters(parser)
@@ -56,7 +75,8 @@ def main() -> int:
     with progress(cases) as tracked:
         rows = [measure(case, libraries, options.threads) for case in tracked]
     show_table(["MiB", "result", *libraries], [cells for cells, _ in rows])
-    return 0 if all(ran for _, ran in rows) else FAILED
+    within_limit = bool(options.op) or report_max_plus(options.threads)
+    return 0 if within_limit and all(ran for _, ran in rows) else FAILED
 
 
 if __name__ == "__main__":

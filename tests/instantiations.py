@@ -11,6 +11,7 @@ from support import DTYPES, FLOATS
 import tensorx as tx
 from tensorx._cuda.backend import CudaBackend
 from tensorx._cuda.driver import Properties
+from tensorx._dispatch.matmul import semiring_product
 from tensorx._runtime.device import Device
 
 DEVICE_MEMORY = 1 << 60  # where the made-up addresses begin
@@ -88,9 +89,18 @@ def _network_functions(dtype):
         tx.optim.SGD([x], lr=0.1).step(), tx.optim.AdamW([x]).step()
 
 
+def _contractions(dtype):
+    for size in (16, 256, 2048):  # for each size of tile
+        x = tx.empty((size, size), dtype=dtype, requires_grad=True)
+        semiring_product(x, x, "max_plus")  # which `tropical` chooses by the values, unknown here
+    tx.log_einsum("ij,jk", x, x).backward(x.detach())
+    tx.grad(lambda y: tx.tropical("ij,jk", y, y).square().sum())(x).backward(x.detach())
+
+
 def every_operation():
     for dtype in FLOATS:
         _draws(dtype), _network_functions(dtype)
+    _contractions("float32"), _contractions("float64")
     for dtype in DTYPES:
         x = tx.empty((256, 256), dtype=dtype)
         for view in (x, x[:, ::2], x.T):

@@ -116,6 +116,13 @@ def test_rows(shape):
     assert_as_on_the_cpu(lambda x: tx.nn.cross_entropy(x, tx.arange(len(x))), shape)
 
 
+def test_contractions():
+    shapes = (2, 37, 45), (2, 45, 70)
+    assert_as_on_the_cpu(lambda a, b: tx.tropical("nij,njk->nik", a, b), *shapes)
+    # So widely spread that the exponentials cannot be factored into a matrix product.
+    assert_as_on_the_cpu(lambda a, b: tx.log_einsum("nij,njk->nik", 512 * a, 512 * b), *shapes)
+
+
 def test_attention():
     assert_as_on_the_cpu(
         lambda *operands: tx.nn.scaled_dot_product_attention(*operands, is_causal=True),

@@ -14,6 +14,7 @@ TESTS = Path(__file__).parent
 INDEPENDENT = ["instruction_sets", "threads", "layers", "memory", "cli", "bench", "nvrtc"]
 INDEPENDENT += ["files", "file_commands", "dlpack", "pickle", "scope", "bad_input"]
 INDEPENDENT += ["examples", "gradients", "autograd_custom", "autograd_lifetimes", "names", "specs"]
+INDEPENDENT += ["einsum_limits", "einsum_viterbi"]
 OTHERS = [name for name in describe()["instruction_sets"] if name != describe()["instruction_set"]]
 
 
