@@ -50,7 +50,9 @@ def reduce_tensor(x: Tensor, protocol: SupportsIndex, /) -> tuple[Any, ...]:
     elements = bytes_of(x, "pickle")
     data = PickleBuffer(elements) if protocol.__index__() >= 5 else bytes(elements)
     state = (PICKLE_VERSION, x.dtype.name, x.shape, str(x.device), data)
-    return _rebuild_tensor, (*state, x.requires_grad and is_leaf(x), given_names(x))
+    optional = (x.requires_grad and is_leaf(x), given_names(x))
+    # A plain tensor's pickle has only the fields that every release reads.
+    return _rebuild_tensor, (*state, *optional) if any(optional) else state
 
 
 def duplicate(x: Tensor, _memo: object = None, /) -> Tensor:

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from ._core import TensorBase
 from ._names.call import Call
+from ._runtime.convert import convert
 from ._runtime.device import Device, as_device
 from ._runtime.dtypes import DType, as_dtype
 from ._runtime.gate import Gate, Intercepting
 from ._runtime.layout import RANK_LIMIT, normalize_shape
-from ._runtime.names import checked_names, set_names
+from ._runtime.names import checked_names, set_names, unify
 
 if TYPE_CHECKING:
     from ._ops.annotations import DeviceLike, DTypeLike
@@ -20,7 +22,14 @@ if TYPE_CHECKING:
 
 _T = TypeVar("_T")
 _FIELDS = ("shape", "names", "dtype", "device", "layout", "requires_grad")
-_SIZED = {"eye": "n_rows", "arange": "start", "randperm": "n", "permutation": "x"}
+# The parameters that a spec's sizes go to, in the functions that take no shape.
+_SIZED = {
+    "eye": ("n_rows", "n_cols"),
+    "arange": ("start",),
+    "randperm": ("n",),
+    "permutation": ("x",),
+}
+_NOT_CREATING = ("broadcast_to", "reshape")  # although they take a shape
 
 
 class Layout(Intercepting):
@@ -38,6 +47,9 @@ class Layout(Intercepting):
     def _intercept(self, gate: Gate, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
         if options.get("layout") is not self or not Call(gate, arguments, options).takes("layout"):
             raise TypeError(f"{gate.__name__}: {self} is only for layout=, where that is taken")
+        for spec in options.values():  # which must see the layout, in case that contradicts it
+            if isinstance(spec, TensorSpec):
+                return spec._intercept(gate, arguments, options)
         return self._create(gate, arguments, options | {"layout": None})
 
     def _create(self, gate: Gate, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
@@ -53,11 +65,16 @@ strided = Layout()
 
 
 def _sizes(shape: object) -> tuple[int | None, ...]:
-    given = shape if isinstance(shape, list | tuple | range) else [shape]
-    known = normalize_shape(
-        [0 if size is None else size for size in given[: RANK_LIMIT + 1]], "TensorSpec"
-    )
-    return tuple(None if size is None else n for size, n in zip(given, known, strict=True))
+    if not isinstance(shape, list | tuple):
+        return normalize_shape(shape, "TensorSpec")
+    given = [0 if size is None else size for size in shape[: RANK_LIMIT + 1]]
+    known = normalize_shape(given, "TensorSpec")
+    return tuple(None if size is None else n for size, n in zip(shape, known, strict=True))
+
+
+def is_tensor(value: object) -> bool:
+    """Return whether the value is a tensor of any layout."""
+    return isinstance(value, TensorBase | Intercepting) and hasattr(type(value), "spec")
 
 
 class TensorSpec(Intercepting):
@@ -90,13 +107,16 @@ class TensorSpec(Intercepting):
         if hasattr(self, "shape"):
             self.__setattr__("shape")
         if isinstance(shape, Mapping):
-            if names is not None and tuple(names) != tuple(shape):
+            own = checked_names(list(shape), len(shape), name)
+            if names is not None and checked_names(names, len(shape), name) != own:
                 raise ValueError(f"{name}: the shape has the names {tuple(shape)}, not {names}")
-            shape, names = list(shape.values()), list(shape)
+            shape, names = list(shape.values()), own
         elif shape is None and isinstance(names, list | tuple | str):
             shape = [None] * (1 if isinstance(names, str) else len(names))
         if layout is not None and not isinstance(layout, Layout):
             raise TypeError(f"{name}: layout must be tensorx.strided or tensorx.sparse")
+        if requires_grad not in (None, False, True):
+            raise TypeError(f"{name}: requires_grad must be True, False or None")
         sizes = None if shape is None else _sizes(shape)
         values = (
             sizes,
@@ -124,7 +144,7 @@ class TensorSpec(Intercepting):
         return hash(tuple(self._fields().values()))
 
     def __repr__(self) -> str:
-        shown = self._fields() | {"device": self.device and str(self.device)}
+        shown: dict[str, Any] = self._fields() | {"device": self.device and str(self.device)}
         shape, names = shown.pop("shape"), shown["names"]
         if names and None not in names:
             shape = dict(zip(shown.pop("names"), shape, strict=True))
@@ -132,90 +152,93 @@ class TensorSpec(Intercepting):
         return f"TensorSpec({', '.join([repr(shape), *given])})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from functools import partial
+        return functools.partial(TensorSpec, **self._fields()), ()
 
-        return partial(
-            TensorSpec, **self._fields() | {"device": self.device and str(self.device)}
-        ), ()
-
-    def _mismatch(self, found: TensorSpec) -> str | None:
-        if self.shape is not None and found.shape is not None:
-            if len(self.shape) != len(found.shape):
-                return f"{len(self.shape)} dimensions, found {len(found.shape)}"
-            unnamed = (None,) * len(self.shape)
-            axes = zip(
-                self.shape, found.shape, self.names or unnamed, found.names or unnamed, strict=True
-            )
-            for axis, (size, got, name, own) in enumerate(axes):
-                if None not in (name, own) and name != own:
-                    return f"axis {axis} to be named {name!r}, found {own!r}"
-                if size is not None and size != got:
-                    return f"axis {axis if name is None else name!r} to be {size}, found {got}"
+    def _mismatch(self, x: Tensor) -> str | None:
+        if self.shape is not None:
+            shape, names = x.shape, x.names
+            if len(self.shape) != len(shape):
+                return f"{len(self.shape)} dimensions, found {len(shape)}"
+            for axis, name in enumerate(self.names or ()):
+                if name is not None and names[axis] != name:
+                    if names[axis] is not None:
+                        return f"axis {axis} to be named {name!r}, found {names[axis]!r}"
+                    if name in names:
+                        return f"{name!r} to be axis {axis}, found it as axis {names.index(name)}"
+            for axis, size in enumerate(self.shape):
+                if size is not None and size != shape[axis]:
+                    name = self.names[axis] if self.names else None
+                    return f"axis {name or axis!r} to be {size}, found {shape[axis]}"
         for field in _FIELDS[2:]:
-            wanted, got = getattr(self, field), getattr(found, field)
-            if wanted is not None and wanted != got:
-                return f"{field} to be {wanted}, found {got}"
+            if (wanted := getattr(self, field)) is not None and wanted != getattr(x, field):
+                return f"{field} to be {wanted}, found {getattr(x, field)}"
         return None
 
     def _check(self, x: Any, where: str) -> None:
-        found = getattr(x, "spec", None) if isinstance(x, TensorBase | Intercepting) else None
-        if not isinstance(found, TensorSpec):
+        if not is_tensor(x):
             raise TypeError(f"{where}: expected a tensor, not {type(x).__name__}")
-        if problem := self._mismatch(found):
-            raise ValueError(f"{where}: expected {problem}: {self} against {found}")
+        if problem := self._mismatch(x):
+            raise ValueError(f"{where}: expected {problem}: {self} against {x.spec}")
 
     def check(self, x: _T, /) -> _T:
-        """Return x, or raise a ValueError that says how it differs. An axis without a name passes."""
+        """Return x, or raise a ValueError that says how it differs. An unnamed axis passes."""
         self._check(x, "check")
         return x
 
     def _place_in(self, call: Call) -> None:
         """Put the sizes where the call has this spec."""
         name, shape = call.name, self.shape
+        lone_limit = name == "randint" and call["shape"] is None
+        first, *others = _SIZED.get(name, ["high" if lone_limit else "shape"])
+        if call[first] is not self or name in _NOT_CREATING:
+            raise TypeError(f"{name}: a TensorSpec serves only as the shape of a new tensor")
         if shape is None or None in shape:
             raise ValueError(f"{name}: every size must be known to make a tensor of {self}")
-        if name == "randint" and call["high"] is self:
-            call["high"] = shape
-        elif name not in _SIZED and call["shape"] is self:
-            call["shape"] = shape
-        elif name not in _SIZED or call[_SIZED[name]] is not self:
-            raise TypeError(f"{name}: a TensorSpec serves only in place of a shape or a size")
-        elif len(shape) != 1 + (name == "eye"):
-            raise ValueError(f"{name}: expected {1 + (name == 'eye')} dimensions, not {self}")
-        elif any(call[key] is not None for key in ("n_cols", "stop")) or call["step"] not in (
-            None,
-            1,
-        ):
+        if name not in _SIZED:
+            call[first] = shape
+            return
+        if len(shape) != len(_SIZED[name]):
+            raise ValueError(f"{name}: expected {len(_SIZED[name])} dimensions, not {self}")
+        if any(call[key] is not None for key in (*others, "stop")) or call["step"] not in (None, 1):
             raise TypeError(f"{name}: a TensorSpec gives all the sizes")
-        else:
-            call[_SIZED[name]] = shape[0]
-            if name == "eye":
-                call["n_cols"] = shape[1]
+        for key, size in zip(_SIZED[name], shape, strict=True):
+            call[key] = size
+
+    def _finish(self, x: Tensor, call: Call) -> Any:
+        """Give the result the fields for which the function has no parameter."""
+        left = {field: None if call.takes(field) else getattr(self, field) for field in _FIELDS}
+        names = unify(call.name, x.names, self.names or ())
+        if left["dtype"] is not None and x.size:  # of positions, which must not wrap
+            convert(int(x.max()), left["dtype"], "cpu", None, call.name)
+        x = set_names(x.to(dtype=left["dtype"], device=left["device"]), names, call.name)
+        x = (left["layout"] or strided)._convert(x)
+        return x.requires_grad_() if left["requires_grad"] else x
 
     def _intercept(self, gate: Gate, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
         call = Call(gate, arguments, dict(options))
         self._place_in(call)
-        later = {}
-        for field, wanted in self._fields().items():
-            if field == "shape" or wanted is None:
+        if self.requires_grad and call.name in ("randint", "randperm"):  # before they draw
+            raise TypeError(f"{call.name}: only floating tensors have gradients")
+        complete = True
+        for field in _FIELDS[1:]:
+            wanted, given = getattr(self, field), options.get(field)
+            if wanted is None:
                 continue
-            if options.get(field) is not None:
-                given = {field: options[field], "shape": self.shape}
-                if getattr(TensorSpec(**given), field) != wanted:
-                    raise ValueError(f"{call.name}: {field}={options[field]} contradicts {self}")
+            if (
+                given is not None
+                and getattr(TensorSpec(self.shape, **{field: given}), field) != wanted
+            ):
+                raise ValueError(f"{call.name}: {field}={given} contradicts {self}")
             if call.takes(field):
                 call[field] = wanted
             else:
-                later[field] = wanted
+                complete = False
         result = call.again(gate)
-        if not later:
+        if complete:
             return result
-        x = result[0] if isinstance(result, tuple) else result
-        x = x.to(dtype=later.get("dtype"), device=later.get("device"))
-        x = set_names(x, later.get("names", x.names), call.name)
-        x = later.get("layout", strided)._convert(x)
-        x = x.requires_grad_() if later.get("requires_grad") else x
-        return (x, *result[1:]) if isinstance(result, tuple) else x
+        if isinstance(result, tuple):  # a draw, and the next generator
+            return self._finish(result[0], call), *result[1:]
+        return self._finish(result, call)
 
 
 def spec_of(x: Any) -> TensorSpec:

@@ -6,9 +6,10 @@ import math
 from collections.abc import Container, Sequence
 from typing import TYPE_CHECKING, Any
 
-from .._runtime.layout import normalize_axes, normalize_axis
-from .._runtime.names import given_names
-from .call import Call, NameRule, fitted, unify
+from .._ops.arguments import is_listed
+from .._runtime.layout import RANK_LIMIT, integer_argument, normalize_axes, normalize_axis
+from .._runtime.names import given_names, unify
+from .call import Call, NameRule, fitted
 
 if TYPE_CHECKING:
     from .._runtime.names import Names
@@ -25,6 +26,16 @@ def broadcast_names(call: Call) -> Names:
 
 def nameless(call: Call) -> Any:
     return call.run()
+
+
+def creating(call: Call) -> Any:
+    """The names are those that `names=` gives."""
+    return call.run(lambda y: y.names)
+
+
+def filling(call: Call) -> Any:
+    value = call.names("fill_value")
+    return call.run(lambda y: unify(call.name, y.names, value))
 
 
 def elementwise(call: Call) -> Any:
@@ -45,6 +56,18 @@ def like(position: int | str) -> NameRule:
     return rule
 
 
+def differencing(call: Call) -> Any:
+    names = unify(call.name, call.names(), call.names("prepend"), call.names("append"))
+    call.number(names, "axis")
+    return call.run(names)
+
+
+def unique(call: Call) -> Any:
+    """Only the inverse indices have the operand's axes."""
+    inverse = [(), call.names()] if call.name == "unique_inverse" else [(), (), call.names(), ()]
+    return call.run(inverse)
+
+
 def reduced(call: Call, names: Names) -> Any:
     axes = call.axes(names)
     return call.run(names if call["keepdims"] else without(names, axes))
@@ -52,6 +75,10 @@ def reduced(call: Call, names: Names) -> Any:
 
 def reduction(call: Call) -> Any:
     return reduced(call, call.names())
+
+
+def choosing(call: Call) -> Any:
+    return reduced(call, call.names("logits"))
 
 
 def reduction_of_pair(call: Call) -> Any:
@@ -63,22 +90,34 @@ def squeezing(call: Call) -> Any:
     return call.run(without(names, [axis for axis in call.axes(names) if shape[axis] == 1]))
 
 
-def _with_new_axes(names: Names, axis: Any, operation: str) -> Names:
-    listed = axis if isinstance(axis, list | tuple | range) else [axis]
-    added, old = normalize_axes(listed, len(names) + len(listed), operation), iter(names)
-    return tuple(None if i in added else next(old) for i in range(len(names) + len(added)))
+def _with_new_axes(call: Call, names: Names) -> Names:
+    """A new axis that is placed by a name comes just before that one."""
+    given = call["axis"]
+    listed = list(given) if isinstance(given, list | tuple | range) else [given]
+    ndim = len(names) + len(listed)
+    if ndim > RANK_LIMIT:
+        raise ValueError(f"{call.name}: a tensor has at most {RANK_LIMIT} dimensions")
+    by_name = call.numbered([axis for axis in listed if isinstance(axis, str)], names)
+    by_number = [axis for axis in listed if not isinstance(axis, str)]
+    sources: list[int | None] = list(range(len(names)))
+    for axis in reversed(normalize_axes(by_name, len(names), call.name)):
+        sources.insert(axis, None)
+    for place in normalize_axes(by_number, ndim, call.name):
+        sources.insert(place, None)
+    if by_name:
+        places = [place for place, axis in enumerate(sources) if axis is None]
+        call["axis"] = places[0] if isinstance(given, str) else places
+    return tuple(None if axis is None else names[axis] for axis in sources)
 
 
 def expanding(call: Call) -> Any:
-    """A new axis that is placed by a name comes before that one."""
-    names = call.names()
-    if isinstance(call["axis"], str):
-        call["axis"] = call.axis(names)
-    return call.run(_with_new_axes(names, call["axis"], call.name))
+    return call.run(_with_new_axes(call, call.names()))
 
 
 def _survivors(x: Tensor, y: Tensor) -> Names:
     """An axis keeps its name if one of the same size has as many elements before it."""
+    if x.shape == y.shape:
+        return x.names
     unused: dict[tuple[int, int], list[str | None]] = {}
     for axis, name in enumerate(x.names):
         unused.setdefault(_place(x.shape, axis), []).append(name)
@@ -90,8 +129,11 @@ def _place(shape: tuple[int, ...], axis: int) -> tuple[int, int]:
 
 
 def reshaping(call: Call) -> Any:
+    """Names that the call is given replace the operand's."""
     x = call[0]
-    return call.run(lambda y: given_names(y) or (_survivors(x, y) if given_names(x) else ()))
+    if call["names"] is not None or not given_names(x):
+        return creating(call)
+    return call.run(lambda y: _survivors(x, y))
 
 
 def flattening(call: Call) -> Any:
@@ -103,7 +145,7 @@ def flattening(call: Call) -> Any:
 def permuting(call: Call) -> Any:
     names, given = call.names(), call["axes"]
     if not call.takes("axes"):  # the method takes them loose or as one sequence
-        given = given[0] if len(given) == 1 and not isinstance(given[0], str | int) else given
+        given = given[0] if len(given) == 1 and is_listed(given[0]) else given
     order = call.numbered(given, names)
     call["axes"] = order if call.takes("axes") else [order]
     return call.run(lambda _: tuple(names[axis] for axis in order))
@@ -123,6 +165,13 @@ def swapping(call: Call) -> Any:
 def matrices_swapped(call: Call) -> Any:
     names = call.names()
     return call.run(lambda _: _swapped(names, -2, -1))
+
+
+def matrix_power(call: Call) -> Any:
+    """A negative power is one of the inverse."""
+    return (
+        matrices_swapped(call) if integer_argument(call[1], "n", call.name) < 0 else like(0)(call)
+    )
 
 
 def moving(call: Call) -> Any:
@@ -150,9 +199,8 @@ def diagonal(call: Call) -> Any:
 
 
 def _joined_names(call: Call) -> Names:
-    return unify(
-        call.name, *filter(None, map(given_names, call[0] if isinstance(call[0], Sequence) else ()))
-    )
+    arrays = call[0] if isinstance(call[0], list | tuple) else ()
+    return unify(call.name, *dict.fromkeys(filter(None, map(given_names, arrays))))
 
 
 def joining(call: Call) -> Any:
@@ -165,9 +213,7 @@ def joining(call: Call) -> Any:
 
 def stacking(call: Call) -> Any:
     names = _joined_names(call)
-    if isinstance(call["axis"], str):
-        call["axis"] = call.axis(names)
-    return call.run(lambda y: _with_new_axes(fitted(names, y.ndim - 1), call["axis"], call.name))
+    return call.run(_with_new_axes(call, names) if names else ())
 
 
 def taking(call: Call) -> Any:
@@ -202,7 +248,8 @@ def scattering(call: Call) -> Any:
 
 
 def grid(call: Call) -> Any:
-    names = [fitted(given_names(vector) or (), 1)[0] for vector in call["arrays"]]
+    each = [given_names(vector) or () for vector in call["arrays"]]
+    names = [own[0] if len(own) == 1 else None for own in each]
     if call["indexing"] == "xy":
         names[:2] = reversed(names[:2])
     return call.run(tuple(names))

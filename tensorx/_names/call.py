@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from .._core import TensorBase
 from .._runtime.convert import as_tensor
-from .._runtime.layout import AxisError, normalize_axes, normalize_axis
-from .._runtime.names import checked_names, given_names, renamed, set_names
+from .._runtime.layout import RANK_LIMIT, AxisError, normalize_axes, normalize_axis
+from .._runtime.names import checked_names, given_names, renamed, set_names, stripped
+from .._runtime.names import unify as unify
 
 if TYPE_CHECKING:
     from .._runtime.gate import Gate
@@ -20,25 +21,23 @@ if TYPE_CHECKING:
 # The same names for every result, a list with each one's, or a function of a result.
 Naming: TypeAlias = "Names | list[Names] | Callable[[Tensor], Names]"
 NameRule: TypeAlias = "Callable[[Call], Any]"
-_LONGEST_LIST = 64  # that is searched for tensors, unless it begins with one
-
-
-def unify(operation: str, *operands: Names) -> Names:
-    """Align names from the right, as broadcasting does. None yields."""
-    result: list[str | None] = [None] * max(map(len, operands), default=0)
-    for names in operands:
-        for place, name in enumerate(names, len(result) - len(names)):
-            if name is not None and result[place] not in (None, name):
-                listed = " and ".join(str(each) for each in operands if any(each))
-                raise ValueError(
-                    f"{operation}: the names {result[place]!r} and {name!r} meet on one axis: {listed}"
-                )
-            result[place] = result[place] if name is None else name
-    return tuple(result)
 
 
 def fitted(names: Names, ndim: int) -> Names:
     return ((None,) * ndim + names)[len(names) :]
+
+
+def names_of(value: Any, operation: str) -> Names:
+    """Return a name or None for each axis of an operand, which is not converted to find out."""
+    if isinstance(value, TensorBase):
+        return value.names
+    depth = 0
+    while isinstance(value, list | tuple | range) and depth <= RANK_LIMIT:
+        depth, value = depth + 1, value[0] if value else None
+    if value is None or isinstance(value, int | float | complex | list | tuple):
+        return (None,) * depth
+    ndim = value.ndim if hasattr(value, "ndim") else as_tensor(value, operation).ndim
+    return (None,) * (depth + int(ndim))
 
 
 @functools.cache
@@ -85,19 +84,13 @@ class Call:
     def values(self) -> list[Any]:
         return [*self._positional.values(), *self._further, *self._options.values()]
 
-    def names_of(self, value: Any) -> Names:
-        """Return a name or None for each axis of any operand."""
-        return () if value is None else as_tensor(value, self.name).names
-
     def names(self, key: str | int = 0) -> Names:
-        return self.names_of(self[key])
+        return names_of(self[key], self.name)
 
     def numbered(self, axis: Any, names: Names) -> Any:
         """Return an axis, or several, with numbers for names."""
         if isinstance(axis, list | tuple):
-            return type(axis)(
-                self.numbered(each, names) if isinstance(each, str) else each for each in axis
-            )
+            return tuple(self.numbered(x, names) if isinstance(x, str) else x for x in axis)
         if not isinstance(axis, str):
             return axis
         if axis not in names:
@@ -128,18 +121,6 @@ class Call:
                 break
         return gate(*arguments.values(), *self._further, **options)
 
-    def _bare(self, value: Any) -> Any:
-        if given_names(value) is not None:
-            bare = renamed(value, None)
-            self._originals[id(bare)] = value
-            return bare
-        if isinstance(value, TensorBase):
-            self._originals[id(value)] = value  # type: ignore[assignment]
-        elif type(value) in (list, tuple):
-            if len(value) <= _LONGEST_LIST or isinstance(value[0], TensorBase):
-                return type(value)(self._bare(x) if isinstance(x, TensorBase) else x for x in value)
-        return value
-
     def _named(self, result: Any, naming: Naming) -> Any:
         if isinstance(result, tuple):
             each = naming if isinstance(naming, list) else [naming] * len(result)
@@ -154,7 +135,7 @@ class Call:
             return set_names(x, names, self.name)
         if original.names == names:
             return original
-        if original is self["out"] or self.name.endswith("_"):
+        if original is self["out"] or self.name.endswith("_"):  # in place
             return set_names(original, names, self.name)
         return renamed(original, checked_names(names, x.ndim, self.name))
 
@@ -163,6 +144,7 @@ class Call:
         if isinstance(naming, tuple):  # first, so that a refused call has written nothing
             naming = unify(self.name, naming, given_names(self["out"]) or ())
             checked_names(naming, len(naming), self.name)
-        arguments = [self._bare(x) for x in (*self._positional.values(), *self._further)]
-        options = {key: self._bare(x) for key, x in self._options.items()}
+        given = (*self._positional.values(), *self._further)
+        arguments = [stripped(x, self._originals) for x in given]
+        options = {key: stripped(x, self._originals) for key, x in self._options.items()}
         return self._named(self.function(*arguments, **options), naming)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from .._runtime.convert import as_tensor
-from .._runtime.names import given_names
-from .call import Call, unify
+from .._runtime.names import given_names, stripped, unify
+from .call import Call
 
 if TYPE_CHECKING:
     from .._runtime.names import Names
@@ -17,6 +17,8 @@ def _as_index(item: Any) -> Tensor | int | slice | None:
     """Return a tensor for an advanced index, and an int for any integer."""
     if item is None or (isinstance(item, slice | int) and not isinstance(item, bool)):
         return item
+    if hasattr(item, "__index__") and not hasattr(item, "ndim") and not isinstance(item, bool):
+        return 0
     index = as_tensor(item, "index")
     return index if index.ndim or index.dtype.kind == "b" else 0
 
@@ -33,7 +35,8 @@ def selected(names: Names, key: Any) -> Names:
     given = key if isinstance(key, tuple) else (key,)
     items = [... if item is ... else _as_index(item) for item in given]
     spare = max(len(names) - sum(_width(item) for item in items if item is not ...), 0)
-    axis, kept = 0, []
+    axis = 0
+    kept: list[str | None] = []
     blocks: list[tuple[Names, Names]] = []  # an index's names, and those of the axes that it uses
     places: dict[int, int] = {}  # from its place in the key to that in the result
     for place, item in enumerate(items):
@@ -64,8 +67,11 @@ def indexing(call: Call) -> Any:
 
 def assignment(call: Call) -> Any:
     """The value's names must suit the part that is written. The target keeps its own."""
-    names, value = call.names(), given_names(call["value"])
-    parts = call["key"] if isinstance(call["key"], tuple) else (call["key"],)
-    if value or any(map(given_names, parts)):
-        unify(call.name, selected(names, call["key"]), value or ())
+    names, key, value = call.names(), call["key"], given_names(call["value"])
+    if value or any(map(given_names, key if isinstance(key, tuple) else (key,))):
+        try:
+            unify(call.name, selected(names, key), value or ())
+        except (TypeError, ValueError):
+            as_tensor(stripped(call[0]), call.name)[stripped(key)]  # a bad key is the true cause
+            raise
     return call.run(names)

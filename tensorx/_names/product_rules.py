@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 from .._einsum.functions import bound, from_sublists
 from .._einsum.syntax import Fixed
-from .._runtime.convert import as_tensor
+from .._runtime.convert import tensor_beside
 from .._runtime.layout import integer_argument, normalize_axis
+from .._runtime.names import given_names, unify
 from .axis_rules import without
-from .call import Call, NameRule, fitted, unify
+from .call import Call, NameRule, fitted
 
 if TYPE_CHECKING:
     from .._runtime.names import Names
@@ -57,11 +58,12 @@ def tensordot(call: Call) -> Any:
 
 def contraction(call: Call) -> Any:
     """A label takes the name of the operands' axes that it stands for."""
-    spec, operands = call[0], [call[i] for i in range(1, len(call.parameters))]
-    operands += call["operands"] or ()
+    spec = call[0]
+    operands = (*(call[key] for key in call.parameters[1:]), *(call["operands"] or ()))
     if not isinstance(spec, str):
-        spec, operands = from_sublists((spec, *operands))  # type: ignore[assignment]
-    tensors = [as_tensor(x, call.name) for x in operands]
+        spec, operands = from_sublists((spec, *operands))
+    sibling = next(filter(given_names, operands), None)
+    tensors = [tensor_beside(x, sibling, call.name) for x in operands]
     binding = bound(call.name, spec, tensors, call["sizes"])
     found: dict[str, Names] = {}
     for x, side in zip(tensors, binding.operands, strict=True):
@@ -114,14 +116,27 @@ def convolution(call: Call) -> Any:
     return call.run((*x[:-3], x[-3] if channels is None else channels, *x[-2:]))
 
 
+def batch_norm(call: Call) -> Any:
+    """The vectors lie along the channels."""
+    x, vectors = call.names(0), ("running_mean", "running_var", "weight", "bias")
+    channels = unify(call.name, x[1:2], *map(call.names, vectors))
+    return call.run((*x[:1], *channels[-1:], *x[2:]))
+
+
 def attention(call: Call) -> Any:
+    """Key heads may be fewer than query heads, so they may have a name of their own."""
     q, k, v = call.names(0), call.names(1), call.names(2)
-    unify(call.name, q[-1:], k[-1:]), unify(call.name, k[:-1], v[:-1])
-    return call.run(unify(call.name, q[:-1], k[:-3] + (None,) * min(len(k) - 1, 2)) + v[-1:])
+    unify(call.name, q[-1:], k[-1:])
+    keys = unify(call.name, k[:-1], v[:-1])
+    queries = unify(call.name, q[:-1], keys[:-2] + (None,) * min(len(keys), 2))
+    scores = unify(call.name, queries + keys[-1:], call.names("attn_mask"))
+    return call.run(scores[:-1] + v[-1:])
 
 
 def cross_entropy(call: Call) -> Any:
     logits, target = call.names(0), call.names("target")
     if len(target) == len(logits):
         logits, target = unify(call.name, logits, target), ()
-    return call.run(unify(call.name, without(logits, [len(logits) > 1]), target))
+    classes = int(len(logits) > 1)
+    unify(call.name, logits[classes : classes + 1], call.names("weight"))
+    return call.run(unify(call.name, without(logits, [classes]), target))

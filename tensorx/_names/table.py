@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 from .._core import bind_named_forms
 from .._ops import arithmetic, products
 from .._runtime.gate import Gate
-from .._runtime.names import checked_names, renamed
+from .._runtime.names import checked_names, given_names, set_names, stripped, twin, unify
 from . import axis_rules, index_rules, product_rules
 from .axis_rules import like
-from .call import Call, NameRule, unify
+from .call import Call, NameRule, fitted
 from .product_rules import of_matrices
 
 if TYPE_CHECKING:
@@ -21,27 +21,34 @@ if TYPE_CHECKING:
 # A name stands for its in-place form too.
 _KINDS: dict[NameRule, str] = {
     axis_rules.elementwise: """
-        abs acos acosh add allclose asin asinh astype atan atan2 atanh backward bernoulli bitwise_and
-        bitwise_invert bitwise_left_shift bitwise_or bitwise_right_shift bitwise_xor
-        broadcast_arrays broadcast_to cbrt ceil clip conj contiguous copy copysign cos cosh cross
-        dist divide dropout elu empty_like equal erf exp exp2 expand expm1 fill floor floor_divide
-        fma full full_like gelu greater greater_equal hypot imag isclose isfinite isinf isnan
-        layer_norm leaky_relu less less_equal log log10 log1p log2 logaddexp logical_and logical_not
-        logical_or logical_xor masked_fill maximum minimum multiply negative nextafter not_equal
-        ones_like polar positive pow real reciprocal relu remainder rms_norm round rsqrt sat01
-        sigmoid sign signbit silu sin sinh softplus sqrt square subtract tan tanh to to_device tril
-        triu trunc where zeros_like
+        abs acos acosh add allclose asin asinh astype atan atan2 atanh backward bernoulli
+        bitwise_and bitwise_invert bitwise_left_shift bitwise_or bitwise_right_shift bitwise_xor
+        broadcast_arrays cbrt ceil clip conj contiguous copy copysign cos cosh cross dist divide
+        dropout elu empty_like equal erf exp exp2 expm1 fill floor floor_divide fma full_like gelu
+        greater greater_equal hypot imag isclose isfinite isinf isnan layer_norm leaky_relu less
+        less_equal log log10 log1p log2 logaddexp logical_and logical_not logical_or logical_xor
+        masked_fill maximum minimum multiply negative nextafter not_equal ones_like polar positive
+        pow real reciprocal relu remainder rms_norm round rsqrt sat01 sigmoid sign signbit silu sin
+        sinh softplus sqrt square subtract tan tanh threefry4x32 to to_device tril triu trunc where
+        zeros_like
     """,
     like(0): """
-        argsort avg_pool2d batch_norm cholesky cumulative_prod cumulative_sum diff fft fftn fftshift
-        flip hfft ifft ifftn ifftshift ihfft irfft irfftn isin log_softmax matrix_power max_pool2d
-        nancumprod nancumsum pad put renorm repeat rfft rfftn roll softmax sort split tile topk topp
+        argsort avg_pool2d bits_to_uniform broadcast_to cholesky cumulative_prod cumulative_sum
+        expand fft fftn fftshift flip from_dlpack hfft ifft ifftn ifftshift ihfft irfft irfftn isin
+        log_softmax max_pool2d nancumprod nancumsum pad put renorm repeat rfft rfftn roll softmax
+        sort split tile topk topp
     """,
-    like(1): "searchsorted",
-    axis_rules.nameless: """
-        from_dlpack meanall nonzero normall stdall unique_all unique_counts unique_inverse
-        unique_values varall
+    like(1): "permutation searchsorted",
+    axis_rules.nameless: "meanall nonzero normall stdall unique_counts unique_values varall",
+    # These take no tensor, but have a gate for the sake of specs and layouts.
+    axis_rules.creating: """
+        arange empty exponential eye gumbel integers linspace logspace normal ones rand randint
+        randn randperm uniform zeros
     """,
+    axis_rules.filling: "full",
+    axis_rules.differencing: "diff",
+    axis_rules.unique: "unique_all unique_inverse",
+    axis_rules.choosing: "categorical",
     axis_rules.reduction: """
         all any argmax argmin count_nonzero logsumexp max mean min nanargmax nanargmin nanmax
         nanmean nanmin nanprod nanstd nansum nanvar norm prod std sum unstack var vector_norm
@@ -54,6 +61,7 @@ _KINDS: dict[NameRule, str] = {
     axis_rules.permuting: "permute permute_dims",
     axis_rules.swapping: "transpose",
     axis_rules.matrices_swapped: "inv matrix_transpose pinv",
+    axis_rules.matrix_power: "matrix_power",
     axis_rules.moving: "moveaxis",
     axis_rules.diagonal: "diagonal",
     axis_rules.joining: "concat hstack vstack",
@@ -76,59 +84,44 @@ _KINDS: dict[NameRule, str] = {
     product_rules.linear: "linear",
     product_rules.embedding: "embedding",
     product_rules.convolution: "conv2d",
+    product_rules.batch_norm: "batch_norm",
     product_rules.attention: "scaled_dot_product_attention",
     product_rules.cross_entropy: "cross_entropy",
 }
 RULES = {name: rule for rule, names in _KINDS.items() for name in names.split()}
-# These take no tensor, but have a gate for the sake of specs and layouts.
-_CREATORS = "arange empty eye linspace logspace ones rand randint randn randperm zeros"
-_DRAWS = "bernoulli categorical exponential gumbel integers normal permutation uniform"
 _WITH_LISTS = ("concat", "hstack", "vstack", "stack", "index_put")
 _REBINDING = ("mean_", "var_", "std_", "norm_", "renorm_")  # which call the gates themselves
 _gates: dict[object, Gate] = {}
 
 
-def _gate(
-    function: Callable[..., Any], path: str, rule: NameRule | None, opens_lists: bool
-) -> Gate:
+def _gate(function: Callable[..., Any], path: str, rule: NameRule, opens_lists: bool) -> Gate:
     def with_names(gate: Gate, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
-        return (rule or _as_it_is)(Call(gate, arguments, options))
+        return rule(Call(gate, arguments, options))
 
     return Gate(function, path, with_names, opens_lists)
-
-
-def _as_it_is(call: Call) -> Any:
-    return call.run(lambda y: y.names)
-
-
-def _rule_for(function: Any, prefix: str) -> tuple[str, NameRule | None] | None:
-    name = getattr(function, "__name__", "").removesuffix("_")
-    if not callable(function) or isinstance(function, type | Gate):
-        return None
-    if name in (_DRAWS if prefix == "tensorx.random:" else _CREATORS).split():
-        return name, None
-    return (name, RULES[name]) if name in RULES else None
 
 
 def gated(namespace: dict[str, Any], prefix: str) -> dict[str, Gate]:
     """Return gates for the public functions in a module or a class. Aliases share one."""
     found = {}
     for key, function in namespace.items():
-        if key[0] != "_" and key not in _REBINDING and (kind := _rule_for(function, prefix)):
+        if key[0] == "_" or key in _REBINDING or isinstance(function, type | Gate):
+            continue
+        name = getattr(function, "__name__", "").removesuffix("_")
+        if callable(function) and name in RULES:
             if function not in _gates:
-                _gates[function] = _gate(function, prefix + key, kind[1], kind[0] in _WITH_LISTS)
+                _gates[function] = _gate(function, prefix + key, RULES[name], name in _WITH_LISTS)
             found[key] = _gates[function]
     return found
 
 
-def _binary(operation: Elementwise, a: Any, b: Any, out: Tensor | None) -> Tensor:
-    return operation.binary(a, b, out)
-
-
-def _operator(gate: Gate, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
-    call = Call(gate, arguments, options)
-    call.name = call["operation"].name
-    return axis_rules.elementwise(call)
+def _operator(operation: Elementwise, a: Any, b: Any, out: Tensor | None) -> Tensor:
+    """The elementwise rule without a `Call`, for speed. An `out` is always a."""
+    names = unify(operation.name, given_names(a) or (), given_names(b) or ())
+    checked_names(names, len(names), operation.name)
+    left = stripped(a)
+    result = operation.binary(left, stripped(b), None if out is None else left)
+    return set_names(result if out is None else out, fitted(names, result.ndim), operation.name)
 
 
 def _reshape(x: Tensor, shape: tuple[Any, ...], copy: bool | None) -> Tensor:
@@ -149,12 +142,12 @@ def assignment(x: Tensor, key: Any, value: Any) -> None:
 
 def _gradient_for(x: Tensor, gradient: Tensor) -> Tensor:
     unify("grad", x.names, gradient.names)
-    return renamed(gradient, checked_names(x.names, x.ndim, "grad"))
+    return twin(gradient, checked_names(x.names, x.ndim, "grad"))
 
 
 bind_named_forms(
     {
-        "binary": Gate(_binary, "", _operator, False),
+        "binary": _operator,
         "pow": _gate(arithmetic.pow, "", axis_rules.elementwise, False),
         "matmul": _gate(products.matmul, "", product_rules.matmul, False),
         "reshape": _gate(_reshape, "", axis_rules.reshaping, False),

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 Scalar: TypeAlias = bool | int | float | complex
 Operand: TypeAlias = "Tensor | Scalar | np.ndarray[Any, Any] | np.generic | Sequence[Any]"
 Shape: TypeAlias = int | Sequence[int]
-Axes: TypeAlias = int | Sequence[int] | None
+Axis: TypeAlias = int | str  # a number or a name
+Axes: TypeAlias = Axis | Sequence[Axis] | None
 DTypeLike: TypeAlias = DType | str | type | np.dtype[Any]
 DeviceLike: TypeAlias = Device | str

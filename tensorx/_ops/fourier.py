@@ -24,10 +24,11 @@ from .rearranging import roll
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
-    from .annotations import Axes, DeviceLike, DTypeLike, Operand
+    from .annotations import Axes, Axis, DeviceLike, DTypeLike, Operand
 
 Norm: TypeAlias = Literal["backward", "ortho", "forward"]
 Sizes: TypeAlias = Sequence[int] | None
+AxisList: TypeAlias = "Sequence[Axis] | None"
 
 _NORMS = get_args(Norm)
 _OPPOSITE: dict[Norm, Norm] = {"backward": "forward", "ortho": "ortho", "forward": "backward"}
@@ -114,82 +115,94 @@ def _by_library(
     return call_library(name, f"fft.{name}", x, n=lengths[0], axis=axes[0], norm=norm)[0]
 
 
-def _along_axis(name: str, x: Operand, n: int | None, axis: int, norm: Norm) -> Tensor:
+def _along_axis(name: str, x: Operand, n: int | None, axis: Axis, norm: Norm) -> Tensor:
     x = as_tensor(x, name)
     return _transform(name, x, [n], [normalize_axis(axis, x.ndim, name)], norm)
 
 
-def _along_axes(name: str, x: Operand, s: Sizes, axes: Sizes, norm: Norm) -> Tensor:
+def _along_axes(name: str, x: Operand, s: Sizes, axes: AxisList, norm: Norm) -> Tensor:
     x = as_tensor(x, name)
     if not all(each is None or isinstance(each, list | tuple | range) for each in (s, axes)):
         raise TypeError(f"{name}: s and axes must be sequences of integers")
     if axes is None:
         axes = range(-x.ndim if s is None else -len(s), 0)
     normalize_axes(axes, x.ndim, name)
-    axes = [normalize_axis(axis, x.ndim, name) for axis in axes]
+    numbers = [normalize_axis(axis, x.ndim, name) for axis in axes]
     if not axes and name in _FROM_REAL + _TO_REAL:
         raise ValueError(f"{name}: no axis to transform in the shape {x.shape}")
     if s is None:
-        return _transform(name, x, [None] * len(axes), axes, norm)
+        return _transform(name, x, [None] * len(axes), numbers, norm)
     if len(s) != len(axes):
         raise ValueError(f"{name}: the lengths {s} and the axes {axes} differ in number")
     given = [
-        x.shape[axis] if length == -1 else length for length, axis in zip(s, axes, strict=True)
+        x.shape[axis] if length == -1 else length for length, axis in zip(s, numbers, strict=True)
     ]
-    return _transform(name, x, given, axes, norm)
+    return _transform(name, x, given, numbers, norm)
 
 
-def fft(x: Operand, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Tensor:
+def fft(x: Operand, /, *, n: int | None = None, axis: Axis = -1, norm: Norm = "backward") -> Tensor:
     """Return the transform along an axis."""
     return _along_axis("fft", x, n, axis, norm)
 
 
-def ifft(x: Operand, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Tensor:
+def ifft(
+    x: Operand, /, *, n: int | None = None, axis: Axis = -1, norm: Norm = "backward"
+) -> Tensor:
     """Return the inverse of `fft`."""
     return _along_axis("ifft", x, n, axis, norm)
 
 
-def rfft(x: Operand, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Tensor:
+def rfft(
+    x: Operand, /, *, n: int | None = None, axis: Axis = -1, norm: Norm = "backward"
+) -> Tensor:
     """Return the first n // 2 + 1 values of `fft`, for real input."""
     return _along_axis("rfft", x, n, axis, norm)
 
 
 def irfft(
-    x: Operand, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward"
+    x: Operand, /, *, n: int | None = None, axis: Axis = -1, norm: Norm = "backward"
 ) -> Tensor:
     """Return the inverse of `rfft`. Unless `n` is given, the length is even."""
     return _along_axis("irfft", x, n, axis, norm)
 
 
-def hfft(x: Operand, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Tensor:
+def hfft(
+    x: Operand, /, *, n: int | None = None, axis: Axis = -1, norm: Norm = "backward"
+) -> Tensor:
     """Return the real transform of a Hermitian signal, given its first half."""
     return _along_axis("hfft", x, n, axis, norm)
 
 
 def ihfft(
-    x: Operand, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward"
+    x: Operand, /, *, n: int | None = None, axis: Axis = -1, norm: Norm = "backward"
 ) -> Tensor:
     """Return the inverse of `hfft`."""
     return _along_axis("ihfft", x, n, axis, norm)
 
 
-def fftn(x: Operand, /, *, s: Sizes = None, axes: Sizes = None, norm: Norm = "backward") -> Tensor:
+def fftn(
+    x: Operand, /, *, s: Sizes = None, axes: AxisList = None, norm: Norm = "backward"
+) -> Tensor:
     """Return the transform along several axes; by default all, or the last len(s)."""
     return _along_axes("fftn", x, s, axes, norm)
 
 
-def ifftn(x: Operand, /, *, s: Sizes = None, axes: Sizes = None, norm: Norm = "backward") -> Tensor:
+def ifftn(
+    x: Operand, /, *, s: Sizes = None, axes: AxisList = None, norm: Norm = "backward"
+) -> Tensor:
     """Return the inverse of `fftn`."""
     return _along_axes("ifftn", x, s, axes, norm)
 
 
-def rfftn(x: Operand, /, *, s: Sizes = None, axes: Sizes = None, norm: Norm = "backward") -> Tensor:
+def rfftn(
+    x: Operand, /, *, s: Sizes = None, axes: AxisList = None, norm: Norm = "backward"
+) -> Tensor:
     """Return `fftn` of real input, halved along the last of the axes as `rfft` is."""
     return _along_axes("rfftn", x, s, axes, norm)
 
 
 def irfftn(
-    x: Operand, /, *, s: Sizes = None, axes: Sizes = None, norm: Norm = "backward"
+    x: Operand, /, *, s: Sizes = None, axes: AxisList = None, norm: Norm = "backward"
 ) -> Tensor:
     """Return the inverse of `rfftn`."""
     return _along_axes("irfftn", x, s, axes, norm)

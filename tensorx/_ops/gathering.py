@@ -14,10 +14,10 @@ from .._runtime.views import reshaped
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
-    from .annotations import Operand
+    from .annotations import Axis, Operand
 
 
-def take(x: Operand, indices: Operand, /, axis: int | None = None) -> Tensor:
+def take(x: Operand, indices: Operand, /, axis: Axis | None = None) -> Tensor:
     """Return the slices at these positions of an axis; with None, the row-major elements."""
     x = as_tensor(x, "take")
     if axis is None:
@@ -25,7 +25,7 @@ def take(x: Operand, indices: Operand, /, axis: int | None = None) -> Tensor:
     return picking.take_along(x, as_indices(indices, x.device, "take"), axis, "take")
 
 
-def take_along_axis(x: Operand, indices: Operand, /, axis: int = -1) -> Tensor:
+def take_along_axis(x: Operand, indices: Operand, /, axis: Axis = -1) -> Tensor:
     """Return x[i, indices[i, j, k], k], where j stands for `axis`. The other axes broadcast."""
     name = "take_along_axis"
     x = as_tensor(x, name)
@@ -45,7 +45,7 @@ def covered_part(x: Tensor, index: Tensor, axis: int | None, operation: str) -> 
     return x if x.shape == index.shape else x[tuple(map(slice, sizes))]
 
 
-def gather(x: Operand, /, axis: int, index: Operand) -> Tensor:
+def gather(x: Operand, /, axis: Axis, index: Operand) -> Tensor:
     """Return x[i, index[i, j, k], k] in the shape of the index, where j stands for `axis`."""
     x = as_tensor(x, "gather")
     axis, index = normalize_axis(axis, x.ndim, "gather"), as_indices(index, x.device, "gather")
@@ -62,7 +62,7 @@ def _repeated_positions(counts: Tensor) -> Tensor:
     return steps[:total].cumulative_sum()
 
 
-def repeat(x: Operand, repeats: Operand, /, axis: int | None = None) -> Tensor:
+def repeat(x: Operand, repeats: Operand, /, axis: Axis | None = None) -> Tensor:
     """Repeat each slice along an axis, or with None each element: by one count, or one each."""
     x = as_tensor(x, "repeat")
     if axis is None:

@@ -14,7 +14,7 @@ from .arguments import is_listed
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
-    from .annotations import Operand
+    from .annotations import Axis, Operand
 
 
 def _parted(
@@ -33,12 +33,12 @@ def _parted(
 Rule("concat", ("shapes", "axis", "stacks"), _parted, key="join")
 
 
-def concat(arrays: Sequence[Operand], /, axis: int | None = 0) -> Tensor:
+def concat(arrays: Sequence[Operand], /, axis: Axis | None = 0) -> Tensor:
     """Join tensors along an axis that they have; with None, flatten them first."""
     return join(arrays, axis, False, 0, "concat")
 
 
-def stack(arrays: Sequence[Operand], /, axis: int = 0) -> Tensor:
+def stack(arrays: Sequence[Operand], /, axis: Axis = 0) -> Tensor:
     """Join tensors of one shape along a new axis."""
     return join(arrays, axis, True, 0, "stack")
 
@@ -55,12 +55,12 @@ def vstack(arrays: Sequence[Operand], /) -> Tensor:
     return join(arrays, 0, False, 2, "vstack")
 
 
-def unstack(x: Operand, /, axis: int = 0) -> tuple[Tensor, ...]:
+def unstack(x: Operand, /, axis: Axis = 0) -> tuple[Tensor, ...]:
     """Return a view, without that axis, for each of its positions."""
     return slices_along(as_tensor(x, "unstack"), axis, "unstack")
 
 
-def split(x: Operand, sizes: int | Sequence[int], /, axis: int = 0) -> tuple[Tensor, ...]:
+def split(x: Operand, sizes: int | Sequence[int], /, axis: Axis = 0) -> tuple[Tensor, ...]:
     """Cut into views of these sizes along an axis; or of one size, the last taking what is left.
 
     The arguments are sizes as in PyTorch, not NumPy's count of pieces or places to cut.

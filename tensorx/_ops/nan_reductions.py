@@ -19,7 +19,7 @@ from .reductions import extreme, of_product, running, total
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
-    from .annotations import Axes, DTypeLike, Operand
+    from .annotations import Axes, Axis, DTypeLike, Operand
 
 _NEUTRAL = {"sum": "nan_to_zero", "prod": "nan_to_one"}
 _WITHOUT_NAN = {
@@ -77,18 +77,20 @@ def nanprod(
     return _total("prod", x, axis, dtype, keepdims)
 
 
-def _running(scanner: str, x: Operand, axis: int | None, dtype: DTypeLike | None) -> Tensor:
+def _running(scanner: str, x: Operand, axis: Axis | None, dtype: DTypeLike | None) -> Tensor:
     name = f"nancum{scanner}"
     x = _neutralised(as_tensor(x, name), scanner)
     return running(name, scanner, x.reshape(x.size) if axis is None else x, axis, dtype, False)
 
 
-def nancumsum(x: Operand, /, axis: int | None = None, *, dtype: DTypeLike | None = None) -> Tensor:
+def nancumsum(x: Operand, /, axis: Axis | None = None, *, dtype: DTypeLike | None = None) -> Tensor:
     """Return the running sums, taking NaN as 0; with no axis, of the flattened elements."""
     return _running("sum", x, axis, dtype)
 
 
-def nancumprod(x: Operand, /, axis: int | None = None, *, dtype: DTypeLike | None = None) -> Tensor:
+def nancumprod(
+    x: Operand, /, axis: Axis | None = None, *, dtype: DTypeLike | None = None
+) -> Tensor:
     """Return the running products, taking NaN as 1; with no axis, of the flattened elements."""
     return _running("prod", x, axis, dtype)
 

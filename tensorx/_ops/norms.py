@@ -20,7 +20,7 @@ from .moments import FLOAT64, float_argument, floating_result, working_dtype
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
-    from .annotations import Axes, Operand
+    from .annotations import Axes, Axis, Operand
 
 _RENORM_ROOT = Elementwise(
     "renorm",
@@ -136,7 +136,7 @@ def dist(x: Operand, y: Operand, /, p: float = 2) -> Tensor:
     return p_norm("dist", x, as_tensor(y, "dist", x.device), p, None, False)
 
 
-def renorm(x: Operand, /, p: float, axis: int, maxnorm: float) -> Tensor:
+def renorm(x: Operand, /, p: float, axis: Axis, maxnorm: float) -> Tensor:
     """Scale each slice along `axis` whose p-norm N exceeds `maxnorm` by maxnorm / (N + 1e-7)."""
     x = as_tensor(x, "renorm")
     axis = normalize_axis(axis, x.ndim, "renorm")

@@ -22,7 +22,7 @@ from .rounding import conj
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
-    from .annotations import Operand, Shape
+    from .annotations import Axis, Operand
 
 _OUTER = Elementwise(
     "outer", functor={"bool": "bitwise_and"} | dict.fromkeys(NUMBERS, "multiply"), grads=PRODUCT
@@ -76,18 +76,18 @@ def outer(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
     return _OUTER.binary(x1[:, None], x2, out)
 
 
-def _vector_axis(x1: Tensor, x2: Tensor, axis: int, operation: str) -> int:
+def _vector_axis(x1: Tensor, x2: Tensor, axis: Axis, operation: str) -> int:
     """Return the axis counted from the end, if both have it in one size."""
     rank = min(x1.ndim, x2.ndim)
     back = normalize_axis(axis, rank, operation) - rank
-    if axis >= 0 and x1.ndim != x2.ndim:
+    if x1.ndim != x2.ndim and int(axis) >= 0:
         raise ValueError(f"{operation}: for {x1.shape} and {x2.shape} count the axis from the end")
     if x1.shape[back] != x2.shape[back]:
         raise ValueError(f"{operation}: sizes differ along axis {axis}: {x1.shape} and {x2.shape}")
     return back
 
 
-def vecdot(x1: Operand, x2: Operand, /, axis: int = -1) -> Tensor:
+def vecdot(x1: Operand, x2: Operand, /, axis: Axis = -1) -> Tensor:
     """Return the sums of conj(x1) * x2 along an axis. The other axes broadcast."""
     name = "vecdot"
     x1, x2, dtype = promoted_pair(x1, x2, name)
@@ -100,7 +100,7 @@ def vecdot(x1: Operand, x2: Operand, /, axis: int = -1) -> Tensor:
     return reduce(name, reducer, x1, axis, False, wide, dtype, functor=functor, other=x2)
 
 
-def cross(x1: Operand, x2: Operand, /, *, axis: int = -1) -> Tensor:
+def cross(x1: Operand, x2: Operand, /, *, axis: Axis = -1) -> Tensor:
     """Return the cross products of vectors of size 3 along an axis. The other axes broadcast."""
     x1, x2, dtype = promoted_pair(x1, x2, "cross")
     axis = _vector_axis(x1, x2, axis, "cross")
@@ -116,8 +116,12 @@ def cross(x1: Operand, x2: Operand, /, *, axis: int = -1) -> Tensor:
     return result
 
 
-def _summed_axes(x1: Tensor, x2: Tensor, axes: int | Sequence[Shape]) -> list[list[int]]:
+def _summed_axes(
+    x1: Tensor, x2: Tensor, axes: Axis | Sequence[Axis | Sequence[Axis]]
+) -> list[list[int]]:
     if not isinstance(axes, list | tuple):
+        if isinstance(axes, str):  # a name that reaches this point is on no axis
+            normalize_axis(axes, 0, "tensordot")
         count = integer_argument(axes, "axes", "tensordot")
         if not 0 <= count <= min(x1.ndim, x2.ndim):
             raise ValueError(f"tensordot: cannot sum {count} axes of {x1.shape} and {x2.shape}")
@@ -126,14 +130,16 @@ def _summed_axes(x1: Tensor, x2: Tensor, axes: int | Sequence[Shape]) -> list[li
         raise ValueError(f"tensordot: expected a count or two lists of axes, not {axes}")
     summed = []
     for x, given in zip((x1, x2), axes, strict=True):
-        listed = given if isinstance(given, Sequence) else [given]
+        listed = given if isinstance(given, list | tuple | range) else [given]
         summed.append([normalize_axis(axis, x.ndim, "tensordot") for axis in listed])
         if len(set(summed[-1])) != len(listed):
             raise ValueError(f"tensordot: an axis is repeated in {given}")
     return summed
 
 
-def tensordot(x1: Operand, x2: Operand, /, axes: int | Sequence[Shape] = 2) -> Tensor:
+def tensordot(
+    x1: Operand, x2: Operand, /, axes: Axis | Sequence[Axis | Sequence[Axis]] = 2
+) -> Tensor:
     """Sum products over so many last axes of x1 and first of x2, or over two lists of axes."""
     name = "tensordot"
     x1, x2, _ = promoted_pair(x1, x2, name)

@@ -17,7 +17,7 @@ from .rounding import imag, real
 
 if TYPE_CHECKING:
     from .._runtime.names import Names
-    from .._spec import Layout
+    from .._spec import Layout, TensorSpec
     from .._tensor import Tensor
     from .annotations import DeviceLike, DTypeLike
 
@@ -33,7 +33,7 @@ def _number(value: Any, operation: str) -> Any:
 
 
 def arange(
-    start: float,
+    start: float | TensorSpec,
     /,
     stop: float | None = None,
     step: float = 1,

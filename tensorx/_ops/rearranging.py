@@ -18,7 +18,7 @@ from .dtypes import operand_like
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
-    from .annotations import Axes, Operand, Shape
+    from .annotations import Axes, Axis, Operand, Shape
 
 _ALL = slice(None)
 _AXES_ROLLED_AT_ONCE = 4  # each doubles the number of blocks to copy
@@ -82,7 +82,7 @@ def _end_piece(x: Tensor, value: Operand, axis: int) -> Tensor:
 def diff(
     x: Operand,
     /,
-    axis: int = -1,
+    axis: Axis = -1,
     *,
     n: int = 1,
     prepend: Operand | None = None,

@@ -23,7 +23,7 @@ from .dtypes import astype, computing_dtype, real_dtype, result_type
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
-    from .annotations import Axes, DTypeLike, Operand
+    from .annotations import Axes, Axis, DTypeLike, Operand
 
 _BOOL, _INT64 = DTYPES["bool"], DTYPES["int64"]
 _WIDENED = {"b": _INT64, "i": _INT64, "u": DTYPES["uint64"]}
@@ -154,7 +154,7 @@ def running(
     operation: str,
     scanner: str,
     x: Operand,
-    axis: int | None,
+    axis: Axis | None,
     dtype: DTypeLike | None,
     initial: bool,
 ) -> Tensor:
@@ -163,13 +163,14 @@ def running(
         if x.ndim > 1:
             raise ValueError(f"{operation}: the shape {x.shape} needs an axis")
         x, axis = x.reshape(x.size), 0
-    return scan(operation, scanner, x, axis, _total_dtype(x, dtype, operation), initial)
+    dtype = _total_dtype(x, dtype, operation)
+    return scan(operation, scanner, x, axis, dtype, initial)  # type: ignore[arg-type]
 
 
 def cumulative_sum(
     x: Operand,
     /,
-    axis: int | None = None,
+    axis: Axis | None = None,
     *,
     dtype: DTypeLike | None = None,
     include_initial: bool = False,
@@ -181,7 +182,7 @@ def cumulative_sum(
 def cumulative_prod(
     x: Operand,
     /,
-    axis: int | None = None,
+    axis: Axis | None = None,
     *,
     dtype: DTypeLike | None = None,
     include_initial: bool = False,

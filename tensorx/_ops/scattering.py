@@ -26,7 +26,7 @@ from .moments import divide_parts
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
-    from .annotations import Operand
+    from .annotations import Axis, Operand
 
 Reducer: TypeAlias = Literal["sum", "prod", "mean", "amax", "amin"]
 
@@ -45,7 +45,7 @@ def _copy(x: Operand, operation: str) -> Tensor:
 
 
 def _operands(
-    x: Tensor, axis: int, index: Operand, source: Operand, operation: str
+    x: Tensor, axis: Axis, index: Operand, source: Operand, operation: str
 ) -> tuple[Tensor, int, Tensor, Tensor]:
     axis, index = normalize_axis(axis, x.ndim, operation), as_indices(index, x.device, operation)
     target, source = covered_part(x, index, axis, operation), assigned(source, x, operation)
@@ -80,13 +80,13 @@ def _combine(
         _reduce_into(name, target, axis, index, source, reduce, include_self)
 
 
-def scatter_(x: Tensor, /, axis: int, index: Operand, source: Operand) -> Tensor:
+def scatter_(x: Tensor, /, axis: Axis, index: Operand, source: Operand) -> Tensor:
     """Apply `scatter` in place, and return this tensor."""
     _combine("scatter", *_operands(x, axis, index, source, "scatter"), None)
     return x
 
 
-def scatter(x: Operand, /, axis: int, index: Operand, source: Operand) -> Tensor:
+def scatter(x: Operand, /, axis: Axis, index: Operand, source: Operand) -> Tensor:
     """Return x with source[i, j, k] at [i, index[i, j, k], k], where j stands for `axis`.
 
     The source may be one number. Of duplicate indices, the last wins.
@@ -164,7 +164,7 @@ def _reduce_into(
 def scatter_reduce_(
     x: Tensor,
     /,
-    axis: int,
+    axis: Axis,
     index: Operand,
     source: Operand,
     reduce: Reducer,
@@ -180,7 +180,7 @@ def scatter_reduce_(
 def scatter_reduce(
     x: Operand,
     /,
-    axis: int,
+    axis: Axis,
     index: Operand,
     source: Operand,
     reduce: Reducer,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from .._runtime.convert import as_tensor
 from .._runtime.layout import RANK_LIMIT, normalize_axes, normalize_axis
@@ -13,7 +13,7 @@ from .._runtime.views import permute as permute_axes
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
-    from .annotations import Axes, Operand, Shape
+    from .annotations import Axes, Axis, Operand, Shape
 
 
 def reshape(x: Operand, /, shape: Shape, *, copy: bool | None = None) -> Tensor:
@@ -24,7 +24,7 @@ def reshape(x: Operand, /, shape: Shape, *, copy: bool | None = None) -> Tensor:
     return reshaped(as_tensor(x, "reshape"), shape, copy, "reshape")
 
 
-def flatten(x: Operand, /, start: int = 0, end: int = -1) -> Tensor:
+def flatten(x: Operand, /, start: Axis = 0, end: Axis = -1) -> Tensor:
     """Merge the axes from `start` to `end`, both included."""
     x = as_tensor(x, "flatten")
     shape = x.shape or (1,)
@@ -35,19 +35,19 @@ def flatten(x: Operand, /, start: int = 0, end: int = -1) -> Tensor:
     return reshaped(x, merged, None, "flatten")
 
 
-def permute_dims(x: Operand, /, axes: Sequence[int]) -> Tensor:
+def permute_dims(x: Operand, /, axes: Sequence[Axis]) -> Tensor:
     """Return a view whose axis i is axis `axes[i]` of x."""
-    return permute_axes(as_tensor(x, "permute_dims"), axes, "permute_dims")
+    return permute_axes(as_tensor(x, "permute_dims"), axes, "permute_dims")  # type: ignore[arg-type]
 
 
-def permute(x: Operand, axes: Sequence[int], /) -> Tensor:
+def permute(x: Operand, axes: Sequence[Axis], /) -> Tensor:
     """Return `permute_dims`, in PyTorch's spelling."""
-    return permute_axes(as_tensor(x, "permute"), axes, "permute")
+    return permute_axes(as_tensor(x, "permute"), axes, "permute")  # type: ignore[arg-type]
 
 
-def transpose(x: Operand, first: int, second: int, /) -> Tensor:
+def transpose(x: Operand, first: Axis, second: Axis, /) -> Tensor:
     """Return a view with two axes swapped."""
-    return swap_axes(as_tensor(x, "transpose"), first, second, "transpose")
+    return swap_axes(as_tensor(x, "transpose"), first, second, "transpose")  # type: ignore[arg-type]
 
 
 def matrix_transpose(x: Operand, /) -> Tensor:
@@ -55,14 +55,16 @@ def matrix_transpose(x: Operand, /) -> Tensor:
     return swap_axes(as_tensor(x, "matrix_transpose"), -2, -1, "matrix_transpose")
 
 
+def _listed(axes: object) -> list[Any]:
+    return list(axes) if isinstance(axes, list | tuple | range) else [axes]
+
+
 def moveaxis(
-    x: Operand, source: int | Sequence[int], destination: int | Sequence[int], /
+    x: Operand, source: Axis | Sequence[Axis], destination: Axis | Sequence[Axis], /
 ) -> Tensor:
     """Return a view with some axes moved to new places, and the others in their order."""
     x = as_tensor(x, "moveaxis")
-    sources, places = (
-        list(axes) if isinstance(axes, Sequence) else [axes] for axes in (source, destination)
-    )
+    sources, places = _listed(source), _listed(destination)
     moved, taken = (normalize_axes(axes, x.ndim, "moveaxis") for axes in (sources, places))
     if len(moved) != len(taken):
         raise ValueError(f"moveaxis: {source} and {destination} differ in length")
@@ -72,13 +74,14 @@ def moveaxis(
     return permute_axes(x, order, "moveaxis")
 
 
-def expand_dims(x: Operand, /, axis: int | Sequence[int] = 0) -> Tensor:
+def expand_dims(x: Operand, /, axis: Axis | Sequence[Axis] = 0) -> Tensor:
     """Return a view with new axes of size 1 at these places of the result."""
     x = as_tensor(x, "expand_dims")
-    ndim = x.ndim + (len(axis) if isinstance(axis, Sequence) else 1)
+    places = _listed(axis)
+    ndim = x.ndim + len(places)
     if ndim > RANK_LIMIT:
         raise ValueError(f"expand_dims: a tensor has at most {RANK_LIMIT} dimensions")
-    added = normalize_axes(axis if isinstance(axis, Sequence) else [axis], ndim, "expand_dims")
+    added = normalize_axes(places, ndim, "expand_dims")
     return x[tuple(None if place in added else slice(None) for place in range(ndim))]
 
 

@@ -10,7 +10,7 @@ from .._runtime.layout import integer_argument
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
-    from .annotations import Operand
+    from .annotations import Axis, Operand
 
 
 class TopKResult(NamedTuple):
@@ -18,20 +18,22 @@ class TopKResult(NamedTuple):
     indices: Tensor
 
 
-def sort(x: Operand, /, axis: int = -1, *, descending: bool = False, stable: bool = True) -> Tensor:
+def sort(
+    x: Operand, /, axis: Axis = -1, *, descending: bool = False, stable: bool = True
+) -> Tensor:
     """Return the elements in order along an axis. Equal ones keep theirs, whatever `stable` is."""
     return sort_along(as_tensor(x, "sort"), axis, -1, descending, True, False, "sort")[0]
 
 
 def argsort(
-    x: Operand, /, axis: int = -1, *, descending: bool = False, stable: bool = True
+    x: Operand, /, axis: Axis = -1, *, descending: bool = False, stable: bool = True
 ) -> Tensor:
     """Return the positions along the axis that the elements of `sort` come from."""
     return sort_along(as_tensor(x, "argsort"), axis, -1, descending, False, True, "argsort")[0]
 
 
 def topk(
-    x: Operand, /, k: int, axis: int = -1, largest: bool = True, sorted: bool = True
+    x: Operand, /, k: int, axis: Axis = -1, largest: bool = True, sorted: bool = True
 ) -> TopKResult:
     """Return the first k values and indices of a sort along an axis, whatever `sorted` is."""
     x, k = as_tensor(x, "topk"), integer_argument(k, "k", "topk")

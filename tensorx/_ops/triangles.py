@@ -14,7 +14,7 @@ from .comparison import CHOICE
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
-    from .annotations import Operand
+    from .annotations import Axis, Operand
 
 _TRIL = Elementwise("tril", "chooses", functor="where", grads=CHOICE)
 _TRIU = Elementwise("triu", "chooses", functor="where", grads=CHOICE)
@@ -28,10 +28,11 @@ def as_matrices(x: Operand, operation: str, square: bool = False) -> Tensor:
     return x
 
 
-def diagonal(x: Operand, /, offset: int = 0, axis1: int = -2, axis2: int = -1) -> Tensor:
+def diagonal(x: Operand, /, offset: int = 0, axis1: Axis = -2, axis2: Axis = -1) -> Tensor:
     """Return a view of the elements [i, i + offset] of two axes, along a new last axis."""
     offset = integer_argument(offset, "offset", "diagonal")
-    return diagonal_view(as_tensor(x, "diagonal"), offset, axis1, axis2, "diagonal")
+    x = as_tensor(x, "diagonal")
+    return diagonal_view(x, offset, axis1, axis2, "diagonal")  # type: ignore[arg-type]
 
 
 def _triangle(choose: Elementwise, x: Operand, k: int, out: Tensor | None) -> Tensor:

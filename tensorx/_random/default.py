@@ -11,6 +11,8 @@ from .._ops.complexes import view_as_complex
 from .._ops.joining import stack
 from .._runtime.convert import as_tensor
 from .._runtime.dtypes import float64
+from .._runtime.layout import normalize_shape
+from .._runtime.names import checked_names, set_names
 from .._runtime.rules import differentiable
 from . import draws
 from .generator import DEFAULT
@@ -20,6 +22,12 @@ if TYPE_CHECKING:
     from .._runtime.names import Names
     from .._spec import Layout, TensorSpec
     from .._tensor import Tensor
+
+
+def _check_ahead(name: str, shape: Any, names: Names | None, layout: Layout | None) -> None:
+    """Refuse what `finished` would, while the stream is still untouched."""
+    sizes = (0,) * len(normalize_shape(shape, name))
+    finished(new_tensor(sizes, None, "cpu", False, name), names, layout, False, name)
 
 
 def rand(
@@ -32,9 +40,10 @@ def rand(
     requires_grad: bool = False,
 ) -> Tensor:
     """Return numbers drawn evenly from [0, 1)."""
-    return finished(
-        draws.uniform(DEFAULT, "rand", shape, dtype, device), names, layout, requires_grad, "rand"
-    )
+    if names is not None or layout is not None:
+        _check_ahead("rand", shape, names, layout)
+    x = draws.uniform(DEFAULT, "rand", shape, dtype, device)
+    return finished(x, names, layout, requires_grad, "rand")
 
 
 def randn(
@@ -47,18 +56,20 @@ def randn(
     requires_grad: bool = False,
 ) -> Tensor:
     """Return numbers drawn from the standard normal distribution."""
-    return finished(
-        draws.normal(DEFAULT, "randn", shape, dtype, device), names, layout, requires_grad, "randn"
-    )
+    if names is not None or layout is not None:
+        _check_ahead("randn", shape, names, layout)
+    x = draws.normal(DEFAULT, "randn", shape, dtype, device)
+    return finished(x, names, layout, requires_grad, "randn")
 
 
 def randint(
     low: int = 0,
-    high: Shape | None = None,
-    shape: Shape | None = None,
+    high: Shape | TensorSpec | None = None,
+    shape: Shape | TensorSpec | None = None,
     *,
     dtype: DTypeLike | None = None,
     device: DeviceLike | None = None,
+    names: Names | None = None,
 ) -> Tensor:
     """Return integers below `high`, as randint(high, shape) or randint(low, high, shape)."""
     if shape is None and isinstance(high, tuple | list):
@@ -66,14 +77,23 @@ def randint(
     if shape is None:
         raise TypeError("randint: expected (high, shape) or (low, high, shape), with a tuple shape")
     limits: tuple[Any, Any] = (0, low) if high is None else (low, high)
-    return draws.integers(DEFAULT, "randint", shape, dtype, device, *limits)
+    if names is not None:
+        _check_ahead("randint", shape, names, None)
+    x = draws.integers(DEFAULT, "randint", shape, dtype, device, *limits)
+    return x if names is None else set_names(x, names, "randint")
 
 
 def randperm(
-    n: int, /, *, dtype: DTypeLike | None = None, device: DeviceLike | None = None
+    n: int | TensorSpec,
+    /,
+    *,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+    names: Names | None = None,
 ) -> Tensor:
     """Return the integers below n in a random order."""
-    return draws.permutation(DEFAULT, "randperm", n, dtype, device)
+    names = checked_names(names, 1, "randperm")
+    return set_names(draws.permutation(DEFAULT, "randperm", n, dtype, device), names, "randperm")
 
 
 def bernoulli_(x: Tensor, /, p: Operand = 0.5) -> Tensor:

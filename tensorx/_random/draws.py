@@ -29,7 +29,7 @@ from .._runtime.layout import integer_argument, normalize_axis, normalize_shape
 from .._runtime.views import common_shape
 
 if TYPE_CHECKING:
-    from .._ops.annotations import DeviceLike, DTypeLike, Operand, Shape
+    from .._ops.annotations import DeviceLike, DTypeLike, Operand
     from .._tensor import Tensor
     from .generator import Cursor
 
@@ -37,7 +37,7 @@ _MULTIPLY_HIGH = Elementwise("integers", functor="multiply_high")
 
 
 def _filled(
-    cursor: Cursor, name: str, kernel: str, shape: Shape, dtype: DType, device: DeviceLike | None
+    cursor: Cursor, name: str, kernel: str, shape: object, dtype: DType, device: DeviceLike | None
 ) -> Tensor:
     out = new_tensor(shape, dtype, device, False, name)
     element = uint32 if kernel == "bits" else real_dtype(dtype)
@@ -58,7 +58,7 @@ def _floating(dtype: DTypeLike | None, kinds: str, name: str) -> DType:
 def uniform(
     cursor: Cursor,
     name: str,
-    shape: Shape,
+    shape: object,
     dtype: DTypeLike | None,
     device: DeviceLike | None,
     low: float = 0.0,
@@ -82,7 +82,7 @@ def uniform(
 def normal(
     cursor: Cursor,
     name: str,
-    shape: Shape,
+    shape: object,
     dtype: DTypeLike | None,
     device: DeviceLike | None,
     mean: float = 0.0,
@@ -99,7 +99,7 @@ def normal(
 
 
 def _open_fractions(
-    cursor: Cursor, name: str, shape: Shape, dtype: DType, device: DeviceLike | None
+    cursor: Cursor, name: str, shape: object, dtype: DType, device: DeviceLike | None
 ) -> Tensor:
     """With the 0 of `uniform` moved half a step up."""
     x = _filled(cursor, name, "uniform", shape, computing_dtype(dtype), device)
@@ -107,7 +107,7 @@ def _open_fractions(
 
 
 def exponential(
-    cursor: Cursor, shape: Shape, dtype: DTypeLike | None, device: DeviceLike | None, rate: float
+    cursor: Cursor, shape: object, dtype: DTypeLike | None, device: DeviceLike | None, rate: float
 ) -> Tensor:
     name = "exponential"
     dtype, rate = _floating(dtype, "f", name), float_argument(rate, "rate", name)
@@ -118,7 +118,7 @@ def exponential(
 
 
 def gumbel(
-    cursor: Cursor, shape: Shape, dtype: DTypeLike | None, device: DeviceLike | None
+    cursor: Cursor, shape: object, dtype: DTypeLike | None, device: DeviceLike | None
 ) -> Tensor:
     dtype = _floating(dtype, "f", "gumbel")
     x = _open_fractions(cursor, "gumbel", shape, dtype, device).log_().neg_().log_().neg_()
@@ -128,7 +128,7 @@ def gumbel(
 def integers(
     cursor: Cursor,
     name: str,
-    shape: Shape,
+    shape: object,
     dtype: DTypeLike | None,
     device: DeviceLike | None,
     low: int,
@@ -166,7 +166,7 @@ def probability(p: float, name: str) -> float:
 
 
 def bernoulli(
-    cursor: Cursor, name: str, shape: Shape | None, device: DeviceLike | None, p: Operand
+    cursor: Cursor, name: str, shape: object, device: DeviceLike | None, p: Operand
 ) -> Tensor:
     """True where a word is below p * 2**32."""
     if is_python_scalar(p):
@@ -185,7 +185,7 @@ def bernoulli(
 
 
 def permutation(
-    cursor: Cursor, name: str, n: int, dtype: DTypeLike | None, device: DeviceLike | None
+    cursor: Cursor, name: str, n: object, dtype: DTypeLike | None, device: DeviceLike | None
 ) -> Tensor:
     n, dtype = integer_argument(n, "n", name), int64 if dtype is None else as_dtype(dtype, name)
     if dtype.kind not in "iu":
@@ -206,7 +206,7 @@ def by_weight(cursor: Cursor, name: str, weights: Tensor, shape: tuple[int, ...]
     )
 
 
-def categorical(cursor: Cursor, logits: Operand, shape: Shape | None, axis: int) -> Tensor:
+def categorical(cursor: Cursor, logits: Operand, shape: object, axis: object) -> Tensor:
     name = "categorical"
     logits = as_tensor(logits, name).detach()
     if logits.dtype.kind == "c":

@@ -11,7 +11,8 @@ from . import draws
 from .generator import Cursor, Generator
 
 if TYPE_CHECKING:
-    from .._ops.annotations import DeviceLike, DTypeLike, Operand, Shape
+    from .._ops.annotations import Axis, DeviceLike, DTypeLike, Operand, Shape
+    from .._spec import TensorSpec
     from .._tensor import Tensor
 
 Drawn: TypeAlias = "tuple[Tensor, Generator]"
@@ -20,7 +21,7 @@ Drawn: TypeAlias = "tuple[Tensor, Generator]"
 def uniform(
     generator: Generator,
     /,
-    shape: Shape = (),
+    shape: Shape | TensorSpec = (),
     low: float = 0.0,
     high: float = 1.0,
     *,
@@ -35,7 +36,7 @@ def uniform(
 def normal(
     generator: Generator,
     /,
-    shape: Shape = (),
+    shape: Shape | TensorSpec = (),
     mean: float = 0.0,
     std: float = 1.0,
     *,
@@ -50,7 +51,7 @@ def normal(
 def exponential(
     generator: Generator,
     /,
-    shape: Shape = (),
+    shape: Shape | TensorSpec = (),
     rate: float = 1.0,
     *,
     dtype: DTypeLike | None = None,
@@ -64,7 +65,7 @@ def exponential(
 def gumbel(
     generator: Generator,
     /,
-    shape: Shape = (),
+    shape: Shape | TensorSpec = (),
     *,
     dtype: DTypeLike | None = None,
     device: DeviceLike | None = None,
@@ -77,7 +78,7 @@ def gumbel(
 def integers(
     generator: Generator,
     /,
-    shape: Shape = (),
+    shape: Shape | TensorSpec = (),
     low: int = 0,
     high: int | None = None,
     *,
@@ -92,7 +93,7 @@ def integers(
 def bernoulli(
     generator: Generator,
     /,
-    shape: Shape | None = None,
+    shape: Shape | TensorSpec | None = None,
     p: Operand = 0.5,
     *,
     dtype: DTypeLike = "bool",
@@ -105,7 +106,12 @@ def bernoulli(
 
 
 def categorical(
-    generator: Generator, /, logits: Operand, shape: Shape | None = None, *, axis: int = -1
+    generator: Generator,
+    /,
+    logits: Operand,
+    shape: Shape | TensorSpec | None = None,
+    *,
+    axis: Axis = -1,
 ) -> Drawn:
     """Draw positions along an axis, as likely as their softmax. The others broadcast to `shape`."""
     cursor = Cursor(generator, "categorical")
@@ -114,7 +120,7 @@ def categorical(
 
 def permutation(
     generator: Generator,
-    x: int | Operand,
+    x: Operand | TensorSpec,
     /,
     *,
     dtype: DTypeLike | None = None,
@@ -124,7 +130,7 @@ def permutation(
     name = "permutation"
     cursor = Cursor(generator, name)
     if not isinstance(x, list | tuple | range) and not getattr(x, "ndim", 0):
-        order = draws.permutation(cursor, name, x, dtype, device)  # type: ignore[arg-type]
+        order = draws.permutation(cursor, name, x, dtype, device)
         return order, cursor.generator
     x = as_tensor(x, name).to(dtype=dtype, device=device)
     return x[draws.permutation(cursor, name, len(x), None, x.device)], cursor.generator

@@ -6,6 +6,7 @@ with no tuple or dict made.
 
 cimport cython
 from cpython.object cimport PyObject, PyTypeObject
+from cpython.sequence cimport PySequence_Fast_GET_SIZE, PySequence_Fast_ITEMS
 
 from .names cimport is_named
 
@@ -20,6 +21,7 @@ cdef extern from *:
     """
     void use_vectorcall(PyTypeObject*, Py_ssize_t offset)
     object PyMethod_New(object function, object instance)
+    object PyVectorcall_Call(object, object arguments, object options)
     Py_ssize_t PyVectorcall_NARGS(size_t)
     object PyObject_Vectorcall(object, PyObject**, size_t, PyObject* keywords)
 
@@ -45,9 +47,11 @@ cdef class Gate:
         self.__wrapped__, self.__module__ = function, path.partition(":")[0]
         self.__name__, self.__qualname__ = function.__name__, function.__qualname__
         self.__doc__ = function.__doc__
+        self.__annotations__ = getattr(function, "__annotations__", {})
 
-    def __call__(self):
-        """Only makes the class callable: `enter` takes its place."""
+    def __call__(self, *arguments, **options):
+        """Only a call of this method by its name comes here: `enter` takes its place."""
+        return PyVectorcall_Call(self, arguments, options)
 
     def __get__(self, instance, _owner):
         return self if instance is None else PyMethod_New(self, instance)
@@ -66,15 +70,17 @@ cdef inline bint is_unusual(object value) noexcept:
 
 
 cdef object enter(Gate gate, PyObject** values, size_t flagged_count, PyObject* keywords):
-    cdef Py_ssize_t i, count = PyVectorcall_NARGS(flagged_count)
+    cdef Py_ssize_t i, j, count = PyVectorcall_NARGS(flagged_count)
     cdef PyObject* found = NULL
+    cdef PyObject** items
     for i in range(count + (len(<tuple>keywords) if keywords else 0)):
         if is_unusual(<object>values[i]):
             found = values[i] if not found or is_named(<object>found) else found
-        elif gate.opens_lists and type(<object>values[i]) in (list, tuple):
-            for item in <object>values[i]:
-                if is_unusual(item) and (not found or is_named(<object>found)):
-                    found = <PyObject*>item
+        elif gate.opens_lists and isinstance(<object>values[i], (list, tuple)):
+            items = PySequence_Fast_ITEMS(<object>values[i])
+            for j in range(PySequence_Fast_GET_SIZE(<object>values[i])):
+                if is_unusual(<object>items[j]) and (not found or is_named(<object>found)):
+                    found = items[j]
     if not found:
         return PyObject_Vectorcall(gate.function, values, flagged_count, keywords)
     unusual = <object>found

@@ -1,0 +1,63 @@
+"""Annotations that are text, as under `from __future__ import annotations`."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+import types
+import typing
+from typing import Annotated, Any
+
+
+def _enclosing(function: Any, frame: types.FrameType | None, text: str) -> dict[str, Any]:
+    """Return the variables of the enclosing functions and classes that the text may mention."""
+    found: dict[str, Any] = {}
+    path = getattr(function, "__qualname__", "")
+    while frame is not None:
+        if path.startswith(f"{frame.f_code.co_qualname}."):
+            found = {key: value for key, value in frame.f_locals.items() if key in text} | found
+        frame = frame.f_back
+    return found
+
+
+class Surroundings:
+    """What the annotations of a function that is being defined in this frame can see."""
+
+    def __init__(self, function: Any, frame: types.FrameType, annotations: list[Any]) -> None:
+        inner = inspect.unwrap(function)
+        self.name = getattr(function, "__name__", "checked")
+        self.namespace = getattr(inner, "__globals__", frame.f_globals)
+        self.nearby = _enclosing(inner, frame, repr(annotations))
+
+    def evaluate(self, node: Any, needed: bool = False) -> Any:
+        """A type that exists only for a type checker is Any. What may be a spec must exist."""
+        try:
+            code = compile(ast.Expression(node), f"<annotation of {self.name}>", "eval")
+            return eval(code, self.namespace, self.nearby)
+        except (NameError, AttributeError, TypeError):
+            if needed or isinstance(node, ast.Call):
+                raise
+        if isinstance(node, ast.BinOp):
+            return typing.Union[self.evaluate(node.left), self.evaluate(node.right)]  # noqa: UP007
+        if not isinstance(node, ast.Subscript):
+            return Any
+        annotated = ast.unparse(node.value).endswith("Annotated")
+        first, *rest = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+        parts = (self.evaluate(first), *(self.evaluate(each, annotated) for each in rest))
+        try:
+            generic: Any = Annotated if annotated else self.evaluate(node.value)
+            return generic[parts if rest else parts[0]]
+        except TypeError:
+            return Any
+
+    def resolve(self, hint: Any) -> Any:
+        """Return what text or an alias of Python 3.12 stands for, and other hints as they are."""
+        if type(hint).__name__ == "TypeAliasType":
+            return hint.__value__
+        text = hint.__forward_arg__ if isinstance(hint, typing.ForwardRef) else hint
+        if not isinstance(text, str):
+            return hint
+        try:
+            return self.evaluate(ast.parse(text.strip(), mode="eval").body)
+        except SyntaxError:
+            return Any
