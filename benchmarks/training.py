@@ -1,4 +1,4 @@
-"""The step of examples/train.py beside the same in PyTorch: losses, time and memory (Linux only)."""
+"""The step of examples/train.py beside the same in PyTorch: losses, time and memory. For Linux."""
 
 import argparse
 import multiprocessing

@@ -66,9 +66,17 @@ def bind_comparisons(equal, not_equal, less, less_equal, greater, greater_equal)
     GREATER, GREATER_EQUAL = greater, greater_equal
 
 
+cdef object with_sparse(Elementwise operation, object dense, object sparse):
+    """An operator in place, which Python would otherwise turn into one that makes a new tensor."""
+    if operation is not ADD and operation is not SUBTRACT:
+        raise TypeError(f"{operation.name}: cannot take a {type(sparse).__name__} in place")
+    return dense.add_(sparse) if operation is ADD else dense.sub_(sparse)
+
+
 cdef inline object operate(Elementwise operation, object a, object b, object out):
     if not (is_operand(a) and is_operand(b)):
-        return NotImplemented
+        in_place = out is not None and hasattr(b, "to_dense")
+        return with_sparse(operation, a, b) if in_place else NotImplemented
     if is_named(a) or is_named(b):
         return named_forms["binary"](operation, a, b, out)
     return operation.apply(a, b, None, 2, out)

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Self, TypeVar
 
 from ._runtime.array import Array, Region
+from ._runtime.gate import Intercepting
 
 _T = TypeVar("_T")
 
@@ -36,6 +37,8 @@ class Scope:
             item = pending.pop()
             if isinstance(item, Array):
                 tensors.append(item)
+            elif isinstance(item, Intercepting) and hasattr(item, "values"):  # a sparse tensor
+                tensors.append(item.values)
             elif not isinstance(item, (tuple, list, Mapping)):
                 if item is x:  # containers may hold other things beside tensors
                     raise TypeError(f"keep: expected tensors, not {type(x).__name__}")

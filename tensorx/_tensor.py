@@ -56,7 +56,7 @@ from ._sparse.layout import to_sparse
 from ._spec import Layout, TensorSpec, spec_of, strided
 
 if TYPE_CHECKING:
-    from ._ops.annotations import Axes, DeviceLike, DTypeLike, Operand, Shape
+    from ._ops.annotations import Axes, Axis, DeviceLike, DTypeLike, Operand, Shape
 
 _P = ParamSpec("_P")
 
@@ -138,6 +138,7 @@ class Tensor(TensorBase):
     @property
     def layout(self) -> Layout:
         """`tensorx.strided`."""
+        self.ndim  # noqa: B018  (a closed tensor raises)
         return strided
 
     @property
@@ -147,7 +148,7 @@ class Tensor(TensorBase):
 
     def to_dense(self) -> Tensor:
         """Return this tensor, so that code can take either layout."""
-        return self
+        return self.to()
 
     to_sparse = to_sparse
     with_names, align_to = naming.with_names, naming.align_to
@@ -201,11 +202,11 @@ class Tensor(TensorBase):
         """Set every element to `value`, and return this tensor."""
         return fill(self, value, "fill_")
 
-    def permute(self, *axes: int | Sequence[int]) -> Tensor:
+    def permute(self, *axes: Axis | Sequence[Axis]) -> Tensor:
         """Return a view whose axis i is axis `axes[i]` of this tensor."""
         return permute(self, _gathered(axes), "permute")
 
-    def unsqueeze(self, axis: int) -> Tensor:
+    def unsqueeze(self, axis: Axis) -> Tensor:
         """Return a view with a new axis of size 1 at that place."""
         return shapes.expand_dims(self, axis)
 
@@ -233,7 +234,7 @@ class Tensor(TensorBase):
         """Become `norm`, with the axis kept at size 1. Older views keep the old data."""
         return self._become(self.norm(p, axis, keepdims=True), "norm_")
 
-    def renorm_(self, p: float, axis: int, maxnorm: float) -> Self:
+    def renorm_(self, p: float, axis: Axis, maxnorm: float) -> Self:
         """Become `renorm`. Older views keep the old data."""
         return self._become(self.renorm(p, axis, maxnorm), "renorm_")
 

@@ -19,6 +19,7 @@ def function(forward, backward):
 class ScaledExp(Function):
     @staticmethod
     def forward(ctx, x, scale, *, shift=0):
+        assert isinstance(ctx, tx.autograd.Context)
         result = tx.asarray(np.exp(x.numpy() * scale))
         ctx.save_for_backward(result, None)
         ctx.scale = scale

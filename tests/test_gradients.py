@@ -117,8 +117,9 @@ WITHOUT_GRADIENT = """
     linspace load logspace manual_seed matrix_rank meanall nanargmax nanargmin no_grad normall ones
     ones_like rand randint randn randperm result_type rfftfreq save scope searchsorted set_defaults
     set_num_threads show_config stdall stop_gradient topp value_and_grad varall zeros zeros_like
-    broadcast_shapes
+    broadcast_shapes SparseTensor TensorSpec checked
 """
+CONTRACTIONS = "einmax einsum log_einsum outer_sum tropical"  # in test_einsum_gradients.py
 
 
 @pytest.mark.cpu_only
@@ -126,6 +127,7 @@ def test_every_function_has_a_gradient_case():
     covered = {case.name for case in elementwise.CASES + reductions.CASES + arranging.CASES}
     covered |= {case.alias for case in elementwise.CASES} | {row[0] for row in structure.VIEWS}
     covered = covered.union(WITHOUT_GRADIENT.split(), *(case.words for case in gradients.CASES))
+    covered |= set(CONTRACTIONS.split())
     for module in (tx, tx.linalg, tx.fft, tx.nn):
         functions = {n for n in module.__all__ if n[0] != "_" and callable(getattr(module, n))}
         assert functions - covered == set()

@@ -34,6 +34,21 @@ WRITTEN_OUT = {
     "files": "load save",
     "memory": "empty_cache",
     "threads": "get_num_threads set_num_threads",
+    "autograd": "backward detach grad no_grad requires_grad stop_gradient value_and_grad",
+    "autograd_custom": "Context Function autograd gradcheck",
+    "optim": "AdamW SGD clip_grad_norm_ optim",
+    "random": "Generator bernoulli bits_to_uniform categorical dropout exponential get_state "
+    "gumbel integers manual_seed normal permutation rand randint randn random randperm set_state "
+    "threefry4x32 topp uniform",
+    "nn": "batch_norm cross_entropy elu embedding gelu layer_norm leaky_relu linear log_softmax nn "
+    "rms_norm silu softmax softplus",
+    "nn_attention": "scaled_dot_product_attention",
+    "nn_windows": "avg_pool2d conv2d max_pool2d",
+    "einsum": "einmax einsum log_einsum outer_sum tropical",
+    "names": "align_to names with_names",
+    "specs": "TensorSpec layout spec strided",
+    "checked": "checked",
+    "sparse": "SparseTensor sparse to_dense to_sparse",
     "public_names": "show_config",
 }
 
@@ -45,17 +60,9 @@ def test_every_public_name_has_a_case():
     for topic, names in WRITTEN_OUT.items():
         words = re.findall(r"\w+", Path(__file__).with_name(f"test_{topic}.py").read_text())
         covered |= set(names.split()) & set(words)
-    public = {
-        name
-        for name in [
-            *tx.__all__,
-            *tx.linalg.__all__,
-            *tx.fft.__all__,
-            *tx.cuda.__all__,
-            *dir(tx.Tensor),
-        ]
-        if name[0] != "_"
-    }
+    modules = (tx, tx.linalg, tx.fft, tx.cuda, tx.autograd, tx.nn, tx.optim, tx.random)
+    listed = [name for module in modules for name in module.__all__]
+    public = {name for name in [*listed, *dir(tx.Tensor)] if name[0] != "_"}
     assert {name for name in public if not {name, name.removesuffix("_")} & covered} == set()
 
 

@@ -607,3 +607,20 @@ def test_nothing_densifies_unasked(function):
 def test_refusals(function, error, message):
     with pytest.raises(error, match=message):
         function(tx.eye(2, 3, layout=tx.sparse))
+
+
+def test_operators_in_place_write_to_the_dense_tensor():
+    a, x = tx.eye(2, layout=tx.sparse), tx.ones((2, 2))
+    view = x[0]
+    x += a * 3
+    x -= a
+    assert view.tolist() == [3, 1]
+    with pytest.raises(TypeError, match="in place"):
+        x *= a
+
+
+def test_a_scope_keeps_a_sparse_tensor():
+    with tx.scope() as scope:
+        a = scope.keep(tx.eye(2, layout=tx.sparse))
+        kept = scope.keep({"b": a * 2})
+    assert (a + kept["b"]).to_dense().tolist() == [[3, 0], [0, 3]]

@@ -17,5 +17,5 @@ def reduce(
     root: bool = ...,
 ) -> Tensor: ...
 def scan(
-    operation: str, scanner: str, x: Tensor, axis: int, dtype: DType, initial: bool
+    operation: str, scanner: str, x: Tensor, axis: object, dtype: DType, initial: bool
 ) -> Tensor: ...

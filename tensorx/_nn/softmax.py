@@ -12,7 +12,7 @@ from .._runtime.rules import differentiable
 from .fusing import LONGEST_ROW, as_real, as_rows, new_like, run_rows
 
 if TYPE_CHECKING:
-    from .._ops.annotations import DTypeLike, Operand
+    from .._ops.annotations import Axis, DTypeLike, Operand
     from .._tensor import Tensor
 
 
@@ -45,7 +45,7 @@ def along_last(name: str, x: Tensor) -> Tensor:
     return astype(terms / total if name == "softmax" else gaps - total.log(), x.dtype, copy=False)
 
 
-def _along(name: str, x: Operand, axis: int, dtype: DTypeLike | None) -> Tensor:
+def _along(name: str, x: Operand, axis: Axis, dtype: DTypeLike | None) -> Tensor:
     x = as_tensor(x, name)
     if dtype is not None or x.dtype.kind != "f":
         x = as_tensor(as_real(name, x if dtype is None else astype(x, dtype, copy=False))[0], name)
@@ -57,11 +57,11 @@ def _along(name: str, x: Operand, axis: int, dtype: DTypeLike | None) -> Tensor:
     return along_last(name, x.transpose(axis, -1)).transpose(axis, -1)
 
 
-def softmax(x: Operand, /, axis: int = -1, *, dtype: DTypeLike | None = None) -> Tensor:
+def softmax(x: Operand, /, axis: Axis = -1, *, dtype: DTypeLike | None = None) -> Tensor:
     """Return exp(x) over its sum along an axis, after a cast to `dtype`. All -inf gives NaN."""
     return _along("softmax", x, axis, dtype)
 
 
-def log_softmax(x: Operand, /, axis: int = -1, *, dtype: DTypeLike | None = None) -> Tensor:
+def log_softmax(x: Operand, /, axis: Axis = -1, *, dtype: DTypeLike | None = None) -> Tensor:
     """Return the logarithm of `softmax`, accurate also where that is near 0 or 1."""
     return _along("log_softmax", x, axis, dtype)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Literal, overload
 
 from .._dispatch.fill import copied, fill, finished, new_tensor, tracked_if
@@ -15,7 +15,6 @@ from .ranges import arange
 from .shapes import broadcast_arrays
 
 if TYPE_CHECKING:
-    from .._runtime.names import Names
     from .._sparse.layout import SparseLayout
     from .._sparse.tensor import SparseTensor
     from .._spec import Layout, TensorSpec
@@ -29,8 +28,8 @@ def tensor(
     *,
     dtype: DTypeLike | None = None,
     device: DeviceLike | None = None,
-    shape: Shape | None = None,
-    names: Names | None = None,
+    shape: Shape | TensorSpec | None = None,
+    names: Sequence[str | None] | None = None,
     layout: Layout | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
@@ -70,7 +69,7 @@ def ones(
     *,
     dtype: DTypeLike | None = None,
     device: DeviceLike | None = None,
-    names: Names | None = None,
+    names: Sequence[str | None] | None = None,
     layout: Layout | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
@@ -85,7 +84,7 @@ def full(
     *,
     dtype: DTypeLike | None = None,
     device: DeviceLike | None = None,
-    names: Names | None = None,
+    names: Sequence[str | None] | None = None,
     layout: Layout | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
@@ -169,7 +168,7 @@ def eye(  # type: ignore[overload-overlap]
     k: int = 0,
     dtype: DTypeLike | None = None,
     device: DeviceLike | None = None,
-    names: Names | None = None,
+    names: Sequence[str | None] | None = None,
     layout: SparseLayout,
     requires_grad: bool = False,
 ) -> SparseTensor: ...
@@ -182,7 +181,7 @@ def eye(
     k: int = 0,
     dtype: DTypeLike | None = None,
     device: DeviceLike | None = None,
-    names: Names | None = None,
+    names: Sequence[str | None] | None = None,
     layout: Layout | None = None,
     requires_grad: bool = False,
 ) -> Tensor: ...
@@ -194,7 +193,7 @@ def eye(
     k: int = 0,
     dtype: DTypeLike | None = None,
     device: DeviceLike | None = None,
-    names: Names | None = None,
+    names: Sequence[str | None] | None = None,
     layout: Layout | None = None,
     requires_grad: bool = False,
 ) -> Tensor | SparseTensor:

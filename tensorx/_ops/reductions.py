@@ -164,7 +164,7 @@ def running(
             raise ValueError(f"{operation}: the shape {x.shape} needs an axis")
         x, axis = x.reshape(x.size), 0
     dtype = _total_dtype(x, dtype, operation)
-    return scan(operation, scanner, x, axis, dtype, initial)  # type: ignore[arg-type]
+    return scan(operation, scanner, x, axis, dtype, initial)
 
 
 def cumulative_sum(

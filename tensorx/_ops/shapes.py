@@ -37,17 +37,17 @@ def flatten(x: Operand, /, start: Axis = 0, end: Axis = -1) -> Tensor:
 
 def permute_dims(x: Operand, /, axes: Sequence[Axis]) -> Tensor:
     """Return a view whose axis i is axis `axes[i]` of x."""
-    return permute_axes(as_tensor(x, "permute_dims"), axes, "permute_dims")  # type: ignore[arg-type]
+    return permute_axes(as_tensor(x, "permute_dims"), axes, "permute_dims")
 
 
 def permute(x: Operand, axes: Sequence[Axis], /) -> Tensor:
     """Return `permute_dims`, in PyTorch's spelling."""
-    return permute_axes(as_tensor(x, "permute"), axes, "permute")  # type: ignore[arg-type]
+    return permute_axes(as_tensor(x, "permute"), axes, "permute")
 
 
 def transpose(x: Operand, first: Axis, second: Axis, /) -> Tensor:
     """Return a view with two axes swapped."""
-    return swap_axes(as_tensor(x, "transpose"), first, second, "transpose")  # type: ignore[arg-type]
+    return swap_axes(as_tensor(x, "transpose"), first, second, "transpose")
 
 
 def matrix_transpose(x: Operand, /) -> Tensor:

@@ -32,7 +32,7 @@ def diagonal(x: Operand, /, offset: int = 0, axis1: Axis = -2, axis2: Axis = -1)
     """Return a view of the elements [i, i + offset] of two axes, along a new last axis."""
     offset = integer_argument(offset, "offset", "diagonal")
     x = as_tensor(x, "diagonal")
-    return diagonal_view(x, offset, axis1, axis2, "diagonal")  # type: ignore[arg-type]
+    return diagonal_view(x, offset, axis1, axis2, "diagonal")
 
 
 def _triangle(choose: Elementwise, x: Operand, k: int, out: Tensor | None) -> Tensor:
