@@ -73,6 +73,13 @@ struct LineJob {  // a reduction or a scan
   int stretches, pass, packed;
 };
 
+struct ChainHead {  // what the argument of every chain starts with
+  char* partials;
+  i64 lines, bundles;  // the bundles are one line's
+  Teams teams;
+  int stretches, pass;
+};
+
 struct ProductJob {
   char* data[3];
   i64 m, n, k;

@@ -13,6 +13,7 @@ from ._dispatch.fill import empty, zeros
 from ._einsum.functions import einmax, einsum, log_einsum, outer_sum, tropical
 from ._exchange import _rebuild_tensor as _rebuild_tensor  # stored pickles name it
 from ._exchange import from_dlpack
+from ._fusion.fused import fuse
 from ._io.files import load, save
 from ._names.table import gated as _gated
 from ._nn.softmax import log_softmax, softmax
@@ -231,16 +232,16 @@ __all__ = [
     "e", "einmax", "einsum", "empty", "empty_cache", "empty_like", "eq", "equal", "erf", "exp",
     "exp2", "expand_dims", "expm1", "eye", "fft", "finfo", "flatten", "flip", "float16", "float32",
     "float64", "floor", "floor_divide", "fma", "from_dlpack", "from_function", "full", "full_like",
-    "gather", "ge", "get_num_threads", "grad", "greater", "greater_equal", "gt", "hstack", "hypot",
-    "iinfo", "imag", "index_put", "inf", "int8", "int16", "int32", "int64", "isclose", "isdtype",
-    "isfinite", "isin", "isinf", "isnan", "le", "less", "less_equal", "linalg", "linspace", "load",
-    "log", "log1p", "log2", "log10", "log_einsum", "log_softmax", "logaddexp", "logical_and",
-    "logical_not", "logical_or", "logical_xor", "logspace", "logsumexp", "lt", "manual_seed",
-    "masked_fill", "matmul", "matrix_transpose", "max", "maximum", "mean", "meanall", "meshgrid",
-    "min", "minimum", "moveaxis", "mul", "multiply", "nan", "nanargmax", "nanargmin", "nancumprod",
-    "nancumsum", "nanmax", "nanmean", "nanmin", "nanprod", "nanstd", "nansum", "nanvar", "ne",
-    "neg", "negative", "newaxis", "nextafter", "nn", "no_grad", "nonzero", "norm", "normall",
-    "not_equal", "ones", "ones_like", "optim", "outer", "outer_sum", "pad", "permute",
+    "fuse", "gather", "ge", "get_num_threads", "grad", "greater", "greater_equal", "gt", "hstack",
+    "hypot", "iinfo", "imag", "index_put", "inf", "int8", "int16", "int32", "int64", "isclose",
+    "isdtype", "isfinite", "isin", "isinf", "isnan", "le", "less", "less_equal", "linalg",
+    "linspace", "load", "log", "log1p", "log2", "log10", "log_einsum", "log_softmax", "logaddexp",
+    "logical_and", "logical_not", "logical_or", "logical_xor", "logspace", "logsumexp", "lt",
+    "manual_seed", "masked_fill", "matmul", "matrix_transpose", "max", "maximum", "mean", "meanall",
+    "meshgrid", "min", "minimum", "moveaxis", "mul", "multiply", "nan", "nanargmax", "nanargmin",
+    "nancumprod", "nancumsum", "nanmax", "nanmean", "nanmin", "nanprod", "nanstd", "nansum",
+    "nanvar", "ne", "neg", "negative", "newaxis", "nextafter", "nn", "no_grad", "nonzero", "norm",
+    "normall", "not_equal", "ones", "ones_like", "optim", "outer", "outer_sum", "pad", "permute",
     "permute_dims", "pi", "polar", "positive", "pow", "prod", "put", "rand", "randint", "randn",
     "random", "randperm", "real", "reciprocal", "relu", "remainder", "renorm", "repeat", "reshape",
     "result_type", "roll", "round", "rsqrt", "sat01", "save", "scatter", "scatter_reduce", "scope",

@@ -20,12 +20,14 @@ from ._runtime.graph cimport (
 from ._runtime.layout cimport View, as_tuple, is_contiguous, shape_of, size_of
 from ._runtime.names cimport is_named
 from ._runtime.scalars cimport load_scalar
+from ._runtime.tracing cimport check_untraced, is_tracing
 from ._runtime.transfer cimport on_host, require_host
 from ._runtime.views cimport reshape, swap_axes
 
 import numpy as np
 
 from ._runtime.graph import is_leaf
+from ._runtime.tracing import heard
 from ._runtime.windows import retyped_view
 
 cdef tuple DTYPE_LIKE = (DType, str, type, np.dtype)
@@ -77,12 +79,20 @@ cdef inline object operate(Elementwise operation, object a, object b, object out
     if not (is_operand(a) and is_operand(b)):
         in_place = out is not None and hasattr(b, "to_dense")
         return with_sparse(operation, a, b) if in_place else NotImplemented
+    if is_tracing():
+        return heard(_operate, operation, a, b, out)
     if is_named(a) or is_named(b):
         return named_forms["binary"](operation, a, b, out)
     return operation.apply(a, b, None, 2, out)
 
 
+def _operate(Elementwise operation not None, a, b, out):
+    return operate_on(operation, <Array?>a) if b is None else operate(operation, a, b, out)
+
+
 cdef inline object operate_on(Elementwise operation, Array x):
+    if is_tracing():
+        return heard(_operate, operation, x, None, None)
     result = operation.apply(x, None, None, 1, None)
     (<Array>result).labels = x.labels
     return result
@@ -90,17 +100,20 @@ cdef inline object operate_on(Elementwise operation, Array x):
 
 cdef object exponentiate(object a, object b, object modulus, object out):
     if modulus is None and is_operand(a) and is_operand(b):
-        return (named_forms["pow"] if is_named(a) or is_named(b) else power)(a, b, out=out)
+        gated = is_named(a) or is_named(b) or is_tracing()
+        return (named_forms["pow"] if gated else power)(a, b, out=out)
     return NotImplemented
 
 
 cdef inline object multiply_matrices(object a, object b, object out):
-    if (is_named(a) or is_named(b)) and is_operand(a) and is_operand(b):
+    if (is_named(a) or is_named(b) or is_tracing()) and is_operand(a) and is_operand(b):
         return named_forms["matmul"](a, b, out=out)
     return matmul(a, b, out) if is_operand(a) and is_operand(b) else NotImplemented
 
 
-cdef Array transposed(Array x, str operation):
+cdef object transposed(Array x, str operation):
+    if is_tracing():
+        return heard(getattr, x, operation)
     cdef Array result = swap_axes(x, -2, -1, operation)
     if x.labels is not None:
         result.labels = (*x.labels[:x.rank - 2], x.labels[x.rank - 1], x.labels[x.rank - 2])
@@ -198,13 +211,13 @@ cdef class TensorBase(Array):
 
     def reshape(self, *shape, copy=None):
         """Return the elements in another shape: a view if the strides allow, or else a copy."""
-        if self.labels is not None:
+        if self.labels is not None or is_tracing():
             return named_forms["reshape"](self, shape, copy)
         return reshape(self, shape[0] if len(shape) == 1 else shape, copy, "reshape")
 
     def view(self, *shape):
         """Return a view in another shape, or of the same bytes as a dtype. It never copies."""
-        if self.labels is not None:
+        if self.labels is not None or is_tracing():
             return named_forms["view"](self, shape)
         if len(shape) == 1 and isinstance(shape[0], DTYPE_LIKE):
             return retyped_view(self, dtype_of(parse_dtype(shape[0], "view")), "view")
@@ -228,6 +241,7 @@ cdef class TensorBase(Array):
 
     def close(self):
         """Release the tensor. Its memory is freed once no view or exported array uses it."""
+        check_untraced()
         close_array(<void*>self)
 
     @property
@@ -238,9 +252,14 @@ cdef class TensorBase(Array):
     def _readonly(self):
         return self.readonly
 
+    @property
+    def _traced(self):
+        return self.storage.device.stands_for is not None
+
     def _become(self, Array other not None, str operation):
         cdef View view
         cdef bint learns = requires_grad(self) and is_leaf(self)
+        check_untraced()
         check_changeable(self.storage, operation)
         if self.gradient is not None and self.shape != other.shape:
             self.gradient = None
@@ -269,11 +288,13 @@ cdef class TensorBase(Array):
     def grad(self):
         """The sum of the gradients that `backward` has found for this leaf, or None."""
         check_open(self)
+        check_untraced()
         return self.gradient
 
     @grad.setter
     def grad(self, value):
         check_open(self)
+        check_untraced()
         if value is not None:
             if not isinstance(value, Array) or value.dtype is not self.dtype:
                 found = value.dtype if isinstance(value, Array) else type(value).__name__
@@ -310,11 +331,11 @@ cdef class TensorBase(Array):
         return map(self.__getitem__, range(length))
 
     def __getitem__(self, key):
-        result = get_item(self, key) if self.labels is None else None
+        result = get_item(self, key) if self.labels is None and not is_tracing() else None
         return named_forms["index"](self, key) if result is None else result
 
     def __setitem__(self, key, value):
-        if self.labels is not None or is_named(value):
+        if self.labels is not None or is_named(value) or is_tracing():
             named_forms["assignment"](self, key, value)
         else:
             set_item(self, key, value)

@@ -18,6 +18,8 @@ _MOST_SHOWN = 10_000  # when abbreviating; many short axes would otherwise show 
 
 def _elements(x: Tensor, separator: str, prefix: str) -> tuple[str, bool]:
     """Return the text, and whether some elements are left out of it."""
+    if x._traced:
+        return "<traced>", True
     x = x.detach()
     options = np.get_printoptions()
     edge, abbreviated = options["edgeitems"], x.size > options["threshold"]

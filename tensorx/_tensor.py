@@ -51,6 +51,7 @@ from ._runtime.device import Device, as_device
 from ._runtime.dlpack import dlpack_device
 from ._runtime.graph import detached
 from ._runtime.names import given_names, set_names
+from ._runtime.tracing import heard
 from ._runtime.views import broadcast_view, permute
 from ._sparse.layout import to_sparse
 from ._spec import Layout, TensorSpec, spec_of, strided
@@ -72,6 +73,10 @@ def _in_place(
     method.__name__ = method.__qualname__ = f"{function.__name__}_"
     method.__doc__ = f"Apply `{function.__name__}` in place, and return this tensor."
     return method
+
+
+def _part(function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+    return set_names(function(x), given_names(x), function.__name__)
 
 
 def _gathered(sizes: tuple[Any, ...]) -> Any:
@@ -128,12 +133,12 @@ class Tensor(TensorBase):
     @property
     def real(self) -> Tensor:
         """The real part, as a view."""
-        return set_names(rounding.real(self), given_names(self), "real")
+        return heard(_part, rounding.real, self)
 
     @property
     def imag(self) -> Tensor:
         """The imaginary part, as a view."""
-        return set_names(rounding.imag(self), given_names(self), "imag")
+        return heard(_part, rounding.imag, self)
 
     @property
     def layout(self) -> Layout:

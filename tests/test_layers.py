@@ -15,7 +15,7 @@ LAYERS = [  # from the bottom; parts of one layer do not import each other
     {"_ops", "_printing", "_config"},
     {"_autograd"},
     {"_io", "_scope", "_exchange", "_random", "_einsum"},
-    {"_nn", "_optim", "_names"},
+    {"_nn", "_optim", "_names", "_fusion"},
     {"_spec"},
     {"_checked", "_sparse"},
     {"_tensor", "cuda", "fft", "linalg", "autograd", "nn", "optim", "random"},

@@ -47,6 +47,7 @@ WRITTEN_OUT = {
     "einsum": "einmax einsum log_einsum outer_sum tropical",
     "names": "align_to names with_names",
     "specs": "TensorSpec layout spec strided",
+    "fuse": "fuse",
     "checked": "checked",
     "sparse": "SparseTensor sparse to_dense to_sparse",
     "public_names": "show_config",

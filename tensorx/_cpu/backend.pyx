@@ -4,9 +4,10 @@ cimport cython
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
-from .._runtime.backend cimport COPY, Backend, FusedJob, Lookup, Number, Reduction, Sorting
+from .._runtime.backend cimport COPY, Backend, FusedJob, Lookup, Number, Pass, Reduction, Sorting
 from .._runtime.dtypes cimport UINT8
 from .._runtime.layout cimport View, append_axis
+from .chain cimport prepare_chain
 from .kernels cimport FusedKernel, FusedPlan, fused_kernel
 from .map cimport run_iota, run_map
 from .matmul cimport run_matmul
@@ -89,6 +90,9 @@ cdef class CpuBackend(Backend):
             raise TypeError("there is no fused kernel for that dtype")
         cdef FusedPlan plan = found.plan(job)
         return run(found.work, job, plan.tasks, plan.nanoseconds, plan.scratch_bytes)
+
+    cdef Pass prepare(self, object chain):
+        return prepare_chain(chain)
 
 
 register_host(CpuBackend())

@@ -50,3 +50,7 @@ def cache_bytes(level: int, fallback: int) -> int:
     """Return the size of one data cache of level 2 or 3."""
     size = read_setting(f"/sys/devices/system/cpu/cpu0/cache/index{level}/size").strip()
     return int(size[:-1]) << 10 if size.endswith("K") else fallback
+
+
+# Beyond the last cache, reading an output's old bytes before writing them is wasted traffic.
+STREAMING_BYTES = min(cache_bytes(3, 8 << 20), 32 << 20)

@@ -14,7 +14,7 @@ from .tiles cimport (
     locate, longest_axis, open_stage, passes_directly, transfer,
 )
 
-from .machine import cache_bytes
+from .machine import STREAMING_BYTES
 
 cdef enum:
     SHORT_ROW = 64  # elements; shorter rows are joined
@@ -25,8 +25,7 @@ cdef enum:
     IOTA_BLOCK = 1024
 
 cdef const Loops* loops = chosen_loops()
-# Beyond the last cache, reading the output's old bytes before writing them is wasted traffic.
-cdef int64_t streaming_bytes = min(cache_bytes(3, 8 << 20), 32 << 20)
+cdef int64_t streaming_bytes = STREAMING_BYTES
 
 
 cdef struct Job:

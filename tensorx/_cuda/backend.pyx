@@ -3,9 +3,10 @@
 cimport cython
 from libc.stdint cimport int64_t, uintptr_t
 
-from .._runtime.backend cimport COPY, Backend, FusedJob, Lookup, Number, Reduction, Sorting
+from .._runtime.backend cimport COPY, Backend, FusedJob, Lookup, Number, Pass, Reduction, Sorting
 from .._runtime.dtypes cimport UINT8, itemsize
 from .._runtime.layout cimport View, append_axis
+from .chain cimport prepare_chain
 from .fused cimport is_offered, run_fused
 from .launch cimport Launcher
 from .lines cimport run_reduce, run_scan
@@ -96,3 +97,6 @@ cdef class CudaBackend(Backend):
 
     cdef int fused(self, int kernel, int dtype, const FusedJob* job) except -1:
         return run_fused(self.launcher, kernel, dtype, job)
+
+    cdef Pass prepare(self, object chain):
+        return prepare_chain(self.launcher, chain)

@@ -16,12 +16,6 @@ from .launch cimport (
 
 
 cdef extern from "_cuda/packing.h" namespace "tx":
-    const int STATE_BYTES "tx::kMostStateBytes"
-
-    cdef struct Teams:
-        int lane_bits
-        int across
-
     cdef struct LineJob:
         char* data[3]
         char* partials
@@ -39,20 +33,27 @@ cdef enum:
 cdef int ARGMAX = kernel_id("argmax"), ARGMIN = kernel_id("argmin")
 
 
-cdef Teams choose_teams(const Plan* plans, int64_t lines, int64_t shares, int size) noexcept:
-    """`shares` is how many lanes one line could occupy, and `size` the bytes of an element."""
-    cdef const Axis* across = &plans[0].axes[plans[0].ndim - 1]
-    cdef const Axis* along = &plans[1].axes[plans[1].ndim - 1]
+cdef Teams teams_for(int64_t adjacent, int64_t lines, int64_t shares, int size) noexcept:
+    """`adjacent` lines lie side by side, or 0 if a line's own elements lie closer than that.
+
+    `shares` is how many lanes one line could occupy, and `size` the bytes of an element.
+    """
     cdef int most = WARP_BITS if lines >= 4 * ENOUGH_BLOCKS else BLOCK_BITS
-    cdef bint crosses = distance(across.strides[1]) < distance(along.strides[1])
-    if crosses:  # adjacent threads cover a cache line or more
-        most = BLOCK_BITS - bits_to_count(min(across.size, max(32, 128 // size)))
+    if adjacent:  # adjacent threads cover a cache line or more
+        most = BLOCK_BITS - bits_to_count(min(adjacent, max(32, 128 // size)))
         if lines >= ENOUGH_BLOCKS * THREADS // 8:
             most = 0
-    return Teams(min(most, bits_to_count(shares)), crosses)
+    return Teams(min(most, bits_to_count(shares)), adjacent > 0)
 
 
-cdef inline int64_t count_blocks(int64_t lines, Teams teams) noexcept:
+cdef Teams choose_teams(const Plan* plans, int64_t lines, int64_t shares, int size) noexcept:
+    cdef const Axis* across = &plans[0].axes[plans[0].ndim - 1]
+    cdef const Axis* along = &plans[1].axes[plans[1].ndim - 1]
+    cdef bint crosses = distance(across.strides[1]) < distance(along.strides[1])
+    return teams_for(across.size if crosses else 0, lines, shares, size)
+
+
+cdef int64_t count_blocks(int64_t lines, Teams teams) noexcept:
     return ceil_divide(lines, THREADS >> teams.lane_bits)
 
 

@@ -1,5 +1,6 @@
 """Where the kernels' text is, and the source that makes one kernel of a template."""
 
+import hashlib
 import re
 from pathlib import Path
 
@@ -29,6 +30,10 @@ def _spelt(argument: bytes | int | str) -> str:
 
 def instantiate(template: str, *arguments: bytes | int | str) -> tuple[str, str]:
     """Return a kernel's name and source. Bytes are passed as text, and a `str` names a type."""
+    if template == "Chain":  # its argument is the text of a struct
+        name = f"Chain_{hashlib.sha256(repr(arguments).encode()).hexdigest()[:24]}"
+        body = f"TX_BEGIN\nstruct Body {{\n{arguments[-1]!s}}};\nTX_END\n"
+        return name, f'#include "chain.cu"\n{body}TX_KERNEL({name}, Chain<Body>)\n'
     spelt = f"{template}<{', '.join(map(_spelt, arguments))}>"
     name = "_".join(re.findall(r"\w+", spelt))
     file = _FILES.get(template, template.lower())

@@ -148,7 +148,7 @@ cdef class Elementwise:
         if self.guard and category(dtype) <= INTEGER and size_of(&views[0]):
             self.check_second(&views[2], second)
 
-        if out is None and are_dense(views, arity):
+        if out is None and are_dense(views, arity) and device.stands_for is None:
             views[0].dtype = result
             target = allocate(&views[0], device, self.name)
             out = wrap(&views[0], target)

@@ -14,6 +14,7 @@ from .._runtime.atomic_file import replacing
 from .._runtime.convert import as_tensor, convert
 from .._runtime.defaults import default_device
 from .._runtime.device import as_device
+from .._runtime.tracing import decline_tracing
 from .contents import UNNAMED, Advance, Contents, FormatError, entry_of, quoted
 
 if TYPE_CHECKING:
@@ -86,6 +87,7 @@ def load(path: FilePath, /, *, mmap: bool = False, device: DeviceLike | None = N
     With `mmap`, tensors on the CPU are read-only and are read as they are used. Nothing is ever
     unpickled, and a damaged file is a ValueError.
     """
+    decline_tracing()
     reader = format_of(path, BINARY_FORMATS, "load")
     device = default_device() if device is None else as_device(device, "load")
     with reading(path, reader, bool(mmap), "load") as contents:

@@ -84,6 +84,9 @@ class Call:
     def values(self) -> list[Any]:
         return [*self._positional.values(), *self._further, *self._options.values()]
 
+    def as_given(self) -> Any:
+        return self.function(*self._positional.values(), *self._further, **self._options)
+
     def names(self, key: str | int = 0) -> Names:
         return names_of(self[key], self.name)
 

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 # A name stands for its in-place form too.
 _KINDS: dict[NameRule, str] = {
+    # These see to names themselves, and have a gate so that `fuse` hears them.
+    Call.as_given: "align_to detach new_ones new_zeros stop_gradient with_names",
     axis_rules.elementwise: """
         abs acos acosh add allclose asin asinh astype atan atan2 atanh backward bernoulli
         bitwise_and bitwise_invert bitwise_left_shift bitwise_or bitwise_right_shift bitwise_xor

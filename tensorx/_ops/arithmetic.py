@@ -24,7 +24,8 @@ def _inverse_square(g: Tensor, out: Tensor) -> Tensor:
 
 
 def _of_base(g: Tensor, a: Tensor, b: Tensor) -> Tensor:
-    lower = b - 1 if b.ndim == 0 and b != 0 else where((a == 0) & (b == 0), 0, b - 1)
+    plain = b.ndim == 0 and not b._traced and b != 0
+    lower = b - 1 if plain else where((a == 0) & (b == 0), 0, b - 1)
     return g * b * a**lower
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from .._runtime.convert import as_tensor, convert
 from .._runtime.dtypes import uint32
 from .._runtime.layout import integer_argument
+from .._runtime.tracing import decline_tracing, rehearses_draw
 from .threefry import threefry4x32
 
 if TYPE_CHECKING:
@@ -136,10 +137,13 @@ class _DefaultCursor(Cursor):
             self.generator = Generator(int.from_bytes(os.urandom(8)))
 
     def take(self, words: int) -> tuple[int, ...]:
+        if rehearses_draw():
+            return (*self.generator._key, 0)
         with self.lock:
             return super().take(words)
 
     def move_to(self, generator: Generator) -> None:
+        decline_tracing()
         with self.lock:
             self.generator, self.seeded = generator, True
 

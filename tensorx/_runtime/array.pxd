@@ -3,6 +3,7 @@ from libc.stdint cimport int64_t
 
 from .device cimport Device
 from .layout cimport View
+from .tracing cimport check_untraced, refuse_value
 
 cdef enum:
     INLINE_RANK = 4
@@ -69,6 +70,11 @@ cdef inline void note_write(Storage storage) noexcept:
 
 cdef inline int check_open(Array array) except -1:
     return refuse_closed() if array.closed else 0
+
+
+cdef inline int check_known(Storage storage) except -1:
+    """Python may not see elements that a trace lacks, or that it would take for constants."""
+    return check_untraced() if storage.device.stands_for is None else refuse_value()
 
 
 cdef inline Storage look(Array array, View* view):

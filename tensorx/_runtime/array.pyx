@@ -13,6 +13,7 @@ from .dtypes cimport BOOL, COMPLEX, FLOAT32, category, dtype_of, itemsize
 from .layout cimport (
     RANK_ROOM, Reach, checked_bytes, copy_view, is_contiguous, magnitude, reach, shape_of, size_of,
 )
+from .tracing cimport check_untraced
 
 
 cdef extern from "_runtime/instances.h":
@@ -78,6 +79,7 @@ cdef Storage allocate(
     """
     cdef int64_t nbytes = checked_bytes(view, operation), stride = itemsize(view.dtype)
     cdef int i, axis
+    check_untraced()  # whatever is computed without passing a gate, a trace would miss
     cdef Storage storage = Storage.__new__(Storage)
     for i in range(view.ndim - 1, -1, -1):
         axis = order[i] if order else i

@@ -60,6 +60,10 @@ cdef union Number:
     double real
 
 
+cdef class Pass:
+    cdef int run(self, char** operands) except -1
+
+
 cdef class Backend:
     cdef readonly str name
 
@@ -80,6 +84,7 @@ cdef class Backend:
     cdef int compact(self, const View* views, int count) except -1
     cdef bint has_fused(self, int kernel, int dtype) except -1
     cdef int fused(self, int kernel, int dtype, const FusedJob* job) except -1
+    cdef Pass prepare(self, object chain)
 
 
 cdef int kernel_id(str name) except -1

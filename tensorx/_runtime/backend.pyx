@@ -10,6 +10,14 @@ cimport cython
 
 
 @cython.auto_pickle(False)
+cdef class Pass:
+    """A chain that is ready to run, on any number of threads at once."""
+
+    cdef int run(self, char** operands) except -1:
+        raise NotImplementedError
+
+
+@cython.auto_pickle(False)
 cdef class Backend:
     cdef char* allocate(self, int64_t nbytes, bint zeroed) except NULL:
         raise NotImplementedError
@@ -98,6 +106,10 @@ cdef class Backend:
         return False
 
     cdef int fused(self, int kernel, int dtype, const FusedJob* job) except -1:
+        raise NotImplementedError
+
+    cdef Pass prepare(self, object chain):
+        """Plan a `Chain` of chain.py, whose outputs overlap nothing, or raise `Unfusable`."""
         raise NotImplementedError
 
 

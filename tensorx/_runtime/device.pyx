@@ -13,8 +13,8 @@ cdef object open_cuda = None
 cdef class Device:
     """Where a tensor's memory is. It compares equal to its name, such as "cpu"."""
 
-    def __cinit__(self, str type not None, index, Backend backend not None):
-        self.type, self.index, self.backend = type, index, backend
+    def __cinit__(self, str type not None, index, Backend backend not None, Device real=None):
+        self.type, self.index, self.backend, self.stands_for = type, index, backend, real
 
     def __str__(self):
         return self.type if self.index is None else f"{self.type}:{self.index}"
@@ -67,6 +67,10 @@ cdef Device parse_device(object device, str operation):
 
 def as_device(device, str operation):
     return parse_device(device, operation)
+
+
+def real_device(Device device not None):
+    return device.stands_for or device
 
 
 def backend_of(Device device not None):

@@ -9,6 +9,7 @@ from cpython.object cimport PyObject, PyTypeObject
 from cpython.sequence cimport PySequence_Fast_GET_SIZE, PySequence_Fast_ITEMS
 
 from .names cimport is_named
+from .tracing cimport is_tracing, listener
 
 
 cdef extern from *:
@@ -81,13 +82,15 @@ cdef object enter(Gate gate, PyObject** values, size_t flagged_count, PyObject* 
             for j in range(PySequence_Fast_GET_SIZE(<object>values[i])):
                 if is_unusual(<object>items[j]) and (not found or is_named(<object>found)):
                     found = items[j]
-    if not found:
+    if not found and not is_tracing():
         return PyObject_Vectorcall(gate.function, values, flagged_count, keywords)
-    unusual = <object>found
+    unusual = <object>found if found else None
     arguments = tuple([<object>values[i] for i in range(count)])
     options = {}
     for i in range(len(<tuple>keywords) if keywords else 0):
         options[(<tuple>keywords)[i]] = <object>values[count + i]
+    if is_tracing():
+        return listener()(gate, arguments, options)
     if is_named(unusual):
         return gate.with_names(gate, arguments, options)
     return unusual._intercept(gate, arguments, options)

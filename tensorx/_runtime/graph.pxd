@@ -1,7 +1,7 @@
 cimport cython
 from libc.stdint cimport int64_t
 
-from .array cimport Array, Storage, recording
+from .array cimport Array, Storage, check_known, recording
 from .device cimport Device
 from .dtypes cimport real_part
 from .layout cimport View
@@ -61,4 +61,5 @@ cdef inline bint is_tracked(object value) noexcept:
 
 
 cdef inline int check_exportable(Array array, str operation) except -1:
+    check_known(array.storage)
     return refuse_export(operation) if requires_grad(array) and recording() else 0

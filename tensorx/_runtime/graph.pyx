@@ -14,6 +14,7 @@ from .array cimport (
 )
 from .dtypes cimport FLOATING, category, dtype_of, itemsize
 from .layout cimport append_axis, overlapping_axis, same_layout, size_of
+from .tracing cimport check_untraced
 
 cdef int64_t nodes_made = 0
 cdef list doomed = []
@@ -161,6 +162,7 @@ cdef int set_requires_grad(Array array, bint wanted, str operation) except -1:
     cdef Storage storage = look(array, &view)
     if wanted == requires_grad(array):
         return 0
+    check_untraced()
     if wanted:
         check_floating(view.dtype, operation)
         storage = start_root(&view, storage, LEAF, ())
@@ -190,6 +192,7 @@ def watched(Array array not None, bint connected, str operation):
     """Return the same values as a new root, which is a point that a gradient can be asked for."""
     cdef View view
     cdef Storage storage = look(array, &view)
+    check_untraced()
     check_floating(view.dtype, operation)
     edges = (edge_at(&view, storage) if connected else None,)
     cdef Array root = new_array(&view, start_root(&view, storage, IDENTITY, edges), array.readonly)

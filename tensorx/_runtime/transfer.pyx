@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int64_t
 
-from .array cimport Array, allocate, check_cast, copy_to_new, look, wrap
+from .array cimport Array, allocate, check_cast, check_known, copy_to_new, look, wrap
 from .device cimport host_device
 from .dtypes cimport itemsize
 from .layout cimport MAX_RANK, append_axis, is_contiguous, size_of
@@ -24,12 +24,14 @@ cdef Storage move(View* view, Storage storage, Device device, int dtype, str ope
 
 cdef Storage on_host(View* view, Storage storage, str operation):
     """Make the view one that the host can read."""
+    check_known(storage)
     if storage.device is host_device():
         return storage
     return move(view, storage, host_device(), view.dtype, operation)
 
 
 cdef int require_host(Storage storage, str operation, type error) except -1:
+    check_known(storage)
     if storage.device is not host_device():
         raise error(f"{operation}: the tensor is on {storage.device}; call to('cpu') first")
     return 0

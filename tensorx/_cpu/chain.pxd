@@ -1,0 +1,4 @@
+from .._runtime.backend cimport Pass
+
+
+cdef Pass prepare_chain(object chain)

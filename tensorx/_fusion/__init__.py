@@ -1,0 +1,1 @@
+"""`fuse`: tracing a function, and running its elementwise chains in one pass."""

@@ -1,0 +1,92 @@
+"""A traced call, which refers to tensors by the number of their slot."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from enum import Enum
+from typing import TYPE_CHECKING, Any
+
+from .._runtime.graph import switch_recording
+from .._runtime.tracing import Untraceable
+from .signatures import is_sequence
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+
+Values = dict[int, "Tensor"]
+
+
+@dataclass(frozen=True, slots=True)
+class Slot:
+    number: int
+
+
+def mapped(function: Callable[[Any], Any], tree: Any) -> Any:
+    """Return plain dicts, lists and tuples with the function applied to all else in them."""
+    if type(tree) is dict:
+        return {key: mapped(function, value) for key, value in tree.items()}
+    if not is_sequence(tree):
+        return function(tree)
+    items = [mapped(function, item) for item in tree]
+    return type(tree)(*items) if hasattr(tree, "_fields") else type(tree)(items)
+
+
+def leaves(tree: Any) -> Iterator[Any]:
+    if type(tree) is dict or is_sequence(tree):
+        for item in tree.values() if type(tree) is dict else tree:
+            yield from leaves(item)
+    else:
+        yield tree
+
+
+def slots_in(tree: Any) -> list[int]:
+    return [leaf.number for leaf in leaves(tree) if type(leaf) is Slot]
+
+
+def filled(tree: Any, values: Values) -> Any:
+    if type(tree) is Slot:
+        return values[tree.number]
+    if not isinstance(tree, tuple | list | dict):
+        return tree
+    return mapped(lambda leaf: values[leaf.number] if type(leaf) is Slot else leaf, tree)
+
+
+class Kind(Enum):
+    VIEW = "shares an operand's memory, and runs no kernel"
+    CHAINED = "runs only kernels that a chain can hold"
+    OTHER = "runs as usual"
+
+
+class Call:
+    def __init__(
+        self, function: Callable[..., Any], arguments: Any, options: dict[str, Any], records: bool
+    ) -> None:
+        self.function, self.arguments, self.options = function, arguments, options
+        self.records = records  # false under no_grad
+        self.inputs = slots_in([arguments, options])
+        self.kind, self.kernels = Kind.OTHER, 0
+        self.written: set[int] = set()  # buffers
+        self.shapes: list[tuple[int, ...]] | None = None  # of results, if values could change them
+
+    def returns(self, result: Any) -> None:
+        self.result, self.outputs = result, slots_in(result)
+
+    def apply(self, values: Values) -> Any:
+        before = switch_recording(self.records)
+        try:
+            options = filled(self.options, values) if self.options else {}
+            return self.function(*[filled(each, values) for each in self.arguments], **options)
+        finally:
+            switch_recording(before)
+
+    def run(self, values: Values) -> None:
+        result = self.apply(values)
+        if type(self.result) is Slot:
+            values[self.result.number] = result
+        else:
+            for slot, x in zip(leaves(self.result), leaves(result), strict=True):
+                if type(slot) is Slot:
+                    values[slot.number] = x
+        if self.shapes is not None and self.shapes != [values[n].shape for n in self.outputs]:
+            raise Untraceable

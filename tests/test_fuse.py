@@ -1,0 +1,215 @@
+"""Fused functions against the same functions run plainly: values, gradients and passes."""
+
+import numpy as np
+import pytest
+from support import DTYPES, LAYOUTS, assert_same, make, read, sample, widened
+
+import tensorx as tx
+from tensorx._fusion import lowering
+
+sampled = pytest.mark.each_device(share=0.1)
+
+
+@pytest.fixture
+def passes(monkeypatch):
+    """The chains of each executable that is made."""
+    made, original = [], lowering.Executable
+
+    def spy(device, sizes, chains, results):
+        made.append([chain for chain, _ in chains])
+        return original(device, sizes, chains, results)
+
+    monkeypatch.setattr(lowering, "Executable", spy)
+    return made
+
+
+def listed(result):
+    return list(result) if isinstance(result, tuple | list) else [result]
+
+
+def assert_agree(found, expected, exact):
+    for x, y in zip(listed(found), listed(expected), strict=True):
+        assert (x.shape, x.dtype, x.device) == (y.shape, y.dtype, y.device)
+        assert (x.names, x.requires_grad) == (y.names, y.requires_grad)
+        x, y = x.detach(), y.detach()
+        if exact or x.dtype.kind not in "fc":
+            assert_same(x, read(y))
+        else:  # a reduction adds in another order
+            wanted, eps = widened(read(y)), tx.finfo(x.dtype).eps
+            scale = np.abs(wanted[np.isfinite(wanted)]).max(initial=1)
+            np.testing.assert_allclose(widened(read(x)), wanted, rtol=0, atol=16 * eps * scale)
+
+
+def check(f, *tensors, exact=False):
+    fused = tx.fuse(f)
+    for _ in range(2):
+        assert_agree(fused(*tensors), f(*tensors), exact)
+
+
+def gradients(f, tensors):
+    leaves = [x.detach().requires_grad_(x.dtype.kind in "fc") for x in tensors]
+    results = [y for y in listed(f(*leaves)) if y.requires_grad]
+    weights = [make(sample(y.dtype.name, y.shape, seed=9 + i)) for i, y in enumerate(results)]
+    sum((y * w).real.sum() for y, w in zip(results, weights, strict=True)).backward()
+    return [x.grad for x in leaves if x.grad is not None]
+
+
+def check_gradients(f, *tensors):
+    assert_agree(gradients(tx.fuse(f), tensors), gradients(f, tensors), False)
+
+
+def operands(dtype, *shapes, layout="contiguous"):
+    return [make(sample(dtype, shape, seed=i), layout) for i, shape in enumerate(shapes)]
+
+
+def rms_norm(x, w):
+    return x / tx.sqrt((x * x).mean(-1, keepdims=True) + 1e-6) * w
+
+
+def softmax(x, w):
+    shares = (x * w - (x * w).max(-1)[..., None].detach()).exp()
+    return shares / shares.sum(-1, keepdims=True)
+
+
+def in_place(a, b):
+    total = a * b
+    total += 1
+    return total.mul_(a).relu_()
+
+
+ONE_PASS = {
+    "polynomial": lambda a, b: 2.0 * a * a + 3.0 * a * b - b * b + 1.0,
+    "gated": lambda a, b: a / (1.0 + tx.exp(-a)) * b,
+    "chosen": lambda a, b: tx.where(a > b, a**2, abs(a * b) ** 1.5).clip(0.1, 9),
+    "several": lambda a, b: (a * b, tx.nn.gelu(a * b), a * b > 0),
+    "in place": in_place,
+    "total": lambda a, b: ((a - b) * (a - b)).sum(),
+    "rows and the rest": lambda a, b: ((a * b).sum(-1), (a - b).max(-1), a + b),
+    "columns": lambda a, b: (a * b).tanh().mean(0),
+    "spread": lambda a, b: (a + b).std(-1) * 2,
+    "position": lambda a, b: ((a * b).round().argmax(), a * b),
+    "rms norm": rms_norm,
+    "softmax": softmax,
+}
+
+
+@pytest.mark.each_device
+@pytest.mark.parametrize("name", ONE_PASS)
+def test_it_takes_one_pass(name, passes):
+    check(ONE_PASS[name], *operands("float32", (37, 301), (37, 301)))
+    assert [len(chains) for chains in passes] == [1]
+
+
+@sampled
+@pytest.mark.parametrize("name", ONE_PASS)
+def test_gradients_are_fused_too(name, passes):
+    check_gradients(ONE_PASS[name], *operands("float64", (5, 70), (70,)))
+    assert len(passes) == 2
+
+
+SHAPES = [
+    ((), ()),
+    ((1, 1), (1,)),
+    ((700, 3), (3,)),
+    ((3, 5000), (3, 1)),
+    ((2, 40000), (40000,)),
+    ((3000, 50), (3000, 50)),
+    ((7, 1, 65), (9, 1)),
+    ((4, 3, 5, 2), (3, 1, 2)),
+    ((0, 3), (3,)),
+]
+
+
+@pytest.mark.parametrize("shapes", SHAPES, ids=str)
+@pytest.mark.parametrize("name", ONE_PASS)
+@pytest.mark.each_device(share=0.04)
+def test_shapes_and_layouts(name, shapes):
+    for layout in LAYOUTS:
+        tensors = operands("float64", *shapes, layout=layout)
+        try:
+            ONE_PASS[name](*tensors)
+        except ValueError:  # there is no such axis, or no maximum
+            with pytest.raises(ValueError):
+                tx.fuse(ONE_PASS[name])(*tensors)
+        else:
+            check(ONE_PASS[name], *tensors, exact=name in ("polynomial", "gated", "chosen"))
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@sampled
+def test_every_step_rounds_to_its_own_dtype(dtype, passes):
+    def f(a, b, c):
+        product = a * b + a
+        return product, (product * c).astype("complex128" if "complex" in dtype else "float16")
+
+    check(f, *operands(dtype, (33, 70), (70,)), *operands("float32", (33, 1)), exact=True)
+    check(lambda a: ((a * a).sum(1), tx.count_nonzero(a * a, 1)), *operands(dtype, (33, 70)))
+    assert len(passes) == 2
+
+
+UNARY = [tx.tanh, tx.abs, tx.sigmoid, tx.negative, lambda x: x * 0.5, lambda x: x.detach() + x]
+UNARY += [lambda x: x.mT, lambda x: x[::-1], lambda x: x.copy().add_(1), lambda x: x[:1] * x]
+UNARY += [lambda x: x.mean(0, keepdims=True), lambda x: x.var(-1, keepdims=True) + x]
+UNARY += [lambda x: x - x.min(1)[:, None], lambda x: x / (2 + x.norm()), tx.softmax]
+UNARY += [lambda x: x.reshape(x.shape[::-1]), lambda x: x.cumulative_sum(0) / len(x)]
+BINARY = [tx.add, tx.multiply, tx.maximum, lambda a, b: tx.where(a > 0.3, a, b)]
+
+
+@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.each_device(share=0.02)
+def test_random_programs(seed):
+    def f(*values):
+        rng, values = np.random.default_rng(seed), list(values)
+        for _ in range(rng.integers(3, 25)):
+            a, b = (values[-min(rng.geometric(0.4), len(values))] for _ in "ab")
+            values.append(rng.choice(UNARY)(a) if rng.random() < 0.6 else rng.choice(BINARY)(a, b))
+        return [x * 1 for x in values[-3:]]
+
+    side = [3, 20, 130][seed % 3]
+    tensors = operands("float64", (side, side), (1, side), (side, 1), (side, side))
+    tensors = [x / 4 for x in tensors]
+    fused = tx.fuse(f)
+    for found, expected in [
+        (fused(*tensors), f(*tensors)),
+        (gradients(fused, tensors), gradients(f, tensors)),
+    ]:
+        for x, y in zip(found, expected, strict=True):
+            np.testing.assert_allclose(read(x), read(y), rtol=1e-9, atol=1e-10)
+
+
+@pytest.mark.usefixtures("restore_threads")
+@pytest.mark.parametrize("name", ["total", "columns", "rms norm", "position"])
+def test_the_bits_are_the_same_at_any_thread_count(name):
+    tensors, found = operands("float64", (1001, 517), (517,)), []
+    for threads in (1, 2, 5):
+        tx.set_num_threads(threads)
+        found.append(read(listed(tx.fuse(ONE_PASS[name])(*tensors))[0]).tobytes())
+    assert found[0] == found[1] == found[2]
+
+
+def test_a_long_line_is_computed_twice_and_never_stored(passes):
+    check(softmax, *operands("float32", (2, 50000), (50000,)))
+    (chains,) = passes
+    large = [s for chain in chains for s in chain.steps if s.store is not None and not s.per_line]
+    assert (len(chains), len(large)) == (3, 1)
+
+
+def test_long_chains_and_many_operands():
+    def long(x):
+        for _ in range(1500):
+            x = x * 0.5 + 1
+        return x
+
+    check(long, *operands("float32", (100,)), exact=True)
+    check(lambda *x: sum(x), *operands("float32", *[(100,)] * 80), exact=True)
+
+
+def test_higher_derivatives():
+    def f(a, b):
+        return (a * b).sin() * a.sum(1, keepdims=True)
+
+    def slope(function):
+        return lambda a, b: tx.grad(lambda *x: (function(*x) ** 2).sum())(a, b)
+
+    tensors = operands("float64", (3, 4), (4,))
+    assert_agree(gradients(slope(tx.fuse(f)), tensors), gradients(slope(f), tensors), False)
