@@ -97,9 +97,21 @@ def _contractions(dtype):
     tx.grad(lambda y: tx.tropical("ij,jk", y, y).square().sum())(x).backward(x.detach())
 
 
+def _chains(dtype):
+    x = tx.empty((300, 300), dtype=dtype)
+    for view in (x, x.T):
+        for f in (
+            lambda a, b: (tx.where(a > b, a * b, tx.exp(a)) + 2, a < b),
+            lambda a, b: ((a - b) * (a + b)).sum(),
+            lambda a, b: ((a * b).var(0), (a + b).argmax(0)),
+            lambda a, b: a / tx.sqrt((a * a).mean(1, keepdims=True) + 1e-6) * b,
+        ):
+            tx.fuse(f)(view, x)
+
+
 def every_operation():
     for dtype in FLOATS:
-        _draws(dtype), _network_functions(dtype)
+        _draws(dtype), _network_functions(dtype), _chains(dtype)
     _contractions("float32"), _contractions("float64")
     for dtype in DTYPES:
         x = tx.empty((256, 256), dtype=dtype)

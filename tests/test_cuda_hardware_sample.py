@@ -128,3 +128,14 @@ def test_attention():
         lambda *operands: tx.nn.scaled_dot_product_attention(*operands, is_causal=True),
         *[(2, 67, 19), (1, 71, 19), (1, 71, 70)],
     )
+
+
+@pytest.mark.parametrize("axis", [None, 0, 1])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_chains(shape, axis):
+    def f(a):
+        return (a + a + 1).sum(axis), a - (a * 2).max(axis, keepdims=True)
+
+    values = whole_numbers(shape)
+    for found, expected in zip(tx.fuse(f)(make(values)), f(values), strict=True):
+        assert_same(found, np.asarray(expected))

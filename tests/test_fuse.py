@@ -194,6 +194,16 @@ def test_a_long_line_is_computed_twice_and_never_stored(passes):
     assert (len(chains), len(large)) == (3, 1)
 
 
+def test_repeated_work_is_done_once_but_results_stay_apart(passes):
+    a, b = operands("float32", (9, 70), (9, 70))
+    check(lambda a, b: (a - b) * (a - b) + (b - a), a, b, exact=True)
+    assert [step.kernel for step in passes[0][0].steps].count("subtract") == 2
+    first, second = tx.fuse(lambda a, b: ((a - b).exp(), (a - b).exp()))(a, b)
+    first.fill_(0)
+    assert_same(second, read((a - b).exp()))
+    assert len(passes) == 2
+
+
 def test_long_chains_and_many_operands():
     def long(x):
         for _ in range(1500):

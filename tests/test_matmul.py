@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 from devices import some
-from support import DTYPES, LAYOUTS, assert_same, make, promoted, sample, widened
+from support import DTYPES, LAYOUTS, assert_same, make, promoted, read, sample, widened
 
 import tensorx as tx
 
@@ -72,3 +72,27 @@ def test_products_with_few_rows_or_columns(dtype):
         for layout in LAYOUTS:
             assert_same(make(a, layout) @ make(b), expected, signed_zeros=False)
             assert_same(make(b.T) @ make(a.T, layout), expected.T, signed_zeros=False)
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("tiny", [None, "a", "b", "both"])
+@pytest.mark.parametrize("shape", [(7, 32, 32), (61, 97, 75), (50, 1100, 300)], ids=str)
+def test_bfloat16_is_the_float32_product_rounded(shape, tiny):
+    """The processor's instruction for pairs must round in the same order, and flush nothing."""
+    m, k, n = shape
+    rng = np.random.default_rng(k)
+    a, b = rng.standard_normal((m, k)), rng.standard_normal((k, n))
+    # The sums cancel, so that the roundings of float32 show in the result.
+    half = k // 2
+    a[:, -half:], b[-half:] = -a[:, :half], b[:half]
+    if tiny == "a":
+        a[m - 2] *= 2.0**-130
+    elif tiny == "b":
+        b[:, n - 1] *= 2.0**-130
+    elif tiny:
+        a, b = a * 2.0**-56, b * 2.0**-56
+    a, b = a.astype("bfloat16"), b.astype("bfloat16")
+    expected = read((make(a.astype("float32")) @ make(b.astype("float32"))).astype(tx.bfloat16))
+    assert expected.any()
+    for first, second in itertools.product(LAYOUTS, repeat=2):
+        assert_same(make(a, first) @ make(b, second), expected)

@@ -17,6 +17,7 @@ library = pytest.importorskip("cupy_backends.cuda.libs.nvrtc", reason="needs the
 ARCHITECTURES = (75, 80, 90)
 TEMPLATES = ("Map", "Transpose", "Iota", "Reduce", "Scan", "Matmul", "Gather", "Scatter")
 TEMPLATES += ("Compact", "SortTiles", "SortDigits", "Search", "Rows", "Draw", "Attention", "Sums")
+TEMPLATES += ("Chain",)
 SAMPLE = 8  # of each template for each architecture
 
 

@@ -21,7 +21,7 @@ from .tiles cimport (
     transfer,
 )
 
-from .chain_plan import count_chunks, plan
+from .chain_plan import count_chunks, plan, span_of
 from .machine import STREAMING_BYTES
 
 cdef enum:
@@ -42,8 +42,13 @@ cdef struct Instruction:
     ReduceOptions options
     Channel channels[STAGES]
     int places[STAGES]
+    int64_t row_strides[STAGES]
+    int64_t column_strides[STAGES]
     int count
     bint per_line, streams
+    bint direct  # whether the kernel can use every place as it lies
+    int fetched  # the operand whose next tile it prefetches, or -1
+    int64_t span  # from this tile of that to the next
     int64_t state  # where a reducer's states begin
 
 
@@ -113,16 +118,22 @@ cdef inline int64_t count_lines(const Layout* layout, const Bench* bench) noexce
 
 cdef void compute(const Layout* layout, const Instruction* step, Bench* bench) noexcept nogil:
     cdef Tile tiles[STAGES]
+    cdef Tile ahead
     cdef int64_t rows = bench.rows, columns = bench.columns
     cdef int i
     for i in range(step.count):
-        tiles[i] = bench.tiles[step.places[i]]
+        tiles[i].data = bench.tiles[step.places[i]].data
+        tiles[i].row, tiles[i].column = step.row_strides[i], step.column_strides[i]
         bench.stages[i].source = NULL  # a register's address says nothing of its contents
-        if step.per_line and layout.by_rows:
-            tiles[i] = flipped(tiles[i])
     if step.per_line:
         rows, columns = 1, count_lines(layout, bench)
-    if step.kernel:
+    if step.fetched >= 0:
+        ahead.data = bench.tiles[step.fetched].data + step.span
+        ahead.row, ahead.column = layout.tiles[step.fetched].row, layout.tiles[step.fetched].column
+        loops.map_and_fetch(step.kernel, tiles, rows, columns, step.streams, &ahead)
+    elif step.direct:
+        loops.map(step.kernel, tiles, rows, columns, step.streams)
+    elif step.kernel:
         apply(
             step.kernel, tiles, step.channels, bench.stages, rows, columns, layout.flat,
             step.streams,
@@ -281,8 +292,10 @@ cdef class CpuPass(Pass):
         cdef Instruction added
         cdef int i, to = code_of(dtypes[places[0]]), source = code_of(dtypes[places[1]])
         cdef int effort = 1
+        cdef Tile tile
         added.kernel = NULL
         added.reducer = NULL
+        added.fetched = -1
         added.count, added.per_line, added.streams = len(places), step.per_line, streams
         if step.reducer is not None:
             added.reducer = reduce_kernel(kernel_id(step.kernel), code_of(step.dtype))
@@ -294,16 +307,40 @@ cdef class CpuPass(Pass):
             added.kernel = map_kernel(kernel_id(step.kernel), code_of(step.dtype))
         elif to != source or streams:
             added.kernel = loops.find_cast(to, source)
+        added.direct = added.kernel != NULL and (step.per_line or not self.layout.flat)
         for i in range(added.count):
             added.places[i] = places[i]
+            tile = self.tiles[places[i]]
+            if step.per_line and self.layout.by_rows:
+                tile = flipped(tile)
+            added.row_strides[i], added.column_strides[i] = tile.row, tile.column
             wanted = added.kernel.dtypes[i] if added.kernel else source if i else to
             own = code_of(dtypes[places[i]])
             added.channels[i] = channel_in(own, wanted) if i else channel_out(own, wanted)
+            if added.channels[i].cast or tile.column not in (0, added.channels[i].itemsize):
+                added.direct = False
             self.widest = max(
                 self.widest, added.channels[i].itemsize, added.channels[i].kernel_itemsize
             )
         self.instructions.push_back(added)
         return (added.kernel.effort if added.kernel else effort) * added.channels[1].kernel_itemsize
+
+    cdef int share_prefetching(self, object chain, object tiling) except -1:
+        """Keep memory busy during the steps, first those that would not touch it themselves."""
+        cdef Instruction* step
+        cdef int i, j
+        spans, free = [span_of(operand, tiling) for operand in chain.operands], []
+        for i in range(self.layout.length):
+            step = &self.instructions[i]
+            if step.streams:
+                spans[step.places[0]] = 0
+            if step.direct and not step.per_line:
+                touched = [step.places[j] for j in range(step.count)]
+                free.append((sum([spans[place] for place in touched if place < len(spans)]), i))
+        wanted = [operand for operand, span in enumerate(spans) if span]
+        for operand, (_, i) in zip(wanted, sorted(free)):
+            self.instructions[i].fetched, self.instructions[i].span = operand, spans[operand]
+        return 0
 
     cdef int run(self, char** operands) except -1:
         cdef const Layout* layout = &self.layout
@@ -338,6 +375,7 @@ cdef Pass prepare_chain(object chain):
         cost += work.add(step, places, dtypes, streams and not step.per_line)
     work.layout.instructions = work.instructions.data()
     work.layout.length = work.instructions.size()
+    work.share_prefetching(chain, tiling)
     work.layout.buffer = buffer_bytes(tiling.height, tiling.width, work.widest)
     work.nanoseconds = 0.01 * size * (traffic + cost)
     return work

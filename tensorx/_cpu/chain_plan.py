@@ -9,7 +9,7 @@ import math
 from collections import Counter
 from typing import NamedTuple
 
-from .._runtime.chain import Chain, Step
+from .._runtime.chain import Chain, Operand, Step
 from .._runtime.dtypes import DType
 
 TILE_BYTES = 20 << 10  # of all the values that are live at once
@@ -80,6 +80,8 @@ def choose_tiling(chain: Chain, bytes_an_element: int) -> Tiling:
         area *= 4 if crossed and least_height == 16 else 1
         width = min(width, max(area // least_height // 64 * 64, 64))
     fitting = max(area // width, 1)
+    if chain.resident:  # the steps for each line wait on one another, so lines go together
+        fitting = max(fitting, min(4, 4 * area // width))
     return Tiling(
         rows, columns, min(height, fitting if fitting < 16 else fitting & -16), width, flat
     )
@@ -89,6 +91,14 @@ def count_chunks(chain: Chain, tiling: Tiling, panels: int, runs: int) -> int:
     """Into how many parts each result's runs are grouped, so that few results still share out."""
     work = runs * tiling.height * tiling.width
     return max(1, min(-(-MOST_TASKS // panels), runs, work // LEAST_CHUNK))
+
+
+def span_of(operand: Operand, tiling: Tiling) -> int:
+    """Return the bytes of an operand's tile if it is one run among others, or else 0."""
+    size = operand.dtype.itemsize
+    row, column = (0 if axis is None else operand.strides[axis] for axis in tiling[:2])
+    is_run = column == size and (tiling.height == 1 or row == tiling.width * size)
+    return tiling.height * tiling.width * size if is_run and all(operand.strides) else 0
 
 
 def _lies_ready(chain: Chain, operand: int, tiling: Tiling) -> bool:
@@ -145,8 +155,10 @@ def _is_line(chain: Chain, operand: int) -> bool:
 
 def plan(chain: Chain) -> tuple[Tiling, list[Instruction], list[Register]]:
     # The registers hardly depend on a tile's size, which does depend on them.
-    _, registers = assign_places(chain, choose_tiling(chain, 16))
+    tiling = choose_tiling(chain, 16)
+    _, registers = assign_places(chain, tiling)
+    axes = [axis for axis in tiling[:2] if axis is not None]
     live = [register.dtype for register in registers if not register.per_line]
-    live += [dtype for dtype, strides in chain.operands if any(strides)]
+    live += [dtype for dtype, strides in chain.operands if all(strides[a] for a in axes)]
     tiling = choose_tiling(chain, max(sum(dtype.itemsize for dtype in live), 1))
     return tiling, *assign_places(chain, tiling)

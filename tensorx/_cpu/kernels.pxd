@@ -49,6 +49,11 @@ cdef extern from "_cpu/loops/loops.h" nogil:
         void (*combine)(char*, const char*, int64_t) noexcept nogil
         double (*spin)(int64_t) noexcept nogil
 
+    cdef struct PairKernel:
+        bint (*pack_a)(Tile, Tile, int64_t, int64_t) noexcept nogil
+        bint (*pack_b)(char*, Tile, int64_t, int64_t, int64_t) noexcept nogil
+        void (*multiply)(const ProductJob*) noexcept nogil
+
     cdef struct SortTeam:
         int parts
         void (*run)(
@@ -101,6 +106,9 @@ cdef extern from "_cpu/loops/loops.h" nogil:
         const ScanKernel* (*find_scan)(const char*, int) noexcept nogil
         const ProductKernel* (*find_product)(const char*, int) noexcept nogil
         void (*map)(const MapKernel*, const Tile*, int64_t, int64_t, bint) noexcept nogil
+        void (*map_and_fetch)(
+            const MapKernel*, const Tile*, int64_t, int64_t, bint, const Tile*
+        ) noexcept nogil
         void (*fence)() noexcept nogil
         void (*copy)(Tile, Tile, int64_t, int64_t, int) noexcept nogil
         uint64_t (*read)(const char*, int64_t) noexcept nogil
@@ -111,6 +119,7 @@ cdef extern from "_cpu/loops/loops.h" nogil:
         void (*compact)(const CompactJob*) noexcept nogil
         const FusedKernel* (*find_fused)(const char*, int) noexcept nogil
         const ProductKernel* (*find_widening_product)(const char*, int) noexcept nogil
+        const PairKernel* (*find_pairs)() noexcept nogil
 
 
 cdef const Loops* chosen_loops() noexcept nogil

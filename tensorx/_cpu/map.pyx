@@ -81,6 +81,18 @@ cdef int crossing_axis(const Plan* plan) noexcept:
     return -1
 
 
+cdef bint stages_once(const Job* job, int down) noexcept:
+    """Whether each operand's short rows follow one another, or else are all the same row."""
+    cdef const Axis* across = innermost(&job.grid.plan)
+    cdef int64_t row
+    cdef int i
+    for i in range(job.grid.plan.operands):
+        row = job.grid.plan.axes[down].strides[i]
+        if row and not (is_direct(job, i) and row == across.size * job.channels[i].itemsize):
+            return False
+    return True
+
+
 cdef void choose_tiles(Job* job, int64_t size, int widest, bint direct, int threads) noexcept:
     cdef const Plan* plan = &job.grid.plan
     cdef int last = plan.ndim - 1, down = crossing_axis(plan)
@@ -101,6 +113,8 @@ cdef void choose_tiles(Job* job, int64_t size, int widest, bint direct, int thre
             area = round_up(ceil_divide(size, threads * ceil_divide(size, threads << 15)), 64)
         else:
             area = max(512, STAGED_BYTES // widest)
+            if job.flat and stages_once(job, down):
+                area = min(4 * area, max(area, size // (2 * threads)))
         width = min(width, area)
     height = max(area // width, 1)
     if job.flat and height > 16:

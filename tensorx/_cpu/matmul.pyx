@@ -10,11 +10,12 @@ from libc.stdint cimport int64_t
 from libc.string cimport memset
 
 from .._runtime.backend cimport kernel_id
-from .._runtime.dtypes cimport COMPLEX, FLOAT32, category, itemsize
+from .._runtime.dtypes cimport BFLOAT16, COMPLEX, FLOAT32, category, itemsize
 from .._runtime.layout cimport axis_bit
 from .._runtime.plan cimport Axis, distance, make_plan
 from .kernels cimport (
-    Loops, MapKernel, ProductJob, ProductKernel, Tile, chosen_loops, map_kernel, product_kernel,
+    Loops, MapKernel, PairKernel, ProductJob, ProductKernel, Tile, chosen_loops, map_kernel,
+    product_kernel,
 )
 from .memory cimport allocate, release
 from .threads cimport ceil_divide, round_up, run, share, threads_for
@@ -32,6 +33,7 @@ cdef enum:
     DOT_DEPTH_BYTES = 16384
     STREAMED_DEPTH = 16  # rows of b read side by side, when it is read only once
     STAGED_ROWS = 8 * BAND  # of a, when it must be gathered or cast
+    PAIRED_ROWS = 4 * BAND
     STAGED_RESULT_ROWS = 176 * BAND
     SPLIT_DEPTH = 4096  # a small result with several times this depth is summed in parts
     MOST_SPLITS = 64
@@ -39,11 +41,13 @@ cdef enum:
 cdef const Loops* loops = chosen_loops()
 cdef int64_t packed_bytes = max(1 << 17, min(cache_bytes(2, 1 << 19) // 2, 1 << 20))
 cdef int CONJUGATE = kernel_id("conj"), TIMES_I = kernel_id("times_i")
+cdef int SUM_PRODUCT = kernel_id("sum_product")
 
 
 cdef struct Job:
     Grid batches
     const ProductKernel* kernel
+    const PairKernel* pairs  # null unless it may take the kernel's place
     const MapKernel* conjugate  # these two are null unless complex
     const MapKernel* times_i
     Tile tiles[3]
@@ -108,6 +112,45 @@ cdef inline int64_t padded(int64_t row_bytes) noexcept nogil:
     return (row_bytes + LINE - 1) & -LINE | LINE
 
 
+cdef inline Tile adjacent_halves(
+    Tile source, int64_t rows, int64_t columns, char* spare
+) noexcept nogil:
+    if source.column == 2:
+        return source
+    cdef Tile gathered = Tile(spare, padded(2 * columns), 2)
+    loops.copy(gathered, source, rows, columns, 2)
+    return gathered
+
+
+cdef int64_t multiply_pairs(
+    const Job* job, ProductJob step, Tile c, Tile a, Tile b, int64_t rows, char* scratch
+) noexcept nogil:
+    """Take one step of the depth in bfloat16, and return how many rows the numbers allowed."""
+    cdef char* a_buffer = scratch + job.buffers[B]
+    cdef char* spare = a_buffer + job.buffers[A] + job.buffers[C]
+    cdef int64_t depth = step.k, top = 0, left = 0, width = step.n if b.column == 2 else job.panel
+    step.k = ceil_divide(depth, 2)
+    step.a, step.b = Tile(a_buffer, padded(2 * depth), 4), Tile(scratch, 4 * job.panel, 0)
+    step.b_panel = step.k * step.b.row
+    while left < step.n:
+        width = min(width, step.n - left)
+        if not job.pairs.pack_b(
+            scratch + left // job.panel * step.b_panel,
+            adjacent_halves(shifted(b, 0, left), depth, width, spare), depth, width, step.b_panel,
+        ):
+            return 0
+        left += width
+    while top < rows:
+        step.m, step.c = min(<int64_t>PAIRED_ROWS, rows - top), shifted(c, top, 0)
+        if not job.pairs.pack_a(
+            step.a, adjacent_halves(shifted(a, top, 0), step.m, depth, spare), step.m, depth
+        ):
+            break
+        job.pairs.multiply(&step)
+        top += step.m
+    return top
+
+
 cdef void multiply_block(
     const Job* job, ProductJob* step, Tile c, Tile a, Tile b, int64_t rows, int64_t columns,
     int64_t total_depth, char* scratch,
@@ -119,8 +162,13 @@ cdef void multiply_block(
     step.n = columns * job.parts
     while done < total_depth:
         depth = min(job.depth, total_depth - done)
-        prepare_b(job, step, shifted(b, done, 0), depth, columns, scratch, spare)
         step.k, step.accumulate, top = depth * job.parts, done > 0, 0
+        if job.pairs:
+            top = multiply_pairs(
+                job, step[0], c, shifted(a, 0, done), shifted(b, done, 0), rows, scratch
+            )
+        if top < rows:
+            prepare_b(job, step, shifted(b, done, 0), depth, columns, scratch, spare)
         while top < rows:
             step.m = rows if job.direct[A] else min(<int64_t>STAGED_ROWS, rows - top)
             step.a = shifted(a, top, done)
@@ -375,6 +423,10 @@ cdef int run_matmul(int semiring, int dtype, const View* views) except -1:
     stack_rows(&job)
     orient(&job)
     choose_kernel(&job)
+    job.pairs = NULL
+    if views[A].dtype == views[B].dtype == BFLOAT16 and dtype == FLOAT32 and not job.dots:
+        if semiring == SUM_PRODUCT and job.m > BAND and min(job.k, job.n) >= 32:
+            job.pairs = loops.find_pairs()
 
     job.splits = 1
     if job.k >= 2 * SPLIT_DEPTH and max(job.m, job.n) <= 256 and batches * job.m * job.n <= 1 << 14:

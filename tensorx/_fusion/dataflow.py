@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -60,15 +61,24 @@ def fills(window: Window, buffer: Buffer) -> bool:
 
 
 class Dataflow:
-    def __init__(self, buffers: list[Buffer], launches: list[Launch | None]) -> None:
+    """Work that is repeated gets one node, unless it fills one of the `results` buffers."""
+
+    def __init__(
+        self, buffers: list[Buffer], launches: list[Launch | None], results: set[int]
+    ) -> None:
         self.buffers = buffers
         self.nodes: list[Node] = []
         self.contents: dict[int, Node] = {}
+        known: dict[Hashable, Node] = {}
         for launch in launches:
             if launch is None or not fills(launch.out, buffers[launch.out.buffer]):
                 raise Unfusable
-            self.nodes.append(self._reduction(launch) if launch.reducer else self._map(launch))
-            self.contents[launch.out.buffer] = self.nodes[-1]
+            node = self._reduction(launch) if launch.reducer else self._map(launch)
+            work = node.kernel, node.dtype, node.shape, node.out[1:], node.reducer, node.axes
+            first = known.setdefault((work, *node.inputs), node)
+            if first is node or launch.out.buffer in results:
+                self.nodes.append(first := node)
+            self.contents[launch.out.buffer] = first
 
     def _read(self, given: Window | Constant) -> Read | Constant:
         if isinstance(given, Constant):

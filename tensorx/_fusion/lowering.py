@@ -103,10 +103,10 @@ def _lowered(recorder: Recorder, function: Function, tensors: Sequence[Tensor]) 
         results = function(*stand_ins)
     except Exception as error:  # running it plainly will raise whatever is the user's to see
         raise Unfusable from error
-    flow = Dataflow(recorder.buffers, recorder.launches)
+    windows = [(x, recorder.window(x)) for x in results if x is not None]
+    flow = Dataflow(recorder.buffers, recorder.launches, {w.buffer for _, w in windows if w})
     outputs: dict[Node, Tensor] = {}
-    for x in (x for x in results if x is not None):
-        window = recorder.window(x)
+    for x, window in windows:
         node = window and flow.contents.get(window.buffer)
         if node is None or node in outputs:
             raise Unfusable

@@ -34,8 +34,11 @@ template <class To, class From>
 void cast_body(char* out, const char* const* inputs, const int64_t* steps, int64_t vectors,
                bool stream) {
   constexpr int n = cast_lanes<To, From>();
-  const i64 step = steps[0];
+  const i64 step = steps[0], ahead_step = steps[1];
+  const char* ahead = inputs[1];
   for (const char* from = inputs[0]; vectors; --vectors, from += step, out += n * sizeof(To)) {
+    TX_UNROLL for (unsigned at = 0; at < n * sizeof(From); at += 64) __builtin_prefetch(ahead + at);
+    ahead += ahead_step;
     if constexpr (HalfWidth<To>) {
       alignas(64) float wide[n];
       if constexpr (sizeof(From) <= 2 || Float32<From>) {

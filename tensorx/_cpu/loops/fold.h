@@ -35,10 +35,10 @@ template <class Monoid, int n, class V> TX_FN Lane<V> fold_lanes(V* vectors) {
 // i % (256 / sizeof(Wide)), whatever the width of a vector.
 template <class T, class Wide> struct RowBlock {
   using Value = Wide;
-  // Widening floats is limited by the adder's ports. It measured 1.7 times as fast in 256-bit
-  // vectors, with the additions sent to the multiplier as x * 1 + total, which has the same bits.
+  // Widening floats is limited by the adder's ports, so the additions are sent to the multiplier
+  // as x * 1 + total, which has the same bits.
   static constexpr bool widens = Float32<T> && Float64<Wide> && kVectorBytes >= 32;
-  using V = Vec<Wide, (widens ? 32 : kVectorBytes) / sizeof(Wide)>;
+  using V = Vec<Wide>;
   static constexpr int lanes = kLanes<V>, group = 256 / sizeof(V);
   const char* data;
   i64 count;
@@ -54,6 +54,8 @@ template <class T, class Wide> struct RowBlock {
     const char* at = data;
     i64 left = count;
     for (; left >= group * lanes; left -= group * lanes) {
+      TX_UNROLL for (u64 i = 0; i < group * lanes * sizeof(T); i += 64)
+        __builtin_prefetch(at + i + kReadAhead);
       TX_UNROLL for (int i = 0; i < group; ++i, at += lanes * sizeof(T)) {
         const auto terms = as_pack(term(load_as<V, T>(at)));
         TX_UNROLL for (int f = 0; f < n; ++f) {

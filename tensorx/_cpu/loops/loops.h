@@ -14,6 +14,7 @@ struct Tile {
 
 // An elementwise loop over whole vectors of `lanes` elements. Each input advances by its step in
 // bytes, which is 0 for a repeated value. `stream` asks for stores that bypass the caches.
+// One more input follows the true ones, and is only prefetched.
 struct MapKernel {
   const char* name;
   void (*body)(char* out, const char* const* inputs, const int64_t* steps, int64_t vectors,
@@ -78,6 +79,15 @@ struct ProductKernel {
   void (*combine)(char* into, const char* from, int64_t count);  // the semiring's addition
   // Runs the tile's arithmetic on registers alone, and returns the number of operations.
   double (*spin)(int64_t rounds);
+};
+
+// Products of bfloat16, two steps of the depth at once and with the bits of float32's kernel.
+// Packing takes adjacent columns, and gives false if a number is so small that the processor might
+// flush a sum to zero.
+struct PairKernel {
+  bool (*pack_a)(Tile to, Tile from, int64_t rows, int64_t depth);
+  bool (*pack_b)(char* to, Tile from, int64_t depth, int64_t columns, int64_t panel_bytes);
+  void (*multiply)(const ProductJob*);
 };
 
 // Threads for the phases of one long sort. `run` calls `work` on each of `parts` tasks, and waits.
@@ -147,6 +157,9 @@ struct Loops {
   const ProductKernel* (*find_product)(const char* name, int dtype);
   // The tiles are the output and the inputs. Columns are adjacent, or in an input repeated.
   void (*map)(const MapKernel*, const Tile* tiles, int64_t rows, int64_t columns, bool stream);
+  // Also prefetches a tile of the same size, which a later kernel will use.
+  void (*map_and_fetch)(const MapKernel*, const Tile* tiles, int64_t rows, int64_t columns,
+                        bool stream, const Tile* ahead);
   void (*fence)();  // after streaming, before another thread reads
   void (*copy)(Tile to, Tile from, int64_t rows, int64_t columns, int itemsize);  // any strides
   uint64_t (*read)(const char* data, int64_t bytes);  // as fast as it can, to measure bandwidth
@@ -158,6 +171,7 @@ struct Loops {
   const FusedKernel* (*find_fused)(const char* name, int dtype);
   // As that of float32, but b in `multiply` and a in `dot` have this 16-bit dtype.
   const ProductKernel* (*find_widening_product)(const char* name, int dtype);
+  const PairKernel* (*find_pairs)();  // null unless that is the faster on this processor
 };
 
 // The table of that instruction set, or null if this processor cannot run it.

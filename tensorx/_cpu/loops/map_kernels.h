@@ -21,9 +21,13 @@ void map_body(char* out, const char* const* inputs, const int64_t* steps, int64_
   constexpr int second = Op::arity > 1, third = Op::arity > 2 ? 2 : 0;
   const char *a = inputs[0], *b = inputs[second], *c = inputs[third];
   const i64 a_step = steps[0], b_step = steps[second], c_step = steps[third];
+  const char* ahead = inputs[Op::arity];
+  const i64 ahead_step = steps[Op::arity];
 
   const auto run = [&](auto compute) TX_LAMBDA {
     for (; vectors; --vectors, a += a_step, b += b_step, c += c_step) {
+      __builtin_prefetch(ahead);
+      ahead += ahead_step;
       if constexpr (Op::traits & kPredicate) store(out, mask_bytes(compute()));
       else Access<Result>::write(out, compute(), stream);
       out += In::lanes * sizeof(Result);

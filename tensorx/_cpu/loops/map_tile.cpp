@@ -25,11 +25,11 @@ TX_FN Vec<u64> repeated(const char* item, int itemsize) {
 template <int arity> struct Row {
   const MapKernel& kernel;
   char* out;
-  const char* inputs[arity];
-  int64_t steps[arity];
+  const char* inputs[arity + 1];
+  int64_t steps[arity + 1];
   Spare spare[arity + 1];
 
-  TX_FN Row(const MapKernel& kernel, const Tile* tiles, i64 row)
+  TX_FN Row(const MapKernel& kernel, const Tile* tiles, i64 row, const Tile* ahead)
       : kernel(kernel), out(tiles[0].data + row * tiles[0].row) {
     TX_UNROLL for (int i = 0; i < arity; ++i) {
       const Tile& tile = tiles[i + 1];
@@ -41,6 +41,8 @@ template <int arity> struct Row {
       for (int at = 0; at < bytes; at += kVectorBytes) store(spare[i].bytes + at, value);
       inputs[i] = spare[i].bytes;
     }
+    inputs[arity] = ahead ? ahead->data + row * ahead->row : inputs[0] + (arity == 1) * kReadAhead;
+    steps[arity] = ahead ? ahead->column * kernel.lanes : (arity == 1) * steps[0];
   }
 
   TX_FN void advance(i64 count) {
@@ -50,7 +52,8 @@ template <int arity> struct Row {
   }
 
   TX_FN void run_part(i64 count) {
-    const char* padded[arity];
+    const char* padded[arity + 1];
+    padded[arity] = inputs[arity];
     TX_UNROLL for (int i = 0; i < arity; ++i) {
       padded[i] = spare[i].bytes;
       const i64 bytes = count * kernel.itemsizes[i + 1];
@@ -76,10 +79,11 @@ template <int arity> struct Row {
 };
 
 template <int arity>
-void map_rows(const MapKernel& kernel, const Tile* tiles, i64 rows, i64 columns, bool stream) {
+void map_rows(const MapKernel& kernel, const Tile* tiles, i64 rows, i64 columns, bool stream,
+              const Tile* ahead) {
   const int itemsize = kernel.itemsizes[0];
   for (i64 index = 0; index < rows; ++index) {
-    Row<arity> row(kernel, tiles, index);
+    Row<arity> row(kernel, tiles, index, ahead);
     i64 count = columns;
     // Streaming needs whole cache lines, and ordinary stores are faster within them.
     const i64 gap = -reinterpret_cast<uintptr_t>(row.out) & (kLine - 1);
@@ -94,11 +98,16 @@ void map_rows(const MapKernel& kernel, const Tile* tiles, i64 rows, i64 columns,
 
 }  // namespace
 
+void map_and_fetch(const MapKernel* kernel, const Tile* tiles, int64_t rows, int64_t columns,
+                   bool stream, const Tile* ahead) {
+  if (kernel->arity == 1) map_rows<1>(*kernel, tiles, rows, columns, stream, ahead);
+  else if (kernel->arity == 2) map_rows<2>(*kernel, tiles, rows, columns, stream, ahead);
+  else map_rows<3>(*kernel, tiles, rows, columns, stream, ahead);
+}
+
 void map_tile(const MapKernel* kernel, const Tile* tiles, int64_t rows, int64_t columns,
               bool stream) {
-  if (kernel->arity == 1) map_rows<1>(*kernel, tiles, rows, columns, stream);
-  else if (kernel->arity == 2) map_rows<2>(*kernel, tiles, rows, columns, stream);
-  else map_rows<3>(*kernel, tiles, rows, columns, stream);
+  map_and_fetch(kernel, tiles, rows, columns, stream, nullptr);
 }
 
 TX_END

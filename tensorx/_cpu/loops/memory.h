@@ -5,6 +5,9 @@
 
 TX_BEGIN
 
+// Bytes. The processor's own prefetcher stays too close to a loop that computes much.
+inline constexpr int kReadAhead = 2048;
+
 template <class V> TX_FN V load(const void* from) {
   V x;
   __builtin_memcpy(&x, from, sizeof x);

@@ -43,7 +43,10 @@ const ReduceKernel* find_arg_reduce(const char* name, int dtype);
 const ScanKernel* find_scan(const char* name, int dtype);
 const ProductKernel* find_product(const char* name, int dtype);
 const ProductKernel* find_widening_product(const char* name, int dtype);
+const PairKernel* find_pairs();
 void map_tile(const MapKernel*, const Tile* tiles, int64_t rows, int64_t columns, bool stream);
+void map_and_fetch(const MapKernel*, const Tile* tiles, int64_t rows, int64_t columns, bool stream,
+                   const Tile* ahead);
 void copy_tile(Tile to, Tile from, int64_t rows, int64_t columns, int itemsize);
 const OrderKernel* find_order(int dtype);
 PickLoop find_gather(int itemsize);

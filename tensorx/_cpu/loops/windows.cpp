@@ -79,34 +79,73 @@ template <class T> struct Convolution {
     }
   };
 
-  // Fills one vector of each row of the patches that belongs to this tap.
-  static TX_FN void gather(const Geometry& g, const Reader<T>& reader, i64 position, i64 down,
-                           i64 across, i64 origin, i64 channels, T* to) {
-    const i64 count = min(lanes, g.out_plane() - position), plane = g.plane();
-    const i64 pitch = g.taps() * kPanel;
-    i64 offsets[lanes], runs = 0;
-    Index masks[lanes];
-    for (i64 lane = 0, row = position / g.out_width, column = position % g.out_width; lane < count;
-         lane += g.out_width - column, column = 0, ++row) {
-      const i64 y = row * g.step_down - g.pad_down + down * g.gap_down;
-      const i64 x = (column - lane) * g.step_across - g.pad_across + across * g.gap_across;
-      if (u64(y) >= u64(g.height)) continue;
-      const Index mask = first_lanes<V>(min(lane + g.out_width - column, count)) &
-                         ~first_lanes<V>(lane) &
-                         (to_unsigned(reader.columns(x)) < Lane<UBits<V>>(g.width));
-      if (runs && offsets[runs - 1] == origin + y * g.width + x) masks[runs - 1] |= mask;
-      else offsets[runs] = origin + y * g.width + x, masks[runs++] = mask;
+  // The reads that make one channel's patches, which are the same for every channel. A vector of
+  // the patches has one for each row of the image that it touches, unless they run on.
+  struct Pieces {
+    static constexpr int kMost = 128;
+    Index masks[kMost];
+    i64 offsets[kMost];
+    i64 slots[kMost];  // where in the patches, or -1 if the next piece adds to this one
+    int count = 0;
+
+    TX_FN void add(const Geometry& g, const Reader<T>& reader, i64 row, i64 column, i64 used,
+                   i64 down, i64 across, i64 slot) {
+      const int first = count;
+      for (i64 lane = 0; lane < used; lane += g.out_width - column, column = 0, ++row) {
+        const i64 y = row * g.step_down - g.pad_down + down * g.gap_down;
+        const i64 x = (column - lane) * g.step_across - g.pad_across + across * g.gap_across;
+        if (u64(y) >= u64(g.height)) continue;
+        const Index mask = first_lanes<V>(min(lane + g.out_width - column, used)) &
+                           ~first_lanes<V>(lane) &
+                           (to_unsigned(reader.columns(x)) < Lane<UBits<V>>(g.width));
+        if (count > first && offsets[count - 1] == y * g.width + x) masks[count - 1] |= mask;
+        else offsets[count] = y * g.width + x, slots[count] = -1, masks[count++] = mask;
+      }
+      if (count == first) offsets[count] = 0, masks[count++] = Index{};
+      slots[count - 1] = slot;
     }
-    if (runs == 1) {
-      for (i64 c = 0; c < channels; ++c)
-        store(to + c * pitch, to_bits(reader.at(offsets[0] + c * plane)) & masks[0]);
-      return;
-    }
-    for (i64 c = 0; c < channels; ++c) {
+
+    TX_FN void copy(T* __restrict to, auto read) const {
       Index patch = {};
-      for (i64 i = 0; i < runs; ++i) patch |= to_bits(reader.at(offsets[i] + c * plane)) & masks[i];
-      store(to + c * pitch, patch);
+      for (int i = 0, end = count; i < end; ++i) {
+        patch |= to_bits(read(offsets[i])) & masks[i];
+        if (slots[i] >= 0) store(to + slots[i], patch), patch = Index{};
+      }
     }
+
+    void flush(const Geometry& g, const Reader<T> reader, i64 origin, i64 channels, T* to) {
+      i64 least = offsets[0], most = least;
+      for (int i = 0; i < count; ++i) least = min(least, offsets[i]), most = max(most, offsets[i]);
+      const i64 plane = g.plane(), pitch = g.taps() * kPanel;
+      for (; channels; --channels, origin += plane, to += pitch) {
+        const T* image = reader.start + origin;
+        if (reader.step == 1 && origin + least >= 0 && origin + most + lanes <= reader.size)
+          copy(to, [=](i64 offset) TX_LAMBDA {
+            __builtin_prefetch(image + offset + 2 * plane);
+            return load<V>(image + offset);
+          });
+        else copy(to, [&](i64 offset) TX_LAMBDA { return reader.at(origin + offset); });
+      }
+      count = 0;
+    }
+  };
+
+  // Fills the patches of `count` positions: a row for each channel and tap.
+  static void gather(const Geometry& g, const Reader<T>& reader, i64 position, i64 count,
+                     i64 origin, i64 channels, T* to) {
+    Pieces pieces;
+    i64 rows[kPanel / lanes], columns[kPanel / lanes];
+    for (i64 i = 0; i < count; i += lanes)
+      rows[i / lanes] = (position + i) / g.out_width,
+      columns[i / lanes] = (position + i) % g.out_width;
+    for (i64 down = 0, slot = 0; down < g.taps_down; ++down)
+      for (i64 across = 0; across < g.taps_across; ++across, slot += kPanel)
+        for (i64 i = 0; i < count; i += lanes) {
+          if (pieces.count + lanes > Pieces::kMost) pieces.flush(g, reader, origin, channels, to);
+          pieces.add(g, reader, rows[i / lanes], columns[i / lanes], min(lanes, count - i), down,
+                     across, slot + i);
+        }
+    pieces.flush(g, reader, origin, channels, to);
   }
 
   static FusedPlan plan(const FusedJob* job) {
@@ -145,11 +184,8 @@ template <class T> struct Convolution {
       for (i64 done = 0; done < b.inputs; done += b.channels) {
         const i64 channels = min(b.channels, b.inputs - done);
         const i64 origin = (image * g.channels + group * b.inputs + done) * g.plane();
-        for (i64 i = 0; i < step.n; i += lanes)
-          for (i64 down = 0, tap = 0; down < g.taps_down; ++down)
-            for (i64 across = 0; across < g.taps_across; ++across, ++tap)
-              gather(g, reader, first + i, down, across, origin, channels * step.batch,
-                     reinterpret_cast<T*>(scratch) + tap * kPanel + i);
+        gather(g, reader, first, step.n, origin, channels * step.batch,
+               reinterpret_cast<T*>(scratch));
         step.k = channels * g.taps();
         products->multiply(&step);
         step.a.data += step.k * size, step.accumulate = true;
