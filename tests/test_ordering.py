@@ -64,7 +64,7 @@ def test_every_axis_and_layout(dtype):
 @pytest.mark.cpu_only
 @pytest.mark.parametrize("dtype", ["int16", "float32", "float64"])
 def test_every_size_of_network(dtype):
-    for size in [*range(1, 70), *(2**bits + off for bits in range(7, 14) for off in (-1, 0, 1))]:
+    for size in [*range(1, 70), *(2**bits + off for bits in range(7, 16) for off in (-1, 0, 1))]:
         check(
             any_bits(dtype, (19 if size < 70 and size % 2 else 2, size), size),
             ks=(1, size // 9, size),
@@ -86,6 +86,7 @@ SPREADS = {
     "few": lambda rng, size: rng.integers(0, 3, size) * 1e6,
     "powers": lambda rng, size: 2.0 ** rng.integers(0, 31, size) - rng.integers(0, 2, size) - 1,
     "clustered": clustered,
+    "countable": lambda rng, size: rng.integers(-20_000, 20_000, size) // 3 * 3,
 }
 
 
@@ -97,6 +98,14 @@ def test_long_lines_at_several_thread_counts(dtype, spread, restore_threads):
     for threads in (1, 2, 5):
         tx.set_num_threads(threads)
         check(array, ks=(5, 3000))
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint8", "uint16", "float16", "bfloat16"])
+def test_long_lines_of_narrow_elements(dtype, restore_threads):
+    for threads, size in ((1, 700), (1, 9000), (3, 170_001)):
+        tx.set_num_threads(threads)
+        check(any_bits(dtype, size), ks=(size // 2,))
 
 
 def test_selection_over_several_rounds():

@@ -193,6 +193,19 @@ def test_matmul_of_several_blocks(m, k, n, dtype):
     check_product(np.random.default_rng(m), (m, k), (k, n), dtype)
 
 
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.each_device(share=0.2)
+def test_stacks_of_small_matrices(dtype):
+    rng = np.random.default_rng(0)
+    for left, right in [
+        ((50, 3, 3), (50, 3, 3)),
+        ((5, 1, 2, 12), (7, 12, 1)),
+        ((40, 4, 1), (1, 5)),
+    ]:
+        for _ in range(4):
+            check_product(rng, left, right, dtype)
+
+
 @pytest.mark.parametrize("layout", ["rows", "columns", "narrow", "gapped"])
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.each_device(share=0.4)

@@ -10,12 +10,12 @@ from .._runtime.layout cimport View, append_axis
 from .chain cimport prepare_chain
 from .kernels cimport FusedKernel, FusedPlan, fused_kernel
 from .map cimport run_iota, run_map
-from .matmul cimport run_matmul
 from .memory cimport allocate as allocate_block, release as release_block
 from .ordering cimport run_search, run_sort
 from .picking cimport run_compact, run_gather, run_scatter
 from .reduce cimport run_reduce
 from .scan cimport run_scan
+from .stacks cimport run_products
 from .threads cimport run
 
 from .._runtime.device import register_host
@@ -64,7 +64,7 @@ cdef class CpuBackend(Backend):
         return run_scan(scanner, views, axis)
 
     cdef int matmul(self, int semiring, int dtype, const View* views) except -1:
-        return run_matmul(semiring, dtype, views)
+        return run_products(semiring, dtype, views)
 
     cdef int sort(self, const Sorting* sorting) except -1:
         return run_sort(sorting)

@@ -104,6 +104,8 @@ cdef void choose_tiles(Job* job, int64_t size, int widest, bint direct, int thre
         if job.flat or height < 16:
             area //= 16
         area = min(area, max(4096, size // (2 * threads)))
+        if width <= CROSSING_WIDTH:  # threads that share a row would share cache lines
+            height = min(height, max(32, area // width & -32))
         width = min(width, round_up(area // height, 64))
     else:
         down = last - 1
@@ -188,7 +190,8 @@ cdef int run_tiled(const MapKernel* kernel, bint copies, const View* views, int 
         widest = max(widest, job.channels[i].itemsize, job.channels[i].kernel_itemsize)
         traffic += min(magnitude(stride), 2 * job.channels[i].itemsize)
 
-    cdef double nanoseconds = 0.01 * size * traffic * (job.kernel.effort + 2 * (not direct))
+    cdef int effort = job.kernel.effort + (0 if direct else 1 if copies else 2)
+    cdef double nanoseconds = 0.01 * size * traffic * effort
     choose_tiles(&job, size, widest, direct, threads_for(nanoseconds))
     job.stream = not in_place and <double>size * traffic > streaming_bytes
     job.only_moves = (

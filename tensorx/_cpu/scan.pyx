@@ -9,7 +9,7 @@ from libc.stdint cimport int64_t
 from libc.string cimport memset
 
 from .._runtime.layout cimport axis_bit
-from .._runtime.plan cimport Axis, distance, make_plan
+from .._runtime.plan cimport Axis, Plan, distance, make_plan
 from .kernels cimport ScanKernel, Tile, scan_kernel
 from .memory cimport allocate, release
 from .threads cimport ceil_divide, round_up, run, threads_for
@@ -23,6 +23,7 @@ cdef enum:
     FEW_LINES = 4  # fewer are scanned one by one
     STAGED_AREA = 2048
     CROSSED_WIDTH = 16
+    LEAST_BAND_BYTES = 2048  # of a row for one thread, or prefetchers take the next one's lines
     STRETCH = 1024 + 16  # not a power of two, so that stretches fall in different cache sets
     STRETCH_GROUP = 64  # states are addressed in such groups
 
@@ -164,6 +165,16 @@ cdef int scan_long_lines(const Job* whole) except -1:
     return 0
 
 
+cdef int choose_lanes(const Plan* lines, int64_t stride, int64_t length) noexcept:
+    """The longest axis, unless a few interleaved lines lie along memory as complex parts do."""
+    cdef int longest = longest_axis(lines, lines.ndim)
+    cdef bint interleaved = (
+        distance(innermost(lines).strides[INPUT]) < distance(stride)
+        < distance(lines.axes[longest].strides[INPUT])
+    )
+    return lines.ndim - 1 if interleaved and length >= 32 else longest
+
+
 cdef int run_scan(int scanner, const View* views, int axis) except -1:
     cdef Job job
     cdef int64_t width, lines = make_plan(&job.lines.plan, views, 2, ~axis_bit(axis), INPUT, 1)
@@ -172,7 +183,7 @@ cdef int run_scan(int scanner, const View* views, int axis) except -1:
     if lines == 0 or job.length == 0:
         return 0
     if innermost(&job.lines.plan).size < 2 * FEW_LINES:
-        k = longest_axis(&job.lines.plan, k + 1)
+        k = choose_lanes(&job.lines.plan, views[INPUT].strides[axis], job.length)
     cdef const Axis* across = &job.lines.plan.axes[k]
     job.kernel = scan_kernel(scanner, views[OUT].dtype)
     job.channels[OUT] = channel_out(views[OUT].dtype, job.kernel.dtype)
@@ -188,13 +199,15 @@ cdef int run_scan(int scanner, const View* views, int axis) except -1:
     job.buffer = buffer_bytes(1, STAGED_AREA, widest)
 
     cdef double nanoseconds = 0.1 * lines * job.length * widest
-    if across.size < FEW_LINES and job.kernel.carry and job.length >= CROSSED_WIDTH * STRETCH:
+    cdef bint few = across.size < FEW_LINES and lines < 4 * FEW_LINES
+    if few and job.kernel.carry and job.length >= CROSSED_WIDTH * STRETCH:
         cut(&job.lines, -1, 1, k, 1)
         return scan_long_lines(&job)
     if distance(job.tiles[INPUT].row) < distance(job.tiles[INPUT].column):
         width = max(<int64_t>CROSSED_WIDTH, min(STAGED_AREA // job.length & -16, 512))
     else:
-        width = min(round_up(ceil_divide(across.size, threads_for(nanoseconds)), 16), 1024)
+        width = ceil_divide(across.size, threads_for(nanoseconds))
+        width = min(round_up(max(width, LEAST_BAND_BYTES // widest), 16), 1024)
     cut(&job.lines, -1, 1, k, width)
     cdef int64_t states = round_up(job.lines.width, 64) * job.kernel.state_size
     return run(scan_lines, &job, job.lines.count, nanoseconds, 3 * job.buffer + states)

@@ -37,8 +37,8 @@ cdef enum:
 
 cdef struct Member:
     int64_t next, end  # what is left of its share
-    double pace  # seconds a task
-    char apart[104]  # from its neighbours' cache lines
+    double busy, pace  # seconds in all, and a task
+    char apart[96]  # from its neighbours' cache lines
 
 
 cdef struct Team:
@@ -51,6 +51,7 @@ cdef struct Team:
     int64_t scratch_bytes
     int leader_core
     int64_t started  # workers
+    double overhead  # seconds in which even the busiest thread did not work
 
 
 HAS_OPENMP = kHasOpenMP
@@ -66,6 +67,11 @@ cdef Member members[MAX_THREADS]  # for the one job that has the pool
 cdef double MOST_CREDIT = 0.03, SHORTEST_PAUSE = 0.02, LONGEST_PAUSE = 1.0
 cdef double credit = MOST_CREDIT, pause = SHORTEST_PAUSE, alone_until = 0
 
+# What starting and joining a team costs depends on the machine, and on where the threads are placed.
+# So the least work that is worth a team follows the median of that cost.
+cdef double WORK_PER_OVERHEAD = 3, MOST_SERIAL_NANOSECONDS = 30_000
+cdef double team_nanoseconds = SERIAL_NANOSECONDS
+
 
 cdef inline double now() noexcept nogil:
     cdef timespec time
@@ -80,6 +86,12 @@ cdef void settle_account(double saved) noexcept:
         pause = SHORTEST_PAUSE
     elif credit < 0:
         credit, alone_until, pause = MOST_CREDIT / 10, now() + pause, min(2 * pause, LONGEST_PAUSE)
+
+
+cdef void note_overhead(double seconds) noexcept:
+    global team_nanoseconds
+    team_nanoseconds *= 1.05 if WORK_PER_OVERHEAD * 1e9 * seconds > team_nanoseconds else 1 / 1.05
+    team_nanoseconds = min(max(team_nanoseconds, SERIAL_NANOSECONDS), MOST_SERIAL_NANOSECONDS)
 
 
 cpdef int get_num_threads() noexcept:
@@ -100,9 +112,9 @@ def set_num_threads(count):
 
 
 cdef int threads_for(double nanoseconds) noexcept:
-    if nanoseconds < SERIAL_NANOSECONDS or pool_busy:
+    if nanoseconds < team_nanoseconds or pool_busy:
         return 1
-    cdef int threads = <int>min(<double>get_num_threads(), 2 * nanoseconds / SERIAL_NANOSECONDS)
+    cdef int threads = <int>min(<double>get_num_threads(), 2 * nanoseconds / team_nanoseconds)
     return 1 if threads > 1 and now() < alone_until else threads
 
 
@@ -123,7 +135,8 @@ cdef void take_tasks(Team* team, int thread) noexcept nogil:
                 break
             team.work(team.job, begin, end, scratch)
             done += end - begin
-    own.pace = (now() - began) / done if done else INFINITY
+    own.busy = now() - began
+    own.pace = own.busy / done if done else INFINITY
 
 
 cdef void take_part(Team* team, int thread) noexcept nogil:
@@ -138,7 +151,7 @@ cdef void take_part(Team* team, int thread) noexcept nogil:
 
 cdef double run_team(Team* team, int64_t tasks) noexcept nogil:
     """Returns the seconds saved, taking the quickest thread's pace as that of working alone."""
-    cdef double started = now(), quickest = INFINITY
+    cdef double started = now(), quickest = INFINITY, busiest = 0
     cdef int thread
     for thread in range(team.threads):
         team.members[thread].next = share(tasks, thread, team.threads)
@@ -147,14 +160,16 @@ cdef double run_team(Team* team, int64_t tasks) noexcept nogil:
         take_part(team, thread)
     for thread in range(team.threads):
         quickest = min(quickest, team.members[thread].pace)
-    return quickest * tasks - (now() - started)
+        busiest = max(busiest, team.members[thread].busy)
+    team.overhead = now() - started - busiest
+    return quickest * tasks - busiest - team.overhead
 
 
 cdef int run(
     Work work, const void* job, int64_t tasks, double nanoseconds, int64_t scratch_bytes
 ) except -1:
     """Do all tasks of a job that would take one thread about `nanoseconds`."""
-    global pool_busy
+    global pool_busy, team_nanoseconds
     cdef int threads = min(threads_for(nanoseconds), max(tasks, 1))
     cdef double saved
     cdef int64_t grains
@@ -165,16 +180,19 @@ cdef int run(
         grains = <int64_t>max(1.0, min(nanoseconds / threads / GRAIN_NANOSECONDS, 64.0))
         team = Team(
             work, job, &members[0], threads, 4 if grains > 1 else 1,
-            ceil_divide(tasks, threads * grains), scratch, scratch_bytes, current_core(), 0,
+            ceil_divide(tasks, threads * grains), scratch, scratch_bytes, current_core(), 0, 0,
         )
         pool_busy = True
         with nogil:
             saved = run_team(&team, tasks)
         pool_busy = False
         settle_account(saved)
+        note_overhead(team.overhead)
     elif nanoseconds < SERIAL_NANOSECONDS:
         work(job, 0, tasks, scratch)
     else:
+        if nanoseconds < team_nanoseconds:
+            team_nanoseconds *= 0.998  # so that a team is tried again now and then
         with nogil:
             work(job, 0, tasks, scratch)
     if scratch:

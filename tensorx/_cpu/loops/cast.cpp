@@ -41,7 +41,8 @@ void cast_body(char* out, const char* const* inputs, const int64_t* steps, int64
     ahead += ahead_step;
     if constexpr (HalfWidth<To>) {
       alignas(64) float wide[n];
-      if constexpr (sizeof(From) <= 2 || Float32<From>) {
+      // An integer that a float rounds is beyond the range of float16 anyway.
+      if constexpr (sizeof(From) <= 2 || Float32<From> || (Integer<From> && kSame<To, Half>)) {
         cast_block<float, From, n>(wide, from);
       } else {
         const From* items = reinterpret_cast<const From*>(from);

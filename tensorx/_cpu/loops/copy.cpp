@@ -201,6 +201,10 @@ template <class T> void copy_sized(Tile to, Tile from, i64 rows, i64 columns) {
         return;
       if (try_gather<T>(to, from, rows, columns)) return;
     }
+  } else if (to.column == size && from.row == size && rows >= 4) {
+    // A line of the cache at a time on both sides, since rows may evict one another.
+    for (; columns > 4; columns -= 4, to.data += 4 * size, from.data += 4 * from.column)
+      copy_elements<T>(to, from, rows, 4);
   }
   if (columns < 8 && rows > columns) flip();
   copy_elements<T>(to, from, rows, columns);

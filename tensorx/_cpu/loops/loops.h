@@ -97,7 +97,7 @@ struct SortTeam {
               int64_t elements);
 };
 
-inline constexpr int64_t kWorkbenchBytes = 448 << 10;
+inline constexpr int64_t kWorkbenchBytes = 672 << 10;
 
 // Writes the first `kept` of a line's sorted elements, and their positions. Either may be null.
 struct SortJob {

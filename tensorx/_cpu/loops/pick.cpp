@@ -143,15 +143,16 @@ template <class T, bool positions> void compact_sized(const CompactJob job) {
     u64 bits = true_bits(job.mask + start, job.end - start);
     if (__builtin_popcountll(bits) > full - out) break;
 #if defined(__AVX512F__)
-    if constexpr (sizeof(T) == 4 || sizeof(T) == 8) {
-      using V = Vec<T>;
+    if constexpr (sizeof(T) <= 8) {
+      using V = Vec<Choose<sizeof(T) == 8, u64, u32>>;
       if (full - out >= 64 && job.end - start >= 64 && __builtin_popcountll(bits) > 4) {
         TX_UNROLL for (int i = 0; i < 64; i += kLanes<V>, bits >>= kLanes<V>) {
-          const auto x = bit_cast<__m512i>(positions ? lane_numbers<V>() + T(start + i)
-                                                     : load<V>(source + start + i));
+          const auto x = bit_cast<__m512i>(positions
+                                               ? lane_numbers<V>() + Lane<V>(start + i)
+                                               : load_as<V, T>((const char*)(source + start + i)));
           // Merged into x, because the zeroing form waits for its destination on some processors.
-          store(out, sizeof(T) == 4 ? _mm512_mask_compress_epi32(x, bits, x)
-                                    : _mm512_mask_compress_epi64(x, bits, x));
+          store(out, narrow<T>(bit_cast<V>(sizeof(T) < 8 ? _mm512_mask_compress_epi32(x, bits, x)
+                                                         : _mm512_mask_compress_epi64(x, bits, x))));
           out += __builtin_popcount(bits & ((1 << kLanes<V>) - 1));
         }
         continue;

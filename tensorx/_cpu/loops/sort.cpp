@@ -25,16 +25,6 @@ template <class V, class F> TX_FN void by_vectors(i64 begin, i64 end, F f) {
   if (begin < end) f(begin, end - begin);
 }
 
-// The first place from `begin` at which `holds` is false; it is true of a prefix.
-template <class F> TX_FN i64 prefix_end(i64 begin, i64 end, F holds) {
-  while (begin < end) {
-    const i64 middle = begin + (end - begin) / 2;
-    if (holds(middle)) begin = middle + 1;
-    else end = middle;
-  }
-  return begin;
-}
-
 // Keys forget the signs of zeros and the bits of NaNs, so those are copied again, in their order.
 template <class T> void restore_ties(RawBits<T>* values, Keys<T> keys, i64 size, KeyOf<T> tie) {
   const Keys<T> sorted = {values, keys.flip};
@@ -158,7 +148,6 @@ template <class T> void sort_line(const SortJob* given, SortTeam team) {
 
   Ranking<T> ranking = {keys, bit_width(job.length), u64(kSignBits<T>)};
   i64* words = (i64*)job.words;
-  int bits = 8 * sizeof(T);
   if (const i64 room = job.candidates) {
     crew.split(job.length, [&](int part, i64 begin, i64 end) {
       crew.bench(part).found = select_best(crew.alone(part), ranking, words + 2 * room * part, room,
@@ -167,15 +156,16 @@ template <class T> void sort_line(const SortJob* given, SortTeam team) {
     i64 count = crew.bench(0).found;
     for (int part = 1; part < team.parts; count += crew.bench(part++).found)
       memmove(words + count, words + 2 * room * part, crew.bench(part).found * sizeof(i64));
-    if (team.parts > 1) ranking.sort_again(crew.alone(0), words, words + count, count, bits);
+    if (team.parts > 1)
+      ranking.sort_again(crew.alone(0), words, words + count, count, 8 * sizeof(T));
   } else {
-    if constexpr (sizeof(T) == 8) {
-      const auto range = crew.range(job.length, keys);
-      ranking.least = range.least, bits = bit_width(range.greatest - ranking.least);
-    }
+    const auto range = crew.range(job.length, keys);
+    const u64 least = ranking.least = range.least, span = range.greatest - least;
     i64* const spare = words;
     words = job.kept == job.length ? (i64*)job.indices : spare + job.length;
-    ranking.sort(crew, words, spare, job.length, bits, [](i64 i) { return i; });
+    if (suits_counting(span, job.length))
+      rank_by_counting(crew, words, job.length, span + 1, [=](i64 i) { return keys(i) - least; });
+    else ranking.sort(crew, words, spare, job.length, bit_width(span), [](i64 i) { return i; });
   }
   crew.split(job.kept, [=](int, i64 begin, i64 end) {
     const i64 mask = (1ll << ranking.position_bits) - 1;

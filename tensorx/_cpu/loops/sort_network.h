@@ -11,8 +11,7 @@
 
 TX_BEGIN
 
-inline constexpr int kNetworkVectors = 256;
-template <class W> inline constexpr i64 kNetworkSize = kNetworkVectors * kLanes<Vec<W>>;
+inline constexpr int kNetworkVectors = 2048;
 
 namespace network {
 

@@ -1,56 +1,16 @@
 // Sorts any number of integers: splits them by their leading bits until the network can take over.
 #pragma once
 
-#include "sort_network.h"
+#include "sort_counting.h"
 
 TX_BEGIN
 
-inline constexpr int kMostBinBits = 16, kMostBuckets = 1024;
-
-// A thread's own memory.
-struct alignas(64) Workbench {
-  char network[2 * kNetworkVectors * kVectorBytes];
-  u32 counts[1 << kMostBinBits];
-  u16 bucket_of[1 << kMostBinBits];
-  i64 next[kMostBuckets + 2];  // where its next word for each bucket goes
-  i64 least, greatest, begin, end, found;  // of its share
-  bool flag;
-};
-static_assert(sizeof(Workbench) <= kWorkbenchBytes);
-
-// The threads that share one line.
-struct Crew {
-  SortTeam team;
-  char* benches;
-
-  Workbench& bench(int part) const { return *(Workbench*)(benches + part * kWorkbenchBytes); }
-  Crew alone(int part) const { return {{1, nullptr}, (char*)&bench(part)}; }
-  i64 share(i64 size, int part) const { return (unsigned __int128)size * part / team.parts; }
-
-  // Calls f(part, begin, end) for each share of `size` elements.
-  template <class F> void split(i64 size, F f) const {
-    if (team.parts == 1) return f(0, 0, size);
-    const auto each = [&](int part) { f(part, share(size, part), share(size, part + 1)); };
-    const auto work = [](const void* job, int64_t begin, int64_t end, char*) noexcept {
-      for (; begin < end; ++begin) (*static_cast<decltype(&each)>(job))(begin);
-    };
-    team.run(work, &each, team.parts, size);
-  }
-
-  struct Range { i64 least, greatest; };
-
-  template <class At> Range range(i64 size, At at) const {
-    split(size, [&](int part, i64 begin, i64 end) {
-      auto least = highest<decltype(at(0))>(), greatest = lowest<decltype(at(0))>();
-      for (i64 i = begin; i < end; ++i) least = min(least, at(i)), greatest = max(greatest, at(i));
-      bench(part).least = least, bench(part).greatest = greatest;
-    });
-    Range all = {bench(0).least, bench(0).greatest};
-    for (int part = 1; part < team.parts; ++part)
-      all = {min(all.least, bench(part).least), max(all.greatest, bench(part).greatest)};
-    return all;
-  }
-};
+// The network is at its best within the first cache. With many lanes, it beats a partition for
+// some way beyond that.
+template <class W> inline constexpr i64 kBucketSize = 256 * kLanes<Vec<W>>;
+template <class W> inline constexpr i64 kNetworkSize =
+    kBucketSize<W> * (kLanes<Vec<W>> == 16 ? 8 : kLanes<Vec<W>> == 8 ? 2 : 1);
+static_assert(kNetworkSize<i32> <= kNetworkVectors * kLanes<Vec<i32>>);
 
 TX_FN int bit_width(u64 x) { return x ? 64 - __builtin_clzll(x) : 0; }
 
@@ -67,20 +27,15 @@ template <class W> bool is_sorted(const W* words, i64 size) {
 // Moves the words into buckets in rising order, and returns how many. Bins are fine, and are then
 // grouped, so that the buckets are even however the values are spread.
 template <class W>
-int partition(const Crew& crew, W* __restrict to, const W* from, i64 size, i64* starts) {
-  const auto range = crew.range(size, [=](i64 i) { return from[i]; });
-  const u64 least = range.least, span = range.greatest - least;
+int partition(const Crew& crew, W* __restrict to, const W* from, i64 size, u64 least, u64 span,
+              i64* starts) {
   const int shift = max(0, bit_width(span) - min(kMostBinBits, bit_width(size) - 4));
   const int bins = (span >> shift) + 1, parts = crew.team.parts;
   const auto bin_of = [=](W word) { return (word - least) >> shift; };
-  crew.split(size, [&](int part, i64 begin, i64 end) {
-    u32* const __restrict counts = crew.bench(part).counts;
-    memset(counts, 0, bins * sizeof(u32));
-    for (i64 i = begin; i < end; ++i) ++counts[bin_of(from[i])];
-  });
+  crew.count(size, bins, [=](i64 i) { return bin_of(from[i]); });
 
   // Two neighbours together exceed `room`, which bounds the number of buckets.
-  const i64 room = max(kNetworkSize<W>, 2 * size / kMostBuckets + 1);
+  const i64 room = max(kBucketSize<W>, 2 * size / kMostBuckets + 1);
   u16* const bucket_of = crew.bench(0).bucket_of;
   int buckets = 0;
   starts[0] = 0;
@@ -116,9 +71,14 @@ template <class W> void sort_words(const Crew& crew, W* to, W* from, W* spare, i
     if (to != from) memcpy(to, from, size * sizeof(W));
     return;
   }
-  if (size <= kNetworkSize<W>) return sort_by_network(to, from, size, crew.bench(0).network);
+  const auto by_network = [&] { sort_by_network(to, from, size, crew.bench(0).network); };
+  if (size <= kBucketSize<W>) return by_network();
+  const auto range = crew.range(size, [=](i64 i) { return from[i]; });
+  const u64 least = range.least, span = range.greatest - least;
+  if (suits_counting(span, size)) return sort_by_counting<W>(crew, to, from, size, least, span + 1);
+  if (size <= kNetworkSize<W>) return by_network();
   i64 starts[kMostBuckets + 3];
-  const int buckets = partition(crew, spare, from, size, starts);
+  const int buckets = partition(crew, spare, from, size, least, span, starts);
   const auto sort_bucket = [&](const Crew& sorters, int bucket) {
     const i64 start = starts[bucket];
     sort_words(sorters, to + start, spare + start, from + start, starts[bucket + 1] - start);
