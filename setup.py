@@ -4,10 +4,10 @@ TENSORX_OPENMP=0 builds without threads, and TENSORX_BUILD_JOBS limits the paral
 """
 
 import os
-import platform
 import re
 import subprocess
 import sys
+import sysconfig
 import tempfile
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -37,7 +37,7 @@ AVX2 = ["-mavx2", "-mfma", "-mf16c", "-mbmi2"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
 INSTRUCTION_SETS = (
     {"baseline": ["-msse4.2"], "avx2": AVX2, "avx512": AVX512}
-    if platform.machine() in ("x86_64", "AMD64")
+    if sysconfig.get_platform().endswith(("x86_64", "amd64"))
     else {"baseline": []}
 )
 CYTHON_DIRECTIVES = "boundscheck=False,wraparound=False,cdivision=True,binding=True"

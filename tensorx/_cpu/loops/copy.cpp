@@ -92,39 +92,60 @@ template <class V> TX_FN V load_pieces(const char* from, i64 stride) {
 #endif
 }
 
-// Transposes squares that are a whole V wide, or 128 bits wide and as many at once as V holds.
-// Rows of `from` are adjacent.
-template <class V, int side> void transpose(Tile to, Tile from, i64 rows, i64 columns) {
-  static constexpr int size = sizeof(Lane<V>), lanes = kLanes<V>;
+// Reads `side` elements from each of V's worth of lines, and gives them transposed. That is one
+// square a whole V wide, or as many squares 128 bits wide as V holds.
+template <int side, class V> TX_FN void read_transposed(V* x, const char* source, i64 stride) {
+  static constexpr int lanes = kLanes<V>;
+  V y[side];
+  TX_UNROLL for (int i = 0; i < side; ++i)
+    x[i] = side == lanes ? load<V>(source + i * stride)
+                         : load_pieces<V>(source + i * stride, side * stride);
+  TX_UNROLL for (int round = 1; round < side; round *= 2) {
+    TX_UNROLL for (int i = 0; i < side / 2; ++i) {
+      y[2 * i] = shuffle<lanes>(x[i], x[i + side / 2], [](int j) {
+        return j / side * side + j % side / 2 + j % 2 * lanes;
+      });
+      y[2 * i + 1] = shuffle<lanes>(x[i], x[i + side / 2], [](int j) {
+        return j / side * side + side / 2 + j % side / 2 + j % 2 * lanes;
+      });
+    }
+    TX_UNROLL for (int i = 0; i < side; ++i) x[i] = y[i];
+  }
+}
+
+// Rows of `from` are adjacent. With `by_lines`, both sides move in whole cache lines even if V is
+// narrower, because lines a power of two apart would evict each other between their pieces.
+template <class V, int side, bool by_lines = false>
+void transpose(Tile to, Tile from, i64 rows, i64 columns) {
+  static constexpr int size = sizeof(Lane<V>), vectors = by_lines ? 64 / sizeof(V) : 1;
+  static constexpr int width = vectors * kLanes<V>, height = by_lines ? width : side;
   // There are too many short streams for the processor to foresee. A narrow tile is followed by
   // its continuation, and in a wide one the next lines come next.
-  const i64 read_ahead = columns <= lanes ? rows * size : lanes * from.column;
-  const i64 write_ahead = rows <= lanes ? columns * size : 64;
-  cover(columns, lanes, [&](i64 column) TX_LAMBDA {
-    cover(rows, side, [&](i64 row) TX_LAMBDA {
+  const i64 read_ahead = columns <= width ? rows * size : width * from.column;
+  const i64 write_ahead = rows <= width ? columns * size : 64;
+  cover(columns, width, [&](i64 column) TX_LAMBDA {
+    cover(rows, height, [&](i64 row) TX_LAMBDA {
       const char* source = from.data + column * from.column + row * size;
+      i64 stride = from.column;
       if (row * size % 64 == 0)
-        TX_UNROLL for (int i = 0; i < lanes; ++i)
-          __builtin_prefetch(source + i * from.column + read_ahead, 0, 2);
-      V x[side], y[side];
-      TX_UNROLL for (int i = 0; i < side; ++i)
-        x[i] = side == lanes ? load<V>(source + i * from.column)
-                             : load_pieces<V>(source + i * from.column, side * from.column);
-      TX_UNROLL for (int round = 1; round < side; round *= 2) {
-        TX_UNROLL for (int i = 0; i < side / 2; ++i) {
-          y[2 * i] = shuffle<lanes>(x[i], x[i + side / 2], [](int j) {
-            return j / side * side + j % side / 2 + j % 2 * lanes;
-          });
-          y[2 * i + 1] = shuffle<lanes>(x[i], x[i + side / 2], [](int j) {
-            return j / side * side + side / 2 + j % side / 2 + j % 2 * lanes;
-          });
-        }
-        TX_UNROLL for (int i = 0; i < side; ++i) x[i] = y[i];
+        TX_UNROLL for (int i = 0; i < width; ++i)
+          __builtin_prefetch(source + i * stride + read_ahead, 0, 2);
+      V lines[width][vectors];
+      if constexpr (vectors > 1) {
+        _Pragma("GCC unroll 2") for (int i = 0; i < width; ++i)
+          TX_UNROLL for (int v = 0; v < vectors; ++v)
+            lines[i][v] = opaque(load<V>(source + i * stride + v * sizeof(V)));
+        source = reinterpret_cast<const char*>(lines), stride = 64;
       }
-      TX_UNROLL for (int i = 0; i < side; ++i) {
-        char* target = to.data + (row + i) * to.row + column * size;
-        store(target, x[i]);
-        __builtin_prefetch(target + write_ahead, 1, 2);
+      for (int top = 0; top < height; top += side) {
+        V x[vectors][side];
+        TX_UNROLL for (int v = 0; v < vectors; ++v)
+          read_transposed<side>(x[v], source + v * kLanes<V> * stride + top * size, stride);
+        TX_UNROLL for (int i = 0; i < side; ++i) {
+          char* target = to.data + (row + top + i) * to.row + column * size;
+          TX_UNROLL for (int v = 0; v < vectors; ++v) store(target + v * sizeof(V), x[v][i]);
+          __builtin_prefetch(target + write_ahead, 1, 2);
+        }
       }
     });
   });
@@ -136,10 +157,11 @@ template <class T> bool try_transpose(Tile to, Tile from, i64 rows, i64 columns)
   if (try_regroup<T, false>(to, from, rows, columns)) return true;
   if (try_regroup<T, true>(flipped(to), flipped(from), columns, rows)) return true;
   if (rows < side || columns < side) return false;
-  if constexpr (kVectorBytes == 64 && sizeof(T) >= 4) {
-    // Whole cache lines, because rows a power of two apart would evict each other between pieces.
-    if (rows >= kLanes<Wide> && columns >= kLanes<Wide>)
-      return transpose<Wide, kLanes<Wide>>(to, from, rows, columns), true;
+  if constexpr (sizeof(T) >= 4) {
+    constexpr int square = kVectorBytes == 64 ? kLanes<Wide> : side;
+    const bool pays = kVectorBytes == 64 || to.row % 512 == 0 || from.column % 512 == 0;
+    if (pays && rows * sizeof(T) >= 64 && columns * sizeof(T) >= 64)
+      return transpose<Wide, square, true>(to, from, rows, columns), true;
   }
   if (columns >= kLanes<Wide>) transpose<Wide, side>(to, from, rows, columns);
   else transpose<Vec<T, side>, side>(to, from, rows, columns);
