@@ -1,4 +1,4 @@
-"""Speed against size, from a few elements to main memory, for tensorx and its peers."""
+"""Speed against size, from one element to main memory, beside the peers and the limits."""
 
 import math
 import sys
@@ -12,9 +12,15 @@ from tensorx._cli.exits import exit_status
 from tensorx._cli.figures import COLOURS, MARKERS
 from tensorx._cli.formatting import machine_line
 
-OPERATIONS = ["elementwise/add", "elementwise/exp", "reduce/sum"]
-SIZES = [str(4**power) for power in range(3, 13)]
-COLUMNS = 3
+OPERATIONS = [
+    *("elementwise/add", "add.transposed", "add.strided", "elementwise/exp"),
+    *("reduce/sum", "sum.columns", "var.rows", "cumsum.rows"),
+    *("arrange/sort", "mask", "matmul/matmul", "matmul.vector"),
+]
+# Squares of powers of two, and of odd numbers between them.
+SIZES = [str(side**2) for side in (1, 4, 11, 32, 91, 128, 181, 256, 363, 512, 1024, 1449, 4096)]
+COLUMNS = 4
+MOST_PRODUCT = 1 << 22  # elements of a square matrix that is multiplied by another
 
 
 def plot(run: Run, path: Path) -> None:
@@ -31,6 +37,9 @@ def plot(run: Run, path: Path) -> None:
         for name in run.versions:
             speeds = [speed(row, name) for row in rows]
             panel.plot(sizes, speeds, label=name, c=COLOURS[name], marker=MARKERS[name], ms=4)
+        limits = [row.work / row.limit_seconds if row.limit_seconds else math.nan for row in rows]
+        if not all(map(math.isnan, limits)):
+            panel.plot(sizes, limits, label="measured limit", c="#999999", ls="--")
         panel.set(xscale="log", yscale="log", title=title, xlabel="elements")
         panel.set_ylabel(rows[0].case.group.unit or "calls/s")
         panel.grid(color="#ececec")
@@ -52,6 +61,8 @@ def main() -> int:
     parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the curves")
     options = parser.parse_args()
     cases = select_cases(options.op or OPERATIONS, options.dtype, options.size or SIZES, quick=True)
+    if not options.size:
+        cases = [c for c in cases if c.operation.name != "matmul" or c.size <= MOST_PRODUCT]
     if options.plot:
         figures.require_plottable(options.plot)
     run = measure(cases, Settings(options.peers, options.threads))

@@ -279,6 +279,7 @@ def test_a_damaged_run_is_refused_with_the_cause(tmp_path, old, new, message):
     ("script", "expected"),
     [
         ("size_sweep.py --op tiny/add --size 4 --peers none", "Results confirmed: 1 of 1"),
+        ("cliffs.py --op add.row --size 49 64 --dtype f32 f16 --factor 0", "4 cases"),
         ("thread_scaling.py --op tiny/add", "1 thread"),
         ("instruction_sets.py --op tiny/add", "baseline"),
         pytest.param(
