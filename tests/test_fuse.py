@@ -223,3 +223,22 @@ def test_higher_derivatives():
 
     tensors = operands("float64", (3, 4), (4,))
     assert_agree(gradients(slope(tx.fuse(f)), tensors), gradients(slope(f), tensors), False)
+
+
+def test_a_broadcast_that_needs_a_gradient_before_another_input():
+    def f(a, b):
+        return tx.broadcast_to(a, (2, 5)) * tx.broadcast_to(b, (2, 5)) + 1
+
+    tensors = operands("float64", (5,), (5,))
+    check(f, *(x.detach().requires_grad_() for x in tensors), exact=True)
+    check_gradients(f, *tensors)
+
+
+@pytest.mark.parametrize("width", [3, 5000])
+def test_empty_views_that_point_outside_their_memory(width):
+    def f(x, y):
+        return tx.flip(x) + x, x[:, width - 1 :] * 2, y * 2 + 1
+
+    tensors = operands("float64", (0, width), (4,))
+    check(f, *tensors, exact=True)
+    check_gradients(f, *tensors)

@@ -2,7 +2,9 @@
 
 import gc
 import weakref
+from collections import OrderedDict, deque
 from concurrent.futures import ThreadPoolExecutor
+from queue import SimpleQueue
 from types import SimpleNamespace
 
 import numpy as np
@@ -95,6 +97,7 @@ TRACED_ONCE = {
     "nested": lambda a, b: tx.fuse(lambda x: x * b + 1)(a * a),
     "views": changes_a_view,
     "residual": residual,
+    "detached in place": lambda a, b: (a * 2 + 1).detach().add_(b),
     "no_grad": partly_frozen,
 }
 
@@ -167,6 +170,78 @@ def test_captured_values_are_followed():
     assert model(x).tolist() == [13, 13]
 
 
+class Holder:
+    __slots__ = ("__dict__", "slot")
+    shared = 1
+
+    def __init__(self):
+        self.slot, self._hidden, self._rows = 1, 1, [1]
+        self.numbers, self.options, self.ordered, self.seen = [1], {}, OrderedDict(a=1), set()
+
+    @property
+    def hidden(self):
+        return self._hidden
+
+    def __iter__(self):
+        return iter(self._rows)
+
+
+CHANGES = {
+    "number in a list": (lambda h: h.numbers[0], lambda h: h.numbers.__setitem__(0, 2)),
+    "longer list": (lambda h: sum(h.numbers), lambda h: h.numbers.append(1)),
+    "new key": (lambda h: h.options.get("a", 1), lambda h: h.options.update(a=2)),
+    "ordered dict": (lambda h: h.ordered["a"], lambda h: h.ordered.update(a=2)),
+    "set": (lambda h: 1 + len(h.seen), lambda h: h.seen.add(0)),
+    "slot": (lambda h: h.slot, lambda h: setattr(h, "slot", 2)),
+    "property": (lambda h: h.hidden, lambda h: setattr(h, "_hidden", 2)),
+    "hidden class attribute": (lambda h: h.shared, lambda h: setattr(h, "shared", 2)),
+    "iteration": (sum, lambda h: setattr(h, "_rows", [2])),
+}
+
+
+@pytest.mark.parametrize(("read", "change"), CHANGES.values(), ids=CHANGES)
+def test_changes_to_captured_objects_are_followed(read, change):
+    holder, x = Holder(), tx.ones(())
+    fused, runs = counted(lambda x, h=holder: x * read(h) + 1)
+    assert [fused(x).item() for _ in range(2)] == [2, 2]
+    change(holder)
+    assert [fused(x).item() for _ in range(2)] == [3, 3] and len(runs) == 2
+
+
+def test_state_that_the_function_rebinds():
+    def run(wrap):
+        holder, total, past = Holder(), tx.zeros(2), deque()
+
+        @wrap
+        def step(x):
+            nonlocal total
+            if not hasattr(holder, "table"):
+                holder.table = tx.arange(2) + 1
+            total, holder.slot = total * 2 + x, holder.slot * x + 1
+            past.append(x * holder.options.setdefault("scale", x * 3))
+            return total + holder.table * holder.slot + sum(past)
+
+        return [step(tx.full(2, value)).tolist() for value in (1.0, 2.0, 3.0)]
+
+    assert run(tx.fuse) == run(lambda f: f)
+
+
+def test_a_change_to_a_list_argument_reaches_the_caller():
+    @tx.fuse
+    def update(values):
+        values[0] = values[0] * 2 + 1
+
+    values = [tx.ones(1)]
+    update(values)
+    update(values)
+    assert values[0].tolist() == [7]
+
+
+def test_the_sign_of_a_numpy_zero_is_in_the_signature():
+    fused = tx.fuse(lambda x, zero: 1 / (x * zero))
+    assert [fused(tx.ones(()), np.float32(z)).item() for z in (0.0, -0.0)] == [np.inf, -np.inf]
+
+
 def test_what_cannot_be_traced_runs_plainly():
     class Double(tx.autograd.Function):
         forward = staticmethod(lambda _, x: x * 2)
@@ -219,14 +294,14 @@ def test_asking_for_a_value_is_an_error(read):
 def test_a_traced_tensor_looks_like_the_real_one(capsys):
     def f(x):
         print(repr(x * 2), isinstance(x, tx.Tensor), x.device, tx.result_type(x, 1j))
-        kept.append(x)
+        kept.put(x)
 
-    kept = []
+    kept = SimpleQueue()
     tx.fuse(f)(tx.ones(2))
     expected = "tensor(<traced>, shape=(2,), dtype=float32) True cpu complex64"
     assert capsys.readouterr().out.splitlines()[0] == expected
     with pytest.raises(RuntimeError, match="traced"):
-        kept[0] + 1
+        kept.get() + 1
 
 
 def test_errors_are_the_plain_function_s():

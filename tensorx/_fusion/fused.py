@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from .._runtime.tracing import Untraceable, ValueUnknown, is_listening
 from .calls import leaves
-from .captures import Link, find_links
+from .captures import Link, find_links, restorer
 from .program import Program
 from .signatures import signature, still_hold
 from .tracer import trace
@@ -26,11 +26,14 @@ def _traced(
 ) -> tuple[Program | None, list[Link]]:
     """Return no program if the function must run as usual, which raises its own errors too."""
     links = find_links(f, *leaves((arguments, options)))
+    restore = restorer(links)
     try:
         program = trace(f, arguments, options, tensors)
     except ValueUnknown:
+        restore()
         raise
     except (Untraceable, Exception):
+        restore()
         return None, []
     return program, [link for link in links if still_hold([link])]  # not those that f changes
 

@@ -113,7 +113,9 @@ def _lowered(recorder: Recorder, function: Function, tensors: Sequence[Tensor]) 
         outputs[node] = x
 
     passes = [_chain(group) for group in group_nodes(flow.nodes, set(outputs))]
-    buffers: dict[Node | int, int] = {given: given for given in range(len(tensors))}
+    # They need not be the first: the stand-in of a broadcast that needs a gradient is a copy.
+    given = [number for number, buffer in enumerate(recorder.buffers) if buffer.given]
+    buffers: dict[Node | int, int] = {number: place for place, number in enumerate(given)}
     for _, places in passes:
         for source, _ in places:
             buffers.setdefault(source, len(buffers))

@@ -62,6 +62,8 @@ cdef class Recorder(Backend):
             self.devices[real] = Device(real.type, real.index, self, real)
         view.data = self.reserve(span.high - span.low, view.data - span.low, False, True)
         cdef Storage storage = borrow(None, self.devices[real], &view)
+        if not size_of(&view):
+            storage.start = view.data
         cdef Array copy = new_array(&view, storage, x.readonly)
         if keeps_history and requires_grad(x):
             copy = watched(copy, False, "fuse")
@@ -75,10 +77,15 @@ cdef class Recorder(Backend):
     def window(self, Array x not None):
         """Return where a stand-in lies, or None for another tensor."""
         cdef View view
-        return self.window_at(&view) if look(x, &view).device.backend is self else None
+        cdef Storage storage = look(x, &view)
+        if storage.device.backend is not self:
+            return None
+        if not size_of(&view) and storage.start:  # an empty view may point outside its buffer
+            view.data = storage.start
+        return self.window_at(&view)
 
     cdef object window_at(self, const View* view):
-        cdef Py_ssize_t buffer = bisect_right(self.lows, <uintptr_t>view.data) - 1
+        cdef Py_ssize_t buffer = max(bisect_right(self.lows, <uintptr_t>view.data) - 1, 0)
         return Window(
             buffer, <int64_t>view.data - self.origins[buffer], dtype_of(view.dtype),
             shape_of(view), as_tuple(view.strides, view.ndim),
@@ -101,13 +108,13 @@ cdef class Recorder(Backend):
         self, int functor, int dtype, const View* views, int count, int constants=0
     ) except -1:
         cdef int i
+        if size_of(views) == 0:
+            return self.note(None)
         inputs = tuple([
             Constant(dtype_of(views[i].dtype), views[i].data[:itemsize(views[i].dtype)])
             if constants >> i & 1 else self.window_at(&views[i])
             for i in range(1, count)
         ])
-        if size_of(views) == 0:
-            return self.note(None)
         name = kernel_name(functor).decode()
         return self.note(Launch(name, dtype_of(dtype), self.window_at(views), inputs))
 

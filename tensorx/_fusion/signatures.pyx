@@ -3,6 +3,8 @@
 from cpython.bytes cimport PyBytes_FromStringAndSize
 from libc.stdint cimport int64_t
 
+from numbers import Complex
+
 from .._runtime.array cimport Array, check_open, recording
 from .._runtime.defaults cimport choose_device, default_dtype
 from .._runtime.dtypes cimport FLOATING
@@ -13,6 +15,7 @@ cdef enum:
     MOST_PARTS = 1 << 16  # of a key
 
 cdef object MISSING = object()
+LENGTH = object()  # the key of a link to its container's length
 
 
 cdef int add_layout(list key, Array x) except -1:
@@ -61,8 +64,10 @@ cdef int add_value(list key, list tensors, object value, int depth) except -1:
         key.append(len(value))
         for item in value:
             add_value(key, tensors, item, depth + 1)
+    elif value is None or isinstance(value, (int, str)):
+        key.append(value)
     else:  # 0.0 equals -0.0, and NaN nothing
-        key.append(repr(value) if isinstance(value, (float, complex)) else value)
+        key.append(repr(value) if isinstance(value, (float, Complex)) else value)
     return 0
 
 
@@ -83,12 +88,19 @@ def signature(tuple arguments not None, dict options not None):
 
 
 def still_hold(list links not None):
-    """Whether each (container, key, value) is as it was. A cell has no key."""
+    """Whether each (container, key, value) is as it was."""
+    cdef object length = LENGTH
     for container, key, value in links:
+        if key is length:
+            if len(container) != value:
+                return False
+            continue
         if type(container) is dict:
             found = (<dict>container).get(key, MISSING)
-        elif key is None:
-            found = getattr(container, "cell_contents", MISSING)
+        elif isinstance(container, dict):
+            found = dict.get(container, key, MISSING)
+        elif isinstance(key, str):  # a cell's contents, or a slot
+            found = getattr(container, key, MISSING)
         else:
             found = container[key] if key < len(container) else MISSING
         if found is not value:

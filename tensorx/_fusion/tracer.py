@@ -64,6 +64,11 @@ class Tracer:
             self.real[self.slots[id(x)].number] = x
         return self.slots[id(x)]
 
+    def _is_base(self, x: Any) -> bool:
+        """Return whether it is the first tensor on its buffer."""
+        slot = self.slots.get(id(x))
+        return slot is None or self.buffers.index(self.buffers[slot.number]) == slot.number
+
     def _attempt(self, call: Call) -> Any:
         """Run the call on stand-ins, and note what kind it is."""
         recorder, first = self.recorder, len(self.recorder.launches)
@@ -81,7 +86,9 @@ class Tracer:
             whole = all(
                 each and fills(each.out, recorder.buffers[each.out[0]]) for each in launches
             )
-            call.kind = Kind.CHAINED if whole else Kind.OTHER
+            # A view is made again after its chain, and a detached one would lose this history.
+            through_view = call.written and result.requires_grad and not self._is_base(result)
+            call.kind = Kind.CHAINED if whole and not through_view else Kind.OTHER
         return result
 
     def _rehearse(self, call: Call) -> Any:
@@ -149,11 +156,14 @@ class Tracer:
         arguments, options = mapped(
             lambda x: next(given) if isinstance(x, TensorBase) else x, (arguments, options)
         )
+        before = list(leaves((arguments, options)))
         set_listener(self)
         try:
             result = function(*arguments, **options)
         finally:
             set_listener(None)
+        if list(map(id, before)) != list(map(id, leaves((arguments, options)))):
+            raise Untraceable  # it changed a list or a dict, of which it was given a copy
         result = mapped(lambda x: self._abstract(self._checked(x)), result)
         captured = {number: x for number, x in self.real.items() if number >= count}
         return Program(self.calls, result, captured, self.buffers)
