@@ -1,5 +1,6 @@
 """What a trace notices, what runs as usual, and what is refused."""
 
+import functools
 import gc
 import weakref
 from collections import OrderedDict, deque
@@ -330,3 +331,10 @@ def test_other_threads_are_not_traced():
         fused = tx.fuse(lambda x: (x * 2 + 1).sum())
         sizes = [n % 90 * 1000 for n in range(300)]
         assert list(pool.map(lambda n: fused(tx.ones(n)).item(), sizes)) == [3 * n for n in sizes]
+
+
+def test_a_traced_tensor_that_a_cache_kept_says_what_it_is():
+    table, x = functools.cache(lambda: tx.ones(3) * 2), tx.ones(3)
+    tx.fuse(lambda a: a * table() + 1)(x)
+    with pytest.raises(RuntimeError, match="a traced tensor has no values"):
+        x + table()

@@ -61,6 +61,10 @@ def peak_beyond_result(work):
         "tx.renorm(half, 2, 0, 1)",
         "tx.cumulative_sum(half.reshape(-1), dtype=tx.float32)",
         "half[:64] @ half.T",
+        "tx.fuse(lambda a, b: 2 * a * a + a * b.T - b * b)(x, half)",
+        "tx.fuse(lambda a, b: ((a - b) * (a + b)).sum(0))(x, half)",
+        "tx.fuse(lambda a: a / tx.sqrt((a * a).mean(1, keepdims=True) + 1))(x)",
+        "tx.fuse(lambda a: (a + 1) / (a + 1).sum())(x)",
     ],
 )
 def test_scratch_is_small(expression):
