@@ -45,7 +45,8 @@ template <class Body, int width> struct Spot {
   TX_FN i64 offset(int operand) const {
     i64 total = 0;
 #pragma unroll
-    for (int axis = 0; axis < kAxes; ++axis) total += coordinates[axis] * job.strides[operand][axis];
+    for (int axis = 0; axis < kAxes; ++axis)
+      total += coordinates[axis] * job.strides[operand][axis];
     return total;
   }
   TX_FN i64 step(int operand) const { return job.strides[operand][kAxes - 1]; }

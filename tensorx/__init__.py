@@ -13,7 +13,7 @@ from ._dispatch.fill import empty, zeros
 from ._einsum.functions import einmax, einsum, log_einsum, outer_sum, tropical
 from ._exchange import _rebuild_tensor as _rebuild_tensor  # stored pickles name it
 from ._exchange import from_dlpack
-from ._fusion.fused import fuse
+from ._fusion.function import fuse
 from ._io.files import load, save
 from ._names.table import gated as _gated
 from ._nn.softmax import log_softmax, softmax

@@ -335,6 +335,5 @@ def test_other_threads_are_not_traced():
 
 def test_a_traced_tensor_that_a_cache_kept_says_what_it_is():
     table, x = functools.cache(lambda: tx.ones(3) * 2), tx.ones(3)
-    tx.fuse(lambda a: a * table() + 1)(x)
     with pytest.raises(RuntimeError, match="a traced tensor has no values"):
-        x + table()
+        tx.fuse(lambda a: a * table() + 1)(x)

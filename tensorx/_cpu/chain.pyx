@@ -21,7 +21,6 @@ from .tiles cimport (
     transfer,
 )
 
-from .chain_plan import count_chunks, plan, span_of
 from .machine import STREAMING_BYTES
 
 cdef enum:
@@ -220,6 +219,12 @@ cdef void merge_chunks(const void* given, int64_t begin, int64_t end, char* scra
                 finish(layout, step, &bench)
 
 
+cdef object planner():
+    from . import chain_plan  # here, to keep `import tensorx` quick
+
+    return chain_plan
+
+
 cdef inline int code_of(object dtype) except -1:
     return (<DType?>dtype).code
 
@@ -255,7 +260,7 @@ cdef class CpuPass(Pass):
             layout.runs *= cut.count
             if cut.role:
                 layout.by_rows, layout.position_step = cut.role == 2, chain.positions[axis]
-        layout.chunks = count_chunks(chain, tiling, layout.panels, layout.runs)
+        layout.chunks = planner().count_chunks(chain, tiling, layout.panels, layout.runs)
         layout.lines = round_up(tiling.height if layout.by_rows else tiling.width, 64)
         layout.cuts, layout.strides = self.cuts.data(), self.strides.data()
         layout.ndim, layout.operands = self.cuts.size(), len(chain.operands)
@@ -329,7 +334,7 @@ cdef class CpuPass(Pass):
         """Keep memory busy during the steps, first those that would not touch it themselves."""
         cdef Instruction* step
         cdef int i, j
-        spans, free = [span_of(operand, tiling) for operand in chain.operands], []
+        spans, free = [planner().span_of(operand, tiling) for operand in chain.operands], []
         for i in range(self.layout.length):
             step = &self.instructions[i]
             if step.streams:
@@ -363,7 +368,7 @@ cdef class CpuPass(Pass):
 cdef Pass prepare_chain(object chain):
     cdef CpuPass work = CpuPass()
     cdef double size = 1, cost = 0
-    tiling, instructions, registers = plan(chain)
+    tiling, instructions, registers = planner().plan(chain)
     work.cut_axes(chain, tiling)
     work.lay_out(chain, tiling, registers)
     for length in chain.shape:

@@ -67,7 +67,7 @@ cdef Member members[MAX_THREADS]  # for the one job that has the pool
 cdef double MOST_CREDIT = 0.03, SHORTEST_PAUSE = 0.02, LONGEST_PAUSE = 1.0
 cdef double credit = MOST_CREDIT, pause = SHORTEST_PAUSE, alone_until = 0
 
-# What starting and joining a team costs depends on the machine, and on where the threads are placed.
+# What starting and joining a team costs depends on the machine, and on where its threads run.
 # So the least work that is worth a team follows the median of that cost.
 cdef double WORK_PER_OVERHEAD = 3, MOST_SERIAL_NANOSECONDS = 30_000
 cdef double team_nanoseconds = SERIAL_NANOSECONDS

@@ -1,11 +1,10 @@
-"""The public face of fusion, with its cache of traces."""
+"""A fused function's cache of traces."""
 
 from __future__ import annotations
 
-import functools
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any
 
 from .._runtime.tracing import Untraceable, ValueUnknown, is_listening
 from .calls import leaves
@@ -17,7 +16,6 @@ from .tracer import trace
 if TYPE_CHECKING:
     from .._tensor import Tensor
 
-_F = TypeVar("_F", bound=Callable[..., Any])
 MOST_TRACES = 64
 
 
@@ -38,14 +36,7 @@ def _traced(
     return program, [link for link in links if still_hold([link])]  # not those that f changes
 
 
-def fuse(f: _F, /) -> _F:
-    """Return `f` with its elementwise chains and their reductions run in one pass.
-
-    It is traced once for each signature: the layouts of the tensors, and the values of the other
-    arguments. So its Python code does not run on later calls, and cannot branch on a tensor.
-    """
-    if not callable(f):
-        raise TypeError(f"fuse: expected a function, not {type(f).__name__}")
+def with_traces(f: Callable[..., Any]) -> Callable[..., Any]:
     traces: OrderedDict[Hashable, tuple[Program | None, list[Link]]] = OrderedDict()
 
     def fused(*arguments: Any, **options: Any) -> Any:
@@ -67,4 +58,4 @@ def fuse(f: _F, /) -> _F:
                 traces[key] = None, []
         return f(*arguments, **options)
 
-    return cast(_F, functools.wraps(f)(fused))
+    return fused

@@ -6,7 +6,7 @@ from .array cimport Array, allocate, check_cast, check_known, copy_to_new, look,
 from .device cimport host_device
 from .dtypes cimport itemsize
 from .layout cimport MAX_RANK, append_axis, is_contiguous, size_of
-from .tracing cimport refuse_value
+from .tracing cimport is_tracing, refuse_value
 
 
 cdef Storage move(View* view, Storage storage, Device device, int dtype, str operation):
@@ -39,7 +39,7 @@ cdef int require_host(Storage storage, str operation, type error) except -1:
 
 
 cdef object mixed_devices(Device first, Device second, str operation):
-    if first.stands_for is not None or second.stands_for is not None:
+    if not is_tracing() and (first.stands_for is not None or second.stands_for is not None):
         refuse_value()  # a traced tensor has outlived its trace
     return ValueError(
         f"{operation}: the operands are on {first} and on {second}; "

@@ -151,8 +151,9 @@ template <class T, bool positions> void compact_sized(const CompactJob job) {
                                                ? lane_numbers<V>() + Lane<V>(start + i)
                                                : load_as<V, T>((const char*)(source + start + i)));
           // Merged into x, because the zeroing form waits for its destination on some processors.
-          store(out, narrow<T>(bit_cast<V>(sizeof(T) < 8 ? _mm512_mask_compress_epi32(x, bits, x)
-                                                         : _mm512_mask_compress_epi64(x, bits, x))));
+          const auto chosen = sizeof(T) < 8 ? _mm512_mask_compress_epi32(x, bits, x)
+                                            : _mm512_mask_compress_epi64(x, bits, x);
+          store(out, narrow<T>(bit_cast<V>(chosen)));
           out += __builtin_popcount(bits & ((1 << kLanes<V>) - 1));
         }
         continue;

@@ -71,7 +71,8 @@ template <class T> struct Convolution {
           panels(ceil_divide(g.out_plane(), kPanel)) {
       const i64 most = max<i64>(kDepth / g.taps(), 1);
       channels = ceil_divide(inputs, ceil_divide(inputs, most));
-      groups = min(max<i64>(most / inputs, 1), g.groups), group_blocks = ceil_divide(g.groups, groups);
+      groups = min(max<i64>(most / inputs, 1), g.groups);
+      group_blocks = ceil_divide(g.groups, groups);
       // Each block gathers the patches again, so filters are split only to give threads work.
       const i64 wanted = ceil_divide(16, g.images * panels * group_blocks);
       filters = ceil_divide(outputs, 6 * min(wanted, ceil_divide(outputs, kFilters))) * 6;
@@ -153,7 +154,8 @@ template <class T> struct Convolution {
     const Blocks b(g);
     const double patches = double(g.images) * b.panels * kPanel * g.channels * g.taps();
     return {g.images * b.group_blocks * b.filter_blocks * b.panels,
-            b.groups * b.channels * g.taps() * kPanel * size, patches * (b.outputs + 8) * size * 0.004};
+            b.groups * b.channels * g.taps() * kPanel * size,
+            patches * (b.outputs + 8) * size * 0.004};
   }
 
   static void work(const void* given, int64_t begin, int64_t end, char* scratch) {
@@ -167,7 +169,8 @@ template <class T> struct Convolution {
     for (i64 task = begin; task < end; ++task) {
       const i64 first = task % b.panels * kPanel, block = task / b.panels % b.filter_blocks;
       const i64 rest = task / b.panels / b.filter_blocks, image = rest / b.group_blocks;
-      const i64 group = rest % b.group_blocks * b.groups, filter = group * b.outputs + block * b.filters;
+      const i64 group = rest % b.group_blocks * b.groups;
+      const i64 filter = group * b.outputs + block * b.filters;
       ProductJob step = {
           {job.at[2].data + filter * filter_bytes, filter_bytes, size},
           {scratch, kPanel * size, size},
@@ -215,7 +218,8 @@ template <class T, Pooling kind> struct Pool {
     const FusedJob& job = *static_cast<const FusedJob*>(given);
     const Geometry g = Geometry::of(job);
     const Reader<T> reader(job.at[2].data, g);
-    for (i64 task = begin, plane = task / g.out_height, row = task % g.out_height; task < end; ++task) {
+    i64 plane = begin / g.out_height, row = begin % g.out_height;
+    for (i64 task = begin; task < end; ++task) {
       for (i64 column = 0; column < g.out_width; column += lanes) {
         V best = kind == kSum ? V{} : lowest<V>();
         Index place = splat<Index>(-1);
