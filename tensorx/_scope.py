@@ -52,6 +52,7 @@ class Scope:
 def scope() -> Scope:
     """Return a context manager that closes, on exit, the tensors that this thread or task made.
 
-    Those passed through its `keep` stay open. Memory is freed once nothing else uses it.
+    Its method `keep(x)` lets a tensor, or those in tuples, lists and dicts, outlive it, and returns
+    x. Memory is freed once nothing else uses it.
     """
     return Scope()

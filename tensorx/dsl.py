@@ -1,4 +1,8 @@
-"""Models whose shapes are inferred. Functions make a graph of terms, and `build` a program."""
+"""Models whose shapes are inferred. Functions make a graph of terms, and `build` a program.
+
+The `options` of a leaf are its rows `batch`, `input` and `output`, and `square`, `label`, `dtype`
+and `requires_grad`.
+"""
 
 from ._dsl.building import build
 from ._dsl.differentiable import with_gradients as _with_gradients

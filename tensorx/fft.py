@@ -1,4 +1,8 @@
-"""Discrete Fourier transforms, under the array API standard's names."""
+"""Discrete Fourier transforms, under the array API standard's names.
+
+`n`, or `s` for several axes, is the length of the signal: the input is cut or padded with zeros to
+fit. `norm` is "backward" (the inverse divides by n), "forward" or "ortho" (both divide by sqrt(n)).
+"""
 
 from ._ops.fourier import (
     fft,

@@ -1,4 +1,8 @@
-"""Linear algebra, under the array API standard's names."""
+"""Linear algebra, under the array API standard's names.
+
+Matrices lie in the last two axes, and any before those make a stack. Several results come as a
+named tuple with the standard's fields.
+"""
 
 from ._ops.factorisations import (
     cholesky,

@@ -1,4 +1,7 @@
-"""Random numbers from immutable generators, and the state of the default stream."""
+"""Random numbers from immutable generators, and the state of the default stream.
+
+A draw takes a `Generator`, and returns the values and the next generator.
+"""
 
 from ._random.functional import (
     bernoulli,

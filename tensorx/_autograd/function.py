@@ -21,6 +21,7 @@ class Context:
     """What `forward` leaves for `backward`. It takes any attribute.
 
     Tensors go through `save_for_backward`, which notices changes and keeps their history.
+    `needs_input_grad` says for each positional argument whether its gradient is wanted.
     """
 
     def __init__(self, needs_input_grad: tuple[bool, ...]) -> None:

@@ -101,6 +101,7 @@ class Term:
 
     @property
     def requires_grad(self) -> bool:
+        """Whether this is a leaf that gets a gradient, or passes one on to such a leaf."""
         return self._node.requires_grad
 
     def __repr__(self) -> str:

@@ -165,7 +165,11 @@ def can_cast(from_: Tensor | DTypeLike, to: DTypeLike, /) -> bool:
 
 
 def isdtype(dtype: DType, kind: DType | str | tuple[DType | str, ...]) -> bool:
-    """Return whether `dtype` is that dtype, is of that kind, or matches any in a tuple."""
+    """Return whether `dtype` is that dtype, is of that kind, or matches any in a tuple.
+
+    The kinds are "bool", "signed integer", "unsigned integer", "integral", "real floating",
+    "complex floating" and "numeric".
+    """
     dtype = as_dtype(dtype, "isdtype")
     if isinstance(kind, tuple):
         return any(isdtype(dtype, each) for each in kind)
@@ -177,7 +181,10 @@ def isdtype(dtype: DType, kind: DType | str | tuple[DType | str, ...]) -> bool:
 
 
 def finfo(type: Tensor | DTypeLike, /) -> FloatInfo:
-    """Return the limits of a floating dtype, or of the parts of a complex one."""
+    """Return the limits of a floating dtype, or of the parts of a complex one.
+
+    They are the fields `bits`, `eps`, `max`, `min`, `smallest_normal` and `dtype`.
+    """
     dtype = real_dtype(_dtype_of(type, "finfo"))
     if dtype.kind != "f":
         raise TypeError(f"finfo: {dtype} is not a floating dtype")
@@ -188,7 +195,7 @@ def finfo(type: Tensor | DTypeLike, /) -> FloatInfo:
 
 
 def iinfo(type: Tensor | DTypeLike, /) -> IntegerInfo:
-    """Return the limits of an integer dtype."""
+    """Return the limits of an integer dtype, as the fields `bits`, `max`, `min` and `dtype`."""
     dtype = _dtype_of(type, "iinfo")
     if dtype.kind not in "iu":
         raise TypeError(f"iinfo: {dtype} is not an integer dtype")

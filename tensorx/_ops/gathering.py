@@ -46,7 +46,10 @@ def covered_part(x: Tensor, index: Tensor, axis: int | None, operation: str) -> 
 
 
 def gather(x: Operand, /, axis: Axis, index: Operand) -> Tensor:
-    """Return x[i, index[i, j, k], k] in the shape of the index, where j stands for `axis`."""
+    """Return x[i, index[i, j, k], k] in the shape of the index, where j stands for `axis`.
+
+    The index may be smaller than x along the other axes, and does not broadcast.
+    """
     x = as_tensor(x, "gather")
     axis, index = normalize_axis(axis, x.ndim, "gather"), as_indices(index, x.device, "gather")
     return picking.gather(covered_part(x, index, axis, "gather"), index, axis, "gather")

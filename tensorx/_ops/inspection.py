@@ -64,5 +64,8 @@ class NamespaceInfo:
 
 
 def __array_namespace_info__() -> NamespaceInfo:
-    """Return the object that answers the array API standard's questions."""
+    """Return the object that answers the array API standard's questions.
+
+    Its methods are `capabilities`, `default_device`, `default_dtypes`, `devices` and `dtypes`.
+    """
     return NamespaceInfo()

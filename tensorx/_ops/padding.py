@@ -57,7 +57,8 @@ def pad(
     """Return x with a border, as `numpy.pad` does.
 
     `pad_width` and `constant_values` are one number, a pair (before, after), or a pair for each
-    axis from the first. "symmetric" repeats the edge in its mirror image, and "reflect" does not.
+    axis from the first. `mode` is "constant", "edge", "wrap", "reflect", or "symmetric", which
+    unlike "reflect" repeats the edge in its mirror image.
     """
     x = as_tensor(x, "pad")
     if not isinstance(mode, str) or mode not in _MODES:

@@ -188,8 +188,8 @@ def scatter_reduce(
 ) -> Tensor:
     """Return `scatter`, with all that meet in a place reduced; with x's own, if `include_self`.
 
-    Floating sums and products are accumulated in double precision. Integer sums wrap, for a
-    mean at 64 bits, and that mean is floored.
+    `reduce` is "sum", "prod", "mean", "amax" or "amin". Floating sums and products are accumulated
+    in double precision. Integer sums wrap, for a mean at 64 bits, and that mean is floored.
     """
     return scatter_reduce_(_copy(x, "scatter_reduce"), axis, index, source, reduce, include_self)
 

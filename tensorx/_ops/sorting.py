@@ -21,7 +21,7 @@ class TopKResult(NamedTuple):
 def sort(
     x: Operand, /, axis: Axis = -1, *, descending: bool = False, stable: bool = True
 ) -> Tensor:
-    """Return the elements in order along an axis. Equal ones keep theirs, whatever `stable` is."""
+    """Return a copy sorted along an axis, with NaN as the greatest. It is always stable."""
     return sort_along(as_tensor(x, "sort"), axis, -1, descending, True, False, "sort")[0]
 
 
@@ -35,7 +35,10 @@ def argsort(
 def topk(
     x: Operand, /, k: int, axis: Axis = -1, largest: bool = True, sorted: bool = True
 ) -> TopKResult:
-    """Return the first k values and indices of a sort along an axis, whatever `sorted` is."""
+    """Return the k largest or smallest elements along an axis, as (`values`, `indices`).
+
+    They are always sorted, and equal ones keep their order.
+    """
     x, k = as_tensor(x, "topk"), integer_argument(k, "k", "topk")
     if k < 0:
         raise ValueError(f"topk: k must be 0 or more, not {k}")

@@ -66,20 +66,20 @@ def _inverse(begins: Tensor, order: Tensor, shape: tuple[int, ...]) -> Tensor:
 
 
 def unique_values(x: Operand, /) -> Tensor:
-    """Return the distinct elements, sorted."""
+    """Return the distinct elements, sorted. Each NaN is distinct."""
     ordered = _sorted(x, "unique_values")
     return ordered[_begins_run(ordered)]
 
 
 def unique_counts(x: Operand, /) -> UniqueCountsResult:
-    """Return `unique_values`, and how often each occurs."""
+    """Return `unique_values` and how often each occurs, as (`values`, `counts`)."""
     ordered = _sorted(x, "unique_counts")
     starts = true_positions(_begins_run(ordered), "unique_counts")
     return UniqueCountsResult(ordered[starts], diff(starts, append=ordered.size))
 
 
 def unique_inverse(x: Operand, /) -> UniqueInverseResult:
-    """Return `unique_values`, and the indices into them that give x again."""
+    """Return `unique_values` and each element's place there, as (`values`, `inverse_indices`)."""
     x = as_tensor(x, "unique_inverse")
     ordered, order = _sorted_with_order(x, "unique_inverse")
     begins = _begins_run(ordered)
@@ -87,7 +87,10 @@ def unique_inverse(x: Operand, /) -> UniqueInverseResult:
 
 
 def unique_all(x: Operand, /) -> UniqueAllResult:
-    """Return `unique_values`, their first row-major positions, the inverse and the counts."""
+    """Return `unique_values`, their first row-major positions, the inverse and the counts.
+
+    The fields are `values`, `indices`, `inverse_indices` and `counts`.
+    """
     x = as_tensor(x, "unique_all")
     ordered, order = _sorted_with_order(x, "unique_all")
     begins = _begins_run(ordered)

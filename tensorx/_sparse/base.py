@@ -40,7 +40,7 @@ class SparseBase(Intercepting):
 
     @property
     def indices(self) -> Tensor:
-        """The entries' positions: read-only int64, a row for each axis and a column for each."""
+        """The positions, as read-only int64: a row for each axis and a column for each entry."""
         return self._positions.matrix()
 
     @property
@@ -62,10 +62,12 @@ class SparseBase(Intercepting):
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The size of each axis."""
         return self._positions.shape
 
     @property
     def ndim(self) -> int:
+        """The number of axes."""
         return len(self.shape)
 
     @property
@@ -75,10 +77,12 @@ class SparseBase(Intercepting):
 
     @property
     def dtype(self) -> DType:
+        """The type of the values."""
         return self._values.dtype
 
     @property
     def device(self) -> Device:
+        """Where the values and the indices are."""
         return self._values.device
 
     @property
