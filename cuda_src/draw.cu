@@ -27,7 +27,9 @@ template <bool, Name name, class T> struct Draw {
       using Block = Pack<u32, 4>;
       items = bit_cast<Items<T, 4>>(threefry(bit_cast<Block>(read(1)), bit_cast<Block>(read(2))));
     } else {
-      const auto words = bit_cast<Items<Word, kCount>>(Stream(job.sizes + kStream).block(block));
+      const u64* listed = reinterpret_cast<const u64*>(job.at[2].data);
+      const u64 number = listed ? listed[block] : block;
+      const auto words = bit_cast<Items<Word, kCount>>(Stream(job.sizes + kStream).block(number));
       if constexpr (name == "dropout") items = read(1);
 #pragma unroll
       for (int i = 0; i < kCount; ++i) {

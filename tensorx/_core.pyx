@@ -7,7 +7,7 @@ from libc.stdint cimport int64_t
 from ._dispatch.elementwise cimport Elementwise
 from ._dispatch.indexing cimport get_item, set_item
 from ._dispatch.matmul cimport matmul
-from ._runtime.array cimport Array, Storage, assign_view, check_open, close_array, look
+from ._runtime.array cimport Array, Storage, assign_view, block_of, check_open, close_array, look
 from ._runtime.convert cimport is_operand
 from ._runtime.dtypes cimport (
     BOOL, COMPLEX, INTEGER, DType, category, dtype_of, itemsize, parse_dtype,
@@ -144,6 +144,7 @@ cdef object real_element(Array array, str operation):
 cdef class TensorBase(Array):
     @property
     def shape(self):
+        """The size of each axis."""
         check_open(self)
         return as_tuple(self.dims, self.rank)
 
@@ -161,6 +162,7 @@ cdef class TensorBase(Array):
 
     @property
     def ndim(self):
+        """The number of axes."""
         check_open(self)
         return self.rank
 
@@ -173,22 +175,34 @@ cdef class TensorBase(Array):
 
     @property
     def dtype(self):
+        """The type of the elements."""
         check_open(self)
         return dtype_of(self.code)
 
     @property
     def device(self):
+        """Where the elements are."""
         check_open(self)
         return self.storage.device
 
     @property
     def itemsize(self):
+        """The bytes of one element."""
         check_open(self)
         return itemsize(self.code)
 
     @property
     def nbytes(self):
+        """The bytes that the elements would take in a contiguous copy."""
         return self.size * itemsize(self.code)
+
+    @property
+    def base(self):
+        """None if the tensor fills memory of its own, or else what holds the memory it views."""
+        cdef Storage block = block_of(self.storage)
+        if self.nbytes == block.nbytes and block.owner is None:
+            return None
+        return block if block.owner is None else block.owner
 
     @property
     def T(self):

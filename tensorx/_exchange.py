@@ -48,7 +48,8 @@ def reduce_tensor(x: Tensor, protocol: SupportsIndex, /) -> tuple[Any, ...]:
     if not is_leaf(x):
         check_detached(x, "pickle")
     elements = bytes_of(x, "pickle")
-    data = PickleBuffer(elements) if protocol.__index__() >= 5 else bytes(elements)
+    # Not of the memoryview: Python crashes when it collects a cycle in which one is still lent.
+    data = PickleBuffer(elements.obj) if protocol.__index__() >= 5 else bytes(elements)
     state = (PICKLE_VERSION, x.dtype.name, x.shape, str(x.device), data)
     optional = (x.requires_grad and is_leaf(x), given_names(x))
     # A plain tensor's pickle has only the fields that every release reads.

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self
 
@@ -75,6 +77,12 @@ def _in_place(
     return method
 
 
+@functools.cache
+def _protocols() -> ModuleType:
+    """NumPy's protocols are built on the whole public namespace, so they load on first use."""
+    return import_module("tensorx._interop")
+
+
 def _part(function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
     return set_names(function(x), given_names(x), function.__name__)
 
@@ -94,7 +102,7 @@ class Tensor(TensorBase):
 
     __slots__ = ()
     __module__ = "tensorx"
-    __array_priority__ = 1000  # so that `ndarray + tensor` gives a tensor
+    __array_priority__ = 1000  # Dask and others join mixed arrays as the type that ranks highest
 
     def __init__(self, *_arguments: object, **_options: object) -> None:
         raise TypeError("make a tensor with tensorx.tensor(data) or tensorx.asarray(data)")
@@ -112,6 +120,19 @@ class Tensor(TensorBase):
         widens = self.dtype.name == "bfloat16" and dtype is not None and copy is not False
         source = self.astype("float32") if widens else self
         return np.asarray(source.numpy(), dtype, copy=copy)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, /, *inputs: Any, **options: Any) -> Any:
+        return _protocols().call_ufunc(ufunc, method, inputs, options)
+
+    def __array_function__(
+        self,
+        function: Callable[..., Any],
+        types: Collection[type],
+        arguments: tuple[Any, ...],
+        options: dict[str, Any],
+        /,
+    ) -> Any:
+        return _protocols().call_function(self, function, types, arguments, options)
 
     def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
         if api_version is not None and api_version not in inspection.API_VERSIONS:
@@ -150,6 +171,10 @@ class Tensor(TensorBase):
     def spec(self) -> TensorSpec:
         """All that a `TensorSpec` can say of this tensor."""
         return spec_of(self)
+
+    def to_numpy(self) -> np.ndarray[Any, Any]:
+        """Return `numpy()`, under the name that matplotlib and xarray look for."""
+        return self.numpy()
 
     def to_dense(self) -> Tensor:
         """Return this tensor, so that code can take either layout."""
@@ -210,6 +235,10 @@ class Tensor(TensorBase):
     def permute(self, *axes: Axis | Sequence[Axis]) -> Tensor:
         """Return a view whose axis i is axis `axes[i]` of this tensor."""
         return permute(self, _gathered(axes), "permute")
+
+    def ravel(self) -> Tensor:
+        """Return `flatten()`, under NumPy's name."""
+        return self.flatten()
 
     def unsqueeze(self, axis: Axis) -> Tensor:
         """Return a view with a new axis of size 1 at that place."""
@@ -327,6 +356,8 @@ class Tensor(TensorBase):
     count_nonzero = reductions.count_nonzero
     cumulative_sum = reductions.cumulative_sum
     cumulative_prod = reductions.cumulative_prod
+    cumsum = reductions.cumsum
+    cumprod = reductions.cumprod
     mean = moments.mean
     var = moments.var
     std = moments.std

@@ -24,7 +24,7 @@ EXEMPT = """
     get_num_threads get_state iinfo is_contiguous isdtype item load manual_seed new_ones new_zeros
     no_grad numpy result_type rfftfreq scope set_defaults set_num_threads set_state show_config
     tolist arange empty eye linspace logspace ones rand randint randn randperm zeros exponential
-    gumbel integers normal uniform
+    gumbel integers normal uniform to_numpy
 """
 TESTED_APART = "align_to backward grad requires_grad_ save to_dense to_sparse value_and_grad"
 OWNERS = (tx, tx.linalg, tx.fft, tx.nn, tx.random, tx.Tensor)
@@ -288,5 +288,5 @@ def test_gates_are_called_like_functions():
     for arguments, options in [((0, 1), {}), ((0,), {"axis": 1}), ((), {"dim": 0})]:
         with pytest.raises(TypeError, match="sum"):
             x.sum(*arguments, **options)
-    with pytest.raises(TypeError, match="transpose: the argument 'second' is missing"):
-        x.transpose(0)
+    with pytest.raises(TypeError, match="topk: the argument 'k' is missing"):
+        x.topk()

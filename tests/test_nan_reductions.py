@@ -24,7 +24,7 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore::RuntimeWarning"),  # NumPy's, of slices that are all NaN
 ]
 RESULTS = {
-    **dict.fromkeys(("nansum", "nanprod", "nancumsum", "nancumprod"), total),
+    **dict.fromkeys(("nansum", "nanprod", "nancumsum", "nancumprod", "cumsum", "cumprod"), total),
     **dict.fromkeys(("nanvar", "nanstd"), lambda dtype: real_part(floating(dtype))),
     **dict.fromkeys(("nanmax", "nanmin"), str),
     **dict.fromkeys(("nanargmax", "nanargmin"), lambda _: "int64"),
@@ -47,6 +47,24 @@ def test_against_numpy(name):
                 assert_close(
                     getattr(tx, name)(make(array, layout), axis), exact, RESULTS[name](dtype), 16
                 )
+
+
+@pytest.mark.parametrize("name", ["var", "std", "nanvar", "nanstd"])
+def test_ddof_is_the_correction(name):
+    array = sample("float64", 5)
+    assert_close(
+        getattr(tx, name)(make(array), ddof=2), getattr(np, name)(array, ddof=2), "float64", 8
+    )
+    with pytest.raises(ValueError, match=rf"^{name}: .*not both"):
+        getattr(tx, name)(make(array), ddof=1, correction=1)
+
+
+@pytest.mark.parametrize("name", ["nanmean", "nanvar", "nanstd"])
+def test_a_dtype_is_applied_first(name):
+    array = sample("int16", 5)
+    assert_close(
+        getattr(tx, name)(make(array), dtype="float64"), getattr(np, name)(array), "float64", 8
+    )
 
 
 def test_a_large_mean_and_an_infinite_part():

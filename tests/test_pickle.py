@@ -2,6 +2,8 @@
 
 import copy
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -73,3 +75,18 @@ def test_a_tensor_that_occurs_twice_stays_one():
     x = tx.ones(2)
     for first, second in (pickle.loads(pickle.dumps([x, x])), copy.deepcopy([x, x])):
         assert first is second and first is not x
+
+
+def test_out_of_band_buffers_may_be_left_in_a_cycle():
+    code = """if True:
+        import gc, pickle, tensorx as tx
+        for _ in range(3):
+            buffers = []
+            pickle.dumps(tx.ones(9), 5, buffer_callback=buffers.append)
+            cycle = [*buffers]
+            cycle.append(cycle)
+            del buffers, cycle
+            gc.collect()
+    """
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")

@@ -11,6 +11,8 @@ import tensorx as tx
 # Names whose tests are written out, by the file that has them.
 WRITTEN_OUT = {
     "casts": "astype can_cast finfo iinfo isdtype result_type dtype",
+    "dask": "base",
+    "clients": "to_numpy",
     "conversion": "item numpy tolist",
     "defaults": "defaults set_defaults device",
     "cuda": "cuda device_count is_available is_bf16_supported synchronize",
@@ -22,8 +24,8 @@ WRITTEN_OUT = {
     "structure": "Tensor T mT broadcast_arrays broadcast_shapes e inf is_contiguous itemsize "
     "meshgrid nan nbytes ndim newaxis pi shape size strides",
     "arranging": "allclose isclose polar to_device view_as_complex view_as_real",
-    "nan_reductions": "logsumexp nanargmax nanargmin nancumprod nancumsum nanmax nanmean nanmin "
-    "nanprod nanstd nansum nanvar",
+    "nan_reductions": "cumprod cumsum logsumexp nanargmax nanargmin nancumprod nancumsum "
+    "nanmax nanmean nanmin nanprod nanstd nansum nanvar",
     "ordering": "argsort isin searchsorted sort topk unique_all unique_counts unique_inverse "
     "unique_values",
     "indexing": "index_put",

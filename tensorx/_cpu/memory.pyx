@@ -1,7 +1,8 @@
 """Host memory: 64-byte aligned blocks in size classes, with a bounded cache of freed ones.
 
 Reusing a block saves the page faults of a new one, which cost more than most operations. The GIL
-guards the cache.
+guards the cache. Under AddressSanitizer there are no classes and no cache, which would hide
+overruns and uses of freed blocks.
 """
 
 from libc.stdint cimport uintptr_t
@@ -21,12 +22,18 @@ cdef extern from *:
     #else
     #define ask_for_huge_pages(block, size)
     #endif
+    #ifdef __SANITIZE_ADDRESS__
+    #define kSanitized true
+    #else
+    #define kSanitized false
+    #endif
     // Older Pythons declare these without C linkage.
     namespace tracing {
     extern "C" PyAPI_FUNC(int) PyTraceMalloc_Track(unsigned int, uintptr_t, size_t);
     extern "C" PyAPI_FUNC(int) PyTraceMalloc_Untrack(unsigned int, uintptr_t);
     }
     """
+    const bint kSanitized
     void ask_for_huge_pages(void*, size_t)
     int leading_zeros "__builtin_clzll"(unsigned long long)
     int track "tracing::PyTraceMalloc_Track"(unsigned int domain, uintptr_t block, size_t size)
@@ -55,6 +62,7 @@ cdef int large_count = 0
 cdef int64_t large_bytes = 0
 cdef int64_t limit = min(1 << 29, memory_bytes() // 8)
 CACHE_LIMIT = limit
+SANITIZED = kSanitized
 
 
 cdef inline int size_class(int64_t nbytes, int64_t* size) noexcept:
@@ -84,7 +92,7 @@ cdef char* map_block(int64_t size) noexcept:
 
 cdef char* new_block(int64_t size) noexcept:
     cdef void* block = NULL
-    if size >= LARGE:
+    if size >= LARGE and not kSanitized:
         return map_block(size)
     posix_memalign(&block, ALIGNMENT, size)
     return <char*>block
@@ -113,8 +121,10 @@ cdef char* allocate(int64_t nbytes, bint* zeroed=NULL) except NULL:
         raise MemoryError
     cdef int number = size_class(nbytes, &size)
     if zeroed:
-        zeroed[0] = size >= LAZY_ZEROS
-    if size < LARGE:
+        zeroed[0] = size >= LAZY_ZEROS and not kSanitized
+    if kSanitized:
+        size = nbytes
+    elif size < LARGE:
         if small_counts[number]:
             small_counts[number] -= 1
             return small[number][small_counts[number]]
@@ -139,6 +149,10 @@ cdef void release(char* block, int64_t nbytes) noexcept:
     global large_count, large_bytes
     cdef int64_t size
     cdef int number = size_class(nbytes, &size)
+    if kSanitized:
+        untrack(TRACE_DOMAIN, <uintptr_t>block)
+        free(block)
+        return
     if size < LARGE:
         if small_counts[number] == SMALL_BLOCKS_PER_CLASS:
             free(block)
@@ -155,6 +169,14 @@ cdef void release(char* block, int64_t nbytes) noexcept:
     large[large_count] = Block(block, size)
     large_count += 1
     large_bytes += size
+
+
+def shrink_cache(int64_t nbytes):
+    """From now on keep at most so many bytes, if that is fewer than before."""
+    global limit
+    limit = min(limit, max(nbytes, 0))
+    while large_bytes > limit:
+        evict_oldest()
 
 
 cpdef void empty_cache() noexcept:

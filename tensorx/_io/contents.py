@@ -24,12 +24,21 @@ class FormatError(ValueError):
     """A file is damaged, or a format cannot hold something. The caller adds which file."""
 
 
+class Place(NamedTuple):
+    """Where and how a file holds a tensor's elements, if they are not compressed."""
+
+    start: int
+    is_fortran: bool = False
+    is_swapped: bool = False
+
+
 class Entry(NamedTuple):
     name: str
     dtype: DType
     shape: tuple[int, ...]
     read: Callable[[], Tensor]
     literal: Any = None  # the numbers as a text format gave them, before any was rounded
+    place: Place | None = None
 
     @property
     def nbytes(self) -> int:

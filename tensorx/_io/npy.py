@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import math
 import warnings
 from collections.abc import Callable
@@ -17,6 +18,7 @@ from .contents import (
     Contents,
     Entry,
     FormatError,
+    Place,
     checked_shape,
     quoted,
     write_elements,
@@ -25,6 +27,8 @@ from .source import Source
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
+
+HEADER_LIMIT = 10_000  # bytes, as in NumPy, which applies it only after reading them all
 
 
 class Header(NamedTuple):
@@ -38,7 +42,7 @@ class Header(NamedTuple):
     def nbytes(self) -> int:
         return math.prod(self.stored_shape) * self.dtype.itemsize
 
-    def entry(self, name: str, read_stored: Callable[[], Tensor]) -> Entry:
+    def entry(self, name: str, read_stored: Callable[[], Tensor], start: int | None) -> Entry:
         def read() -> Tensor:
             x = read_stored()
             if self.is_swapped:
@@ -46,20 +50,27 @@ class Header(NamedTuple):
                 x.numpy().byteswap(inplace=True)
             return x.permute(range(x.ndim)[::-1]) if self.is_fortran else x
 
-        return Entry(name, self.dtype, self.stored_shape[:: -1 if self.is_fortran else 1], read)
+        shape = self.stored_shape[:: -1 if self.is_fortran else 1]
+        place = None if start is None else Place(start, self.is_fortran, self.is_swapped)
+        return Entry(name, self.dtype, shape, read, place=place)
 
 
 def read_header(file: IO[bytes], size: int, name: str) -> Header:
     """Read the start of an array's `size` bytes, and check that the rest holds its elements."""
     try:
-        major, _ = numpy_format.read_magic(file)
-        if major not in (1, 2, 3):
-            raise ValueError(f"version {major} of the format is unknown")
+        major, minor = numpy_format.read_magic(file)
+        if major not in (1, 2, 3) or minor:
+            raise ValueError(f"version {major}.{minor} of the format is unknown")
         parse = (
             numpy_format.read_array_header_1_0 if major == 1 else numpy_format.read_array_header_2_0
         )
+        prefix = file.read(2 if major == 1 else 4)
+        if (length := int.from_bytes(prefix, "little")) > HEADER_LIMIT:
+            raise ValueError(f"it has {length:,} bytes; the limit is {HEADER_LIMIT:,}")
         with warnings.catch_warnings(action="ignore"):  # about headers that Python 2 wrote
-            shape, is_fortran, stored = parse(file)
+            shape, is_fortran, stored = parse(io.BytesIO(prefix + file.read(length)))
+        if any(abs(size) >> 64 for size in shape):  # in hexadecimal, too long even to be shown
+            raise ValueError("a size does not fit 64 bits")
     except OSError:
         raise
     except Exception as error:  # the header is a Python literal, whose parser fails in many ways
@@ -86,7 +97,8 @@ def read_header(file: IO[bytes], size: int, name: str) -> Header:
 def read(source: Source) -> Contents:
     header = read_header(source.file, source.size, UNNAMED)
     span = (header.length, source.size, header.dtype, header.stored_shape, UNNAMED)
-    return Contents([header.entry(UNNAMED, lambda: source.tensor_at(*span))], is_named=False)
+    entry = header.entry(UNNAMED, lambda: source.tensor_at(*span), header.length)
+    return Contents([entry], is_named=False)
 
 
 def check_dtype(entry: Entry) -> None:

@@ -48,11 +48,16 @@ def _read_member(source: Source, archive: ZipFile, member: ZipInfo, name: str) -
         raise FormatError(f"{quoted(name)} is said to be larger than its bytes allow")
     with _unzipping(quoted(name)), archive.open(member) as file:
         header = npy.read_header(file, member.file_size, name)
+    start = None
+    if member.compress_type == ZIP_STORED:
+        source.file.seek(member.header_offset)
+        lengths = _LOCAL_HEADER.unpack(source.file.read(_LOCAL_HEADER.size))
+        start = member.header_offset + _LOCAL_HEADER.size + sum(lengths) + header.length
+        if start + header.nbytes > source.size:
+            raise FormatError(f"the file ends in the middle of {quoted(name)}")
 
     def read_stored() -> Tensor:
-        if source.mapped is not None and member.compress_type == ZIP_STORED:
-            lengths = _LOCAL_HEADER.unpack_from(source.mapped, member.header_offset)
-            start = member.header_offset + _LOCAL_HEADER.size + sum(lengths) + header.length
+        if source.mapped is not None and start is not None:
             return source.tensor_at(
                 start, start + header.nbytes, header.dtype, header.stored_shape, name
             )
@@ -60,7 +65,7 @@ def _read_member(source: Source, archive: ZipFile, member: ZipInfo, name: str) -
             file.read(header.length)
             return read_elements(file, header.dtype, header.stored_shape, name)
 
-    return header.entry(name, read_stored)
+    return header.entry(name, read_stored, start)
 
 
 def _check_directory(source: Source, members: list[ZipInfo]) -> None:

@@ -3,17 +3,28 @@
 from __future__ import annotations
 
 import json
+import re
 from functools import partial
 from typing import Any, BinaryIO
 
 from .._runtime.dtypes import DTYPES
-from .contents import Advance, Contents, Entry, FormatError, checked_shape, quoted, write_elements
+from .contents import (
+    Advance,
+    Contents,
+    Entry,
+    FormatError,
+    Place,
+    checked_shape,
+    quoted,
+    write_elements,
+)
 from .json_lists import parse_json
 from .source import Source
 
 HEADER_LIMIT = 100_000_000  # as in the reference implementation
 
 _METADATA = "__metadata__"
+_HALF_CHARACTER = re.compile("[\ud800-\udfff]")  # which a JSON escape can spell
 _CODES = {
     "bool": "BOOL",
     "bfloat16": "BF16",
@@ -36,7 +47,7 @@ def _read_header(source: Source) -> tuple[dict[str, Any], int]:
         )
     if length > HEADER_LIMIT:
         raise FormatError(f"the header has {length:,} bytes; the limit is {HEADER_LIMIT:,}")
-    header = parse_json(source.file.read(length), "the header")
+    header = parse_json(source.file.read(length), "the header", strict=True)
     if not isinstance(header, dict):
         raise FormatError("the header is not a JSON object")
     return header, 8 + length
@@ -52,7 +63,8 @@ def _read_entry(source: Source, data: int, name: str, fields: Any) -> tuple[int,
         raise FormatError(f"{quoted(name)} has the impossible data_offsets {quoted(offsets)}")
     dtype, start, end = _DTYPES[code], data + offsets[0], data + offsets[1]
     shape = checked_shape(fields["shape"], dtype, name)
-    entry = Entry(name, dtype, shape, partial(source.tensor_at, start, end, dtype, shape, name))
+    read = partial(source.tensor_at, start, end, dtype, shape, name)
+    entry = Entry(name, dtype, shape, read, place=Place(start))
     if end - start != entry.nbytes:
         raise FormatError(
             f"{quoted(name)} needs {entry.nbytes:,} bytes for {shape} of {dtype}, "
@@ -67,9 +79,12 @@ def _read_entry(source: Source, data: int, name: str, fields: Any) -> tuple[int,
 
 def read(source: Source) -> Contents:
     header, reached = _read_header(source)
-    metadata = header.pop(_METADATA, None) or {}
+    if (metadata := header.pop(_METADATA, None)) is None:
+        metadata = {}
     if not isinstance(metadata, dict) or not all(isinstance(v, str) for v in metadata.values()):
         raise FormatError(f"{_METADATA} does not map names to text")
+    if _HALF_CHARACTER.search("".join([*header, *metadata, *metadata.values()])):
+        raise FormatError("the header has a lone surrogate, which is not text")
     spans = [_read_entry(source, reached, name, fields) for name, fields in header.items()]
     for start, end, entry in sorted(spans, key=lambda span: span[:2]):
         if start != reached:

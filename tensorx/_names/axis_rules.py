@@ -45,6 +45,10 @@ def elementwise(call: Call) -> Any:
     return call.run(names)
 
 
+def selecting(call: Call) -> Any:
+    return nameless(call) if call["x1"] is None else elementwise(call)
+
+
 def like(position: int | str) -> NameRule:
     """The result has the axes of one operand, unless it has flattened them."""
 
@@ -159,7 +163,12 @@ def _swapped(names: Names, first: int, second: int) -> Names:
 
 def swapping(call: Call) -> Any:
     names = call.names()
-    return call.run(_swapped(names, call.axis(names, "first"), call.axis(names, "second")))
+    if call["second"] is not None:
+        return call.run(_swapped(names, call.axis(names, "first"), call.axis(names, "second")))
+    if call["first"] is None:
+        return call.run(names[::-1])
+    call.number(names, "first")
+    return call.run(lambda _: tuple(names[axis] for axis in call["first"]))
 
 
 def matrices_swapped(call: Call) -> Any:

@@ -31,14 +31,14 @@ _KINDS: dict[NameRule, str] = {
         less_equal log log10 log1p log2 logaddexp logical_and logical_not logical_or logical_xor
         masked_fill maximum minimum multiply negative nextafter not_equal ones_like polar positive
         pow real reciprocal relu remainder rms_norm round rsqrt sat01 sigmoid sign signbit silu sin
-        sinh softplus sqrt square subtract tan tanh threefry4x32 to to_device tril triu trunc where
+        sinh softplus sqrt square subtract tan tanh threefry4x32 to to_device tril triu trunc
         zeros_like
     """,
     like(0): """
-        argsort avg_pool2d bits_to_uniform broadcast_to cholesky cumulative_prod cumulative_sum
-        expand fft fftn fftshift flip from_dlpack hfft ifft ifftn ifftshift ihfft irfft irfftn isin
-        log_softmax max_pool2d nancumprod nancumsum pad put renorm repeat rfft rfftn roll softmax
-        sort split tile topk topp
+        argsort avg_pool2d bits_to_uniform broadcast_to cholesky cumprod cumsum cumulative_prod
+        cumulative_sum expand fft fftn fftshift flip from_dlpack hfft ifft ifftn ifftshift ihfft
+        irfft irfftn isin log_softmax max_pool2d nancumprod nancumsum pad put renorm repeat rfft
+        rfftn roll softmax sort split tile topk topp
     """,
     like(1): "permutation searchsorted",
     axis_rules.nameless: "meanall nonzero normall stdall unique_counts unique_values varall",
@@ -47,6 +47,7 @@ _KINDS: dict[NameRule, str] = {
         arange empty exponential eye gumbel integers linspace logspace normal ones rand randint
         randn randperm uniform zeros
     """,
+    axis_rules.selecting: "where",
     axis_rules.filling: "full",
     axis_rules.differencing: "diff",
     axis_rules.unique: "unique_all unique_inverse",

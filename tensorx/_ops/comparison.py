@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, overload
 
 from .._core import bind_comparisons
 from .._dispatch.elementwise import Elementwise
 from .._dispatch.fill import new_tensor
+from .._dispatch.indices import coordinates, true_positions
 from .._runtime.convert import as_tensor
 from .._runtime.views import common_shape
 from .categories import ORDERED, REAL_NUMBERS
@@ -145,8 +146,31 @@ def sat01(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     return _SAT01.unary(x, out)
 
 
-def where(condition: Operand, x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
-    """Return x1 where the condition is non-zero, and x2 elsewhere."""
+def nonzero_indices(x: Tensor, operation: str) -> tuple[Tensor, ...]:
+    if x.ndim == 0:
+        raise ValueError(f"{operation}: the tensor has no dimensions")
+    return tuple(coordinates(true_positions(x, operation), x.shape))
+
+
+@overload
+def where(condition: Operand, /) -> tuple[Tensor, ...]: ...
+@overload
+def where(
+    condition: Operand, x1: Operand, x2: Operand, /, *, out: Tensor | None = None
+) -> Tensor: ...
+def where(
+    condition: Operand,
+    x1: Operand | None = None,
+    x2: Operand | None = None,
+    /,
+    *,
+    out: Tensor | None = None,
+) -> Tensor | tuple[Tensor, ...]:
+    """Return x1 where the condition is non-zero, and x2 elsewhere; with neither, `nonzero`."""
+    if x1 is None or x2 is None:
+        if x1 is not None or x2 is not None or out is not None:
+            raise TypeError("where: expected a condition alone, or with both x1 and x2")
+        return nonzero_indices(as_tensor(condition, "where"), "where")
     return _WHERE.ternary(condition, x1, x2, out)
 
 

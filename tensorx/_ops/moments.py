@@ -114,18 +114,39 @@ def float_argument(value: float, what: str, operation: str) -> float:
     return float(value)
 
 
+def either_correction(correction: float, ddof: float, operation: str) -> float:
+    if ddof and correction:
+        raise ValueError(f"{operation}: give correction or ddof, not both")
+    return ddof or correction
+
+
 def var(
-    x: Operand, /, axis: Axes = None, *, correction: float = 0, keepdims: bool = False
+    x: Operand,
+    /,
+    axis: Axes = None,
+    *,
+    correction: float = 0,
+    ddof: float = 0,
+    keepdims: bool = False,
 ) -> Tensor:
-    """Return the sum of squared deviations over N - correction; NaN unless that is positive."""
-    return spread("var", x, axis, correction, keepdims, False)
+    """Return the sum of squared deviations over N - correction; NaN unless that is positive.
+
+    `ddof` is NumPy's word for `correction`.
+    """
+    return spread("var", x, axis, either_correction(correction, ddof, "var"), keepdims, False)
 
 
 def std(
-    x: Operand, /, axis: Axes = None, *, correction: float = 0, keepdims: bool = False
+    x: Operand,
+    /,
+    axis: Axes = None,
+    *,
+    correction: float = 0,
+    ddof: float = 0,
+    keepdims: bool = False,
 ) -> Tensor:
     """Return the square root of `var`."""
-    return spread("std", x, axis, correction, keepdims, True)
+    return spread("std", x, axis, either_correction(correction, ddof, "std"), keepdims, True)
 
 
 def meanall(x: Operand, /) -> float | complex:

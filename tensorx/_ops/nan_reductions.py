@@ -7,14 +7,22 @@ from typing import TYPE_CHECKING
 
 from .._dispatch.elementwise import Elementwise
 from .._dispatch.reduction import reduce
-from .._runtime.convert import as_tensor
-from .._runtime.dtypes import DTYPES
+from .._runtime.convert import as_tensor, convert
+from .._runtime.dtypes import DTYPES, as_dtype
 from .._runtime.rules import Rule, differentiable
 from .axis_gradients import REDUCTION, shared_among
 from .comparison import isnan, where
 from .dtypes import astype, computing_dtype, double_dtype, real_dtype
 from .exponential import sqrt
-from .moments import FLOAT64, average, divide_parts, float_argument, spread, spread_gradient
+from .moments import (
+    FLOAT64,
+    average,
+    divide_parts,
+    either_correction,
+    float_argument,
+    spread,
+    spread_gradient,
+)
 from .reductions import extreme, of_product, running, total
 
 if TYPE_CHECKING:
@@ -106,18 +114,32 @@ def _mean_and_count(name: str, x: Tensor, axis: Axes, keepdims: bool) -> tuple[T
     return divide_parts(mean, count), count
 
 
-def nanmean(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
-    """Return the mean of the elements that are not NaN; NaN if there are none."""
-    x = as_tensor(x, "nanmean")
+def _floating(x: Operand, dtype: DTypeLike | None, name: str) -> Tensor:
+    x = as_tensor(x, name)
+    if dtype is None:
+        return x
+    if as_dtype(dtype, name).kind not in "fc":
+        raise TypeError(f"{name}: dtype must be floating, not {as_dtype(dtype, name)}")
+    return convert(x, dtype, None, None, name)
+
+
+def nanmean(
+    x: Operand, /, axis: Axes = None, *, dtype: DTypeLike | None = None, keepdims: bool = False
+) -> Tensor:
+    """Return the mean of the elements that are not NaN; NaN if there are none.
+
+    With `dtype`, x is cast to it first.
+    """
+    x = _floating(x, dtype, "nanmean")
     if x.dtype.kind not in "fc":
         return average("nanmean", x, axis, keepdims)
     return astype(_mean_and_count("nanmean", x, axis, keepdims)[0], x.dtype, copy=False)
 
 
 def _spread(
-    name: str, x: Operand, axis: Axes, correction: float, keepdims: bool, root: bool
+    name: str, x: Tensor, axis: Axes, correction: float, ddof: float, keepdims: bool
 ) -> Tensor:
-    x = as_tensor(x, name)
+    correction, root = either_correction(correction, ddof, name), name == "nanstd"
     if x.dtype.kind not in "fc":
         return spread(name, x, axis, correction, keepdims, root)
     correction = float_argument(correction, "correction", name)
@@ -155,17 +177,31 @@ def _spread_of_numbers(
 
 
 def nanvar(
-    x: Operand, /, axis: Axes = None, *, correction: float = 0, keepdims: bool = False
+    x: Operand,
+    /,
+    axis: Axes = None,
+    *,
+    dtype: DTypeLike | None = None,
+    correction: float = 0,
+    ddof: float = 0,
+    keepdims: bool = False,
 ) -> Tensor:
-    """Return `var` of the elements that are not NaN."""
-    return _spread("nanvar", x, axis, correction, keepdims, False)
+    """Return `var` of the elements that are not NaN. `ddof` is NumPy's word for `correction`."""
+    return _spread("nanvar", _floating(x, dtype, "nanvar"), axis, correction, ddof, keepdims)
 
 
 def nanstd(
-    x: Operand, /, axis: Axes = None, *, correction: float = 0, keepdims: bool = False
+    x: Operand,
+    /,
+    axis: Axes = None,
+    *,
+    dtype: DTypeLike | None = None,
+    correction: float = 0,
+    ddof: float = 0,
+    keepdims: bool = False,
 ) -> Tensor:
-    """Return `std` of the elements that are not NaN."""
-    return _spread("nanstd", x, axis, correction, keepdims, True)
+    """Return `std` of the elements that are not NaN. `ddof` is NumPy's word for `correction`."""
+    return _spread("nanstd", _floating(x, dtype, "nanstd"), axis, correction, ddof, keepdims)
 
 
 def _extreme(name: str, reducer: str, x: Operand, axis: Axes, keepdims: bool) -> Tensor:

@@ -82,9 +82,9 @@ def _end_piece(x: Tensor, value: Operand, axis: int) -> Tensor:
 def diff(
     x: Operand,
     /,
+    n: int = 1,
     axis: Axis = -1,
     *,
-    n: int = 1,
     prepend: Operand | None = None,
     append: Operand | None = None,
 ) -> Tensor:

@@ -189,3 +189,15 @@ def cumulative_prod(
 ) -> Tensor:
     """Return the running products along an axis; `include_initial` puts a 1 first."""
     return running("cumulative_prod", "prod", x, axis, dtype, include_initial)
+
+
+def cumsum(x: Operand, /, axis: Axis | None = None, *, dtype: DTypeLike | None = None) -> Tensor:
+    """Return `cumulative_sum`; with no axis, of the flattened elements, as in NumPy."""
+    x = as_tensor(x, "cumsum")
+    return running("cumsum", "sum", x.reshape(-1) if axis is None else x, axis, dtype, False)
+
+
+def cumprod(x: Operand, /, axis: Axis | None = None, *, dtype: DTypeLike | None = None) -> Tensor:
+    """Return `cumulative_prod`; with no axis, of the flattened elements, as in NumPy."""
+    x = as_tensor(x, "cumprod")
+    return running("cumprod", "prod", x.reshape(-1) if axis is None else x, axis, dtype, False)

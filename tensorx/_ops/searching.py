@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Literal
 
 from .._dispatch.fill import new_tensor
-from .._dispatch.indices import as_indices, coordinates, true_positions
+from .._dispatch.indices import as_indices
 from .._dispatch.ordering import search
 from .._dispatch.picking import take_along
 from .._runtime.convert import as_tensor
 from .._runtime.dtypes import DTYPES
-from .comparison import equal, not_equal
+from .comparison import equal, nonzero_indices, not_equal
 from .dtypes import astype, integer_range, is_python_scalar, promoted_pair
 from .sorting import sort
 
@@ -21,10 +21,7 @@ if TYPE_CHECKING:
 
 def nonzero(x: Operand, /) -> tuple[Tensor, ...]:
     """Return the indices of the non-zero elements in row-major order, a vector for each axis."""
-    x = as_tensor(x, "nonzero")
-    if x.ndim == 0:
-        raise ValueError("nonzero: the tensor has no dimensions")
-    return tuple(coordinates(true_positions(x, "nonzero"), x.shape))
+    return nonzero_indices(as_tensor(x, "nonzero"), "nonzero")
 
 
 def _comparable(x1: Operand, x2: Operand, operation: str) -> tuple[Tensor, Tensor]:

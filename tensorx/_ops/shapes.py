@@ -45,9 +45,19 @@ def permute(x: Operand, axes: Sequence[Axis], /) -> Tensor:
     return permute_axes(as_tensor(x, "permute"), axes, "permute")
 
 
-def transpose(x: Operand, first: Axis, second: Axis, /) -> Tensor:
-    """Return a view with two axes swapped."""
-    return swap_axes(as_tensor(x, "transpose"), first, second, "transpose")
+def transpose(
+    x: Operand, first: Axis | Sequence[Axis] | None = None, second: Axis | None = None, /
+) -> Tensor:
+    """Return a view with two axes swapped, as in PyTorch.
+
+    As in NumPy, one sequence gives the new order of all axes, and nothing reverses them.
+    """
+    x = as_tensor(x, "transpose")
+    if second is not None:
+        return swap_axes(x, first, second, "transpose")
+    if isinstance(first, int | str):
+        raise TypeError("transpose: expected two axes, or a sequence of all, not one axis")
+    return permute_axes(x, range(x.ndim)[::-1] if first is None else first, "transpose")
 
 
 def matrix_transpose(x: Operand, /) -> Tensor:

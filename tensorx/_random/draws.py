@@ -7,8 +7,6 @@ import operator
 from typing import TYPE_CHECKING
 
 from .._dispatch.elementwise import Elementwise
-from .._dispatch.fill import new_tensor
-from .._dispatch.fused import run_kernel
 from .._dispatch.reduction import reduce
 from .._ops.dtypes import (
     astype,
@@ -16,7 +14,6 @@ from .._ops.dtypes import (
     finfo,
     integer_range,
     is_python_scalar,
-    real_dtype,
 )
 from .._ops.moments import float_argument
 from .._ops.rounding import nextafter
@@ -34,18 +31,6 @@ if TYPE_CHECKING:
     from .generator import Cursor
 
 _MULTIPLY_HIGH = Elementwise("integers", functor="multiply_high")
-
-
-def _filled(
-    cursor: Cursor, name: str, kernel: str, shape: object, dtype: DType, device: DeviceLike | None
-) -> Tensor:
-    out = new_tensor(shape, dtype, device, False, name)
-    element = uint32 if kernel == "bits" else real_dtype(dtype)
-    count = out.nbytes // element.itemsize
-    stream = cursor.take(count * (2 if element is float64 else 1))
-    if count:
-        run_kernel(name, kernel, element, (out,), (), (count, 0, *stream))
-    return out
 
 
 def _floating(dtype: DTypeLike | None, kinds: str, name: str) -> DType:
@@ -66,11 +51,11 @@ def uniform(
 ) -> Tensor:
     low, high = float_argument(low, "low", name), float_argument(high, "high", name)
     if (low, high) == (0, 1):
-        return _filled(cursor, name, "uniform", shape, _floating(dtype, "fc", name), device)
+        return cursor.fill(name, "uniform", shape, _floating(dtype, "fc", name), device)
     dtype = _floating(dtype, "f", name)
     if not finfo(dtype).min <= low <= high <= finfo(dtype).max:
         raise ValueError(f"{name}: from {low} to {high} is not a range of {dtype}")
-    x = _filled(cursor, name, "uniform", shape, computing_dtype(dtype), device)
+    x = cursor.fill(name, "uniform", shape, computing_dtype(dtype), device)
     if high - low <= finfo(x).max:
         x = x.mul_(high - low).add_(low)
     else:
@@ -92,7 +77,7 @@ def normal(
     mean, std = float_argument(mean, "mean", name), float_argument(std, "std", name)
     if not std >= 0:
         raise ValueError(f"{name}: std must be 0 or more, not {std}")
-    x = _filled(cursor, name, "normal", shape, computing_dtype(dtype), device)
+    x = cursor.fill(name, "normal", shape, computing_dtype(dtype), device)
     std *= math.sqrt(0.5) if dtype.kind == "c" else 1
     x = x if std == 1 else x.mul_(std)
     return astype(x if mean == 0 else x.add_(mean), dtype, copy=False)
@@ -102,7 +87,7 @@ def _open_fractions(
     cursor: Cursor, name: str, shape: object, dtype: DType, device: DeviceLike | None
 ) -> Tensor:
     """With the 0 of `uniform` moved half a step up."""
-    x = _filled(cursor, name, "uniform", shape, computing_dtype(dtype), device)
+    x = cursor.fill(name, "uniform", shape, computing_dtype(dtype), device)
     return x.clip_(finfo(x).eps / 4)
 
 
@@ -146,11 +131,11 @@ def integers(
         raise OverflowError(f"{name}: the range does not fit {dtype}")
     if count < 1:
         raise ValueError(f"{name}: low must be less than high, not {low} and {high}")
-    x = _filled(cursor, name, "bits", shape, uint64, device)
+    x = cursor.fill(name, "bits", shape, uint64, device)
     if count <= 1 << 32:
         _MULTIPLY_HIGH.binary(x, count, x)
     elif count < 1 << 64:
-        finer = _filled(cursor, name, "bits", shape, uint64, device)
+        finer = cursor.fill(name, "bits", shape, uint64, device)
         rest = x * count
         carry = _MULTIPLY_HIGH.binary(finer, count, finer).add_(rest) < rest
         _MULTIPLY_HIGH.binary(x, count, x).add_(carry)
@@ -171,17 +156,14 @@ def bernoulli(
     """True where a word is below p * 2**32."""
     if is_python_scalar(p):
         threshold = math.ceil(probability(p, name) * (1 << 32))  # type: ignore[arg-type]
-        return (
-            _filled(cursor, name, "bits", () if shape is None else shape, uint32, device)
-            < threshold
-        )
+        return cursor.fill(name, "bits", () if shape is None else shape, uint32, device) < threshold
     p = as_tensor(p, name, None if device is None else as_device(device, name)).detach()
     shape = p.shape if shape is None else normalize_shape(shape, name)
     if common_shape([p.shape, shape], name) != shape:
         raise ValueError(f"{name}: p has the shape {p.shape}, which does not fit {shape}")
     if not ((p >= 0) & (p <= 1)).all():
         raise ValueError(f"{name}: every p must be from 0 to 1")
-    return _filled(cursor, name, "bits", shape, uint32, p.device) < astype(p, float64).mul_(1 << 32)
+    return cursor.fill(name, "bits", shape, uint32, p.device) < astype(p, float64).mul_(1 << 32)
 
 
 def permutation(
@@ -192,13 +174,13 @@ def permutation(
         raise TypeError(f"{name}: not defined for {dtype}")
     if n - 1 > integer_range(dtype)[1]:
         raise OverflowError(f"{name}: {n - 1} does not fit {dtype}")
-    return astype(_filled(cursor, name, "bits", n, uint64, device).argsort(), dtype, copy=False)
+    return astype(cursor.fill(name, "bits", n, uint64, device).argsort(), dtype, copy=False)
 
 
 def by_weight(cursor: Cursor, name: str, weights: Tensor, shape: tuple[int, ...]) -> Tensor:
     """Positions on the last axis, as likely as their weights, which are valid."""
     ends = weights.cumulative_sum(-1, dtype=float64)
-    marks = _filled(cursor, name, "uniform", shape, float64, weights.device).mul_(ends[..., -1])
+    marks = cursor.fill(name, "uniform", shape, float64, weights.device).mul_(ends[..., -1])
     if ends.size == ends.shape[-1]:
         return searchsorted(ends.flatten(), marks, side="right")
     return reduce(

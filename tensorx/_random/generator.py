@@ -7,14 +7,17 @@ import os
 import threading
 from typing import TYPE_CHECKING, Any
 
+from .._dispatch.fill import new_tensor
+from .._dispatch.fused import run_kernel
+from .._ops.dtypes import real_dtype
 from .._runtime.convert import as_tensor, convert
-from .._runtime.dtypes import uint32
+from .._runtime.dtypes import DType, float64, uint32
 from .._runtime.layout import integer_argument
 from .._runtime.tracing import decline_tracing, rehearses_draw
 from .threefry import threefry4x32
 
 if TYPE_CHECKING:
-    from .._ops.annotations import Operand
+    from .._ops.annotations import DeviceLike, Operand
     from .._tensor import Tensor
 
 STATE_VERSION = 1
@@ -110,6 +113,13 @@ def _generator(key: tuple[int, ...], position: int) -> Generator:
     return generator
 
 
+def kernel_items(kernel: str, dtype: DType) -> tuple[DType, int, int]:
+    """Return the dtype that a kernel writes, how many make an element, and the words in one."""
+    item = uint32 if kernel == "bits" else real_dtype(dtype)
+    count = dtype.itemsize // item.itemsize
+    return item, count, count * (2 if item is float64 else 1)
+
+
 class Cursor:
     """Hands out the blocks of a stream in order."""
 
@@ -123,6 +133,17 @@ class Cursor:
         key, first = self.generator._key, self.generator._position
         self.generator = _generator(key, (first + (words + 3) // 4) % _BLOCKS)
         return (*key, first)
+
+    def fill(
+        self, name: str, kernel: str, shape: object, dtype: DType, device: DeviceLike | None
+    ) -> Tensor:
+        """Return a new tensor that the kernel has filled from the next blocks."""
+        out = new_tensor(shape, dtype, device, False, name)
+        size, (item, items, words) = out.size, kernel_items(kernel, dtype)
+        stream = self.take(size * words)
+        if size:
+            run_kernel(name, kernel, item, (out,), (), (size * items, 0, *stream))
+        return out
 
 
 class _DefaultCursor(Cursor):

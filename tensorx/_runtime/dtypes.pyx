@@ -10,7 +10,10 @@ cnp.import_array()
 
 @cython.final
 cdef class DType:
-    """The type of a tensor's elements. `kind` is NumPy's letter: b, i, u, f or c."""
+    """The type of a tensor's elements. `kind` is NumPy's letter: b, i, u, f or c.
+
+    It equals its other spellings, such as "float32" and numpy.float32.
+    """
 
     def __cinit__(self, int code, str name not None, str kind not None):
         if dtypes is not None:
@@ -29,6 +32,29 @@ cdef class DType:
                 "NumPy has no bfloat16: install ml_dtypes, or use astype(tensorx.float32)"
             ) from None
         return np.dtype(ml_dtypes.bfloat16)
+
+    @property
+    def type(self):
+        """NumPy's type for one element."""
+        return self.dtype.type
+
+    @property
+    def hasobject(self):
+        """False: elements are never Python objects."""
+        return False
+
+    def __eq__(self, other):
+        if isinstance(other, (DType, np.dtype)):
+            return self is other or (
+                isinstance(other, np.dtype) and other.isnative and code_of_numpy(other) == self.code
+            )
+        try:
+            return parse_dtype(other, "") == self.code
+        except TypeError:
+            return NotImplemented
+
+    def __hash__(self):
+        return hashes[self.code]
 
     def __repr__(self):
         return f"tensorx.{self.name}"
@@ -50,6 +76,8 @@ dtypes = tuple([
 ])
 DTYPES = {dtype.name: dtype for dtype in dtypes}
 globals().update(DTYPES)  # where pickle looks for them
+# Those of NumPy's scalar types, because numpy.isdtype looks for a dtype in a set of them.
+cdef list hashes = [hash(getattr(np, name, name)) for name in DTYPES]
 
 
 cdef DType dtype_of(int code):

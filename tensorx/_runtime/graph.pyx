@@ -10,7 +10,8 @@ cimport cython
 from weakref import ref
 
 from .array cimport (
-    alias, assign_view, check_open, copy_to_new, look, new_array, new_frame, set_recording, wrap,
+    alias, assign_view, check_open, copy_to_new, look, new_array, new_frame, note_write,
+    set_recording, wrap,
 )
 from .dtypes cimport FLOATING, category, dtype_of, itemsize
 from .layout cimport append_axis, overlapping_axis, same_layout, size_of
@@ -203,6 +204,11 @@ def watched(Array array not None, bint connected, str operation):
 def count_writes(Array array not None):
     """Return a number that every later write to the tensor's memory changes."""
     return alias(array.storage, NULL).block.version
+
+
+def note_outside_write(Array array not None):
+    """Count a write that another library has made to the tensor's memory."""
+    note_write(array.storage)
 
 
 def tracks(*values):

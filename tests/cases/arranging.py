@@ -48,6 +48,7 @@ CASES = [
     Case("repeat", lambda f, x: f(x, 3, axis=1)),
     Case("repeat", lambda f, x: f(x, [0, 3, 1, 0], axis=-1)),
     Case("diff", lambda f, x: f(x, n=2, axis=2)),
+    Case("diff", lambda f, x: f(x, 2)),
     Case("diff", lambda f, x: f(x, axis=0, prepend=x[1:], append=x)),
     Case("diagonal", lambda f, x: f(x, 1, 0, 2)),
     Case("diagonal", lambda f, x: f(x, -1), lambda a: a.diagonal(-1, 1, 2)),

@@ -112,6 +112,7 @@ REDUCTIONS = both(
     "la.vector_norm(a, axis=0, ord=1.5)",
     "tx.renorm(a, 2, 1, 1.5), a.renorm(1, 0, 100)",
     "a[0, 1] = np.nan; tx.nansum(a, 1), tx.nanprod(a, 0), tx.nanmean(a, (0, 1))",
+    "a.cumsum(), a.cumprod(1), a.ravel()",
     "a[0, 1] = np.nan; tx.nancumsum(a, 1), tx.nancumprod(a, 1), tx.nanvar(a, 1), tx.nanstd(a)",
 )
 REDUCTIONS += real([(2, 3)], "a[0, 1] = np.nan; tx.nanmax(a, 1), tx.nanmin(a, 0)")

@@ -108,12 +108,12 @@ CASES = [
     *each_of("meanall varall stdall normall", ".", "tx.?(abc)"),
     # Axes that stay.
     *each_of(
-        "sort argsort cumulative_sum cumulative_prod softmax log_softmax flip diff",
+        "sort argsort cumulative_sum cumulative_prod softmax log_softmax flip",
         "abc",
         "tx.?(abc, axis=B)",
         "abc.?(C)",
     ),
-    *each_of("nancumsum nancumprod", "abc", "tx.?(abc, B)"),
+    *each_of("cumsum cumprod nancumsum nancumprod", "abc", "tx.?(abc, B)"),
     *each_of("fft ifft rfft irfft hfft ihfft", "abc", "fft.?(abc, axis=B)"),
     *each_of("fftn ifftn rfftn irfftn fftshift ifftshift", "abc", "fft.?(abc, axes=(C, 0))"),
     *giving(
@@ -121,7 +121,7 @@ CASES = [
     ),
     *giving("abc", "abc.repeat(2, B)", "tx.pad(abc, 1)", "abc.renorm(2, B, 1)", "abc.topp(0.9)"),
     *giving("abc", "tx.isin(abc, d)", "tx.searchsorted(d.sort(), abc)", "abc.put(i(k), k)"),
-    *giving("abc", "u(abc).diff(0, prepend=abc)", "la.cross(abc, abc * abc, axis=B)"),
+    *giving("abc", "u(abc).diff(axis=0, prepend=abc)", "la.cross(abc, abc * abc, axis=B)"),
     *giving("abc", "tx.isin(abc, 2**70)", "tx.diff(abc, append=[[[1e300]] * 3] * 2)"),
     *giving("abc abc", "abc.topk(2, B)", "tx.split(abc, 2, axis=C)"),
     *each_of("mean_(B) var_(B) std_((A,C)) norm_(2,B) renorm_(2,B,1)", "abc", "(+abc).?"),
@@ -140,6 +140,9 @@ CASES = [
     *giving("bc bc", "abc.unstack(A)", "tuple(abc)"),
     *giving("b-", "abc.diagonal(0, A, C)", "la.diagonal(bcd)"),
     *giving("-", "abc.repeat(2)", "tx.nancumsum(abc)", "tx.unique_values(abc)", "abc.flatten()"),
+    *giving("-", "abc.ravel()", "abc.cumsum()", "tx.where(abc)[1]"),
+    *giving("abc", "abc.diff(1, C)", "tx.diff(abc, axis=B)"),
+    *giving("cba", "abc.transpose()", "tx.transpose(abc, (C, B, 0))"),
     *giving("- -", "bc.nonzero()", "tx.unique_counts(abc)"),
     *giving("- abc", "tx.unique_inverse(abc)"),
     *giving("- - abc -", "tx.unique_all(abc)"),

@@ -9,6 +9,8 @@ VIEWS = [
     ("flatten", [1, -2], lambda a: a.reshape(2, 3, 4)),
     ("permute_dims", [(3, 0, -2, 1)], lambda a: a.transpose(3, 0, 2, 1)),
     ("transpose", [0, -1], lambda a: a.swapaxes(0, 3)),
+    ("transpose", [(3, 0, -2, 1)], lambda a: a.transpose(3, 0, 2, 1)),
+    ("transpose", [], np.transpose),
     ("matrix_transpose", [], np.matrix_transpose),
     ("moveaxis", [0, -1], lambda a: np.moveaxis(a, 0, -1)),
     ("moveaxis", [(-1, 0), (2, 1)], lambda a: np.moveaxis(a, (-1, 0), (2, 1))),
@@ -31,6 +33,7 @@ VIEWS = [
 
 # The same for what is only a method.
 METHODS = [
+    ("ravel", [], np.ravel),
     ("permute", [np.array([3, 0, 2, 1])], lambda a: a.transpose(3, 0, 2, 1)),
     ("unsqueeze", [2], lambda a: a[:, :, None]),
     ("expand", [-1, 5, 3, -1], lambda a: a.repeat(5, 1)),

@@ -87,7 +87,19 @@ template <class Type> struct Dropout {
   }
 };
 
-// Operands: out, and perhaps an input; both contiguous.
+// The two halves of the numbers of a step's blocks.
+TX_FN Pack<U, 2> blocks_in_a_row(u64 first) {
+  const U low = lane_numbers<U>() + u32(first);
+  return {low, u32(first >> 32) - bit_cast<U>(low < u32(first))};
+}
+
+TX_FN Pack<U, 2> listed_blocks(u64 start, const u64* listed, i64 count) {
+  Pack<Vec<u64>, 2> numbers = {};
+  memcpy(&numbers, listed, min<i64>(count, lanes) * sizeof(u64));
+  return unzip(bit_cast<U>(numbers.field[0] + start), bit_cast<U>(numbers.field[1] + start));
+}
+
+// Operands, all contiguous: out, perhaps an input, and perhaps which blocks of the stream to take.
 template <class Kind> struct Draw {
   static constexpr i64 bytes = Kind::count * sizeof(typename Kind::T);
 
@@ -100,17 +112,20 @@ template <class Kind> struct Draw {
     const FusedJob& job = *static_cast<const FusedJob*>(given);
     const Stream stream(job.sizes + kStream);
     const i64 total = job.sizes[kDrawn] * sizeof(typename Kind::T);
+    const i64 blocks = ceil_divide(job.sizes[kDrawn], Kind::count / lanes);
+    const u64* listed = reinterpret_cast<const u64*>(job.at[2].data);
     for (i64 step = begin; step < end; ++step) {
-      const u64 first = stream.start + step * lanes;
-      const U low = lane_numbers<U>() + u32(first);
-      const U high = u32(first >> 32) - bit_cast<U>(low < u32(first));
+      const i64 done = step * lanes;
+      const auto number = listed ? listed_blocks(stream.start, listed + done, blocks - done)
+                                 : blocks_in_a_row(stream.start + done);
+      const Words words = in_order(stream.block(number.field[0], number.field[1]));
       char* out = job.at[0].data + step * bytes;
       const char* in = job.at[1].data + step * bytes;
       const i64 left = total - step * bytes;
       alignas(64) char last[bytes];
       if (left < bytes && job.at[1].data)
         in = static_cast<char*>(memcpy(memset(last, 0, bytes), in, left));
-      Kind::emit(left < bytes ? last : out, in, in_order(stream.block(low, high)), job);
+      Kind::emit(left < bytes ? last : out, in, words, job);
       if (left < bytes) memcpy(out, last, left);
     }
   }

@@ -1,0 +1,1 @@
+"""Dask arrays whose chunks are tensors."""

@@ -1,0 +1,142 @@
+"""Random Dask arrays. At any chunking they hold the values that `tensorx.random` would draw."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, TypeAlias
+
+from dask.array import Array
+
+import tensorx as tx
+
+from .._random import draws
+from .._random.window import WindowCursor
+from .._runtime.dtypes import as_dtype
+from .._runtime.layout import normalize_shape
+from .chunks import Chunks, Window, from_windows
+
+if TYPE_CHECKING:
+    from .._ops.annotations import DTypeLike, Shape
+
+Drawn: TypeAlias = tuple[Array, tx.Generator]
+_Draw: TypeAlias = Callable[..., tx.Tensor]
+
+
+def _drawn_window(
+    name: str, draw: _Draw, generator: tx.Generator, shape: tuple[int, ...], window: Window
+) -> tx.Tensor:
+    cursor = WindowCursor(generator, name, shape, window)
+    return draw(cursor, shape=cursor.shape, device="cpu")
+
+
+def _lazily(
+    name: str,
+    draw: _Draw,
+    generator: tx.Generator,
+    shape: Shape,
+    dtype: DTypeLike | None,
+    chunks: Chunks,
+) -> Drawn:
+    shape = normalize_shape(shape, name)
+    if math.prod(shape) >= 2**62:
+        raise ValueError(f"{name}: the shape {shape} has too many elements to number")
+    # An empty window checks the arguments, and finds this thread's default dtype and the successor.
+    cursor = WindowCursor(generator, name, shape, (slice(0, 0),) * len(shape))
+    dtype = draw(cursor, shape=cursor.shape, dtype=dtype, device="cpu").dtype
+    make = partial(_drawn_window, name, partial(draw, dtype=dtype), generator, shape)
+    return from_windows(name, make, shape, dtype, chunks), cursor.generator
+
+
+def uniform(
+    generator: tx.Generator,
+    /,
+    shape: Shape,
+    low: float = 0.0,
+    high: float = 1.0,
+    *,
+    chunks: Chunks = "auto",
+    dtype: DTypeLike | None = None,
+) -> Drawn:
+    """Return `tensorx.random.uniform` as a Dask array, and the generator to use next."""
+    draw = partial(draws.uniform, name="uniform", low=low, high=high)
+    return _lazily("uniform", draw, generator, shape, dtype, chunks)
+
+
+def normal(
+    generator: tx.Generator,
+    /,
+    shape: Shape,
+    mean: float = 0.0,
+    std: float = 1.0,
+    *,
+    chunks: Chunks = "auto",
+    dtype: DTypeLike | None = None,
+) -> Drawn:
+    """Return `tensorx.random.normal` as a Dask array, and the generator to use next."""
+    draw = partial(draws.normal, name="normal", mean=mean, std=std)
+    return _lazily("normal", draw, generator, shape, dtype, chunks)
+
+
+def exponential(
+    generator: tx.Generator,
+    /,
+    shape: Shape,
+    rate: float = 1.0,
+    *,
+    chunks: Chunks = "auto",
+    dtype: DTypeLike | None = None,
+) -> Drawn:
+    """Return `tensorx.random.exponential` as a Dask array, and the generator to use next."""
+    draw = partial(draws.exponential, rate=rate)
+    return _lazily("exponential", draw, generator, shape, dtype, chunks)
+
+
+def gumbel(
+    generator: tx.Generator,
+    /,
+    shape: Shape,
+    *,
+    chunks: Chunks = "auto",
+    dtype: DTypeLike | None = None,
+) -> Drawn:
+    """Return `tensorx.random.gumbel` as a Dask array, and the generator to use next."""
+    return _lazily("gumbel", draws.gumbel, generator, shape, dtype, chunks)
+
+
+def integers(
+    generator: tx.Generator,
+    /,
+    shape: Shape,
+    low: int = 0,
+    high: int | None = None,
+    *,
+    chunks: Chunks = "auto",
+    dtype: DTypeLike | None = None,
+) -> Drawn:
+    """Return `tensorx.random.integers` as a Dask array, and the generator to use next."""
+    low, high = (0, low) if high is None else (low, high)
+    draw = partial(draws.integers, name="integers", low=low, high=high)
+    return _lazily("integers", draw, generator, shape, dtype, chunks)
+
+
+def _flags(
+    cursor: WindowCursor, shape: Shape, dtype: DTypeLike, device: str, p: float
+) -> tx.Tensor:
+    flags = draws.bernoulli(cursor, "bernoulli", shape, device, p)
+    return flags.astype(as_dtype(dtype, "bernoulli"), copy=False)
+
+
+def bernoulli(
+    generator: tx.Generator,
+    /,
+    shape: Shape,
+    p: float = 0.5,
+    *,
+    chunks: Chunks = "auto",
+    dtype: DTypeLike = "bool",
+) -> Drawn:
+    """Return `tensorx.random.bernoulli` as a Dask array, and the generator to use next."""
+    draw = partial(_flags, p=draws.probability(p, "bernoulli"))
+    return _lazily("bernoulli", draw, generator, shape, dtype, chunks)

@@ -1,0 +1,74 @@
+"""NumPy's functions on tensors: `__array_ufunc__` and `__array_function__`.
+
+Where tensorx has the operation, it runs, with NumPy's result dtype. Otherwise NumPy runs on
+converted arrays.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .._tensor import Tensor
+from . import algebra, arranging, creation, reductions, ufuncs
+from .fallback import attempt, on_arrays
+
+FUNCTIONS = arranging.FUNCTIONS | creation.FUNCTIONS | reductions.FUNCTIONS | algebra.FUNCTIONS
+
+_PLAIN = frozenset({Tensor, np.ndarray, bool, int, float, complex, *np.sctypeDict.values()})
+_DISPATCHER = type(np.sum)
+_ANY_ARRAY = np.empty(0)
+
+
+def _has_own_meaning(value: object) -> bool:
+    """Whether it has a mask, an index or units. Those who have them know only NumPy's arrays."""
+    if isinstance(value, np.ndarray):
+        return type(value) not in (np.ndarray, np.memmap)
+    return hasattr(value, "__pandas_priority__")
+
+
+def _overrides_ufuncs(value: object) -> bool:
+    return hasattr(value, "__array_ufunc__") and not isinstance(value, Tensor | np.ndarray)
+
+
+def call_ufunc(
+    ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: dict[str, Any]
+) -> Any:
+    operands = (*inputs, *options.get("out", ()), options.get("where", 0)) if options else inputs
+    if not _PLAIN.issuperset(map(type, operands)):
+        if any(map(_has_own_meaning, operands)):
+            return on_arrays(ufunc, getattr(ufunc, method), inputs, options)
+        if any(map(_overrides_ufuncs, operands)):
+            return NotImplemented
+    ours = ufuncs.METHODS.get((ufunc, method))
+    if ours is None:
+        return on_arrays(ufunc, getattr(ufunc, method), inputs, options)
+    return attempt(ours, ufunc, getattr(ufunc, method), inputs, options)
+
+
+def _without_dispatch(function: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
+    return _ANY_ARRAY.__array_function__(function, (np.ndarray,), arguments, options)
+
+
+def call_function(
+    x: Tensor,
+    function: Callable[..., Any],
+    types: Collection[type],
+    arguments: tuple[Any, ...],
+    options: dict[str, Any],
+) -> Any:
+    if not isinstance(function, _DISPATCHER):  # it was called with like=x
+        return creation.create_like(x, function, arguments, options)
+    ours = FUNCTIONS.get(function)
+    if not _PLAIN.issuperset(types):
+        if not all(issubclass(kind, Tensor | np.ndarray) for kind in types):
+            return NotImplemented
+        if not all(issubclass(kind, Tensor | np.memmap) or kind is np.ndarray for kind in types):
+            return on_arrays(function, function, arguments, options)
+    theirs = partial(_without_dispatch, function)
+    if ours is None:
+        return on_arrays(function, theirs, arguments, options)
+    return attempt(ours, function, theirs, arguments, options)
