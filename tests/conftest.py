@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 from hypothesis import settings
@@ -5,8 +7,9 @@ from hypothesis import settings
 import tensorx as tx
 from tensorx._cli import main
 
-pytest.register_assert_rewrite("support")
-pytest_plugins = ["devices"]
+os.environ["SCIPY_ARRAY_API"] = "1"  # SciPy reads it when it is first imported
+pytest.register_assert_rewrite("support", "fuzzing")
+pytest_plugins = ["devices", "fuzzing.campaign", "sanitize.marker"]
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 settings.load_profile("repeatable")
 

@@ -8,12 +8,17 @@ from math import gcd
 
 from .._runtime.array cimport look
 from .._runtime.dtypes cimport BOOL
-from .._runtime.layout cimport RANK_ROOM, append_axis, magnitude, merge_shapes, shape_of, size_of
+from .._runtime.layout cimport (
+    MAX_RANK, RANK_ROOM, append_axis, magnitude, merge_shapes, shape_of, size_of,
+)
 from .._runtime.views cimport select
 from .elementwise cimport Elementwise
 from .indices cimport as_int64, check_range, compact, coordinates, read_index
 
 cnp.import_array()
+
+cdef enum:
+    LONGEST_KEY = 2 * MAX_RANK + 1  # an integer and a None for each axis, and an ellipsis
 
 cdef Elementwise OFFSET = Elementwise("index", functor="index_offset")
 cdef Elementwise ADD = Elementwise("index", functor="add")
@@ -48,6 +53,8 @@ cdef list read_key(object key, Device device):
     cdef list items = list(<tuple>key) if isinstance(key, tuple) else [key]
     cdef Array index
     cdef Py_ssize_t i
+    if len(items) > LONGEST_KEY:  # before any is converted
+        raise IndexError(f"index: a key has at most {LONGEST_KEY} items, not {len(items)}")
     for i in range(len(items)):
         if is_array(items[i]):
             index = read_index(items[i], device, "index", IndexError)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from .._ops.joining import concat
+from .._runtime.layout import RANK_LIMIT
 from .binding import Labels, Sizes
 from .semirings import SumProduct
 from .terms import Term
@@ -20,7 +21,7 @@ _PIECE = {"cpu": 1 << 20, "cuda": 1 << 26}  # elements of one, at a time
 
 @functools.lru_cache(256)
 def _order(
-    operands: tuple[Labels, ...], shapes: tuple[Sizes, ...], result: Labels
+    operands: tuple[Labels, ...], shapes: tuple[Sizes, ...], result: Labels, name: str
 ) -> list[tuple[int, int, Labels]]:
     """Return steps that take two terms from the list, the later first, and append their product."""
     import opt_einsum
@@ -38,6 +39,11 @@ def _order(
             del left[later], left[earlier]
             needed = set(result).union(*left)
             left.append(tuple(k for k in joined if k in needed) if left else result)
+            if len(left[-1]) > RANK_LIMIT:
+                raise ValueError(
+                    f"{name}: a product on the way would have {len(left[-1])} dimensions, "
+                    f"and a tensor has at most {RANK_LIMIT}"
+                )
             steps.append((later, earlier, left[-1]))
             places.append(len(left) - 1)
     return steps
@@ -76,7 +82,7 @@ def contracted(semiring: SumProduct, terms: Sequence[Term], result: Labels) -> T
         return Term(_in_pieces(semiring, pair, result), result)
     labels, shapes = tuple(t.labels for t in terms), tuple(t.tensor.shape for t in terms)
     left = list(terms)
-    for later, earlier, kept in _order(labels, shapes, result):
+    for later, earlier, kept in _order(labels, shapes, result, semiring.name):
         second, first = left.pop(later), left.pop(earlier)
         left.append(Term(_in_pieces(semiring, (first, second), kept), kept))
     return left[0]

@@ -23,6 +23,7 @@ from .._runtime.dtypes import DType, as_dtype, float64, int64
 from .._runtime.layout import RANK_LIMIT, integer_argument, normalize_shape
 from .binding import Binding, Given, bind
 from .evaluation import evaluate
+from .parser import LONGEST_SPEC
 from .semirings import LogPlus, MaxPlus, SumProduct, SumSum
 from .syntax import SpecError, Window
 
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 GivenSizes: TypeAlias = Mapping[str, int | Sequence[int]] | None
 _EINSUM, _OUTER_SUM, _LOG_EINSUM = SumProduct("einsum"), SumSum("outer_sum"), LogPlus("log_einsum")
 _EINMAX, _TROPICAL = MaxPlus("einmax"), MaxPlus("tropical")
+_MOST_OPERANDS = LONGEST_SPEC + 1  # scalars, with a spec of nothing but commas
 _LETTERS = ascii_uppercase + ascii_lowercase
 
 
@@ -132,6 +134,8 @@ def einsum(
     always taken in a cheap order, whatever `optimize` is. With nothing to compute, the result
     may be a view.
     """
+    if len(operands) > _MOST_OPERANDS and (isinstance(spec, str) or operands[2 * _MOST_OPERANDS :]):
+        raise ValueError(f"einsum: there may be at most {_MOST_OPERANDS} operands")
     if not isinstance(spec, str):
         spec, operands = from_sublists((spec, *operands))
     if not operands:

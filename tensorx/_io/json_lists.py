@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 from collections import Counter
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO, NoReturn
 
 from .._runtime.convert import convert
 from .contents import UNNAMED, Advance, Contents, Entry, FormatError, entry_of, quoted
@@ -26,8 +26,17 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return named
 
 
-def parse_json(text: bytes, what: str) -> Any:
+def _refuse_constant(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not a number")
+
+
+def parse_json(text: bytes, what: str, *, strict: bool = False) -> Any:
+    """Unless `strict`, take what Python adds to JSON: NaN, Infinity and other encodings."""
     try:
+        if strict:
+            return json.loads(
+                text.decode(), object_pairs_hook=_without_repeats, parse_constant=_refuse_constant
+            )
         return json.loads(text, object_pairs_hook=_without_repeats)
     except FormatError:
         raise

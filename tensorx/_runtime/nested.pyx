@@ -14,7 +14,7 @@ from libc.string cimport memcpy
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from .array cimport Array, allocate, check_cast, look
+from .array cimport Array, allocate, check_cast, look, wrap
 from .backend cimport COPY
 from .defaults cimport default_dtype
 from .device cimport host_device
@@ -50,7 +50,8 @@ cdef extern from "Python.h":
 
 cdef enum:
     DONE, START_AGAIN
-    SIGNAL_INTERVAL = 1 << 20  # elements
+    SIGNAL_INTERVAL = 1 << 16  # elements
+    ROWS_AT_ONCE = 1 << 10  # between looks for signals
 
 
 cdef struct Lane:
@@ -163,6 +164,8 @@ cdef class Reader:
             array = to_ndarray(node, self.operation)
             if is_shareable(array):
                 return array
+            if array.dtype == object and 0 in array.shape[: array.ndim - 1]:
+                return self.empty_like(array)
             if array.dtype == object and array.ndim:
                 return array.tolist()
             if array.dtype != object:
@@ -186,6 +189,13 @@ cdef class Reader:
             + ("None" if node is None else kind.__name__)
             + ("; pass it through list() first" if listable else "")
         )
+
+    cdef Array empty_like(self, object objects):
+        """Stand in for an empty array of objects, whose list would end at the first empty axis."""
+        cdef View leaf
+        describe(objects.astype(bool), &leaf, self.operation)
+        leaf.dtype = default_dtype(FLOATING)
+        return wrap(&leaf, allocate(&leaf, host_device(), self.operation))
 
     cdef object real_number(self, object node):
         """Read the likes of Decimal and Fraction, whose whole part a float may not hold."""
@@ -261,8 +271,8 @@ cdef class Reader:
         if self.weak == NOT_A_SCALAR:
             return default_dtype(FLOATING) if self.strong == NO_DTYPE else self.strong
         weak = default_dtype(self.weak)
-        if self.weak == INTEGER and (self.beyond_int64 or self.strong == UINT64):
-            weak = UINT64
+        if self.weak == INTEGER and not is_signed(self.strong):
+            weak = UINT64 if self.beyond_int64 or self.strong == UINT64 else weak
         return weak if self.strong == NO_DTYPE else promote(self.strong, weak, self.operation)
 
     cdef inline bint outgrown(self) except -1:
@@ -299,6 +309,7 @@ cdef class Reader:
             return self.read_number(node, depth, to)
         owner = self.look_at_array(node, &leaf)
         if owner is not None:
+            self.until_signals -= size_of(&leaf)
             return self.read_array(&leaf, depth, to)
         return self.read_sequence(node, depth, to)
 
@@ -313,8 +324,8 @@ cdef class Reader:
         if depth != self.view.ndim:
             raise self.ragged(depth, "a number")
         outcome = store_scalar(to, dtype, number, of_category)
-        if outcome == OUT_OF_RANGE and of_category == INTEGER and not is_signed(self.strong):
-            self.beyond_int64 |= 0 < number < 1 << 64
+        if outcome == OUT_OF_RANGE and of_category == INTEGER:
+            self.beyond_int64 |= 1 << 63 <= number < 1 << 64
         if self.outgrown():
             return START_AGAIN
         if outcome != STORED and (self.infers or outcome != BECAME_INFINITE):
@@ -349,11 +360,13 @@ cdef class Reader:
         return DONE
 
     cdef int read_sequence(self, object node, int depth, char* to) except -1:
-        cdef int64_t count = len(node), done = 0, step, width
+        cdef int64_t count = len(node), done = 0, step, width, run
         cdef PyObject** items
         cdef bint plain = type(node) is list or type(node) is tuple
         if depth == self.view.ndim or count != self.view.shape[depth]:
             raise self.ragged(depth, f"a sequence of length {count}")
+        if not count and depth < self.view.ndim - 1:  # an empty array has set further axes
+            raise self.ragged(depth, "an empty sequence")
         if self.empties is not None and count:
             if (id(node), depth) in self.empties:
                 return DONE
@@ -362,6 +375,10 @@ cdef class Reader:
         step, width = self.view.strides[depth], self.view.shape[self.view.ndim - 1]
         others = None if plain else iter(node)
         while done < count:
+            self.until_signals -= 1
+            if self.until_signals < 0:
+                self.until_signals = SIGNAL_INTERVAL
+                PyErr_CheckSignals()
             if not plain:
                 item = next(others, self)
             elif length_of(<PyObject*>node) != count:  # an element's own code can do this
@@ -369,11 +386,13 @@ cdef class Reader:
             else:
                 items = items_of(<PyObject*>node)
                 if depth == self.view.ndim - 1:
-                    done += store_run(&self.lane, items + done, count - done, to + done * step)
+                    run = min(count - done, SIGNAL_INTERVAL)
+                    run = store_run(&self.lane, items + done, run, to + done * step)
+                    done, self.until_signals = done + run, self.until_signals - run
                 elif depth == self.view.ndim - 2 and width < 4096:
-                    done += store_rows(
-                        &self.lane, items + done, count - done, width, to + done * step
-                    )
+                    run = min(count - done, ROWS_AT_ONCE)
+                    run = store_rows(&self.lane, items + done, run, width, to + done * step)
+                    done, self.until_signals = done + run, self.until_signals - run * width
                 if done == count:
                     break
                 item = <object>items[done]
@@ -385,10 +404,6 @@ cdef class Reader:
             if self.read_item(item, depth + 1, to + done * step) == START_AGAIN:
                 return START_AGAIN
             done += 1
-        self.until_signals -= count * (width if depth == self.view.ndim - 2 else 1)
-        if self.until_signals < 0:
-            self.until_signals = SIGNAL_INTERVAL
-            PyErr_CheckSignals()
         return DONE
 
     cdef inline int read_item(self, object item, int depth, char* to) except -1:

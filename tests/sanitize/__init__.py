@@ -1,0 +1,1 @@
+"""Runs the tests under AddressSanitizer and UBSan. See docs/reliability.md."""

@@ -1,0 +1,14 @@
+"""A pytest plugin that skips, in a sanitized build, the tests that cannot work there."""
+
+import pytest
+
+from tensorx._cpu import memory
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "unsanitized(reason): is skipped by `make sanitize`")
+
+
+def pytest_runtest_setup(item):
+    if (marker := item.get_closest_marker("unsanitized")) and memory.SANITIZED:
+        pytest.skip(marker.kwargs["reason"])
