@@ -3,6 +3,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BENCH_ARGS ?=
 PYTEST_ARGS ?=
+# Of processor time, for each fuzzer.
+FUZZ_SECONDS ?= 100
 # NVRTC= leaves out the CUDA compiler (160 MB, Linux only) and the tests that need it.
 NVRTC ?= $(filter Linux,$(shell uname))
 
@@ -10,7 +12,7 @@ BIN := $(VENV)/bin
 BUILT := $(VENV)/.built
 SOURCES := setup.py $(shell find tensorx cuda_src -name '*.pyx' -o -name '*.pxd' -o -name '*.h' -o -name '*.cpp')
 
-.PHONY: build bench test gpu-check lint clean
+.PHONY: build bench test sanitize fuzz gpu-check lint clean
 
 build: $(BUILT)
 
@@ -19,6 +21,14 @@ bench: $(BUILT)
 
 test: $(BUILT) $(VENV)/.test $(if $(NVRTC),$(VENV)/.nvrtc)
 	$(BIN)/python -m pytest -n auto --maxprocesses 8 $(PYTEST_ARGS)
+
+# Both build a copy of the sources in build/sanitize.
+sanitize: $(VENV)/.test
+	$(BIN)/python -m tests.sanitize -n auto --maxprocesses 8 $(PYTEST_ARGS)
+
+fuzz: $(VENV)/.test
+	$(BIN)/python -m tests.sanitize tests/test_fuzz.py::test_generated_input -rP \
+		--fuzz-seconds=$(FUZZ_SECONDS) $(PYTEST_ARGS)
 
 # With the Python at hand and no environment of its own, so that it needs no network.
 gpu-check:

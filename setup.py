@@ -1,6 +1,7 @@
 """Builds the extensions: in parallel, the inner loops once for each instruction set.
 
 TENSORX_OPENMP=0 builds without threads, and TENSORX_BUILD_JOBS limits the parallel compilers.
+TENSORX_SANITIZE=1 is for `make sanitize`.
 """
 
 import os
@@ -40,6 +41,16 @@ INSTRUCTION_SETS = (
     if sysconfig.get_platform().endswith(("x86_64", "amd64"))
     else {"baseline": []}
 )
+LOOP_FLAGS = ["-ftree-vectorize"]
+MODULES = sorted(PACKAGE.rglob("*.pyx"))
+SANITIZERS = []
+if os.environ.get("TENSORX_SANITIZE") == "1":
+    SANITIZERS = ["-fsanitize=address,undefined,float-cast-overflow"]
+    FLAGS += [*SANITIZERS, "-fno-sanitize-recover=all", "-O1", "-g1", "-DCYTHON_USE_FREELISTS=0"]
+    # This check would keep every vector that an inlined lambda captures out of registers.
+    FLAGS += ["-fno-sanitize-address-use-after-scope"]
+    LOOP_FLAGS += ["-include", "tests/sanitize/prelude.h"]
+    MODULES += [Path("tests/sanitize/undefined.pyx")]
 CYTHON_DIRECTIVES = "boundscheck=False,wraparound=False,cdivision=True,binding=True"
 
 
@@ -115,7 +126,7 @@ class BuildExtensions(build_ext):
             steps.append(partial(self.compile, LOOPS / "select.cpp", "select", []))
             for source in sorted(set(LOOPS.glob("*.cpp")) - {LOOPS / "select.cpp"}):
                 for name, flags in INSTRUCTION_SETS.items():
-                    flags = [*flags, "-ftree-vectorize", f"-DTX_TARGET={name}"]
+                    flags = [*flags, *LOOP_FLAGS, f"-DTX_TARGET={name}"]
                     steps.append(partial(self.compile, source, f"{source.stem}-{name}", flags))
         return steps
 
@@ -127,7 +138,7 @@ class BuildExtensions(build_ext):
                 self.compiler.link_shared_object(
                     [str(future.result()) for future in objects],
                     self.get_ext_fullpath(extension.name),
-                    extra_postargs=extension.extra_link_args,
+                    extra_postargs=[*extension.extra_link_args, *SANITIZERS],
                     target_lang="c++",
                 )
 
@@ -147,8 +158,7 @@ class BuildPython(build_py):
 
 setup(
     ext_modules=[
-        Extension(".".join(source.with_suffix("").parts), [str(source)])
-        for source in sorted(PACKAGE.rglob("*.pyx"))
+        Extension(".".join(source.with_suffix("").parts), [str(source)]) for source in MODULES
     ],
     cmdclass={"build_ext": BuildExtensions, "build_py": BuildPython},
 )
