@@ -1,3 +1,4 @@
+# cython: embedsignature=True, embedsignature.format=clinic
 """The native part of Tensor: properties, operators, basic indexing and the ways out."""
 
 cimport cython
