@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING, Any
 
@@ -27,17 +26,17 @@ def _traced(
     restore = restorer(links)
     try:
         program = trace(f, arguments, options, tensors)
-    except ValueUnknown:
+    except BaseException as error:
         restore()
-        raise
-    except (Untraceable, Exception):
-        restore()
+        if isinstance(error, ValueUnknown) or not isinstance(error, Untraceable | Exception):
+            raise
         return None, []
     return program, [link for link in links if still_hold([link])]  # not those that f changes
 
 
 def with_traces(f: Callable[..., Any]) -> Callable[..., Any]:
-    traces: OrderedDict[Hashable, tuple[Program | None, list[Link]]] = OrderedDict()
+    # No OrderedDict, which can crash if threads switch within an argument's `__eq__`.
+    traces: dict[Hashable, tuple[Program | None, list[Link]]] = {}
 
     def fused(*arguments: Any, **options: Any) -> Any:
         if is_listening():  # it becomes part of the outer trace
@@ -49,8 +48,8 @@ def with_traces(f: Callable[..., Any]) -> Callable[..., Any]:
             known = None, []
         if known is None or not still_hold(known[1]):
             known = traces[key] = _traced(f, arguments, options, tensors)
-            if len(traces) > MOST_TRACES:
-                traces.popitem(last=False)
+            for oldest in list(traces)[:-MOST_TRACES]:
+                traces.pop(oldest, None)
         if known[0] is not None:
             try:
                 return known[0].run(tensors)
