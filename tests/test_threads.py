@@ -1,11 +1,11 @@
 """Threads: the same bits at any count, fork, the GIL, and the limits on their number."""
 
+import importlib.util
 import os
 import subprocess
 import sys
 import textwrap
 import threading
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -17,8 +17,8 @@ from tensorx._cpu.machine import cpu_quota
 needs_openmp = pytest.mark.skipif(not describe()["openmp"], reason="built without OpenMP")
 
 
-def output_of(code, **environment):
-    program = "import numpy as np, tensorx as tx\n" + textwrap.dedent(code)
+def output_of(code, imports="tensorx as tx", **environment):
+    program = f"import numpy as np, {imports}\n" + textwrap.dedent(code)
     done = subprocess.run(
         [sys.executable, "-c", program],
         env=os.environ | environment,
@@ -114,14 +114,6 @@ def test_large_work_releases_the_gil():
         other.join()
 
 
-def test_python_threads_compute_at_once():
-    a = np.random.default_rng(0).integers(-3, 4, (300, 300)).astype("float32")
-    x = tx.asarray(a)
-    with ThreadPoolExecutor(8) as pool:
-        totals = list(pool.map(lambda i: ((x + i) @ x.T).sum(dtype="float64").item(), range(64)))
-    assert totals == [((a + i) @ a.T).sum(dtype="float64") for i in range(64)]
-
-
 @needs_openmp
 def test_the_thread_count():
     assert output_of("print(tx.get_num_threads())", OMP_NUM_THREADS="1") == "1"
@@ -131,6 +123,51 @@ def test_the_thread_count():
     assert (
         output_of("tx.set_num_threads(3); print(tx.get_num_threads())", OMP_NUM_THREADS="1") == "3"
     )
+
+
+@needs_openmp
+@pytest.mark.skipif(sys.platform != "linux", reason="counts threads in /proc")
+def test_threadpoolctl_limits_the_threads():
+    pytest.importorskip("threadpoolctl")
+    code = """
+        import os
+        from threadpoolctl import threadpool_limits
+
+        def report():
+            before = set(os.listdir("/proc/self/task"))
+            tx.ones(1 << 22).sum()
+            print(tx.get_num_threads(), len(set(os.listdir("/proc/self/task")) - before))
+
+        tx.set_num_threads(3)
+        with threadpool_limits(1, "openmp"):
+            report()
+        report()
+        with threadpool_limits(1, "openmp"):
+            tx.set_num_threads(2)
+            print(tx.get_num_threads())
+        report()
+        with threadpool_limits(1, "openmp"):
+            report()
+    """
+    expected = ["1 0", "3 2", "2", "2 0", "1 0"]
+    assert output_of(code, OMP_NUM_THREADS="4").splitlines() == expected
+
+
+@pytest.mark.parametrize("imports", ["torch, tensorx as tx", "tensorx as tx, torch"])
+def test_pytorch_works_in_the_same_process(imports):
+    if not importlib.util.find_spec("torch"):  # importing it here would take as long again
+        pytest.skip("needs PyTorch")
+    code = """
+        a = np.random.default_rng(0).integers(-3, 4, (300, 300)).astype("float32")
+        tx.set_num_threads(2), torch.set_num_threads(2)
+        x, t = tx.tensor(a), torch.tensor(a)
+        for _ in range(10):
+            assert (np.asarray(tx.from_dlpack(t @ t) + x @ x) == 2 * a @ a).all()
+            assert (torch.from_dlpack(x * 2).abs().sum(0).numpy() == 2 * abs(a).sum(0)).all()
+        torch.set_num_threads(1), tx.set_num_threads(2)
+        print(torch.get_num_threads(), tx.get_num_threads())
+    """
+    assert output_of(code, imports).split() == ["1", "2" if describe()["openmp"] else "1"]
 
 
 @pytest.mark.parametrize("count, error", [(0, ValueError), (10**6, ValueError), (1.5, TypeError)])

@@ -4,33 +4,18 @@ from __future__ import annotations
 
 import functools
 import inspect
-import threading
 from collections.abc import Callable, Generator
 from typing import Any, TypeVar, cast, overload
 
-from .._runtime.graph import switch_recording
+from .switch import Switch
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
 
-class Recording:
+class Recording(Switch):
     """A context manager and a decorator. One may be nested in itself, and shared by threads."""
 
-    __slots__ = ("_before", "_on")
-
-    def __init__(self, on: bool) -> None:
-        self._on = on
-        self._before: dict[int, list[bool]] = {}
-
-    def __enter__(self) -> None:
-        self._before.setdefault(threading.get_ident(), []).append(switch_recording(self._on))
-
-    def __exit__(self, *_error: object) -> None:
-        thread = threading.get_ident()
-        if thread in self._before:  # or else a generator was resumed by another thread
-            switch_recording(self._before[thread].pop())
-            if not self._before[thread]:
-                del self._before[thread]
+    __slots__ = ()
 
     def __call__(self, function: _F) -> _F:
         if not callable(function):

@@ -42,8 +42,12 @@ cdef class CpuBackend(Backend):
         if not zeroed:
             return allocate_block(nbytes)
         cdef char* block = allocate_block(nbytes, &fresh)
-        if not fresh:
-            clear(block, nbytes)
+        try:
+            if not fresh:
+                clear(block, nbytes)
+        except BaseException:
+            release_block(block, nbytes)
+            raise
         return block
 
     cdef void release(self, char* data, int64_t nbytes) noexcept:

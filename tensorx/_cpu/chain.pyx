@@ -15,7 +15,7 @@ from .kernels cimport (
     Loops, MapKernel, ReduceKernel, Tile, chosen_loops, map_kernel, reduce_kernel,
 )
 from .memory cimport allocate, release
-from .threads cimport ceil_divide, round_up, run as run_job, share
+from .threads cimport ceil_divide, checkpoint, round_up, run as run_job, share
 from .tiles cimport (
     Channel, Stage, apply, buffer_bytes, channel_in, channel_out, flipped, open_stages, stage_in,
     transfer,
@@ -25,6 +25,7 @@ from .machine import STREAMING_BYTES
 
 cdef enum:
     STAGES = 4
+    CHECKPOINT_TILES = 16
     RESULT_BYTES = 16  # the widest that a reducer gives
 
 cdef const Loops* loops = chosen_loops()
@@ -193,6 +194,8 @@ cdef void run_tasks(const void* given, int64_t begin, int64_t end, char* scratch
                 absorb(layout, step, &bench)
                 if index == last - 1 and not job.partials:
                     finish(layout, step, &bench)
+            if (index + 1 - first) % CHECKPOINT_TILES == 0:
+                checkpoint()
     loops.fence()
 
 

@@ -7,10 +7,15 @@ from .._runtime.dtypes cimport (
     BOOL, COMPLEX64, COMPLEX128, DTYPE_COUNT, FLOAT32, FLOAT64, INT8, INT32, INT64, INTEGER,
     NO_DTYPE, UINT8, UINT16, UINT32, UINT64, category, dtype_of, is_signed, itemsize, real_part,
 )
+from .threads cimport checkpoint
 
 
 cdef extern from "_cpu/loops/loops.h":
     const Loops* loops_for(const char* instruction_set)
+
+
+cdef extern from "_cpu/loops/checkpoint.h":
+    void (*checkpoint_hook)() noexcept nogil
 
 
 cdef extern from *:
@@ -35,6 +40,7 @@ def choose_instruction_set(cap):
 INSTRUCTION_SET = choose_instruction_set(os.environ.get("TENSORX_ISA") or "avx512")
 cdef const Loops* loops = loops_for(INSTRUCTION_SET.encode())
 cdef const void* found[FAMILY_COUNT][MAX_KERNELS][DTYPE_COUNT]
+checkpoint_hook = checkpoint
 
 
 cdef const Loops* chosen_loops() noexcept nogil:

@@ -18,7 +18,7 @@ from .kernels cimport (
     product_kernel,
 )
 from .memory cimport allocate, release
-from .threads cimport ceil_divide, round_up, run, share, threads_for
+from .threads cimport ceil_divide, checkpoint, round_up, run, share, threads_for
 from .tiles cimport (
     LINE, Channel, Grid, Place, channel_in, channel_out, cut, flipped, innermost, locate,
     passes_directly, shifted, transfer,
@@ -37,6 +37,8 @@ cdef enum:
     STAGED_RESULT_ROWS = 176 * BAND
     SPLIT_DEPTH = 4096  # a small result with several times this depth is summed in parts
     MOST_SPLITS = 64
+    CHECKPOINT_PRODUCTS = 1 << 26  # multiply-adds
+    LEAST_STEP_ROWS = 32 * BAND
 
 cdef const Loops* loops = chosen_loops()
 cdef int64_t packed_bytes = max(1 << 17, min(cache_bytes(2, 1 << 19) // 2, 1 << 20))
@@ -148,7 +150,22 @@ cdef int64_t multiply_pairs(
             break
         job.pairs.multiply(&step)
         top += step.m
+        if top % LEAST_STEP_ROWS == 0:
+            checkpoint()
     return top
+
+
+cdef inline int64_t row_products(int64_t columns, int64_t depth) noexcept nogil:
+    """The multiply-adds of a row, with some more for what a short one costs besides."""
+    return (columns + 8) * (depth + 8)
+
+
+cdef inline int64_t rows_of_step(const Job* job, const ProductJob* step) noexcept nogil:
+    if not job.direct[A]:
+        return STAGED_ROWS
+    if job.m <= LEAST_STEP_ROWS:
+        return job.m
+    return round_up(CHECKPOINT_PRODUCTS // row_products(step.n, step.k) + 1, LEAST_STEP_ROWS)
 
 
 cdef void multiply_block(
@@ -158,7 +175,7 @@ cdef void multiply_block(
     """c = a b, where c has the kernel's dtype and adjacent columns."""
     cdef char* a_buffer = scratch + job.buffers[B]
     cdef char* spare = a_buffer + job.buffers[A] + job.buffers[C]
-    cdef int64_t done = 0, depth, top
+    cdef int64_t done = 0, products = 0, depth, top
     step.n = columns * job.parts
     while done < total_depth:
         depth = min(job.depth, total_depth - done)
@@ -167,10 +184,11 @@ cdef void multiply_block(
             top = multiply_pairs(
                 job, step[0], c, shifted(a, 0, done), shifted(b, done, 0), rows, scratch
             )
+            checkpoint()
         if top < rows:
             prepare_b(job, step, shifted(b, done, 0), depth, columns, scratch, spare)
         while top < rows:
-            step.m = rows if job.direct[A] else min(<int64_t>STAGED_ROWS, rows - top)
+            step.m = min(rows_of_step(job, step), rows - top)
             step.a = shifted(a, top, done)
             step.c = Tile(c.data + top * c.row, c.row, job.size // job.parts)
             if not job.direct[A]:
@@ -185,6 +203,10 @@ cdef void multiply_block(
             else:
                 job.kernel.multiply(step)
             top += step.m
+            products += (step.m + BAND) * row_products(step.n, step.k)
+            if products > CHECKPOINT_PRODUCTS:
+                products = 0
+                checkpoint()
         done += depth
 
 

@@ -6,7 +6,7 @@ from libc.stdint cimport int64_t
 from .._runtime.dtypes cimport itemsize
 from .kernels cimport WORKBENCH_BYTES, Loops, OrderKernel, SortJob, SortTeam, chosen_loops
 from .memory cimport allocate, release
-from .threads cimport Work, run, threads_for
+from .threads cimport run, run_phase, run_phases, threads_for
 
 cdef const Loops* loops = chosen_loops()
 
@@ -19,6 +19,7 @@ cdef enum:
 cdef struct Rows:
     const OrderKernel* kernel
     SortJob first
+    SortTeam team
     int itemsize
 
 
@@ -44,22 +45,14 @@ cdef void sort_short_rows(const void* given, int64_t begin, int64_t end, char* _
     rows.kernel.sort_short(&job, end - begin)
 
 
-cdef void sort_row(const Rows* rows, int64_t row, char* scratch, SortTeam team) noexcept nogil:
-    cdef SortJob job = job_at(rows, row)
-    job.benches, job.words = scratch, scratch + team.parts * WORKBENCH_BYTES
-    rows.kernel.sort(&job, team)
-
-
-cdef void sort_rows(const void* rows, int64_t begin, int64_t end, char* scratch) noexcept nogil:
-    cdef SortTeam alone
+cdef void sort_rows(const void* given, int64_t begin, int64_t end, char* scratch) noexcept nogil:
+    cdef const Rows* rows = <const Rows*>given
+    cdef SortJob job
     cdef int64_t row
-    alone.parts = 1
     for row in range(begin, end):
-        sort_row(<const Rows*>rows, row, scratch, alone)
-
-
-cdef void run_phase(Work work, const void* job, int parts, int64_t elements) noexcept:
-    run(work, job, parts, elements, 0)  # which cannot fail, as it allocates nothing
+        job = job_at(rows, row)
+        job.benches, job.words = scratch, scratch + rows.team.parts * WORKBENCH_BYTES
+        rows.kernel.sort(&job, rows.team)
 
 
 cdef int64_t scratch_bytes(const SortJob* job, int parts) noexcept:
@@ -68,7 +61,7 @@ cdef int64_t scratch_bytes(const SortJob* job, int parts) noexcept:
 
 
 cdef int run_sort(const Sorting* sorting) except -1:
-    cdef int64_t row, length = sorting.length, candidates = max(4 * sorting.kept, 256)
+    cdef int64_t length = sorting.length, candidates = max(4 * sorting.kept, 256)
     cdef Rows rows
     rows.kernel, rows.itemsize = loops.find_order(sorting.dtype), itemsize(sorting.dtype)
     rows.first = SortJob(
@@ -78,7 +71,7 @@ cdef int run_sort(const Sorting* sorting) except -1:
     if length <= min(<int64_t>rows.kernel.short_line, 4 * sorting.rows):
         return run(sort_short_rows, &rows, sorting.rows, 2.0 * length * sorting.rows, 0)
     cdef double each = 0.2 * length + 10 * candidates if rows.first.candidates else 2 * length + 20
-    cdef SortTeam team
+    cdef SortTeam* team = &rows.team
     team.parts = min(threads_for(each), length // max(<int64_t>LEAST_SHARE, rows.first.candidates))
     if sorting.rows >= 4 * team.parts or sorting.rows % max(team.parts, 1) == 0:
         team.parts = 1
@@ -87,10 +80,10 @@ cdef int run_sort(const Sorting* sorting) except -1:
     if team.parts == 1:
         return run(sort_rows, &rows, sorting.rows, each * sorting.rows, nbytes)
     cdef char* scratch = allocate(nbytes)
-    for row in range(sorting.rows):
-        sort_row(&rows, row, scratch, team)
-    release(scratch, nbytes)
-    return 0
+    try:
+        return run_phases(sort_rows, &rows, sorting.rows, scratch)
+    finally:
+        release(scratch, nbytes)
 
 
 cdef void search(const void* given, int64_t begin, int64_t end, char* _scratch) noexcept nogil:

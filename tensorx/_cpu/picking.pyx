@@ -7,7 +7,7 @@ from .._runtime.dtypes cimport itemsize
 from .._runtime.layout cimport axis_bit, magnitude
 from .._runtime.plan cimport Axis, make_plan
 from .kernels cimport CompactJob, Loops, PickJob, PickLoop, Tile, chosen_loops
-from .threads cimport ceil_divide, round_up, run, share, threads_for
+from .threads cimport CHECKPOINT_WORK, ceil_divide, checkpoint, round_up, run, share, threads_for
 from .tiles cimport LINE, Grid, Place, cut, flipped, innermost, locate
 
 cdef const Loops* loops = chosen_loops()
@@ -16,6 +16,7 @@ cdef enum:
     TILE = 1 << 13  # elements
     SHORT_ROW = 8
     MOST_STRETCHES = 256
+    LONG_COMPACTION = 50_000_000  # nanoseconds; even one thread takes it by stretches, to stop soon
 
 
 cdef struct Picks:
@@ -25,40 +26,63 @@ cdef struct Picks:
     int indexed  # which of the first two views
     Lookup lookup
     Axis line  # that a scatter follows in order, as the rows of every tile
+    int64_t piece  # of the line, between checkpoints
     bint by_columns
     bint* failed
 
 
-cdef void pick(const void* given, int64_t begin, int64_t end, char* _scratch) noexcept nogil:
-    cdef const Picks* picks = <const Picks*>given
-    cdef const Grid* grid = &picks.grid
-    cdef const Axis* down = &picks.line if grid.row_axis < 0 else &grid.plan.axes[grid.row_axis]
-    cdef const Axis* across = innermost(&grid.plan)
-    cdef Tile tiles[3]
-    cdef Place place
-    cdef PickJob job
-    cdef int64_t task
+cdef inline void find_tile(const Picks* picks, int64_t task, Place* place) noexcept nogil:
     cdef int i
-    for task in range(begin, end):
-        for i in range(3):
-            place.offsets[i] = 0
-        locate(grid, task, &place)
-        if grid.row_axis < 0:
-            place.rows = down.size
-        for i in range(3):
-            tiles[i] = Tile(
-                picks.views[i].data + place.offsets[i], down.strides[i], across.strides[i]
-            )
-            if picks.by_columns:
-                tiles[i] = flipped(tiles[i])
-        if picks.by_columns:
-            place.rows, place.columns = place.columns, place.rows
-        job = PickJob(
-            tiles[picks.indexed], tiles[1 - picks.indexed], tiles[2], place.rows, place.columns,
-            picks.lookup.size, picks.lookup.step,
+    for i in range(3):
+        place.offsets[i] = 0
+    locate(&picks.grid, task, place)
+
+
+cdef inline void pick(
+    const Picks* picks, const Place* place, const Axis* down, int64_t top, int64_t rows
+) noexcept nogil:
+    cdef const Axis* across = innermost(&picks.grid.plan)
+    cdef int64_t columns = place.columns
+    cdef Tile tiles[3]
+    cdef int i
+    for i in range(3):
+        tiles[i] = Tile(
+            picks.views[i].data + place.offsets[i] + top * down.strides[i], down.strides[i],
+            across.strides[i],
         )
-        if not picks.loop(&job):
-            picks.failed[0] = True
+        if picks.by_columns:
+            tiles[i] = flipped(tiles[i])
+    if picks.by_columns:
+        rows, columns = columns, rows
+    cdef PickJob job = PickJob(
+        tiles[picks.indexed], tiles[1 - picks.indexed], tiles[2], rows, columns, picks.lookup.size,
+        picks.lookup.step,
+    )
+    if not picks.loop(&job):
+        picks.failed[0] = True
+
+
+cdef void pick_tiles(const void* given, int64_t begin, int64_t end, char* _scratch) noexcept nogil:
+    cdef const Picks* picks = <const Picks*>given
+    cdef Place place
+    cdef int64_t task
+    for task in range(begin, end):
+        find_tile(picks, task, &place)
+        pick(picks, &place, &picks.grid.plan.axes[picks.grid.row_axis], 0, place.rows)
+
+
+cdef void pick_lines(const void* given, int64_t begin, int64_t end, char* _scratch) noexcept nogil:
+    cdef const Picks* picks = <const Picks*>given
+    cdef Place place
+    cdef int64_t task, top
+    for task in range(begin, end):
+        find_tile(picks, task, &place)
+        top = 0
+        while top < picks.line.size:
+            if top:
+                checkpoint()
+            pick(picks, &place, &picks.line, top, min(picks.piece, picks.line.size - top))
+            top += picks.piece
 
 
 cdef double effort(const Picks* picks, int64_t elements) noexcept:
@@ -80,7 +104,7 @@ cdef int pick_in_any_order(PickLoop loop, const View* views, int indexed, Lookup
     cdef int last = picks.grid.plan.ndim - 1
     cut(&picks.grid, last - 1, ceil_divide(TILE, across.size), last, TILE)
     picks.by_columns = across.size < SHORT_ROW <= picks.grid.height and across.strides[2] != 0
-    run(pick, &picks, picks.grid.count, effort(&picks, size), 0)
+    run(pick_tiles, &picks, picks.grid.count, effort(&picks, size), 0)
     return failed
 
 
@@ -113,7 +137,8 @@ cdef int run_scatter(int functor, const View* views, int axis, Lookup lookup) ex
         width = min(ceil_divide(across.size, bands), <int64_t>TILE)
         width = round_up(width, 2 * LINE // itemsize(views[0].dtype))
     cut(&picks.grid, -1, 1, picks.grid.plan.ndim - 1, width)
-    return run(pick, &picks, picks.grid.count, nanoseconds, 0)
+    picks.piece = CHECKPOINT_WORK // picks.grid.width
+    return run(pick_lines, &picks, picks.grid.count, nanoseconds, 0)
 
 
 cdef struct Compaction:
@@ -153,7 +178,7 @@ cdef int run_compact(const View* views, int count) except -1:
     if count == 3:
         job.whole.source = views[2].data
     job.starts, job.stretches, starts[0] = starts, 1, 0
-    if threads_for(nanoseconds) > 1:
+    if threads_for(nanoseconds) > 1 or nanoseconds > LONG_COMPACTION:
         job.stretches = min(ceil_divide(size, TILE), <int64_t>MOST_STRETCHES)
         run(count_stretches, &job, job.stretches, 0.02 * size, 0)
     for i in range(1, job.stretches):

@@ -15,7 +15,7 @@ from .kernels cimport (
     Absorb, Loops, MapKernel, ReduceKernel, Tile, chosen_loops, map_kernel, reduce_kernel,
 )
 from .memory cimport allocate, release
-from .threads cimport ceil_divide, round_up, run, share
+from .threads cimport ceil_divide, checkpoint, round_up, run, share
 from .tiles cimport (
     Channel, Grid, Place, Stage, apply, buffer_bytes, channel_in, channel_out, cut, innermost,
     locate, longest_axis, open_stages, passes_directly, stage_in, transfer,
@@ -28,6 +28,7 @@ cdef enum:
     DIRECT_AREA = 1 << 15  # elements of a tile
     STAGED_AREA = 1 << 11
     MOST_TASKS = 64
+    CHECKPOINT_RUNS = 16
     RESULT_BYTES = 16  # the widest that a kernel gives
 
 cdef enum Mode:
@@ -100,6 +101,8 @@ cdef void absorb_runs(
             states, elements, rows, columns, place.offsets[position], along.strides[position],
             &job.options,
         )
+        if (index + 1) % CHECKPOINT_RUNS == 0:
+            checkpoint()
 
 
 cdef void write_panel(

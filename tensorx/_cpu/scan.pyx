@@ -12,7 +12,7 @@ from .._runtime.layout cimport axis_bit
 from .._runtime.plan cimport Axis, Plan, distance, make_plan
 from .kernels cimport ScanKernel, Tile, scan_kernel
 from .memory cimport allocate, release
-from .threads cimport ceil_divide, round_up, run, threads_for
+from .threads cimport CHECKPOINT_WORK, ceil_divide, checkpoint, round_up, run, threads_for
 from .tiles cimport (
     Channel, Grid, Place, Stage, buffer_bytes, channel_in, channel_out, cut, innermost, locate,
     longest_axis, open_stages, passes_directly, shifted, stage_in, transfer,
@@ -34,6 +34,7 @@ cdef struct Job:
     Channel channels[2]
     Tile tiles[2]  # rows follow the scanned axis
     int64_t length, buffer
+    int64_t piece  # rows between checkpoints: whole blocks, so that it changes no sum's order
     char* states  # of the stretches
     int64_t stretches
     bint writes
@@ -99,11 +100,20 @@ cdef void scan_lines(const void* given, int64_t begin, int64_t end, char* scratc
     cdef Stage stages[2]
     cdef Tile tiles[2]
     cdef char* states = open_stages(stages, 2, scratch, job.buffer)
-    cdef int64_t index, width
+    cdef int64_t index, width, top, rows
     for index in range(begin, end):
         width = find_lines(job, index, tiles)
         job.kernel.start(states, width)
-        sweep(job, states, tiles[OUT], tiles[INPUT], job.length, width, stages)
+        top = 0
+        while top < job.length:
+            if top:
+                checkpoint()
+            rows = min(job.piece, job.length - top)
+            sweep(
+                job, states, shifted(tiles[OUT], top, 0), shifted(tiles[INPUT], top, 0), rows,
+                width, stages,
+            )
+            top += rows
 
 
 cdef inline Tile as_stretches(Tile line, int64_t first) noexcept nogil:
@@ -209,5 +219,6 @@ cdef int run_scan(int scanner, const View* views, int axis) except -1:
         width = ceil_divide(across.size, threads_for(nanoseconds))
         width = min(round_up(max(width, LEAST_BAND_BYTES // widest), 16), 1024)
     cut(&job.lines, -1, 1, k, width)
+    job.piece = round_up(CHECKPOINT_WORK // job.lines.width, STAGED_AREA)
     cdef int64_t states = round_up(job.lines.width, 64) * job.kernel.state_size
     return run(scan_lines, &job, job.lines.count, nanoseconds, 3 * job.buffer + states)

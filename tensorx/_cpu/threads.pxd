@@ -5,12 +5,16 @@ ctypedef void (*Work)(const void* job, int64_t begin, int64_t end, char* scratch
 
 cdef enum:
     SERIAL_NANOSECONDS = 5000  # less work than this keeps the GIL and one thread
+    CHECKPOINT_WORK = 1 << 22  # about how many elements a walker's task takes between checkpoints
 
 
 cdef int threads_for(double nanoseconds) noexcept
 cdef int run(
     Work work, const void* job, int64_t tasks, double nanoseconds, int64_t scratch_bytes
 ) except -1
+cdef int run_phases(Work work, const void* job, int64_t tasks, char* scratch) except -1
+cdef void run_phase(Work work, const void* job, int tasks, int64_t nanoseconds) noexcept
+cdef void checkpoint() noexcept nogil
 
 
 cdef inline int64_t ceil_divide(int64_t a, int64_t b) noexcept nogil:

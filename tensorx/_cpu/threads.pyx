@@ -1,5 +1,11 @@
-"""Runs a job's tasks on OpenMP threads. No result depends on how they are shared out."""
+"""Runs a job's tasks on OpenMP threads. No result depends on how they are shared out.
 
+The main thread runs Python's signal handlers during a long job. If one raises, each thread leaves
+at its next checkpoint. There is one between grains, and a task that may be long passes its own.
+"""
+
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.pythread cimport PyThread_get_thread_ident
 from cython.parallel cimport prange
 from libc.math cimport INFINITY
 from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
@@ -22,6 +28,26 @@ cdef extern from "_cpu/placement.h" nogil:
     void yield_until(const int64_t* count, int64_t wanted)
 
 
+cdef extern from "_cpu/lookout.h" namespace "lookout" nogil:
+    struct Watch:
+        bint stopped
+
+    struct Exit
+
+    int note_main_thread(void*)
+    bint is_main_thread()
+    void begin_watch(Watch*)
+    Exit* suspend()
+    void resume(Exit*, bint failed)
+    void pass_checkpoint "lookout::checkpoint"()
+    void attempt(Watch*, Work, const void* job, int64_t begin, int64_t end, char* scratch)
+    void watch_until(const int64_t* count, int64_t wanted)
+
+
+cdef extern from "Python.h":
+    int Py_AddPendingCall(int (*)(void*) noexcept nogil, void*)
+
+
 cdef extern from * nogil:
     int64_t fetch_and_add "__atomic_fetch_add"(int64_t*, int64_t, int order)
     int RELAXED "__ATOMIC_RELAXED"
@@ -33,6 +59,10 @@ cdef extern from "<pthread.h>":
 cdef enum:
     MAX_THREADS = 1024
     GRAIN_NANOSECONDS = 10_000  # the least work that is claimed at once
+    WATCHED_NANOSECONDS = 1_000_000  # more work is watched for signals, in grains of at most this
+
+# As `run`, but a failure leaves its exception for a later caller to find.
+ctypedef int (*QuietRun)(Work, const void*, int64_t, double, int64_t) noexcept
 
 
 cdef struct Member:
@@ -52,6 +82,14 @@ cdef struct Team:
     int leader_core
     int64_t started  # workers
     double overhead  # seconds in which even the busiest thread did not work
+    Watch* watch  # null if the job always runs to its end
+    int64_t finished  # shares, of a watched job
+
+
+cdef struct Grains:
+    Work work
+    const void* job
+    int64_t grain
 
 
 HAS_OPENMP = kHasOpenMP
@@ -59,6 +97,7 @@ CORES = usable_cores()
 
 cdef int requested = min(CORES, MAX_THREADS)
 cdef int overruled_limit = -1  # OpenMP's limit at the last set_num_threads, which outranks it
+cdef unsigned long overruler = 0  # the thread that called it, since each has a limit of its own
 cdef bint pool_busy = False  # the GIL guards this and the account below
 cdef Member members[MAX_THREADS]  # for the one job that has the pool
 
@@ -96,19 +135,22 @@ cdef void note_overhead(double seconds) noexcept:
 
 cpdef int get_num_threads() noexcept:
     """Return the most threads that an operation will use."""
+    global overruled_limit
     cdef int limit = openmp_limit()
+    if limit != overruled_limit and PyThread_get_thread_ident() == overruler:
+        overruled_limit = -1  # if it comes back, as from threadpoolctl, it is a new request
     return requested if limit == overruled_limit and kHasOpenMP else min(requested, limit)
 
 
 def set_num_threads(count):
     """Set the most threads that an operation will use. Other libraries keep their own count."""
-    global requested, overruled_limit
+    global requested, overruled_limit, overruler
     if isinstance(count, bool) or not hasattr(count, "__index__"):
         raise TypeError(f"set_num_threads: expected an integer, not {type(count).__name__}")
     most = min(max(64, 4 * CORES), MAX_THREADS)  # OpenMP aborts if it cannot start a thread
     if not 1 <= count <= most:
         raise ValueError(f"set_num_threads: expected from 1 to {most} threads, not {count}")
-    requested, overruled_limit = count, openmp_limit()
+    requested, overruled_limit, overruler = count, openmp_limit(), PyThread_get_thread_ident()
 
 
 cdef int threads_for(double nanoseconds) noexcept:
@@ -135,8 +177,18 @@ cdef void take_tasks(Team* team, int thread) noexcept nogil:
                 break
             team.work(team.job, begin, end, scratch)
             done += end - begin
+            if team.watch:
+                pass_checkpoint()
     own.busy = now() - began
     own.pace = own.busy / done if done else INFINITY
+
+
+cdef void take_watched(const void* given, int64_t thread, int64_t size, char* _) noexcept nogil:
+    cdef Team* team = <Team*>given
+    take_tasks(team, thread)
+    fetch_and_add(&team.finished, 1, RELAXED)
+    if thread + size >= team.threads and is_main_thread():  # it has no further share
+        watch_until(&team.finished, team.threads)
 
 
 cdef void take_part(Team* team, int thread) noexcept nogil:
@@ -144,7 +196,10 @@ cdef void take_part(Team* team, int thread) noexcept nogil:
     if 0 < thread < size:
         leave_core(team.leader_core, size)
         fetch_and_add(&team.started, 1, RELAXED)
-    take_tasks(team, thread)
+    if team.watch:
+        attempt(team.watch, take_watched, team, thread, size, NULL)
+    else:
+        take_tasks(team, thread)
     if thread == 0:
         yield_until(&team.started, size - 1)
 
@@ -165,31 +220,58 @@ cdef double run_team(Team* team, int64_t tasks) noexcept nogil:
     return quickest * tasks - busiest - team.overhead
 
 
+cdef void take_grains(const void* given, int64_t begin, int64_t end, char* scratch) noexcept nogil:
+    cdef const Grains* grains = <const Grains*>given
+    while begin < end:
+        grains.work(grains.job, begin, min(begin + grains.grain, end), scratch)
+        begin += grains.grain
+        pass_checkpoint()
+
+
 cdef int run(
     Work work, const void* job, int64_t tasks, double nanoseconds, int64_t scratch_bytes
 ) except -1:
-    """Do all tasks of a job that would take one thread about `nanoseconds`."""
+    """Do all tasks of a job that would take one thread about `nanoseconds`.
+
+    If a signal's handler raises, any of them may be left undone or half done.
+    """
     global pool_busy, team_nanoseconds
+    if nanoseconds >= SERIAL_NANOSECONDS:
+        PyErr_CheckSignals()  # an operation may be a long series of short jobs
     cdef int threads = min(threads_for(nanoseconds), max(tasks, 1))
+    cdef bint watched = nanoseconds > WATCHED_NANOSECONDS and is_main_thread()
     cdef double saved
-    cdef int64_t grains
+    cdef int64_t count
+    cdef Grains grains = Grains(work, job, tasks)
     cdef Team team
+    cdef Watch watch
+    watch.stopped = False
     scratch_bytes = round_up(scratch_bytes, 128)
     cdef char* scratch = allocate(threads * scratch_bytes) if scratch_bytes else NULL
+    if watched:
+        begin_watch(&watch)
+        grains.grain = <int64_t>(WATCHED_NANOSECONDS / nanoseconds * tasks) + 1
     if threads > 1:
-        grains = <int64_t>max(1.0, min(nanoseconds / threads / GRAIN_NANOSECONDS, 64.0))
+        count = <int64_t>max(1.0, min(nanoseconds / threads / GRAIN_NANOSECONDS, 64.0))
         team = Team(
-            work, job, &members[0], threads, 4 if grains > 1 else 1,
-            ceil_divide(tasks, threads * grains), scratch, scratch_bytes, current_core(), 0, 0,
+            work, job, &members[0], threads, 4 if count > 1 else 1,
+            min(ceil_divide(tasks, threads * count), grains.grain), scratch, scratch_bytes,
+            current_core(), 0, 0, NULL, 0,
         )
+        if watched:
+            team.watch = &watch
         pool_busy = True
         with nogil:
             saved = run_team(&team, tasks)
         pool_busy = False
-        settle_account(saved)
-        note_overhead(team.overhead)
+        if not watch.stopped:
+            settle_account(saved)
+            note_overhead(team.overhead)
     elif nanoseconds < SERIAL_NANOSECONDS:
         work(job, 0, tasks, scratch)
+    elif watched:
+        with nogil:
+            attempt(&watch, take_grains, &grains, 0, tasks, scratch)
     else:
         if nanoseconds < team_nanoseconds:
             team_nanoseconds *= 0.998  # so that a team is tried again now and then
@@ -197,7 +279,26 @@ cdef int run(
             work(job, 0, tasks, scratch)
     if scratch:
         release(scratch, threads * scratch_bytes)
-    return 0
+    return -1 if watch.stopped else 0
+
+
+cdef int run_phases(Work work, const void* job, int64_t tasks, char* scratch) except -1:
+    """Do tasks that keep the GIL, and hand most of their work to `run_phase`."""
+    cdef Watch watch
+    begin_watch(&watch)
+    attempt(&watch, work, job, 0, tasks, scratch)
+    return -1 if watch.stopped else 0
+
+
+cdef void run_phase(Work work, const void* job, int tasks, int64_t nanoseconds) noexcept:
+    """Run a job from within `run_phases`, and leave that too if the job is stopped."""
+    cdef Exit* outer = suspend()
+    resume(outer, (<QuietRun>run)(work, job, tasks, nanoseconds, 0) < 0)
+
+
+cdef void checkpoint() noexcept nogil:
+    """Leave the task, without returning, if its job has been stopped."""
+    pass_checkpoint()
 
 
 cdef void before_fork() noexcept nogil:
@@ -207,6 +308,8 @@ cdef void before_fork() noexcept nogil:
 cdef void in_forked_child() noexcept nogil:
     global pool_busy
     pool_busy = False
+    note_main_thread(NULL)
 
 
 pthread_atfork(before_fork, NULL, in_forked_child)
+Py_AddPendingCall(note_main_thread, NULL)  # which runs on the thread that handles signals

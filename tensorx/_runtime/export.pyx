@@ -26,11 +26,14 @@ cdef extern from "Python.h":
     PyObject* PyFloat_FromDouble(double) except NULL
     PyObject* PyLong_FromLongLong(long long) except NULL
 
+cdef enum:
+    SIGNAL_INTERVAL = 256  # items of one list
 
-cdef list list_along(const View* view, int axis, const char* data):
-    cdef int64_t i, count = view.shape[axis], stride = view.strides[axis]
-    cdef list result = PyList_New(count)
-    cdef PyObject** items = items_of(result)
+
+cdef inline int fill_items(
+    PyObject** items, int64_t count, const View* view, int axis, const char* data
+) except -1:
+    cdef int64_t i, stride = view.strides[axis]
     cdef bint last = axis == view.ndim - 1
     if last and view.dtype == FLOAT32:
         for i in range(count):
@@ -49,6 +52,19 @@ cdef list list_along(const View* view, int axis, const char* data):
                 item = list_along(view, axis + 1, data + i * stride)
             Py_INCREF(item)
             items[i] = <PyObject*>item
+    return 0
+
+
+cdef list list_along(const View* view, int axis, const char* data):
+    cdef int64_t done = 0, some, count = view.shape[axis]
+    cdef list result = PyList_New(count)
+    if count < SIGNAL_INTERVAL and axis == view.ndim - 1:
+        fill_items(items_of(result), count, view, axis, data)
+        return result
+    while done < count:
+        some = min(count - done, <int64_t>SIGNAL_INTERVAL)
+        fill_items(items_of(result) + done, some, view, axis, data + done * view.strides[axis])
+        done += some
         PyErr_CheckSignals()
     return result
 

@@ -3,6 +3,7 @@
 // Scores are held transposed, with a query in each lane. So the softmax never reduces across
 // lanes, and keys and values are read where they lie. The queries of all the heads that share a
 // key head lie side by side.
+#include "checkpoint.h"
 #include "elements.h"
 #include "table.h"
 // After the vector overloads:
@@ -27,6 +28,7 @@ template <class T> struct Attention {
   i64 count, width;  // of the band's queries; and that in whole vectors
   i64 head_of[kBand], query_of[kBand];
   char* free;
+  Checkpoints checkpoints;
 
   Attention(const FusedJob& job, char* scratch) : heads{job}, free(scratch) {}
 
@@ -184,6 +186,7 @@ template <class T> struct Attention {
         }
         const Tile values = key_rows(kValue, first, keys, out_depth, spare);
         multiply(tile(results), flipped(values), tile(scores), out_depth, width, keys, first);
+        checkpoints.after(keys * pitch);
       }
       for (i64 i = 0; i < width; i += lanes) {
         const V total = lanes_at(totals, i);
@@ -245,6 +248,7 @@ template <class T> struct Attention {
           multiply(totals(kValueGradient), tile(weights), gradient, keys, out_depth, count, true);
           multiply(totals(kKeyGradient), tile(of_scores), query, keys, depth, count, true);
           multiply(tile(of_queries), flipped(key), tile(of_scores), depth, width, keys, first);
+          checkpoints.after(keys * pitch);
         }
         write_band(kQueryGradient, depth, scales.at, of_queries, spare);
       }

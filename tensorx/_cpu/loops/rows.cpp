@@ -1,4 +1,5 @@
 // Runs the row kernels of _scalar/fused on vectors.
+#include "checkpoint.h"
 #include "elements.h"
 #include "fold.h"
 #include "table.h"
@@ -46,7 +47,9 @@ template <class T> struct Row {
 
   template <class F> TX_FN void each(F f) const {
     i64 column = 0;
-    for (; column + lanes <= length; column += lanes) f(Place<true>{*this, column, lanes});
+    by_stretches(0, length, [&](i64, i64 end) TX_LAMBDA {
+      for (; column + lanes <= end; column += lanes) f(Place<true>{*this, column, lanes});
+    });
     if (column < length) f(Place<false>{*this, column, length - column});
   }
 
@@ -80,6 +83,7 @@ template <class T> struct Row {
       TX_UNROLL for (int k = 0; k < n; ++k)
         result.field[k] =
             Monoid::apply(result.field[k], double(fold_lanes<Monoid, group>(totals[k])));
+      if (column % kCheckpointWork == 0) checkpoint();
     }
     return unpacked(result);
   }
@@ -104,6 +108,7 @@ template <class Kernel, class T> struct Rows {
   static void work(const void* given, int64_t begin, int64_t end, char* scratch) {
     const FusedJob& job = *static_cast<const FusedJob*>(given);
     const i64 length = job.sizes[kRowLength], together = job.sizes[kRowsPerTask];
+    Checkpoints checkpoints;
     for (i64 task = begin; task < end; ++task)
       for (i64 index = task * together; index < min((task + 1) * together, job.sizes[kRows]);
            ++index) {
@@ -116,6 +121,7 @@ template <class Kernel, class T> struct Rows {
         row.length = min(length, job.sizes[kElements] - index * length);
         row.memory = reinterpret_cast<Computed<T>*>(scratch);
         Kernel::run(row, job);
+        checkpoints.after(length);
       }
   }
 

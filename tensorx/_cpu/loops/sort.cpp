@@ -30,8 +30,9 @@ template <class T> void restore_ties(RawBits<T>* values, Keys<T> keys, i64 size,
   const Keys<T> sorted = {values, keys.flip};
   i64 place = prefix_end(0, size, [&](i64 i) { return sorted(i) < tie; });
   const i64 end = prefix_end(place, size, [&](i64 i) { return sorted(i) == tie; });
-  for (i64 i = 0; i < size && place < end; ++i)
-    values[place] = keys.elements[i], place += keys(i) == tie;
+  by_stretches(0, size, [&](i64 i, i64 last) TX_LAMBDA {
+    for (; i < last && place < end; ++i) values[place] = keys.elements[i], place += keys(i) == tie;
+  });
 }
 
 template <class T> void sort_values(const Crew& crew, const SortJob& job, Keys<T> keys) {
@@ -41,7 +42,8 @@ template <class T> void sort_values(const Crew& crew, const SortJob& job, Keys<T
   RawBits<T>* const values = (RawBits<T>*)job.values;
   Key* const spare = (Key*)job.words;
   Key* const words = sizeof(T) == sizeof(Key) ? (Key*)values : spare + size;
-  crew.split(size, [=, &crew](int part, i64 begin, i64 end) {
+  for (int part = 0; part < crew.team.parts; ++part) crew.bench(part).flag = false;
+  crew.sweep(size, [=, &crew](int part, i64 begin, i64 end) {
     V forgotten = {};
     by_vectors<V>(begin, end, [&](i64 i, i64 count) TX_LAMBDA {
       const V bits = load_as<V, RawBits<T>>((const char*)(keys.elements + i), count);
@@ -49,12 +51,12 @@ template <class T> void sort_values(const Crew& crew, const SortJob& job, Keys<T
       store_part((char*)(words + i), key ^ keys.flip, count * sizeof(Key));
       forgotten |= bits_of_key<T>(key) ^ bits;
     });
-    crew.bench(part).flag = any(forgotten != 0);
+    crew.bench(part).flag |= any(forgotten != 0);
   });
   bool restores = false;
   for (int part = 0; part < crew.team.parts; ++part) restores |= crew.bench(part).flag;
   sort_words(crew, words, words, spare, size);
-  crew.split(size, [=](int, i64 begin, i64 end) {
+  crew.sweep(size, [=](int, i64 begin, i64 end) {
     by_vectors<V>(begin, end, [=](i64 i, i64 count) TX_LAMBDA {
       const V key = load_part<V>((const char*)(words + i), count * sizeof(Key)) ^ keys.flip;
       store_part((char*)(values + i), narrow<RawBits<T>>(bits_of_key<T>(key)), count * sizeof(T));
@@ -77,7 +79,7 @@ template <class T> struct Ranking {
   template <class At>
   void sort(const Crew& crew, i64* words, i64* spare, i64 size, int bits, At at) const {
     const int shift = max(0, bits - (63 - position_bits));
-    crew.split(size, [=, *this](int, i64 begin, i64 end) {
+    crew.sweep(size, [=, *this](int, i64 begin, i64 end) {
       const u64 wanted = ~0ull >> (64 - max(bits, 1));
       _Pragma("GCC ivdep") for (i64 i = begin; i < end; ++i)
         words[i] = ((keys(at(i)) - least) & wanted) >> shift << position_bits | at(i);
@@ -103,8 +105,10 @@ template <class T> struct Ranking {
     }
     crew.split(size, [&](int part, i64, i64) {
       const i64 end = crew.bench(part).end;
+      Checkpoints checkpoints;
       for (i64 first = crew.bench(part).begin, last; first < end; first = last) {
-        for (last = first + 1; last < end && ties(first, last);) ++last;
+        for (last = first + 1; last < end && ties(first, last); ++last) checkpoints.after(1);
+        checkpoints.after(1);
         if (last - first > 1)
           sort_again(crew.alone(part), words + first, spare + first, last - first, bits);
       }
@@ -120,19 +124,24 @@ template <class T> i64 select_best(const Crew& crew, const Ranking<T>& ranking, 
   const Keys<T> keys = ranking.keys;
   const i64 mask = (1ll << ranking.position_bits) - 1;
   i64 count = 0, i = begin;
+  Checkpoints checkpoints;
   const auto thin = [&] {
     ranking.sort_again(crew, words, words + room, count, 8 * sizeof(T));
     count = min(count, kept);
   };
-  for (; i < end && count < room; ++i) words[count++] = i;
+  by_stretches(begin, min(end, begin + room), [&](i64, i64 last) TX_LAMBDA {
+    for (; i < last; ++i) words[count++] = i;
+  });
   while (i + kLanes<V> <= end) {
     thin();
     const V worst = splat<V>(keys(words[kept - 1] & mask));
-    for (; i + kLanes<V> <= end && count + kLanes<V> <= room; i += kLanes<V>) {
+    const i64 first = i, last = min<i64>(end, i + 16 * max<i64>(kCheckpointWork, kept));
+    for (; i + kLanes<V> <= last && count + kLanes<V> <= room; i += kLanes<V>) {
       __builtin_prefetch(keys.elements + i + 1024 / sizeof(T));
       for (u64 better = lane_bits(keys.vector(i) < worst); better; better &= better - 1)
         words[count++] = i + __builtin_ctzll(better);
     }
+    checkpoints.after(i - first);
   }
   if (count + end - i > room) thin();
   for (; i < end; ++i) words[count++] = i;
@@ -167,7 +176,7 @@ template <class T> void sort_line(const SortJob* given, SortTeam team) {
       rank_by_counting(crew, words, job.length, span + 1, [=](i64 i) { return keys(i) - least; });
     else ranking.sort(crew, words, spare, job.length, bit_width(span), [](i64 i) { return i; });
   }
-  crew.split(job.kept, [=](int, i64 begin, i64 end) {
+  crew.sweep(job.kept, [=](int, i64 begin, i64 end) {
     const i64 mask = (1ll << ranking.position_bits) - 1;
     for (i64 i = begin; i < end; ++i) words[i] &= mask;
     if (job.indices && job.indices != (char*)words)

@@ -24,7 +24,7 @@ template <class Bin> void count_places(const Crew& crew, i64 size, int bins, Bin
 template <class Bin>
 void rank_by_counting(const Crew& crew, i64* positions, i64 size, int bins, Bin bin_at) {
   count_places(crew, size, bins, bin_at);
-  crew.split(size, [&](int part, i64 begin, i64 end) {
+  crew.sweep(size, [&](int part, i64 begin, i64 end) {
     u32* const __restrict next = crew.bench(part).counts;
     for (i64 i = begin; i < end; ++i) {
       i64* const place = positions + next[bin_at(i)]++;
@@ -40,7 +40,7 @@ void sort_by_counting(const Crew& crew, W* to, const W* from, i64 size, W least,
   using V = Vec<W>;
   count_places(crew, size, bins, [=](i64 i) { return from[i] - least; });
   const u32* const starts = crew.bench(0).counts;
-  crew.split(size, [=](int, i64 begin, i64 end) {
+  crew.sweep(size, [=](int, i64 begin, i64 end) {
     int bin = prefix_end(0, bins, [=](i64 each) { return starts[each] <= begin; }) - 1;
     for (; begin < end; ++bin) {
       const i64 stop = bin + 1 < bins ? min<i64>(starts[bin + 1], end) : end;

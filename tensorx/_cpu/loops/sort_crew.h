@@ -1,6 +1,7 @@
 // The threads that sort one line together, and their memory.
 #pragma once
 
+#include "checkpoint.h"
 #include "sort_network.h"
 
 TX_BEGIN
@@ -37,12 +38,21 @@ struct Crew {
     team.run(work, &each, team.parts, size);
   }
 
+  // The same for each stretch of each share, in order.
+  template <class F> void sweep(i64 size, F f) const {
+    split(size, [&](int part, i64 begin, i64 end) {
+      by_stretches(begin, end, [&](i64 first, i64 last) TX_LAMBDA { f(part, first, last); });
+    });
+  }
+
   // Each part counts the elements of its share in each bin.
   template <class Bin> void count(i64 size, int bins, Bin bin_at) const {
     split(size, [&](int part, i64 begin, i64 end) {
       u32* const __restrict counts = bench(part).counts;
       memset(counts, 0, bins * sizeof(u32));
-      for (i64 i = begin; i < end; ++i) ++counts[bin_at(i)];
+      by_stretches(begin, end, [=](i64 first, i64 last) TX_LAMBDA {
+        for (i64 i = first; i < last; ++i) ++counts[bin_at(i)];
+      });
     });
   }
 
@@ -51,7 +61,9 @@ struct Crew {
   template <class At> Range range(i64 size, At at) const {
     split(size, [&](int part, i64 begin, i64 end) {
       auto least = highest<decltype(at(0))>(), greatest = lowest<decltype(at(0))>();
-      for (i64 i = begin; i < end; ++i) least = min(least, at(i)), greatest = max(greatest, at(i));
+      by_stretches(begin, end, [&](i64 i, i64 last) TX_LAMBDA {
+        for (; i < last; ++i) least = min(least, at(i)), greatest = max(greatest, at(i));
+      });
       bench(part).least = least, bench(part).greatest = greatest;
     });
     Range all = {bench(0).least, bench(0).greatest};

@@ -17,8 +17,10 @@ TX_FN int bit_width(u64 x) { return x ? 64 - __builtin_clzll(x) : 0; }
 template <class W> bool is_sorted(const W* words, i64 size) {
   using V = Vec<W>;
   i64 i = 0;
-  for (; i + kLanes<V> < size; i += kLanes<V>)
+  for (Checkpoints checkpoints; i + kLanes<V> < size; i += kLanes<V>) {
     if (any(load<V>(words + i) > load<V>(words + i + 1))) return false;
+    checkpoints.after(kLanes<V>);
+  }
   for (; i + 1 < size; ++i)
     if (words[i] > words[i + 1]) return false;
   return true;
@@ -53,7 +55,7 @@ int partition(const Crew& crew, W* __restrict to, const W* from, i64 size, u64 l
     if (bin < bins) bucket_of[bin] = buckets, filled += count;
   }
 
-  crew.split(size, [&](int part, i64 begin, i64 end) {
+  crew.sweep(size, [&](int part, i64 begin, i64 end) {
     i64* const __restrict next = crew.bench(part).next;
     for (i64 i = begin; i < end; ++i) {
       const W word = from[i];
@@ -68,7 +70,10 @@ int partition(const Crew& crew, W* __restrict to, const W* from, i64 size, u64 l
 // The sorted words end up in `to`, which is `from` or `spare`; the other is left in any state.
 template <class W> void sort_words(const Crew& crew, W* to, W* from, W* spare, i64 size) {
   if (is_sorted(from, size)) {
-    if (to != from) memcpy(to, from, size * sizeof(W));
+    if (to != from)
+      by_stretches(0, size, [=](i64 begin, i64 end) {
+        memcpy(to + begin, from + begin, (end - begin) * sizeof(W));
+      });
     return;
   }
   const auto by_network = [&] { sort_by_network(to, from, size, crew.bench(0).network); };
@@ -90,8 +95,11 @@ template <class W> void sort_words(const Crew& crew, W* to, W* from, W* spare, i
     if (needs_all(bucket)) sort_bucket(crew, bucket);
   int claimed = 0;
   crew.split(size, [&](int part, i64, i64) {
-    for (int bucket; (bucket = __atomic_fetch_add(&claimed, 1, __ATOMIC_RELAXED)) < buckets;)
+    Checkpoints checkpoints;
+    for (int bucket; (bucket = __atomic_fetch_add(&claimed, 1, __ATOMIC_RELAXED)) < buckets;) {
       if (!needs_all(bucket)) sort_bucket(crew.alone(part), bucket);
+      checkpoints.after(starts[bucket + 1] - starts[bucket]);
+    }
   });
 }
 

@@ -1,4 +1,5 @@
 // Runs _scalar/fused/sums_of_terms.h like a matrix product: a register tile over packed panels.
+#include "checkpoint.h"
 #include "elements.h"
 #include "table.h"
 // After the vector overloads:
@@ -50,6 +51,7 @@ template <class Terms, class T> struct Sums {
     const i64 down = ceil_divide(sizes[kTermRows], kRows);
     const i64 across = ceil_divide(sizes[kTermColumns], kPanel);
     Scratch& s = *reinterpret_cast<Scratch*>(scratch);
+    Checkpoints checkpoints;
     for (i64 task = begin; task < end; ++task) {
       const i64 left = task % across * kPanel, top = task / across % down * kRows;
       const i64 rows = min(kRows, sizes[kTermRows] - top);
@@ -76,6 +78,7 @@ template <class Terms, class T> struct Sums {
         for (i64 row = 0; row < rows; row += row + kBand <= rows ? kBand : 1)
           for (i64 v = 0; v < vectors; ++v)
             row + kBand <= rows ? add_band<kBand>(s, row, v, depth) : add_band<1>(s, row, v, depth);
+        checkpoints.after(rows * vectors * depth);
       }
       copy_tile(part(kTermSums, top, left), tile(s.totals), rows, columns, size);
     }

@@ -1,4 +1,5 @@
 // Convolution and pooling of contiguous images, with a position of the result in each lane.
+#include "checkpoint.h"
 #include "elements.h"
 #include "table.h"
 // After the vector overloads:
@@ -166,6 +167,7 @@ template <class T> struct Convolution {
     const ProductKernel* products = find_product("sum_product", kCode<T>);
     const i64 filter_bytes = b.inputs * g.taps() * size, out_bytes = g.out_plane() * size;
     const T* bias = reinterpret_cast<const T*>(job.at[3].data);
+    Checkpoints checkpoints;
     for (i64 task = begin; task < end; ++task) {
       const i64 first = task % b.panels * kPanel, block = task / b.panels % b.filter_blocks;
       const i64 rest = task / b.panels / b.filter_blocks, image = rest / b.group_blocks;
@@ -192,6 +194,7 @@ template <class T> struct Convolution {
         step.k = channels * g.taps();
         products->multiply(&step);
         step.a.data += step.k * size, step.accumulate = true;
+        checkpoints.after(step.m * step.k);
       }
     }
   }
@@ -219,8 +222,10 @@ template <class T, Pooling kind> struct Pool {
     const Geometry g = Geometry::of(job);
     const Reader<T> reader(job.at[2].data, g);
     i64 plane = begin / g.out_height, row = begin % g.out_height;
+    Checkpoints checkpoints;
     for (i64 task = begin; task < end; ++task) {
       for (i64 column = 0; column < g.out_width; column += lanes) {
+        checkpoints.after(g.taps());
         V best = kind == kSum ? V{} : lowest<V>();
         Index place = splat<Index>(-1);
         for (i64 down = 0; down < g.taps_down; ++down) {
