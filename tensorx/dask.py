@@ -1,4 +1,4 @@
-"""Dask arrays whose chunks are tensors. It needs the extra: `pip install "tensorx[dask]"`."""
+"""Dask arrays whose chunks are tensors. It needs the extra `dask`."""
 
 from ._dask.chunks import from_tensor
 from ._dask.draws import bernoulli, exponential, gumbel, integers, normal, uniform
