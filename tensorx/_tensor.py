@@ -198,16 +198,21 @@ class Tensor(TensorBase):
 
     def to(
         self,
-        *targets: DTypeLike | DeviceLike,
+        *targets: DTypeLike | DeviceLike | Tensor,
         dtype: DTypeLike | None = None,
         device: DeviceLike | None = None,
         copy: bool = False,
     ) -> Tensor:
-        """Return the tensor with that dtype and device; itself if it has them, unless `copy`."""
+        """Return the tensor with that dtype and device; itself if it has them, unless `copy`.
+
+        Another tensor stands for its dtype and device.
+        """
         for target in targets:
             names_device = isinstance(target, str) and target.startswith(("cpu", "cuda"))
             if isinstance(target, Device) or names_device:
                 device = as_device(target, "to")
+            elif isinstance(target, TensorBase):  # as in PyTorch
+                dtype, device = target.dtype, target.device
             else:
                 dtype = target
         return dtypes.astype(self, self.dtype if dtype is None else dtype, copy=copy, device=device)

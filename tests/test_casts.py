@@ -146,3 +146,9 @@ def test_dtype_facts(name):
     elif name != "bool":
         for fact in ("bits", "eps", "max", "min", "smallest_normal"):
             assert getattr(tx.finfo(dtype), fact) == float(getattr(finfo(name), fact))
+
+
+def test_to_takes_after_another_tensor():
+    other = tx.ones(1, dtype="complex128")
+    x = tx.tensor([1, 2], device="cpu").to(other)
+    assert (x.dtype, x.device, x.tolist()) == (other.dtype, other.device, [1, 2])

@@ -218,3 +218,8 @@ def test_gradients_flow_through_einops_scipy_and_xarray():
     shares.isel(a=0).sum().data.backward()
     expected = special.softmax(DATA["x"], 0)
     assert_agree(x.grad, expected[0] * (np.eye(30, 1) - expected))
+
+
+def test_scipys_sparse_arrays_are_not_made_dense_unasked():
+    with pytest.raises(TypeError, match=r"^tensor: .*from_scipy"):
+        tx.tensor(pytest.importorskip("scipy.sparse").eye_array(2))

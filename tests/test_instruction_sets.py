@@ -15,7 +15,8 @@ INDEPENDENT = ["instruction_sets", "threads", "layers", "memory", "cli", "bench"
 INDEPENDENT += ["fuse_tracing", "dsl", "dsl_shapes", "dsl_noise", "dsl_random_graphs", "sparse"]
 INDEPENDENT += ["files", "file_commands", "dlpack", "pickle", "scope", "bad_input"]
 INDEPENDENT += ["examples", "gradients", "autograd_custom", "autograd_lifetimes", "names", "specs"]
-INDEPENDENT += ["einsum_limits", "einsum_viterbi"]
+INDEPENDENT += ["einsum_limits", "einsum_viterbi", "docs", "surface", "limits", "fuzz", "leaks"]
+INDEPENDENT += ["clients", "numpy_functions", "dask_cluster", "concurrency", "interrupts"]
 OTHERS = [name for name in describe()["instruction_sets"] if name != describe()["instruction_set"]]
 
 

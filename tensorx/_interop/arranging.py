@@ -23,11 +23,6 @@ def _copy(a: Any, order: str = "K", subok: bool = False) -> Any:
     return a.copy()
 
 
-def _squeeze(a: Any, axis: Any = None) -> Any:
-    ones = tuple(each for each, size in enumerate(a.shape) if size == 1)
-    return tx.squeeze(a, ones if axis is None else axis)
-
-
 def _at_least(rank: int) -> Function:
     def at_least(*arrays: Any) -> Any:
         tensors = [tx.asarray(each) for each in arrays]
@@ -95,7 +90,7 @@ FUNCTIONS: Table = {
     np.matrix_transpose: tx.matrix_transpose,
     np.moveaxis: lambda a, source, destination: tx.moveaxis(a, source, destination),
     np.expand_dims: lambda a, axis: tx.expand_dims(a, axis),
-    np.squeeze: _squeeze,
+    np.squeeze: tx.squeeze,
     np.atleast_1d: _at_least(1),
     np.atleast_2d: _at_least(2),
     np.flip: lambda m, axis=None: tx.flip(m, axis),

@@ -55,7 +55,7 @@ class Call:
     """Arguments are found by their parameter's name or position."""
 
     def __init__(self, gate: Gate, arguments: tuple[Any, ...], options: dict[str, Any]) -> None:
-        self.function, self.name = gate.function, gate.__name__
+        self.function, self.name = gate.__wrapped__, gate.__name__
         self.parameters, self._rest, self._defaults = _parameters(self.function)
         self._positional = dict(zip(self.parameters, arguments, strict=False))
         self._further, self._options = arguments[len(self.parameters) :], options

@@ -109,6 +109,8 @@ def float_argument(value: float, what: str, operation: str) -> float:
     if type(value) is float:
         return value
     check_detached(value, operation)
+    if hasattr(value, "shape") and math.prod(value.shape) != 1:
+        raise TypeError(f"{operation}: {what} must be one number, not the shape {value.shape}")
     if not hasattr(value, "__float__"):
         raise TypeError(f"{operation}: {what} must be a real number, not {value!r}")
     return float(value)

@@ -95,7 +95,7 @@ def expand_dims(x: Operand, /, axis: Axis | Sequence[Axis] = 0) -> Tensor:
     return x[tuple(None if place in added else slice(None) for place in range(ndim))]
 
 
-def squeeze(x: Operand, /, axis: Axes) -> Tensor:
+def squeeze(x: Operand, /, axis: Axes = None) -> Tensor:
     """Return a view without these axes of size 1; None means all such axes."""
     x = as_tensor(x, "squeeze")
     axes = normalize_axes(axis, x.ndim, "squeeze")

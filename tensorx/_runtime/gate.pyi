@@ -8,9 +8,7 @@ class Intercepting:
 
 class Gate:
     __name__: str
-    function: Callable[..., Any]
-    with_names: Callable[[Gate, tuple[Any, ...], dict[str, Any]], Any]
-    path: str
+    __wrapped__: Callable[..., Any]
     def __init__(
         self,
         function: Callable[..., Any],

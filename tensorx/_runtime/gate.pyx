@@ -36,8 +36,8 @@ cdef class Intercepting:
 @cython.auto_pickle(False)
 cdef class Gate:
     cdef void* entry
-    cdef readonly object function, with_names
-    cdef readonly str path  # by which the public name is found
+    cdef object function, with_names
+    cdef str path  # by which the public name is found
     cdef bint opens_lists
     cdef dict __dict__
     cdef object __weakref__

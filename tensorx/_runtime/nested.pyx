@@ -183,6 +183,11 @@ cdef class Reader:
             return complex(node)
         if hasattr(kind, "__float__"):
             return self.real_number(node)
+        if hasattr(node, "tocoo"):
+            raise TypeError(
+                f"{self.operation}: a {kind.__name__} is never made dense unasked; "
+                "use SparseTensor.from_scipy(), or its toarray()"
+            )
         listable = isinstance(node, Iterable) and not isinstance(node, (Mapping, str, bytes))
         raise TypeError(
             f"{self.operation}: expected a number or a sequence{self.place(depth)}, not "

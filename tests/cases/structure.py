@@ -19,6 +19,7 @@ VIEWS = [
     ("expand_dims", [range(2)], lambda a: a[None, None]),
     ("squeeze", [1], np.squeeze),
     ("squeeze", [None], np.squeeze),
+    ("squeeze", [], np.squeeze),
     ("flip", [], np.flip),
     ("flip", [(0, -1)], lambda a: np.flip(a, (0, -1))),
     ("broadcast_to", [(2, 2, 5, 3, 4)], lambda a: np.broadcast_to(a, (2, 2, 5, 3, 4))),
