@@ -98,6 +98,19 @@ def test_a_shared_leaf_gets_every_gradient(side):
     np.testing.assert_array_equal(w.grad, 10 * (sum(inputs) + rows[:, None]))
 
 
+def test_no_first_gradient_replaces_another():
+    leaves = [tx.zeros(200_000, requires_grad=True) for _ in range(20)]
+    together = threading.Barrier(THREADS)
+
+    def add_ones(_):
+        for loss in [w.sum() for w in leaves]:
+            together.wait(60)
+            loss.backward()
+
+    at_once(add_ones)
+    assert all((w.grad == THREADS).all() for w in leaves)
+
+
 def test_one_retained_graph_is_walked_by_all():
     a = whole_numbers(0, 100, 100)
     w = tx.tensor(a, requires_grad=True)

@@ -145,16 +145,16 @@ def test_a_sort_can_be_stopped_in_any_phase(operation, restore_threads):
 
 
 def test_an_interrupted_output_holds_old_and_new_elements(threads):
-    out = tx.zeros(1 << 24, dtype="complex64")
+    out = tx.zeros(1 << 28, dtype="complex64")  # whose pages cost nothing until written
 
     def peek():
-        if 0 < np.count_nonzero(out.numpy()[:: 1 << 12]) < 1 << 12:
+        if out[0] != 0:
             raise KeyboardInterrupt
 
     base = tx.full((), 2 + 1j).broadcast_to(out.shape)
     with pytest.raises(KeyboardInterrupt), ticking(peek, 0.01, 0.01):
         tx.pow(base, 0.3j, out=out)
-    assert ((out == 0) | (out == tx.pow(base[0], 0.3j))).all()
+    assert set(out[:: 1 << 18].tolist()) == {0, tx.pow(base[0], 0.3j).item()}
 
 
 @pytest.mark.parametrize(
