@@ -158,16 +158,43 @@ def test_an_interrupted_output_holds_old_and_new_elements(threads):
 
 
 @pytest.mark.parametrize(
+    "write",
+    [
+        lambda out: tx.add(out, 1, out=out),
+        lambda out: out.__setitem__(..., 1),
+        lambda out: out.view(1 << 10, -1).__setitem__(tx.arange(1 << 10), 1),
+        lambda out: out.view(1 << 10, -1).scatter_(0, repeated(1 << 10, 1 << 18, dtype="int64"), 1),
+    ],
+    ids=["out", "assignment", "put", "scatter"],
+)
+def test_an_interrupted_write_counts_as_a_change(write):
+    out, x = tx.zeros(1 << 28, dtype="float64"), tx.ones((), requires_grad=True)
+    loss = x * out[1 << 18]
+
+    def peek():
+        if out[1 << 18] != 0:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt), ticking(peek, 0.01, 0.01):
+        write(out)
+    with pytest.raises(RuntimeError, match="in place"):
+        loss.backward()
+
+
+@pytest.mark.parametrize(
     "operation",
     [
         partial(tx.tensor, range(1 << 26), dtype="int32"),
         partial(tx.tensor, [[1.0] * 1000] * (1 << 17), dtype="float16"),
         repeated(1 << 15, 1 << 10).tolist,
         tx.ones(1).broadcast_to((1 << 25,)).tolist,
+        partial(tx.unstack, repeated(1 << 23, 1)),
+        partial(tx.split, repeated(1 << 23, 1), 1),
+        lambda: tx.concat([tx.ones(8)] * (1 << 23)),
     ],
-    ids=["range", "rows", "tolist of rows", "tolist"],
+    ids=["range", "rows", "tolist of rows", "tolist", "unstack", "split", "concat"],
 )
-def test_conversions_heed_signals_as_they_go(operation):
+def test_loops_over_python_objects_heed_signals(operation):
     calls = []
 
     def give_up_at_the_third():  # signals that wait for the end make only one call

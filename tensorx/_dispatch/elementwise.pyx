@@ -168,8 +168,8 @@ cdef class Elementwise:
                 second = separate(&views[2], &views[0], second, self.name)
             if arity > 2:
                 third = separate(&views[3], &views[0], third, self.name)
-        device.backend.map(functor, dtype, views, arity + 1, constants)
         note_write(target)
+        device.backend.map(functor, dtype, views, arity + 1, constants)
         if not tracked or category(result) < FLOATING or not recording():
             return out
         if self.gradient is None:

@@ -109,8 +109,8 @@ cdef int write(View* views, Storage target, object value, str operation) except 
         node = plan_overwrite(&views[0], target, edge, operation)
     storage = separate(source, &views[0], storage, operation)
     if not same_elements(source, &views[0]):  # as at the end of x[key] += y
-        target.device.backend.map(COPY, dtype, views, 2, (storage is None) << 1)
         note_write(target)
+        target.device.backend.map(COPY, dtype, views, 2, (storage is None) << 1)
     target.node = node
     return 0
 

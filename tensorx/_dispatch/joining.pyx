@@ -1,5 +1,6 @@
 """Many tensors into one, and one into many views."""
 
+from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport INT64_MAX, int64_t
 
 from .._runtime.array cimport Array, Storage, allocate, look, wrap
@@ -20,6 +21,10 @@ cdef struct Joint:
     int axis  # of the result; -1 if the pieces are flattened
     int least_rank  # pieces get leading axes of size 1 up to this
     bint stacks  # whether the axis is new
+
+
+cdef inline int heed_signals(int64_t pieces_done) except -1:
+    return PyErr_CheckSignals() if pieces_done % 1024 == 1023 else 0
 
 
 cdef inline void insert_axis(View* view, int place) noexcept:
@@ -74,6 +79,7 @@ cdef list read_pieces(object arrays, str operation):
             break
     for i in range(len(pieces)):
         if not isinstance(pieces[i], Array):
+            heed_signals(i)
             pieces[i] = operand_beside(pieces[i], sibling, operation)
             sibling = pieces[i] if sibling is None else sibling
     return pieces
@@ -86,6 +92,7 @@ cdef int measure(View* whole, list pieces, Joint joint, Device device, str opera
     cdef int code, dtypes = 0
     cdef Py_ssize_t i
     for i in range(len(pieces)):
+        heed_signals(i)
         check_device(look(<Array>pieces[i], &piece), device, operation)
         length = fit(&piece, whole, joint)
         if length < 0:
@@ -112,9 +119,10 @@ cdef int copy_pieces(
     cdef View views[2]
     cdef Storage storage
     cdef int along = max(joint.axis, 0)
-    cdef int64_t length, done = 0
-    for piece in pieces:
-        storage = look(<Array>piece, &views[1])
+    cdef int64_t i, length, done = 0
+    for i in range(len(pieces)):
+        heed_signals(i)
+        storage = look(<Array>pieces[i], &views[1])
         length = fit(&views[1], whole, joint)
         # A large copy lets other threads run, and they may rebind a tensor.
         if not 0 <= length <= whole.shape[along] - done or storage.device is not device:
@@ -127,6 +135,8 @@ cdef int copy_pieces(
                 as_vector(&views[1])
             device.backend.map(COPY, whole.dtype, views, 2)
         done += length
+    if done != whole.shape[along]:
+        raise ValueError(f"{operation}: a tensor changed while it was read")
     return 0
 
 
@@ -176,6 +186,7 @@ def slices_along(Array array not None, axis, str operation):
         if each != along:
             append_axis(&piece, whole.shape[each], whole.strides[each])
     for i in range(whole.shape[along]):
+        heed_signals(i)
         piece.data = whole.data + i * whole.strides[along]
         pieces[i] = wrap(&piece, storage, array.readonly)
     return tuple(pieces)
@@ -200,6 +211,7 @@ def stretches_along(Array array not None, axis, sizes, str operation):
         len(sizes) if listed else (left - 1) // size + 1 if left else 1, operation
     )
     for i in range(len(pieces)):
+        heed_signals(i)
         view.shape[along] = sizes[i] if listed else min(size, left)
         pieces[i] = wrap(&view, storage, array.readonly)
         left -= view.shape[along]

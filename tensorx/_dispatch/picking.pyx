@@ -119,8 +119,8 @@ cdef int put(const Taking* taking, Storage target, Array index, value, str opera
         indices = apart_from(&given, indices, &taking.view, operation)
         indices = merge_axes(&given, indices, 0, given.ndim, operation)
         spread(&views[0], &views[2], taking, &given, operation)
-        target.device.backend.scatter(COPY, views, taking.axis, lookup)
         note_write(target)
+        target.device.backend.scatter(COPY, views, taking.axis, lookup)
     return 0
 
 
@@ -203,5 +203,5 @@ def scatter(
     cdef Lookup lookup = lookup_of(&taking)
     check_range(index, lookup.size, taking.axis, operation)
     if size_of(&views[0]):
-        target.device.backend.scatter(kernel_id(functor), views, taking.axis, lookup)
         note_write(target)
+        target.device.backend.scatter(kernel_id(functor), views, taking.axis, lookup)

@@ -52,6 +52,7 @@ cdef enum:
     DONE, START_AGAIN
     SIGNAL_INTERVAL = 1 << 16  # elements
     ROWS_AT_ONCE = 1 << 10  # between looks for signals
+    LARGE_ARRAY = 1 << 20  # elements; the back end copies these, with threads and signals
 
 
 cdef struct Lane:
@@ -353,7 +354,7 @@ cdef class Reader:
             self.note_strong(leaf.dtype)
             if self.outgrown():
                 return START_AGAIN
-        if leaf.dtype == self.view.dtype and is_contiguous(leaf):
+        if leaf.dtype == self.view.dtype and is_contiguous(leaf) and size_of(leaf) < LARGE_ARRAY:
             memcpy(to, leaf.data, size_of(leaf) * itemsize(leaf.dtype))
             return DONE
         check_cast(leaf.dtype, self.view.dtype, self.operation)
