@@ -56,6 +56,9 @@ CALLS = """
     add(a, b, dtype="complex128"); multiply(a, [0.5]); multiply(np.float64(2), a)
 """
 CALLS = [call.strip() for line in CALLS.strip().splitlines() for call in line.split(";")]
+if np.lib.NumpyVersion(np.__version__) < "2.1.0":
+    NEWER = ("cumulative_", "unstack", "clip(a, min=")
+    CALLS = [call for call in CALLS if not call.startswith(NEWER)]
 # Calls that NumPy runs, though the function is one that we have.
 HANDED_OVER = [
     "sum(a, where=a != 0)",
