@@ -5,6 +5,7 @@ import contextlib
 import faulthandler
 import os
 import signal
+import sys
 import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
@@ -21,7 +22,7 @@ attention = tx.nn.scaled_dot_product_attention
 
 @pytest.fixture(autouse=True)
 def never_hangs():
-    faulthandler.dump_traceback_later(PATIENCE, exit=True)
+    faulthandler.dump_traceback_later(PATIENCE, exit=True, file=sys.__stderr__)
     yield
     faulthandler.cancel_dump_traceback_later()
 
