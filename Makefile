@@ -11,6 +11,7 @@ NVRTC ?= $(filter Linux,$(shell uname))
 BIN := $(VENV)/bin
 BUILT := $(VENV)/.built
 SOURCES := setup.py $(shell find tensorx cuda_src -name '*.pyx' -o -name '*.pxd' -o -name '*.h' -o -name '*.cpp')
+PARALLEL := -n auto --maxprocesses 8 --dist worksteal
 
 .PHONY: build bench test sanitize fuzz gpu-check lint clean
 
@@ -20,11 +21,11 @@ bench: $(BUILT)
 	$(BIN)/tensorx bench $(BENCH_ARGS)
 
 test: $(BUILT) $(VENV)/.test $(if $(NVRTC),$(VENV)/.nvrtc)
-	$(BIN)/python -m pytest -n auto --maxprocesses 8 $(PYTEST_ARGS)
+	$(BIN)/python -m pytest $(PARALLEL) $(PYTEST_ARGS)
 
 # Both build a copy of the sources in build/sanitize.
 sanitize: $(VENV)/.test
-	$(BIN)/python -m tests.sanitize -n auto --maxprocesses 8 $(PYTEST_ARGS)
+	$(BIN)/python -m tests.sanitize $(PARALLEL) $(PYTEST_ARGS)
 
 fuzz: $(VENV)/.test
 	$(BIN)/python -m tests.sanitize tests/test_fuzz.py::test_generated_input -rP \

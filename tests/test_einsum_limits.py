@@ -14,6 +14,7 @@ from support import assert_same, sample
 
 import tensorx as tx
 from tensorx._bench.memory import peak_growth
+from tensorx._cpu import memory
 from tensorx._einsum import binding, contraction, pairing, parser
 
 
@@ -203,7 +204,10 @@ def test_sizes_pass_along_a_chain_of_windows():
 
 def growth(work):
     tx.empty_cache()
-    return peak_growth(work)
+    grown = peak_growth(work)
+    if memory.SANITIZED:
+        pytest.skip("the work ran, but the sanitizer holds on to freed memory")
+    return grown
 
 
 needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")

@@ -8,11 +8,14 @@ import pytest
 import tensorx as tx
 from tensorx._cpu import memory
 
+needs_cache = pytest.mark.unsanitized(reason="a sanitized build caches no blocks")
+
 
 def address(x):
     return x.numpy().ctypes.data
 
 
+@needs_cache
 @pytest.mark.parametrize("count", [0, 1, 65, 5000, 1 << 18, (1 << 21) + 1])
 def test_blocks_are_aligned_reused_and_cleared(count):
     dirty = tx.full(count, 255, dtype=tx.uint8)
@@ -22,6 +25,7 @@ def test_blocks_are_aligned_reused_and_cleared(count):
     assert (address(clean), first % 64, clean.numpy().any()) == (first, 0, False)
 
 
+@needs_cache
 def test_the_cache_is_bounded_and_can_be_emptied():
     blocks = [tx.empty(memory.CACHE_LIMIT // 5, dtype=tx.uint8) for _ in range(12)]
     del blocks
