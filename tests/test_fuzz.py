@@ -100,3 +100,9 @@ def test_odd_npy_headers(version, size, message):
     Path("x.npy").write_bytes(b"\x93NUMPY" + version + len(header).to_bytes(2, "little") + header)
     with pytest.raises(ValueError, match=rf"^load: x\.npy: .*{message}"):
         tx.load("x.npy")
+
+
+@pytest.mark.parametrize("shape", [(0, 2), (2, 0)])
+def test_a_diagonal_needs_equal_sizes_even_if_one_is_zero(shape):
+    with pytest.raises(ValueError, match=rf"'i' is {shape[0]} in axis 0 .* but {shape[1]} in"):
+        tx.einsum("ii->i", tx.ones(shape))

@@ -31,6 +31,7 @@ FACTOR = rf"(?:({NUMBER})\s*\*\s*)?"
 FORMULA = re.compile(rf"{FACTOR}({NAME})\s*(?:\+\s*({NUMBER})|([<=]?)\s*\+\s*{FACTOR}({NAME}))?")
 MOST_COMBINATIONS = 100_000
 BEYOND_MEMORY = 2**50
+UNUSED_SIZE = 7
 
 
 def _arrays(rng, shapes):
@@ -48,6 +49,12 @@ def _outcome(function, *arguments, **options):
 def _sublist(text):
     letters = string.ascii_uppercase + string.ascii_lowercase
     return [... if c == "." else letters.index(c) for c in text.replace("...", ".").strip()]
+
+
+def _without_empty_axes(argument):
+    if not isinstance(argument, np.ndarray):
+        return argument
+    return np.zeros([size or UNUSED_SIZE for size in argument.shape])
 
 
 def check_numpy(rng):
@@ -69,6 +76,7 @@ def check_numpy(rng):
     found = _outcome("einsum", *arguments)
     try:
         assert "\0" not in spec or not isinstance(arguments[0], str)  # NumPy would stop reading
+        np.einsum(*map(_without_empty_axes, arguments))  # NumPy lets "ii" pass on shape (0, 2)
         expected = np.einsum(*arguments)
     except (ValueError, AssertionError):
         assert isinstance(found, str), (spec, shapes)
