@@ -4,6 +4,7 @@ import functools
 import os
 import random
 import re
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -114,3 +115,13 @@ def test_refusals_name_the_cause(source):
         nvrtc.compiled_file(source, 61)
     with pytest.raises(RuntimeError, match="undeclared_name"):
         nvrtc.compiled_file("void f() { undeclared_name(); }", 80)
+
+
+def test_no_thread_compiles_until_nvrtc_has_loaded(monkeypatch):
+    events, create = [], library.createProgram
+    monkeypatch.setattr(library, "getVersion", lambda: time.sleep(0.1) or events.append("loaded"))
+    monkeypatch.setattr(library, "createProgram", lambda *a: events.append("compile") or create(*a))
+    nvrtc._loaded.cache_clear()
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(nvrtc.compile_source, ["__global__ void f() {}"] * 3, [80] * 3))
+    assert events == ["loaded", *["compile"] * 3]

@@ -9,18 +9,34 @@ import functools
 import hashlib
 import os
 import tempfile
+import threading
 from pathlib import Path
+from typing import Any
 
 from .._runtime.atomic_file import replacing
 from .sources import INCLUDE_FOLDERS, source_files
 
 OPTIONS = ("--std=c++20", "--device-as-default-execution-space", "--fmad=false", "--ftz=false")
+_LOADING = threading.Lock()
+
+
+@functools.cache
+def _loaded() -> Any:
+    from cupy_backends.cuda.libs import nvrtc
+
+    nvrtc.getVersion()
+    return nvrtc
+
+
+def _library() -> Any:
+    """CuPy loads NVRTC at the first call, and two first calls at once can fail."""
+    with _LOADING:
+        return _loaded()
 
 
 def compile_source(source: str, architecture: int, *extra_options: str) -> tuple[bytes, str]:
     """Return the code and the compiler's log. A card that is newer than NVRTC gets PTX."""
-    from cupy_backends.cuda.libs import nvrtc
-
+    nvrtc = _library()
     known = nvrtc.getSupportedArchs()
     if architecture < max(70, min(known)):
         raise RuntimeError(
@@ -44,10 +60,8 @@ def compile_source(source: str, architecture: int, *extra_options: str) -> tuple
 
 @functools.cache
 def _toolchain_digest() -> str:
-    from cupy_backends.cuda.libs import nvrtc
-
     texts = [path.read_bytes() for path in source_files()]
-    return hashlib.sha256(repr((nvrtc.getVersion(), OPTIONS, texts)).encode()).hexdigest()
+    return hashlib.sha256(repr((_library().getVersion(), OPTIONS, texts)).encode()).hexdigest()
 
 
 def cache_folder() -> Path:
