@@ -46,7 +46,7 @@ clean:
 	find tensorx -name '*.so' -delete
 
 # Without build isolation, so that the headers keep their paths and objects can be reused.
-INSTALL := $(BIN)/python -m pip install --no-build-isolation
+INSTALL := $(BIN)/python -m pip install --no-build-isolation --no-compile
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

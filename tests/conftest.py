@@ -14,6 +14,11 @@ settings.register_profile("repeatable", derandomize=True, deadline=None, databas
 settings.load_profile("repeatable")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest tests go first, or one worker would run them alone at the end."""
+    items.sort(key=lambda item: item.path.name != "test_instruction_sets.py")
+
+
 @pytest.fixture(autouse=True)
 def quiet_oracle():
     """NumPy warns of the overflows and NaNs that tests ask it for."""
