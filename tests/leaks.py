@@ -160,8 +160,8 @@ def growth(lines, namespace, rounds):
     def read():
         gc.collect()
         tx.empty_cache()
-        sys._clear_type_cache()
-        counts = np.fromiter(map(sys.getrefcount, watched), "int32", len(watched))
+        (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
+        counts = np.fromiter(map(sys.getrefcount, watched), "int64", len(watched))
         pages = int(Path("/proc/self/statm").read_text().split()[1])
         return counts, pages * mmap.PAGESIZE, malloc_bytes(), sys.getallocatedblocks()
 

@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tensorx._bench.errors import BenchError
@@ -13,6 +13,8 @@ from tensorx._runtime.atomic_file import replacing
 def require_writable(path: Path) -> None:
     """Refuse a path that `write_atomically` would fail on."""
     with _blaming(path):
+        with suppress(FileNotFoundError):
+            path.stat()  # from Python 3.14 the tests below hide errors such as too long a name
         if path.is_dir():
             raise BenchError(f"cannot write {path}: it is a directory")
         if path.exists() and not os.access(path, os.W_OK):

@@ -71,7 +71,9 @@ def _hermitian(ours: Function) -> Function:
 
 
 def _real_if_possible(ours: Function) -> Function:
-    """For a real matrix whose eigenvalues are all real, NumPy gives real results."""
+    """For a real matrix whose eigenvalues are all real, NumPy before 2.5 gives real results."""
+    if np.lib.NumpyVersion(np.__version__) >= "2.5.0.dev0":
+        return ours
 
     def eigen(a: Any) -> Any:
         result = ours(a)
