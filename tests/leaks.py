@@ -161,7 +161,7 @@ def growth(lines, namespace, rounds):
         gc.collect()
         tx.empty_cache()
         (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
-        counts = np.fromiter(map(sys.getrefcount, watched), "int64", len(watched))
+        counts = np.fromiter(map(sys.getrefcount, watched), "uint32", len(watched))
         pages = int(Path("/proc/self/statm").read_text().split()[1])
         return counts, pages * mmap.PAGESIZE, malloc_bytes(), sys.getallocatedblocks()
 
@@ -175,7 +175,8 @@ def growth(lines, namespace, rounds):
     after = read()
     resident, allocated, blocks = (b - a for a, b in zip(before[1:], after[1:], strict=True))
     counts = before[0].nbytes  # which only the second reading holds
-    return Growth(resident, allocated - counts, blocks, int(abs(after[0] - before[0]).max()))
+    changes = after[0].astype("int64") - before[0]
+    return Growth(resident, allocated - counts, blocks, int(abs(changes).max()))
 
 
 def main():
