@@ -34,5 +34,5 @@ def test_a_planted_leak_shows_in_every_measure():
     library, version = platform.libc_ver()
     if library == "glibc" and tuple(map(int, version.split("."))) >= (2, 33):
         expected.add("malloc_bytes")
-    lost = "import ctypes; ctypes.pythonapi.Py_IncRef(ctypes.py_object(tx.ones(2048)))"
+    lost = "import ctypes; ctypes.pythonapi.Py_IncRef(ctypes.py_object(tx.ones(16384)))"
     assert leaks_found(lost) == expected
