@@ -52,6 +52,7 @@ struct MapJob {
   char* data[kOperands];  // null for a constant
   double constants[kOperands - 1][2];
   int packed;
+  int masked;  // whether `where` stores only the elements whose condition is true
 };
 
 struct TransposeJob {

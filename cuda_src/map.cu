@@ -56,8 +56,16 @@ struct Map {
 #pragma unroll
       for (int i = 0; i < width; ++i)
         results.at[i] = cast<Out>(F::apply(x.at[i], y.at[i], z.at[i]));
-      store_bundle(given.job.data[0] + places[j].offsets[0], results, walk.steps[0],
-                   places[j].valid, given.job.packed & 1);
+      char* const to = given.job.data[0] + places[j].offsets[0];
+      if constexpr (name == "where" && kSame<A, Bool>) {
+        if (given.job.masked) {
+#pragma unroll
+          for (int i = 0; i < width; ++i)
+            if (i < places[j].valid && x.at[i].byte) store(to + i * walk.steps[0], results.at[i]);
+          continue;
+        }
+      }
+      store_bundle(to, results, walk.steps[0], places[j].valid, given.job.packed & 1);
     }
   }
 };
@@ -105,6 +113,8 @@ struct Transpose {
         else if (job.map.data[operand]) return load<T>(address(operand, row, x));
         else return constant_of<T>(job.map, operand);
       };
+      if constexpr (name == "where" && kSame<A, Bool>)
+        if (job.map.masked && !element.template operator()<A, 1>().byte) continue;
       store(address(0, row, x), cast<Out>(F::apply(element.template operator()<A, 1>(),
                                                    element.template operator()<B, 2>(),
                                                    element.template operator()<C, 3>())));

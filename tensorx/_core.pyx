@@ -8,7 +8,10 @@ from libc.stdint cimport int64_t
 from ._dispatch.elementwise cimport Elementwise
 from ._dispatch.indexing cimport get_item, set_item
 from ._dispatch.matmul cimport matmul
-from ._runtime.array cimport Array, Storage, assign_view, block_of, check_open, close_array, look
+from ._dispatch.scalar_path cimport is_plain
+from ._runtime.array cimport (
+    TENSOR, Array, Storage, assign_view, block_of, check_open, close_array, is_scalar, look,
+)
 from ._runtime.convert cimport is_operand
 from ._runtime.dtypes cimport (
     BOOL, COMPLEX, INTEGER, DType, category, dtype_of, itemsize, parse_dtype,
@@ -25,6 +28,9 @@ from ._runtime.tracing cimport check_untraced, is_tracing
 from ._runtime.transfer cimport on_host, require_host
 from ._runtime.views cimport reshape, swap_axes
 
+import math
+import warnings
+
 import numpy as np
 
 from ._runtime.graph import is_leaf
@@ -35,8 +41,14 @@ cdef tuple DTYPE_LIKE = (DType, str, type, np.dtype)
 cdef Elementwise ADD, SUBTRACT, MULTIPLY, DIVIDE, FLOOR_DIVIDE, REMAINDER
 cdef Elementwise AND, OR, XOR, LEFT_SHIFT, RIGHT_SHIFT, NEGATIVE, POSITIVE, ABS, INVERT
 cdef Elementwise EQUAL, NOT_EQUAL, LESS, LESS_EQUAL, GREATER, GREATER_EQUAL
+cdef Elementwise SQUARE
 cdef object power
 cdef dict named_forms
+cdef str NOT_A_LEAF = (
+    "grad: it is None because the tensor is not a leaf: it is a result or a view of another that "
+    "requires a gradient, and backward fills only the grad of leaves. Call requires_grad_() after "
+    "the last step that makes a parameter, or use tensorx.grad"
+)
 
 
 def bind_named_forms(dict forms not None):
@@ -45,11 +57,11 @@ def bind_named_forms(dict forms not None):
     named_forms = forms
 
 
-def bind_arithmetic(add, subtract, multiply, divide, floor_divide, remainder, raise_to):
+def bind_arithmetic(add, subtract, multiply, divide, floor_divide, remainder, raise_to, square):
     """The operations are declared above this module, and hand themselves to the operators."""
-    global ADD, SUBTRACT, MULTIPLY, DIVIDE, FLOOR_DIVIDE, REMAINDER, power
+    global ADD, SUBTRACT, MULTIPLY, DIVIDE, FLOOR_DIVIDE, REMAINDER, power, SQUARE
     ADD, SUBTRACT, MULTIPLY, DIVIDE = add, subtract, multiply, divide
-    FLOOR_DIVIDE, REMAINDER, power = floor_divide, remainder, raise_to
+    FLOOR_DIVIDE, REMAINDER, power, SQUARE = floor_divide, remainder, raise_to, square
 
 
 def bind_signs(negative, positive, absolute):
@@ -76,15 +88,43 @@ cdef object with_sparse(Elementwise operation, object dense, object sparse):
     return dense.add_(sparse) if operation is ADD else dense.sub_(sparse)
 
 
+cdef int refuse_foreign(str operation, object a, object b) except -1:
+    """Refuse an array whose own operators know no tensors: `==` would just be False."""
+    other = b if isinstance(a, Array) else a
+    if hasattr(other, "__dlpack__") and not hasattr(other, "__array_ufunc__"):
+        library = type(other).__module__.partition(".")[0]
+        raise TypeError(
+            f"{operation}: cannot mix a tensor with an array of {library}; "
+            "convert that with tensorx.asarray(array)"
+        )
+    return 0
+
+
+cdef inline object in_place(Array x):
+    """Where `x += y` writes. A scalar is a value, so the name gets a new one."""
+    return None if is_scalar(x) else x
+
+
+cdef inline bint repeats(object count, object sequence) noexcept:
+    if not isinstance(sequence, (list, tuple)) or not isinstance(count, Array):
+        return False
+    return is_scalar(<Array>count) and category((<Array>count).code) == INTEGER
+
+
 cdef inline object operate(Elementwise operation, object a, object b, object out):
+    if out is None and not is_tracing():
+        scalar = operation.apply_to_scalars(a, b)
+        if scalar is not None:
+            return scalar
     if not (is_operand(a) and is_operand(b)):
-        in_place = out is not None and hasattr(b, "to_dense")
-        return with_sparse(operation, a, b) if in_place else NotImplemented
+        refuse_foreign(operation.name, a, b)
+        writes = out is not None and hasattr(b, "to_dense")
+        return with_sparse(operation, a, b) if writes else NotImplemented
     if is_tracing():
         return heard(_operate, operation, a, b, out)
     if is_named(a) or is_named(b):
         return named_forms["binary"](operation, a, b, out)
-    return operation.apply(a, b, None, 2, out)
+    return operation.apply_to_views(a, b, None, 2, out)
 
 
 def _operate(Elementwise operation not None, a, b, out):
@@ -100,16 +140,22 @@ cdef inline object operate_on(Elementwise operation, Array x):
 
 
 cdef object exponentiate(object a, object b, object modulus, object out):
+    if type(b) is int and b == 2 and modulus is None and (<Array>a).code != BOOL and out is None:
+        return operate_on(SQUARE, <Array>a)
     if modulus is None and is_operand(a) and is_operand(b):
         gated = is_named(a) or is_named(b) or is_tracing()
         return (named_forms["pow"] if gated else power)(a, b, out=out)
+    refuse_foreign("pow", a, b)
     return NotImplemented
 
 
 cdef inline object multiply_matrices(object a, object b, object out):
-    if (is_named(a) or is_named(b) or is_tracing()) and is_operand(a) and is_operand(b):
+    if not (is_operand(a) and is_operand(b)):
+        refuse_foreign("matmul", a, b)
+        return NotImplemented
+    if is_named(a) or is_named(b) or is_tracing():
         return named_forms["matmul"](a, b, out=out)
-    return matmul(a, b, out) if is_operand(a) and is_operand(b) else NotImplemented
+    return matmul(a, b, out)
 
 
 cdef object transposed(Array x, str operation):
@@ -122,6 +168,8 @@ cdef object transposed(Array x, str operation):
 
 
 cdef object only_element(Array array, str operation, type error):
+    if array.rank == 0 and is_plain(array) and not is_tracing():
+        return load_scalar(array.data, array.code)
     cdef View view
     cdef Storage storage = look(array, &view)
     if size_of(&view) != 1:
@@ -135,6 +183,39 @@ cdef object real_element(Array array, str operation):
     if category(array.code) == COMPLEX:
         raise TypeError(f"{operation}: the tensor is {dtype_of(array.code)}; take real() or abs()")
     return only_element(array, operation, TypeError)
+
+
+cdef object number_of(Array array, str operation):
+    """The value of a 0-d tensor, for one of Python's functions of numbers."""
+    check_open(array)
+    if array.rank:
+        raise TypeError(f"{operation}: the tensor has dimensions; use tensorx.{operation}(x)")
+    return real_element(array, operation)
+
+
+cdef inline object index(Array array, object key):
+    result = get_item(array, key) if array.labels is None and not is_tracing() else None
+    return named_forms["index"](array, key) if result is None else result
+
+
+@cython.final
+@cython.no_gc
+@cython.auto_pickle(False)
+cdef class TensorIterator:
+    cdef Array tensor
+    cdef int64_t position, length
+
+    def __iter__(self):
+        return self
+
+    def __next__(self):
+        if self.position == self.length:
+            raise StopIteration
+        self.position += 1
+        return index(self.tensor, self.position - 1)
+
+    def __length_hint__(self):
+        return self.length - self.position
 
 
 # One function serves each operator and its reflection, with the operands in their written order.
@@ -278,6 +359,8 @@ cdef class TensorBase(Array):
         check_changeable(self.storage, operation)
         if self.gradient is not None and self.shape != other.shape:
             self.gradient = None
+        if not is_scalar(self):
+            other.storage.holds = TENSOR
         assign_view(self, &view, look(other, &view), other.readonly)
         self.labels = other.labels
         if learns:
@@ -304,6 +387,8 @@ cdef class TensorBase(Array):
         """The sum of the gradients that `backward` has found for this leaf, or None."""
         check_open(self)
         check_untraced()
+        if self.gradient is None and not is_leaf(self):
+            warnings.warn(NOT_A_LEAF, stacklevel=1)
         return self.gradient
 
     @grad.setter
@@ -319,6 +404,8 @@ cdef class TensorBase(Array):
                     f"grad: expected the shape {self.shape} on {self.device}, "
                     f"not {value.shape} on {value.device}"
                 )
+            if (<Array>value).storage.holds != TENSOR:  # gradients are added to it in place
+                value = value.copy()
             if value is self or (<Array>value).gradient is not None:  # nothing collects a cycle
                 value = value.reshape(value.shape)
             if (<Array>value).labels != self.labels:
@@ -342,12 +429,12 @@ cdef class TensorBase(Array):
         check_open(self)
         if self.rank == 0:
             raise TypeError("iter: the tensor has no dimensions")
-        cdef int64_t length = self.dims[0]
-        return map(self.__getitem__, range(length))
+        cdef TensorIterator items = TensorIterator.__new__(TensorIterator)
+        items.tensor, items.length = self, self.dims[0]
+        return items
 
     def __getitem__(self, key):
-        result = get_item(self, key) if self.labels is None and not is_tracing() else None
-        return named_forms["index"](self, key) if result is None else result
+        return index(self, key)
 
     def __setitem__(self, key, value):
         if self.labels is not None or is_named(value) or is_tracing():
@@ -358,7 +445,28 @@ cdef class TensorBase(Array):
     def __delitem__(self, _key):
         raise TypeError("a tensor's elements cannot be deleted")
 
+    def __hash__(self):
+        if not is_scalar(self):
+            check_open(self)
+            raise TypeError("unhashable: only a scalar is a value; use id(x), or x.tolist()")
+        value = only_element(self, "hash", TypeError)
+        return hash(value if value == value else <size_t><void*>self >> 4)  # as for Python's NaN
+
+    def __round__(self, ndigits=None):
+        return round(number_of(self, "round"), ndigits)
+
+    def __trunc__(self):
+        return math.trunc(number_of(self, "trunc"))
+
+    def __floor__(self):
+        return math.floor(number_of(self, "floor"))
+
+    def __ceil__(self):
+        return math.ceil(number_of(self, "ceil"))
+
     def __bool__(self):
+        if self.rank == 0 and self.code == BOOL and is_plain(self) and not is_tracing():
+            return self.data[0] != 0
         return bool(only_element(self, "bool", ValueError))
 
     def __int__(self):
@@ -401,73 +509,79 @@ cdef class TensorBase(Array):
         return operate(ADD, a, b, None)
 
     def __iadd__(self, other):
-        return operate(ADD, self, other, self)
+        return operate(ADD, self, other, in_place(self))
 
     def __sub__(a, b):
         return operate(SUBTRACT, a, b, None)
 
     def __isub__(self, other):
-        return operate(SUBTRACT, self, other, self)
+        return operate(SUBTRACT, self, other, in_place(self))
 
     def __mul__(a, b):
+        if repeats(a, b) or repeats(b, a):
+            return NotImplemented
         return operate(MULTIPLY, a, b, None)
 
     def __imul__(self, other):
-        return operate(MULTIPLY, self, other, self)
+        return operate(MULTIPLY, self, other, in_place(self))
 
     def __truediv__(a, b):
         return operate(DIVIDE, a, b, None)
 
     def __itruediv__(self, other):
-        return operate(DIVIDE, self, other, self)
+        return operate(DIVIDE, self, other, in_place(self))
 
     def __floordiv__(a, b):
         return operate(FLOOR_DIVIDE, a, b, None)
 
     def __ifloordiv__(self, other):
-        return operate(FLOOR_DIVIDE, self, other, self)
+        return operate(FLOOR_DIVIDE, self, other, in_place(self))
 
     def __mod__(a, b):
         return operate(REMAINDER, a, b, None)
 
     def __imod__(self, other):
-        return operate(REMAINDER, self, other, self)
+        return operate(REMAINDER, self, other, in_place(self))
+
+    def __divmod__(a, b):
+        quotient = operate(FLOOR_DIVIDE, a, b, None)
+        return quotient if quotient is NotImplemented else (quotient, operate(REMAINDER, a, b, None))
 
     def __and__(a, b):
         return operate(AND, a, b, None)
 
     def __iand__(self, other):
-        return operate(AND, self, other, self)
+        return operate(AND, self, other, in_place(self))
 
     def __or__(a, b):
         return operate(OR, a, b, None)
 
     def __ior__(self, other):
-        return operate(OR, self, other, self)
+        return operate(OR, self, other, in_place(self))
 
     def __xor__(a, b):
         return operate(XOR, a, b, None)
 
     def __ixor__(self, other):
-        return operate(XOR, self, other, self)
+        return operate(XOR, self, other, in_place(self))
 
     def __lshift__(a, b):
         return operate(LEFT_SHIFT, a, b, None)
 
     def __ilshift__(self, other):
-        return operate(LEFT_SHIFT, self, other, self)
+        return operate(LEFT_SHIFT, self, other, in_place(self))
 
     def __rshift__(a, b):
         return operate(RIGHT_SHIFT, a, b, None)
 
     def __irshift__(self, other):
-        return operate(RIGHT_SHIFT, self, other, self)
+        return operate(RIGHT_SHIFT, self, other, in_place(self))
 
     def __pow__(a, b, modulus=None):
         return exponentiate(a, b, modulus, None)
 
     def __ipow__(self, other):
-        return exponentiate(self, other, None, self)
+        return exponentiate(self, other, None, in_place(self))
 
     def __matmul__(a, b):
         return multiply_matrices(a, b, None)

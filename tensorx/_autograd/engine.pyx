@@ -7,11 +7,13 @@ from libc.stdint cimport int64_t
 import os
 from threading import RLock
 
-from .._runtime.array cimport Array, block_of, leave_scope, recording, set_recording
+from .._runtime.array cimport RESULT, TENSOR, Array, allocate, block_of, leave_scope, look, wrap
 from .._runtime.graph cimport (
     IDENTITY, LEAF, OPERATION, OUTPUT, WINDOW, Node, edge_of, requires_grad,
 )
-from .._runtime.rules cimport Rule
+from .._runtime.layout cimport View, overlapping_axis
+from .._runtime.modes cimport force_recording, recording, restore_recording
+from .._runtime.rules cimport Rule, SparseGradient
 from .totals cimport Total
 
 # Kernels release the GIL, so two threads could otherwise add to one `grad` at once.
@@ -36,7 +38,6 @@ def _order(Total total):
 cdef class Walk:
     cdef dict totals
     cdef list ordered  # the oldest first
-    cdef bint leads_elsewhere  # than to the goals
 
     cdef Total total_of(self, Node node):
         cdef Total total = self.totals.get(node)
@@ -46,13 +47,14 @@ cdef class Walk:
             self.ordered.append(total)
         return total
 
-    cdef int explore(self, Node start, set goals) except -1:
+    cdef int explore(self, list starts, set goals) except -1:
         """Find the nodes that lead to the goals; or if there are none, to any leaf."""
         cdef int64_t oldest = min([(<Node>goal).order for goal in goals]) if goals else 0
         cdef Py_ssize_t visited = 0
         cdef Total total, target
         self.totals, self.ordered = {}, []
-        self.total_of(start)
+        for start in starts:
+            self.total_of(<Node>start)
         while visited < len(self.ordered):
             total, visited = self.ordered[visited], visited + 1
             for edge in total.node.edges:
@@ -62,23 +64,26 @@ cdef class Walk:
                     target = self.total_of(<Node>edge)
                     target.waiting += 1
                 else:
-                    self.leads_elsewhere = True
+                    total.escapes = True
         self.ordered.sort(key=_order)
         for total in self.ordered:
             if total.node.kind == LEAF:
                 total.needed = total.node in goals if goals else is_current(total.node)
-                self.leads_elsewhere |= not total.needed
+                total.escapes = not total.needed
             total.needed |= total.node in goals
+            total.escapes |= total.node.order < oldest
             for edge in total.node.edges:
                 target = self.totals.get(edge)
-                total.needed |= target is not None and target.needed
+                if target is not None:
+                    total.needed |= target.needed
+                    total.escapes |= target.escapes
         return 0
 
     cdef int check(self) except -1:
         """Look before anything runs, so that a refused call leaves every gradient as it was."""
         cdef Total total
         for total in self.ordered:
-            if total.needed and total.node.kind == OPERATION:
+            if total.needed and type(total.node.detail) is Rule:
                 (<Rule>total.node.detail).check(total.node)
         return 0
 
@@ -116,7 +121,13 @@ cdef class Walk:
             first.gradients[node.index] = total.take()
         else:
             second = self.wanted(node.edges[1])
-            part = total.cut_window(node.window, second is not None, first is not None)
+            if node.detail is None:
+                part = total.cut_window(node.window, second is not None, first is not None)
+            else:
+                total.open_buffer()
+                needs = [first is not None, second is not None]
+                part, = (<Rule>node.detail).gradients(node, total.part_at(node.window), needs)
+                node.values = None if frees else node.values
             if second is not None:
                 second.add(part)
             if first is not None:
@@ -134,14 +145,31 @@ cdef class Walk:
         if frees:
             node.values = None
         for target, gradient in zip(targets, found):
-            if target is not None and gradient is not None:
+            if target is not None and type(gradient) is SparseGradient:
+                self.add_sparse(<Total>target, <SparseGradient>gradient)
+            elif target is not None and gradient is not None:
                 (<Total>target).add(<Array?>gradient)
+        return 0
+
+    cdef int add_sparse(self, Total total, SparseGradient gradient) except -1:
+        """A view's share goes straight to its root, so that it needs no buffer of its own."""
+        cdef Node node = total.node
+        cdef View view
+        look(node.frame, &view)
+        if overlapping_axis(&view) >= 0:
+            dense = wrap(&view, allocate(&view, node.device, "backward", NULL, True))
+            gradient.add_to(dense)
+            return total.add(dense)
+        if node.kind == WINDOW:
+            total = self.wanted(node.edges[0])
+        total.open_buffer()
+        gradient.add_to(total.part_at(node.frame))
         return 0
 
     cdef int run(self, Node start, Array seed, set goals, bint frees, bint records) except -1:
         cdef Total total, target
         self.check()
-        cdef bint before = set_recording(records)
+        cdef int64_t before = force_recording(records)
         try:
             if not goals and self.deposits_into(seed):
                 seed = seed.copy()
@@ -163,7 +191,7 @@ cdef class Walk:
                             deposit(target)
                 PyErr_CheckSignals()
         finally:
-            set_recording(before)
+            restore_recording(before)
         return 0
 
 
@@ -187,6 +215,7 @@ cdef int add_to_grad(Array tensor, Total total) except -1:
         gradient = total.take_owned()
     elif recording() or earlier.readonly or requires_grad(earlier):
         gradient = earlier + total.take()
+        gradient.storage.holds = TENSOR
     else:
         earlier += total.take()
         return 0
@@ -197,11 +226,11 @@ cdef int add_to_grad(Array tensor, Total total) except -1:
 
 
 cdef Node start_at(Array result):
-    cdef bint before = set_recording(True)
+    cdef int64_t before = force_recording(True)
     try:
         return edge_of(result)
     finally:
-        set_recording(before)
+        restore_recording(before)
 
 
 def accumulate(Array result not None, Array seed not None, bint frees, bint records):
@@ -210,19 +239,19 @@ def accumulate(Array result not None, Array seed not None, bint frees, bint reco
     cdef Node start = start_at(result)
     if start is None:
         raise RuntimeError("backward: the tensor does not come from any that requires a gradient")
-    walk.explore(start, set())
+    walk.explore([start], set())
     walk.run(start, seed, set(), frees, records)
 
 
-def leads_elsewhere(Array result not None, list points not None):
-    """Return whether the result depends on anything but the watched points that has a gradient."""
+def lead_elsewhere(list results not None, list points not None):
+    """Return whether each result depends on anything but the watched points that has a gradient."""
     cdef Walk walk = Walk()
-    cdef Node start = start_at(result)
+    cdef list starts = [start_at(<Array?>result) for result in results]
     cdef set goals = {(<Array?>point).storage.node for point in points} - {None}
-    if start is None or not goals:
-        return start is not None
-    walk.explore(start, goals)
-    return walk.leads_elsewhere
+    if not goals:
+        return [start is not None for start in starts]
+    walk.explore([start for start in starts if start is not None], goals)
+    return [start is not None and walk.total_of(<Node>start).escapes for start in starts]
 
 
 def differentiate(Array result not None, Array seed not None, list points not None, bint frees):
@@ -236,8 +265,8 @@ def differentiate(Array result not None, Array seed not None, list points not No
     if start is None or not nodes or None in nodes:
         return [None] * len(nodes), start is not None and recording()
     cdef set goals = set(nodes)
-    walk.explore(start, goals)
-    cdef bint records = recording() and (walk.leads_elsewhere or requires_grad(seed))
+    walk.explore([start], goals)
+    cdef bint records = recording() and (walk.total_of(start).escapes or requires_grad(seed))
     walk.run(start, seed, goals, frees and not records, records)
     cdef Total total
     cdef list found = []
@@ -247,4 +276,6 @@ def differentiate(Array result not None, Array seed not None, list points not No
     for point, gradient in zip(points, found):
         if gradient is not None:
             (<Array>gradient).labels = (<Array>point).labels
+            if (<Array>gradient).rank == 0:
+                (<Array>gradient).storage.holds = RESULT
     return found, records

@@ -1,36 +1,42 @@
-"""Turning the recording of operations off and on, for one thread."""
+"""Turning the recording of operations off and on, for one thread or task."""
 
 from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable, Generator
-from typing import Any, TypeVar, cast, overload
+from collections.abc import AsyncGenerator, Callable, Generator
+from typing import Any, Self, TypeVar, cast, overload
 
-from .switch import Switch
+from .._runtime.modes import RECORDING, Override
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
 
-class Recording(Switch):
+class Recording(Override):
     """A context manager and a decorator. One may be nested in itself, and shared by threads."""
 
     __slots__ = ()
 
+    def __init__(self, on: bool) -> None:
+        super().__init__({RECORDING: bool(on)})
+
+    def __reduce__(self) -> tuple[type[Self], tuple[bool]]:
+        return type(self), (self.values[RECORDING],)
+
     def __call__(self, function: _F) -> _F:
+        """While a generator is paused, its caller keeps its own mode."""
         if not callable(function):
             raise TypeError(f"no_grad: expected a function, not {type(function).__name__}")
-        if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
-            raise TypeError(
-                "no_grad: the mode belongs to a thread; use a with block between awaits"
-            )
 
         def call(*arguments: Any, **options: Any) -> Any:
             with self:
                 return function(*arguments, **options)
 
+        async def call_async(*arguments: Any, **options: Any) -> Any:
+            with self:
+                return await function(*arguments, **options)
+
         def generate(*arguments: Any, **options: Any) -> Generator[Any, Any, Any]:
-            """The caller keeps its own mode while the generator is paused."""
             generator = function(*arguments, **options)
             resume, sent = generator.send, None
             while True:
@@ -44,7 +50,27 @@ class Recording(Switch):
                 except BaseException as error:
                     resume, sent = generator.throw, error
 
-        wrapper = generate if inspect.isgeneratorfunction(function) else call
+        async def generate_async(*arguments: Any, **options: Any) -> AsyncGenerator[Any, Any]:
+            generator = function(*arguments, **options)
+            resume, sent = generator.asend, None
+            while True:
+                try:
+                    with self:
+                        item = await resume(sent)
+                except StopAsyncIteration:
+                    return
+                try:
+                    resume, sent = generator.asend, (yield item)
+                except BaseException as error:
+                    resume, sent = generator.athrow, error
+
+        wrapper: Callable[..., Any] = call
+        if inspect.iscoroutinefunction(function):
+            wrapper = call_async
+        elif inspect.isgeneratorfunction(function):
+            wrapper = generate
+        elif inspect.isasyncgenfunction(function):
+            wrapper = generate_async
         return cast(_F, functools.wraps(function)(wrapper))
 
 
@@ -53,5 +79,5 @@ def no_grad() -> Recording: ...
 @overload
 def no_grad(function: _F, /) -> _F: ...
 def no_grad(function: Callable[..., Any] | None = None, /) -> Any:
-    """Return a context manager and decorator under which this thread records no operations."""
+    """Return a context manager and decorator under which this thread or task records nothing."""
     return Recording(False) if function is None else Recording(False)(function)

@@ -12,6 +12,7 @@ cdef class Total:
     cdef list gradients  # instead, for each of an operation's several results
     cdef Py_ssize_t waiting  # for so many edges
     cdef bint needed
+    cdef bint escapes  # whether it leads to a gradient other than those of the goals
 
     cdef int add(self, Array gradient) except -1
     cdef int add_window(self, Array window, Array gradient) except -1

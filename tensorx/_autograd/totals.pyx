@@ -8,13 +8,14 @@ cimport cython
 from cpython.object cimport PyObject
 from libc.stdint cimport int64_t
 
-from .._runtime.array cimport Storage, allocate, block_of, look, recording, sort_axes, wrap
+from .._runtime.array cimport TENSOR, Storage, allocate, block_of, look, sort_axes, wrap
 from .._runtime.dtypes cimport COMPLEX, FLOATING, UINT8, category, dtype_of, itemsize
 from .._runtime.graph cimport OVERWRITE, tracked_copy
 from .._runtime.layout cimport (
     RANK_ROOM, Reach, View, append_axis, is_dense, overlapping_axis, reach, shape_of,
     size_of,
 )
+from .._runtime.modes cimport recording
 from .._runtime.names cimport renamed
 from .._runtime.views cimport find_strides
 
@@ -134,11 +135,11 @@ cpdef int add_overlapping(Array part, object gradient, bint fresh) except -1:
     elif view.strides[axis] == 0:
         axes = [i for i in range(view.ndim) if view.strides[i] == 0]
         first = tuple([0 if view.strides[i] == 0 else slice(None) for i in range(view.ndim)])
-        add_overlapping(part[first], gradient.sum(axes), fresh)
+        add_overlapping(part[(*first, ...)], gradient.sum(axes), fresh)
     else:
-        for piece, values in zip(part.unstack(axis), gradient.unstack(axis)):
-            add_overlapping(piece, values, fresh)
-            fresh = False
+        for position in range(view.shape[axis]):
+            key = (*[slice(None)] * axis, position, ...)
+            add_overlapping(part[key], gradient[key], fresh and position == 0)
     return 0
 
 
@@ -175,6 +176,7 @@ cdef class Total:
         if not is_dense(&view):
             return self.take().copy()
         if self.owns_buffer():
+            self.gradient.storage.holds = TENSOR
             if block_of(self.gradient.storage).nbytes > size_of(&view) * itemsize(view.dtype):
                 return self.take().astype(dtype_of(view.dtype))
         self.open_buffer()
@@ -201,6 +203,7 @@ cdef class Total:
             if not fresh:
                 buffer[...] = self.gradient
             self.gradient = buffer
+        self.gradient.storage.holds = TENSOR
         return fresh
 
     cdef Array part_at(self, Array window):

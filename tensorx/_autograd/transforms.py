@@ -12,7 +12,7 @@ from .._runtime.graph import detached, is_recording, tracks, watched
 from .._runtime.layout import integer_argument
 from .._runtime.names import set_names
 from .backward import unit_seed
-from .engine import differentiate, leads_elsewhere
+from .engine import differentiate, lead_elsewhere
 from .modes import Recording
 
 if TYPE_CHECKING:
@@ -37,12 +37,16 @@ def leaves(tree: Any) -> list[Any]:
     return [leaf for item in items for leaf in leaves(item)]
 
 
-def _as_seen_outside(value: Any, points: list[Tensor]) -> Any:
+def _as_seen_outside(aux: Any, points: list[Tensor]) -> Any:
     """An auxiliary result keeps its history only if something outside the call is part of that."""
-    if not isinstance(value, TensorBase):
-        return value
-    x = as_tensor(value, "grad")
-    return x if is_recording() and leads_elsewhere(x, points) else detached(x)
+    tensors = [x for x in leaves(aux) if tracks(x)]
+    kept = {id(x) for x, on in zip(tensors, lead_elsewhere(tensors, points), strict=True) if on}
+
+    def seen(x: Any) -> Any:
+        plain = not isinstance(x, TensorBase) or id(x) in kept
+        return x if plain else detached(as_tensor(x, "grad"))
+
+    return map_leaves(seen, aux)
 
 
 def _differentiated(
@@ -73,7 +77,7 @@ def _differentiated(
             raise TypeError(f"{name}: with has_aux the function must return a pair")
         loss = as_tensor(value[0] if has_aux else value, name)
         seed = unit_seed(loss, name, "the function must return a loss")
-        aux = map_leaves(lambda each: _as_seen_outside(each, points), value[1]) if has_aux else None
+        aux = _as_seen_outside(value[1], points) if has_aux else None
         found, recorded = differentiate(loss, seed, points, not tracks(*leaves(aux)))
         gradients = [
             set_names(point.new_zeros(point.shape), point.names, name)

@@ -4,7 +4,9 @@ cimport cython
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
-from .._runtime.backend cimport COPY, Backend, FusedJob, Lookup, Number, Pass, Reduction, Sorting
+from .._runtime.backend cimport (
+    COPY, Backend, FusedJob, Lookup, Number, Pass, Reduction, Sorting, is_masked_copy,
+)
 from .._runtime.dtypes cimport UINT8
 from .._runtime.layout cimport View, append_axis
 from .chain cimport prepare_chain
@@ -12,7 +14,7 @@ from .kernels cimport FusedKernel, FusedPlan, fused_kernel
 from .map cimport run_iota, run_map
 from .memory cimport allocate as allocate_block, release as release_block
 from .ordering cimport run_search, run_sort
-from .picking cimport run_compact, run_gather, run_scatter
+from .picking cimport run_compact, run_gather, run_masked_copy, run_scatter
 from .reduce cimport run_reduce
 from .scan cimport run_scan
 from .stacks cimport run_products
@@ -56,6 +58,8 @@ cdef class CpuBackend(Backend):
     cdef int map(
         self, int functor, int dtype, const View* views, int count, int _constants=0
     ) except -1:
+        if count == 4 and is_masked_copy(functor, views):
+            return run_masked_copy(views)
         return run_map(functor, dtype, views, count)
 
     cdef int iota(self, const View* out, Number start, Number step, bint whole) except -1:

@@ -112,6 +112,26 @@ cdef int run_gather(const View* views, Lookup lookup) except -1:
     return pick_in_any_order(loops.find_gather(itemsize(views[0].dtype)), views, 1, lookup)
 
 
+cdef int run_masked_copy(const View* views) except -1:
+    """Copy views[2] to views[0] where views[1] is true, and touch no other element."""
+    cdef View operands[3]
+    cdef Picks picks
+    cdef bint failed
+    operands[0], operands[1], operands[2] = views[0], views[2], views[1]
+    picks.loop, picks.views = loops.find_scatter(b"where", views[0].dtype), operands
+    picks.indexed, picks.failed = 0, &failed
+    cdef int64_t size = make_plan(&picks.grid.plan, operands, 3, axis_bit(views[0].ndim) - 1, 0, 2)
+    if size == 0:
+        return 0
+    cdef const Axis* across = innermost(&picks.grid.plan)
+    cdef int last = picks.grid.plan.ndim - 1
+    cut(&picks.grid, last - 1, ceil_divide(TILE, across.size), last, TILE)
+    picks.by_columns = across.size < SHORT_ROW <= picks.grid.height
+    cdef bint dense = across.strides[0] == itemsize(views[0].dtype) and across.size >= 64
+    cdef double nanoseconds = size * (0.02 * itemsize(views[0].dtype) if dense else 0.5)
+    return run(pick_tiles, &picks, picks.grid.count, nanoseconds, 0)
+
+
 cdef int run_scatter(int functor, const View* views, int axis, Lookup lookup) except -1:
     cdef bytes name = kernel_name(functor)
     cdef bint failed

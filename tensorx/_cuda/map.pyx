@@ -3,7 +3,7 @@
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
-from .._runtime.backend cimport COPY, kernel_name
+from .._runtime.backend cimport COPY, is_masked_copy, kernel_name
 from .._runtime.dtypes cimport COMPLEX, category, itemsize
 from .._runtime.layout cimport axis_bit, copy_view
 from .._runtime.plan cimport MAX_OPERANDS, Axis, Plan, distance, make_plan, remove_axis
@@ -17,6 +17,7 @@ cdef extern from "_cuda/packing.h" namespace "tx":
         char* data[4]
         double constants[3][2]
         int packed
+        int masked
 
     cdef struct TransposeJob:
         MapJob map
@@ -86,6 +87,7 @@ cdef int run_map(
         else:
             job.data[i], widest = views[i].data, max(widest, itemsize(views[i].dtype))
         repeated |= (plan.axes[plan.ndim - 1].strides[i] == 0) << i
+    job.masked = count == 4 and is_masked_copy(functor, views)
     name, types = kernel_name(functor), element_types(functor, dtype, views, count)
 
     cdef int width = 16 // widest, depth = 2

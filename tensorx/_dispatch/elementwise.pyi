@@ -12,6 +12,7 @@ class Elementwise:
         takes: Sequence[str] = ...,
         functor: str | dict[str, str] | None = ...,
         guard: str | None = ...,
+        selects: bool = ...,
         grads: Sequence[Callable[..., Any] | None] | None = ...,
         holomorphic: bool = ...,
         widens: bool | None = ...,

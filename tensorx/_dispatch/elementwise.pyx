@@ -1,43 +1,49 @@
 """Elementwise operations: promotion, broadcasting and the output."""
 
 cimport cython
-from libc.float cimport DBL_MAX
-from libc.math cimport INFINITY, NAN
+from cpython.float cimport PyFloat_AS_DOUBLE
+from cpython.object cimport PyObject
 from libc.stdint cimport int64_t
 
-from operator import attrgetter
-
-from .._runtime.array cimport Array, allocate, find_order, look, note_write, recording, wrap
+from .._runtime.array cimport RESULT, allocate, find_order, look, new_scalar, note_write, wrap
 from .._runtime.backend cimport kernel_id
-from .._runtime.convert cimport operand_beside
+from .._runtime.convert cimport operand, read_together
 from .._runtime.defaults cimport choose_device, default_dtype, promote_weak
 from .._runtime.device cimport Device
 from .._runtime.dtypes cimport (
-    BOOL, FLOAT64, FLOATING, INTEGER, NO_DTYPE, category, dtype_of, is_signed, itemsize, promote,
-    real_part,
+    BOOL, COMPLEX, COMPLEX128, FLOAT32, FLOAT64, FLOATING, INTEGER, NO_DTYPE, UINT8, category,
+    dtype_of, is_signed, itemsize, promote, real_part,
 )
 from .._runtime.graph cimport has_history
 from .._runtime.layout cimport RANK_ROOM, broadcast, merge_shapes, shape_of, size_of
+from .._runtime.modes cimport recording
 from .._runtime.scalars cimport (
-    BECAME_INFINITE, NOT_A_SCALAR, OUT_OF_RANGE, STORED, Element, get_real, put_real, refusal,
-    scalar_category, store_scalar,
+    NOT_A_SCALAR, Element, get_real, load_scalar, numpy_scalar_dtype, put_real, scalar_category,
 )
 from .._runtime.transfer cimport check_device
 from .fill cimport write_result
+from .numbers cimport store_bound, store_operand, store_rounded
 from .output cimport open_output, separate
 from .reduction cimport reduce_to_number
+from .scalar_path cimport is_plain, store_number
+
+from .numbers import exact_difference
+
+
+cdef extern from "_dispatch/scalar_kernels.h" namespace "tx":
+    ScalarKernel find_scalar_kernel(const char* name, int dtype)
 
 cdef enum:
     PROMOTED, TO_FLOATING, TO_REAL, COMPARES, TESTS, LOGICAL, CHOOSES
 
 cdef enum:
     NO_GUARD, NONZERO, NOT_NEGATIVE
-    OTHER_DATA = NOT_A_SCALAR - 1  # neither a tensor nor a Python scalar
+    OTHER_DATA = NOT_A_SCALAR - 1  # neither a tensor nor a number
 
 CATEGORIES = ("bool", "integer", "real", "complex")
 RULES = ("promoted", "to_floating", "to_real", "compares", "tests", "logical", "chooses")
 GUARDS = (None, "nonzero", "not_negative")
-cdef object ITEMSIZE = attrgetter("itemsize")
+ROUNDINGS = {"less": 1, "greater_equal": 1, "greater": -1, "less_equal": -1}
 cdef int ALL = kernel_id("all"), MIN = kernel_id("min")
 
 
@@ -52,10 +58,13 @@ cdef class Elementwise:
     promoted     operands and result have the promoted dtype
     to_floating  the same, but integers and bools become the default float
     to_real      a complex operand gives a real result
-    compares     gives bool, and compares integers with floats and Python integers by value
+    compares     gives bool, and compares integers with floats in float64, and Python's data by value
     tests        gives bool
     logical      operands and result are bool
     chooses      the first operand is a condition, and the others are promoted
+
+    One that `selects` one of its operands, or steps from one, rounds a Python number to their
+    dtype. The others compute in a wider float where that dtype would lose the number.
 
     `grads` has a function for each operand, as `Rule` describes: they are named x, or a, b and c.
     By default a rule is holomorphic, and widens if the operation gives floats for integers.
@@ -63,7 +72,7 @@ cdef class Elementwise:
 
     def __cinit__(
         self, str name not None, str rule="promoted", *, takes=CATEGORIES, functor=None, guard=None,
-        grads=None, bint holomorphic=True, widens=None,
+        bint selects=False, grads=None, bint holomorphic=True, widens=None,
     ):
         if grads is not None:
             self.gradient = Rule(
@@ -71,9 +80,16 @@ cdef class Elementwise:
                 holomorphic=holomorphic, widens=rule == "to_floating" if widens is None else widens,
             )
         self.name, self.rule, self.guard = name, RULES.index(rule), GUARDS.index(guard)
+        self.selects, self.rounding = selects or self.rule == CHOOSES, ROUNDINGS.get(name, 0)
+        cdef int dtype, number
         for number, kind in enumerate(CATEGORIES):
-            chosen = functor.get(kind) if isinstance(functor, dict) else functor
-            self.functors[<int>number] = kernel_id(chosen or name) if kind in takes else -1
+            chosen = (functor.get(kind) if isinstance(functor, dict) else functor) or name
+            self.functors[number] = kernel_id(chosen) if kind in takes else -1
+            if kind in takes and self.rule != LOGICAL:
+                encoded = chosen.encode()
+                for dtype in range(DTYPE_COUNT):
+                    if category(dtype) == number and (number >= FLOATING or rule != "to_floating"):
+                        self.scalar_kernels[dtype] = find_scalar_kernel(encoded, dtype)
 
     cpdef unary(self, x, out):
         return self.apply(x, None, None, 1, out)
@@ -85,6 +101,40 @@ cdef class Elementwise:
         return self.apply(a, b, c, 3, out)
 
     cdef object apply(self, object a, object b, object c, int arity, object out):
+        if out is None and arity < 3:
+            scalar = self.apply_to_scalars(a, b if arity == 2 else a)
+            if scalar is not None:
+                return scalar
+        return self.apply_to_views(a, b, c, arity, out)
+
+    cdef Array apply_to_scalars(self, object a, object b):
+        """None unless they are plain 0-d tensors of one dtype, or one such and a Python number."""
+        cdef Element number, widened
+        cdef bint swapped = not isinstance(a, Array)
+        cdef PyObject* tensor = <PyObject*>(b if swapped else a)
+        cdef PyObject* other = <PyObject*>(a if swapped else b)
+        if not is_plain(<object>tensor) or (<Array>tensor).rank:
+            return None
+        cdef int dtype = (<Array>tensor).code
+        cdef const char* first = (<Array>tensor).data
+        cdef const char* second = <char*>&number
+        if is_plain(<object>other) and (<Array>other).rank == 0 and (<Array>other).code == dtype:
+            second = (<Array>other).data
+        elif self.rule == COMPARES and dtype == FLOAT32 and type(<object>other) is float:
+            number.parts[0] = PyFloat_AS_DOUBLE(<object>other)
+            widened.parts[0], first, dtype = (<const float*>first)[0], <char*>&widened, FLOAT64
+        elif not store_number(<char*>&number, dtype, <object>other):
+            return None
+        if swapped:
+            first, second = second, first
+        cdef ScalarKernel kernel = self.scalar_kernels[dtype]
+        if not kernel or self.guard and get_real(second, dtype) <= 0:
+            return None
+        cdef Array result = new_scalar(BOOL if self.rule == COMPARES else dtype, RESULT)
+        kernel(result.data, first, second)
+        return result
+
+    cdef object apply_to_views(self, object a, object b, object c, int arity, object out):
         cdef View views[4]
         cdef Element scalars[4]
         cdef int weak[4]
@@ -93,17 +143,19 @@ cdef class Elementwise:
         cdef int i, dtype = NO_DTYPE, top = NOT_A_SCALAR, result
         cdef int start = 1 + (self.rule == CHOOSES)
         cdef int constants = 0
-        cdef bint mixed = False
+        cdef int integers = 0  # the bytes of the widest integer operand
 
         first = read_tensor(a, &views[1], &weak[1])
         if arity > 1:
             second = read_tensor(b, &views[2], &weak[2])
         if arity > 2:
             third = read_tensor(c, &views[3], &weak[3])
+        cdef bint tracked = has_history(first) or has_history(second) or has_history(third)
         for i in range(1, arity + 1):
             if weak[i] == OTHER_DATA:
-                return self.apply_to_data([a, b, c][:arity], out)
-        cdef bint tracked = has_history(first) or has_history(second) or has_history(third)
+                if tracked or not read_numpy_scalar(a if i == 1 else b if i == 2 else c, &views[i]):
+                    return self.apply_to_data([a, b, c][:arity], out)
+                weak[i], constants = NOT_A_SCALAR, constants | 1 << i
         if out is not None and isinstance(out, Array):
             if (tracked or has_history((<Array>out).storage)) and recording():
                 return write_result(out, self.apply(a, b, c, arity, None), self.name)
@@ -111,11 +163,13 @@ cdef class Elementwise:
             if weak[i] != NOT_A_SCALAR:
                 top = max(top, weak[i])
             elif views[i].dtype != dtype:
-                mixed |= category(views[i].dtype) == INTEGER
+                if category(views[i].dtype) == INTEGER:
+                    integers = max(integers, itemsize(views[i].dtype))
                 if dtype == NO_DTYPE:
                     dtype = views[i].dtype
                 else:
                     dtype = promote(dtype, views[i].dtype, self.name)
+        cdef int strong = dtype
         if top != NOT_A_SCALAR:
             dtype = promote_weak(dtype, top)
         if self.rule == LOGICAL:
@@ -125,21 +179,27 @@ cdef class Elementwise:
             raise TypeError(f"{self.name}: not defined for {dtype_of(dtype)}")
         if self.rule == TO_FLOATING and category(dtype) < FLOATING:
             dtype = default_dtype(FLOATING)
-        elif self.rule == COMPARES and mixed and category(dtype) == FLOATING:
-            dtype = FLOAT64
         result = BOOL if COMPARES <= self.rule <= TESTS else dtype
         if self.rule == TO_REAL:
             result = real_part(dtype)
+        if self.rule == COMPARES and category(dtype) >= FLOATING:
+            if top == FLOATING and strong != NO_DTYPE and category(strong) <= INTEGER:
+                dtype = UINT8 if strong == BOOL else strong  # the float becomes a whole bound
+            elif integers or strong == NO_DTYPE:
+                dtype = in_double(dtype)
+        elif top >= FLOATING > category(strong) and not self.selects:
+            if integers >= itemsize(real_part(dtype)):  # which the result's dtype would round
+                dtype = in_double(dtype)
 
-        views[0].ndim = 0
+        views[0].ndim, strong = 0, dtype
         for i in range(1, arity + 1):
             if weak[i] != NOT_A_SCALAR:
-                views[i].data, views[i].dtype, views[i].ndim = <char*>&scalars[i], dtype, 0
+                views[i].data, views[i].dtype, views[i].ndim = <char*>&scalars[i], strong, 0
                 constants |= 1 << i
                 if i < start:
                     views[i].dtype = BOOL
-                if self.store_weak(&views[i], a if i == 1 else b if i == 2 else c, weak[i], i):
-                    dtype = FLOAT64
+                self.store_weak(&views[i], a if i == 1 else b if i == 2 else c, weak[i], i)
+                dtype = max(dtype, views[i].dtype)
             elif not merge_shapes(&views[0], &views[i]):
                 shapes = [shape_of(&views[i]) for i in range(1, arity + 1) if weak[i] < 0]
                 listed = " and ".join(map(str, shapes))
@@ -151,6 +211,8 @@ cdef class Elementwise:
         if out is None and are_dense(views, arity) and device.stands_for is None:
             views[0].dtype = result
             target = allocate(&views[0], device, self.name)
+            if views[0].ndim == 0:
+                target.holds = RESULT
             out = wrap(&views[0], target)
             flatten(views, arity)
         elif out is None:
@@ -159,6 +221,8 @@ cdef class Elementwise:
             views[0].dtype = result
             ordered = views[0].ndim > 1 and find_order(order, &views[1], arity)
             target = allocate(&views[0], device, self.name, <int*>order if ordered else NULL)
+            if views[0].ndim == 0:
+                target.holds = RESULT
             out = wrap(&views[0], target)
         else:
             target = open_output(out, &views[0], result, self.name)
@@ -174,38 +238,41 @@ cdef class Elementwise:
             return out
         if self.gradient is None:
             raise RuntimeError(f"{self.name}: there is no gradient; detach() the operands")
-        return self.gradient.record(out, (a, b, c)[:arity])
+        operands = [a, b, c][:arity]
+        for i in range(start, arity + 1 if self.selects else 0):
+            if weak[i] != NOT_A_SCALAR:  # the rule compares with it as it was rounded
+                operands[i - 1] = load_scalar(views[i].data, views[i].dtype)
+        return self.gradient.record(out, tuple(operands))
 
-    cdef object apply_to_data(self, list operands, object out):
+    cdef object apply_to_data(self, list given, object out):
         """Make tensors of the operands that are lists or other libraries' arrays."""
-        cdef int i, arity = len(operands)
-        tensors = [each for each in operands if isinstance(each, Array)]
-        sibling = max(tensors, key=ITEMSIZE) if tensors else out
-        for i in range(arity):
-            if scalar_category(operands[i]) == NOT_A_SCALAR:
-                operands[i] = operand_beside(operands[i], sibling, self.name)
-                sibling = operands[i] if sibling is None else sibling
+        cdef int i, arity = len(given), narrow = NO_DTYPE
+        cdef list operands = [*given, out] if isinstance(out, Array) else list(given)
+        read_together(operands, self.name, False, FLOAT64 if self.rule == COMPARES else NO_DTYPE)
+        lists = [i for i in range(arity) if is_sequence(given[i])]
+        kinds = {category((<Array>x).code) for x in operands[:arity] if isinstance(x, Array)}
+        if lists and INTEGER in kinds and max(kinds) >= FLOATING and not self.selects:
+            if self.rule != COMPARES:
+                narrow = widen_lists(operands, given, lists, self.name)
+            elif max(kinds) == FLOATING and any([is_beyond_double(operands[i]) for i in lists]):
+                return self.binary(exact_difference(operands[0], operands[1]), 0, out)
         operands += [None, None]
-        return self.apply(operands[0], operands[1], operands[2], arity, out)
+        cdef Array result = self.apply(operands[0], operands[1], operands[2], arity, out)
+        if out is not None or narrow == NO_DTYPE or category(result.code) != category(narrow):
+            return result
+        return result.astype(dtype_of(narrow), copy=False)
 
-    cdef bint store_weak(self, View* view, object value, int of_category, int position) except -1:
-        """Write a Python scalar. True if it does not fit, and must be compared as a float64."""
+    cdef int store_weak(self, View* view, object value, int of_category, int position) except -1:
+        """Write a Python number. The view may get a wider dtype, which is then computed in."""
         if view.dtype == BOOL:
             put_real(view.data, BOOL, bool(value))
-            return False
-        cdef int outcome = store_scalar(view.data, view.dtype, value, of_category)
-        if outcome == STORED or outcome == BECAME_INFINITE:
-            return False
-        if outcome != OUT_OF_RANGE or self.rule != COMPARES or category(view.dtype) > FLOATING:
-            raise refusal(outcome, value, view.dtype, self.name)
-        cdef bint integral = category(view.dtype) == INTEGER
-        view.dtype = FLOAT64
-        if integral or store_scalar(view.data, FLOAT64, value, of_category) != STORED:
-            # No double lies between the largest and infinity: take the one that compares alike.
-            outer = (self.name in ("less", "greater_equal")) ^ (value < 0) ^ (position == 1)
-            beyond = NAN if self.name in ("equal", "not_equal") else INFINITY if outer else DBL_MAX
-            put_real(view.data, FLOAT64, beyond if value > 0 else -beyond)
-        return True
+            return 0
+        if self.rule == COMPARES:
+            rounding = self.rounding if position == 2 else -self.rounding
+            return store_bound(view, value, of_category, rounding, self.name)
+        if self.selects:
+            return store_rounded(view, value, of_category, self.rule != CHOOSES, self.name)
+        return store_operand(view, value, of_category, self.name)
 
     cdef int check_second(self, const View* view, Storage storage) except -1:
         """Look before computing, so that a refused call has written nothing."""
@@ -234,6 +301,42 @@ cdef inline Storage read_tensor(object value, View* view, int* weak):
     if weak[0] == NOT_A_SCALAR:
         weak[0] = OTHER_DATA
     return None
+
+
+cdef inline bint read_numpy_scalar(object value, View* view) except -1:
+    """Describe it if it is one. It then serves as a constant that has a dtype."""
+    view.dtype, view.ndim, view.data = numpy_scalar_dtype(value), 0, <char*>(<PyObject*>value + 1)
+    return view.dtype != NO_DTYPE
+
+
+cdef inline bint is_sequence(object value) noexcept:
+    return isinstance(value, (list, tuple, range))
+
+
+cdef bint is_beyond_double(object x) except -1:
+    """Whether any element lies where float64 no longer holds every integer."""
+    return bool((abs(x.astype("float64")) >= 2.0**53).any())
+
+
+cdef int widen_lists(list operands, list given, list lists, str operation) except -2:
+    """Keep integers from being rounded where they meet floats. Returns the result's dtype."""
+    cdef int i, code, narrow = NO_DTYPE
+    cdef bint all_listed = True
+    for i in range(len(given)):
+        code = (<Array>operands[i]).code if isinstance(operands[i], Array) else BOOL
+        if category(code) >= FLOATING:
+            narrow = code if narrow == NO_DTYPE else promote(narrow, code, operation)
+            all_listed &= i in lists
+    if all_listed or itemsize(narrow) == 2:
+        for i in lists:
+            device = (<Array>operands[i]).storage.device
+            code = in_double((<Array>operands[i]).code) if all_listed else FLOAT32
+            operands[i] = operand(given[i], operation, device, code)
+    return narrow
+
+
+cdef inline int in_double(int dtype) noexcept:
+    return COMPLEX128 if category(dtype) == COMPLEX else FLOAT64
 
 
 cdef inline bint are_dense(const View* views, int arity) noexcept:

@@ -8,7 +8,7 @@ from .._runtime.dtypes cimport FLOATING, DType, parse_dtype
 from .._runtime.graph cimport Node, edge_at, plan_overwrite, set_requires_grad, tracked_copy
 from .._runtime.layout cimport copy_view, parse_shape, same_elements
 from .._runtime.names cimport parse_names
-from .._runtime.rules cimport preserve
+from .._runtime.saved cimport preserve
 from .._runtime.scalars cimport (
     BECAME_INFINITE, NOT_A_SCALAR, STORED, Element, refusal, scalar_category, store_scalar,
 )

@@ -1,1 +1,3 @@
-# Only other Cython modules use this one, through its .pxd.
+from .._tensor import Tensor
+
+def flat_view(x: Tensor, positions: Tensor, operation: str) -> tuple[Tensor, Tensor]: ...

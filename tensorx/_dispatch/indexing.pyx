@@ -1,18 +1,23 @@
 """x[key] and x[key] = value."""
 
-from .._runtime.array cimport Storage, allocate, look, wrap
-from .._runtime.backend cimport Number
+from libc.stdint cimport int64_t
+
+from .._runtime.array cimport (
+    ELEMENT, Storage, copy_to_new, is_scalar, look, new_scalar, note_write, wrap,
+)
 from .._runtime.dtypes cimport FLOATING, INT64, category
-from .._runtime.graph cimport is_tracked
-from .._runtime.layout cimport View, append_axis, broadcast, copy_view, size_of
+from .._runtime.graph cimport check_changeable, is_tracked, tracked_copy
+from .._runtime.layout cimport View, copy_view, overlapping_axis, shape_of, size_of
 from .._runtime.names cimport is_named
-from .._runtime.views cimport select
+from .._runtime.scalars cimport copy_element
+from .._runtime.views cimport find_strides, select
 from .elementwise cimport Elementwise
 from .fill cimport read_value, write
-from .indices cimport compact
-from .keys cimport is_advanced, is_whole_mask, read_key, resolve
+from .indices cimport check_range, compact, coordinates
+from .keys cimport is_advanced, is_whole_mask, offsets_in, read_key, resolve
 from .output cimport broadcast_into, check_writable
-from .picking cimport Taking, put, recorded, take
+from .picking cimport Taking, put, recorded, spread, take
+from .scalar_path cimport find_element, is_plain, store_number
 
 cdef Elementwise WHERE = Elementwise("assignment", "chooses", functor="where")
 
@@ -37,47 +42,52 @@ cdef Array get_advanced(const View* whole, Storage storage, object key):
     return take(&taking, storage, resolve(&taking, whole, items), "index")
 
 
-cdef Array positions_at(const View* whole, Storage beside, object key):
-    """The row-major position of each element that an advanced key picks."""
+cdef Array own_index(Taking* taking, const View* whole, Storage storage, object key):
+    """Describe a view that a gradient can be added to, and return an index that nobody else has."""
     cdef View view
-    cdef Number start, step
-    cdef Array total = None
-    cdef int axis, _each
-    start.whole, step.whole = 0, 1
-    if isinstance(key, Array) and is_whole_mask([key], whole) and whole.ndim:
-        return compact(<Array>key, NULL, None, "index")
-    for axis in range(whole.ndim - 1, -1, -1) if whole.ndim else (-1,):
-        view.dtype, view.ndim = INT64, 0
-        append_axis(&view, whole.shape[axis] if axis >= 0 else 1, 0)
-        storage = allocate(&view, beside.device, "index")
-        storage.device.backend.iota(&view, start, step, True)
-        step.whole *= view.shape[0]
-        view.ndim = axis >= 0
-        for _each in range(axis + 1, whole.ndim):
-            append_axis(&view, 1, 0)
-        broadcast(&view, whole)
-        term = get_advanced(&view, storage, key)
-        total = term if total is None else total.add_(term)
-    return total
+    if not picks_rows(taking, whole, key):
+        key = resolve(taking, whole, read_key(key, storage.device))
+    elif (<Array>key).storage.device is not storage.device:
+        read_key(key, storage.device)  # which refuses it
+    if overlapping_axis(&taking.view) >= 0:
+        return offsets_in(taking, <Array>key)
+    return wrap(&view, copy_to_new(&view, look(<Array>key, &view), INT64, "index"))
 
 
-cdef Array get_recorded(Array array, const View* whole, Storage storage, object key):
+cdef Array get_recorded(const View* whole, Storage storage, object key):
     cdef Taking taking
-    cdef Array result = get_advanced(whole, storage, key)
-    if picks_rows(&taking, whole, key):
-        return recorded("take", result, array, <Array>key, 0, "index")
-    return recorded("take flat", result, array, positions_at(whole, storage, key), 0, "index")
+    cdef Array index = own_index(&taking, whole, storage, key)
+    cdef Array result = take(&taking, storage, index, "index")
+    return recorded("take", result, wrap(&taking.view, storage), index, taking.axis, "index")
 
 
-cdef int set_recorded(Array array, const View* whole, Storage storage, key, value) except -1:
-    cdef View source, picked
-    cdef Array positions = positions_at(whole, storage, key)
-    look(positions, &picked)
-    picked.dtype = whole.dtype
+cdef int set_recorded(const View* whole, Storage storage, object key, object value) except -1:
+    cdef Taking taking
+    cdef View source, picked, given, indices
+    check_changeable(storage, "assignment")
+    if overlapping_axis(whole) >= 0:
+        raise RuntimeError("assignment: cannot differentiate a write to a view that overlaps itself")
+    cdef Array index = own_index(&taking, whole, storage, key)
+    look(index, &given)
+    spread(&picked, &indices, &taking, &given, "assignment")
     held = read_value(&source, value, &picked, storage.device, "assignment")
     broadcast_into(&source, &picked, "assignment")
-    array.put_(positions, wrap(&source, held, True))
+    if not taking.in_range:
+        check_range(index, taking.view.shape[taking.axis], taking.named_axis, "assignment")
+    cdef list shape = list(shape_of(&taking.view))
+    cdef int64_t count = size_of(&given)
+    shape[taking.axis] = count
+    index = index.reshape((count, *[1] * (taking.view.ndim - 1 - taking.axis))).broadcast_to(shape)
+    wrap(&taking.view, storage).scatter_(taking.axis, index, wrap(&source, held, True).reshape(shape))
     return 0
+
+
+cdef inline bint has_ellipsis(object key) noexcept:
+    if isinstance(key, tuple):
+        for item in <tuple>key:
+            if item is Ellipsis:
+                return True
+    return key is Ellipsis
 
 
 cdef bint has_names(object key) noexcept:
@@ -90,6 +100,15 @@ cdef bint has_names(object key) noexcept:
 
 cdef Array get_item(Array array, object key):
     """None if the key holds a tensor with names, which basic keys need not be searched for."""
+    cdef const char* element = find_element(array, key)
+    if not element:
+        return get_part(array, key)
+    cdef Array scalar = new_scalar(array.code, ELEMENT)
+    copy_element(scalar.data, element, array.code)
+    return scalar
+
+
+cdef Array get_part(Array array, object key):
     cdef View whole, part
     cdef Storage storage = look(array, &whole)
     cdef bint readonly = array.readonly
@@ -97,9 +116,12 @@ cdef Array get_item(Array array, object key):
         if has_names(key):
             return None
         if is_tracked(array):
-            return get_recorded(array, &whole, storage, key)
+            return get_recorded(&whole, storage, key)
         return get_advanced(&whole, storage, key)
     select(&part, &whole, key)
+    if part.ndim == 0 and not has_ellipsis(key) and not is_scalar(array):
+        storage = tracked_copy(&part, storage, part.dtype, "index")
+        storage.holds = ELEMENT
     return wrap(&part, storage, readonly)
 
 
@@ -119,12 +141,41 @@ cdef int set_advanced(const View* whole, Storage storage, object key, object val
 
 
 cdef int set_item(Array array, object key, object value) except -1:
+    cdef char* element = find_element(array, key)
+    if not element or array.readonly:
+        return set_part(array, key, value)
+    if is_plain(value) and (<Array>value).rank == 0 and (<Array>value).code == array.code:
+        copy_element(element, (<Array>value).data, array.code)
+    elif not store_number(element, array.code, value):
+        return set_part(array, key, value)
+    note_write(array.storage)
+    return 0
+
+
+cdef int set_part(Array array, object key, object value) except -1:
     cdef View views[2]
     check_writable(array, "assignment")
     cdef Storage storage = look(array, &views[1])
     if type(key) is not int and is_advanced(key):
         if is_tracked(array) or is_tracked(value) and category(array.code) >= FLOATING:
-            return set_recorded(array, &views[1], storage, key, value)
+            return set_recorded(&views[1], storage, key, value)
         return set_advanced(&views[1], storage, key, value)
     select(&views[0], &views[1], key)
     return write(views, storage, value, "assignment")
+
+
+def flat_view(Array x not None, Array positions not None, str operation):
+    """Return a vector on the memory of x, and where its elements at row-major positions lie in that.
+
+    Nothing of x is copied, whatever its strides.
+    """
+    cdef Taking taking
+    cdef View whole, flat
+    cdef Storage storage = look(x, &whole)
+    flat.dtype, flat.ndim, flat.shape[0] = whole.dtype, 1, size_of(&whole)
+    if find_strides(&flat, &whole):
+        return wrap(&flat, storage, x.readonly), positions
+    check_range(positions, flat.shape[0], 0, operation)
+    places = coordinates((positions % flat.shape[0]).reshape(positions.size), shape_of(&whole))
+    index = resolve(&taking, &whole, places)
+    return wrap(&taking.view, storage, x.readonly), index.reshape(positions.shape)

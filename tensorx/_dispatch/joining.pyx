@@ -5,7 +5,7 @@ from libc.stdint cimport INT64_MAX, int64_t
 
 from .._runtime.array cimport Array, Storage, allocate, look, wrap
 from .._runtime.backend cimport COPY
-from .._runtime.convert cimport operand_beside
+from .._runtime.convert cimport read_together
 from .._runtime.device cimport Device
 from .._runtime.dtypes cimport DTYPE_COUNT, NO_DTYPE, promote
 from .._runtime.graph cimport is_tracked
@@ -69,19 +69,9 @@ cdef list read_pieces(object arrays, str operation):
             f"{operation}: expected a list or a tuple of tensors, not {type(arrays).__name__}"
         )
     cdef list pieces = list(arrays)
-    cdef Py_ssize_t i
     if not pieces:
         raise ValueError(f"{operation}: expected at least one tensor")
-    sibling = None
-    for piece in pieces:
-        if isinstance(piece, Array):
-            sibling = piece
-            break
-    for i in range(len(pieces)):
-        if not isinstance(pieces[i], Array):
-            heed_signals(i)
-            pieces[i] = operand_beside(pieces[i], sibling, operation)
-            sibling = pieces[i] if sibling is None else sibling
+    read_together(pieces, operation, True)
     return pieces
 
 

@@ -8,3 +8,4 @@ cdef bint is_advanced(object key) except -1
 cdef list read_key(object key, Device device)
 cdef bint is_whole_mask(list items, const View* view) except -1
 cdef Array resolve(Taking* taking, const View* whole, list items)
+cdef Array offsets_in(Taking* taking, Array index)

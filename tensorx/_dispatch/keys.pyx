@@ -6,10 +6,11 @@ from libc.stdint cimport int64_t
 from collections.abc import Sequence
 from math import gcd
 
-from .._runtime.array cimport look
-from .._runtime.dtypes cimport BOOL
+from .._runtime.array cimport allocate, look, wrap
+from .._runtime.backend cimport Number
+from .._runtime.dtypes cimport BOOL, INT64, itemsize
 from .._runtime.layout cimport (
-    MAX_RANK, RANK_ROOM, append_axis, magnitude, merge_shapes, shape_of, size_of,
+    MAX_RANK, RANK_ROOM, append_axis, magnitude, merge_shapes, reach, shape_of, size_of,
 )
 from .._runtime.views cimport select
 from .elementwise cimport Elementwise
@@ -163,3 +164,30 @@ cdef Array resolve(Taking* taking, const View* whole, list items):
             append_axis(&taking.view, view.shape[i], view.strides[i])
     taking.named_axis, taking.in_range = max(terms[0][3], 0), masks
     return terms[0][0] if len(terms) == 1 else combine(taking, terms)
+
+
+cdef Array offsets_in(Taking* taking, Array index):
+    """Make the view one axis over all its memory, and return the place there of each element."""
+    cdef View view = taking.view, steps
+    cdef Number start, stride
+    cdef int axis, trailing, along = taking.axis
+    cdef int64_t step = gcd(*[view.strides[axis] for axis in range(view.ndim)])
+    step = step or itemsize(view.dtype)
+    if not taking.in_range:
+        check_range(index, view.shape[along], taking.named_axis, "index")
+    low, high = reach(&view).low, reach(&view).high - itemsize(view.dtype)
+    total = OFFSET.ternary(index, view.shape[along], view.strides[along] // step, None)
+    total = total.reshape((*total.shape, *[1] * (view.ndim - 1 - along)))
+    start.whole = 0
+    for axis in range(view.ndim):
+        if axis != along:
+            steps.dtype, steps.ndim, stride.whole = INT64, 0, view.strides[axis] // step
+            append_axis(&steps, view.shape[axis], 0)
+            storage = allocate(&steps, index.storage.device, "index")
+            storage.device.backend.iota(&steps, start, stride, True)
+            trailing = view.ndim - 1 - axis + (index.rank - 1 if axis < along else 0)
+            term = wrap(&steps, storage).reshape((view.shape[axis], *[1] * trailing))
+            total = ADD.binary(total, term, None)
+    taking.view.data, taking.view.ndim, taking.axis, taking.in_range = low, 0, 0, True
+    append_axis(&taking.view, (high - low) // step + 1, step)
+    return ADD.binary(total, (view.data - low) // step, total)

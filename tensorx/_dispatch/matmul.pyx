@@ -1,8 +1,8 @@
 """Matrix products: vectors, stacks and the output."""
 
-from .._runtime.array cimport Array, Storage, allocate, copy_to_new, look, note_write, wrap
+from .._runtime.array cimport RESULT, Array, Storage, allocate, copy_to_new, look, note_write, wrap
 from .._runtime.backend cimport COPY, kernel_id
-from .._runtime.convert cimport operand_beside
+from .._runtime.convert cimport read_together
 from .._runtime.dtypes cimport BOOL, FLOATING, category, promote
 from .._runtime.graph cimport is_tracked
 from .._runtime.layout cimport (
@@ -55,9 +55,12 @@ cdef inline bint by_columns(Array x) noexcept:
 
 
 cpdef matmul(object left, object right, object out):
-    if not isinstance(left, Array):
-        left = operand_beside(left, right, "matmul")
-    cdef Array a = <Array>left, b = operand_beside(right, left, "matmul")
+    if not (isinstance(left, Array) and isinstance(right, Array)):
+        given = [left, right]
+        read_together(given, "matmul", True)
+        left, right = given
+    cdef Array a = <Array>left, b = <Array>right
+    check_device(b.storage, a.storage.device, "matmul")
     if not (is_tracked(a) or is_tracked(b) or is_tracked(out)):
         return multiply(a, b, out)
     operands = (a, b, a.rank, b.rank, by_columns(a), by_columns(b))
@@ -91,6 +94,8 @@ cdef object multiply(Array left, Array right, object out, int semiring=SUM_PRODU
     if out is None:
         c.dtype = dtype
         target = allocate(c, first.device, "matmul")
+        if c.ndim == 0:
+            target.holds = RESULT
         out = wrap(c, target)
     else:
         shape = shape_of(c)

@@ -1,11 +1,16 @@
 """The rules for writing into a tensor that exists."""
 
-from .._runtime.array cimport copy_to_new, look
+from .._runtime.array cimport ELEMENT, copy_to_new, look
 from .._runtime.dtypes cimport category, dtype_of
 from .._runtime.layout cimport broadcast, copy_view, may_overlap, same_elements, shape_of
 
 
 cdef int check_writable(Array array, str operation) except -1:
+    if array.readonly and array.storage.holds == ELEMENT:
+        raise ValueError(
+            f"{operation}: the element x[i] is a value, so this cannot reach x; write x[i] = v or "
+            "x[i] += v, or change the view x[i, ...]"
+        )
     if array.readonly:
         raise ValueError(f"{operation}: the tensor is read-only or broadcast; copy() it first")
     return 0

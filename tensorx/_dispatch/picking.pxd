@@ -10,6 +10,9 @@ cdef struct Taking:
     bint in_range, distinct
 
 
+cdef int spread(
+    View* indexed, View* indices, const Taking* taking, const View* index, str operation
+) except -1
 cdef Array take(const Taking* taking, Storage storage, Array index, str operation)
 cdef int put(const Taking* taking, Storage target, Array index, value, str operation) except -1
 cdef object recorded(str key, Array result, Array x, Array index, int axis, str operation)

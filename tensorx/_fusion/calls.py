@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import TYPE_CHECKING, Any
 
-from .._runtime.graph import switch_recording
+from .._runtime.modes import call_recording
 from .._runtime.tracing import Untraceable
 from .signatures import is_sequence
 
@@ -73,12 +73,9 @@ class Call:
         self.result, self.outputs = result, slots_in(result)
 
     def apply(self, values: Values) -> Any:
-        before = switch_recording(self.records)
-        try:
-            options = filled(self.options, values) if self.options else {}
-            return self.function(*[filled(each, values) for each in self.arguments], **options)
-        finally:
-            switch_recording(before)
+        arguments = [filled(each, values) for each in self.arguments]
+        options = filled(self.options, values) if self.options else {}
+        return call_recording(self.records, self.function, arguments, options)
 
     def run(self, values: Values) -> None:
         result = self.apply(values)

@@ -28,6 +28,7 @@ cdef class Output:
     cdef View view
     cdef int64_t buffer, offset
     cdef tuple labels
+    cdef unsigned char holds
 
 
 @cython.final
@@ -36,7 +37,7 @@ cdef class Executable:
     """`sizes` has the bytes of each buffer, or None for the arguments, which come first.
 
     `passes` has each chain with the buffer and offset of its operands. `results` has None, or a
-    buffer, a window, names, and whether the result requires a gradient.
+    buffer, a window, the traced tensor, and whether that requires a gradient.
     """
 
     cdef Device device
@@ -95,16 +96,17 @@ cdef class Executable:
             if output is not None:
                 view = output.view
                 view.data = starts[output.buffer] + output.offset
+                (<Storage>held[output.buffer]).holds = output.holds
                 result = wrap(&view, <Storage>held[output.buffer])
                 result.labels = output.labels
             results.append(result)
         return results
 
 
-cdef Output described(int64_t buffer, object window, tuple names):
+cdef Output described(int64_t buffer, object window, Array traced):
     cdef Output output = Output()
     output.buffer, output.offset = buffer, window.offset
-    output.labels = names if any(names) else None
+    output.labels, output.holds = traced.labels, traced.storage.holds
     output.view.dtype = (<DType?>window.dtype).code
     for size, stride in zip(window.shape, window.strides):
         append_axis(&output.view, size, stride)

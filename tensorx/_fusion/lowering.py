@@ -119,9 +119,7 @@ def _lowered(recorder: Recorder, function: Function, tensors: Sequence[Tensor]) 
     for _, places in passes:
         for source, _ in places:
             buffers.setdefault(source, len(buffers))
-    described = iter(
-        (buffers[node], recorder.window(x), x.names, tracks(x)) for node, x in outputs.items()
-    )
+    described = ((buffers[node], recorder.window(x), x, tracks(x)) for node, x in outputs.items())
     return Executable(
         tensors[0].device,
         [source.nbytes if isinstance(source, Node) else None for source in buffers],

@@ -64,6 +64,7 @@ cdef class Recorder(Backend):
         cdef Storage storage = borrow(None, self.devices[real], &view)
         if not size_of(&view):
             storage.start = view.data
+        storage.holds = x.storage.holds
         cdef Array copy = new_array(&view, storage, x.readonly)
         if keeps_history and requires_grad(x):
             copy = watched(copy, False, "fuse")

@@ -5,11 +5,12 @@ from libc.stdint cimport int64_t
 
 from numbers import Complex
 
-from .._runtime.array cimport Array, check_open, recording
+from .._runtime.array cimport Array, check_open
 from .._runtime.defaults cimport choose_device, default_dtype
 from .._runtime.dtypes cimport FLOATING
 from .._runtime.graph cimport requires_grad
 from .._runtime.layout cimport RANK_ROOM
+from .._runtime.modes cimport recording
 
 cdef enum:
     MOST_PARTS = 1 << 16  # of a key
@@ -22,7 +23,7 @@ cdef int add_layout(list key, Array x) except -1:
     cdef int64_t words[2 * RANK_ROOM + 2]
     cdef int i
     check_open(x)
-    words[0] = x.code << 2 | requires_grad(x) << 1 | x.readonly
+    words[0] = x.code << 4 | x.storage.holds << 2 | requires_grad(x) << 1 | x.readonly
     words[1] = <int64_t><void*>x.storage.device
     for i in range(2 * x.rank):
         words[i + 2] = x.dims[i]

@@ -32,6 +32,7 @@ _FOLDS = {
     np.logical_and: np.all,
     np.logical_or: np.any,
 }
+_COMPARISONS = {np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal}
 _SCANS = {np.add: np.cumsum, np.multiply: np.cumprod}
 
 
@@ -53,6 +54,9 @@ def _in_loop_dtype(ufunc: np.ufunc, inputs: tuple[Any, ...], wanted: Any) -> lis
     operands = [value if type(value) is tx.Tensor else as_operand(value) for value in inputs]
     given: Any = tuple([type(each) if type(each) in WEAK else each.dtype for each in operands])
     dtype = _loop_dtype(ufunc, given, wanted)
+    if ufunc in _COMPARISONS and dtype is not None and dtype.kind in "fc":
+        # NumPy rounds a Python number to the array's dtype, where we compare it by value.
+        operands = [dtype.type(each) if type(each) in WEAK else each for each in operands]
     if wanted is not None or ufunc.signature is not None:
         return [cast(operand, dtype) for operand in operands]
     if dtype is not None and not any(each is dtype for each in given):

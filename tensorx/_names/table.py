@@ -94,6 +94,11 @@ _KINDS: dict[NameRule, str] = {
 RULES = {name: rule for rule, names in _KINDS.items() for name in names.split()}
 _WITH_LISTS = ("concat", "hstack", "vstack", "stack", "index_put")
 _REBINDING = ("mean_", "var_", "std_", "norm_", "renorm_")  # which call the gates themselves
+# A 0-d result is a scalar unless it is created. A cast gives what it is given.
+_CREATING = """
+    asarray astype bernoulli copy empty_like from_dlpack full full_like new_ones new_zeros ones_like
+    rand_like randn_like tensor to to_device zeros_like
+""".split()  # noqa: SIM905
 _gates: dict[object, Gate] = {}
 
 
@@ -101,7 +106,8 @@ def _gate(function: Callable[..., Any], path: str, rule: NameRule, opens_lists: 
     def with_names(gate: Gate, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
         return rule(Call(gate, arguments, options))
 
-    return Gate(function, path, with_names, opens_lists)
+    creates = rule is axis_rules.creating or function.__name__ in _CREATING
+    return Gate(function, path, with_names, opens_lists, not creates)
 
 
 def gated(namespace: dict[str, Any], prefix: str) -> dict[str, Gate]:

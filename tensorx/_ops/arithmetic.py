@@ -134,4 +134,6 @@ def pow(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
     return _POW.binary(x1, x2, out)
 
 
-bind_arithmetic(_ADD, _SUBTRACT, _MULTIPLY, _DIVIDE, _FLOOR_DIVIDE, _REMAINDER, pow)
+bind_arithmetic(
+    _ADD, _SUBTRACT, _MULTIPLY, _DIVIDE, _FLOOR_DIVIDE, _REMAINDER, pow, _COMMON_POWERS[2]
+)

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 
 from .._dispatch.elementwise import Elementwise
 from .._dispatch.fill import new_tensor
-from .._runtime.graph import detached
+from .._dispatch.numbers import exact_difference
+from .._runtime.dtypes import DTYPES, promote_types
 from .._runtime.views import common_shape
 from .comparison import isnan
-from .dtypes import astype, computing_dtype, promoted_pair, real_dtype
+from .dtypes import astype, computing_dtype, exact_pair, real_dtype
 from .moments import FLOAT64, float_argument
 from .reductions import all
 from .rounding import abs
@@ -31,13 +32,18 @@ def _close(
     equal_nan: bool,
     out: Tensor | None,
 ) -> Tensor:
-    x1, x2, dtype = promoted_pair(x1, x2, name, by_value=True)
-    x1, x2 = detached(x1), detached(x2)
+    x1, x2 = exact_pair(x1, x2, name)
     rtol, atol = float_argument(rtol, "rtol", name), float_argument(atol, "atol", name)
     if not (rtol >= 0 and atol >= 0):
         raise ValueError(f"{name}: rtol and atol must be 0 or more, not {rtol} and {atol}")
     common_shape([x1.shape, x2.shape], name)
-    dtype = computing_dtype(dtype) if dtype.kind in "fc" else FLOAT64
+    kinds = {x1.dtype.kind, x2.dtype.kind}
+    if kinds <= {"f", "c"}:
+        dtype = computing_dtype(promote_types(x1.dtype, x2.dtype, name))
+    else:
+        dtype = DTYPES["complex128"] if "c" in kinds else FLOAT64
+    has_long_integers = any(x.dtype.kind in "iu" and x.itemsize == 8 for x in (x1, x2))
+    gap = exact_difference(x1, x2) if has_long_integers and "c" not in kinds else None
     x2 = astype(x2, dtype, copy=False)
     tolerance = abs(x2, out=new_tensor(x2.shape, real_dtype(dtype), x2.device, False, name))
     _TOLERANCE.ternary(atol, tolerance, rtol, tolerance)
@@ -45,6 +51,8 @@ def _close(
     if dtype.kind == "c":
         also = x1 == x2 if also is None else also | (x1 == x2)
         close = _WITHIN.ternary(abs(x1 - x2), 0, tolerance, out)
+    elif gap is not None:
+        close = _WITHIN.ternary(gap, 0, tolerance, out)
     else:
         close = _WITHIN.ternary(x1, x2, tolerance, out)
     return close if also is None else close.logical_or_(also)
@@ -62,7 +70,7 @@ def isclose(
 ) -> Tensor:
     """Return whether |x1 - x2| <= atol + rtol * |x2|. An infinity is close only to itself.
 
-    Integers are compared as float64.
+    Python's numbers and lists count by value, and integers are subtracted exactly.
     """
     return _close("isclose", x1, x2, rtol, atol, equal_nan, out)
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, overload
 
-from .._core import bind_comparisons
+from .._core import TensorBase, bind_comparisons
 from .._dispatch.elementwise import Elementwise
 from .._dispatch.fill import new_tensor
 from .._dispatch.indices import coordinates, true_positions
-from .._runtime.convert import as_tensor
+from .._runtime.convert import as_tensor, operands_together
 from .._runtime.views import common_shape
 from .categories import ORDERED, REAL_NUMBERS
-from .dtypes import common_dtype, integer_range, is_python_scalar
+from .dtypes import common_dtype, integer_range
 from .slopes import passed
 
 if TYPE_CHECKING:
@@ -38,11 +38,13 @@ _SIGNBIT = Elementwise("signbit", "tests", takes=ORDERED)
 _MAXIMUM = Elementwise(
     "maximum",
     takes=ORDERED,
+    selects=True,
     grads=[lambda g, a, b: _share(g, a, b), lambda g, a, b: _share(g, b, a)],
 )
 _MINIMUM = Elementwise(
     "minimum",
     takes=ORDERED,
+    selects=True,
     grads=[lambda g, a, b: _share(g, b, a), lambda g, a, b: _share(g, a, b)],
 )
 _RELU = Elementwise("relu", takes=REAL_NUMBERS, grads=[lambda g, out: where(out <= 0, 0, g)])
@@ -53,6 +55,7 @@ _WHERE = Elementwise("where", "chooses", grads=CHOICE)
 _CLIP = Elementwise(
     "clip",
     takes=ORDERED,
+    selects=True,
     grads=[
         lambda g, a, b, c: where((a < b) | (a > c), 0, g),
         lambda g, a, b, c: where((a < b) & (b <= c), g, 0),
@@ -62,12 +65,14 @@ _CLIP = Elementwise(
 _CLIP_BELOW = Elementwise(
     "clip",
     takes=ORDERED,
+    selects=True,
     functor="maximum",
     grads=[lambda g, a, b: where(a < b, 0, g), lambda g, a, b: where(a < b, g, 0)],
 )
 _CLIP_ABOVE = Elementwise(
     "clip",
     takes=ORDERED,
+    selects=True,
     functor="minimum",
     grads=[lambda g, a, b: where(a > b, 0, g), lambda g, a, b: where(a > b, g, 0)],
 )
@@ -186,16 +191,14 @@ def clip(
 
     The result has the dtype of x, unless x holds integers and a limit is floating.
     """
+    if not isinstance(x, TensorBase):
+        x = operands_together([x, *(m for m in (min, max) if m is not None)], "clip")[0]
     x = as_tensor(x, "clip")
     if x.dtype.kind in "iu":  # a Python limit that no element can pass is no limit
         lowest, highest = integer_range(x.dtype)
         min = None if isinstance(min, int) and min <= lowest else min
         max = None if isinstance(max, int) and max >= highest else max
-    limits = [
-        limit if is_python_scalar(limit) else as_tensor(limit, "clip", x.device)
-        for limit in (min, max)
-        if limit is not None
-    ]
+    limits = operands_together([x, *(m for m in (min, max) if m is not None)], "clip")[1:]
     wide = common_dtype([x, *limits], "clip")
     same_category = {wide.kind, x.dtype.kind} <= {"i", "u"} or wide.kind == x.dtype.kind
     if out is None and wide is not x.dtype and same_category:

@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeGuard
 
 from .._core import TensorBase
 from .._dispatch.fill import copied
-from .._runtime.convert import as_tensor, convert, tensor_beside
+from .._runtime.array import scalar_like
+from .._runtime.convert import as_tensor, convert, operands_together, tensor_beside
 from .._runtime.defaults import promote_scalar
 from .._runtime.device import as_device
 from .._runtime.dtypes import DTYPES, DType, as_dtype, promote_types
+from .._runtime.graph import detached
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
@@ -85,10 +87,10 @@ def astype(
     Floats round once, to nearest even. Float to integer truncates and saturates, and NaN gives 0.
     Integer to integer wraps. Complex to real is a TypeError.
     """
-    x, dtype = as_tensor(x, "astype"), as_dtype(dtype, "astype")
+    x, dtype = as_tensor(x, "astype", precise=True), as_dtype(dtype, "astype")
     if device is not None and as_device(device, "astype") is not x.device:
-        return convert(x, dtype, device, None, "astype")
-    return x if not copy and dtype is x.dtype else copied(x, dtype, True, "astype")
+        return scalar_like(convert(x, dtype, device, None, "astype"), x)
+    return x if not copy and dtype is x.dtype else scalar_like(copied(x, dtype, True, "astype"), x)
 
 
 def is_python_scalar(value: object) -> TypeGuard[Scalar]:
@@ -106,45 +108,43 @@ def common_dtype(operands: Sequence[object], operation: str) -> DType:
     return reduce(promote_scalar, filter(is_python_scalar, operands), common)
 
 
-def promoted_pair(
-    x1: Operand, x2: Operand, operation: str, by_value: bool = False
-) -> tuple[Tensor, Tensor, DType]:
-    """Return two operands as tensors on one device, and the dtype that they promote to.
-
-    With `by_value`, as for a comparison, integers count as float64.
-    """
-    if not isinstance(x1, TensorBase) and (isinstance(x2, TensorBase) or is_python_scalar(x1)):
-        second = as_tensor(x2, operation)
-        first = operand_like(x1, second, operation, by_value)
-    else:
-        first = as_tensor(x1, operation)
-        second = operand_like(x2, first, operation, by_value)
-    if by_value and {first.dtype.kind, second.dtype.kind} & {"i", "u"}:
-        is_complex = "c" in (first.dtype.kind, second.dtype.kind)
-        return first, second, DTYPES["complex128" if is_complex else "float64"]
+def promoted_pair(x1: Operand, x2: Operand, operation: str) -> tuple[Tensor, Tensor, DType]:
+    """Return two operands as tensors on one device, and the dtype that they promote to."""
+    first, second = operands_together((x1, x2), operation)
+    if is_python_scalar(second):
+        first = as_tensor(first, operation)
+        return first, operand_like(second, first, operation), promote_scalar(first.dtype, second)
+    if is_python_scalar(first):
+        return operand_like(first, second, operation), second, promote_scalar(second.dtype, first)
+    second = as_tensor(second, operation, first.device)
     return first, second, promote_types(first.dtype, second.dtype, operation)
+
+
+def exact_pair(x1: Operand, x2: Operand, operation: str) -> tuple[Tensor, Tensor]:
+    """Return two operands as tensors on one device, in which Python's numbers keep their values."""
+    # Beyond 64 bits an integer is beyond every integer dtype, as its float is.
+    given = [float(x) if type(x) is int and not -(2**63) <= x < 2**64 else x for x in (x1, x2)]
+    first, second = operands_together(given, operation, numbers=True, precise=True)
+    return detached(first), detached(as_tensor(second, operation, first.device))
 
 
 def promoted(name: str, *operands: Operand | None, required: int = 1) -> list[Any]:
     """Return the operands as tensors of one dtype on one device. Later ones may be None."""
-    first = tensor_beside(operands[0], None, name)
-    tensors: list[Any] = [first]
-    for x in operands[1:]:
-        absent = x is None and len(tensors) >= required
-        tensors.append(None if absent else tensor_beside(x, first, name))
-    dtype = first.dtype
+    present = [x for i, x in enumerate(operands) if x is not None or i < required]
+    tensors = operands_together(present, name, numbers=True)
+    dtype, device = tensors[0].dtype, tensors[0].device
     for x in tensors:
-        if x is not None and x.dtype is not dtype:
-            dtype = promote_types(dtype, x.dtype, name)
-    return [x if x is None or x.dtype is dtype else astype(x, dtype) for x in tensors]
+        if x.dtype is not dtype or x.device is not device:
+            dtype = promote_types(dtype, as_tensor(x, name, device).dtype, name)
+    cast = iter([x if x.dtype is dtype else astype(x, dtype) for x in tensors])
+    return [x if x is None else next(cast) for x in operands]
 
 
-def operand_like(value: Operand, sibling: Tensor, operation: str, by_value: bool = False) -> Tensor:
-    """Return `value` as a tensor for use with `sibling`. A Python scalar is weak."""
+def operand_like(value: Operand, sibling: Tensor, operation: str) -> Tensor:
+    """Return `value` as a tensor for use with `sibling`. A Python float has 32 bits or more."""
     if not is_python_scalar(value):
         return tensor_beside(value, sibling, operation)
-    exact = by_value and sibling.dtype.kind in "biu"
-    dtype = promote_scalar(DTYPES["float64"] if exact else sibling.dtype, value)
+    dtype = computing_dtype(promote_scalar(sibling.dtype, value))
     return convert(value, dtype, sibling.device, None, operation)
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from .._dispatch import picking
 from .._dispatch.fill import assigned, new_tensor
+from .._dispatch.indexing import flat_view
 from .._dispatch.indices import as_indices
 from .._runtime.convert import as_tensor
 from .._runtime.dtypes import DTYPES
@@ -21,7 +22,8 @@ def take(x: Operand, indices: Operand, /, axis: Axis | None = None) -> Tensor:
     """Return the slices at these positions of an axis; with None, the row-major elements."""
     x = as_tensor(x, "take")
     if axis is None:
-        x, axis = reshaped(x, x.size, None, "take"), 0
+        x, indices = flat_view(x, as_indices(indices, x.device, "take"), "take")
+        axis = 0
     return picking.take_along(x, as_indices(indices, x.device, "take"), axis, "take")
 
 

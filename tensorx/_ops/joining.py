@@ -21,7 +21,7 @@ def _parted(
     g: Tensor, shapes: Sequence[tuple[int, ...]], axis: int, stacks: bool
 ) -> Sequence[Tensor]:
     if stacks:
-        return unstack(g, axis)
+        return slices_along(g, axis, "stack")
     if axis < 0:
         sizes = [math.prod(shape) for shape in shapes]
     else:
@@ -56,8 +56,10 @@ def vstack(arrays: Sequence[Operand], /) -> Tensor:
 
 
 def unstack(x: Operand, /, axis: Axis = 0) -> tuple[Tensor, ...]:
-    """Return a view, without that axis, for each of its positions."""
-    return slices_along(as_tensor(x, "unstack"), axis, "unstack")
+    """Return a view, without that axis, for each of its positions; of a vector, its elements."""
+    x = as_tensor(x, "unstack")
+    pieces = slices_along(x, axis, "unstack")
+    return tuple(piece[()] for piece in pieces) if x.ndim == 1 else pieces
 
 
 def split(x: Operand, sizes: int | Sequence[int], /, axis: Axis = 0) -> tuple[Tensor, ...]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from .._dispatch.elementwise import Elementwise
 from .._dispatch.fill import new_tensor
+from .._dispatch.joining import slices_along
 from .._dispatch.matmul import matmul as multiply_matrices
 from .._dispatch.reduction import reduce
 from .._runtime.layout import RANK_LIMIT, integer_argument, normalize_axis
@@ -17,7 +18,6 @@ from .arithmetic import PRODUCT, subtract
 from .axis_gradients import REDUCTION
 from .categories import NUMBERS
 from .dtypes import astype, computing_dtype, promoted_pair
-from .joining import unstack
 from .rounding import conj
 
 if TYPE_CHECKING:
@@ -110,8 +110,9 @@ def cross(x1: Operand, x2: Operand, /, *, axis: Axis = -1) -> Tensor:
         raise ValueError(f"cross: the size of axis {axis} in {x1.shape} is not 3")
     shape = common_shape([x1.shape, x2.shape], "cross")
     result = new_tensor(shape, dtype, x1.device, False, "cross")
-    a, b = (unstack(astype(x, computing_dtype(dtype), copy=False), axis) for x in (x1, x2))
-    for i, part in enumerate(unstack(result, axis)):
+    wide = computing_dtype(dtype)
+    a, b = (slices_along(astype(x, wide, copy=False), axis, "cross") for x in (x1, x2))
+    for i, part in enumerate(slices_along(result, axis, "cross")):
         subtract(a[i - 2] * b[i - 1], a[i - 1] * b[i - 2], out=part)
     return result
 
@@ -142,7 +143,7 @@ def tensordot(
 ) -> Tensor:
     """Sum products over so many last axes of x1 and first of x2, or over two lists of axes."""
     name = "tensordot"
-    x1, x2, _ = promoted_pair(x1, x2, name)
+    x1, x2, dtype = promoted_pair(x1, x2, name)
     left, right = _summed_axes(x1, x2, axes)
     inner = [x1.shape[axis] for axis in left]
     if inner != [x2.shape[axis] for axis in right]:
@@ -156,4 +157,5 @@ def tensordot(
         raise ValueError(f"tensordot: a tensor has at most {RANK_LIMIT} dimensions")
     a = reshaped(x1, (math.prod(rows), math.prod(inner)), None, name)
     b = reshaped(x2, (math.prod(inner), math.prod(columns)), None, name)
-    return reshaped(multiply_matrices(a, b, None), rows + columns, None, name)
+    product = astype(multiply_matrices(a, b, None), dtype, copy=False)
+    return reshaped(product, rows + columns, None, name)

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from .._tensor import Tensor
     from .annotations import DeviceLike, DTypeLike
 
+_BLOCK = 1 << 16  # elements; so few that the sums of their fractions fit 64 bits
+
 
 def _number(value: Any, operation: str) -> Any:
     """Return a Python number for one, or for a NumPy scalar or a 0-d tensor."""
@@ -30,6 +32,14 @@ def _number(value: Any, operation: str) -> Any:
     if not isinstance(value, int | float | complex):
         raise TypeError(f"{operation}: expected a number, not {type(value).__name__}")
     return value
+
+
+def _is_integer(dtype: DTypeLike | None, operation: str) -> bool:
+    return dtype is not None and as_dtype(dtype, operation).kind in "iu"
+
+
+def _is_whole(value: complex) -> bool:
+    return isinstance(value, int) or (isinstance(value, float) and value.is_integer())
 
 
 def arange(
@@ -47,6 +57,10 @@ def arange(
     """Return the values from `start` up to `stop`, which is left out; or from 0 up to `start`."""
     given = (0, start, step) if stop is None else (start, stop, step)
     first, end, stride = (_number(value, "arange") for value in given)
+    if _is_integer(dtype, "arange") and _is_whole(first) and _is_whole(stride):
+        first, stride = int(first), int(stride)
+        if isinstance(end, float) and math.isfinite(end):
+            end = math.ceil(end) if stride > 0 else math.floor(end)
     whole = all(isinstance(value, int) for value in (first, end, stride))
     if isinstance(first + end + stride, complex):
         raise TypeError("arange: expected real numbers, not complex ones")
@@ -85,6 +99,21 @@ def _fill_evenly(vector: Tensor, start: float, stop: float, endpoint: bool) -> N
         vector[-1] = stop
 
 
+def _fill_exactly(vector: Tensor, start: int, stop: int, endpoint: bool) -> None:
+    """Write start + i * (stop - start) / intervals, truncated, in integer arithmetic that wraps."""
+    intervals = max(vector.size - endpoint, 1)
+    step, rest = divmod(stop - start, intervals)
+    for first in range(0, vector.size, _BLOCK):
+        part = vector[first : first + _BLOCK]
+        whole, fraction = divmod(start * intervals + first * (stop - start), intervals)
+        fill_steps(part, whole, step)
+        if rest:
+            fractions = new_tensor(part.size, "int64", part.device, False, "linspace")
+            carries, left = divmod(fill_steps(fractions, fraction, rest), intervals)
+            part += astype(carries, part.dtype, copy=False)
+            part += (part < 0) & (left != 0)  # towards zero
+
+
 def _spaced(
     start: complex,
     stop: complex,
@@ -98,6 +127,9 @@ def _spaced(
     dtype = promote_scalar(default_float(), start + stop) if dtype is None else dtype
     convert([start, stop], dtype, "cpu", None, operation)  # refuses values that do not fit
     result = new_tensor(integer_argument(num, "num", operation), dtype, device, False, operation)
+    if result.dtype.kind in "iu" and _is_whole(start) and _is_whole(stop):
+        _fill_exactly(result, int(start.real), int(stop.real), bool(endpoint))
+        return result
     _fill_evenly(real(result), start.real, stop.real, bool(endpoint))
     if result.dtype.kind == "c":
         _fill_evenly(imag(result), start.imag, stop.imag, bool(endpoint))

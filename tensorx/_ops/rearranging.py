@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 
 from .._dispatch.fill import copied, new_tensor
 from .._dispatch.joining import join
-from .._runtime.convert import as_tensor
+from .._runtime.convert import as_tensor, operands_together
 from .._runtime.layout import integer_argument, normalize_axis, normalize_shape
 from .._runtime.views import broadcast_view, reshaped
 from .arguments import is_listed
 from .arithmetic import subtract
 from .comparison import not_equal
-from .dtypes import operand_like
+from .dtypes import astype, common_dtype, double_dtype, operand_like
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
@@ -72,8 +72,7 @@ def tile(x: Operand, repetitions: Shape, /) -> Tensor:
     return result
 
 
-def _end_piece(x: Tensor, value: Operand, axis: int) -> Tensor:
-    piece = operand_like(value, x, "diff")
+def _end_piece(piece: Tensor, x: Tensor, axis: int) -> Tensor:
     if piece.ndim:
         return piece
     return broadcast_view(piece, (*x.shape[:axis], 1, *x.shape[axis + 1 :]), "diff")
@@ -97,7 +96,14 @@ def diff(
     if n < 0:
         raise ValueError(f"diff: n must be 0 or more, not {n}")
     if prepend is not None or append is not None or n == 0:
-        pieces = [_end_piece(x, each, axis) for each in (prepend, x, append) if each is not None]
+        given = [each for each in (prepend, x, append) if each is not None]
+        dtype = common_dtype(operands_together(given, "diff"), "diff")
+        listed = any(not hasattr(each, "dtype") for each in given)
+        if listed and dtype.kind in "fc" and (x.dtype.kind in "iu" or dtype.itemsize == 2):
+            # Either the integers or the Python numbers would be rounded before they are subtracted.
+            wide = astype(x, double_dtype(dtype))
+            return astype(diff(wide, n, axis, prepend=prepend, append=append), dtype, copy=False)
+        pieces = [_end_piece(operand_like(each, x, "diff"), x, axis) for each in given]
         x = join(pieces, axis, False, 0, "diff")
     leading = (_ALL,) * axis
     if n >= x.shape[axis] or x.size == 0:

@@ -41,7 +41,9 @@ _COPYSIGN = Elementwise(
     takes=ORDERED,
     grads=[lambda g, a, out: g * sign(a) * sign(out), flat],
 )
-_NEXTAFTER = Elementwise("nextafter", "to_floating", takes=ORDERED, grads=[passed, flat])
+_NEXTAFTER = Elementwise(
+    "nextafter", "to_floating", takes=ORDERED, selects=True, grads=[passed, flat]
+)
 _CONJ = Elementwise(
     "conj", functor=dict.fromkeys(ORDERED, "copy"), grads=[lambda g: conj(g)], holomorphic=False
 )

@@ -1,12 +1,11 @@
-"""The gradients of reading and writing through indices."""
+"""The gradients of writing through indices."""
 
 from __future__ import annotations
 
-import math
 from typing import TYPE_CHECKING
 
+from .._dispatch.fill import new_tensor
 from .._runtime.graph import is_recording
-from .._runtime.rules import Rule
 from .axis_gradients import per_count
 from .comparison import where
 from .ranges import arange
@@ -14,39 +13,32 @@ from .ranges import arange
 if TYPE_CHECKING:
     from .._tensor import Tensor
 
-Shape = tuple[int, ...]
-
-
-def _gathered(g: Tensor, index: Tensor, axis: int, shape: Shape) -> Tensor:
-    whole = (*g.shape[:axis], shape[axis], *g.shape[axis + 1 :])  # the others may be broadcast
-    return g.new_zeros(whole).scatter_reduce_(axis, index.broadcast_to(g.shape), g, "sum")
-
-
-def _taken(g: Tensor, index: Tensor, axis: int, shape: Shape) -> Tensor:
-    before, after = math.prod(shape[:axis]), math.prod(shape[axis + 1 :])
-    slices, index = g.reshape(before, index.size, after), index.reshape(1, index.size, 1)
-    return _gathered(slices, index, 1, (before, shape[axis], after)).reshape(shape)
-
-
-def _taken_flat(g: Tensor, index: Tensor, shape: Shape) -> Tensor:
-    return _taken(g, index, 0, (math.prod(shape),)).reshape(shape)
-
-
-_READING = ("x", "index", "name", "axis", "shape")
-Rule("index", _READING, [_gathered], key="gather")
-Rule("index", _READING, [_taken], key="take")
-Rule("index", _READING, [_taken_flat], key="take flat")
-
 
 def of_target(g: Tensor, index: Tensor, axis: int) -> Tensor:
     return g.scatter(axis, index, 0)
 
 
-def of_source(g: Tensor, index: Tensor, axis: int) -> Tensor:
+def last_writes(index: Tensor, axis: int, size: int) -> tuple[Tensor, Tensor]:
+    """Return each index's position along the axis, and that of the last to name the same place."""
+    repeats = [each != axis and stride == 0 for each, stride in enumerate(index.strides)]
+    index = index[tuple(slice(1) if repeated else slice(None) for repeated in repeats)]
+    turns = arange(index.shape[axis], device=index.device)
+    turns = turns.reshape(-1, *[1] * (index.ndim - axis - 1)).broadcast_to(index.shape)
+    shape = (*index.shape[:axis], size, *index.shape[axis + 1 :])
+    last = new_tensor(shape, index.dtype, index.device, False, "scatter")
+    return turns, last.scatter_(axis, index, turns).gather(axis, index)
+
+
+def of_write(g: Tensor, index: Tensor, axis: int) -> list[Tensor]:
     """Of the writes to one place, only the last has a gradient."""
-    turns = arange(index.shape[axis], device=g.device).reshape(-1, *[1] * (g.ndim - axis - 1))
-    last = index.new_zeros(g.shape).scatter_(axis, index, turns.broadcast_to(index.shape))
-    return where(last.gather(axis, index) == turns, g.gather(axis, index), 0)
+    turns, last = last_writes(index, axis, g.shape[axis])
+    of_source = where(last == turns, g.gather(axis, index), 0)
+    g.scatter_(axis, index, 0)
+    return [of_source]
+
+
+def of_addition(g: Tensor, index: Tensor, axis: int) -> list[Tensor]:
+    return [g.gather(axis, index)]
 
 
 def of_sum(

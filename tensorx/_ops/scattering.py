@@ -6,18 +6,19 @@ The functions with a trailing underscore are the in-place methods.
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from .._dispatch import picking
 from .._dispatch.elementwise import Elementwise
 from .._dispatch.fill import assigned, copied, fill, new_tensor
+from .._dispatch.indexing import flat_view
 from .._dispatch.indices import as_indices
 from .._runtime.convert import as_tensor
 from .._runtime.dtypes import DTYPES, DType
 from .._runtime.graph import tracks
 from .._runtime.layout import normalize_axis
-from .._runtime.rules import Rule
-from .._runtime.views import reshaped
+from .._runtime.rules import Rule, SparseGradient
 from . import scatter_gradients
 from .comparison import CHOICE
 from .dtypes import astype, computing_dtype, double_dtype, integer_range
@@ -33,7 +34,8 @@ Reducer: TypeAlias = Literal["sum", "prod", "mean", "amax", "amin"]
 _FUNCTORS = {"sum": "add", "prod": "multiply", "mean": "add", "amax": "maximum", "amin": "minimum"}
 _MASKED_FILL = Elementwise("masked_fill", "chooses", functor="where", grads=CHOICE)
 _ARGUMENTS = ("target", "source", "index", "name", "axis", "reduce", "include_self")
-_WRITE = Rule("scatter", _ARGUMENTS, [scatter_gradients.of_target, scatter_gradients.of_source])
+_WRITE = Rule("scatter", ("index", "name", "axis"), scatter_gradients.of_write)
+_ADDITION = Rule("scatter_reduce", ("index", "name", "axis"), scatter_gradients.of_addition)
 _SUM = Rule("scatter_reduce", _ARGUMENTS, scatter_gradients.of_sum)
 _SELECTION = Rule("scatter_reduce", _ARGUMENTS, scatter_gradients.of_selection)
 _SPARSE = 8  # a target so many times larger than its index is visited only where it is written
@@ -65,19 +67,56 @@ def _combine(
     source: Tensor,
     reduce: Reducer | None,
     include_self: bool = True,
+    shared: bool = False,
 ) -> None:
-    """Write into the target, or with `reduce` combine with it."""
-    if tracks(target, source):
-        rule = _WRITE if reduce is None else _SUM if reduce in ("sum", "mean") else _SELECTION
+    """Write into the target, or with `reduce` combine with it.
+
+    If it is `shared`, other threads may be writing to the elements that the index leaves out.
+    """
+    if not tracks(target, source):
+        if reduce is None:
+            picking.scatter(target, index, axis, source, "copy", name)
+        else:
+            _reduce_into(name, target, axis, index, source, reduce, include_self, shared)
+    elif reduce is None or (reduce == "sum" and include_self):
+        write = partial(_combine, name, target, axis, index, source, reduce, True, shared)
+        (_ADDITION if reduce else _WRITE).record_write(write, target, source, (index, name, axis))
+    elif target.size > _SPARSE * index.size:
+        touched = picking.gather(target, index, axis, name)
+        places = scatter_gradients.last_writes(index, axis, target.shape[axis])[1]
+        _combine(
+            name, touched, axis, places.broadcast_to(index.shape), source, reduce, include_self
+        )
+        _combine(name, target, axis, index, touched, None)
+    else:
+        rule = _SUM if reduce in ("sum", "mean") else _SELECTION
         before = target.copy() if rule is _SELECTION else target  # which that rule saves
         result = target.detach().copy()
         _combine(name, result, axis, index, source.detach(), reduce, include_self)
         arguments = (before, source, index, name, axis, reduce, include_self)
         fill(target, rule.record(result, arguments, (before, source)), name)
-    elif reduce is None:
-        picking.scatter(target, index, axis, source, "copy", name)
-    else:
-        _reduce_into(name, target, axis, index, source, reduce, include_self)
+
+
+def _of_gathered(g: Tensor, index: Tensor, name: str, axis: int, shape: tuple[int, ...]) -> Any:
+    index = index.broadcast_to(g.shape)
+    add_to = partial(_combine, name, axis=axis, index=index, source=g, reduce="sum")
+    whole = (*g.shape[:axis], shape[axis], *g.shape[axis + 1 :])
+    if whole == shape:
+        return SparseGradient(add_to)
+    total = g.new_zeros(whole)  # the other axes were broadcast
+    add_to(total)
+    return total
+
+
+def _of_taken(g: Tensor, index: Tensor, name: str, axis: int, shape: tuple[int, ...]) -> Any:
+    slices = g.reshape(*shape[:axis], index.size, *shape[axis + 1 :])
+    index = index.reshape(index.size, *[1] * (len(shape) - axis - 1))
+    return _of_gathered(slices, index, name, axis, shape)
+
+
+_READING = ("x", "index", "name", "axis", "shape")
+Rule("index", _READING, [_of_gathered], key="gather")
+Rule("index", _READING, [_of_taken], key="take")
 
 
 def scatter_(x: Tensor, /, axis: Axis, index: Operand, source: Operand) -> Tensor:
@@ -120,6 +159,14 @@ def _kernel_for(reduce: Reducer, dtype: DType, operation: str) -> tuple[str, DTy
     return functor, read, read
 
 
+def _store_changes(target: Tensor, before: Tensor, after: Tensor) -> None:
+    if target.dtype.kind == "c":
+        _store_changes(target.real, before.real, after.real)
+        return _store_changes(target.imag, before.imag, after.imag)
+    bits = f"uint{8 * target.itemsize}"
+    _MASKED_FILL.ternary(before.view(bits) != after.view(bits), after, target, target)
+
+
 def _reduce_into(
     name: str,
     target: Tensor,
@@ -128,6 +175,7 @@ def _reduce_into(
     source: Tensor,
     reduce: Reducer,
     include_self: bool,
+    shared: bool,
 ) -> None:
     functor, read, wide = _kernel_for(reduce, target.dtype, name)
     source = astype(source, read, copy=False)
@@ -146,7 +194,8 @@ def _reduce_into(
         room = new_tensor(target.shape, dtype, target.device, False, name)
         return write(room, value) if sparse else fill(room, value, name)
 
-    totals = holding(written(target), wide)
+    before = target.copy() if shared and not sparse else target
+    totals = holding(written(before), wide)
     if not include_self:
         write(totals, _identity(functor, wide))
     picking.scatter(totals, index, axis, source, functor, name)
@@ -157,8 +206,25 @@ def _reduce_into(
         totals = totals // counts if wide.kind in "iu" else divide_parts(totals, counts)
     if sparse:
         write(target, totals)
+    elif shared:
+        _store_changes(target, before, astype(totals, target.dtype, copy=False))
     else:
         fill(target, totals, name)
+
+
+def _scatter_reduce(
+    x: Tensor,
+    axis: Axis,
+    index: Operand,
+    source: Operand,
+    reduce: Reducer,
+    include_self: bool,
+    shared: bool,
+) -> Tensor:
+    name = "scatter_reduce"
+    _kernel_for(reduce, x.dtype, name)  # which refuses None
+    _combine(name, *_operands(x, axis, index, source, name), reduce, bool(include_self), shared)
+    return x
 
 
 def scatter_reduce_(
@@ -171,10 +237,7 @@ def scatter_reduce_(
     include_self: bool = True,
 ) -> Tensor:
     """Apply `scatter_reduce` in place, and return this tensor."""
-    name = "scatter_reduce"
-    _kernel_for(reduce, x.dtype, name)  # which refuses None
-    _combine(name, *_operands(x, axis, index, source, name), reduce, bool(include_self))
-    return x
+    return _scatter_reduce(x, axis, index, source, reduce, include_self, True)
 
 
 def scatter_reduce(
@@ -191,7 +254,8 @@ def scatter_reduce(
     `reduce` is "sum", "prod", "mean", "amax" or "amin". Floating sums and products are accumulated
     in double precision. Integer sums wrap, for a mean at 64 bits, and that mean is floored.
     """
-    return scatter_reduce_(_copy(x, "scatter_reduce"), axis, index, source, reduce, include_self)
+    result = _copy(x, "scatter_reduce")
+    return _scatter_reduce(result, axis, index, source, reduce, include_self, False)
 
 
 def put_(x: Tensor, /, index: Operand, source: Operand, accumulate: bool = False) -> Tensor:
@@ -204,9 +268,9 @@ def put_(x: Tensor, /, index: Operand, source: Operand, accumulate: bool = False
         index.reshape(index.size),
         source.reshape(source.size) if source.ndim else source,
     )
-    flat = reshaped(x, x.size, None, "put")
-    _combine("put", flat, 0, index, source, "sum" if accumulate else None)
-    return fill(x, flat.reshape(x.shape), "put")  # which does nothing if that is a view
+    flat, index = flat_view(x, index, "put")
+    _combine("put", flat, 0, index, source, "sum" if accumulate else None, True, True)
+    return x
 
 
 def put(x: Operand, /, index: Operand, source: Operand, accumulate: bool = False) -> Tensor:

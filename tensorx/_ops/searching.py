@@ -6,17 +6,21 @@ from typing import TYPE_CHECKING, Literal
 
 from .._dispatch.fill import new_tensor
 from .._dispatch.indices import as_indices
+from .._dispatch.numbers import exact_difference
 from .._dispatch.ordering import search
 from .._dispatch.picking import take_along
 from .._runtime.convert import as_tensor
-from .._runtime.dtypes import DTYPES
-from .comparison import equal, nonzero_indices, not_equal
-from .dtypes import astype, integer_range, is_python_scalar, promoted_pair
+from .._runtime.dtypes import DTYPES, DType
+from .comparison import equal, nonzero_indices, not_equal, where
+from .dtypes import astype, can_cast, exact_pair, integer_range, is_python_scalar
 from .sorting import sort
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
     from .annotations import Operand
+
+_SEARCH = "searchsorted"
+_GATHERED = 1 << 16  # elements; a table that is no longer is cheap to make contiguous
 
 
 def nonzero(x: Operand, /) -> tuple[Tensor, ...]:
@@ -24,12 +28,40 @@ def nonzero(x: Operand, /) -> tuple[Tensor, ...]:
     return nonzero_indices(as_tensor(x, "nonzero"), "nonzero")
 
 
-def _comparable(x1: Operand, x2: Operand, operation: str) -> tuple[Tensor, Tensor]:
-    """Return both in the dtype in which a comparison would see them."""
-    first, second, dtype = promoted_pair(x1, x2, operation)
-    if dtype.kind in "fc" and (first.dtype.kind in "biu" or second.dtype.kind in "biu"):
-        first, second, dtype = promoted_pair(first, x2, operation, by_value=True)
-    return astype(first, dtype, copy=False), astype(second, dtype, copy=False)
+def _nearest(x: Tensor, dtype: DType) -> tuple[Tensor, Tensor | None]:
+    """Return real numbers in a dtype, and what each exceeds that by; None if nothing can be lost.
+
+    No value of the dtype lies between the two.
+    """
+    if can_cast(x.dtype, dtype):
+        return astype(x, dtype, copy=False), None
+    within = x
+    if x.dtype.kind in "iu" and dtype.kind in "iu":  # a cast would wrap
+        within = x.clip(*integer_range(dtype))
+    near = astype(within, dtype)
+    excess = exact_difference(x, near)
+    return near, where(x.isinf() & near.isinf(), 0, excess)
+
+
+def _bisect(table: Tensor, order: Tensor | None, keys: Tensor, right: bool) -> Tensor:
+    """Search without gathering the table, which costs more than this for a few keys."""
+    size, found = len(table), new_tensor(keys.shape, DTYPES["int64"], keys.device, True, _SEARCH)
+    for bit in reversed(range(size.bit_length())):
+        last = found + (1 << bit) - 1
+        place = last.clip(None, size - 1)
+        place = place if order is None else take_along(order, place, 0, _SEARCH)
+        seen = take_along(table, place, 0, _SEARCH)
+        before = (seen <= keys) | keys.isnan() if right else ~(seen >= keys) & ~seen.isnan()
+        found = where(before & (last < size), last + 1, found)
+    return found
+
+
+def _search(table: Tensor, order: Tensor | None, keys: Tensor, right: bool) -> Tensor:
+    is_scattered = order is not None or not table.is_contiguous()
+    if is_scattered and table.ndim == 1 and table.size > _GATHERED + 64 * keys.size:
+        return _bisect(table, order, keys, right)
+    table = table if order is None else take_along(table, order, 0, _SEARCH)
+    return search(table, keys, right, _SEARCH)
 
 
 def searchsorted(
@@ -44,20 +76,27 @@ def searchsorted(
 
     `sorter` holds the indices that sort x1, if it is not in order.
     """
-    name = "searchsorted"
+    name, right = _SEARCH, side == "right"
     if not isinstance(side, str) or side not in ("left", "right"):
         raise ValueError(f"{name}: side must be 'left' or 'right', not {side!r}")
-    x1 = as_tensor(x1, name)
-    if sorter is not None:
-        order = as_indices(sorter, x1.device, name)
-        if order.shape != x1.shape:
-            raise ValueError(f"{name}: the sorter has the shape {order.shape}, not {x1.shape}")
-        x1 = take_along(x1, order, 0, name)
-    if type(x2) is int and x1.dtype.kind in "iu":
-        lowest, highest = integer_range(x1.dtype)
-        side = "left" if x2 < lowest else "right" if x2 > highest else side
-        x2 = min(max(x2, lowest), highest)
-    return search(*_comparable(x1, x2, name), side == "right", name)
+    table, keys = exact_pair(x1, x2, name)
+    order = None if sorter is None else as_indices(sorter, table.device, name)
+    if order is not None and order.shape != table.shape:
+        raise ValueError(f"{name}: the sorter has the shape {order.shape}, not {table.shape}")
+    for each in (table, keys):
+        if each.dtype.kind == "c":
+            raise TypeError(f"{name}: not defined for {each.dtype}")
+    if table.dtype.kind == "b":
+        table = table.view("uint8")
+    keys, excess = _nearest(keys, table.dtype)
+    found = _search(table, order, keys, right)
+    if excess is None:
+        return found
+    # A key that was rounded down belongs after the equals of that value, and one rounded up before.
+    if keys.dtype.kind != "f":  # NaN belongs last, whatever integer it became
+        found, excess = where(excess.isnan(), table.size, found), where(excess.isnan(), 0, excess)
+    wrong = excess < 0 if right else excess > 0
+    return where(wrong, _search(table, order, keys, not right), found) if wrong.any() else found
 
 
 def _look_up(x: Tensor, members: Tensor) -> tuple[Tensor, Tensor]:
@@ -94,9 +133,15 @@ def isin(x1: Operand, x2: Operand, /, *, invert: bool = False) -> Tensor:
     if is_python_scalar(x2):
         return compare(x1, x2)
     if is_python_scalar(x1):
-        found = equal(as_tensor(x2, "isin"), x1).any()
+        found = equal(as_tensor(x2, "isin", precise=True), x1).any()
         return ~found if invert else found
-    x, members = _comparable(x1, x2, "isin")
+    x, members = exact_pair(x1, x2, "isin")
+    if "c" in (x.dtype.kind, members.dtype.kind):
+        common = x.dtype if x.dtype is members.dtype else DTYPES["complex128"]
+        x, members = astype(x, common, copy=False), astype(members, common, copy=False)
+    else:
+        members, excess = _nearest(members, x.dtype)
+        members = members if excess is None else members[excess == 0]
     if members.size == 0:
         return new_tensor(x.shape, DTYPES["bool"], x.device, False, "isin").fill_(bool(invert))
     members = members.reshape(members.size)

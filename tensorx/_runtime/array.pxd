@@ -8,6 +8,11 @@ from .tracing cimport check_untraced, refuse_value
 cdef enum:
     INLINE_RANK = 4
 
+cdef enum:  # what a storage holds. A 0-d tensor on either of the last two is a scalar.
+    TENSOR
+    RESULT  # of an operation
+    ELEMENT  # copied from a tensor, which a write cannot reach, so it is read-only
+
 
 @cython.no_gc
 cdef class Storage:
@@ -20,7 +25,10 @@ cdef class Storage:
     cdef int64_t version  # of a block: counts the writes
     cdef object node  # its history, if it requires a gradient
     cdef bint hides_history  # that the memory has, because this view was made under no_grad
-    cdef bint lent  # by an operand that is no tensor, whose writes cannot be counted
+    cdef unsigned char holds
+    cdef bint is_export  # through which another library can write
+    cdef int64_t exports  # of a block: how many of those there are
+    cdef void* last_saved  # of a block: the newest of the tensors on it that a gradient needs
 
 
 @cython.no_gc
@@ -43,8 +51,8 @@ cdef class Array:
 cdef Storage allocate(View* view, Device device, str operation, const int* order=*, bint zeroed=*)
 cdef Storage borrow(object owner, Device device, const View* view)
 cdef Storage alias(Storage storage, const View* view)
-cdef bint recording() noexcept
-cdef bint set_recording(bint on) noexcept
+cdef void release_later(list held) noexcept
+cdef Array new_scalar(int dtype, unsigned char holds)
 cdef int assign_view(Array array, const View* view, Storage storage, bint readonly) except -1
 cdef Array new_array(const View* view, Storage storage, bint readonly)
 cdef Array new_frame(const View* view)
@@ -57,6 +65,10 @@ cdef int check_cast(int source, int target, str operation) except -1
 cdef int close_array(void* array) except -1
 cdef void leave_scope(Array array) noexcept
 cdef int refuse_closed() except -1
+
+
+cdef inline bint is_scalar(Array array) noexcept:
+    return array.rank == 0 and array.storage.holds != TENSOR
 
 
 cdef inline Storage block_of(Storage storage):

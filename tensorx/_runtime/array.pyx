@@ -13,6 +13,7 @@ from .dtypes cimport BOOL, COMPLEX, FLOAT32, category, dtype_of, itemsize
 from .layout cimport (
     RANK_ROOM, Reach, checked_bytes, copy_view, is_contiguous, magnitude, reach, shape_of, size_of,
 )
+from .modes cimport recording
 from .tracing cimport check_untraced
 
 
@@ -20,12 +21,28 @@ cdef extern from "_runtime/instances.h":
     void use_native_instances(PyTypeObject*)
 
 cdef extern from *:
-    """
-    static void* current_context() { return PyThreadState_Get()->context; }
-    static thread_local bool thread_records = true;
-    """
+    "static void* current_context() { return PyThreadState_Get()->context; }"
     void* current_context()
-    bint thread_records
+
+cdef list doomed = []
+cdef bint draining = False
+
+
+cdef void release_later(list held) noexcept:
+    """Empty the list, and release what it held without recursion.
+
+    Graphs, and memory that has passed to and fro between libraries, make chains of any length.
+    """
+    global draining
+    if doomed is None:  # at exit
+        return
+    doomed.extend(held)
+    del held[:]
+    if not draining:
+        draining = True
+        while doomed:
+            doomed.pop()
+        draining = False
 
 
 @cython.final
@@ -38,9 +55,15 @@ cdef class Storage:
     def __dealloc__(self):
         if self.data:
             self.device.backend.release(self.data, self.nbytes)
+        elif self.is_export:
+            self.block.exports -= 1
+        elif self.owner is not None:
+            held, self.owner = [self.owner], None
+            release_later(held)
 
 
 cdef Storage nothing = None
+cdef Device host = None
 cdef type tensor_class = None
 
 
@@ -63,11 +86,12 @@ cdef class Array:
 
 def set_tensor_class(type cls not None):
     """Name the subclass of Array that results are made of."""
-    global tensor_class, nothing
+    global tensor_class, nothing, host
     if tensor_class is not None or not issubclass(cls, Array):
         raise TypeError("the tensor class is set once, to a subclass of Array")
     use_native_instances(<PyTypeObject*>cls)
-    tensor_class, nothing = cls, borrow(None, host_device(), NULL)
+    host = host_device()
+    tensor_class, nothing = cls, borrow(None, host, NULL)
 
 
 cdef Storage allocate(
@@ -114,20 +138,8 @@ cdef Storage alias(Storage storage, const View* view):
         other.data, other.nbytes, storage.block = storage.data, storage.nbytes, other
         storage.data = NULL
     other = borrow(None, storage.device, view)
-    other.block, other.lent = storage.block, storage.lent
+    other.block, other.holds = storage.block, storage.holds
     return other
-
-
-cdef bint recording() noexcept:
-    """Whether this thread records operations for their gradients."""
-    return thread_records
-
-
-cdef bint set_recording(bint on) noexcept:
-    global thread_records
-    cdef bint before = thread_records
-    thread_records = on
-    return before
 
 
 cdef int assign_view(Array array, const View* view, Storage storage, bint readonly) except -1:
@@ -142,7 +154,7 @@ cdef int assign_view(Array array, const View* view, Storage storage, bint readon
     for axis in range(view.ndim):
         dims[axis], dims[view.ndim + axis] = view.shape[axis], view.strides[axis]
     array.data, array.code, array.rank, array.dims = view.data, view.dtype, view.ndim, dims
-    array.readonly = readonly
+    array.readonly = readonly or storage.holds == ELEMENT
     array.storage = storage  # last: releasing the old one may run its owner's finaliser
     return 0
 
@@ -162,13 +174,37 @@ cdef Array new_frame(const View* view):
 
 
 cdef Array wrap(const View* view, Storage storage, bint readonly=False):
-    if storage.node is not None and not thread_records:
+    if storage.node is not None and not recording():
         storage = alias(storage, view)
         storage.hides_history = True
     cdef Array array = new_array(view, storage, readonly)
     if open_regions:
         enrol(array, innermost(get_value(current_region)))
     return array
+
+
+cdef Array new_scalar(int dtype, unsigned char holds):
+    """What `allocate` and `wrap` give for a scalar on the host, without the cost of a view."""
+    cdef Storage storage = Storage.__new__(Storage)
+    storage.device, storage.nbytes, storage.holds = host, itemsize(dtype), holds
+    storage.data = storage.start = host.backend.allocate(storage.nbytes, False)
+    cdef Array array = <Array>(<PyTypeObject*>Array).tp_new(tensor_class, <PyObject*>(), NULL)
+    array.data, array.code, array.rank, array.storage = storage.data, dtype, 0, storage
+    array.readonly = holds == ELEMENT
+    if open_regions:
+        enrol(array, innermost(get_value(current_region)))
+    return array
+
+
+def is_scalar_tensor(value):
+    return isinstance(value, Array) and is_scalar(<Array>value)
+
+
+def scalar_like(Array copy not None, original):
+    """Return a new copy, which is a scalar if the original is one."""
+    if is_scalar_tensor(original):
+        copy.storage.holds = RESULT
+    return copy
 
 
 cdef int refuse_closed() except -1:

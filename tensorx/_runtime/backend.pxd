@@ -89,3 +89,4 @@ cdef class Backend:
 
 cdef int kernel_id(str name) except -1
 cdef bytes kernel_name(int identifier)
+cdef bint is_masked_copy(int functor, const View* views) noexcept

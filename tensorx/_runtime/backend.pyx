@@ -8,6 +8,9 @@ or to the methods after it is empty.
 
 cimport cython
 
+from .dtypes cimport BOOL
+from .layout cimport same_elements
+
 
 @cython.auto_pickle(False)
 cdef class Pass:
@@ -34,7 +37,8 @@ cdef class Backend:
     ) except -1:
         """Apply a functor of _scalar/ops to inputs of the output's shape, cast to `dtype`.
 
-        Bit i of `constants` says that views[i] repeats one element in the host's memory.
+        Bit i of `constants` says that views[i] repeats one element in the host's memory. A call
+        that `is_masked_copy` must not store the elements that it leaves as they are.
         """
         raise NotImplementedError
 
@@ -129,3 +133,13 @@ cdef int kernel_id(str name) except -1:
 
 cdef bytes kernel_name(int identifier):
     return names[identifier]
+
+
+cdef int WHERE = kernel_id("where")
+
+
+cdef bint is_masked_copy(int functor, const View* views) noexcept:
+    """Whether a map is where(mask, source, target, out=target), with no cast."""
+    if functor != WHERE or views[1].dtype != BOOL or views[2].dtype != views[0].dtype:
+        return False
+    return same_elements(&views[0], &views[3])

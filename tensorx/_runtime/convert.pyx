@@ -1,23 +1,23 @@
 """Any data to a tensor, sharing its memory where that is possible and allowed."""
 
 cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
 
-from .array cimport Storage, borrow, check_open, look, wrap
+from .array cimport Storage, check_open, is_scalar, look, wrap
 from .cuda_interface cimport read_interface
 from .defaults cimport choose_device
 from .device cimport host_device, parse_device
 from .dlpack cimport is_on_host, needs_dlpack, read_dlpack
-from .dtypes cimport FLOAT64, NO_DTYPE, dtype_of, parse_dtype, real_part
+from .dtypes cimport FLOAT64, FLOATING, NO_DTYPE, category, dtype_of, parse_dtype, real_part
 from .foreign cimport (
     describe, is_array_like, is_shareable, is_writable, make_shareable, to_ndarray,
 )
 from .graph cimport edge_at, linked, tracked_copy
 from .layout cimport View
 from .nested cimport read_nested
+from .saved cimport imported
 from .scalars cimport NOT_A_SCALAR, scalar_category
 from .transfer cimport check_device, mixed_devices, move
-
-from .defaults import LOCAL_DTYPE
 
 cnp.import_array()
 
@@ -36,11 +36,13 @@ cdef object copy_refused(str operation, str reason):
     return ValueError(f"{operation}: copy=False, but a copy is needed {reason}")
 
 
-cdef Array from_python(object data, int dtype, object copy, str operation, Device device):
+cdef Array from_python(
+    object data, int dtype, object copy, str operation, Device device, int floats=NO_DTYPE
+):
     cdef View view
     if copy is False:
         raise copy_refused(operation, f"to read a {type(data).__name__}")
-    cdef Storage storage = read_nested(&view, data, dtype, operation)
+    cdef Storage storage = read_nested(&view, data, dtype, operation, floats)
     device = choose_device(device, operation)
     if device is not storage.device:
         storage = move(&view, storage, device, view.dtype, operation)
@@ -71,6 +73,8 @@ cdef Array to_array(object data, int dtype, object copy, str operation, Device d
     data = adopt(data, operation)
     if isinstance(data, Array):
         storage = look(<Array>data, &view)
+        if copy is None and is_scalar(<Array>data):  # what is created can be written to
+            copy = True
     elif type(data) is list or scalar_category(data) != NOT_A_SCALAR:
         return from_python(data, dtype, copy, operation, device)
     elif type(data) is not cnp.ndarray and needs_dlpack(data):
@@ -89,7 +93,7 @@ cdef Array to_array(object data, int dtype, object copy, str operation, Device d
             if array.flags.c_contiguous:
                 copy = None
         describe(array, &view, operation)
-        storage, readonly = borrow(array, host_device(), &view), not is_writable(array)
+        storage, readonly = imported(array, &view), not is_writable(array)
         device = choose_device(device, operation)
 
     if dtype == NO_DTYPE:
@@ -108,25 +112,36 @@ cdef Array to_array(object data, int dtype, object copy, str operation, Device d
     return wrap(&view, storage)
 
 
-cdef Array operand(object value, str operation, Device device=None, int dtype=NO_DTYPE):
-    """A tensor as it is, and other data as `asarray` reads it; Python's numbers as `dtype`.
+cdef inline bint is_python_data(object value) except -1:
+    if isinstance(value, Array):
+        return False
+    return type(value) is list or not (is_array_like(value) or needs_dlpack(value))
 
-    Python data has no device, so it joins the other operands on theirs. An array on another
-    device is refused, unless the defaults ask for it to be moved.
+
+cdef Array operand(
+    object value, str operation, Device device=None, int dtype=NO_DTYPE, int floats=NO_DTYPE
+):
+    """A tensor as it is, and other data as `asarray` reads it.
+
+    Python's numbers become `dtype`; with none, its floats are at least as wide as `floats`. Python
+    data has no device, so it joins the other operands on theirs. An array on another device is
+    refused, unless the defaults ask for it to be moved.
     """
     value = adopt(value, operation)
     if isinstance(value, Array):
         if device is not None:
             check_device((<Array>value).storage, device, operation)
         return <Array>value
-    if type(value) is list or not (is_array_like(value) or needs_dlpack(value)):
-        return to_array(value, dtype, None, operation, device)
+    if is_python_data(value):
+        return from_python(value, dtype, None, operation, device, floats)
     if device is not None and not isinstance(value, cnp.generic):
         if device is not host_device() and device is not choose_device(None, operation):
             raise mixed_devices(device, host_device(), operation)
-    cdef Array array = to_array(value, NO_DTYPE, None, operation, device)
-    array.storage.lent = array.storage.owner is not None
-    return array
+    return to_array(value, NO_DTYPE, None, operation, device)
+
+
+cdef inline int widest_float(int floats, Array x) noexcept:
+    return max(floats, real_part(x.code)) if category(x.code) >= FLOATING else floats
 
 
 cdef Array operand_beside(object value, object sibling, str operation):
@@ -134,13 +149,33 @@ cdef Array operand_beside(object value, object sibling, str operation):
     if not isinstance(sibling, Array):
         return operand(value, operation)
     cdef Device device = (<Array>sibling).storage.device
-    if real_part((<Array>sibling).code) != FLOAT64 or isinstance(value, Array):
-        return operand(value, operation, device)
-    token = LOCAL_DTYPE.set(dtype_of(FLOAT64))
-    try:
-        return operand(value, operation, device)
-    finally:
-        LOCAL_DTYPE.reset(token)
+    return operand(value, operation, device, NO_DTYPE, widest_float(NO_DTYPE, <Array>sibling))
+
+
+cdef int read_together(list values, str operation, bint numbers, int floats=NO_DTYPE) except -1:
+    """Turn operands into tensors in place, but for Python's numbers unless `numbers`.
+
+    Python's data is read last, so that its floats are as wide as those of any other operand.
+    """
+    cdef Device device = None
+    cdef Py_ssize_t i
+    cdef int turn
+    for value in values:
+        if isinstance(value, Array):
+            floats = widest_float(floats, <Array>value)
+            device = (<Array>value).storage.device if device is None else device
+    for turn in range(2):
+        for i in range(len(values)):
+            value = values[i]
+            if isinstance(value, Array):
+                continue
+            if not numbers and scalar_category(value) != NOT_A_SCALAR:
+                continue
+            if turn or not is_python_data(value):
+                PyErr_CheckSignals()
+                value = values[i] = operand(value, operation, device, NO_DTYPE, floats)
+                floats, device = widest_float(floats, <Array>value), (<Array>value).storage.device
+    return 0
 
 
 def convert(data, dtype, device, copy, str operation):
@@ -153,12 +188,20 @@ def convert(data, dtype, device, copy, str operation):
     )
 
 
-def as_tensor(data, str operation, Device device=None):
+def as_tensor(data, str operation, Device device=None, *, bint precise=False):
+    """With `precise`, Python's floats stay float64."""
     if device is None and isinstance(data, Array):
         check_open(<Array>data)
         return data
-    return operand(data, operation, device)
+    return operand(data, operation, device, NO_DTYPE, FLOAT64 if precise else NO_DTYPE)
 
 
 def tensor_beside(data, sibling, str operation):
     return operand_beside(data, sibling, operation)
+
+
+def operands_together(operands, str operation, *, bint numbers=False, bint precise=False):
+    """Return `read_together`'s list. With `precise`, Python's floats stay float64."""
+    cdef list values = list(operands)
+    read_together(values, operation, numbers, FLOAT64 if precise else NO_DTYPE)
+    return values

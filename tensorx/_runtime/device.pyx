@@ -38,6 +38,7 @@ def register_host(Backend backend):
     """Make `backend` the device "cpu". Back ends lie above this module, so they call it."""
     global host
     host = devices["cpu"] = Device("cpu", None, backend)
+    host.is_host = True
 
 
 def set_cuda_opener(opener):

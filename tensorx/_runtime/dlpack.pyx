@@ -15,6 +15,7 @@ from .foreign cimport is_array_like
 from .graph cimport check_exportable
 from .layout cimport MAX_RANK, View, append_axis, checked_bytes, is_aligned, set_row_major, size_of
 from .raw cimport copy_aligned
+from .saved cimport exported
 from .transfer cimport move
 
 
@@ -219,7 +220,7 @@ def export_capsule(Array array not None, stream, max_version, dl_device, copy):
     elif copy or reason is not None:
         permit_copy(copy, "__dlpack__", reason)
         storage, flags = copy_to_new(view, storage, view.dtype, "__dlpack__"), IS_COPIED
-    loan.storage = storage
+    loan.storage = exported(storage, flags & READ_ONLY)
     hand_over(device, stream)
 
     if versioned:

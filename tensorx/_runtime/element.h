@@ -43,6 +43,13 @@ template <class To> TX_FN To get(const char* from, int dtype) {
 TX_FN double get_real(const char* from, int dtype) { return get<double>(from, dtype); }
 TX_FN i64 get_signed(const char* from, int dtype) { return get<i64>(from, dtype); }
 
+TX_FN void copy_element(char* to, const char* from, int dtype) {
+  const auto copy = [&]<class T>(T) TX_LAMBDA { __builtin_memmove(to, from, sizeof(T)); };
+  if (dtype == kCode<double> || dtype == kCode<i64>) copy(i64{});
+  else if (dtype == kCode<float>) copy(float{});
+  else with_element(dtype, copy, Elements{});
+}
+
 // Whether a Python int fits 64 signed bits, and then its value. Runs no Python code.
 TX_FN bool small_int(PyObject* number, int64_t* value) {
   const auto* digits = reinterpret_cast<PyLongObject*>(number);

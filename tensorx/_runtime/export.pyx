@@ -3,7 +3,7 @@
 cimport cython
 from cpython.buffer cimport (
     PyBUF_ANY_CONTIGUOUS, PyBUF_C_CONTIGUOUS, PyBUF_F_CONTIGUOUS, PyBUF_FORMAT, PyBUF_ND,
-    PyBUF_STRIDES, PyBUF_WRITABLE, PyBuffer_IsContiguous,
+    PyBUF_SIMPLE, PyBUF_STRIDES, PyBUF_WRITABLE, PyBuffer_IsContiguous,
 )
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.object cimport PyObject
@@ -14,6 +14,7 @@ from .array cimport Storage, look
 from .dtypes cimport BFLOAT16, FLOAT32, FLOAT64, INT64, itemsize
 from .graph cimport check_exportable
 from .layout cimport View, size_of
+from .saved cimport exported
 from .scalars cimport load_scalar
 from .transfer cimport on_host, require_host
 
@@ -96,6 +97,25 @@ cdef class Export:
 cdef tuple formats = tuple(b"? b h i l B H I L e - f d Zf Zd".split())
 
 
+cdef void* last_refused = NULL
+
+
+cdef int check_typed(Array array, int flags) except -1:
+    """Refuse a consumer that would make numbers of the bytes without asking what they are.
+
+    `torch.asarray` asks for writable bytes, then for any bytes, and reads them as flat float32.
+    Files and hashes ask only for the latter, and get them.
+    """
+    global last_refused
+    cdef bint again = last_refused == <void*>array
+    last_refused = <void*>array if flags == PyBUF_WRITABLE else NULL
+    if flags == PyBUF_WRITABLE or again and flags == PyBUF_SIMPLE:
+        raise BufferError(
+            "the dtype and the shape would be lost; use from_dlpack(x), or memoryview(x) for bytes"
+        )
+    return 0
+
+
 cdef int export_buffer(Array array, Py_buffer* buffer, int flags) except -1:
     cdef Export export = Export.__new__(Export)
     cdef View* view = &export.view
@@ -105,6 +125,7 @@ cdef int export_buffer(Array array, Py_buffer* buffer, int flags) except -1:
     check_exportable(array, "buffer")
     if view.dtype == BFLOAT16:
         raise BufferError("the buffer protocol has no bfloat16")
+    check_typed(array, flags)
     if flags & PyBUF_WRITABLE and array.readonly:
         raise BufferError("the tensor is read-only")
     buffer.buf, buffer.readonly, buffer.ndim = view.data, array.readonly, view.ndim
@@ -126,6 +147,7 @@ cdef int export_buffer(Array array, Py_buffer* buffer, int flags) except -1:
     if not asks(flags, PyBUF_ND):
         buffer.shape = NULL
         buffer.ndim = 1
+    export.storage = exported(export.storage, array.readonly)
     Py_INCREF(export)
     buffer.internal = <void*>export
     return 0

@@ -9,6 +9,7 @@ import numpy as np
 
 from .dtypes cimport NO_DTYPE, code_of_numpy, dtype_of
 from .layout cimport MAX_RANK, append_axis
+from .saved cimport exported
 
 cnp.import_array()
 
@@ -87,5 +88,5 @@ cdef object export_ndarray(const View* view, Storage storage, bint readonly):
         <PyTypeObject*>cnp.ndarray, descriptor, view.ndim, <cnp.npy_intp*>view.shape,
         <cnp.npy_intp*>view.strides, view.data, 0 if readonly else cnp.NPY_ARRAY_WRITEABLE, NULL,
     )
-    cnp.set_array_base(array, storage)
+    cnp.set_array_base(array, exported(storage, readonly))
     return array

@@ -15,5 +15,6 @@ class Gate:
         path: str,
         with_names: Callable[[Gate, tuple[Any, ...], dict[str, Any]], Any],
         opens_lists: bool,
+        computes: bool,
     ) -> None: ...
     def __call__(self, *arguments: Any, **options: Any) -> Any: ...

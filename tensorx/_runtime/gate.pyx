@@ -8,6 +8,7 @@ cimport cython
 from cpython.object cimport PyObject, PyTypeObject
 from cpython.sequence cimport PySequence_Fast_GET_SIZE, PySequence_Fast_ITEMS
 
+from .array cimport RESULT, TENSOR, Array, block_of
 from .names cimport is_named
 from .tracing cimport is_tracing, listener
 
@@ -39,12 +40,13 @@ cdef class Gate:
     cdef object function, with_names
     cdef str path  # by which the public name is found
     cdef bint opens_lists
+    cdef bint computes  # so that a 0-d result is a scalar
     cdef dict __dict__
     cdef object __weakref__
 
-    def __cinit__(self, function, str path not None, with_names, bint opens_lists):
+    def __cinit__(self, function, str path not None, with_names, bint opens_lists, bint computes):
         self.entry, self.function, self.path = <void*>enter, function, path
-        self.with_names, self.opens_lists = with_names, opens_lists
+        self.with_names, self.opens_lists, self.computes = with_names, opens_lists, computes
         self.__wrapped__, self.__module__ = function, path.partition(":")[0]
         self.__name__, self.__qualname__ = function.__name__, function.__qualname__
         self.__doc__ = function.__doc__
@@ -70,7 +72,34 @@ cdef inline bint is_unusual(object value) noexcept:
     return is_named(value) or isinstance(value, Intercepting)
 
 
+cdef void mark_scalar(object result, PyObject** values, Py_ssize_t count) noexcept:
+    """Make a 0-d result a scalar, unless it is an argument or a view of one."""
+    cdef Py_ssize_t i
+    if not isinstance(result, Array):
+        return
+    if (<Array>result).rank or (<Array>result).storage.holds != TENSOR:
+        return
+    for i in range(count):
+        if isinstance(<object>values[i], Array):
+            if block_of((<Array>values[i]).storage) is block_of((<Array>result).storage):
+                return
+    (<Array>result).storage.holds = RESULT
+
+
 cdef object enter(Gate gate, PyObject** values, size_t flagged_count, PyObject* keywords):
+    result = route(gate, values, flagged_count, keywords)
+    cdef Py_ssize_t count = PyVectorcall_NARGS(flagged_count)
+    if gate.computes:
+        count += len(<tuple>keywords) if keywords else 0
+        if isinstance(result, tuple):
+            for item in <tuple>result:
+                mark_scalar(item, values, count)
+        else:
+            mark_scalar(result, values, count)
+    return result
+
+
+cdef inline object route(Gate gate, PyObject** values, size_t flagged_count, PyObject* keywords):
     cdef Py_ssize_t i, j, count = PyVectorcall_NARGS(flagged_count)
     cdef PyObject* found = NULL
     cdef PyObject** items
@@ -96,5 +125,5 @@ cdef object enter(Gate gate, PyObject** values, size_t flagged_count, PyObject* 
     return unusual._intercept(gate, arguments, options)
 
 
-cdef Gate sample = Gate(len, ":", None, False)
+cdef Gate sample = Gate(len, ":", None, False, False)
 use_vectorcall(<PyTypeObject*>Gate, <char*>&sample.entry - <char*><void*>sample)

@@ -1,10 +1,11 @@
 cimport cython
 from libc.stdint cimport int64_t
 
-from .array cimport Array, Storage, check_known, recording
+from .array cimport Array, Storage, check_known
 from .device cimport Device
 from .dtypes cimport real_part
 from .layout cimport View
+from .modes cimport recording
 
 cdef enum Kind:
     LEAF  # a tensor whose `grad` is wanted
@@ -12,7 +13,7 @@ cdef enum Kind:
     OUTPUT  # one of an operation's several results
     IDENTITY  # a copy, a cast or a move
     WINDOW  # a view of its edge
-    OVERWRITE  # the first edge, with the second written over a window of it
+    OVERWRITE  # the first edge, with the second written over a window of it, or over part of one
 
 
 @cython.final
@@ -24,7 +25,7 @@ cdef class Node:
     cdef Array frame  # the value's layout, without its memory
     cdef Device device
     cdef Array window  # of an OVERWRITE
-    cdef object detail  # an OPERATION's rule, or a weak reference to a LEAF's tensor
+    cdef object detail  # a LEAF's weak reference to its tensor; for others their rule, if any
     cdef list values  # what the rule needs; None once freed
     cdef int index  # an OUTPUT's; for an OPERATION the number of results, or 0 for a lone one
     cdef bint guarded  # against changes in place
@@ -37,7 +38,9 @@ cdef Storage linked(const View* view, Storage copy, Node edge)
 cdef Storage tracked_copy(
     View* view, Storage storage, int dtype, str operation, bint keep_order=*
 )
-cdef Node plan_overwrite(const View* window, Storage target, Node value, str operation)
+cdef Node plan_overwrite(
+    const View* window, Storage target, Node value, str operation, bint partly=*
+)
 cdef int check_changeable(Storage storage, str operation) except -1
 cdef int refuse_export(str operation) except -1
 cdef int set_requires_grad(Array array, bint wanted, str operation) except -1

@@ -10,16 +10,14 @@ cimport cython
 from weakref import ref
 
 from .array cimport (
-    alias, assign_view, check_open, copy_to_new, look, new_array, new_frame, note_write,
-    set_recording, wrap,
+    TENSOR, alias, assign_view, check_open, copy_to_new, look, new_array, new_frame, note_write,
+    release_later, wrap,
 )
 from .dtypes cimport FLOATING, category, dtype_of, itemsize
 from .layout cimport append_axis, overlapping_axis, same_layout, size_of
 from .tracing cimport check_untraced
 
 cdef int64_t nodes_made = 0
-cdef list doomed = []
-cdef bint draining = False
 
 
 @cython.final
@@ -28,17 +26,9 @@ cdef bint draining = False
 @cython.auto_pickle(False)
 cdef class Node:
     def __dealloc__(self):
-        # Releasing the edges here would recurse once for each node of a chain.
-        global draining
-        if not self.edges or doomed is None:
-            return
-        doomed.append((self.edges, self.values))
-        self.edges = self.values = None
-        if not draining:
-            draining = True
-            while doomed:
-                doomed.pop()
-            draining = False
+        if self.edges:
+            held, self.edges, self.values = [self.edges, self.values], None, None
+            release_later(held)
 
 
 cdef Node new_node(Kind kind, const View* view, Device device, tuple edges):
@@ -112,7 +102,9 @@ cdef void see_whole(View* root, const View* window, Storage storage) noexcept:
     append_axis(root, max(storage.nbytes - lead, 0) // size, size)
 
 
-cdef Node plan_overwrite(const View* window, Storage target, Node value, str operation):
+cdef Node plan_overwrite(
+    const View* window, Storage target, Node value, str operation, bint partly=False
+):
     """The target's node once `value`, which may be None, has been written over the window."""
     cdef Node node, before = <Node>target.node
     cdef View root
@@ -128,7 +120,7 @@ cdef Node plan_overwrite(const View* window, Storage target, Node value, str ope
             f"{operation}: cannot differentiate a write through a view that retypes its bytes or "
             "overlaps itself"
         )
-    if value is not None:
+    if value is not None and not partly:
         if size_of(window) * itemsize(window.dtype) == size_of(&root) * itemsize(root.dtype):
             return new_node(IDENTITY, window, target.device, (value,))
     node = new_node(OVERWRITE, &root, target.device, (before, value))
@@ -161,18 +153,21 @@ cdef int check_floating(int dtype, str operation) except -1:
 cdef int set_requires_grad(Array array, bint wanted, str operation) except -1:
     cdef View view
     cdef Storage storage = look(array, &view)
+    cdef bint readonly = array.readonly
     if wanted == requires_grad(array):
         return 0
     check_untraced()
     if wanted:
         check_floating(view.dtype, operation)
+        if storage.holds != TENSOR:  # a leaf is changed in place, and a scalar's views must not be
+            storage, readonly = copy_to_new(&view, storage, view.dtype, operation), False
         storage = start_root(&view, storage, LEAF, ())
         (<Node>storage.node).detail = ref(array)
     elif is_leaf(array):
         storage = alias(storage, &view)
     else:
         raise RuntimeError(f"{operation}: the tensor is a result of others; use detach()")
-    return assign_view(array, &view, storage, array.readonly)
+    return assign_view(array, &view, storage, readonly)
 
 
 cpdef bint is_leaf(Array array) except -1:
@@ -226,8 +221,3 @@ def check_detached(value, str operation):
 
 def is_recording():
     return recording()
-
-
-def switch_recording(bint on):
-    """Turn recording on or off for this thread, and return what it was."""
-    return set_recording(on)

@@ -2,4 +2,4 @@ from .array cimport Storage
 from .layout cimport View
 
 
-cdef Storage read_nested(View* view, object data, int dtype, str operation)
+cdef Storage read_nested(View* view, object data, int dtype, str operation, int floats)

@@ -141,6 +141,7 @@ cdef class Reader:
     cdef bint infers
     cdef int strong  # the promoted dtype of the arrays and NumPy scalars so far
     cdef int weak  # the highest category of the Python scalars
+    cdef int floats  # a dtype that Python's floats are at least as wide as, or NO_DTYPE
     cdef bint beyond_int64
     cdef object deferred  # a range error that a wider dtype may yet cure
 
@@ -277,6 +278,8 @@ cdef class Reader:
         if self.weak == NOT_A_SCALAR:
             return default_dtype(FLOATING) if self.strong == NO_DTYPE else self.strong
         weak = default_dtype(self.weak)
+        if self.weak >= FLOATING and self.floats != NO_DTYPE:
+            weak = promote(weak, self.floats, self.operation)
         if self.weak == INTEGER and not is_signed(self.strong):
             weak = UINT64 if self.beyond_int64 or self.strong == UINT64 else weak
         return weak if self.strong == NO_DTYPE else promote(self.strong, weak, self.operation)
@@ -419,13 +422,13 @@ cdef class Reader:
         return self.read(item, depth, to)
 
 
-cdef Storage read_nested(View* view, object data, int dtype, str operation):
+cdef Storage read_nested(View* view, object data, int dtype, str operation, int floats):
     """Read `data` into new host memory, which `view` then describes. NO_DTYPE infers one."""
     cdef Reader reader = Reader.__new__(Reader)
     cdef Storage storage
     reader.view, reader.operation, reader.until_signals = view, operation, SIGNAL_INTERVAL
     reader.infers, reader.strong, reader.weak = dtype == NO_DTYPE, NO_DTYPE, NOT_A_SCALAR
-    view.dtype = dtype
+    view.dtype, reader.floats = dtype, floats
     reader.discover(data)
     while True:
         if reader.infers:

@@ -1,17 +1,12 @@
 cimport cython
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport uint64_t
 
-from .array cimport Array, Storage
 from .graph cimport Node
 
 
 @cython.final
-@cython.no_gc
-cdef class Saved:
-    cdef Array tensor  # on the same memory, without history
-    cdef int64_t version
-    cdef Node root  # its storage's node at the time
-    cdef int result  # which of the operation's results it is, or -1
+cdef class SparseGradient:
+    cdef object add_to
 
 
 @cython.final
@@ -29,9 +24,9 @@ cdef class Rule:
     cdef bint holomorphic, widens
 
     cpdef record(self, object result, tuple arguments, inputs=*)
+    cdef list keep(self, tuple arguments, uint64_t used, list results)
     cdef int check(self, Node node) except -1
     cdef list gradients(self, Node node, object gradient, list needs)
 
 
 cdef Rule rule_named(str key, str operation)
-cdef int preserve(Array result, Storage target) except -1

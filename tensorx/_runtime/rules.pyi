@@ -5,6 +5,9 @@ Grads: TypeAlias = Sequence[Callable[..., Any] | None] | Callable[..., Sequence[
 _F = TypeVar("_F", bound=Callable[..., Any])
 _T = TypeVar("_T")
 
+class SparseGradient:
+    def __init__(self, add_to: Callable[[Any], object]) -> None: ...
+
 class Rule:
     def __init__(
         self,
@@ -19,5 +22,8 @@ class Rule:
     def record(
         self, result: _T, arguments: tuple[object, ...], inputs: Sequence[object] | None = ...
     ) -> _T: ...
+    def record_write(
+        self, write: Callable[[], object], target: Any, source: Any, arguments: tuple[object, ...]
+    ) -> None: ...
 
 def differentiable(grads: Grads, *, holomorphic: bool = ...) -> Callable[[_F], _F]: ...

@@ -2,102 +2,20 @@
 
 cimport cython
 from cpython.object cimport PyObject
+from libc.stdint cimport int64_t
 
-from .array cimport (
-    alias, block_of, copy_to_new, look, new_array, new_frame, recording, set_recording, wrap,
-)
+from .array cimport Array, Storage, alias, block_of, copy_to_new, look, new_frame, wrap
 from .dtypes cimport BFLOAT16, FLOAT16, FLOAT32, FLOATING, COMPLEX, category, dtype_of
-from .graph cimport OPERATION, OUTPUT, edge_of, is_tracked, new_node
+from .graph cimport OPERATION, edge_of, is_tracked, new_node, plan_overwrite
 from .layout cimport View, overlapping_axis
+from .modes cimport force_recording, restore_recording
+from .saved cimport is_stale, restored, result_node, saved
 from .scalars cimport NOT_A_SCALAR, scalar_category
 
 cdef enum:
     NEEDS = -1  # the slot of a joint rule's `needs`
 
 cdef dict named_rules = {}
-
-
-@cython.final
-@cython.no_gc
-@cython.freelist(32)
-@cython.auto_pickle(False)
-cdef class Saved:
-    """A tensor that a gradient needs."""
-
-
-cdef object saved(object value, list results):
-    if type(value) is list:
-        return [saved(item, results) for item in <list>value]
-    if not isinstance(value, Array):
-        return value
-    cdef View view
-    cdef Storage storage = look(<Array>value, &view)
-    cdef Saved kept = Saved.__new__(Saved)
-    if storage.lent and storage.node is None:
-        storage = copy_to_new(&view, storage, view.dtype, "gradient", True)
-    kept.tensor = new_array(&view, alias(storage, &view), (<Array>value).readonly)
-    kept.tensor.labels = (<Array>value).labels
-    kept.version, kept.root, kept.result = storage.block.version, <Node>storage.node, -1
-    cdef int i
-    for i in range(len(results)):
-        if results[i] is value and category(view.dtype) >= FLOATING:
-            kept.result, kept.root = i, None  # which would be the node that holds this
-    return kept
-
-
-cdef bint is_stale(object value) noexcept:
-    if type(value) is list:
-        for item in <list>value:
-            if is_stale(item):
-                return True
-    elif type(value) is Saved:
-        return (<Saved>value).version != block_of((<Saved>value).tensor.storage).version
-    return False
-
-
-cdef Node result_node(Node node, int index, const View* view):
-    if not node.index:
-        return node
-    cdef Node output = new_node(OUTPUT, view, node.device, (node,))
-    output.index = index
-    return output
-
-
-cdef object restored(object value, Node node):
-    """The saved tensor, with its history if the gradient itself is being recorded."""
-    if type(value) is list:
-        return [restored(item, node) for item in <list>value]
-    if type(value) is not Saved:
-        return value
-    cdef Saved kept = <Saved>value
-    cdef View view
-    cdef Storage storage = look(kept.tensor, &view)
-    if recording() and (kept.root is not None or kept.result >= 0):
-        storage = alias(storage, &view)
-        storage.node = kept.root if kept.result < 0 else result_node(node, kept.result, &view)
-    cdef Array tensor = wrap(&view, storage, kept.tensor.readonly)
-    tensor.labels = kept.tensor.labels
-    return tensor
-
-
-cdef int preserve(Array result, Storage target) except -1:
-    """Copy what the result's operation saved of the memory that the result will overwrite."""
-    cdef Node node = <Node>result.storage.node
-    cdef Saved kept
-    cdef View view
-    if node is None or node.kind != OPERATION:
-        return 0
-    for value in node.values:
-        if type(value) is Saved and (<Saved>value).tensor.storage.block is block_of(target):
-            kept = <Saved>value
-            storage = look(kept.tensor, &view)
-            original = wrap(&view, alias(storage, &view))
-            (<Array>original).storage.node = kept.root
-            copy = <Array>original.copy()
-            storage = look(copy, &view)
-            kept.root, kept.version = <Node>storage.node, 0
-            kept.tensor = new_array(&view, alias(storage, &view), False)
-    return 0
 
 
 cdef Array unshared(Array result, tuple arguments, bint exclusive):
@@ -113,11 +31,24 @@ cdef Array unshared(Array result, tuple arguments, bint exclusive):
         copies |= isinstance(value, Array) and block_of((<Array>value).storage) is block_of(storage)
     if copies:
         storage = copy_to_new(&view, storage, view.dtype, "gradient")
+        storage.holds = result.storage.holds
     else:
         storage = alias(storage, &view)
     cdef Array own = wrap(&view, storage, result.readonly and not copies)
     own.labels = result.labels
     return own
+
+
+@cython.final
+@cython.auto_pickle(False)
+cdef class SparseGradient:
+    """A gradient that is mostly zeros. `add_to(total)` adds it to a dense one in place.
+
+    A rule may return one, so that many lookups in one tensor cost no more than what they read.
+    """
+
+    def __cinit__(self, add_to):
+        self.add_to = add_to
 
 
 @cython.final
@@ -161,9 +92,9 @@ cdef class Rule:
 
     cpdef record(self, object result, tuple arguments, inputs=None):
         """Return the result, or list of them, as coming from `inputs`: by default the arguments."""
-        cdef uint64_t used = 0 if self.name_slot < 0 else (<uint64_t>1) << self.name_slot
+        cdef uint64_t used = 0
         cdef bint tracked = False, several = type(result) is list
-        cdef list edges = [], values = []
+        cdef list edges = []
         cdef Py_ssize_t i
         cdef tuple sources = arguments if inputs is None else tuple(inputs)
         for i in range(len(sources) if self.joint is not None else len(self.parts)):
@@ -179,8 +110,7 @@ cdef class Rule:
         for each in given:
             floats = isinstance(each, Array) and category((<Array>each).code) >= FLOATING
             results.append(unshared(<Array>each, sources, inputs is None) if floats else each)
-        for i in range(len(arguments)):
-            values.append(saved(arguments[i], given) if used >> i & 1 else None)
+        cdef list values = self.keep(arguments, used, given)
         if used >> len(arguments) & 1:
             values.append(saved(results if several else results[0], results))
 
@@ -195,6 +125,33 @@ cdef class Rule:
                 if not several:
                     node.frame = new_frame(&view)
         return results if several else results[0]
+
+    def record_write(self, write, Array target not None, source, tuple arguments not None):
+        """Call `write()`, which puts the source into some elements of the target, as one step.
+
+        The rule has one function. It gets the target's gradient, turns that in place into the
+        gradient of the old contents, and returns a list with the source's. So neither pass costs
+        more than the elements that are written.
+        """
+        cdef View view
+        cdef Storage storage = look(target, &view)
+        name = arguments[self.name_slot]
+        cdef Node node = plan_overwrite(&view, storage, edge_of(source), name, True)
+        cdef list values = self.keep(arguments, self.joint.used, [])
+        cdef int64_t before = force_recording(False)
+        try:
+            write()
+        finally:
+            restore_recording(before)
+        if node is not storage.node:
+            node.detail, node.values, storage.node = self, values, node
+
+    cdef list keep(self, tuple arguments, uint64_t used, list results):
+        cdef Py_ssize_t i
+        return [
+            saved(arguments[i], results) if used >> i & 1 or i == self.name_slot else None
+            for i in range(len(arguments))
+        ]
 
     cdef int check(self, Node node) except -1:
         if node.values is None:
@@ -270,11 +227,11 @@ cdef class Differentiable:
                 break
         else:
             return self.forward(*arguments)
-        set_recording(False)
+        cdef int64_t before = force_recording(False)
         try:
             result = self.forward(*arguments)
         finally:
-            set_recording(True)
+            restore_recording(before)
         return self.rule.record(result, arguments)
 
 

@@ -1,4 +1,4 @@
-from cpython.object cimport PyObject
+from cpython.object cimport PyObject, PyTypeObject
 from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t, uint64_t
 
 from .dtypes cimport FLOATING, INTEGER, category, is_signed, itemsize
@@ -11,6 +11,7 @@ cdef extern from "_runtime/element.h" namespace "tx" nogil:
     void put_complex(char* to, int dtype, double re, double im)
     double get_real(const char* source, int dtype)
     int64_t get_signed(const char* source, int dtype)
+    void copy_element(char* to, const char* source, int dtype)
     bint small_int(PyObject* number, int64_t* value)
 
 cdef enum:
@@ -32,6 +33,8 @@ cdef int subclass_category(object value) noexcept
 cdef int store_scalar(char* to, int dtype, object value, int of_category) except -1
 cdef object refusal(int outcome, object value, int dtype, str operation, str place=*)
 cdef object load_scalar(const char* source, int dtype)
+cdef PyTypeObject* numpy_int64() noexcept
+cdef int numpy_scalar_dtype(object value) except -2
 
 
 cdef inline int scalar_category(object value) noexcept:

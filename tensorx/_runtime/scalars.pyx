@@ -5,9 +5,30 @@ from cpython.complex cimport PyComplex_FromDoubles, PyComplex_ImagAsDouble, PyCo
 from cpython.float cimport PyFloat_AS_DOUBLE
 from libc.math cimport isfinite, isnan, ldexp, trunc
 
-from .dtypes cimport BOOL, BOOLEAN, COMPLEX, FLOAT64, UINT64, dtype_of, real_part
+from .dtypes cimport (
+    BOOL, BOOLEAN, COMPLEX, FLOAT64, NO_DTYPE, UINT64, code_of_numpy, dtype_of, real_part,
+)
 
 cnp.import_array()
+
+
+cdef extern from "numpy/arrayobject.h":
+    PyTypeObject PyDoubleArrType_Type, PyInt64ArrType_Type
+    cnp.dtype PyArray_DescrFromScalar(object)
+
+
+cdef PyTypeObject* numpy_int64() noexcept:
+    return &PyInt64ArrType_Type
+
+
+cdef int numpy_scalar_dtype(object value) except -2:
+    """NO_DTYPE unless it is one of NumPy's own numbers, whose value follows the object's header."""
+    if (<PyObject*>value).ob_type == &PyDoubleArrType_Type:
+        return FLOAT64
+    if not isinstance(value, cnp.generic):
+        return NO_DTYPE
+    cdef cnp.dtype descriptor = PyArray_DescrFromScalar(value)
+    return code_of_numpy(descriptor) if descriptor.type_num <= cnp.NPY_FLOAT16 else NO_DTYPE
 
 
 cdef int subclass_category(object value) noexcept:

@@ -135,6 +135,70 @@ TX_FN u64 true_bits(const char* mask, i64 count) {
   return bits;
 }
 
+// Stores the elements of one vector whose bits are set. False if there is no such instruction.
+template <class T> TX_FN bool store_chosen(char* to, Vec<u8> x, u64 bits) {
+#if defined(__AVX512F__) && !defined(__SANITIZE_ADDRESS__)
+  const auto lanes = bit_cast<__m512i>(x);
+  if constexpr (sizeof(T) == 1) _mm512_mask_storeu_epi8(to, bits, lanes);
+  if constexpr (sizeof(T) == 2) _mm512_mask_storeu_epi16(to, bits, lanes);
+  if constexpr (sizeof(T) == 4) _mm512_mask_storeu_epi32(to, bits, lanes);
+  if constexpr (sizeof(T) == 8) _mm512_mask_storeu_epi64(to, bits, lanes);
+  return sizeof(T) <= 8;
+#elif defined(__AVX2__) && !defined(__SANITIZE_ADDRESS__)
+  if constexpr (sizeof(T) == 4 || sizeof(T) == 8) {
+    using V = Vec<Unsigned<sizeof(T)>>;
+    const V signs = splat<V>(bits) << (8 * sizeof(T) - 1 - lane_numbers<V>());
+    if constexpr (sizeof(T) == 4)
+      _mm256_maskstore_epi32((int*)to, bit_cast<__m256i>(signs), bit_cast<__m256i>(x));
+    else
+      _mm256_maskstore_epi64((long long*)to, bit_cast<__m256i>(signs), bit_cast<__m256i>(x));
+  }
+  return sizeof(T) == 4 || sizeof(T) == 8;
+#else
+  return false;
+#endif
+}
+
+// The index is a mask. What it leaves out is not stored again: another thread may be writing there.
+template <class T> bool move_where(const PickJob* given) {
+  const PickJob job = *given;
+  constexpr i64 lanes = kVectorBytes / sizeof(T);
+  const i64 step = job.indexed.column, source_step = job.direct.column;
+  const bool dense = step == sizeof(T) && (source_step == 0 || source_step == sizeof(T));
+  for (i64 row = 0; row < job.rows; ++row) {
+    char* target = job.indexed.data + row * job.indexed.row;
+    const char* source = job.direct.data + row * job.direct.row;
+    const char* mask = job.index.data + row * job.index.row;
+    if (job.index.column == 0 && !*mask) continue;
+    i64 done = 0;
+    if (job.index.column == 0 || job.index.column == 1) {
+      T repeated[lanes];
+      for (T& each : repeated) each = load<T>(source);
+      for (; done + 64 <= job.columns; done += 64) {
+        u64 bits = job.index.column ? true_bits(mask + done, 64) : ~0ull;
+        if (dense && bits) {
+          bool stored = false;
+          TX_UNROLL for (i64 i = 0; i < 64; i += lanes) {
+            const void* from = source_step ? source + (done + i) * sizeof(T) : (char*)repeated;
+            stored = store_chosen<T>(target + (done + i) * step, load<Vec<u8>>(from), bits >> i);
+          }
+          if (stored) continue;
+        }
+        for (; bits; bits &= bits - 1) {
+          const i64 i = done + __builtin_ctzll(bits);
+          store(target + i * step, load<T>(source + i * source_step));
+        }
+      }
+    }
+    T unused;  // takes the other stores, which spares a branch that cannot be predicted
+    for (; done < job.columns; ++done) {
+      char* const places[] = {(char*)&unused, target + done * step};
+      store(places[mask[done * job.index.column] != 0], load<T>(source + done * source_step));
+    }
+  }
+  return true;
+}
+
 template <class T, bool positions> void compact_sized(const CompactJob job) {
   T* out = (T*)job.out;
   T* const full = out + job.room;
@@ -178,6 +242,8 @@ PickLoop find_scatter(const char* name, int dtype) {
   return [=]<class... T>(List<T...>) {
     constexpr int sizes[] = {sizeof(T)...};
     constexpr PickLoop (*finders[])(const char*) = {combining<T>...};
+    if (strcmp(name, "where") == 0)
+      return by_size(sizes[dtype], []<class U>(U) -> PickLoop { return move_where<U>; });
     if (strcmp(name, "copy") != 0) return finders[dtype](name);
     return by_size(sizes[dtype], []<class U>(U) -> PickLoop { return move<U, true>; });
   }(Elements{});

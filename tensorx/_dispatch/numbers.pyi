@@ -1,0 +1,3 @@
+from .._tensor import Tensor
+
+def exact_difference(a: Tensor, b: Tensor) -> Tensor: ...
