@@ -217,6 +217,24 @@ def test_bad_arguments_get_one_line_before_anything_runs(cli, monkeypatch, argv,
     assert os.listdir() == ["empty.json"]
 
 
+@pytest.mark.usefixtures("outcomes")
+@pytest.mark.parametrize("option", ["--json=~/run.json", "--plot=~/plot.svg"])
+def test_an_old_output_is_replaced_only_with_force(cli, option, tmp_path, monkeypatch):
+    if "plot" in option:
+        pytest.importorskip("matplotlib")
+    old = tmp_path / "home" / option.partition("/")[2]
+    old.parent.mkdir(), old.write_text("old"), monkeypatch.setenv("HOME", str(old.parent))
+    status, out, err = cli("bench", "--op", "tiny/add", option)
+    assert (status, out, old.read_text()) == (2, "", "old") and "pass --force" in err
+    assert cli("bench", "--op", "tiny/add", option, "--force")[0] == 0
+    assert old.read_text() != "old"
+
+
+@pytest.mark.usefixtures("outcomes")
+def test_a_stream_needs_no_force(cli):
+    assert cli("bench", "--op", "tiny/add", "--json", os.devnull)[0] == 0
+
+
 def test_writing_keeps_links_and_permissions():
     target, link = Path("target"), Path("link")
     target.touch(0o600)

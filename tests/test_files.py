@@ -6,13 +6,17 @@ import os
 import random
 import subprocess
 import sys
+import tempfile
+import textwrap
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
 from support import DTYPES, LAYOUTS, assert_same, make, sample
 
 import tensorx as tx
+from tensorx._cuda.nvrtc import cache_folder
 
 LACKS = {".npy": "bfloat16", ".npz": "bfloat16", ".safetensors": "complex128"}
 every_format = pytest.mark.parametrize("suffix", LACKS)
@@ -99,6 +103,12 @@ def test_fortran_order_and_big_endian(dtype, mmap):
         with open("x.NPY", "wb") as file:
             np.lib.format.write_array(file, stored, version)
         assert_same(tx.load("x.NPY", mmap=mmap), array)
+
+
+@mapped_or_not
+def test_a_big_endian_number(mmap):
+    np.save("x.npy", np.array(1.5, ">f4"))
+    assert tx.load("x.npy", mmap=mmap).add_(1).item() == 2.5
 
 
 @mapped_or_not
@@ -261,3 +271,130 @@ def test_what_is_not_a_file():
             tx.load(name)
     with pytest.raises(FileNotFoundError):
         tx.load("absent.npy")
+
+
+@pytest.mark.parametrize("suffix", [".npz", ".safetensors"])
+@pytest.mark.parametrize("default", ["float32", "bfloat16"])
+def test_python_numbers_keep_their_values(suffix, default):
+    saved = {
+        "lr": (0.1, "float64"),
+        "times": ([(1700000000.5, 1e300), (5e-324, 3)], "float64"),
+        "step": (2**53 + 1, "int64"),
+        "seed": (2**64 - 1, "uint64"),
+        "whole": ([2**53 + 1, 2.0], "int64"),
+        "scalars": ([np.int64(2**53 + 1), 2.0], "int64"),
+        "beside": ([np.float32(0.5), 2**24 + 1], "float64"),
+        "tensors": ([tx.tensor(0.5), tx.tensor(2**24 + 1)], "float64"),
+        "objects": (np.array([0.1, 2], object), "float64"),
+        "array": (np.float32([0.5]), "float32"),
+        "flags": ([True], "bool"),
+    }
+    with tx.defaults(dtype=default):
+        tx.save(f"x{suffix}", {name: data for name, (data, _) in saved.items()})
+        assert tx.tensor(0.5).dtype.name == default
+    for name, x in tx.load(f"x{suffix}").items():
+        assert_same(x, np.array(*saved[name]))
+
+
+def test_complex_numbers_are_kept_or_refused():
+    tx.save("x.npy", [0.1 + 0.2j, 3]), tx.save("x.safetensors", 1 + 0.5j)
+    assert np.load("x.npy").tolist() == [0.1 + 0.2j, 3]
+    assert only(tx.load("x.safetensors")).item() == 1 + 0.5j
+    with pytest.raises(ValueError, match=r"use \.npz"):
+        tx.save("x.safetensors", 0.1j)
+
+
+@pytest.mark.parametrize(
+    ("data", "error"),
+    [
+        ([2**53 + 1, 0.5], ValueError),
+        ([[2**53 + 1], [float("nan")]], ValueError),
+        ([2**53 + 1, 1j], ValueError),
+        ([np.array([2**53 + 1]), [0.5]], ValueError),
+        (2**64, OverflowError),
+    ],
+)
+def test_numbers_that_no_dtype_holds_are_not_rounded(data, error):
+    with pytest.raises(error, match=r"^save: 'n': .*(9007199254740993|does not fit)"):
+        tx.save("x.npz", {"n": data})
+    assert os.listdir() == []
+
+
+def test_metadata():
+    reference = pytest.importorskip("safetensors")
+    metadata = {"format": "pt", "é": "1\n2", "": ""}
+    tx.save("x.safetensors", {"w": [1]}, metadata=metadata), tx.save("x.npz", [1], metadata={})
+    with reference.safe_open("x.safetensors", "np") as file:
+        assert file.metadata() == tx.load_metadata("x.safetensors") == metadata
+    assert (list(tx.load("x.safetensors")), tx.load_metadata("x.npz")) == (["w"], {})
+
+
+@pytest.mark.parametrize(
+    ("error", "name", "metadata", "message"),
+    [
+        (ValueError, "x.npz", {"a": "b"}, r"only \.safetensors"),
+        (ValueError, "x.npy", {"a": "b"}, r"only \.safetensors"),
+        (TypeError, "x.safetensors", {"step": 3}, "'step' to 3"),
+        (TypeError, "x.safetensors", {3: "a"}, "3 to 'a'"),
+        (TypeError, "x.safetensors", "text", "must be a dict"),
+        (ValueError, "x.safetensors", {"a": "\ud800"}, "surrogates"),
+    ],
+)
+def test_metadata_that_would_be_lost_is_refused(error, name, metadata, message):
+    with pytest.raises(error, match=f"^save: .*{message}"):
+        tx.save(name, [1], metadata=metadata)
+    assert os.listdir() == []
+
+
+def test_a_write_protected_file_is_spared():
+    code = """
+        import os, sys, tensorx as tx
+        from tensorx._cli import main
+        os.chdir(sys.argv[1])
+        tx.save("best.npy", [1]), tx.save("new.npy", [2]), os.symlink("best.npy", "link.npy")
+        main(["convert", "new.npy", "other.npy"])  # imports all that is needed
+        os.chmod("best.npy", 0o444)
+        if os.getuid() == 0:  # for whom permissions do not count
+            for name in (".", *os.listdir()):
+                os.chown(name, 65534, -1)
+            os.seteuid(65534)
+        for name in ("best.npy", "link.npy", "other.npy"):
+            try:
+                tx.save(name, [3])
+            except PermissionError as error:
+                print(error.filename)
+        print(main(["convert", "new.npy", "best.npy", "--force"]), len(os.listdir()))
+        print(tx.load("best.npy").item(), tx.load("other.npy").item())
+    """
+    with tempfile.TemporaryDirectory() as folder:  # pytest's own is closed to other users
+        command = [sys.executable, "-c", textwrap.dedent(code), folder]
+        finished = subprocess.run(command, capture_output=True, text=True)
+    assert "write-protected" in finished.stderr
+    assert finished.stdout.splitlines()[1:] == ["best.npy", "link.npy", "2 4", "1 3"]
+
+
+def test_the_home_folder_is_expanded(cli, tmp_path, monkeypatch):
+    os.mkdir("home"), os.mkdir("~"), monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    tx.save("~/a.safetensors", [1], metadata={"a": "b"}), tx.save(Path("~/b.npy"), [2])
+    tx.save("./~/b.npy", [3])
+    assert (tx.load("~/b.npy").item(), tx.load("./~/b.npy").item()) == (2, 3)
+    assert tx.load_metadata("~/a.safetensors") == {"a": "b"}
+    assert [cli("convert", "~/b.npy", "~/c.json")[0] for _ in range(2)] == [0, 2]
+    assert cli("inspect", "~/c.json")[0] == 0
+    assert sorted(os.listdir("home")) == ["a.safetensors", "b.npy", "c.json"]
+    monkeypatch.setenv("TENSORX_CACHE_DIR", "~/kernels")
+    assert cache_folder() == tmp_path / "home" / "kernels"
+    monkeypatch.delenv("TENSORX_CACHE_DIR"), monkeypatch.setenv("XDG_CACHE_HOME", "~/all")
+    assert cache_folder() == tmp_path / "home" / "all" / "tensorx"
+    assert pytest.importorskip("tensorx.dask").load("~/b.npy").compute().item() == 2
+
+
+@pytest.mark.parametrize("suffix", [*LACKS, ".json"])
+def test_a_git_lfs_pointer_is_named(cli, suffix):
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 12345\n"
+    name = written(f"x{suffix}", pointer.encode())
+    with pytest.raises(ValueError, match=f"^load: {name}: it is a Git LFS pointer"):
+        tx.load(name)
+    for command in (["inspect", name], ["convert", name, "y.npz"], ["bench", "--compare", name]):
+        status, _, err = cli(*command)
+        assert status == 2 and "git lfs pull" in err

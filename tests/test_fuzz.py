@@ -21,6 +21,7 @@ CHECKS = {
     "npy": (files.check_npy, 500),
     "npz": (files.check_npz, 300),
     "json": (files.check_json, 700),
+    "index": (files.check_index, 400),
 }
 
 

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from tensorx._bench.errors import BenchError
+
 SIGNED = ("int8", "int16", "int32", "int64")
 UNSIGNED = ("uint8", "uint16", "uint32", "uint64")
 FLOATS = ("float16", "bfloat16", "float32", "float64")
@@ -19,6 +21,18 @@ def short_name(dtype: str) -> str:
     for word, letter in (("uint", "u"), ("int", "i"), ("float", "f"), ("complex", "c")):
         dtype = dtype.replace(word, letter)
     return dtype
+
+
+def parse_dtype(text: str, *others: str) -> str:
+    """Read a dtype's name or short name, in either case. `others` are further words to take."""
+    word = text.lower()
+    for name in (*others, *ALL):
+        if word in (name, short_name(name)):
+            return name
+    raise BenchError(
+        f"{text!r} is not a dtype: give {', '.join((*others, *ALL))}, "
+        "or a short name such as f32, bf16 or u8"
+    )
 
 
 def item_size(dtype: str) -> int:

@@ -25,7 +25,7 @@ def select_cases(
     on_cuda: bool = False,
 ) -> list[Case]:
     """Return the cases asked for. Dtypes and sizes replace each operation's usual ones."""
-    wanted_dtypes = list(dict.fromkeys(d for name in dtype_names for d in _parse_dtype(name)))
+    wanted_dtypes = list(dict.fromkeys(d for name in dtype_names for d in _parse_dtypes(name)))
     wanted_sizes = list(dict.fromkeys(map(parse_size, size_names)))
     for pattern in operations:
         _require_match(pattern)
@@ -104,11 +104,6 @@ def _require_match(pattern: str) -> None:
         raise BenchError(f"no operation or group matches {pattern!r}; {hint}")
 
 
-def _parse_dtype(text: str) -> tuple[str, ...]:
-    word = text.lower()
-    if word == "all":
-        return dtypes.ALL
-    for dtype in dtypes.ALL:
-        if word in (dtype, dtypes.short_name(dtype)):
-            return (dtype,)
-    raise BenchError(f"{text!r} is not a dtype: give all, {', '.join(dtypes.ALL)}")
+def _parse_dtypes(text: str) -> tuple[str, ...]:
+    name = dtypes.parse_dtype(text, "all")
+    return dtypes.ALL if name == "all" else (name,)

@@ -15,6 +15,8 @@ from tensorx._bench.errors import BenchError
 from tensorx._bench.libraries import SUBJECT
 from tensorx._bench.results import Row, Run, Status, geometric_mean
 from tensorx._bench.targets import score_targets
+from tensorx._io.contents import FormatError
+from tensorx._io.source import refuse_lfs_pointer
 
 _T = TypeVar("_T")
 
@@ -83,9 +85,13 @@ def _row_document(row: Row) -> dict[str, object]:
 def read_run(path: Path) -> SavedRun:
     """Read a file that `to_document` of this or an earlier release produced."""
     try:
-        document = json.loads(path.read_bytes())
+        content = path.read_bytes()
+        refuse_lfs_pointer(content)
+        document = json.loads(content)
     except OSError as error:
         raise BenchError(f"cannot read {path}: {error.strerror}") from error
+    except FormatError as error:
+        raise BenchError(f"cannot read {path}: {error}") from error
     except (ValueError, RecursionError) as error:
         raise BenchError(f"{path} is not JSON: {error}") from error
     if not isinstance(document, dict) or document.get("format") != FORMAT:

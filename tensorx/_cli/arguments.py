@@ -1,8 +1,10 @@
 """Argument parsing that the commands and the longer studies share."""
 
 import argparse
+import os
 import re
 from functools import partial
+from pathlib import Path
 from typing import NoReturn
 
 from tensorx._bench.errors import BenchError
@@ -76,6 +78,25 @@ def add_threads(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="threads for every library (default: each library's own choice)",
     )
+
+
+def add_force(parser: argparse._ActionsContainer) -> None:
+    """Add `--force`, whose value goes to `require_writable`."""
+    parser.add_argument(
+        "-f", "--force", action="store_true", help="replace an output file that exists"
+    )
+
+
+def add_keys(parser: argparse.ArgumentParser) -> None:
+    """Add `--keys`. Names may hold commas and spaces, so each is an argument of its own."""
+    parser.add_argument(
+        "--keys", action="extend", nargs="+", metavar="NAME", help="read only these members"
+    )
+
+
+def user_path(text: str) -> Path:
+    """Expand `~`, which a shell leaves alone in quotes and after `--json=`."""
+    return Path(os.path.expanduser(text))
 
 
 class _Words(argparse.Action):

@@ -33,13 +33,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     output.add_argument(
         "--json",
         nargs="?",
-        type=Path,
+        type=arguments.user_path,
         const=_STDOUT,
         metavar="FILE",
         help="save the run in FILE; with no FILE, print it instead of the table",
     )
-    output.add_argument("--plot", type=Path, metavar="FILE", help="draw a chart (.png, .svg, .pdf)")
-    output.add_argument("--compare", type=Path, metavar="FILE", help="compare with a saved run")
+    output.add_argument(
+        "--plot", type=arguments.user_path, metavar="FILE", help="draw a chart (.png, .svg, .pdf)"
+    )
+    output.add_argument(
+        "--compare", type=arguments.user_path, metavar="FILE", help="compare with a saved run"
+    )
+    arguments.add_force(output)
 
 
 def run(options: argparse.Namespace) -> int:
@@ -92,12 +97,14 @@ def _require_device(device: str) -> None:
 
 def _check_outputs(options: argparse.Namespace) -> None:
     if options.json not in (None, _STDOUT):
-        files.require_writable(options.json)
+        # To compare with a run and save under its name is to ask for it to be updated.
+        updates = files.is_same(options.json, options.compare)
+        files.require_writable(options.json, options.force or updates)
     if options.plot:
-        figures.require_plottable(options.plot)
         for flag, other in (("--json", options.json), ("--compare", options.compare)):
-            if other and files.real_path(other) == files.real_path(options.plot):
+            if files.is_same(options.plot, other):
                 raise BenchError(f"--plot and {flag} name the same file, {other}")
+        figures.require_plottable(options.plot, options.force)
 
 
 def _deliver(result: Run, comparison: Comparison | None, options: argparse.Namespace) -> None:

@@ -1,59 +1,97 @@
 """`tensorx convert`."""
 
 import argparse
-import math
-from contextlib import suppress
+from collections.abc import Sequence
+from pathlib import Path
 
 import tensorx as tx
+from tensorx._bench.dtypes import parse_dtype
 from tensorx._bench.errors import BenchError
+from tensorx._cli.arguments import add_force, add_keys
+from tensorx._cli.casts import checked_cast
 from tensorx._cli.exits import refusing
+from tensorx._cli.files import require_writable
 from tensorx._cli.formatting import count_of, format_bytes
 from tensorx._cli.terminal import byte_progress, show
-from tensorx._io.contents import Contents, Entry, quoted
-from tensorx._io.files import ALL_FORMATS, blaming, format_of, reading, write
+from tensorx._io.contents import Contents, Entry, Foreign, listed, quoted
+from tensorx._io.files import (
+    ALL_FORMATS,
+    blaming,
+    expanded,
+    format_of,
+    keeps_metadata,
+    reading,
+    write,
+)
 from tensorx._runtime.dtypes import DTYPES, DType
 
 SUMMARY = "convert a file of tensors to another format or dtype"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("source", metavar="IN", help=f"one of {', '.join(ALL_FORMATS)}")
     parser.add_argument(
-        "target", metavar="OUT", help="likewise; an old file is replaced at the end"
+        "source", metavar="IN", help=f"one of {', '.join(ALL_FORMATS)}, or an index of shards"
     )
+    parser.add_argument("target", metavar="OUT", help="a new file with one of those suffixes")
     parser.add_argument(
         "--dtype",
-        choices=list(DTYPES),
+        type=parse_dtype,
         metavar="DTYPE",
-        help="cast to this dtype; a float one leaves other kinds alone if the file has floats",
+        help="cast to this dtype (bfloat16 or bf16); "
+        "a float one leaves other kinds alone if the file has floats",
     )
+    add_keys(parser)
+    parser.add_argument(
+        "--skip-foreign", action="store_true", help="leave out the members that no tensor can hold"
+    )
+    add_force(parser)
 
 
 def run(options: argparse.Namespace) -> int:
+    source, target = expanded(options.source, "convert"), expanded(options.target, "convert")
     dtype = DTYPES.get(options.dtype)
-    # Numbers in JSON that are to be cast are rounded only once.
-    with refusing(), tx.defaults(dtype=tx.float32 if dtype is None else tx.float64):
-        reader = format_of(options.source, ALL_FORMATS, "convert")
-        writer = format_of(options.target, ALL_FORMATS, "convert")
-        with reading(options.source, reader, False, "convert") as given:
-            dtypes = _target_dtypes(given, dtype)
+    with refusing():
+        reader = format_of(source, ALL_FORMATS, "convert")
+        writer = format_of(target, ALL_FORMATS, "convert")
+        if target.lower().endswith(".index.json"):
+            raise BenchError(f"convert: {target}: shards are not written; name one .safetensors")
+        require_writable(Path(target), options.force)
+        with reading(source, reader, False, "convert", options.keys) as given:
+            own, skipped = _entries(given, dtype, options.skip_foreign)
             entries = [
-                _converted(entry, to, options.source)
-                for entry, to in zip(given.entries, dtypes, strict=True)
+                _converted(entry, to, source)
+                for entry, to in zip(own, _target_dtypes(own, dtype), strict=True)
             ]
             total = sum(entry.nbytes for entry in entries)
             with byte_progress(total) as advance:
-                write(options.target, writer, given._replace(entries=entries), advance, "convert")
-    show(f"{options.target}: {count_of(len(entries), 'tensor')}, {format_bytes(total)}")
-    if dtype is not None and (kept := sum(each is not dtype for each in dtypes)):
+                contents = given._replace(members=entries)
+                write(target, writer, contents, advance, "convert", overwrite=options.force)
+    show(f"{target}: {count_of(len(entries), 'tensor')}, {format_bytes(total)}")
+    if skipped:
+        show(f"Left out: {listed(skipped)}")
+    if dtype is not None and (kept := sum(entry.dtype is not dtype for entry in entries)):
         show(f"{count_of(kept, 'tensor')} of another kind than {dtype} kept the old dtype")
-    if given.metadata and not writer.__name__.endswith("safetensors"):
+    if given.metadata and not keeps_metadata(writer):
         show("The metadata is left out, because only .safetensors has any")
     return 0
 
 
-def _target_dtypes(contents: Contents, dtype: DType | None) -> list[DType]:
-    own = [entry.dtype for entry in contents.entries]
+def _entries(given: Contents, dtype: DType | None, skips: bool) -> tuple[list[Entry], list[str]]:
+    """Return the tensors to convert, and the names that are left out."""
+    rounds = dtype is not None and dtype.kind in "fc"
+    members = [
+        each.rounded if rounds and isinstance(each, Foreign) and each.rounded else each
+        for each in given.members
+    ]
+    entries = [each for each in members if isinstance(each, Entry)]
+    if skips and entries:
+        return entries, [each.name for each in members if isinstance(each, Foreign)]
+    remedy = "pass --skip-foreign or --keys to convert the others"
+    return given._replace(members=members).require_tensors(remedy), []
+
+
+def _target_dtypes(entries: Sequence[Entry], dtype: DType | None) -> list[DType]:
+    own = [entry.dtype for entry in entries]
     if dtype is None:
         return own
     # A checkpoint's indices and masks would be ruined by a cast that is meant for its weights.
@@ -68,22 +106,6 @@ def _converted(entry: Entry, dtype: DType, path: str) -> Entry:
     def read() -> tx.Tensor:
         tx.empty_cache()  # of the tensor before, whose size is seldom this one's
         with blaming(path, "convert"):
-            x = entry.read()
-        if entry.literal is not None and dtype.kind in "iu":  # integers among floats stay exact
-            with suppress(OverflowError, ValueError):  # which the next check reports
-                return tx.tensor(entry.literal, dtype=dtype)
-        result = x.astype(dtype, copy=False)
-        if result is not x and x.size and not _fits(x, result):
-            raise BenchError(f"convert: {quoted(entry.name)} has a value that {dtype} cannot hold")
-        return result
+            return checked_cast(entry.read(), dtype, entry.name)
 
     return entry._replace(dtype=dtype, read=read)
-
-
-def _fits(x: tx.Tensor, result: tx.Tensor) -> bool:
-    if result.dtype.kind in "iu":
-        limits, ends = tx.iinfo(result.dtype), (x.min().item(), x.max().item())
-        return all(math.isfinite(end) and limits.min <= int(end) <= limits.max for end in ends)
-    if result.dtype.kind == "b" or math.isfinite(tx.normall(result, math.inf)):
-        return True
-    return not (result.isinf() & x.isfinite()).any()

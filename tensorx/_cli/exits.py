@@ -47,6 +47,8 @@ def refusing() -> Iterator[None]:
         yield
     except (ValueError, MemoryError) as error:
         raise BenchError(str(error) or "out of memory") from error
+    except KeyError as error:
+        raise BenchError(error.args[0]) from error
 
 
 def complain(message: str) -> None:

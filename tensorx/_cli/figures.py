@@ -29,11 +29,11 @@ _DOTS_PER_INCH = 120
 _MOST_PIXELS = 30_000  # on a side, which image viewers still open
 
 
-def require_plottable(path: Path) -> None:
-    """Refuse a plot that `save` would fail on."""
+def require_plottable(path: Path, force: bool) -> None:
+    """Refuse a plot that `save` would fail on, or that would replace a file without `force`."""
     if path.suffix.lower() not in _FORMATS:
         raise BenchError(f"cannot draw {path}: the name must end in one of {', '.join(_FORMATS)}")
-    require_writable(path)
+    require_writable(path, force)
     try:
         import matplotlib.figure  # noqa: F401
     except Exception as error:  # a broken installation can raise anything

@@ -7,20 +7,21 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tensorx._bench.errors import BenchError
-from tensorx._runtime.atomic_file import replacing
+from tensorx._runtime.atomic_file import check_replaceable, replacing
 
 
-def require_writable(path: Path) -> None:
-    """Refuse a path that `write_atomically` would fail on."""
+def require_writable(path: Path, force: bool) -> None:
+    """Refuse a path that `write_atomically` would fail on, or without `force` an old file."""
     with _blaming(path):
         with suppress(FileNotFoundError):
             path.stat()  # from Python 3.14 the tests below hide errors such as too long a name
         if path.is_dir():
             raise BenchError(f"cannot write {path}: it is a directory")
-        if path.exists() and not os.access(path, os.W_OK):
-            raise BenchError(f"cannot write {path}: it is read-only")
         if not _is_stream(path):
-            tempfile.TemporaryFile(dir=real_path(path).parent).close()
+            check_replaceable(path, force)
+            tempfile.TemporaryFile(dir=os.path.dirname(os.path.realpath(path))).close()
+        elif not os.access(path, os.W_OK):
+            raise BenchError(f"cannot write {path}: it is write-protected")
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -33,9 +34,9 @@ def write_atomically(path: Path, content: bytes) -> None:
             file.write(content)
 
 
-def real_path(path: Path) -> Path:
-    """Return the file that `path` leads to. Unlike `Path.resolve`, this never raises."""
-    return Path(os.path.realpath(path))
+def is_same(path: Path, other: Path | None) -> bool:
+    """Return whether both lead to one file, which need not exist."""
+    return other is not None and os.path.realpath(path) == os.path.realpath(other)
 
 
 def _is_stream(path: Path) -> bool:
@@ -49,5 +50,7 @@ def _blaming(path: Path) -> Iterator[None]:
         yield
     except FileNotFoundError as error:
         raise BenchError(f"cannot write {path}: its directory does not exist") from error
+    except FileExistsError as error:
+        raise BenchError(f"{path} exists; pass --force to replace it") from error
     except OSError as error:
         raise BenchError(f"cannot write {path}: {error.strerror}") from error

@@ -6,48 +6,60 @@ import math
 from typing import Any
 
 import tensorx as tx
+from tensorx._cli.arguments import add_keys
 from tensorx._cli.exits import refusing
 from tensorx._cli.formatting import NOTHING, count_of, format_bytes
 from tensorx._cli.terminal import byte_progress, show, show_table
-from tensorx._io.contents import Entry
-from tensorx._io.files import ALL_FORMATS, format_of, reading
+from tensorx._io.contents import Entry, Foreign, Member
+from tensorx._io.files import ALL_FORMATS, expanded, format_of, reading
 
 SUMMARY = "list the names, shapes, dtypes and statistics of the tensors in a file"
 
 _STATISTICS = ("min", "max", "mean", "std", "nan", "inf")
+_MOST_REASONS = 5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help=f"one of {', '.join(ALL_FORMATS)}")
+    add_keys(parser)
     parser.add_argument("--no-stats", action="store_true", help="read only the header")
     parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
 
 
 def run(options: argparse.Namespace) -> int:
+    path = expanded(options.file, "inspect")
     with refusing(), tx.defaults(dtype=tx.float64):
-        reader = format_of(options.file, ALL_FORMATS, "inspect")
-        with reading(options.file, reader, False, "inspect") as contents:
-            total, rows = sum(entry.nbytes for entry in contents.entries), []
+        reader = format_of(path, ALL_FORMATS, "inspect")
+        with reading(path, reader, False, "inspect", options.keys) as contents:
+            entries = [member for member in contents.members if isinstance(member, Entry)]
+            total, rows = sum(entry.nbytes for entry in entries), []
             with byte_progress(0 if options.no_stats else total) as advance:
-                for entry in contents.entries:
-                    rows.append(_describe(entry, not options.no_stats))
-                    advance(entry.nbytes)
+                for member in contents.members:
+                    rows.append(_describe(member, not options.no_stats))
+                    advance(member.nbytes if isinstance(member, Entry) else 0)
     if options.json:
         print(json.dumps({"tensors": rows, "metadata": dict(contents.metadata)}, indent=2))
         return 0
     columns = ("name", "shape", "dtype", *(() if options.no_stats else _STATISTICS))
     show_table(columns, [[_cell(row[column]) for column in columns] for row in rows])
-    elements = sum(math.prod(row["shape"]) for row in rows)
-    show(f"{count_of(len(rows), 'tensor')}, {elements:,} elements, {format_bytes(total)}")
+    elements = sum(math.prod(entry.shape) for entry in entries)
+    show(f"{count_of(len(entries), 'tensor')}, {elements:,} elements, {format_bytes(total)}")
+    reasons = [member.reason for member in contents.members if isinstance(member, Foreign)]
+    for reason in reasons[:_MOST_REASONS]:
+        show(f"Not read: {reason}")
+    if len(reasons) > _MOST_REASONS:
+        show(f"Not read: {len(reasons) - _MOST_REASONS:,} more; --json says why")
     for key, value in contents.metadata.items():
         show(f"{key}: {value}")
     return 0
 
 
-def _describe(entry: Entry, with_statistics: bool) -> dict[str, Any]:
-    row = {"name": entry.name, "shape": entry.shape, "dtype": entry.dtype.name}
-    if with_statistics:
-        row |= _statistics(entry.read())
+def _describe(member: Member, with_statistics: bool) -> dict[str, Any]:
+    row: dict[str, Any] = {"name": member.name, "shape": member.shape, "dtype": str(member.dtype)}
+    if isinstance(member, Foreign):
+        row |= dict.fromkeys(_STATISTICS if with_statistics else ()) | {"foreign": member.reason}
+    elif with_statistics:
+        row |= _statistics(member.read())
         tx.empty_cache()
     return row
 

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import mmap
-import os
-from dataclasses import dataclass
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
@@ -13,36 +12,20 @@ from dask.array import Array
 
 import tensorx as tx
 
-from .._io.contents import UNNAMED, Entry, Place
-from .._io.files import BINARY_FORMATS, FilePath, format_of, reading
+from .._io import npz
+from .._io.contents import UNNAMED, Entry, Origin, Place
+from .._io.files import LOADED_FORMATS, FilePath, as_keys, blaming, expanded, format_of, reading
+from .._io.source import Source
 from .._runtime.dtypes import DType
 from .._runtime.raw import bytes_of
 from .chunks import Chunks, Window, chunk_sizes, from_windows
 
 
-@dataclass(frozen=True)
-class _File:
-    """A file as it was when its header was read."""
-
-    path: str
-    size: int
-    modified: int
-
-    @classmethod
-    def of(cls, path: str, status: os.stat_result) -> _File:
-        return cls(path, status.st_size, status.st_mtime_ns)
-
-    def check(self, status: os.stat_result) -> None:
-        if _File.of(self.path, status) != self:
-            raise ValueError(f"load: {self.path} has changed since it was opened; load it again")
-
-
 def _read_window(
-    saved: _File, place: Place, shape: tuple[int, ...], dtype: DType, window: Window
+    origin: Origin, place: Place, shape: tuple[int, ...], dtype: DType, window: Window
 ) -> tx.Tensor:
     piece = tx.empty([part.stop - part.start for part in window], dtype=dtype, device="cpu")
-    with open(saved.path, "rb") as file:
-        saved.check(os.fstat(file.fileno()))
+    with origin.reopened() as file:
         mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     # As opaque items, which need no alignment and no dtype of NumPy's.
     item = np.dtype(f"V{dtype.itemsize}")
@@ -53,38 +36,45 @@ def _read_window(
     return piece
 
 
-def _read_compressed(saved: _File, name: str, _window: Window) -> tx.Tensor:
-    with reading(saved.path, format_of(saved.path, BINARY_FORMATS, "load"), False, "load") as held:
-        saved.check(os.stat(saved.path))
-        return next(entry for entry in held.entries if entry.name == name).read()
+def _read_compressed(origin: Origin, name: str, _window: Window) -> tx.Tensor:
+    with blaming(origin.path, "load"), origin.reopened() as file:
+        return npz.read(Source(origin.path, file, False), [name]).entries[0].read()
 
 
-def _lazily(saved: _File, entry: Entry, chunks: Chunks) -> Array:
+def _lazily(entry: Entry, chunks: Chunks) -> Array:
+    assert entry.origin is not None
     place = entry.place if entry.nbytes else Place(0)
     if place is not None:
-        read = partial(_read_window, saved, place, entry.shape, entry.dtype)
+        read = partial(_read_window, entry.origin, place, entry.shape, entry.dtype)
         return from_windows("load", read, entry.shape, entry.dtype, chunks)
-    read = partial(_read_compressed, saved, entry.name)
+    read = partial(_read_compressed, entry.origin, entry.name)
     whole = from_windows("load", read, entry.shape, entry.dtype, -1)
     array: Array = whole.rechunk(chunk_sizes(chunks, entry.shape, entry.dtype))
     return array
 
 
-def load(path: FilePath, /, chunks: Chunks | dict[str, Chunks] = "auto") -> Any:
-    """Return the Dask array of a .npy file, or the dict of those of a .safetensors or .npz file.
+def load(
+    path: FilePath,
+    /,
+    chunks: Chunks | dict[str, Chunks] = "auto",
+    *,
+    keys: Iterable[str] | None = None,
+) -> Any:
+    """Return what `tensorx.load` does for the same `path` and `keys`, as Dask arrays.
 
     Only headers are read now, and every worker must find the file at the same path. `chunks` may
     be a dict by name, in which a missing name means "auto". One worker reads the whole of a
     compressed member of an .npz file.
     """
-    reader = format_of(path, BINARY_FORMATS, "load")
-    saved = _File.of(os.path.abspath(path), os.stat(path))
-    with reading(path, reader, False, "load") as contents:
+    path = expanded(path, "load")
+    reader = format_of(path, LOADED_FORMATS, "load")
+    with reading(path, reader, False, "load", as_keys(keys, "load")) as contents:
         entries = {entry.name: entry for entry in contents.entries}
     by_name: dict[Any, Any] = dict.fromkeys(entries, chunks)
     if isinstance(chunks, dict) and any(isinstance(key, str) for key in chunks):
         if unknown := [name for name in chunks if name not in entries]:
-            raise ValueError(f"load: chunks names {unknown[0]!r}, which {os.fspath(path)} lacks")
+            lacking = path if keys is None else "keys"
+            raise ValueError(f"load: chunks names {unknown[0]!r}, which {lacking} lacks")
         by_name = dict.fromkeys(entries, "auto") | chunks
-    arrays = {name: _lazily(saved, entry, by_name[name]) for name, entry in entries.items()}
+    arrays = {name: _lazily(entry, by_name[name]) for name, entry in entries.items()}
     return arrays if contents.is_named else arrays[UNNAMED]

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from typing import IO, TYPE_CHECKING, Any, NamedTuple, TypeAlias
+import os
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import IO, TYPE_CHECKING, BinaryIO, NamedTuple, TypeAlias
 
 from .._dispatch.fill import new_tensor
 from .._runtime.dtypes import DType
@@ -16,12 +18,42 @@ if TYPE_CHECKING:
 
 UNNAMED = "arr_0"  # as NumPy calls a lone array
 Advance: TypeAlias = Callable[[int], object]  # is told how many more bytes of tensors are written
+Keys: TypeAlias = Sequence[str] | None  # the names to read, or None for all
 
 _CHUNK = 1 << 24
+_MOST_LISTED = 8
 
 
 class FormatError(ValueError):
     """A file is damaged, or a format cannot hold something. The caller adds which file."""
+
+
+class UnknownNameError(FormatError):
+    """A name was asked for that the file lacks."""
+
+
+class Origin(NamedTuple):
+    """A file as it was when its header was read."""
+
+    path: str
+    size: int
+    modified: int
+
+    @classmethod
+    def of(cls, path: str, file: BinaryIO) -> Origin:
+        status = os.fstat(file.fileno())
+        # Not abspath, which takes "link/.." for the folder that holds the link.
+        path = path if os.path.isabs(path) else os.path.join(os.getcwd(), path)
+        return cls(path, status.st_size, status.st_mtime_ns)
+
+    @contextmanager
+    def reopened(self) -> Iterator[BinaryIO]:
+        with open(self.path, "rb") as file:
+            if Origin.of(self.path, file) != self:
+                raise ValueError(
+                    f"load: {self.path} has changed since it was opened; load it again"
+                )
+            yield file
 
 
 class Place(NamedTuple):
@@ -37,7 +69,7 @@ class Entry(NamedTuple):
     dtype: DType
     shape: tuple[int, ...]
     read: Callable[[], Tensor]
-    literal: Any = None  # the numbers as a text format gave them, before any was rounded
+    origin: Origin | None = None
     place: Place | None = None
 
     @property
@@ -45,10 +77,54 @@ class Entry(NamedTuple):
         return math.prod(self.shape) * self.dtype.itemsize
 
 
+class Foreign(NamedTuple):
+    """A member of a file that no tensor can hold. It can be listed, and the others read."""
+
+    name: str
+    dtype: str  # in the file's own terms
+    shape: tuple[int, ...] | None
+    reason: str  # a sentence that names it
+    rounded: Entry | None = None  # the nearest tensor, if only precision is lacking
+
+
+Member: TypeAlias = Entry | Foreign
+
+
 class Contents(NamedTuple):
-    entries: Sequence[Entry]
+    members: Sequence[Member]
     metadata: Mapping[str, str] = {}
-    is_named: bool = True  # or else there is one tensor
+    is_named: bool = True  # or else there is one member
+
+    @property
+    def entries(self) -> list[Entry]:
+        return self.require_tensors("pass keys= to read the others")
+
+    def require_tensors(self, remedy: str) -> list[Entry]:
+        """Return every member, or refuse, so that none is ever left out in silence."""
+        entries = [member for member in self.members if isinstance(member, Entry)]
+        foreign = [member for member in self.members if isinstance(member, Foreign)]
+        if not foreign:
+            return entries
+        message = foreign[0].reason
+        if len(foreign) > 1:
+            message += f"; nor can {listed([each.name for each in foreign[1:]])} be read"
+        if entries:
+            message += f"; {remedy}: {listed([each.name for each in entries])}"
+        raise FormatError(message)
+
+
+def chosen(names: Collection[str], keys: Keys) -> Sequence[str]:
+    """Return the names to read, in the order of `keys`."""
+    if keys is None:
+        return list(names)
+    for key in keys:
+        if key not in names:
+            from difflib import get_close_matches
+
+            close = get_close_matches(key, names, n=1)
+            hint = f"did you mean {quoted(close[0])}?" if close else f"it has {listed(list(names))}"
+            raise UnknownNameError(f"nothing in it is named {quoted(key)}; {hint}")
+    return list(dict.fromkeys(keys))
 
 
 def entry_of(name: str, x: Tensor) -> Entry:
@@ -61,14 +137,30 @@ def quoted(text: object) -> str:
     return shown if len(shown) <= 120 else f"{shown[:117]}..."
 
 
-def checked_shape(shape: object, dtype: DType, name: str) -> tuple[int, ...]:
+def listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _MOST_LISTED:,} more" if len(names) > _MOST_LISTED else ""
+    return ", ".join(map(quoted, names[:_MOST_LISTED])) + more if names else "no members"
+
+
+def checked_shape(shape: object, name: str) -> tuple[int, ...]:
     if not isinstance(shape, list | tuple) or any(type(n) is not int or n < 0 for n in shape):
         raise FormatError(f"{quoted(name)} has the impossible shape {quoted(shape)}")
+    return tuple(shape)
+
+
+def foreign_unless_held(
+    name: str, stored: str, dtype: DType | None, shape: tuple[int, ...]
+) -> DType | Foreign:
+    """Return the dtype, if a tensor can have it and the shape. The file calls it `stored`."""
+    if dtype is None:
+        reason = f"{quoted(name)} has the dtype {quoted(stored)}, which tensorx lacks"
+        return Foreign(name, stored, shape, reason)
     if len(shape) > RANK_LIMIT:
-        raise FormatError(f"{quoted(name)} has more than {RANK_LIMIT} dimensions")
+        reason = f"{quoted(name)} has more than {RANK_LIMIT} dimensions"
+        return Foreign(name, dtype.name, shape, reason)
     if math.prod(filter(None, shape)) * dtype.itemsize >= 2**63:
         raise FormatError(f"{quoted(name)} has a shape that is too large to address")
-    return tuple(shape)
+    return dtype
 
 
 def read_elements(file: IO[bytes], dtype: DType, shape: tuple[int, ...], name: str) -> Tensor:

@@ -3,19 +3,29 @@
 from __future__ import annotations
 
 import os
-import stat
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from .._runtime.array import Array
 from .._runtime.atomic_file import replacing
 from .._runtime.convert import as_tensor, convert
 from .._runtime.defaults import default_device
 from .._runtime.device import as_device
 from .._runtime.tracing import decline_tracing
-from .contents import UNNAMED, Advance, Contents, FormatError, entry_of, quoted
+from .contents import (
+    UNNAMED,
+    Advance,
+    Contents,
+    Entry,
+    FormatError,
+    Keys,
+    UnknownNameError,
+    entry_of,
+    quoted,
+)
 
 if TYPE_CHECKING:
     from .._ops.annotations import DeviceLike, Operand
@@ -24,75 +34,162 @@ FilePath: TypeAlias = "str | os.PathLike[str]"
 
 # Modules by suffix. They are imported when needed, because zipfile and json take time.
 BINARY_FORMATS = {".safetensors": "safetensors", ".npz": "npz", ".npy": "npy"}
-ALL_FORMATS = BINARY_FORMATS | {".json": "json_lists"}
+LOADED_FORMATS = BINARY_FORMATS | {".json": "shards"}
+ALL_FORMATS = BINARY_FORMATS | {".json": "json_lists"}  # which reads an index of shards too
 
 
-def format_of(path: FilePath, formats: Mapping[str, str], operation: str) -> ModuleType:
+def expanded(path: FilePath, operation: str) -> str:
+    """Return the path as text, with the home folder in place of a leading `~`."""
     if not isinstance(path, str | os.PathLike):
         raise TypeError(f"{operation}: expected a path first, not {type(path).__name__}")
+    return os.path.expanduser(os.fsdecode(path))
+
+
+def format_of(path: str, formats: Mapping[str, str], operation: str) -> ModuleType:
     suffix = os.path.splitext(path)[1].lower()
     if suffix not in formats:
-        raise ValueError(
-            f"{operation}: {os.fspath(path)}: the suffix must be one of {', '.join(formats)}"
-        )
+        raise ValueError(f"{operation}: {path}: the suffix must be one of {', '.join(formats)}")
     return import_module(f".{formats[suffix]}", __package__)
 
 
+def keeps_metadata(writer: ModuleType) -> bool:
+    return writer.__name__.endswith(".safetensors")
+
+
+def as_keys(keys: Iterable[str] | None, operation: str) -> Keys:
+    if keys is None:
+        return None
+    names = list(keys) if isinstance(keys, Iterable) and not isinstance(keys, str) else [keys]
+    for name in names:
+        if not isinstance(name, str):
+            raise TypeError(f"{operation}: keys takes names, which are text, not {quoted(name)}")
+    return names
+
+
 @contextmanager
-def blaming(path: FilePath, operation: str) -> Iterator[None]:
+def blaming(path: str, operation: str) -> Iterator[None]:
     try:
         yield
+    except UnknownNameError as error:
+        raise KeyError(f"{operation}: {path}: {error}") from None
     except (FormatError, UnicodeEncodeError) as error:
-        raise ValueError(f"{operation}: {os.fspath(path)}: {error}") from None
+        raise ValueError(f"{operation}: {path}: {error}") from None
 
 
 @contextmanager
-def reading(path: FilePath, reader: ModuleType, maps: bool, operation: str) -> Iterator[Contents]:
-    from .source import Source
+def reading(
+    path: str, reader: ModuleType, maps: bool, operation: str, keys: Keys = None
+) -> Iterator[Contents]:
+    from .source import opened
 
-    with blaming(path, operation):
-        if not stat.S_ISREG(os.stat(path).st_mode):  # opening a pipe could wait for ever
-            raise FormatError("it is not a regular file")
-        with open(path, "rb") as file:
-            yield reader.read(Source(file, maps))
+    with blaming(path, operation), opened(path, maps) as source:
+        yield reader.read(source, keys)
 
 
 def write(
-    path: FilePath, writer: ModuleType, contents: Contents, advance: Advance, operation: str
+    path: str,
+    writer: ModuleType,
+    contents: Contents,
+    advance: Advance,
+    operation: str,
+    *,
+    overwrite: bool = True,
 ) -> None:
-    with blaming(path, operation), replacing(path) as file:
+    with blaming(path, operation), replacing(path, overwrite=overwrite) as file:
         writer.write(file, contents, advance)
 
 
-def save(path: FilePath, data: Operand | Mapping[str, Operand], /) -> None:
+def _checked_metadata(metadata: Mapping[str, str] | None, writer: ModuleType) -> dict[str, str]:
+    if metadata is None:
+        return {}
+    if not isinstance(metadata, Mapping):
+        raise TypeError(f"save: metadata must be a dict of text, not {type(metadata).__name__}")
+    for key, value in metadata.items():
+        if not isinstance(key, str) or not isinstance(value, str):
+            raise TypeError(
+                f"save: metadata maps text to text, not {quoted(key)} to {quoted(value)}; "
+                "use str() or json.dumps()"
+            )
+    if metadata and not keeps_metadata(writer):
+        raise ValueError("save: only .safetensors has metadata")
+    return dict(metadata)
+
+
+def _saved_entry(name: object, value: Operand, lacks_complex128: bool) -> Entry:
+    if not isinstance(name, str):
+        raise TypeError(f"save: a name must be text, not {quoted(name)}")
+    what = f"save: {quoted(name)}"
+    if isinstance(value, Array):
+        return entry_of(name, as_tensor(value, what))
+    from .numbers import exact_tensor, is_python_data
+
+    x = exact_tensor(value, what)
+    if lacks_complex128 and is_python_data(value) and x.dtype.name == "complex128":
+        narrow = x.astype("complex64")
+        if (narrow == x).all():  # otherwise the writer refuses it
+            x = narrow
+    return entry_of(name, x)
+
+
+def save(
+    path: FilePath,
+    data: Operand | Mapping[str, Operand],
+    /,
+    *,
+    metadata: Mapping[str, str] | None = None,
+) -> None:
     """Write a tensor, or a dict of them by name, as .safetensors, .npz or .npy.
 
-    An old file stays whole until the new one is on the disk. Where the format has names, a lone
-    tensor is called "arr_0".
+    An old file stays whole until the new one is on the disk, and a write-protected one is a
+    PermissionError. Python's numbers keep their values, so a float is saved as float64. Where the
+    format has names, a lone tensor is called "arr_0". `metadata` is a dict of text, which only
+    .safetensors has room for: `save("w.safetensors", {"w": w}, metadata={"step": "100"})`.
     """
+    path = expanded(path, "save")
     writer = format_of(path, BINARY_FORMATS, "save")
-    if isinstance(data, Mapping) and os.fspath(path).lower().endswith(".npy"):
+    if isinstance(data, Mapping) and path.lower().endswith(".npy"):
         raise ValueError("save: .npy holds one tensor and no names; use .npz or .safetensors")
-    entries = []
-    for name, value in data.items() if isinstance(data, Mapping) else [(UNNAMED, data)]:
-        if not isinstance(name, str):
-            raise TypeError(f"save: a name must be text, not {quoted(name)}")
-        entries.append(entry_of(name, as_tensor(value, f"save: {quoted(name)}")))
-    write(path, writer, Contents(entries), int, "save")
+    metadata = _checked_metadata(metadata, writer)
+    is_safetensors = path.lower().endswith(".safetensors")
+    named = data.items() if isinstance(data, Mapping) else [(UNNAMED, data)]
+    entries = [_saved_entry(name, value, is_safetensors) for name, value in named]
+    write(path, writer, Contents(entries, metadata), int, "save")
 
 
-def load(path: FilePath, /, *, mmap: bool = False, device: DeviceLike | None = None) -> Any:
+def load(
+    path: FilePath,
+    /,
+    *,
+    keys: Iterable[str] | None = None,
+    mmap: bool = False,
+    device: DeviceLike | None = None,
+) -> Any:
     """Return the tensor of a .npy file, or the dict of a .safetensors or .npz file.
 
-    With `mmap`, tensors on the CPU are read-only and are read as they are used. Nothing is ever
-    unpickled, and a damaged file is a ValueError.
+    The .json index of a sharded checkpoint gives one dict for all its shards. With `keys`, only
+    those names are read, and the rest of the file may hold anything: `load("data.npz",
+    keys=["x", "y"])`. With `mmap`, tensors on the CPU are read-only and are read as they are used.
+    Nothing is ever unpickled. A damaged file is a ValueError, and an unknown key a KeyError.
     """
     decline_tracing()
-    reader = format_of(path, BINARY_FORMATS, "load")
+    path = expanded(path, "load")
+    reader = format_of(path, LOADED_FORMATS, "load")
     device = default_device() if device is None else as_device(device, "load")
-    with reading(path, reader, bool(mmap), "load") as contents:
+    with reading(path, reader, bool(mmap), "load", as_keys(keys, "load")) as contents:
         tensors = {
             entry.name: convert(entry.read(), None, device, None, "load")
             for entry in contents.entries
         }
     return tensors if contents.is_named else tensors[UNNAMED]
+
+
+def load_metadata(path: FilePath, /) -> dict[str, str]:
+    """Return the metadata of any file that `load` takes, without reading its tensors.
+
+    After `save(path, w, metadata={"step": "100"})`, `load_metadata(path)["step"]` is "100". A
+    sharded checkpoint has that of its shards, where they agree, and NumPy's formats have none.
+    """
+    path = expanded(path, "load_metadata")
+    reader = format_of(path, LOADED_FORMATS, "load_metadata")
+    with reading(path, reader, False, "load_metadata") as contents:
+        return dict(contents.metadata)

@@ -4,11 +4,25 @@ from __future__ import annotations
 
 import json
 import math
-from collections import Counter
-from typing import TYPE_CHECKING, Any, BinaryIO, NoReturn
+from typing import TYPE_CHECKING, BinaryIO
 
 from .._runtime.convert import convert
-from .contents import UNNAMED, Advance, Contents, Entry, FormatError, entry_of, quoted
+from . import shards
+from .contents import (
+    UNNAMED,
+    Advance,
+    Contents,
+    Entry,
+    Foreign,
+    FormatError,
+    Keys,
+    Member,
+    chosen,
+    entry_of,
+    quoted,
+)
+from .json_text import exact_if_whole, parse_json
+from .numbers import InexactError, exact_tensor, numbers_in, reaches
 from .source import Source
 
 if TYPE_CHECKING:
@@ -16,54 +30,58 @@ if TYPE_CHECKING:
 
 _AT_ONCE = 1 << 16  # elements, which are Python's numbers for a moment
 _MOST_EMPTY_LISTS = 1 << 24
+_KINDS = {dict: "object", str: "text", type(None): "null", list: "list"}
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    named = dict(pairs)
-    if len(named) < len(pairs):
-        name, _ = Counter(name for name, _ in pairs).most_common(1)[0]
-        raise FormatError(f"the name {quoted(name)} occurs twice")
-    return named
-
-
-def _refuse_constant(name: str) -> NoReturn:
-    raise ValueError(f"{name} is not a number")
-
-
-def parse_json(text: bytes, what: str, *, strict: bool = False) -> Any:
-    """Unless `strict`, take what Python adds to JSON: NaN, Infinity and other encodings."""
+def _read_member(name: str, data: object, what: str) -> Member:
+    kind = _KINDS.get(type(data), "number")
+    if kind not in ("list", "number"):
+        found = "an object" if kind == "object" else kind
+        return Foreign(name, kind, None, f"{what} is {found}, not a number or a list of them")
     try:
-        if strict:
-            return json.loads(
-                text.decode(), object_pairs_hook=_without_repeats, parse_constant=_refuse_constant
-            )
-        return json.loads(text, object_pairs_hook=_without_repeats)
-    except FormatError:
-        raise
-    except RecursionError:
-        raise FormatError(f"{what} is nested too deeply") from None
-    except ValueError as error:
-        raise FormatError(f"{what} is not valid JSON: {error}") from None
+        x, problem = exact_tensor(data, what), None
+    except (InexactError, OverflowError) as error:
+        problem = str(error)
+    except (TypeError, ValueError) as error:
+        reason = (
+            str(error).replace(", not None", ", not null").replace(", not dict", ", not an object")
+        )
+        return Foreign(name, kind, None, reason)
+    if problem:
+        try:
+            x = convert(data, "float64", "cpu", None, what)
+        except (TypeError, ValueError, OverflowError) as error:
+            return Foreign(name, kind, None, str(error))
+    if x.isinf().any() and any(type(v) is float and math.isinf(v) for v in numbers_in(data)):
+        return Foreign(name, kind, x.shape, f"{what}: a number is too large even for float64")
+    if problem:
+        reason = f"{problem}; converting with --dtype float64 rounds it"
+        return Foreign(name, kind, x.shape, reason, entry_of(name, x))
+    return entry_of(name, x)
 
 
-def _read_entry(name: str, data: object, what: str, spells_infinity: bool) -> Entry:
-    try:
-        x = convert(data, None, "cpu", None, what)
-    except (TypeError, ValueError, OverflowError) as error:
-        raise FormatError(str(error).replace("dtype=tx.", "--dtype ")) from None
-    if not spells_infinity and x.isinf().any():
-        raise FormatError(f"{what}: a number is too large even for float64")
-    return entry_of(name, x)._replace(literal=data)
-
-
-def read(source: Source) -> Contents:
+def read(source: Source, keys: Keys) -> Contents:
     text = source.file.read()
-    document, infinite = parse_json(text, "the file"), b"Infinity" in text.replace(b"\0", b"")
-    if not isinstance(document, dict):
-        return Contents([_read_entry(UNNAMED, document, "the data", infinite)], is_named=False)
-    return Contents(
-        [_read_entry(name, data, quoted(name), infinite) for name, data in document.items()]
-    )
+    document = parse_json(text, "the file")
+    if shards.is_index(document):
+        return shards.read_index(source, document, keys)
+    contents = _read_document(document, keys)
+    if any(isinstance(each, Entry) and reaches(each.read(), 2**53) for each in contents.members):
+        # A whole number may have been rounded. That is rare, and this parser is slower.
+        return _read_document(parse_json(text, "the file", parse_float=exact_if_whole), keys)
+    return contents
+
+
+def _read_document(document: object, keys: Keys) -> Contents:
+    if isinstance(document, dict):
+        names = chosen(document, keys)
+        return Contents([_read_member(name, document[name], quoted(name)) for name in names])
+    if keys is not None:
+        raise FormatError("it is not a JSON object, so it has no names to choose from")
+    member = _read_member(UNNAMED, document, "the data")
+    if isinstance(member, Foreign) and member.rounded is None:
+        raise FormatError(member.reason)
+    return Contents([member], is_named=False)
 
 
 def _leaves(shape: tuple[int, ...]) -> int:

@@ -11,15 +11,20 @@ from typing import IO, TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.lib import format as numpy_format
 
+from .._runtime.convert import convert
 from .._runtime.dtypes import DTYPES, DType
 from .contents import (
     UNNAMED,
     Advance,
     Contents,
     Entry,
+    Foreign,
     FormatError,
+    Keys,
+    Origin,
     Place,
     checked_shape,
+    foreign_unless_held,
     quoted,
     write_elements,
 )
@@ -42,20 +47,22 @@ class Header(NamedTuple):
     def nbytes(self) -> int:
         return math.prod(self.stored_shape) * self.dtype.itemsize
 
-    def entry(self, name: str, read_stored: Callable[[], Tensor], start: int | None) -> Entry:
+    def entry(
+        self, name: str, read_stored: Callable[[], Tensor], origin: Origin, start: int | None
+    ) -> Entry:
         def read() -> Tensor:
             x = read_stored()
             if self.is_swapped:
-                x = x if x.numpy().flags.writeable else x.copy()
+                x = x if x.numpy().flags.writeable else convert(x, None, None, True, "load")
                 x.numpy().byteswap(inplace=True)
             return x.permute(range(x.ndim)[::-1]) if self.is_fortran else x
 
         shape = self.stored_shape[:: -1 if self.is_fortran else 1]
         place = None if start is None else Place(start, self.is_fortran, self.is_swapped)
-        return Entry(name, self.dtype, shape, read, place=place)
+        return Entry(name, self.dtype, shape, read, origin, place)
 
 
-def read_header(file: IO[bytes], size: int, name: str) -> Header:
+def read_header(file: IO[bytes], size: int, name: str) -> Header | Foreign:
     """Read the start of an array's `size` bytes, and check that the rest holds its elements."""
     try:
         major, minor = numpy_format.read_magic(file)
@@ -66,7 +73,11 @@ def read_header(file: IO[bytes], size: int, name: str) -> Header:
         )
         prefix = file.read(2 if major == 1 else 4)
         if (length := int.from_bytes(prefix, "little")) > HEADER_LIMIT:
-            raise ValueError(f"it has {length:,} bytes; the limit is {HEADER_LIMIT:,}")
+            excess = f"has {length:,} bytes; the limit is {HEADER_LIMIT:,}"
+            if length > size:
+                raise ValueError(f"it {excess}")
+            # As that of records with hundreds of fields.
+            return Foreign(name, "unknown", None, f"the header of {quoted(name)} {excess}")
         with warnings.catch_warnings(action="ignore"):  # about headers that Python 2 wrote
             shape, is_fortran, stored = parse(io.BytesIO(prefix + file.read(length)))
         if any(abs(size) >> 64 for size in shape):  # in hexadecimal, too long even to be shown
@@ -76,14 +87,15 @@ def read_header(file: IO[bytes], size: int, name: str) -> Header:
     except Exception as error:  # the header is a Python literal, whose parser fails in many ways
         cause = quoted(str(error).partition("\n")[0])
         raise FormatError(f"{quoted(name)} has no valid .npy header: {cause}") from None
+    shape = checked_shape(shape, name)
     if stored.hasobject:
-        raise FormatError(f"{quoted(name)} holds pickled objects, which are never loaded")
-    if stored.name not in DTYPES:
-        raise FormatError(
-            f"{quoted(name)} has the dtype {quoted(str(stored))}, which tensorx lacks"
-        )
-    dtype = DTYPES[stored.name]
-    shape = checked_shape(shape, dtype, name)[:: -1 if is_fortran else 1]
+        reason = f"{quoted(name)} holds pickled objects, which are never loaded"
+        return Foreign(name, "object", shape, reason)
+    kind = "record" if stored.names else str(stored)
+    dtype = foreign_unless_held(name, kind, DTYPES.get(stored.name), shape)
+    if isinstance(dtype, Foreign):
+        return dtype
+    shape = shape[:: -1 if is_fortran else 1]
     header = Header(dtype, shape, is_fortran, not stored.isnative, file.tell())
     if header.nbytes != size - header.length:
         problem = "is cut short" if header.nbytes > size - header.length else "is followed by more"
@@ -94,10 +106,14 @@ def read_header(file: IO[bytes], size: int, name: str) -> Header:
     return header
 
 
-def read(source: Source) -> Contents:
+def read(source: Source, keys: Keys) -> Contents:
+    if keys is not None:
+        raise FormatError(".npy holds one tensor and no names to choose from")
     header = read_header(source.file, source.size, UNNAMED)
+    if isinstance(header, Foreign):
+        return Contents([header], is_named=False)
     span = (header.length, source.size, header.dtype, header.stored_shape, UNNAMED)
-    entry = header.entry(UNNAMED, lambda: source.tensor_at(*span), header.length)
+    entry = header.entry(UNNAMED, lambda: source.tensor_at(*span), source.origin, header.length)
     return Contents([entry], is_named=False)
 
 

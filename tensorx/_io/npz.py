@@ -10,8 +10,20 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, BinaryIO
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
+from numpy.lib.format import MAGIC_PREFIX
+
 from . import npy
-from .contents import Advance, Contents, Entry, FormatError, quoted, read_elements
+from .contents import (
+    Advance,
+    Contents,
+    Foreign,
+    FormatError,
+    Keys,
+    Member,
+    chosen,
+    quoted,
+    read_elements,
+)
 from .source import Source
 
 if TYPE_CHECKING:
@@ -43,11 +55,18 @@ def _unzipping(what: str) -> Iterator[None]:
         raise FormatError(f"{what} is damaged or cut short: {quoted(str(error))}") from None
 
 
-def _read_member(source: Source, archive: ZipFile, member: ZipInfo, name: str) -> Entry:
+def _read_member(source: Source, archive: ZipFile, member: ZipInfo, name: str) -> Member:
     if member.file_size > member.compress_size * _MOST_EXPANSION.get(member.compress_type, 2**63):
         raise FormatError(f"{quoted(name)} is said to be larger than its bytes allow")
     with _unzipping(quoted(name)), archive.open(member) as file:
+        if file.read(len(MAGIC_PREFIX)) != MAGIC_PREFIX:
+            return Foreign(
+                name, "file", None, f"{quoted(name)} is a file with no valid .npy header"
+            )
+        file.seek(0)
         header = npy.read_header(file, member.file_size, name)
+    if isinstance(header, Foreign):
+        return header
     start = None
     if member.compress_type == ZIP_STORED:
         source.file.seek(member.header_offset)
@@ -65,7 +84,7 @@ def _read_member(source: Source, archive: ZipFile, member: ZipInfo, name: str) -
             file.read(header.length)
             return read_elements(file, header.dtype, header.stored_shape, name)
 
-    return header.entry(name, read_stored, start)
+    return header.entry(name, read_stored, source.origin, start)
 
 
 def _check_directory(source: Source, members: list[ZipInfo]) -> None:
@@ -87,7 +106,7 @@ def _is_clutter(member: ZipInfo) -> bool:
     )
 
 
-def read(source: Source) -> Contents:
+def read(source: Source, keys: Keys) -> Contents:
     with _unzipping("the zip archive"):
         archive = ZipFile(source.file)
     _check_directory(source, archive.infolist())
@@ -97,7 +116,7 @@ def read(source: Source) -> Contents:
         if not _is_clutter(member)
     }
     return Contents(
-        [_read_member(source, archive, member, name) for name, member in members.items()]
+        [_read_member(source, archive, members[name], name) for name in chosen(members, keys)]
     )
 
 

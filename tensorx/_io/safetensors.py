@@ -12,13 +12,18 @@ from .contents import (
     Advance,
     Contents,
     Entry,
+    Foreign,
     FormatError,
+    Keys,
+    Member,
     Place,
     checked_shape,
+    chosen,
+    foreign_unless_held,
     quoted,
     write_elements,
 )
-from .json_lists import parse_json
+from .json_text import parse_json
 from .source import Source
 
 HEADER_LIMIT = 100_000_000  # as in the reference implementation
@@ -53,31 +58,36 @@ def _read_header(source: Source) -> tuple[dict[str, Any], int]:
     return header, 8 + length
 
 
-def _read_entry(source: Source, data: int, name: str, fields: Any) -> tuple[int, int, Entry]:
+def _read_member(source: Source, data: int, name: str, fields: Any) -> tuple[int, int, Member]:
     if not isinstance(fields, dict) or not fields.keys() >= {"dtype", "shape", "data_offsets"}:
         raise FormatError(f"{quoted(name)} lacks its dtype, shape or data_offsets")
     code, offsets = fields["dtype"], fields["data_offsets"]
-    if not isinstance(code, str) or code not in _DTYPES:
-        raise FormatError(f"{quoted(name)} has the dtype {quoted(code)}, which tensorx lacks")
-    if not isinstance(offsets, list) or [type(each) for each in offsets] != [int, int]:
+    if not isinstance(code, str):
+        raise FormatError(f"{quoted(name)} has the impossible dtype {quoted(code)}")
+    is_pair = isinstance(offsets, list) and [type(each) for each in offsets] == [int, int]
+    if not is_pair or offsets[0] > offsets[1]:
         raise FormatError(f"{quoted(name)} has the impossible data_offsets {quoted(offsets)}")
-    dtype, start, end = _DTYPES[code], data + offsets[0], data + offsets[1]
-    shape = checked_shape(fields["shape"], dtype, name)
-    read = partial(source.tensor_at, start, end, dtype, shape, name)
-    entry = Entry(name, dtype, shape, read, place=Place(start))
-    if end - start != entry.nbytes:
-        raise FormatError(
-            f"{quoted(name)} needs {entry.nbytes:,} bytes for {shape} of {dtype}, "
-            f"and its data_offsets are {quoted(offsets)}"
-        )
+    start, end, shape = data + offsets[0], data + offsets[1], checked_shape(fields["shape"], name)
+    dtype = foreign_unless_held(name, code, _DTYPES.get(code), shape)
+    member: Member
+    if isinstance(dtype, Foreign):
+        member = dtype
+    else:
+        read = partial(source.tensor_at, start, end, dtype, shape, name)
+        member = Entry(name, dtype, shape, read, source.origin, Place(start))
+        if end - start != member.nbytes:
+            raise FormatError(
+                f"{quoted(name)} needs {member.nbytes:,} bytes for {shape} of {dtype}, "
+                f"and its data_offsets are {quoted(offsets)}"
+            )
     if end > source.size:
         raise FormatError(
             f"the file is cut short: its {source.size:,} bytes end before {quoted(name)} does"
         )
-    return start, end, entry
+    return start, end, member
 
 
-def read(source: Source) -> Contents:
+def read(source: Source, keys: Keys) -> Contents:
     header, reached = _read_header(source)
     if (metadata := header.pop(_METADATA, None)) is None:
         metadata = {}
@@ -85,15 +95,16 @@ def read(source: Source) -> Contents:
         raise FormatError(f"{_METADATA} does not map names to text")
     if _HALF_CHARACTER.search("".join([*header, *metadata, *metadata.values()])):
         raise FormatError("the header has a lone surrogate, which is not text")
-    spans = [_read_entry(source, reached, name, fields) for name, fields in header.items()]
-    for start, end, entry in sorted(spans, key=lambda span: span[:2]):
+    spans = [_read_member(source, reached, name, fields) for name, fields in header.items()]
+    for start, end, member in sorted(spans, key=lambda span: span[:2]):
         if start != reached:
             problem = "overlaps what comes before it" if start < reached else "follows a gap"
-            raise FormatError(f"the data of {quoted(entry.name)} {problem}")
+            raise FormatError(f"the data of {quoted(member.name)} {problem}")
         reached = end
     if reached != source.size:
         raise FormatError(f"{source.size - reached:,} bytes at the end belong to no tensor")
-    return Contents([entry for _, _, entry in spans], metadata)
+    members = {member.name: member for _, _, member in spans}
+    return Contents([members[name] for name in chosen(members, keys)], metadata)
 
 
 def write(file: BinaryIO, contents: Contents, advance: Advance) -> None:

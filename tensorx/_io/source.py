@@ -4,21 +4,36 @@ from __future__ import annotations
 
 import mmap
 import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, BinaryIO
 
 from .._runtime.dtypes import DType
 from .._runtime.raw import from_bytes
-from .contents import FormatError, read_elements
+from .contents import FormatError, Origin, read_elements
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
 
+_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+
+
+def refuse_lfs_pointer(content: bytes) -> None:
+    if content.startswith(_LFS_POINTER):
+        raise FormatError(
+            "it is a Git LFS pointer, not the file itself; fetch that with `git lfs pull`"
+        )
+
 
 class Source:
-    def __init__(self, file: BinaryIO, maps: bool) -> None:
-        self.file, self.size = file, os.fstat(file.fileno()).st_size
+    def __init__(self, path: str, file: BinaryIO, maps: bool) -> None:
+        self.file, self.origin = file, Origin.of(path, file)
+        self.size = self.origin.size
         if self.size == 0:
             raise FormatError("the file is empty")
+        refuse_lfs_pointer(file.read(len(_LFS_POINTER)))
+        file.seek(0)
         self.mapped = (
             memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)) if maps else None
         )
@@ -26,7 +41,20 @@ class Source:
     def tensor_at(
         self, start: int, end: int, dtype: DType, shape: tuple[int, ...], name: str
     ) -> Tensor:
+        """This also works once the file is closed, as the many shards of a checkpoint are."""
         if self.mapped is not None:
             return from_bytes(self.mapped[start:end], dtype, shape, "load")
-        self.file.seek(start)
-        return read_elements(self.file, dtype, shape, name)
+        if not self.file.closed:
+            self.file.seek(start)
+            return read_elements(self.file, dtype, shape, name)
+        with self.origin.reopened() as file:
+            file.seek(start)
+            return read_elements(file, dtype, shape, name)
+
+
+@contextmanager
+def opened(path: str, maps: bool) -> Iterator[Source]:
+    if not stat.S_ISREG(os.stat(path).st_mode):  # opening a pipe could wait for ever
+        raise FormatError("it is not a regular file")
+    with open(path, "rb") as file:
+        yield Source(path, file, maps)

@@ -11,12 +11,24 @@ from typing import BinaryIO
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
+def check_replaceable(path: str | os.PathLike[str], overwrite: bool) -> None:
+    """A rename asks only the folder's permission, so the file's own is checked here."""
+    target = os.path.realpath(path)
+    if not os.path.exists(target):
+        return
+    if not os.path.isfile(target):
+        raise OSError(f"{os.fspath(path)!r} is not a regular file")
+    if not os.access(target, os.W_OK, effective_ids=True):
+        raise PermissionError(errno.EACCES, "The file is write-protected", os.fspath(path))
+    if not overwrite:
+        raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), os.fspath(path))
+
+
 @contextlib.contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+def replacing(path: str | os.PathLike[str], *, overwrite: bool = True) -> Iterator[BinaryIO]:
     """Yield a new file, which takes the place and the permissions of `path` if the block ends."""
     target = os.path.realpath(path)  # a link stays a link
-    if os.path.exists(target) and not os.path.isfile(target):
-        raise OSError(f"{os.fspath(path)!r} is not a regular file")
+    check_replaceable(path, overwrite)
     folder = os.path.dirname(target)
     draft = os.path.join(folder, f".tensorx-{os.urandom(8).hex()}.tmp")
     try:
@@ -26,6 +38,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
+        check_replaceable(path, overwrite)  # again, because writing may have taken minutes
         os.replace(draft, target)
     except BaseException as error:
         with contextlib.suppress(OSError):

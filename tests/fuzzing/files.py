@@ -7,13 +7,15 @@ import struct
 import tracemalloc
 import warnings
 import zipfile
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
 import safetensors
 from support import DTYPES, assert_same, sample
 
-from tensorx._io.files import ALL_FORMATS, format_of, reading
+import tensorx as tx
+from tensorx._io.files import ALL_FORMATS, LOADED_FORMATS, format_of, reading
 
 from .mutation import grafted, spliced
 
@@ -22,7 +24,25 @@ CODES |= {
     name: name[0].upper() + name.lstrip("aefilnotu") for name in DTYPES[1:-2] if name[0] != "b"
 }
 NAMES = ["a", "b", "w.0", "", "é\n", "a/b"]
-VALUES = [None, True, False, 0, 1, -1, 4, 0.0, 1.0, 2**31, 2**62, 2**63, 2**64, 10**30, "", "1"]
+VALUES = [
+    None,
+    True,
+    False,
+    0,
+    1,
+    -1,
+    4,
+    0.0,
+    1.0,
+    2**31,
+    2**62,
+    2**63,
+    2**64,
+    10**30,
+    2**53 + 1,
+    "",
+    "1",
+]
 VALUES += [[], {}, [0, 0], [1] * 33, [2**62, 0], {"a": "b"}, math.nan, "\ud800"]
 JSON_PIECES = [*'{}[],:"\\ \n\t\0019-.e', "\ufeff", "é", "null", "\\u0061", "\\ud800", "1e999"]
 NPY_VALUES = [*VALUES[:-2], (), (-1,), (2**40,), (2**62, 0), (1,) * 33, [("a", "<f4")], ("<f4", 2)]
@@ -55,11 +75,11 @@ def _bytes(rng, content, share=0.15):
     return bytes(content)
 
 
-def _load(rng, name, content):
+def _load(rng, name, content, formats=ALL_FORMATS):
     """Return the arrays by name, as `load` and the command line read them, or the refusal."""
     Path(name).unlink(missing_ok=True)  # the last one may still be mapped
     Path(name).write_bytes(content)
-    reader = format_of(name, ALL_FORMATS, "load")
+    reader = format_of(name, formats, "load")
     tracemalloc.start()
     try:
         with reading(name, reader, rng.random() < 0.5, "load") as contents:
@@ -159,26 +179,56 @@ def _json_array(data):
     kinds = set(map(type, objects.flat))
     if not kinds <= {bool, int, float} or objects.ndim > 32:
         raise ValueError
+    numbers = objects.ravel().tolist()
     if float in kinds or not kinds:
-        array = objects.astype("float32")
-        if (np.isinf(array) > np.isinf(objects.astype(float))).any():
-            raise OverflowError
-        return array
+        if all(float(number) == number for number in numbers if type(number) is int):
+            return objects.astype("float64")
+        if any(number % 1 for number in numbers):
+            raise ValueError
     return objects.astype(
-        "bool" if int not in kinds else "int64" if objects.max() < 2**63 else "uint64"
+        "bool" if kinds == {bool} else "int64" if max(numbers) < 2**63 else "uint64"
     )
 
 
+def _json_float(literal):
+    nearest = float(literal)
+    is_whole = literal.rstrip("0").endswith(".") and math.isfinite(nearest)
+    return int(Fraction(literal)) if is_whole and Fraction(literal) != nearest else nearest
+
+
 def check_json(rng):
-    dtypes = ["bool", "int16", "float16"]
+    dtypes = ["bool", "int16", "int64", "float64"]
     document = {name: _array(rng, dtypes).tolist() for name in rng.sample(NAMES, rng.randint(1, 2))}
     document = rng.choice((document, *document.values()))
     text = _text(rng, json.dumps(_sometimes(rng, grafted, document, VALUES)), JSON_PIECES)
     content = _bytes(rng, text.encode(), 0.05)
     try:
-        document = json.loads(content)
+        document = json.loads(content, parse_float=_json_float)
         named = document if isinstance(document, dict) else {"arr_0": document}
         expected = {name: _json_array(data) for name, data in named.items()}
     except (ValueError, OverflowError):
         expected = None
     return _compare(_load(rng, "x.json", content), expected, content, ("twice", "even for float64"))
+
+
+def check_index(rng):
+    shards = {
+        "one.safetensors": {"a": np.ones(1), "b": np.ones(2)},
+        "é.safetensors": {"b": np.ones(3)},
+    }
+    for name, arrays in shards.items():
+        if not Path(name).exists():
+            tx.save(name, arrays)
+    document = {"metadata": {}, "weight_map": {"a": "one.safetensors", "b": rng.choice([*shards])}}
+    document = _sometimes(rng, grafted, document, [*VALUES, *shards, "x.json", ".."], 0.5)
+    content = _bytes(rng, _text(rng, json.dumps(document), JSON_PIECES).encode(), 0.05)
+    try:
+        places = json.loads(content)["weight_map"].items()
+        expected = {name: shards[shard.removeprefix("./")][name] for name, shard in places}
+    except (ValueError, LookupError, TypeError, AttributeError):
+        expected = None
+    try:
+        found = _load(rng, "x.json", content, LOADED_FORMATS)
+    except FileNotFoundError as error:
+        found = str(error)
+    return _compare(found, expected, content, ("twice",))

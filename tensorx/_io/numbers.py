@@ -1,0 +1,89 @@
+"""Python's numbers as a file keeps them: each with the value that it had."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._runtime.convert import as_tensor, convert
+from .._runtime.defaults import LOCAL_DTYPE
+from .._runtime.dtypes import DTYPES
+from .contents import quoted
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+
+# Integers up to these magnitudes are exact.
+_WHOLE_UP_TO = {
+    "bfloat16": 2**8,
+    "float16": 2**11,
+    "float32": 2**24,
+    "complex64": 2**24,
+    "float64": 2**53,
+    "complex128": 2**53,
+}
+
+
+class InexactError(ValueError):
+    """No one dtype holds all of some numbers."""
+
+
+def is_python_data(data: object) -> bool:
+    """Whether the data has no dtype of its own."""
+    if isinstance(data, np.ndarray | np.generic):
+        return bool(data.dtype == object)
+    return isinstance(data, int | float | complex | Sequence)
+
+
+def numbers_in(data: Any) -> Iterator[Any]:
+    """Yield the elements of nested sequences and arrays, in row-major order."""
+    data = data.tolist() if hasattr(data, "tolist") else data
+    for item in data if isinstance(data, Sequence) else [data]:
+        if type(item) in (float, int):
+            yield item
+        elif isinstance(item, Sequence) or hasattr(item, "tolist"):
+            yield from numbers_in(item)
+        else:
+            yield item
+
+
+def reaches(x: Tensor, magnitude: int) -> bool:
+    """Whether the real part of any element is at least so large."""
+    values = x.real if x.dtype.kind == "c" else x
+    array = convert(values, "float64", None, None, "save").numpy()
+    return bool((array >= magnitude).any() or (array <= -magnitude).any())
+
+
+def exact_tensor(data: object, what: str) -> Tensor:
+    """Return a tensor or an array as it is, and Python's numbers in a dtype that holds them."""
+    token = LOCAL_DTYPE.set(DTYPES["float64"])
+    try:
+        if not is_python_data(data):
+            return as_tensor(data, what)
+        x = convert(data, None, "cpu", None, what)
+    finally:
+        LOCAL_DTYPE.reset(token)
+    if x.dtype.kind not in "fc" or not reaches(x, _WHOLE_UP_TO[x.dtype.name]):
+        return x
+    if (rounded := _first_changed(data, x)) is None:
+        return x
+    wide = "complex128" if x.dtype.kind == "c" else "float64"
+    for dtype in (wide,) if x.dtype.kind == "c" else (wide, "int64", "uint64"):
+        with suppress(OverflowError, ValueError):
+            other = convert(data, dtype, "cpu", None, what)
+            if _first_changed(data, other) is None:
+                return other
+    raise InexactError(
+        f"{what}: {wide} would round the integer {quoted(rounded)}, "
+        "and no integer dtype holds all the numbers"
+    )
+
+
+def _first_changed(data: object, x: Tensor) -> object:
+    """Return the first number that `x` holds wrongly, or None. Floats fit any wider float."""
+    checked = object if x.dtype.kind in "iu" else int
+    pairs = zip(numbers_in(data), x.reshape(-1).tolist(), strict=True)
+    return next((a for a, b in pairs if a != b and isinstance(a, checked)), None)
