@@ -14,7 +14,7 @@ from ._einsum.functions import einmax, einsum, log_einsum, outer_sum, tropical
 from ._exchange import _rebuild_tensor as _rebuild_tensor  # stored pickles name it
 from ._exchange import from_dlpack
 from ._fusion.function import fuse
-from ._io.files import load, save
+from ._io.files import load, load_metadata, save
 from ._names.table import gated as _gated
 from ._nn.softmax import log_softmax, softmax
 from ._ops.arithmetic import (
@@ -237,7 +237,8 @@ __all__ = [
     "full_like", "fuse", "gather", "ge", "get_num_threads", "grad", "greater", "greater_equal",
     "gt", "hstack", "hypot", "iinfo", "imag", "index_put", "inf", "int8", "int16", "int32", "int64",
     "isclose", "isdtype", "isfinite", "isin", "isinf", "isnan", "le", "less", "less_equal",
-    "linalg", "linspace", "load", "log", "log1p", "log2", "log10", "log_einsum", "log_softmax",
+    "linalg", "linspace", "load", "load_metadata",
+    "log", "log1p", "log2", "log10", "log_einsum", "log_softmax",
     "logaddexp", "logical_and", "logical_not", "logical_or", "logical_xor", "logspace", "logsumexp",
     "lt", "manual_seed", "masked_fill", "matmul", "matrix_transpose", "max", "maximum", "mean",
     "meanall", "meshgrid", "min", "minimum", "moveaxis", "mul", "multiply", "nan", "nanargmax",

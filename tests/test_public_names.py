@@ -33,7 +33,7 @@ WRITTEN_OUT = {
     "linalg": "cholesky cross det eig eigh eigvals eigvalsh inv matrix_norm matrix_power "
     "matrix_rank pinv qr slogdet solve svd svdvals trace fft fftfreq fftn fftshift hfft ifft "
     "ifftn ifftshift ihfft irfft irfftn rfft rfftfreq rfftn",
-    "files": "load save",
+    "files": "load load_metadata save",
     "memory": "empty_cache",
     "threads": "get_num_threads set_num_threads",
     "autograd": "backward detach grad no_grad requires_grad stop_gradient value_and_grad",
