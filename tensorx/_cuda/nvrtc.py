@@ -65,8 +65,9 @@ def _toolchain_digest() -> str:
 
 
 def cache_folder() -> Path:
-    shared = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return Path(os.environ.get("TENSORX_CACHE_DIR") or Path(shared, "tensorx"))
+    shared = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+    folder = os.environ.get("TENSORX_CACHE_DIR") or os.path.join(shared, "tensorx")
+    return Path(os.path.expanduser(folder))
 
 
 @functools.cache
