@@ -58,13 +58,14 @@ def main() -> int:
     arguments.add_filters(parser)
     arguments.add_threads(parser)
     arguments.add_peers(parser)
-    parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the curves")
+    parser.add_argument("--plot", type=arguments.user_path, metavar="FILE", help="draw the curves")
+    arguments.add_force(parser)
     options = parser.parse_args()
     cases = select_cases(options.op or OPERATIONS, options.dtype, options.size or SIZES, quick=True)
     if not options.size:
         cases = [c for c in cases if c.operation.name != "matmul" or c.size <= MOST_PRODUCT]
     if options.plot:
-        figures.require_plottable(options.plot)
+        figures.require_plottable(options.plot, options.force)
     run = measure(cases, Settings(options.peers, options.threads))
     report.show_run(run)
     if options.plot:
