@@ -25,6 +25,8 @@ template <class T, int lanes> struct Row {
     TX_FN S read_wide(int i) const { return row.template get<S>(i, column); }
     TX_FN void write(int i, S x) const { row.template start<T>(i, row.index)[column] = cast<T>(x); }
     TX_FN void write_wide(int i, S x) const { row.template start<S>(i, row.index)[column] = x; }
+    static constexpr bool kRounds = HalfWidth<T>;
+    TX_FN S rounded(S x) const { return cast<S>(cast<T>(x)); }
     TX_FN void accumulate(int i, S x) const { row.template start<S>(i, row.task)[column] += x; }
     TX_FN S keep(S x) const { return x; }
     template <class F> TX_FN S kept(F again) const { return again(); }

@@ -35,6 +35,11 @@ template <class T> struct Row {
     TX_FN V read_wide(int i) const { return from<S>(row.data[i]); }
     TX_FN void write(int i, V x) const { to<T>(row.data[i], x); }
     TX_FN void write_wide(int i, V x) const { to<S>(row.data[i], x); }
+    static constexpr bool kRounds = HalfWidth<T>;
+    TX_FN V rounded(V x) const {
+      const auto bits = Access<T>::encoded(x);
+      return Access<T>::read(reinterpret_cast<const char*>(&bits));
+    }
     TX_FN void accumulate(int i, V x) const { to<S>(row.shared[i], from<S>(row.shared[i]) + x); }
     TX_FN V keep(V x) const { return store(row.memory + column, x), x; }
     template <class F> TX_FN V kept(F) const { return load<V>(row.memory + column); }

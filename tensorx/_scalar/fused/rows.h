@@ -10,6 +10,7 @@
 //
 //   read(i), write(i, v)            elements of operand i, which has the kernel's dtype
 //   read_wide(i), write_wide(i, v)  the same for an operand of S
+//   kRounds, rounded(v)             whether `write` rounds, and then what it would leave of v
 //   accumulate(i, v)                adds to a row of S that the rows of one task share
 //   keep(v), kept(f)                remembers a value for a later pass, or gets it from f again
 //   fetch_next(i)                   a hint that the next row will be read
