@@ -56,14 +56,15 @@ def reals(array):
 
 
 def follow(kind, options, dtype, shape, layout="contiguous"):
-    """Each step starts from the parameter as it was rounded, but from the exact state."""
+    """Each step starts from the parameter or its master copy, but from the exact state."""
     x, state = make(sample(dtype, shape, (-1, 1)), layout).requires_grad_(), {}
     optimizer, options = kind([x], **options), dict(options)
     sign = -1 if options.pop("maximize", False) else 1
     for step in range(1, 5):
         g = sample(dtype, shape, (-1, 1), step)
         optimizer.lr, x.grad = 0.1 / step, make(g, layout)
-        before, formula = reals(read(x.detach())), sgd if kind is SGD else adamw
+        stored = optimizer.state_dict().get("master/0", x.detach())
+        before, formula = reals(read(stored)), sgd if kind is SGD else adamw
         exact = formula(before, sign * reals(g), state, step, optimizer.lr, **options)
         optimizer.step()
         exact = (exact.view(complex) if dtype in COMPLEXES else exact).reshape(shape)
@@ -210,18 +211,19 @@ def test_the_first_state_format_stays_readable(kind, expected):
     x = tx.ones(2, requires_grad=True)
     optimizer = kind({"w": x})
     optimizer.load_state_dict(VERSION_1[kind])
-    state = optimizer.state_dict()
+    state, version = optimizer.state_dict(), {f"{kind.__name__}/version": 2}
     x.grad = tx.full(2, 2.0)
     optimizer.step()
     assert x.tolist() == expected
-    assert {key: value.tolist() for key, value in state.items()} == VERSION_1[kind]
+    assert {key: value.tolist() for key, value in state.items()} == VERSION_1[kind] | version
     assert (state["step/w"].dtype, state["setting/lr"].dtype) == (tx.int64, tx.float64)
 
 
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        ({"AdamW/version": 2}, "version 2"),
+        ({"AdamW/version": 3}, "version 3"),
+        ({"AdamW/version": 0}, "version 0"),
         ({"AdamW/version": None, "SGD/version": 1}, "missing"),
         ({"step/w": None}, "missing"),
         ({"exp_avg_sq/w": None}, "missing"),

@@ -43,7 +43,7 @@ def clip_grad_norm_(
         total = stack(norms).norm(p)
         if error_if_nonfinite and not total.isfinite():
             raise RuntimeError(f"{name}: the norm of the gradients is {float(total)}")
-        factor = (limit / (total + 1e-6)).clip_(None, 1)
+        factor = (limit / (total + 1e-6)).clip(None, 1)
         if device != "cpu" or factor != 1:  # a GPU is not waited for
             for g in gradients:
                 g.mul_(factor.to(computing_dtype(real_dtype(g.dtype)), g.device))

@@ -44,7 +44,7 @@ class SGD(Optimizer):
         intake = 1 - float(self.dampening) if f"momentum/{key}" in self._buffers else 1
         velocity = self._buffer(key, "momentum", x) if self.momentum else None
         numbers = (self.lr, -1 if self.maximize else 1, self.weight_decay, self.momentum, intake)
-        self._run("sgd", x, (velocity,), gradient, bool(self.nesterov), numbers)
+        self._run("sgd", key, x, (velocity,), gradient, bool(self.nesterov), numbers)
 
 
 class AdamW(Optimizer):
@@ -96,4 +96,4 @@ class AdamW(Optimizer):
             1 / math.sqrt(1 - second**step),
             self.eps,
         )
-        self._run("adamw", x, buffers, gradient, False, numbers)
+        self._run("adamw", key, x, buffers, gradient, False, numbers)

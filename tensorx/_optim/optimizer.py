@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from .._tensor import Tensor
 
 Parameters: TypeAlias = "Iterable[Tensor] | Mapping[str, Tensor]"
-STATE_VERSION = 1
+STATE_VERSION = 2  # version 1 lacks only the master copies, which the next step makes
 _ROW = 4096  # elements in a task
 
 
@@ -39,6 +39,19 @@ def named_tensors(params: Parameters, operation: str) -> dict[str, Tensor]:
     if len(named := dict(found.values())) != len(found):
         raise ValueError(f"{operation}: the keys must differ as text")
     return named
+
+
+def _check_version(version: int, operation: str) -> None:
+    if not 1 <= version <= STATE_VERSION:
+        raise ValueError(
+            f"{operation}: the state is in format version {version}, and this tensorx reads "
+            f"versions 1 to {STATE_VERSION}"
+        )
+
+
+def _has_master(x: Tensor) -> bool:
+    """Whether it is too narrow for small updates, which then add up in a float32 copy."""
+    return x.dtype is not computing_dtype(x.dtype)
 
 
 def _flat(x: Tensor) -> Tensor:
@@ -70,6 +83,14 @@ class Optimizer:
                 )
         self._check_settings()
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_version": STATE_VERSION}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        _check_version(state.pop("_version", 1), type(self).__name__)
+        vars(self).update(state)
+
     def _check(self, what: str, value: float, below: float = math.inf) -> None:
         if not 0 <= float_argument(value, what, self._name) < below:
             raise ValueError(f"{self._name}: {what} must be from 0 up to {below}, not {value}")
@@ -92,7 +113,7 @@ class Optimizer:
         if (gradient.shape, gradient.dtype) != (x.shape, x.dtype):
             raise ValueError(f"{self._name}: parameter {key!r} no longer fits its gradient")
         fitting = (x.shape, computing_dtype(x.dtype), x.device)
-        for what in self._BUFFERS:
+        for what in ("master", *self._BUFFERS):
             buffer = self._buffers.get(f"{what}/{key}")
             if buffer is not None and (buffer.shape, buffer.dtype, buffer.device) != fitting:
                 raise ValueError(f"{self._name}: parameter {key!r} no longer fits its state")
@@ -100,15 +121,18 @@ class Optimizer:
     def _run(
         self,
         kernel: str,
+        key: str,
         x: Tensor,
         buffers: tuple[Tensor | None, ...],
         gradient: Tensor,
         option: bool,
         numbers: tuple[float, ...],
     ) -> None:
+        # A new master copy holds zeros: the kernel takes the parameter wherever the two disagree.
+        master = self._buffer(key, "master", x) if _has_master(x) else None
         dense = x.contiguous()
         rows = _flat(dense)
-        outputs = (rows, *[each if each is None else _flat(each) for each in buffers])
+        outputs = (rows, *[each if each is None else _flat(each) for each in (master, *buffers)])
         sizes = (len(rows), _ROW, dense.nbytes // rows.itemsize, 1, option)
         inputs = (_flat(gradient.contiguous()),)
         run_kernel(self._name, kernel, rows.dtype, outputs, inputs, sizes, numbers)
@@ -158,11 +182,7 @@ class Optimizer:
                 raise ValueError(f"{name}: {key!r} has the shape {value.shape}, not {shape}")
             return lasting(value)
 
-        if (version := int(take(f"{self._name}/version", (), "int64"))) != STATE_VERSION:
-            raise ValueError(
-                f"{name}: the state is in format version {version}, and this tensorx reads up to "
-                f"version {STATE_VERSION}"
-            )
+        _check_version(int(take(f"{self._name}/version", (), "int64")), name)
         loaded = object.__new__(type(self))
         vars(loaded).update(vars(self), _steps={}, _buffers={})
         for what in self._SETTINGS:
@@ -179,6 +199,10 @@ class Optimizer:
                 if f"{what}/{key}" in left or (step and loaded._always_has(what)):
                     buffer = take(f"{what}/{key}", x.shape, computing_dtype(x.dtype), x.device)
                     loaded._buffers[f"{what}/{key}"] = buffer
+            if f"master/{key}" in left:
+                master = take(f"master/{key}", x.shape, "float32", x.device)
+                if _has_master(x):  # a run may go on with wider parameters
+                    loaded._buffers[f"master/{key}"] = master
         if left:
             raise ValueError(f"{name}: {next(iter(left))!r} belongs to no parameter")
         vars(self).update(vars(loaded))
