@@ -13,7 +13,6 @@ import tensorx as tx
 
 from .._random import draws
 from .._random.window import WindowCursor
-from .._runtime.dtypes import as_dtype
 from .._runtime.layout import normalize_shape
 from .chunks import Chunks, Window, from_windows
 
@@ -121,13 +120,6 @@ def integers(
     return _lazily("integers", draw, generator, shape, dtype, chunks)
 
 
-def _flags(
-    cursor: WindowCursor, shape: Shape, dtype: DTypeLike, device: str, p: float
-) -> tx.Tensor:
-    flags = draws.bernoulli(cursor, "bernoulli", shape, device, p)
-    return flags.astype(as_dtype(dtype, "bernoulli"), copy=False)
-
-
 def bernoulli(
     generator: tx.Generator,
     /,
@@ -138,5 +130,5 @@ def bernoulli(
     dtype: DTypeLike = "bool",
 ) -> Drawn:
     """Return `tensorx.random.bernoulli` as a Dask array, and the generator to use next."""
-    draw = partial(_flags, p=draws.probability(p, "bernoulli"))
+    draw = partial(draws.bernoulli, name="bernoulli", p=draws.probability(p, "bernoulli"))
     return _lazily("bernoulli", draw, generator, shape, dtype, chunks)

@@ -98,7 +98,8 @@ def randperm(
 
 def bernoulli_(x: Tensor, /, p: Operand = 0.5) -> Tensor:
     """Set each element to 1 with the probability p, and otherwise to 0. Return this tensor."""
-    return fill(x, draws.bernoulli(DEFAULT, "bernoulli_", x.shape, x.device, p), "bernoulli_")
+    flags = draws.bernoulli(DEFAULT, "bernoulli_", x.shape, "bool", x.device, p)
+    return fill(x, flags, "bernoulli_")
 
 
 def dropout_terms(p: float) -> tuple[int, float]:

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import math
 import operator
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from .._dispatch.elementwise import Elementwise
+from .._dispatch.fill import fill, new_tensor
 from .._dispatch.reduction import reduce
+from .._ops.comparison import less
 from .._ops.dtypes import (
     astype,
     computing_dtype,
@@ -20,10 +23,11 @@ from .._ops.rounding import nextafter
 from .._ops.searching import searchsorted
 from .._runtime.convert import as_tensor, convert
 from .._runtime.defaults import default_float
-from .._runtime.device import as_device
+from .._runtime.device import Device, as_device
 from .._runtime.dtypes import DType, as_dtype, float64, int64, uint32, uint64
 from .._runtime.layout import integer_argument, normalize_axis, normalize_shape
 from .._runtime.views import common_shape
+from .window import in_pieces
 
 if TYPE_CHECKING:
     from .._ops.annotations import DeviceLike, DTypeLike, Operand
@@ -38,6 +42,33 @@ def _floating(dtype: DTypeLike | None, kinds: str, name: str) -> DType:
     if dtype.kind not in kinds:
         raise TypeError(f"{name}: not defined for {dtype}")
     return dtype
+
+
+def _floats(
+    cursor: Cursor,
+    name: str,
+    kernel: str,
+    shape: object,
+    dtype: DType,
+    device: DeviceLike | None,
+    transform: Callable[[Tensor], Tensor],
+) -> Tensor:
+    """Return the kernel's numbers, transformed in place in float32 or wider, and rounded once."""
+    wide = computing_dtype(dtype)
+    if wide is dtype:
+        return transform(cursor.fill(name, kernel, shape, dtype, device))
+
+    def draw(cursor: Cursor, out: Tensor) -> None:
+        fill(out, transform(cursor.fill(name, kernel, out.shape, wide, device)), name)
+
+    return in_pieces(cursor, name, draw, new_tensor(shape, dtype, device, False, name))
+
+
+def _by_value(data: Operand, name: str, device: Device | None = None) -> Tensor:
+    """Return a tensor in which the floats of a list are not rounded to the default dtype."""
+    x = as_tensor(data, name, device).detach()
+    is_rounded = isinstance(data, list | tuple) and x.dtype.kind == "f"
+    return convert(data, float64, x.device, None, name).detach() if is_rounded else x
 
 
 def uniform(
@@ -55,13 +86,14 @@ def uniform(
     dtype = _floating(dtype, "f", name)
     if not finfo(dtype).min <= low <= high <= finfo(dtype).max:
         raise ValueError(f"{name}: from {low} to {high} is not a range of {dtype}")
-    x = cursor.fill(name, "uniform", shape, computing_dtype(dtype), device)
-    if high - low <= finfo(x).max:
-        x = x.mul_(high - low).add_(low)
-    else:
-        x = x.mul_(high / 2 - low / 2).add_(low / 2).mul_(2)
-    ends = convert([high, low], dtype, "cpu", None, name)
-    return astype(x, dtype, copy=False).clip_(None, float(nextafter(*ends)))
+    greatest = float(nextafter(*convert([high, low], dtype, "cpu", None, name)))
+
+    def stretched(x: Tensor) -> Tensor:
+        if high - low <= finfo(x).max:
+            return x.mul_(high - low).add_(low).clip_(None, greatest)
+        return x.mul_(high / 2 - low / 2).add_(low / 2).mul_(2).clip_(None, greatest)
+
+    return _floats(cursor, name, "uniform", shape, dtype, device, stretched)
 
 
 def normal(
@@ -77,18 +109,22 @@ def normal(
     mean, std = float_argument(mean, "mean", name), float_argument(std, "std", name)
     if not std >= 0:
         raise ValueError(f"{name}: std must be 0 or more, not {std}")
-    x = cursor.fill(name, "normal", shape, computing_dtype(dtype), device)
     std *= math.sqrt(0.5) if dtype.kind == "c" else 1
-    x = x if std == 1 else x.mul_(std)
-    return astype(x if mean == 0 else x.add_(mean), dtype, copy=False)
+
+    def moved(x: Tensor) -> Tensor:
+        x = x if std == 1 else x.mul_(std)
+        return x if mean == 0 else x.add_(mean)
+
+    return _floats(cursor, name, "normal", shape, dtype, device, moved)
 
 
-def _open_fractions(
-    cursor: Cursor, name: str, shape: object, dtype: DType, device: DeviceLike | None
-) -> Tensor:
-    """With the 0 of `uniform` moved half a step up."""
-    x = cursor.fill(name, "uniform", shape, computing_dtype(dtype), device)
-    return x.clip_(finfo(x).eps / 4)
+def _log_of_fraction(x: Tensor) -> Tensor:
+    """In place, with the 0 of `uniform` moved half a step up."""
+    return x.clip_(finfo(x).eps / 4).log_()
+
+
+def _to_gumbel(x: Tensor) -> Tensor:
+    return _log_of_fraction(x).neg_().log_().neg_()
 
 
 def exponential(
@@ -98,16 +134,31 @@ def exponential(
     dtype, rate = _floating(dtype, "f", name), float_argument(rate, "rate", name)
     if not rate > 0:
         raise ValueError(f"{name}: the rate must be positive, not {rate}")
-    x = _open_fractions(cursor, name, shape, dtype, device).log_().div_(-rate)
-    return astype(x, dtype, copy=False)
+    return _floats(
+        cursor, name, "uniform", shape, dtype, device, lambda x: _log_of_fraction(x).div_(-rate)
+    )
 
 
 def gumbel(
     cursor: Cursor, shape: object, dtype: DTypeLike | None, device: DeviceLike | None
 ) -> Tensor:
     dtype = _floating(dtype, "f", "gumbel")
-    x = _open_fractions(cursor, "gumbel", shape, dtype, device).log_().neg_().log_().neg_()
-    return astype(x, dtype, copy=False)
+    return _floats(cursor, "gumbel", "uniform", shape, dtype, device, _to_gumbel)
+
+
+def _wide_integers(
+    cursor: Cursor, name: str, shape: object, device: DeviceLike | None, low: int, count: int
+) -> Tensor:
+    """A fraction of 64 or 128 bits times the count, so no value is 2**-32 likelier than another."""
+    x = cursor.fill(name, "bits", shape, uint64, device)
+    if count <= 1 << 32:
+        _MULTIPLY_HIGH.binary(x, count, x)
+    elif count < 1 << 64:
+        finer = cursor.fill(name, "bits", shape, uint64, device)
+        rest = x * count
+        carry = _MULTIPLY_HIGH.binary(finer, count, finer).add_(rest) < rest
+        _MULTIPLY_HIGH.binary(x, count, x).add_(carry)
+    return x.add_(low % (1 << 64)) if low else x
 
 
 def integers(
@@ -119,7 +170,6 @@ def integers(
     low: int,
     high: int,
 ) -> Tensor:
-    """A fraction of 64 or 128 bits times the count, so no value is 2**-32 likelier than another."""
     dtype = int64 if dtype is None else as_dtype(dtype, name)
     if dtype.kind not in "iu":
         raise TypeError(f"{name}: not defined for {dtype}")
@@ -131,16 +181,13 @@ def integers(
         raise OverflowError(f"{name}: the range does not fit {dtype}")
     if count < 1:
         raise ValueError(f"{name}: low must be less than high, not {low} and {high}")
-    x = cursor.fill(name, "bits", shape, uint64, device)
-    if count <= 1 << 32:
-        _MULTIPLY_HIGH.binary(x, count, x)
-    elif count < 1 << 64:
-        finer = cursor.fill(name, "bits", shape, uint64, device)
-        rest = x * count
-        carry = _MULTIPLY_HIGH.binary(finer, count, finer).add_(rest) < rest
-        _MULTIPLY_HIGH.binary(x, count, x).add_(carry)
-    x = x.add_(low % (1 << 64)) if low else x
-    return x.view(dtype) if dtype.itemsize == 8 else astype(x, dtype)
+    if dtype.itemsize == 8 and count <= 1 << 32:  # all in place
+        return _wide_integers(cursor, name, shape, device, low, count).view(dtype)
+
+    def draw(cursor: Cursor, out: Tensor) -> None:
+        fill(out, _wide_integers(cursor, name, out.shape, device, low, count), name)
+
+    return in_pieces(cursor, name, draw, new_tensor(shape, dtype, device, False, name))
 
 
 def probability(p: float, name: str) -> float:
@@ -151,19 +198,35 @@ def probability(p: float, name: str) -> float:
 
 
 def bernoulli(
-    cursor: Cursor, name: str, shape: object, device: DeviceLike | None, p: Operand
+    cursor: Cursor,
+    name: str,
+    shape: object,
+    dtype: DTypeLike,
+    device: DeviceLike | None,
+    p: Operand,
 ) -> Tensor:
-    """True where a word is below p * 2**32."""
+    """1 where a word is below p * 2**32."""
+    given: tuple[Tensor, ...] = ()
     if is_python_scalar(p):
         threshold = math.ceil(probability(p, name) * (1 << 32))  # type: ignore[arg-type]
-        return cursor.fill(name, "bits", () if shape is None else shape, uint32, device) < threshold
-    p = as_tensor(p, name, None if device is None else as_device(device, name)).detach()
-    shape = p.shape if shape is None else normalize_shape(shape, name)
-    if common_shape([p.shape, shape], name) != shape:
-        raise ValueError(f"{name}: p has the shape {p.shape}, which does not fit {shape}")
-    if not ((p >= 0) & (p <= 1)).all():
-        raise ValueError(f"{name}: every p must be from 0 to 1")
-    return cursor.fill(name, "bits", shape, uint32, p.device) < astype(p, float64).mul_(1 << 32)
+        shape = () if shape is None else shape
+    else:
+        p = _by_value(p, name, None if device is None else as_device(device, name))
+        shape = p.shape if shape is None else normalize_shape(shape, name)
+        if common_shape([p.shape, shape], name) != shape:
+            raise ValueError(f"{name}: p has the shape {p.shape}, which does not fit {shape}")
+        if p.dtype.kind == "c":
+            raise TypeError(f"{name}: p must be real, not {p.dtype}")
+        if p.size and not ((p.min() >= 0) & (p.max() <= 1)):
+            raise ValueError(f"{name}: every p must be from 0 to 1")
+        given, device = (p,), p.device
+
+    def draw(cursor: Cursor, out: Tensor, p: Tensor | None = None) -> None:
+        words = cursor.fill(name, "bits", out.shape, uint32, device)
+        less(words, threshold if p is None else astype(p, float64) * (1 << 32), out=out)
+
+    out = new_tensor(shape, as_dtype(dtype, name), device, False, name)
+    return in_pieces(cursor, name, draw, out, *given)
 
 
 def permutation(
@@ -180,9 +243,15 @@ def permutation(
 def by_weight(cursor: Cursor, name: str, weights: Tensor, shape: tuple[int, ...]) -> Tensor:
     """Positions on the last axis, as likely as their weights, which are valid."""
     ends = weights.cumulative_sum(-1, dtype=float64)
-    marks = cursor.fill(name, "uniform", shape, float64, weights.device).mul_(ends[..., -1])
     if ends.size == ends.shape[-1]:
-        return searchsorted(ends.flatten(), marks, side="right")
+        ends = ends.flatten()
+
+        def draw(cursor: Cursor, out: Tensor) -> None:
+            marks = cursor.fill(name, "uniform", out.shape, float64, out.device).mul_(ends[-1])
+            fill(out, searchsorted(ends, marks, side="right"), name)
+
+        return in_pieces(cursor, name, draw, new_tensor(shape, int64, ends.device, False, name))
+    marks = cursor.fill(name, "uniform", shape, float64, ends.device).mul_(ends[..., -1])
     return reduce(
         name, "sum", ends, -1, False, float64, int64, functor="less_equal", other=marks[..., None]
     )
@@ -190,7 +259,7 @@ def by_weight(cursor: Cursor, name: str, weights: Tensor, shape: tuple[int, ...]
 
 def categorical(cursor: Cursor, logits: Operand, shape: object, axis: object) -> Tensor:
     name = "categorical"
-    logits = as_tensor(logits, name).detach()
+    logits = _by_value(logits, name)
     if logits.dtype.kind == "c":
         raise TypeError(f"{name}: not defined for {logits.dtype}")
     axis = normalize_axis(axis, logits.ndim, name)

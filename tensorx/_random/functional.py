@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, TypeAlias
 
-from .._ops.dtypes import astype
-from .._runtime.convert import as_tensor
-from .._runtime.dtypes import as_dtype
+from .._runtime.convert import as_tensor, convert
 from . import draws
 from .generator import Cursor, Generator
 
@@ -100,9 +98,8 @@ def bernoulli(
     device: DeviceLike | None = None,
 ) -> Drawn:
     """Draw 1 with the probability p, and otherwise 0. The shape is by default that of p."""
-    cursor, dtype = Cursor(generator, "bernoulli"), as_dtype(dtype, "bernoulli")
-    flags = draws.bernoulli(cursor, "bernoulli", shape, device, p)
-    return astype(flags, dtype, copy=False), cursor.generator
+    cursor = Cursor(generator, "bernoulli")
+    return draws.bernoulli(cursor, "bernoulli", shape, dtype, device, p), cursor.generator
 
 
 def categorical(
@@ -129,8 +126,13 @@ def permutation(
     """Shuffle the integers below x; or a copy of a tensor, along its first axis."""
     name = "permutation"
     cursor = Cursor(generator, name)
-    if not isinstance(x, list | tuple | range) and not getattr(x, "ndim", 0):
+    is_list = isinstance(x, list | tuple | range)
+    if not is_list and not getattr(x, "ndim", 0):
         order = draws.permutation(cursor, name, x, dtype, device)
         return order, cursor.generator
-    x = as_tensor(x, name).to(dtype=dtype, device=device)
+    x = (
+        convert(x, dtype, device, None, name)
+        if is_list
+        else as_tensor(x, name).to(dtype=dtype, device=device)
+    )
     return x[draws.permutation(cursor, name, len(x), None, x.device)], cursor.generator

@@ -20,11 +20,12 @@ if TYPE_CHECKING:
     from .._ops.annotations import DeviceLike, Operand
     from .._tensor import Tensor
 
-STATE_VERSION = 1
+# Version 2 adds the default stream's count of forks, and is written only when that is not 0.
+STATE_VERSION = 2
 MOST_STREAMS = 1 << 24  # from one split
 _WORD, _BLOCKS = 1 << 32, 1 << 64
 # A draw's counters end in two zeros. These keep the counters that derive keys apart from them.
-_PLACE, _SPLIT, _FOLD = 1, 2, 3
+_PLACE, _SPLIT, _FOLD, _FORK = 1, 2, 3, 4
 
 
 def _halves(number: object, what: str, operation: str) -> tuple[int, int]:
@@ -44,7 +45,7 @@ class Generator:
     _position: int
 
     def __new__(cls, seed: int) -> Generator:
-        return _generator((*_halves(seed, "the seed", "Generator"), 0, 0), 0)
+        return generator_at((*_halves(seed, "the seed", "Generator"), 0, 0), 0)
 
     def __setattr__(self, name: str, value: object = None) -> None:
         raise AttributeError("a Generator never changes; a draw returns its successor")
@@ -65,7 +66,7 @@ class Generator:
         return Generator.from_state, (list(self._words()),)
 
     def _words(self) -> tuple[int, ...]:
-        return (STATE_VERSION, *self._key, self._position % _WORD, self._position // _WORD)
+        return (1, *self._key, self._position % _WORD, self._position // _WORD)
 
     @property
     def state(self) -> Tensor:
@@ -75,24 +76,13 @@ class Generator:
     @classmethod
     def from_state(cls, state: Operand, /) -> Generator:
         """Return the generator that has this `state`."""
-        state = as_tensor(state, "from_state")
-        if state.ndim != 1 or not state.size or state.dtype.kind not in "iu":
-            raise ValueError(f"from_state: {state.dtype} of the shape {state.shape} is not a state")
-        if int(state[0]) != STATE_VERSION:
-            raise ValueError(
-                f"from_state: the state is in format version {int(state[0])}, and this tensorx "
-                f"reads up to version {STATE_VERSION}"
-            )
-        if state.size != 7 or not all(0 <= word < _WORD for word in state.tolist()):
-            raise ValueError("from_state: a state is seven integers of 32 bits")
-        _, *key, low, high = state.tolist()
-        return _generator(tuple(key), high * _WORD + low)
+        return _read_state(state, "from_state")[0]
 
     def _derived(self, counters: list[tuple[int, ...]]) -> tuple[Generator, ...]:
         words = [self._key, (*self._words()[-2:], _PLACE, 0), *counters]
         given = convert(words, uint32, "cpu", None, "Generator")
         keys = threefry4x32(threefry4x32(given[0], given[1]), given[2:])
-        return tuple(_generator(tuple(key), 0) for key in keys.tolist())
+        return tuple(generator_at(tuple(key), 0) for key in keys.tolist())
 
     def split(self, n: int = 2) -> tuple[Generator, ...]:
         """Return n new streams, independent of this one and of each other."""
@@ -106,11 +96,28 @@ class Generator:
         return self._derived([(*_halves(step, "the step", "fold_in"), _FOLD, 0)])[0]
 
 
-def _generator(key: tuple[int, ...], position: int) -> Generator:
+def generator_at(key: tuple[int, ...], position: int) -> Generator:
     generator = object.__new__(Generator)
     object.__setattr__(generator, "_key", key)
     object.__setattr__(generator, "_position", position)
     return generator
+
+
+def _read_state(state: Operand, operation: str) -> tuple[Generator, int]:
+    """Return the place in the stream, and how many processes had been forked there."""
+    state = as_tensor(state, operation)
+    if state.ndim != 1 or not state.size or state.dtype.kind not in "iu":
+        raise ValueError(f"{operation}: {state.dtype} of the shape {state.shape} is not a state")
+    if not 1 <= (version := int(state[0])) <= STATE_VERSION:
+        raise ValueError(
+            f"{operation}: the state is in format version {version}, and this tensorx reads "
+            f"versions 1 to {STATE_VERSION}"
+        )
+    size = 7 if version == 1 else 8
+    if state.size != size or not all(0 <= word < _WORD for word in state.tolist()):
+        raise ValueError(f"{operation}: a state of version {version} is {size} integers of 32 bits")
+    *key, low, high = state[1:7].tolist()
+    return generator_at(tuple(key), high * _WORD + low), 0 if version == 1 else int(state[7])
 
 
 def kernel_items(kernel: str, dtype: DType) -> tuple[DType, int, int]:
@@ -131,8 +138,12 @@ class Cursor:
     def take(self, words: int) -> tuple[int, ...]:
         """Return the key and the number of the first of the blocks that hold so many words."""
         key, first = self.generator._key, self.generator._position
-        self.generator = _generator(key, (first + (words + 3) // 4) % _BLOCKS)
+        self.generator = generator_at(key, (first + (words + 3) // 4) % _BLOCKS)
         return (*key, first)
+
+    def place_of(self, shape: tuple[int, ...]) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        """Return the shape of the draw that a result of this shape lies in, and where it starts."""
+        return shape, (0,) * len(shape)
 
     def fill(
         self, name: str, kernel: str, shape: object, dtype: DType, device: DeviceLike | None
@@ -147,42 +158,85 @@ class Cursor:
 
 
 class _DefaultCursor(Cursor):
-    def __init__(self) -> None:
-        self.seeded = False
-        self.restart()
+    """A forked child gets a stream of its own, from its parent's place and its turn there.
 
-    def restart(self) -> None:
-        """Unless it was seeded, a forked process must not repeat its parent's numbers."""
+    Forks are counted beside the position, since they must not change the parent's numbers.
+    """
+
+    def __init__(self) -> None:
         self.lock = threading.RLock()
-        if not self.seeded:
-            self.generator = Generator(int.from_bytes(os.urandom(8)))
+        self.generator = self.forked_at = Generator(int.from_bytes(os.urandom(8)))
+        self.forks = 0  # since the stream got to `forked_at`
+        self.turns: tuple[int, ...] = ()  # of the forks that led here and have not yet been applied
+
+    def _branch(self) -> None:
+        """Put off until the stream is used, since a fork can come where no kernel may run."""
+        generator = self.generator
+        for turn in self.turns:
+            generator = generator._derived([(turn, 0, _FORK, 0)])[0]
+        self.move_to(generator, self._forks_here())
+
+    def _forks_here(self) -> int:
+        return self.forks if self.forked_at == self.generator else 0
 
     def take(self, words: int) -> tuple[int, ...]:
         if rehearses_draw():
             return (*self.generator._key, 0)
         with self.lock:
+            if self.turns:
+                self._branch()
             return super().take(words)
 
-    def move_to(self, generator: Generator) -> None:
+    def place(self) -> tuple[Generator, int]:
+        """Return the generator, and the number of forks since the stream got there."""
+        with self.lock:
+            if self.turns:
+                self._branch()
+            return self.generator, self._forks_here()
+
+    def move_to(self, generator: Generator, forks: int = 0) -> None:
         decline_tracing()
         with self.lock:
-            self.generator, self.seeded = generator, True
+            self.generator, self.forked_at, self.forks, self.turns = generator, generator, forks, ()
+
+    def before_fork(self) -> None:
+        self.lock.acquire()  # held across the fork, so that two threads' children differ
+        self.forked_at, self.forks = self.generator, (self._forks_here() + 1) % _WORD
+
+    def after_fork_in_parent(self) -> None:
+        self.lock.release()
+
+    def after_fork_in_child(self) -> None:
+        self.lock, self.turns, self.forks = threading.RLock(), (*self.turns, self.forks), 0
 
 
 DEFAULT = _DefaultCursor()
-os.register_at_fork(after_in_child=DEFAULT.restart)
+os.register_at_fork(
+    before=DEFAULT.before_fork,
+    after_in_parent=DEFAULT.after_fork_in_parent,
+    after_in_child=DEFAULT.after_fork_in_child,
+)
 
 
 def manual_seed(seed: int, /) -> None:
     """Make the default stream, which all threads and devices share, that of `Generator(seed)`."""
-    DEFAULT.move_to(_generator((*_halves(seed, "the seed", "manual_seed"), 0, 0), 0))
+    DEFAULT.move_to(generator_at((*_halves(seed, "the seed", "manual_seed"), 0, 0), 0))
 
 
 def get_state() -> Tensor:
-    """Return the default stream's `Generator.state`."""
-    return DEFAULT.generator.state
+    """Return the default stream's `Generator.state`, with the count of forks since the last draw.
+
+    After `set_state` of it, this process and those that it forks draw what they would from here.
+    """
+    generator, forks = DEFAULT.place()
+    if not forks:
+        return generator.state
+    return convert((2, *generator._words()[1:], forks), uint32, "cpu", None, "get_state")
 
 
 def set_state(state: Operand | Generator, /) -> None:
     """Move the default stream to a state from `get_state`, or to a generator."""
-    DEFAULT.move_to(state if isinstance(state, Generator) else Generator.from_state(state))
+    if isinstance(state, Generator):
+        DEFAULT.move_to(state)
+    else:
+        DEFAULT.move_to(*_read_state(state, "set_state"))
