@@ -58,6 +58,48 @@ def test_against_numpy_chunks(expression):
     np.testing.assert_allclose(np.asarray(actual), expected, 1e-12, 1e-12)
 
 
+def assert_as_numpy_chunks(expression, array, tolerance):
+    with warnings.catch_warnings(action="ignore"):
+        ours, theirs = (
+            eval(expression, {"np": np, "da": da, "x": split(data, (3, 4)), "row": data[0]})
+            for split, data in [(td.from_tensor, tx.tensor(array)), (da.from_array, array)]
+        )
+        actual, expected = ours.compute(), theirs.compute()
+    assert isinstance(actual, tx.Tensor) and ours.dtype == actual.dtype == expected.dtype
+    np.testing.assert_allclose(np.asarray(actual), expected, tolerance)
+
+
+@pytest.mark.parametrize("dtype", ["complex64", "complex128"])
+@pytest.mark.parametrize(
+    "expression",
+    [
+        *("x.std()", "x.var(0, ddof=1)", "np.std(x, 1)", "x.std(split_every=2)", "x.moment(4)"),
+        *("da.nanstd(x)", "da.nanvar(x, 1, keepdims=True)", "da.moment(x, 3, 0)", "da.nanmean(x)"),
+    ],
+)
+def test_moments_of_complex_numbers(expression, dtype):
+    array = sample(dtype, (8, 6), (-2, 2))
+    if "nan" in expression:
+        array[2, 3] = np.nan
+    assert_as_numpy_chunks(expression, array, 1e-5 if dtype == "complex64" else 1e-12)
+
+
+@pytest.mark.parametrize("dtype", ["int32", "uint64"])
+@pytest.mark.parametrize(
+    "expression",
+    [
+        *("x / 2", "1 / x", "x / x", "x * 0.1", "0.5 + x", "0.5 - x", "x // 0.7", "x % 2.5"),
+        *("x ** 0.5", "x * 1j", "x - x.astype('float32')", "(x / 3).astype('float64')", "x // 2"),
+        *("row / da.full(6, 2)", "da.full(6, 0.5, dtype='float32') * x", "x * np.float32(2)"),
+        "x.astype('float32') + [1] * 6",
+    ],
+)
+def test_operators_on_integers_give_the_dtype_that_dask_announces(expression, dtype):
+    assert_as_numpy_chunks(
+        expression, np.arange(2**24, 2**24 + 48, dtype=dtype).reshape(8, 6), 1e-14
+    )
+
+
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_from_tensor_keeps_the_dtype_and_takes_a_copy(dtype):
     for shape, chunks in [((5, 4), (2, 3)), ((5, 4), "16 B"), ((0, 3), "auto"), ((), ())]:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 import sys
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 from dask.array import register_chunk_type
-from dask.array.dispatch import percentile_lookup
+from dask.array.dispatch import nannumel_lookup, percentile_lookup
 from dask.base import normalize_token
 from dask.hashing import hash_buffer_hex
 from dask.sizeof import sizeof
@@ -17,6 +18,7 @@ import tensorx as tx
 
 from .._cpu.memory import shrink_cache
 from .._runtime.raw import bytes_of
+from .dtypes import adapt_dtype_rules
 
 CACHE_SHARE = 16  # a worker keeps at most this fraction of its memory limit in freed blocks
 
@@ -42,7 +44,14 @@ def _bytes_held(x: tx.Tensor) -> int:
     return x.itemsize * math.prod(size if stride else min(size, 1) for size, stride in along)
 
 
+def _count_of_numbers(x: tx.Tensor, **options: Any) -> Any:
+    """As a NumPy array: Dask assigns into the total of these, unless that is a NumPy scalar."""
+    return np.sum(~x.isnan(), **options).to("cpu").numpy()
+
+
 register_chunk_type(tx.Tensor)
+adapt_dtype_rules()
+nannumel_lookup.register(tx.Tensor, _count_of_numbers)
 percentile_lookup.register(tx.Tensor, percentile_lookup.dispatch(np.ndarray))
 normalize_token.register(tx.Tensor, _identity)
 sizeof.register(tx.Tensor, _bytes_held)
