@@ -15,6 +15,7 @@ import numpy as np
 from .._tensor import Tensor
 from . import algebra, arranging, creation, reductions, ufuncs
 from .fallback import attempt, on_arrays
+from .scipy_sparse import operate as operate_with_scipy  # noqa: F401
 
 FUNCTIONS = arranging.FUNCTIONS | creation.FUNCTIONS | reductions.FUNCTIONS | algebra.FUNCTIONS
 
