@@ -76,10 +76,18 @@ cdef object with_sparse(Elementwise operation, object dense, object sparse):
     return dense.add_(sparse) if operation is ADD else dense.sub_(sparse)
 
 
+cdef object with_foreign(str name, object a, object b, object out):
+    """An operand that we do not take. SciPy's sparse arrays would not take a tensor either."""
+    tensor, other = (a, b) if isinstance(a, Array) else (b, a)
+    if hasattr(type(other), "tocsr"):
+        return tensor._operate_with_scipy(name, a, b, out)
+    return NotImplemented
+
+
 cdef inline object operate(Elementwise operation, object a, object b, object out):
     if not (is_operand(a) and is_operand(b)):
         in_place = out is not None and hasattr(b, "to_dense")
-        return with_sparse(operation, a, b) if in_place else NotImplemented
+        return with_sparse(operation, a, b) if in_place else with_foreign(operation.name, a, b, out)
     if is_tracing():
         return heard(_operate, operation, a, b, out)
     if is_named(a) or is_named(b):
@@ -109,7 +117,9 @@ cdef object exponentiate(object a, object b, object modulus, object out):
 cdef inline object multiply_matrices(object a, object b, object out):
     if (is_named(a) or is_named(b) or is_tracing()) and is_operand(a) and is_operand(b):
         return named_forms["matmul"](a, b, out=out)
-    return matmul(a, b, out) if is_operand(a) and is_operand(b) else NotImplemented
+    if is_operand(a) and is_operand(b):
+        return matmul(a, b, out)
+    return with_foreign("matmul", a, b, out)
 
 
 cdef object transposed(Array x, str operation):

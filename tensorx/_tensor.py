@@ -134,6 +134,9 @@ class Tensor(TensorBase):
     ) -> Any:
         return _protocols().call_function(self, function, types, arguments, options)
 
+    def _operate_with_scipy(self, name: str, a: Any, b: Any, out: Tensor | None) -> Any:
+        return _protocols().operate_with_scipy(name, a, b, out)
+
     def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
         if api_version is not None and api_version not in inspection.API_VERSIONS:
             known = ", ".join(inspection.API_VERSIONS)

@@ -39,6 +39,11 @@ cdef class DType:
         return self.dtype.type
 
     @property
+    def char(self):
+        """NumPy's character code, by which SciPy chooses its sparse kernels."""
+        return self.dtype.char
+
+    @property
     def hasobject(self):
         """False: elements are never Python objects."""
         return False
