@@ -33,6 +33,7 @@ import warnings
 
 import numpy as np
 
+from ._runtime.gate import Intercepting
 from ._runtime.graph import is_leaf
 from ._runtime.tracing import heard
 from ._runtime.windows import retyped_view
@@ -88,16 +89,18 @@ cdef object with_sparse(Elementwise operation, object dense, object sparse):
     return dense.add_(sparse) if operation is ADD else dense.sub_(sparse)
 
 
-cdef int refuse_foreign(str operation, object a, object b) except -1:
-    """Refuse an array whose own operators know no tensors: `==` would just be False."""
-    other = b if isinstance(a, Array) else a
-    if hasattr(other, "__dlpack__") and not hasattr(other, "__array_ufunc__"):
+cdef object with_foreign(str name, object a, object b, object out):
+    """An operand that we do not take. Unless its own operators know tensors, `==` would be False."""
+    tensor, other = (a, b) if isinstance(a, Array) else (b, a)
+    if hasattr(type(other), "tocsr"):
+        return tensor._operate_with_scipy(name, a, b, out)
+    if hasattr(type(other), "__dlpack__") and not hasattr(other, "__array_ufunc__"):
         library = type(other).__module__.partition(".")[0]
         raise TypeError(
-            f"{operation}: cannot mix a tensor with an array of {library}; "
+            f"{name}: cannot mix a tensor with an array of {library}; "
             "convert that with tensorx.asarray(array)"
         )
-    return 0
+    return NotImplemented
 
 
 cdef inline object in_place(Array x):
@@ -117,9 +120,9 @@ cdef inline object operate(Elementwise operation, object a, object b, object out
         if scalar is not None:
             return scalar
     if not (is_operand(a) and is_operand(b)):
-        refuse_foreign(operation.name, a, b)
-        writes = out is not None and hasattr(b, "to_dense")
-        return with_sparse(operation, a, b) if writes else NotImplemented
+        if out is not None and isinstance(b, Intercepting):
+            return with_sparse(operation, a, b)
+        return with_foreign(operation.name, a, b, out)
     if is_tracing():
         return heard(_operate, operation, a, b, out)
     if is_named(a) or is_named(b):
@@ -145,14 +148,12 @@ cdef object exponentiate(object a, object b, object modulus, object out):
     if modulus is None and is_operand(a) and is_operand(b):
         gated = is_named(a) or is_named(b) or is_tracing()
         return (named_forms["pow"] if gated else power)(a, b, out=out)
-    refuse_foreign("pow", a, b)
-    return NotImplemented
+    return NotImplemented if modulus is not None else with_foreign("pow", a, b, out)
 
 
 cdef inline object multiply_matrices(object a, object b, object out):
     if not (is_operand(a) and is_operand(b)):
-        refuse_foreign("matmul", a, b)
-        return NotImplemented
+        return with_foreign("matmul", a, b, out)
     if is_named(a) or is_named(b) or is_tracing():
         return named_forms["matmul"](a, b, out=out)
     return matmul(a, b, out)
