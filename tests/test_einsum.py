@@ -306,3 +306,17 @@ def test_windows_are_copied_rather_than_overlap():
     windows = tx.einsum("t<+k => t,k", x, sizes={"k": 2})
     windows[0, 1] = 9
     assert (windows.tolist(), x.tolist()) == ([[0, 9], [1, 2], [2, 3]], [0, 1, 2, 3])
+
+
+@pytest.mark.each_device
+def test_an_omitted_ellipsis_is_reduced():
+    a, b = np.arange(24.0).reshape(2, 3, 4), np.arange(8.0).reshape(2, 1, 4)
+    x, y = make(a).requires_grad_(), make(b)
+    assert tx.einsum("b...->b", x).tolist() == a.sum((1, 2)).tolist()
+    assert tx.einsum(x, [..., 0], [0]).tolist() == a.sum((0, 1)).tolist()
+    assert tx.einsum("...i,...i->", x, y[0]).item() == (a * b[0]).sum()
+    assert tx.einmax("b...->b", x).tolist() == a.max((1, 2)).tolist()
+    assert tx.outer_sum("b...,b...->b", x, y).tolist() == (a + b).sum((1, 2)).tolist()
+    assert tx.einsum("b...->b", x.with_names("n", "h", "w")).names == ("n",)
+    tx.einsum("b...,b...->b", x, y).sum().backward()
+    assert x.grad.tolist() == np.broadcast_to(b, a.shape).tolist()

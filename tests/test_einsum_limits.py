@@ -33,7 +33,6 @@ def refusal(spec, *shapes, **options):
         ("i->i^->i", [], "expected the end, not '->'"),
         ("ij->i^i", [], "'i' is repeated in the result"),
         ("ij->^k", [], "'k' is in no operand"),
-        ("...i->i^", [(2, 3)], "the result needs '...'"),
         ("i^i", [(1, 3)], "'i' is both 1 and 3"),
         ("a|b^|c => a", [], "expected ';' or '=>', not '|'"),
         ("a => a^; b", [], "expected the end, not ';'"),

@@ -106,8 +106,7 @@ class SpecRules:
             self.labels[name] = sizes[0] if len(sizes) == 1 else self._new_label(name)
             if len(sizes) > 1:
                 system.joins.append(Join(node, self.labels[name], sizes))
-        is_kept = any(isinstance(item, RowVariable) for item in spec.result.items())
-        place = Place(node, "the result's '...'")
-        self.variables["..."] = whole = system.row(place, None if is_kept and ellipses else [])
+        place = Place(node, "the operands' '...'")
+        self.variables["..."] = whole = system.row(place, None if ellipses else [])
         if ellipses:
             system.broadcasts.append(Broadcast(node, whole, ellipses))

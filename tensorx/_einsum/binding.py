@@ -245,8 +245,8 @@ def bind(text: str, shapes: tuple[Sizes, ...], given: Given) -> Binding:
         waiting = left
 
     variables = [item for item in spec.result.items() if isinstance(item, RowVariable)]
-    if spec.broadcasts and lengths.setdefault("...", 0) and not variables:
-        raise fault(text, len(text), "the result needs '...' for the axes that it stands for")
+    if spec.broadcasts:
+        lengths.setdefault("...", 0)
     for name, at in variables:
         if name not in lengths:
             raise fault(text, at, "this row variable is in no operand, nor in sizes=")

@@ -57,6 +57,21 @@ def _without_empty_axes(argument):
     return np.zeros([size or UNUSED_SIZE for size in argument.shape])
 
 
+def _numpy_einsum(*arguments):
+    """NumPy refuses a result without the operands' '...', so keep those axes and sum them."""
+    if isinstance(arguments[0], str):
+        operands, arrow, result = arguments[0].partition("->")
+        if not arrow or "." in result:
+            return np.einsum(*arguments)
+        kept, count = (f"{operands}->...{result}", *arguments[1:]), len(result.replace(" ", ""))
+    elif len(arguments) % 2 and ... not in arguments[-1]:
+        kept, count = (*arguments[:-1], [..., *arguments[-1]]), len(arguments[-1])
+    else:
+        return np.einsum(*arguments)
+    whole = np.einsum(*kept)
+    return whole.sum(tuple(range(whole.ndim - count)))
+
+
 def check_numpy(rng):
     problem = numpy_problem(rng.random())
     spec, shapes = problem.spec, problem.shapes
@@ -76,8 +91,8 @@ def check_numpy(rng):
     found = _outcome("einsum", *arguments)
     try:
         assert "\0" not in spec or not isinstance(arguments[0], str)  # NumPy would stop reading
-        np.einsum(*map(_without_empty_axes, arguments))  # NumPy lets "ii" pass on shape (0, 2)
-        expected = np.einsum(*arguments)
+        _numpy_einsum(*map(_without_empty_axes, arguments))  # NumPy lets "ii" pass on (0, 2)
+        expected = _numpy_einsum(*arguments)
     except (ValueError, AssertionError):
         assert isinstance(found, str), (spec, shapes)
         return False
