@@ -1,7 +1,8 @@
 """Models whose shapes are inferred. Functions make a graph of terms, and `build` a program.
 
-The `options` of a leaf are its rows `batch`, `input` and `output`, and `square`, `label`, `dtype`
-and `requires_grad`.
+The `options` of an operation are a `label`, and the rows `batch`, `input` and `output` that its
+result must have, as in `matmul(w, x, output=[100], label="hidden")`. A leaf also takes `square`,
+`dtype` and `requires_grad`.
 """
 
 from ._dsl.building import build

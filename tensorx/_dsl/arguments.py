@@ -1,8 +1,8 @@
-"""Reads what leaves are given: their options, rows and data."""
+"""Reads what terms are given: their options, rows and data."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict
 
 import numpy as np
@@ -35,14 +35,19 @@ SizeLike: TypeAlias = int | Dim | None
 RowLike: TypeAlias = SizeLike | Sequence[SizeLike | str | tuple[str, SizeLike]]
 
 
-class Options(TypedDict, total=False):
-    """What every leaf takes. None is the same as leaving one out."""
+class OperationOptions(TypedDict, total=False):
+    """What every operation takes. None is the same as leaving one out."""
 
     batch: RowLike
     input: RowLike
     output: RowLike
-    square: bool
     label: str | None
+
+
+class Options(OperationOptions, total=False):
+    """What every leaf takes."""
+
+    square: bool
     dtype: DTypeLike | None
     requires_grad: bool | None
 
@@ -85,6 +90,17 @@ def stated_row(row: Any, what: str, name: str) -> StatedRow:
     return tuple(axes)
 
 
+def label_and_rows(
+    name: str, options: OperationOptions, taken: Container[str]
+) -> tuple[str | None, list[StatedRow]]:
+    for key in options:
+        if key not in taken:
+            raise TypeError(f"{name}: unexpected keyword argument {key!r}")
+    if (label := options.get("label")) is not None:
+        text_argument(label, "the label", name)
+    return label, [stated_row(options.get(row), row, name) for row in ROW_NAMES]
+
+
 def leaf(
     name: str,
     options: Options,
@@ -100,13 +116,8 @@ def leaf(
     operands: tuple[Node, ...] = (),
 ) -> Node:
     """`dtype` is the one that the values have of their own, and `unstated` a row left out."""
-    for key in options:
-        if key not in Options.__optional_keys__:
-            raise TypeError(f"{name}: unexpected keyword argument {key!r}")
-    label, square = options.get("label"), bool(options.get("square"))
-    if label is not None:
-        text_argument(label, "the label", name)
-    rows = [stated_row(options.get(row), row, name) for row in ROW_NAMES]
+    label, rows = label_and_rows(name, options, Options.__optional_keys__)
+    square = bool(options.get("square"))
     for place, row in enumerate(rows):
         if row is None and not (square and any(rows[1 : INPUT + 1]) and place):
             rows[place] = unstated

@@ -2,18 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 
-from .nodes import Contraction, Dim, Leaf, Node, Slice, Source
+from .nodes import Contraction, Dim, Leaf, Node, Slice, Source, StatedRow
 
 
-def _fixed_dims(node: Node) -> Iterator[Dim]:
-    """The Dims that the node ties to an axis or a row."""
-    detail = node.detail
-    if isinstance(detail, Contraction):
-        yield from (dim for _, dim in detail.bound if isinstance(dim, Dim))
-    elif isinstance(detail, Leaf):
-        yield from (a.size for row in detail.rows if row for a in row if isinstance(a.size, Dim))
+def _stated_dims(rows: Iterable[StatedRow]) -> Iterator[Dim]:
+    return (axis.size for row in rows if row for axis in row if isinstance(axis.size, Dim))
 
 
 class Graph:
@@ -52,10 +47,12 @@ class Graph:
             else:
                 path.pop()
                 numbers.setdefault(node, len(numbers))
+                if node.stated:
+                    self._wanted += _stated_dims(node.stated)
                 if isinstance(node.detail, Contraction):
-                    self.captured.update(_fixed_dims(node))
+                    self.captured.update(x for _, x in node.detail.bound if isinstance(x, Dim))
                 elif isinstance(node.detail, Leaf):
-                    self._wanted += _fixed_dims(node)
+                    self._wanted += _stated_dims(node.detail.rows)
                     self._wanted += [node.detail.value] * (node.detail.source is Source.DIM)
 
     def _register(self, node: Node) -> None:

@@ -169,7 +169,9 @@ def _caller() -> tuple[str, int]:
 
 
 class Node:
-    __slots__ = ("detail", "label", "made_at", "name", "operands", "requires_grad")
+    """`stated` are the rows that an operation's result must have. A leaf's are in its detail."""
+
+    __slots__ = ("detail", "label", "made_at", "name", "operands", "requires_grad", "stated")
 
     def __init__(
         self,
@@ -178,8 +180,9 @@ class Node:
         operands: tuple[Node, ...],
         requires_grad: bool,
         label: str | None = None,
+        stated: tuple[StatedRow, ...] = (),
     ) -> None:
-        self.name, self.detail, self.operands = name, detail, operands
+        self.name, self.detail, self.operands, self.stated = name, detail, operands, stated
         self.requires_grad, self.label, self.made_at = requires_grad, label, _caller()
 
     @property
@@ -189,4 +192,6 @@ class Node:
     def __str__(self) -> str:
         name = "parameter" if self.is_parameter else self.name
         label = "" if self.label is None else f" {self.label!r}"
+        if isinstance(self.detail, Contraction):
+            label += f" {self.detail.spec.text!r}"
         return f"{name}{label} ({os.path.basename(self.made_at[0])}:{self.made_at[1]})"

@@ -6,7 +6,7 @@ from typing import Unpack
 
 import tensorx as tx
 
-from .arguments import Options, leaf
+from .arguments import OperationOptions, Options, leaf
 from .nodes import Cipher, Draw, Kind, Source
 from .terms import Term, TermLike, node_of, operation
 
@@ -61,12 +61,12 @@ def normal_at1(counter: TermLike, **options: Unpack[Options]) -> Term:
     return _random("normal_at1", options, Source.DRAW, _NORMAL1, counter)
 
 
-def threefry4x32(key: TermLike, counter: TermLike) -> Term:
+def threefry4x32(key: TermLike, counter: TermLike, **options: Unpack[OperationOptions]) -> Term:
     """Return blocks: uint32 whose output row ends in an axis of 4. The other axes broadcast.
 
     An operand of uint32 is such blocks. In any other, each number is the block (low, high, 0, 0).
     """
-    return operation("threefry4x32", Cipher(), key, counter, passes=False)
+    return operation("threefry4x32", Cipher(), key, counter, passes=False, options=options)
 
 
 def uint4x32_to_uniform(blocks: TermLike, **options: Unpack[Options]) -> Term:

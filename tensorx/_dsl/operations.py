@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import TypeAlias
+from typing import TypeAlias, Unpack
 
 import tensorx as tx
 
 from .._einsum.parser import parse
 from .._einsum.syntax import Fixed, Spec, SpecError, Window
 from .._runtime.layout import normalize_shape
-from .arguments import text_argument
+from .arguments import OperationOptions, text_argument
 from .leaves import symbol_argument
 from .nodes import Compose, Contraction, Dim, Sizes, Slice, Symbol
 from .terms import Term, TermLike, operation
@@ -43,6 +43,7 @@ def _contraction(
     operands: Sequence[TermLike],
     capture: Capture,
     sizes: GivenSizes,
+    options: OperationOptions,
 ) -> Term:
     try:
         spec = parse(text_argument(text, "the spec", name))
@@ -67,7 +68,7 @@ def _contraction(
             bound.append((key, normalize_shape([size], name)[0]))
     identity = -math.inf if function in (tx.einmax, tx.tropical) else 0
     detail = Contraction(function, spec, tuple(bound), identity)
-    result = operation(name, detail, *operands, label=text)
+    result = operation(name, detail, *operands, options=options)
     for dim in (capture or {}).values():
         if dim._size is None:
             dim._capturers.append(result._node)
@@ -75,44 +76,74 @@ def _contraction(
 
 
 def einsum(
-    spec: str, *operands: TermLike, capture: Capture = None, sizes: GivenSizes = None
+    spec: str,
+    *operands: TermLike,
+    capture: Capture = None,
+    sizes: GivenSizes = None,
+    **options: Unpack[OperationOptions],
 ) -> Term:
     """Return `tensorx.einsum` of terms, whose rows must be those of the spec.
 
     `capture` binds a `Dim` to a label or a row variable, and `sizes` states one's size.
     """
-    return _contraction("einsum", tx.einsum, spec, operands, capture, sizes)
+    return _contraction("einsum", tx.einsum, spec, operands, capture, sizes, options)
 
 
-def einsum1(spec: str, a: TermLike, *, capture: Capture = None, sizes: GivenSizes = None) -> Term:
+def einsum1(
+    spec: str,
+    a: TermLike,
+    *,
+    capture: Capture = None,
+    sizes: GivenSizes = None,
+    **options: Unpack[OperationOptions],
+) -> Term:
     """Return `einsum` of one term."""
-    return _contraction("einsum1", tx.einsum, spec, [a], capture, sizes)
+    return _contraction("einsum1", tx.einsum, spec, [a], capture, sizes, options)
 
 
 def outer_sum(
-    spec: str, a: TermLike, b: TermLike, *, capture: Capture = None, sizes: GivenSizes = None
+    spec: str,
+    a: TermLike,
+    b: TermLike,
+    *,
+    capture: Capture = None,
+    sizes: GivenSizes = None,
+    **options: Unpack[OperationOptions],
 ) -> Term:
     """Return sums of a + b, by a spec as for `einsum`."""
-    return _contraction("outer_sum", tx.outer_sum, spec, [a, b], capture, sizes)
+    return _contraction("outer_sum", tx.outer_sum, spec, [a, b], capture, sizes, options)
 
 
-def einmax1(spec: str, a: TermLike, *, capture: Capture = None, sizes: GivenSizes = None) -> Term:
+def einmax1(
+    spec: str,
+    a: TermLike,
+    *,
+    capture: Capture = None,
+    sizes: GivenSizes = None,
+    **options: Unpack[OperationOptions],
+) -> Term:
     """Return maxima, by a spec as for `einsum`."""
-    return _contraction("einmax1", tx.einmax, spec, [a], capture, sizes)
+    return _contraction("einmax1", tx.einmax, spec, [a], capture, sizes, options)
 
 
 def tropical(
-    spec: str, a: TermLike, b: TermLike, *, capture: Capture = None, sizes: GivenSizes = None
+    spec: str,
+    a: TermLike,
+    b: TermLike,
+    *,
+    capture: Capture = None,
+    sizes: GivenSizes = None,
+    **options: Unpack[OperationOptions],
 ) -> Term:
     """Return maxima of a + b, by a spec as for `einsum`."""
-    return _contraction("tropical", tx.tropical, spec, [a, b], capture, sizes)
+    return _contraction("tropical", tx.tropical, spec, [a, b], capture, sizes, options)
 
 
-def matmul(a: TermLike, b: TermLike) -> Term:
+def matmul(a: TermLike, b: TermLike, **options: Unpack[OperationOptions]) -> Term:
     """Return a @ b: all input axes of a contracted with the output axes of b."""
-    return operation("matmul", Compose(), a, b)
+    return operation("matmul", Compose(), a, b, options=options)
 
 
-def slice(symbol: Symbol, a: TermLike) -> Term:
+def slice(symbol: Symbol, a: TermLike, **options: Unpack[OperationOptions]) -> Term:
     """Return a at the symbol's position of its leftmost batch axis."""
-    return operation("slice", Slice(symbol_argument(symbol, "slice")), a)
+    return operation("slice", Slice(symbol_argument(symbol, "slice")), a, options=options)

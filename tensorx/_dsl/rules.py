@@ -23,6 +23,7 @@ from .nodes import (
     Sizes,
     Slice,
     Source,
+    StatedAxis,
     StatedRow,
 )
 from .spec_rules import SpecRules
@@ -49,9 +50,14 @@ class Rules:
         self._graph, self._dtypes, self._outer_dims = graph, dtypes, outer_dims
         for node in graph.numbers:
             self.system.shapes[node] = shape = self._shape(node)
+            for which, stated in enumerate(node.stated):
+                if stated is not None:
+                    place = Place(node, f"the stated {ROW_NAMES[which]} row")
+                    sizes = self._stated_sizes(node, place, stated)
+                    self.system.same.append(Same(node, [shape[which]], sizes, place))
             if node in given:
-                for row, sizes in zip(shape, given[node], strict=True):
-                    self._require(node, row, sizes, Place(node, "the shared tensor"))
+                for row, known in zip(shape, given[node], strict=True):
+                    self._require(node, row, known, Place(node, "the shared tensor"))
 
     def _shape(self, node: Node) -> Shape:
         detail, operands = node.detail, [self.system.shapes[each] for each in node.operands]
@@ -83,17 +89,20 @@ class Rules:
             self.dims[dim] = self.system.size(Place(node, f"the {dim!r}"), size)
         return self.dims[dim]
 
-    def _stated(self, node: Node, which: int, stated: StatedRow) -> Row:
-        if stated is None:
-            return self.system.row(Place(node, _PARTS[which]))
+    def _stated_sizes(self, node: Node, row: Place, stated: Sequence[StatedAxis]) -> list[Size]:
         sizes = []
         for i, (tag, given) in enumerate(stated):
-            place = Place(node, _PARTS[which], i)
+            place = row._replace(axis=i)
             sizes.append(size := self.system.size(place, given if isinstance(given, int) else None))
             size.tag = None if tag is None else (tag, place)
             if isinstance(given, Dim):
                 self.system.equal.append((node, size, self._dim(given, node)))
-        return self.system.row(Place(node, _PARTS[which]), sizes)
+        return sizes
+
+    def _stated(self, node: Node, which: int, stated: StatedRow) -> Row:
+        place = Place(node, _PARTS[which])
+        sizes = None if stated is None else self._stated_sizes(node, place, stated)
+        return self.system.row(place, sizes)
 
     def _leaf(self, node: Node, leaf: Leaf, operands: list[Shape]) -> Shape:
         system = self.system

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NoReturn, TypeAlias
 import tensorx as tx
 
 from .._ops.dtypes import is_python_scalar
-from .arguments import data_leaf, leaf, number_argument
+from .arguments import OperationOptions, data_leaf, label_and_rows, leaf, number_argument
 from .nodes import Compose, Detail, Kind, Node, Pointwise, Source, Symbol
 
 if TYPE_CHECKING:
@@ -59,11 +59,18 @@ def node_of(value: object, name: str) -> Node:
 
 
 def operation(
-    name: str, detail: Detail, *operands: object, passes: bool = True, label: str | None = None
+    name: str,
+    detail: Detail,
+    *operands: object,
+    passes: bool = True,
+    options: OperationOptions | None = None,
 ) -> Term:
     """`passes` is whether a gradient goes through."""
     nodes = tuple([node_of(operand, name) for operand in operands])
-    return Term._of(Node(name, detail, nodes, passes and _any_gradient(nodes, detail), label))
+    taken = OperationOptions.__optional_keys__
+    label, rows = label_and_rows(name, options, taken) if options else (None, [])
+    requires_grad = passes and _any_gradient(nodes, detail)
+    return Term._of(Node(name, detail, nodes, requires_grad, label, tuple(rows)))
 
 
 def _any_gradient(nodes: tuple[Node, ...], detail: Detail) -> bool:
@@ -71,10 +78,10 @@ def _any_gradient(nodes: tuple[Node, ...], detail: Detail) -> bool:
     return any(node.requires_grad for node in nodes[skipped:])
 
 
-def pointwise(name: str, *operands: object) -> Term:
+def pointwise(name: str, *operands: object, options: OperationOptions | None = None) -> Term:
     detail = POINTWISE[name]
     stops = detail.compares or detail.function is tx.stop_gradient
-    return operation(name, detail, *operands, passes=not stops)
+    return operation(name, detail, *operands, passes=not stops, options=options)
 
 
 class Term:
@@ -96,8 +103,8 @@ class Term:
 
     @property
     def label(self) -> str | None:
-        """A leaf's label, or a parameter's name."""
-        return None if self._node.operands else self._node.label
+        """The label that the term was given, or a parameter's name."""
+        return self._node.label
 
     @property
     def requires_grad(self) -> bool:
