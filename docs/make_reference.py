@@ -56,7 +56,8 @@ KINDS = {
     "f": "real floats",
     "c": "complex floats",
 }
-MADE_BY_THE_LIBRARY = ("Tensor", "Context", "Function", "Program", "Term")
+NATIVE = ("DType", "Device")  # classes written in Cython
+MADE_BY_THE_LIBRARY = (*NATIVE, "Tensor", "Context", "Function", "Program", "Term")
 INTRODUCTION = """\
 `import tensorx as tx`. `tensorx.dsl` and `tensorx.dask` each need an import of their own.
 `help()` shows the same text, with the types. A method takes its function's arguments after the
@@ -113,7 +114,7 @@ class Entry:
 
 
 def is_dtype(value: object) -> bool:
-    return isinstance(value, type(tx.float32))
+    return isinstance(value, tx.DType)
 
 
 def modules() -> dict[str, ModuleType]:
@@ -128,6 +129,8 @@ def spelled(module: str) -> str:
 def topic_of(name: str, value: Any) -> str:
     if not callable(value):
         return "specs" if name in ("sparse", "strided") else "dtypes"
+    if name in NATIVE:
+        return "dtypes"
     if isinstance(value, type):  # it says that its module is tensorx, but its methods know better
         value = next(filter(inspect.isfunction, vars(value).values()))
     module = inspect.unwrap(value).__module__.removeprefix("tensorx.").removeprefix("_ops.")
@@ -143,7 +146,8 @@ def with_members(entry: Entry) -> Iterator[Entry]:
         for name in dir(entry.value):
             member = getattr(entry.value, name)
             # A slot cannot have a docstring, so that of its class describes it.
-            if name[0] != "_" and not isinstance(member, MemberDescriptorType):
+            is_native_slot = entry.heading in NATIVE and not member.__doc__
+            if name[0] != "_" and not (isinstance(member, MemberDescriptorType) or is_native_slot):
                 yield Entry(entry.page, f"{entry.heading}.{name}", member, entry.value)
 
 

@@ -14,6 +14,8 @@ from ._einsum.functions import einmax, einsum, log_einsum, outer_sum, tropical
 from ._exchange import _rebuild_tensor as _rebuild_tensor  # stored pickles name it
 from ._exchange import from_dlpack
 from ._fusion.function import fuse
+from ._habits.attributes import explain_module as _explain_module
+from ._habits.calls import explain as _explain
 from ._io.files import load, save
 from ._names.table import gated as _gated
 from ._nn.softmax import log_softmax, softmax
@@ -95,7 +97,7 @@ from ._ops.exponential import (
 from ._ops.gathering import gather, repeat, take, take_along_axis
 from ._ops.inspection import API_VERSIONS as _API_VERSIONS
 from ._ops.inspection import __array_namespace_info__
-from ._ops.joining import concat, hstack, split, stack, unstack, vstack
+from ._ops.joining import chunk, concat, hstack, split, stack, unstack, vstack
 from ._ops.logsumexp import logsumexp
 from ._ops.moments import mean, meanall, std, stdall, var, varall
 from ._ops.nan_reductions import (
@@ -161,6 +163,7 @@ from ._ops.shapes import (
     permute_dims,
     reshape,
     squeeze,
+    swapaxes,
     transpose,
 )
 from ._ops.sorting import argsort, sort, topk
@@ -183,7 +186,10 @@ from ._ops.trigonometric import (
 from ._ops.unique import unique_all, unique_counts, unique_inverse, unique_values
 from ._random.default import rand, randint, randn, randperm, topp
 from ._random.generator import Generator, manual_seed
+from ._random.like import rand_like, randn_like
+from ._runtime.device import Device
 from ._runtime.dtypes import (
+    DType,
     bfloat16,
     bool,
     complex64,
@@ -200,11 +206,13 @@ from ._runtime.dtypes import (
     uint32,
     uint64,
 )
+from ._runtime.gate import bind_gates as _bind_gates
 from ._scope import scope
 from ._sparse.layout import sparse
 from ._sparse.tensor import SparseTensor
 from ._sparse.tensor import _rebuild_sparse as _rebuild_sparse  # stored pickles name it
 from ._spec import TensorSpec, strided
+from ._spec import with_defaults as _with_defaults
 from ._tensor import Tensor
 from ._version import __version__
 
@@ -215,45 +223,48 @@ newaxis = None
 sub, mul, div, neg = subtract, multiply, divide, negative
 eq, ne, lt, le, gt, ge = equal, not_equal, less, less_equal, greater, greater_equal
 
+_bind_gates(_explain, _with_defaults)
 globals().update(_gated(globals(), "tensorx:"))
 for _module in (fft, linalg, nn, random):
     vars(_module).update(_gated(vars(_module), f"{_module.__name__}:"))
 for _name, _method in _gated(dict(vars(Tensor)), "tensorx:Tensor.").items():
     setattr(Tensor, _name, _method)
+for _namespace in (globals(), *map(vars, (autograd, cuda, fft, linalg, nn, optim, random))):
+    _explain_module(_namespace)
 
 # fmt: off
 __all__ = [
-    "Generator", "SparseTensor", "Tensor", "TensorSpec", "__array_api_version__",
+    "DType", "Device", "Generator", "SparseTensor", "Tensor", "TensorSpec", "__array_api_version__",
     "__array_namespace_info__", "__version__", "abs", "acos", "acosh", "add", "all", "allclose",
     "any", "arange", "argmax", "argmin", "argsort", "asarray", "asin", "asinh", "astype", "atan",
     "atan2", "atanh", "autograd", "bfloat16", "bitwise_and", "bitwise_invert", "bitwise_left_shift",
     "bitwise_or", "bitwise_right_shift", "bitwise_xor", "bool", "broadcast_arrays",
-    "broadcast_shapes", "broadcast_to", "can_cast", "cbrt", "ceil", "checked", "clip", "complex64",
-    "complex128", "concat", "conj", "copysign", "cos", "cosh", "count_nonzero", "cuda", "cumprod",
-    "cumsum", "cumulative_prod", "cumulative_sum", "defaults", "diagonal", "diff", "dist", "div",
-    "divide", "e", "einmax", "einsum", "empty", "empty_cache", "empty_like", "eq", "equal", "erf",
-    "exp", "exp2", "expand_dims", "expm1", "eye", "fft", "finfo", "flatten", "flip", "float16",
-    "float32", "float64", "floor", "floor_divide", "fma", "from_dlpack", "from_function", "full",
-    "full_like", "fuse", "gather", "ge", "get_num_threads", "grad", "greater", "greater_equal",
-    "gt", "hstack", "hypot", "iinfo", "imag", "index_put", "inf", "int8", "int16", "int32", "int64",
-    "isclose", "isdtype", "isfinite", "isin", "isinf", "isnan", "le", "less", "less_equal",
-    "linalg", "linspace", "load", "log", "log1p", "log2", "log10", "log_einsum", "log_softmax",
-    "logaddexp", "logical_and", "logical_not", "logical_or", "logical_xor", "logspace", "logsumexp",
-    "lt", "manual_seed", "masked_fill", "matmul", "matrix_transpose", "max", "maximum", "mean",
-    "meanall", "meshgrid", "min", "minimum", "moveaxis", "mul", "multiply", "nan", "nanargmax",
-    "nanargmin", "nancumprod", "nancumsum", "nanmax", "nanmean", "nanmin", "nanprod", "nanstd",
-    "nansum", "nanvar", "ne", "neg", "negative", "newaxis", "nextafter", "nn", "no_grad", "nonzero",
-    "norm", "normall", "not_equal", "ones", "ones_like", "optim", "outer", "outer_sum", "pad",
-    "permute", "permute_dims", "pi", "polar", "positive", "pow", "prod", "put", "rand", "randint",
-    "randn", "random", "randperm", "real", "reciprocal", "relu", "remainder", "renorm", "repeat",
-    "reshape", "result_type", "roll", "round", "rsqrt", "sat01", "save", "scatter",
-    "scatter_reduce", "scope", "searchsorted", "set_defaults", "set_num_threads", "show_config",
-    "sigmoid", "sign", "signbit", "sin", "sinh", "softmax", "sort", "sparse", "split", "sqrt",
-    "square", "squeeze", "stack", "std", "stdall", "stop_gradient", "strided", "sub", "subtract",
-    "sum", "take", "take_along_axis", "tan", "tanh", "tensor", "tensordot", "tile", "topk", "topp",
-    "transpose", "tril", "triu", "tropical", "trunc", "uint8", "uint16", "uint32", "uint64",
-    "unique_all", "unique_counts", "unique_inverse", "unique_values", "unstack", "value_and_grad",
-    "var", "varall", "vecdot", "view_as_complex", "view_as_real", "vstack", "where", "zeros",
-    "zeros_like",
+    "broadcast_shapes", "broadcast_to", "can_cast", "cbrt", "ceil", "checked", "chunk", "clip",
+    "complex64", "complex128", "concat", "conj", "copysign", "cos", "cosh", "count_nonzero", "cuda",
+    "cumprod", "cumsum", "cumulative_prod", "cumulative_sum", "defaults", "diagonal", "diff",
+    "dist", "div", "divide", "e", "einmax", "einsum", "empty", "empty_cache", "empty_like", "eq",
+    "equal", "erf", "exp", "exp2", "expand_dims", "expm1", "eye", "fft", "finfo", "flatten", "flip",
+    "float16", "float32", "float64", "floor", "floor_divide", "fma", "from_dlpack", "from_function",
+    "full", "full_like", "fuse", "gather", "ge", "get_num_threads", "grad", "greater",
+    "greater_equal", "gt", "hstack", "hypot", "iinfo", "imag", "index_put", "inf", "int8", "int16",
+    "int32", "int64", "isclose", "isdtype", "isfinite", "isin", "isinf", "isnan", "le", "less",
+    "less_equal", "linalg", "linspace", "load", "log", "log1p", "log2", "log10", "log_einsum",
+    "log_softmax", "logaddexp", "logical_and", "logical_not", "logical_or", "logical_xor",
+    "logspace", "logsumexp", "lt", "manual_seed", "masked_fill", "matmul", "matrix_transpose",
+    "max", "maximum", "mean", "meanall", "meshgrid", "min", "minimum", "moveaxis", "mul",
+    "multiply", "nan", "nanargmax", "nanargmin", "nancumprod", "nancumsum", "nanmax", "nanmean",
+    "nanmin", "nanprod", "nanstd", "nansum", "nanvar", "ne", "neg", "negative", "newaxis",
+    "nextafter", "nn", "no_grad", "nonzero", "norm", "normall", "not_equal", "ones", "ones_like",
+    "optim", "outer", "outer_sum", "pad", "permute", "permute_dims", "pi", "polar", "positive",
+    "pow", "prod", "put", "rand", "rand_like", "randint", "randn", "randn_like", "random",
+    "randperm", "real", "reciprocal", "relu", "remainder", "renorm", "repeat", "reshape",
+    "result_type", "roll", "round", "rsqrt", "sat01", "save", "scatter", "scatter_reduce", "scope",
+    "searchsorted", "set_defaults", "set_num_threads", "show_config", "sigmoid", "sign", "signbit",
+    "sin", "sinh", "softmax", "sort", "sparse", "split", "sqrt", "square", "squeeze", "stack",
+    "std", "stdall", "stop_gradient", "strided", "sub", "subtract", "sum", "swapaxes", "take",
+    "take_along_axis", "tan", "tanh", "tensor", "tensordot", "tile", "topk", "topp", "transpose",
+    "tril", "triu", "tropical", "trunc", "uint8", "uint16", "uint32", "uint64", "unique_all",
+    "unique_counts", "unique_inverse", "unique_values", "unstack", "value_and_grad", "var",
+    "varall", "vecdot", "view_as_complex", "view_as_real", "vstack", "where", "zeros", "zeros_like",
 ]
 # fmt: on

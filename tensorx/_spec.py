@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import sys
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
@@ -14,6 +15,7 @@ from ._runtime.dtypes import DType, as_dtype
 from ._runtime.gate import Gate, Intercepting
 from ._runtime.layout import RANK_LIMIT, normalize_shape
 from ._runtime.names import checked_names, set_names, unify
+from ._runtime.tracing import decline_tracing
 
 if TYPE_CHECKING:
     from ._ops.annotations import DeviceLike, DTypeLike
@@ -239,6 +241,31 @@ class TensorSpec(Intercepting):
         if isinstance(result, tuple):  # a draw, and the next generator
             return self._finish(result[0], call), *result[1:]
         return self._finish(result, call)
+
+
+def with_defaults(
+    gate: Gate, arguments: tuple[Any, ...], options: dict[str, Any], defaults: dict[str, Any]
+) -> Any:
+    """Make a tensor with the defaults that neither a keyword nor a spec overrides.
+
+    It declines the library's own calls, whose temporaries stay strided and have no gradient.
+    """
+    if sys._getframe(1).f_globals.get("__name__", "").partition(".")[0] == "tensorx":
+        return NotImplemented
+    specs = [x for x in (*arguments, *options.values()) if isinstance(x, TensorSpec)]
+    left = {
+        key: value
+        for key, value in defaults.items()
+        if options.get(key) is None and all(getattr(spec, key) is None for spec in specs)
+    }
+    if left:
+        decline_tracing()  # a trace would replay the call as the library's own
+    if "layout" in left and Call(gate, arguments, options).takes("layout"):
+        options = options | {"layout": left["layout"]}
+    x = gate(*arguments, **options)
+    if "requires_grad" in left and x.dtype.kind in "fc" and not x.requires_grad:
+        x.requires_grad_()
+    return x
 
 
 def spec_of(x: Any) -> TensorSpec:

@@ -16,6 +16,7 @@ from ._autograd import backward
 from ._core import TensorBase
 from ._cpu import backend  # noqa: F401  (importing it registers the device)
 from ._dispatch.fill import copied, fill, new_tensor
+from ._habits.attributes import explain_attributes
 from ._names import methods as naming
 from ._nn import softmax
 from ._ops import (
@@ -47,6 +48,7 @@ from ._ops import (
 )
 from ._printing import format_repr, format_str
 from ._random import default as draws
+from ._random import like
 from ._runtime.array import set_tensor_class
 from ._runtime.cuda_interface import describe_interface
 from ._runtime.device import Device, as_device
@@ -74,6 +76,7 @@ def _in_place(
 
     method.__name__ = method.__qualname__ = f"{function.__name__}_"
     method.__doc__ = f"Apply `{function.__name__}` in place, and return this tensor."
+    vars(method)["applies"] = function
     return method
 
 
@@ -237,6 +240,29 @@ class Tensor(TensorBase):
         """Set every element to `value`, and return this tensor."""
         return fill(self, value, "fill_")
 
+    def zero_(self) -> Tensor:
+        """Set every element to 0, and return this tensor, as in `w.grad.zero_()`."""
+        return fill(self, 0, "zero_")
+
+    def copy_(self, source: Operand) -> Tensor:
+        """Set the elements to those of `source`, and return this tensor.
+
+        `source` is broadcast, cast, and brought from another device if need be. For example,
+        `w.copy_(saved)` loads a parameter, under `no_grad`.
+        """
+        if isinstance(source, TensorBase) and source.device is not self.device:
+            source = dtypes.astype(source, source.dtype, copy=False, device=self.device)
+        return fill(self, source, "copy_")
+
+    def repeat(self, repeats: Operand, /, *, axis: Axis | None = None) -> Tensor:
+        """Return `tensorx.repeat`, which repeats each element, as in `x.repeat(2, axis=0)`.
+
+        The axis goes by keyword, since PyTorch reads `x.repeat(4, 1)` as `x.tile((4, 1))`.
+        """
+        if type(repeats) is tuple and axis is None:
+            raise TypeError("repeat: a tuple of counts needs axis=")
+        return gathering.repeat(self, repeats, axis)
+
     def permute(self, *axes: Axis | Sequence[Axis]) -> Tensor:
         """Return a view whose axis i is axis `axes[i]` of this tensor."""
         return permute(self, _gathered(axes), "permute")
@@ -257,21 +283,21 @@ class Tensor(TensorBase):
                 sizes[-back] = self.shape[-back]
         return broadcast_view(self, sizes, "expand")
 
-    def mean_(self, axis: Axes = None) -> Self:
-        """Become `mean`, with the axis kept at size 1. Older views keep the old data."""
-        return self._become(self.mean(axis, keepdims=True), "mean_")
+    def mean_(self, axis: Axes = None, *, keepdims: bool = True) -> Self:
+        """Become `mean`. The axis is kept if `keepdims`. Older views keep the old data."""
+        return self._become(self.mean(axis, keepdims=keepdims), "mean_")
 
-    def var_(self, axis: Axes = None, *, correction: float = 0) -> Self:
-        """Become `var`, with the axis kept at size 1. Older views keep the old data."""
-        return self._become(self.var(axis, correction=correction, keepdims=True), "var_")
+    def var_(self, axis: Axes = None, *, correction: float = 0, keepdims: bool = True) -> Self:
+        """Become `var`. The axis is kept if `keepdims`. Older views keep the old data."""
+        return self._become(self.var(axis, correction=correction, keepdims=keepdims), "var_")
 
-    def std_(self, axis: Axes = None, *, correction: float = 0) -> Self:
-        """Become `std`, with the axis kept at size 1. Older views keep the old data."""
-        return self._become(self.std(axis, correction=correction, keepdims=True), "std_")
+    def std_(self, axis: Axes = None, *, correction: float = 0, keepdims: bool = True) -> Self:
+        """Become `std`. The axis is kept if `keepdims`. Older views keep the old data."""
+        return self._become(self.std(axis, correction=correction, keepdims=keepdims), "std_")
 
-    def norm_(self, p: float = 2, axis: Axes = None) -> Self:
-        """Become `norm`, with the axis kept at size 1. Older views keep the old data."""
-        return self._become(self.norm(p, axis, keepdims=True), "norm_")
+    def norm_(self, p: float = 2, axis: Axes = None, keepdims: bool = True) -> Self:
+        """Become `norm`. The axis is kept if `keepdims`. Older views keep the old data."""
+        return self._become(self.norm(p, axis, keepdims=keepdims), "norm_")
 
     def renorm_(self, p: float, axis: Axis, maxnorm: float) -> Self:
         """Become `renorm`. Older views keep the old data."""
@@ -377,10 +403,12 @@ class Tensor(TensorBase):
     astype = dtypes.astype
     flatten = shapes.flatten
     transpose = shapes.transpose
+    swapaxes = shapes.swapaxes
     squeeze = shapes.squeeze
     flip = shapes.flip
     broadcast_to = shapes.broadcast_to
     split = joining.split
+    chunk = joining.chunk
     unstack = joining.unstack
     roll = rearranging.roll
     tile = rearranging.tile
@@ -398,15 +426,17 @@ class Tensor(TensorBase):
     argsort = sorting.argsort
     topk = sorting.topk
     nonzero = searching.nonzero
+    isin = searching.isin
     take = gathering.take
     take_along_axis = gathering.take_along_axis
     gather = gathering.gather
-    repeat = gathering.repeat
     log_softmax = softmax.log_softmax
     softmax = softmax.softmax
     dropout, dropout_ = draws.dropout, draws.dropout_
     bernoulli_ = draws.bernoulli_
+    normal_, uniform_ = like.normal_, like.uniform_
     topp = draws.topp
 
 
+explain_attributes(Tensor)  # first, since a change of bases resets the class's operators
 set_tensor_class(Tensor)

@@ -11,13 +11,9 @@ from tensorx._cli import build_parser
 PINNED = Path(__file__).with_suffix(".txt")
 PACKAGE = Path(tx.__file__).parent
 MODULES = ["tensorx", *sorted(f"tensorx.{path.stem}" for path in PACKAGE.glob("[!_]*.py"))]
-MADE_BY_THE_LIBRARY = ("Context", "Program", "Tensor", "Term")
+MADE_BY_THE_LIBRARY = ("Context", "DType", "Device", "Program", "Tensor", "Term")
 # Classes that users meet, though they have no name to import.
-UNNAMED = {
-    "dtype": type(tx.float32),
-    "device": type(tx.zeros(0, device="cpu").device),
-    "scope": type(tx.scope()),
-}
+UNNAMED = {"scope": type(tx.scope())}
 
 
 def public_objects():

@@ -12,7 +12,7 @@ LAYERS = [  # from the bottom; parts of one layer do not import each other
     {"_version", "_runtime"},
     {"_cpu", "_cuda", "_dispatch"},
     {"_core"},
-    {"_ops", "_printing", "_config", "_cuda_queries"},
+    {"_ops", "_printing", "_config", "_cuda_queries", "_habits"},
     {"_autograd"},
     {"_io", "_scope", "_exchange", "_random", "_einsum"},
     {"_nn", "_optim", "_names", "_fusion"},

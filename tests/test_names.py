@@ -125,7 +125,7 @@ def test_in_place_methods(name):
         "scatter_reduce_": "0, i(kc), kc, 'sum'",
         "renorm_": "2, 0, 1",
     }
-    binary = "add sub mul div floor_divide remainder pow atan2 clip fill"
+    binary = "add sub mul div floor_divide remainder pow atan2 clip fill copy"
     arguments |= {f"{each}_": "c" for each in binary.split()}
     arguments |= {f"logical_{each}_": "c" for each in ("and", "or", "xor")}
     case = Case(f"bc.{name}({arguments.get(name, '')})")

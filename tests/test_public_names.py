@@ -14,7 +14,7 @@ WRITTEN_OUT = {
     "dask": "base",
     "clients": "to_numpy",
     "conversion": "item numpy tolist",
-    "defaults": "defaults set_defaults device",
+    "defaults": "DType Device defaults set_defaults device",
     "cuda": "cuda device_count is_available is_bf16_supported synchronize",
     "dlpack": "from_dlpack",
     "scope": "close scope",
@@ -42,6 +42,7 @@ WRITTEN_OUT = {
     "random": "Generator bernoulli bits_to_uniform categorical dropout exponential get_state "
     "gumbel integers manual_seed normal permutation rand randint randn random randperm set_state "
     "threefry4x32 topp uniform",
+    "random_like": "rand_like randn_like",
     "nn": "batch_norm cross_entropy elu embedding gelu layer_norm leaky_relu linear log_softmax nn "
     "rms_norm silu softmax softplus",
     "nn_attention": "scaled_dot_product_attention",

@@ -171,6 +171,11 @@ def swapping(call: Call) -> Any:
     return call.run(lambda _: tuple(names[axis] for axis in call["first"]))
 
 
+def swapping_pair(call: Call) -> Any:
+    names = call.names()
+    return call.run(_swapped(names, call.axis(names, "axis1"), call.axis(names, "axis2")))
+
+
 def matrices_swapped(call: Call) -> Any:
     names = call.names()
     return call.run(lambda _: _swapped(names, -2, -1))

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from .._dispatch.elementwise import Elementwise
     from .._tensor import Tensor
 
-# A name stands for its in-place form too.
+# A name stands for its in-place form too, unless that is listed.
 _KINDS: dict[NameRule, str] = {
     # These see to names themselves, and have a gate so that `fuse` hears them.
     Call.as_given: "align_to detach new_ones new_zeros stop_gradient with_names",
@@ -35,10 +35,11 @@ _KINDS: dict[NameRule, str] = {
         zeros_like
     """,
     like(0): """
-        argsort avg_pool2d bits_to_uniform broadcast_to cholesky cumprod cumsum cumulative_prod
-        cumulative_sum expand fft fftn fftshift flip from_dlpack hfft ifft ifftn ifftshift ihfft
-        irfft irfftn isin log_softmax max_pool2d nancumprod nancumsum pad put renorm repeat rfft
-        rfftn roll softmax sort split tile topk topp
+        argsort avg_pool2d bits_to_uniform broadcast_to cholesky chunk cumprod cumsum
+        cumulative_prod cumulative_sum expand fft fftn fftshift flip from_dlpack hfft ifft ifftn
+        ifftshift ihfft irfft irfftn isin log_softmax max_pool2d nancumprod nancumsum normal_ pad
+        put rand_like randn_like renorm repeat rfft rfftn roll softmax sort split tile topk topp
+        uniform_ zero_
     """,
     like(1): "permutation searchsorted",
     axis_rules.nameless: "meanall nonzero normall stdall unique_counts unique_values varall",
@@ -63,6 +64,7 @@ _KINDS: dict[NameRule, str] = {
     axis_rules.flattening: "flatten",
     axis_rules.permuting: "permute permute_dims",
     axis_rules.swapping: "transpose",
+    axis_rules.swapping_pair: "swapaxes",
     axis_rules.matrices_swapped: "inv matrix_transpose pinv",
     axis_rules.matrix_power: "matrix_power",
     axis_rules.moving: "moveaxis",
@@ -93,7 +95,13 @@ _KINDS: dict[NameRule, str] = {
 }
 RULES = {name: rule for rule, names in _KINDS.items() for name in names.split()}
 _WITH_LISTS = ("concat", "hstack", "vstack", "stack", "index_put")
-_REBINDING = ("mean_", "var_", "std_", "norm_", "renorm_")  # which call the gates themselves
+# These have no rule, or call gates themselves. Their own gate only explains their errors.
+_EXPLAINED = ("mean_", "var_", "std_", "norm_", "renorm_", "load", "ravel", "save")
+# These follow the defaults of `requires_grad=`, and of `layout=` if they take that.
+_CREATING = """
+    arange empty empty_like eye full full_like linspace logspace ones ones_like rand rand_like randn
+    randn_like tensor zeros zeros_like
+""".split()  # noqa: SIM905
 _gates: dict[object, Gate] = {}
 
 
@@ -101,17 +109,20 @@ def _gate(function: Callable[..., Any], path: str, rule: NameRule, opens_lists: 
     def with_names(gate: Gate, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
         return rule(Call(gate, arguments, options))
 
-    return Gate(function, path, with_names, opens_lists)
+    return Gate(function, path, with_names, opens_lists, function.__name__ in _CREATING)
 
 
 def gated(namespace: dict[str, Any], prefix: str) -> dict[str, Gate]:
     """Return gates for the public functions in a module or a class. Aliases share one."""
     found = {}
     for key, function in namespace.items():
-        if key[0] == "_" or key in _REBINDING or isinstance(function, type | Gate):
+        if key[0] == "_" or isinstance(function, type | Gate):
             continue
-        name = getattr(function, "__name__", "").removesuffix("_")
-        if callable(function) and name in RULES:
+        name = getattr(function, "__name__", "")
+        name = name if name in RULES else name.removesuffix("_")
+        if key in _EXPLAINED:
+            found[key] = Gate(function, prefix + key, None, False, False)
+        elif callable(function) and name in RULES:
             if function not in _gates:
                 _gates[function] = _gate(function, prefix + key, RULES[name], name in _WITH_LISTS)
             found[key] = _gates[function]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from .._dispatch.joining import join, slices_along, stretches_along
 from .._runtime.convert import as_tensor
-from .._runtime.layout import integer_argument
+from .._runtime.layout import integer_argument, normalize_axis
 from .._runtime.rules import Rule
 from .arguments import is_listed
 
@@ -70,3 +70,16 @@ def split(x: Operand, sizes: int | Sequence[int], /, axis: Axis = 0) -> tuple[Te
         listed = [integer_argument(size, "a size", "split") for size in sizes]
         return stretches_along(x, axis, listed, "split")
     return stretches_along(x, axis, integer_argument(sizes, "a size", "split"), "split")
+
+
+def chunk(x: Operand, /, chunks: int, axis: Axis = 0) -> tuple[Tensor, ...]:
+    """Cut into at most `chunks` views of one size along an axis, the last taking what is left.
+
+    As in PyTorch, the size is rounded up, so there may be fewer: 6 elements in 4 chunks give three
+    of size 2. For example, `q, k, v = qkv.chunk(3, -1)`.
+    """
+    x, chunks = as_tensor(x, "chunk"), integer_argument(chunks, "chunks", "chunk")
+    if chunks < 1:
+        raise ValueError(f"chunk: chunks must be 1 or more, not {chunks}")
+    length = x.shape[normalize_axis(axis, x.ndim, "chunk")]
+    return stretches_along(x, axis, -(-length // chunks) if length else [0] * chunks, "chunk")

@@ -60,6 +60,11 @@ def transpose(
     return permute_axes(x, range(x.ndim)[::-1] if first is None else first, "transpose")
 
 
+def swapaxes(x: Operand, /, axis1: Axis, axis2: Axis) -> Tensor:
+    """Return a view with two axes swapped: `swapaxes(x, 0, 2)` turns (2, 3, 4) into (4, 3, 2)."""
+    return swap_axes(as_tensor(x, "swapaxes"), axis1, axis2, "swapaxes")
+
+
 def matrix_transpose(x: Operand, /) -> Tensor:
     """Return a view with the last two axes swapped."""
     return swap_axes(as_tensor(x, "matrix_transpose"), -2, -1, "matrix_transpose")

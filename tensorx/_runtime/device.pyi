@@ -3,7 +3,9 @@ from collections.abc import Callable
 from .backend import Backend
 
 class Device:
-    def __init__(self, type: str, index: int | None, backend: Backend) -> None: ...
+    def __init__(
+        self, type: str | Device, index: int | None = None, backend: Backend | None = None
+    ) -> None: ...
     @property
     def type(self) -> str: ...
     @property

@@ -11,9 +11,16 @@ cdef object open_cuda = None
 
 @cython.final
 cdef class Device:
-    """Where a tensor's memory is. It compares equal to its name, such as "cpu"."""
+    """Where a tensor's memory is: the class of `x.device`. It compares equal to its name.
 
-    def __cinit__(self, str type not None, index, Backend backend not None, Device real=None):
+    `Device("cpu")`, `Device("cuda:1")` and `Device("cuda", 1)` name one, which must exist.
+    `type` is "cpu" or "cuda", and `index` the number of a GPU, or None.
+    """
+
+    def __cinit__(self, type, index=None, Backend backend=None, Device real=None):
+        if backend is None:  # a user's handle, which `parse_device` exchanges for the device
+            found = parse_device(type if index is None else f"{type}:{index}", "Device")
+            type, index = found.type, found.index
         self.type, self.index, self.backend, self.stands_for = type, index, backend, real
 
     def __str__(self):
@@ -52,9 +59,11 @@ cdef Device host_device():
 
 cdef Device parse_device(object device, str operation):
     if type(device) is Device:
-        return <Device>device
+        if (<Device>device).backend is not None:
+            return <Device>device
+        device = str(device)
     if not isinstance(device, str):
-        raise TypeError(f"{operation}: a device is a name such as 'cpu', not {device!r}")
+        raise TypeError(f"{operation}: a device is a name such as 'cpu' or 'cuda', not {device!r}")
     if device not in devices:
         match = re.fullmatch(r"cuda(?::(0|[1-9][0-9]{0,8}))?", device)
         if not match:

@@ -10,12 +10,13 @@ cnp.import_array()
 
 @cython.final
 cdef class DType:
-    """The type of a tensor's elements. `kind` is NumPy's letter: b, i, u, f or c.
+    """The class of `tensorx.float32` and the other dtypes, for annotations and `isinstance`.
 
-    It equals its other spellings, such as "float32" and numpy.float32.
+    A dtype has a `name`, an `itemsize` in bytes, and a `kind`, which is NumPy's letter: b, i, u, f
+    or c. It equals its other spellings, so `x.dtype == "float32"` and `x.dtype == numpy.float32`.
     """
 
-    def __cinit__(self, int code, str name not None, str kind not None):
+    def __cinit__(self, code=None, name=None, kind=None):
         if dtypes is not None:
             raise TypeError("dtypes cannot be created; use tensorx.float32 and its kin")
         self.code, self.name, self.kind, self.itemsize = code, name, kind, itemsize(code)

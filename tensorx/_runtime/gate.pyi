@@ -13,7 +13,13 @@ class Gate:
         self,
         function: Callable[..., Any],
         path: str,
-        with_names: Callable[[Gate, tuple[Any, ...], dict[str, Any]], Any],
+        with_names: Callable[[Gate, tuple[Any, ...], dict[str, Any]], Any] | None,
         opens_lists: bool,
+        creates: bool,
     ) -> None: ...
     def __call__(self, *arguments: Any, **options: Any) -> Any: ...
+
+def bind_gates(
+    explainer: Callable[[Gate, tuple[Any, ...], dict[str, Any], Exception], None],
+    creator: Callable[[Gate, tuple[Any, ...], dict[str, Any], dict[str, Any]], Any],
+) -> None: ...

@@ -1,13 +1,14 @@
 """What stands before each public function, and turns aside the calls that are not plain.
 
-Those have a tensor with names, or an `Intercepting` argument. Plain calls pass straight through,
-with no tuple or dict made.
+Those have a tensor with names or an `Intercepting` argument, or make a tensor while `layout=` or
+`requires_grad=` has another default. Plain calls pass straight through, with no tuple or dict made.
 """
 
 cimport cython
 from cpython.object cimport PyObject, PyTypeObject
 from cpython.sequence cimport PySequence_Fast_GET_SIZE, PySequence_Fast_ITEMS
 
+from .creation_defaults cimport current
 from .names cimport is_named
 from .tracing cimport is_tracing, listener
 
@@ -19,12 +20,26 @@ cdef extern from *:
       type->tp_call = PyVectorcall_Call;
       type->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_METHOD_DESCRIPTOR;
     }
+    #define unchecked_call PyObject_Vectorcall
+    #define checked(result) (result)
     """
     void use_vectorcall(PyTypeObject*, Py_ssize_t offset)
     object PyMethod_New(object function, object instance)
     object PyVectorcall_Call(object, object arguments, object options)
     Py_ssize_t PyVectorcall_NARGS(size_t)
-    object PyObject_Vectorcall(object, PyObject**, size_t, PyObject* keywords)
+    PyObject* unchecked_call(object, PyObject**, size_t, PyObject* keywords)
+    object checked(PyObject* result)  # takes the reference, or for null raises what is pending
+
+cdef object explain = None, with_defaults = None
+
+
+def bind_gates(explainer, creator):
+    """Both lie above this module, and take a gate, its arguments and its options.
+
+    `explainer` also takes the error of a failed call, and `creator` the defaults to apply.
+    """
+    global explain, with_defaults
+    explain, with_defaults = explainer, creator
 
 
 @cython.auto_pickle(False)
@@ -35,16 +50,18 @@ cdef class Intercepting:
 @cython.final
 @cython.auto_pickle(False)
 cdef class Gate:
+    """With no `with_names` it turns nothing aside, and only has its errors explained."""
+
     cdef void* entry
     cdef object function, with_names
     cdef str path  # by which the public name is found
-    cdef bint opens_lists
+    cdef bint opens_lists, creates
     cdef dict __dict__
     cdef object __weakref__
 
-    def __cinit__(self, function, str path not None, with_names, bint opens_lists):
+    def __cinit__(self, function, str path not None, with_names, bint opens_lists, bint creates):
         self.entry, self.function, self.path = <void*>enter, function, path
-        self.with_names, self.opens_lists = with_names, opens_lists
+        self.with_names, self.opens_lists, self.creates = with_names, opens_lists, creates
         self.__wrapped__, self.__module__ = function, path.partition(":")[0]
         self.__name__, self.__qualname__ = function.__name__, function.__qualname__
         self.__doc__ = function.__doc__
@@ -70,6 +87,42 @@ cdef inline bint is_unusual(object value) noexcept:
     return is_named(value) or isinstance(value, Intercepting)
 
 
+cdef tuple unpacked(PyObject** values, Py_ssize_t count, PyObject* keywords):
+    cdef Py_ssize_t i
+    options = {}
+    for i in range(len(<tuple>keywords) if keywords else 0):
+        options[(<tuple>keywords)[i]] = <object>values[count + i]
+    return tuple([<object>values[i] for i in range(count)]), options
+
+
+cdef object failed(Gate gate, PyObject** values, Py_ssize_t count, PyObject* keywords):
+    """Raise the pending error. The `try` lies here, where only failed calls pay for it."""
+    try:
+        checked(NULL)
+    except (TypeError, ValueError) as error:
+        arguments, options = unpacked(values, count, keywords)
+        explain(gate, arguments, options, error)
+        raise
+
+
+cdef object turned_aside(Gate gate, object unusual, tuple arguments, dict options, dict defaults):
+    try:
+        if defaults is not None:
+            result = with_defaults(gate, arguments, options, defaults)
+            if result is not NotImplemented:
+                return result
+        if is_tracing():
+            return listener()(gate, arguments, options)
+        if unusual is None:
+            return gate.function(*arguments, **options)
+        if is_named(unusual):
+            return gate.with_names(gate, arguments, options)
+        return unusual._intercept(gate, arguments, options)
+    except (TypeError, ValueError) as error:
+        explain(gate, arguments, options, error)
+        raise
+
+
 cdef object enter(Gate gate, PyObject** values, size_t flagged_count, PyObject* keywords):
     cdef Py_ssize_t i, j, count = PyVectorcall_NARGS(flagged_count)
     cdef PyObject* found = NULL
@@ -82,19 +135,13 @@ cdef object enter(Gate gate, PyObject** values, size_t flagged_count, PyObject* 
             for j in range(PySequence_Fast_GET_SIZE(<object>values[i])):
                 if is_unusual(<object>items[j]) and (not found or is_named(<object>found)):
                     found = items[j]
-    if not found and not is_tracing():
-        return PyObject_Vectorcall(gate.function, values, flagged_count, keywords)
-    unusual = <object>found if found else None
-    arguments = tuple([<object>values[i] for i in range(count)])
-    options = {}
-    for i in range(len(<tuple>keywords) if keywords else 0):
-        options[(<tuple>keywords)[i]] = <object>values[count + i]
-    if is_tracing():
-        return listener()(gate, arguments, options)
-    if is_named(unusual):
-        return gate.with_names(gate, arguments, options)
-    return unusual._intercept(gate, arguments, options)
+    cdef dict defaults = current() if gate.creates else None
+    if (found or defaults is not None or is_tracing()) and gate.with_names is not None:
+        arguments, options = unpacked(values, count, keywords)
+        return turned_aside(gate, <object>found if found else None, arguments, options, defaults)
+    cdef PyObject* result = unchecked_call(gate.function, values, flagged_count, keywords)
+    return checked(result) if result else failed(gate, values, count, keywords)
 
 
-cdef Gate sample = Gate(len, ":", None, False)
+cdef Gate sample = Gate(len, ":", None, False, False)
 use_vectorcall(<PyTypeObject*>Gate, <char*>&sample.entry - <char*><void*>sample)

@@ -33,6 +33,7 @@ _OF_ONE: dict[str, Callable[..., Any]] = {
     "permute_dims": lambda x, /, axes: x.permute(axes),
     "positive": lambda x, /: +x,
     "sum": axes.sum,
+    "swapaxes": lambda x, /, axis1, axis2: axes.swapped(x, axis1, axis2, "swapaxes"),
     "transpose": lambda x, first, second, /: x.transpose(first, second),
     "zeros_like": _zeros_like,
 }

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self, overload
 import numpy as np
 
 from .._core import TensorBase
+from .._habits.attributes import explain_attributes
+from .._habits.table import SPARSE
 from .._ops.dtypes import astype
 from .._spec import Layout, TensorSpec, spec_of
 from . import arithmetic, axes, calls, products, scipy_arrays
@@ -259,6 +261,9 @@ class SparseTensor(SparseBase):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _rebuild_sparse, (PICKLE_VERSION, self.shape, self.indices, self.values, self._names)
+
+
+explain_attributes(SparseTensor, SPARSE)
 
 
 def _rebuild_sparse(version: int, *state: Any) -> SparseTensor:

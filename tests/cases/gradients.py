@@ -83,6 +83,8 @@ IN_PLACE = both(
     "a[1] = b; a[:, ::2] *= b[:2]; a",
     "a[1:] += a[:-1]; a",
     "a[0] = 0; a.T[1].fill_(b[2]); a * 2",
+    "a[1].copy_(b * b + a[0]); a[2, :2].zero_(); a, tx.zeros_like(a).copy_(b)",
+    "tx.manual_seed(0); a[0].normal_(); a[1].uniform_(); a * tx.randn_like(a) + tx.rand_like(b)",
     "v = a[1]; a *= b; v * 2",
     "v = a.T; v[1:3].sin_(); a, v",
     "z = tx.zeros_like(a); v = z[1:]; z[0].add_(b); z[2] = a[0] * b; z, v",
@@ -97,6 +99,7 @@ IN_PLACE = both(
     "a.T.put_([1, 2], b[:2]); a.scatter_(1, [[1, 1], [0, 3]], b.reshape(2, 2)); a",
     "a.scatter(0, [[2, 2]], b[0]), tx.scatter(a, 0, [[1]], 5)",
     "a.copy().mean_(0), a.copy().var_(1), a.copy().std_(), a.copy().norm_(3, 0)",
+    "a.copy().mean_(0, keepdims=False), a.copy().var_(keepdims=False), a.norm_(3, 0, False)",
     "a.renorm_(2, 0, 1)",
 )
 IN_PLACE += scatter_reductions(("sum", "mean", "prod"), both)

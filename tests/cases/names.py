@@ -89,7 +89,7 @@ CASES = [
     *(_elementwise(case) for case in ELEMENTWISE if case.name != "where"),
     *each_of("+ - * / // % ** < <= > >= == !=", "abc", "abc ? c", "0.5 ? abc"),
     *each_of("& | ^ << >>", "-bc", "i(u(abc)) ? i(bc)"),
-    *each_of("empty_like zeros_like ones_like", "abc", "tx.?(abc).fill_(1)"),
+    *each_of("empty_like zeros_like ones_like rand_like randn_like", "abc", "tx.?(abc).fill_(1)"),
     *each_of("gelu silu relu leaky_relu elu softplus dropout", "abc", "nn.?(abc)"),
     *each_of("asarray tensor stop_gradient tril triu sat01", "abc", "tx.?(abc)"),
     *each_of("copy contiguous detach", "cb", "bc.T.?()"),
@@ -119,11 +119,15 @@ CASES = [
     *giving(
         "abc", "abc.flip([A, -1])", "abc.roll((1, 2), (C, B))", "abc.roll(1, A)", "abc.roll(5)"
     ),
-    *giving("abc", "abc.repeat(2, B)", "tx.pad(abc, 1)", "abc.renorm(2, B, 1)", "abc.topp(0.9)"),
+    *giving(
+        "abc", "tx.repeat(abc, 2, B)", "tx.pad(abc, 1)", "abc.renorm(2, B, 1)", "abc.topp(0.9)"
+    ),
+    *giving("abc", "abc.repeat(2, axis=B)", "abc.isin(d)", "u(+abc).copy_(abc)"),
+    *each_of("zero_() normal_(1,2) uniform_() copy_(c)", "abc", "(+abc).?"),
     *giving("abc", "tx.isin(abc, d)", "tx.searchsorted(d.sort(), abc)", "abc.put(i(k), k)"),
     *giving("abc", "u(abc).diff(axis=0, prepend=abc)", "la.cross(abc, abc * abc, axis=B)"),
     *giving("abc", "tx.isin(abc, 2**70)", "tx.diff(abc, append=[[[1e300]] * 3] * 2)"),
-    *giving("abc abc", "abc.topk(2, B)", "tx.split(abc, 2, axis=C)"),
+    *giving("abc abc", "abc.topk(2, B)", "tx.split(abc, 2, axis=C)", "abc.chunk(2, C)"),
     *each_of("mean_(B) var_(B) std_((A,C)) norm_(2,B) renorm_(2,B,1)", "abc", "(+abc).?"),
     # Axes that go.
     *each_of(
@@ -135,6 +139,7 @@ CASES = [
     *each_of("argmax argmin nanargmax nanargmin", "ac", "tx.?(abc, B)"),
     *giving("ac", "abc.sum(B)", "abc.norm(1, [B])", "la.vector_norm(abc, axis=B)", "abc.max(-2)"),
     *giving("ac", "tx.vecdot(abc, bc, axis=B if B == 'bb' else -2)", "abc[:, :1].squeeze(B)"),
+    *each_of("mean_ var_ std_ norm_", "ac", "(+abc).?(axis=B, keepdims=False)"),
     *giving("ac", "tx.squeeze(aoc, None)"),
     *giving("abc", "abc.mean(B, keepdims=True)", "abc.norm(2, B, True)", "abc.sum(())"),
     *giving("bc bc", "abc.unstack(A)", "tuple(abc)"),
@@ -161,6 +166,7 @@ CASES = [
     *giving("cab", "abc.permute(C, A, 1)", "abc.permute([C, A, B])", "tx.permute(abc, (C, 0, B))"),
     *giving("cab", "tx.permute_dims(abc, axes=(C, A, B))", "abc.permute(np.array([2, 0, 1]))"),
     *giving("cab", "tx.moveaxis(abc, C, 0)", "tx.moveaxis(abc, (A, B), (B, C))"),
+    *giving("cba", "abc.swapaxes(A, C)", "tx.swapaxes(abc, axis1=C, axis2=0)"),
     *giving("acb", "abc.transpose(B, C)", "abc.mT", "tx.matrix_transpose(abc)"),
     *giving("c", "c.permute(np.int64(0))", "c.repeat(2)", "c.cumulative_sum()", "tx.take(c, [1])"),
     *giving("abc", "tx.concat([u(abc), abc], axis=B)", "tx.hstack([abc, u(abc)])"),
@@ -233,6 +239,7 @@ REFUSED = [
     *each_of("+ * ** <", "meet", "st ? b"),
     *giving("meet", "tx.where(m(s), t, 0)", "s.masked_fill(m(t), 0)", "tx.add(s, 1, out=t)"),
     *giving("meet", "s.add_(t)", "s.__iadd__(t)", "s.__ipow__(t)", "s.fill_(t)", "s.dist(t)"),
+    *giving("meet", "s.copy_(t)"),
     *giving("meet", "tx.concat([s, t])", "tx.stack([s, t])", "s.diff(append=t)", "tx.vecdot(s, t)"),
     *giving("meet", "st @ s", "tx.tensordot(s, t, 1)", "tx.einsum('i,i', s, t)", "la.solve(st, t)"),
     *giving("meet", "tx.matmul(st, t, out=b)", "bs.__imatmul__(st)", "tx.outer(s, b, out=st)"),

@@ -11,6 +11,7 @@ VIEWS = [
     ("transpose", [0, -1], lambda a: a.swapaxes(0, 3)),
     ("transpose", [(3, 0, -2, 1)], lambda a: a.transpose(3, 0, 2, 1)),
     ("transpose", [], np.transpose),
+    ("swapaxes", [-1, 0], lambda a: a.swapaxes(0, 3)),
     ("matrix_transpose", [], np.matrix_transpose),
     ("moveaxis", [0, -1], lambda a: np.moveaxis(a, 0, -1)),
     ("moveaxis", [(-1, 0), (2, 1)], lambda a: np.moveaxis(a, (-1, 0), (2, 1))),
@@ -45,6 +46,8 @@ METHODS = [
     ("new_zeros", [2, 3], lambda a: np.zeros((2, 3), a.dtype)),
     ("new_ones", [(2, 3)], lambda a: np.ones((2, 3), a.dtype)),
     ("fill_", [1], np.ones_like),
+    ("zero_", [], np.zeros_like),
+    ("copy_", [np.array([1.5, 0, 2, 7])], lambda a: np.full(a.shape, [1.5, 0, 2, 7], a.dtype)),
 ]
 
 # Each is also given every dtype.

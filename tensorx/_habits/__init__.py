@@ -1,0 +1,1 @@
+"""Errors that tell a habit from PyTorch or NumPy what to type instead."""
