@@ -6,6 +6,7 @@ from libc.stdint cimport int64_t
 from numbers import Complex
 
 from .._runtime.array cimport Array, check_open, recording
+from .._runtime.creation_defaults cimport current
 from .._runtime.defaults cimport choose_device, default_dtype
 from .._runtime.dtypes cimport FLOATING
 from .._runtime.graph cimport requires_grad
@@ -34,7 +35,8 @@ cdef int add_layout(list key, Array x) except -1:
 
 cdef list ambient():
     device = choose_device(None, "fuse")
-    return [<int64_t><void*>device << 8 | default_dtype(FLOATING) << 1 | recording()]
+    cdef int64_t flags = (current() is not None) << 7 | default_dtype(FLOATING) << 1 | recording()
+    return [<int64_t><void*>device << 8 | flags]
 
 
 def settings():
