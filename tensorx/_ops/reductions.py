@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from .._core import TensorBase
 from .._dispatch.reduction import reduce, scan
 from .._runtime.convert import as_tensor
 from .._runtime.dtypes import DTYPES, DType, as_dtype
@@ -111,6 +112,9 @@ def extreme(
     x = as_tensor(x, name)
     if x.dtype.kind == "c":
         raise TypeError(f"{name}: not defined for {x.dtype}")
+    if axis is not None and type(axis) is not int and isinstance(axis, TensorBase) and not result:
+        # PyTorch's max(x, tensor(0)) is elementwise.
+        raise TypeError(f"{name}: an axis must be an integer, not a tensor")
     return reduce(name, reducer, x, axis, keepdims, x.dtype, result or x.dtype)
 
 
