@@ -6,7 +6,7 @@ from libc.stdint cimport int64_t
 from numbers import Complex
 
 from .._runtime.array cimport Array, check_open
-from .._runtime.defaults cimport choose_device, default_dtype
+from .._runtime.defaults cimport choose_device, creation_defaults, default_dtype
 from .._runtime.dtypes cimport FLOATING
 from .._runtime.graph cimport requires_grad
 from .._runtime.layout cimport RANK_ROOM
@@ -35,7 +35,8 @@ cdef int add_layout(list key, Array x) except -1:
 
 cdef list ambient():
     device = choose_device(None, "fuse")
-    return [<int64_t><void*>device << 8 | default_dtype(FLOATING) << 1 | recording()]
+    cdef int64_t flags = (creation_defaults() is not None) << 7 | default_dtype(FLOATING) << 1 | recording()
+    return [<int64_t><void*>device << 8 | flags]
 
 
 def settings():

@@ -9,8 +9,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._runtime.convert import convert
-from .._runtime.defaults import LOCAL_DTYPE
-from .._runtime.dtypes import DTYPES, float64
+from .._runtime.defaults import DOUBLE_PRECISION
+from .._runtime.dtypes import DTYPES
 from .._runtime.graph import check_detached, note_outside_write, tracks
 from .._tensor import Tensor
 
@@ -111,17 +111,15 @@ def attempt(
     options: dict[str, Any],
 ) -> Any:
     """Return `ours`; where that refuses, NumPy's error, or its result as tensors."""
-    token = LOCAL_DTYPE.set(float64)
     try:
-        return ours(*arguments, **options)
+        with DOUBLE_PRECISION:
+            return ours(*arguments, **options)
     except Declined:
         pass
     except _REFUSALS:
         tensors = _tensors_in((arguments, tuple(options.values())))
         if not all(map(_is_only_data, tensors)) and _accepts(ours, arguments, options):
             raise
-    finally:
-        LOCAL_DTYPE.reset(token)
     result = on_arrays(called, theirs, arguments, options)
     is_given = any(result is each for each in (*arguments, *options.values()))
     return result if is_given or options.get("out") is not None else as_tensors(result)

@@ -31,7 +31,7 @@ def operate(name: str, a: Any, b: Any, out: Tensor | None) -> Any:
     if name not in _OPERATORS or not (sparse and (sparse.issparse(a) or sparse.issparse(b))):
         return NotImplemented
     result = _OPERATORS[name](*(x.numpy() if isinstance(x, Tensor) else x for x in (a, b)))
-    if out is None or not out.ndim:
+    if out is None:
         return result
     dense = result.toarray() if sparse.issparse(result) else np.asarray(result)
     if not np.can_cast(dense.dtype, out.dtype, "same_kind"):

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._runtime.convert import as_tensor, convert
-from .._runtime.defaults import LOCAL_DTYPE
-from .._runtime.dtypes import DTYPES
+from .._runtime.defaults import DOUBLE_PRECISION
 from .contents import quoted
 
 if TYPE_CHECKING:
@@ -59,13 +58,10 @@ def reaches(x: Tensor, magnitude: int) -> bool:
 
 def exact_tensor(data: object, what: str) -> Tensor:
     """Return a tensor or an array as it is, and Python's numbers in a dtype that holds them."""
-    token = LOCAL_DTYPE.set(DTYPES["float64"])
-    try:
+    with DOUBLE_PRECISION:
         if not is_python_data(data):
             return as_tensor(data, what)
         x = convert(data, None, "cpu", None, what)
-    finally:
-        LOCAL_DTYPE.reset(token)
     if x.dtype.kind not in "fc" or not reaches(x, _WHOLE_UP_TO[x.dtype.name]):
         return x
     if (rounded := _first_changed(data, x)) is None:

@@ -1,13 +1,14 @@
-from contextvars import ContextVar
-
 from .device import Device
 from .dtypes import DType
+from .modes import Override, Setting
 
-LOCAL_DTYPE: ContextVar[DType]
-LOCAL_DEVICE: ContextVar[Device]
+DTYPE: Setting
+DEVICE: Setting
+LAYOUT: Setting
+REQUIRES_GRAD: Setting
+DOUBLE_PRECISION: Override
 
 def floating_default(dtype: object, operation: str) -> DType: ...
-def set_process_defaults(dtype: DType | None, device: Device | None) -> None: ...
 def default_device() -> Device: ...
 def default_float() -> DType: ...
 def promote_scalar(dtype: DType, scalar: complex) -> DType: ...

@@ -1,34 +1,43 @@
-"""The default floating dtype and device: for the process, and for a thread or task."""
-
-from cpython.contextvars cimport get_value
-
-from contextvars import ContextVar
+"""The defaults of what makes tensors: for the process, and for a thread or task."""
 
 from .device cimport host_device, parse_device
 from .dtypes cimport (
-    BOOL, BOOLEAN, COMPLEX, FLOAT32, FLOATING, INT64, INTEGER, NO_DTYPE, DType, category,
+    BOOL, BOOLEAN, COMPLEX, FLOAT32, FLOAT64, FLOATING, INT64, INTEGER, NO_DTYPE, DType, category,
     complex_of, dtype_of, parse_dtype,
 )
+from .modes cimport Setting, value_of
 from .scalars cimport scalar_category
 
-cdef object local_dtype = ContextVar("tensorx_dtype"), local_device = ContextVar("tensorx_device")
-cdef int process_dtype = FLOAT32
-cdef Device process_device = None
-LOCAL_DTYPE, LOCAL_DEVICE = local_dtype, local_device
+from .modes import Override
+
+cdef Setting floats = Setting("tensorx_dtype", dtype_of(FLOAT32))
+cdef Setting place = Setting("tensorx_device")
+cdef Setting layouts = Setting("tensorx_layout")  # None for the strided one
+cdef Setting gradients = Setting("tensorx_requires_grad", False)
+DTYPE, DEVICE, LAYOUT, REQUIRES_GRAD = floats, place, layouts, gradients
+DOUBLE_PRECISION = Override({floats: dtype_of(FLOAT64)})
 
 
 cdef int default_dtype(int of_category) except -1:
     if of_category <= INTEGER:
         return BOOL if of_category == BOOLEAN else INT64
-    chosen = get_value(local_dtype)
-    cdef int code = process_dtype if chosen is None else (<DType?>chosen).code
+    cdef int code = (<DType?>value_of(floats)).code
     return code if of_category == FLOATING else complex_of(code)
 
 
 cdef Device choose_device(object device, str operation):
     if device is None:
-        device = get_value(local_device, process_device)
+        device = value_of(place)
     return host_device() if device is None else parse_device(device, operation)
+
+
+cdef dict creation_defaults():
+    """The keywords whose defaults differ from those in the signatures, or None."""
+    layout, requires_grad = value_of(layouts), value_of(gradients)
+    if layout is None and not requires_grad:
+        return None
+    chosen = {"layout": layout, "requires_grad": requires_grad}
+    return {key: value for key, value in chosen.items() if value}
 
 
 cdef int promote_weak(int dtype, int weak_category) except -1:
@@ -48,14 +57,6 @@ def floating_default(dtype, str operation):
             f"{operation}: the default dtype must be a real floating one, not {dtype_of(code)}"
         )
     return dtype_of(code)
-
-
-def set_process_defaults(DType dtype, Device device):
-    global process_dtype, process_device
-    if dtype is not None:
-        process_dtype = dtype.code
-    if device is not None:
-        process_device = device
 
 
 def default_device():

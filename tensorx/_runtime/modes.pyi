@@ -4,7 +4,8 @@ from typing import Any, TypeVar
 _T = TypeVar("_T")
 
 class Setting:
-    def __init__(self, name: str) -> None: ...
+    outside: Any
+    def __init__(self, name: str, outside: object = ...) -> None: ...
 
 class Override:
     def __init__(self, values: dict[Setting, Any]) -> None: ...

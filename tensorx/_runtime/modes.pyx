@@ -26,8 +26,8 @@ cdef class Block:
 @cython.final
 @cython.auto_pickle(False)
 cdef class Setting:
-    def __cinit__(self, str name not None):
-        self.blocks = ContextVar(name, default=())
+    def __cinit__(self, str name not None, outside=None):
+        self.blocks, self.outside = ContextVar(name, default=()), outside
 
     cdef Block innermost(self):
         if self.open_blocks:
@@ -35,10 +35,6 @@ cdef class Setting:
                 if (<Block>block).order:
                     return <Block>block
         return None
-
-    cdef object get(self, object otherwise):
-        cdef Block block = self.innermost()
-        return otherwise if block is None else block.value
 
 
 @cython.auto_pickle(False)
