@@ -8,6 +8,7 @@ from cpython.exc cimport PyErr_CheckSignals
 from cpython.pythread cimport PyThread_get_thread_ident
 from cython.parallel cimport prange
 from libc.math cimport INFINITY
+from libc.stdint cimport uint64_t
 from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
 from .memory cimport allocate, release
@@ -26,6 +27,11 @@ cdef extern from "_cpu/placement.h" nogil:
     int current_core()
     void leave_core(int core, int threads)
     void yield_until(const int64_t* count, int64_t wanted)
+
+
+cdef extern from "_cpu/float_mode.h" nogil:
+    uint64_t float_mode()
+    uint64_t exchange_float_mode(uint64_t mode)
 
 
 cdef extern from "_cpu/lookout.h" namespace "lookout" nogil:
@@ -80,6 +86,7 @@ cdef struct Team:
     char* scratch
     int64_t scratch_bytes
     int leader_core
+    uint64_t leader_mode  # of floating point, which each thread has for itself
     int64_t started  # workers
     double overhead  # seconds in which even the busiest thread did not work
     Watch* watch  # null if the job always runs to its end
@@ -193,6 +200,7 @@ cdef void take_watched(const void* given, int64_t thread, int64_t size, char* _)
 
 cdef void take_part(Team* team, int thread) noexcept nogil:
     cdef int size = openmp_team_size()  # which may be less than was asked for
+    cdef uint64_t own_mode = exchange_float_mode(team.leader_mode)
     if 0 < thread < size:
         leave_core(team.leader_core, size)
         fetch_and_add(&team.started, 1, RELAXED)
@@ -202,6 +210,8 @@ cdef void take_part(Team* team, int thread) noexcept nogil:
         take_tasks(team, thread)
     if thread == 0:
         yield_until(&team.started, size - 1)
+    else:
+        exchange_float_mode(own_mode)  # other libraries use the same workers
 
 
 cdef double run_team(Team* team, int64_t tasks) noexcept nogil:
@@ -256,7 +266,7 @@ cdef int run(
         team = Team(
             work, job, &members[0], threads, 4 if count > 1 else 1,
             min(ceil_divide(tasks, threads * count), grains.grain), scratch, scratch_bytes,
-            current_core(), 0, 0, NULL, 0,
+            current_core(), float_mode(), 0, 0, NULL, 0,
         )
         if watched:
             team.watch = &watch
