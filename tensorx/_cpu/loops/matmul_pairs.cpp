@@ -67,6 +67,7 @@ constexpr PairKernel kKernel = {pack_a, pack_b, Pairs::multiply};
 
 // By Intel's published timings, its instruction is no faster than the two that it replaces.
 const PairKernel* find_pairs() {
+  if (_MM_GET_ROUNDING_MODE() != _MM_ROUND_NEAREST) return nullptr;  // it rounds in no other way
   return __builtin_cpu_is("amd") && __builtin_cpu_supports("avx512bf16") ? &kKernel : nullptr;
 }
 
