@@ -1,7 +1,6 @@
 """Turns the catalog and a user's filters into cases."""
 
 import difflib
-import os
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
@@ -10,6 +9,7 @@ from tensorx._bench.case import Case, Group, Operation
 from tensorx._bench.catalog import GROUPS
 from tensorx._bench.errors import BenchError
 from tensorx._bench.sizes import parse_size
+from tensorx._cpu.machine import memory_bytes
 
 _ENTRIES = [(group, operation) for group in GROUPS for operation in group.operations]
 _LIST_ITEM_BYTES = 32  # a pointer and a Python float
@@ -56,16 +56,16 @@ def select_cases(
 
 def require_memory(cases: Sequence[Case], libraries: int) -> None:
     """Refuse cases whose inputs, held by every library at once, cannot fit in memory."""
-    installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    usable = memory_bytes()
     for case in cases:
         as_list = case.operation.form == "list"
         held = case.input_elements * _LIST_ITEM_BYTES if as_list else case.input_bytes
         # One library at a time also has a result and temporaries.
         needed = held * (libraries + 2)
-        if needed > installed:
+        if needed > usable:
             raise BenchError(
                 f"{case.key} needs about {needed / 1e9:.0f} GB of memory "
-                f"and this machine has {installed / 1e9:.0f} GB"
+                f"and this process may use {usable / 1e9:.0f} GB"
             )
 
 
