@@ -81,17 +81,25 @@ def plot(path: Path, losses: list[float]) -> None:
     figure.savefig(path)
 
 
+def stamp(path: Path) -> tuple[int, int] | None:
+    """Return something that changes whenever the file is saved."""
+    return (path.stat().st_ino, path.stat().st_mtime_ns) if path.exists() else None
+
+
 def train(options: argparse.Namespace) -> None:
     text = tx.tensor(options.text.read_bytes(), dtype=tx.uint8)
     if len(text) <= options.context:
         raise ValueError(f"{options.text} must be longer than the context, {options.context} bytes")
     for_weights, for_batches = tx.Generator(options.seed).split()
     weights = initial_weights(for_weights, options.layers, options.width, options.context)
-    optimizer = tx.optim.AdamW(weights, options.lr)
+    optimizer = tx.optim.AdamW(weights, 2e-3)
     checkpoint = options.out / "checkpoint.safetensors"
-    if checkpoint.exists() and not options.resume:
+    known = stamp(checkpoint)
+    if known and not options.resume:
         raise ValueError(f"{checkpoint} exists; pass --resume, or another --out")
     losses = resume(checkpoint, weights, optimizer) if options.resume else []
+    if options.lr is not None:
+        optimizer.lr = options.lr
     options.out.mkdir(parents=True, exist_ok=True)
     with Progress() as progress:
         bar = progress.add_task("loss", total=options.steps, completed=len(losses))
@@ -101,7 +109,10 @@ def train(options: argparse.Namespace) -> None:
             losses.append(take_step(weights, optimizer, batch))
             progress.update(bar, advance=1, description=f"loss {losses[-1]:.3f}")
             if len(losses) % options.save_every == 0 or len(losses) == options.steps:
+                if stamp(checkpoint) not in (known, None):
+                    raise ValueError(f"another run has written {checkpoint}; pass another --out")
                 save(checkpoint, weights, optimizer, losses)
+                known = stamp(checkpoint)
     plot(options.out / "loss.png", losses)
     print(f"loss {losses[-1]:.4f} after {len(losses)} steps; see {options.out}")
 
@@ -112,10 +123,16 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def user_path(text: str) -> Path:
+    return Path(text).expanduser()
+
+
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("text", type=Path)
-    parser.add_argument("--out", type=Path, default=Path("run"), help="for the checkpoint and plot")
+    parser.add_argument("text", type=user_path)
+    parser.add_argument(
+        "--out", type=user_path, default=Path("run"), help="for the checkpoint and plot"
+    )
     parser.add_argument("--resume", action="store_true", help="go on from the checkpoint")
     sizes = {
         "steps": 500,
@@ -127,7 +144,7 @@ def main(arguments: list[str] | None = None) -> None:
     }
     for name, default in sizes.items():
         parser.add_argument(f"--{name}", type=positive, default=default, help=f"default {default}")
-    parser.add_argument("--lr", type=float, default=2e-3)
+    parser.add_argument("--lr", type=float, help="default 0.002, or the checkpoint's")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--device", default="cpu")
     options = parser.parse_args(arguments)

@@ -27,11 +27,11 @@ def viterbi(start: Tensor, moves: Tensor, evidence: Tensor) -> tuple[Tensor, Ten
     return score, paths_through > 0
 
 
-def main() -> None:
+def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--device", default="cpu")
-    options = parser.parse_args()
+    options = parser.parse_args(arguments)
 
     rng, dice = random.Random(options.seed), [0]
     while len(dice) < 70:
