@@ -254,7 +254,7 @@ template <class T, Pooling kind> struct Pool {
     }
   }
 
-  static constexpr const char* names[] = {"sum_pool", "max_pool", "argmax_pool"};
+  static constexpr const char* names[3] = {"sum_pool", "max_pool", "argmax_pool"};
   static constexpr FusedKernel kernel = {names[kind], kCode<T>, plan, work};
 };
 
