@@ -33,6 +33,7 @@ FLAGS = [
     *("-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"),
     *("-Wno-psabi", "-Wno-uninitialized", "-Wno-maybe-uninitialized"),
     *("-Wno-deprecated-enum-float-conversion", "-Wno-unknown-warning-option"),
+    *("-Wno-bitwise-instead-of-logical", "-Wno-unknown-pragmas"),
 ]
 AVX2 = ["-mavx2", "-mfma", "-mf16c", "-mbmi2"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
