@@ -40,7 +40,7 @@ def _mounts(controller: str, root: str, membership: str) -> list[tuple[str, str,
 
 def _groups(controller: str, root: str, membership: str) -> Iterator[tuple[int, list[str]]]:
     """Yield each hierarchy's version, and its folders from the top to this process's group."""
-    groups = {}
+    groups: dict[str, str] = {}
     for line in read_setting(membership).split("\n"):
         names, _, group = line.partition(":")[2].partition(":")
         if group:
