@@ -80,6 +80,7 @@ def _network_functions(dtype):
         results = [
             *(call(x) for call in (tx.nn.softmax, tx.nn.log_softmax, tx.nn.layer_norm)),
             *(tx.nn.gelu(x), tx.nn.gelu(x, "tanh"), tx.nn.silu(x)),
+            *(x.sigmoid(), x.tanh(), x.atan(), 1 / x),
             tx.nn.batch_norm(x, training=True),
             tx.nn.cross_entropy(x[0], tx.empty(2, dtype="int64")),
             tx.nn.scaled_dot_product_attention(x, x, x),

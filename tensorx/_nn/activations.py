@@ -11,6 +11,7 @@ from .._ops import comparison
 from .._ops.categories import ORDERED
 from .._ops.comparison import where
 from .._ops.moments import float_argument
+from .._ops.slopes import backward_kernel
 from .._runtime.convert import as_tensor
 
 if TYPE_CHECKING:
@@ -23,12 +24,7 @@ _CUBIC = _LINEAR * 0.044715
 
 def _gate(name: str, functor: str, curvature: Callable[[Tensor], Tensor]) -> Elementwise:
     """An activation whose gradient is one kernel too. `curvature` is its second derivative."""
-    backward: Elementwise = Elementwise(
-        name,
-        "to_floating",
-        functor=f"{functor}_backward",
-        grads=[lambda g, b: backward.binary(g, b, None), lambda g, a, b: g * a * curvature(b)],
-    )
+    backward = backward_kernel(name, functor, curvature)
     grads = [lambda g, x: backward.binary(g, x, None)]
     return Elementwise(
         name, "to_floating", takes=ORDERED, functor=functor, grads=grads, widens=False

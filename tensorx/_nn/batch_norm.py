@@ -37,7 +37,7 @@ def _terms(x: Tensor, *columns: Tensor) -> Tensor:
 def _affine(
     x: Tensor, mean: Tensor, slope: Tensor, offset: Tensor, extra: tuple[Tensor, Tensor] | None
 ) -> Tensor:
-    """Return (x - mean) * slope + offset, plus the product of `extra`."""
+    """Return z = (x - mean) * slope + offset; or for an `extra` y and factor, (y + z) * factor."""
     centre = astype(mean, computing_dtype(x.dtype))
     columns = (centre, slope, offset - (mean - centre) * slope, *(extra[1:] if extra else ()))
     out = new_like(x, _NAME)
@@ -47,8 +47,9 @@ def _affine(
         run_rows(_NAME, "channel_affine", rows, (out.reshape(rows.shape),), inputs)
         return out
     centre, slope, offset, *factor = (astype(each, centre.dtype)[:, None] for each in columns)
-    offset = extra[0].fma(factor[0], offset) if extra else offset
-    return (x - centre).fma(slope, offset, out=out)
+    if not extra:
+        return (x - centre).fma(slope, offset, out=out)
+    return (x - centre).fma(slope, extra[0]).fma(factor[0], offset * factor[0], out=out)
 
 
 def _sums(g: Tensor, x: Tensor, mean: Tensor) -> tuple[Tensor, Tensor]:
@@ -87,7 +88,8 @@ def _gradients(
     of_weight, slope = of_weight * scale, scale * weight
     if not training:
         return [g * astype(slope, computing_dtype(x.dtype))[:, None], of_weight, of_bias]
-    share = slope / -(x.shape[0] * x.shape[2])
+    # The slope comes last: times the scale it is about 1 / variance, which float32 may not hold.
+    share = -1 / (x.shape[0] * x.shape[2])
     of_x = _affine(x, mean, share * of_weight * scale, share * of_bias, (g, slope))
     return [of_x, of_weight, of_bias]
 

@@ -32,7 +32,8 @@ def _gradient(g: Tensor, rows: Tensor, classes: Tensor, summaries: Tensor, scale
     if is_recording():
         counted = summaries[:, 1:2] == 1
         chosen = classes[:, None] == arange(rows.shape[1], device=rows.device)
-        slopes = along_last("softmax", where(counted, rows, 0)) - chosen
+        logs = along_last("log_softmax", where(counted, rows, 0))
+        slopes = where(chosen, logs.expm1(), logs.exp())
         return where(counted, slopes * (g * scale)[:, None], 0)
     out = new_like(rows, _NAME)
     inputs = (rows, classes, summaries, g)

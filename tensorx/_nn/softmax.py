@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from .._ops.comparison import where
 from .._ops.dtypes import astype, computing_dtype
 from .._runtime.convert import as_tensor
 from .._runtime.graph import is_recording
@@ -25,9 +26,13 @@ def _by_kernel(name: str, kernel: str, *operands: Tensor) -> Tensor:
 def _gradient(g: Tensor, name: str, out: Tensor) -> Tensor:
     if not is_recording():
         return _by_kernel(name, f"{name}_backward", g, out)
+    # As in the kernels, the gradient of a probability near 1 must not come from a cancellation.
     if name == "softmax":
+        g = g - where(out > 0.75, g, 0).sum(-1, keepdims=True)
         return out * (g - (g * out).sum(-1, keepdims=True))
-    return g - out.exp() * g.sum(-1, keepdims=True)
+    leads, total = out > -0.25, g.sum(-1, keepdims=True)
+    others = where(leads, 0, g).sum(-1, keepdims=True)
+    return where(leads, -out.expm1() * total - others, g - out.exp() * total)
 
 
 @differentiable([_gradient])

@@ -8,7 +8,7 @@ from .._core import TensorBase, bind_arithmetic
 from .._dispatch.elementwise import Elementwise
 from .categories import NUMBERS, REAL_NUMBERS
 from .comparison import where
-from .slopes import flat, negated, passed
+from .slopes import flat, negated, of_divisor, passed
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
@@ -25,7 +25,7 @@ def _inverse_square(g: Tensor, out: Tensor) -> Tensor:
 
 def _of_base(g: Tensor, a: Tensor, b: Tensor) -> Tensor:
     plain = b.ndim == 0 and not b._traced and b != 0
-    lower = b - 1 if plain else where((a == 0) & (b == 0), 0, b - 1)
+    lower = b - 1 if plain else where((b == 0) & a.reciprocal().isinf(), 0, b - 1)
     return g * b * a**lower
 
 
@@ -40,7 +40,7 @@ _MULTIPLY = Elementwise("multiply", functor={"bool": "bitwise_and"}, grads=PRODU
 _DIVIDE = Elementwise(
     "divide",
     "to_floating",
-    grads=[lambda g, b: g / b, lambda g, a, b: -(g / b) * (a / b)],
+    grads=[lambda g, b: g / b, of_divisor],
     widens=False,
 )
 _FLOOR_DIVIDE = Elementwise("floor_divide", takes=REAL_NUMBERS, guard="nonzero", grads=[flat, flat])

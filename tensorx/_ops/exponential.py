@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from .._dispatch.elementwise import Elementwise
 from .categories import ORDERED
 from .comparison import where
+from .slopes import backward_kernel, snapshot
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
@@ -19,6 +20,12 @@ def _weight(a: Tensor, b: Tensor) -> Tensor:
     return sigmoid(where(a.isinf() & (a == b), a, a - b))
 
 
+def _of_sigmoid(g: Tensor, x: Tensor) -> Tensor:
+    if x.dtype.kind == "c":
+        return g * sigmoid(x) * sigmoid(-x)
+    return _SIGMOID_BACKWARD.binary(g, x, None)
+
+
 _LN2, _LN10 = math.log(2), math.log(10)
 _EXP = Elementwise("exp", "to_floating", grads=[lambda g, out: g * out])
 _EXP2 = Elementwise("exp2", "to_floating", grads=[lambda g, out: g * out * _LN2])
@@ -26,7 +33,7 @@ _EXPM1 = Elementwise("expm1", "to_floating", grads=[lambda g, x: g * exp(x)])
 _LOG = Elementwise("log", "to_floating", grads=[lambda g, x: g / x])
 _LOG1P = Elementwise("log1p", "to_floating", grads=[lambda g, x: g / (x + 1)])
 _LOG2 = Elementwise("log2", "to_floating", grads=[lambda g, x: g / x / _LN2])
-_LOG10 = Elementwise("log10", "to_floating", grads=[lambda g, x: g / x / _LN10])
+_LOG10 = Elementwise("log10", "to_floating", grads=[lambda g, x: g / _LN10 / x])
 _LOGADDEXP = Elementwise(
     "logaddexp",
     "to_floating",
@@ -47,7 +54,8 @@ _HYPOT = Elementwise(
         lambda g, b, out: g * (b / where(out == 0, 1, out)),
     ],
 )
-_SIGMOID = Elementwise("sigmoid", "to_floating", grads=[lambda g, out: g * out * (1 - out)])
+_SIGMOID_BACKWARD = backward_kernel("sigmoid", "sigmoid", lambda x: _of_sigmoid((x / -2).tanh(), x))
+_SIGMOID = Elementwise("sigmoid", "to_floating", grads=[_of_sigmoid], widens=False)
 _ERF = Elementwise(
     "erf",
     "to_floating",
@@ -118,7 +126,7 @@ def hypot(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
 
 def sigmoid(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return 1 / (1 + exp(-x))."""
-    return _SIGMOID.unary(x, out)
+    return _SIGMOID.unary(snapshot(x, "sigmoid"), out)
 
 
 def erf(x: Operand, /, *, out: Tensor | None = None) -> Tensor:

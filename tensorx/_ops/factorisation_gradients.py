@@ -5,11 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from .axis_gradients import product_of_others
+from .._runtime.graph import is_recording
+from .cofactors import cofactors
 from .comparison import where
-from .creation import eye, zeros_like
+from .creation import zeros_like
 from .dtypes import finfo
 from .joining import concat
+from .matrix_parts import adjoint, on_diagonal
+from .repeated_values import is_tied, over_gaps, over_sums
+from .simple_eigenpairs import through_simple_pairs
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
@@ -18,23 +22,9 @@ if TYPE_CHECKING:
     Factorise = Callable[..., list[Tensor]]
 
 
-def adjoint(x: Tensor) -> Tensor:
-    return (x.conj() if x.dtype.kind == "c" else x).mT
-
-
-def _on_diagonal(values: Tensor, elsewhere: Tensor | float = 0) -> Tensor:
-    size = values.shape[-1]
-    return where(eye(size, dtype="bool", device=values.device), values[..., None], elsewhere)
-
-
-def _gaps(values: Tensor) -> Tensor:
-    """values[j] - values[i], and 1 on the diagonal."""
-    return _on_diagonal(values.new_ones(values.shape), values[..., None, :] - values[..., None])
-
-
 def _onto_lower(g: Tensor) -> Tensor:
     """The gradient of a Hermitian matrix of which only the lower triangle was read."""
-    return _on_diagonal(g.diagonal().real, (g + adjoint(g)).tril(-1))
+    return on_diagonal(g.diagonal().real, (g + adjoint(g)).tril(-1))
 
 
 def _or_zeros(gradients: Gradients, results: list[Tensor]) -> list[Tensor]:
@@ -62,13 +52,8 @@ def _inv(_: Factorise, gradients: Gradients, _x: Tensor, results: list[Tensor]) 
 
 
 def _det(factorise: Factorise, gradients: Gradients, x: Tensor, results: list[Tensor]) -> Tensor:
-    g, det = _or_zeros(gradients, results)[0], results[0]
-    if (det != 0).all():
-        return (g * det.conj())[..., None, None] * adjoint(factorise("det", "inv", x)[0])
-    u, values, vh = factorise("det", "svd", x)  # which gives the cofactors of a singular matrix
-    scale = g * (factorise("det", "det", u)[0] * factorise("det", "det", vh)[0]).conj()
-    others = product_of_others(values, [values.ndim - 1])
-    return (u * (scale[..., None] * others)[..., None, :]) @ vh
+    g, found = _or_zeros(gradients, results)[0], cofactors(factorise, x, results[0])
+    return g[..., None, None] * (found.conj() if x.dtype.kind == "c" else found)
 
 
 def _slogdet(
@@ -85,57 +70,96 @@ def _cholesky(
 ) -> Tensor:
     upper = adjoint(results[0])
     inner = (upper @ _or_zeros(gradients, results)[0]).tril()
-    inner = _on_diagonal(inner.diagonal() / 2, inner)
+    inner = on_diagonal(inner.diagonal() / 2, inner)
     for _side in range(2):
         inner = adjoint(factorise("cholesky", "solve", upper, inner)[0])
     return _onto_lower(inner)
 
 
-def _eigh(_: Factorise, gradients: Gradients, _x: Tensor, results: list[Tensor]) -> Tensor:
-    values, vectors = results
+def _beside_ties(tied: Tensor, of_vectors: Tensor) -> Tensor | None:
+    """Return which vectors the loss uses, if some values are tied and it uses none of theirs."""
+    used = of_vectors.any(-2)
+    return used if tied.any() and not (tied & used).any() else None
+
+
+def _eigh(factorise: Factorise, gradients: Gradients, x: Tensor, results: list[Tensor]) -> Tensor:
+    (values, vectors), of_vectors = results, gradients[1]
     inner: Tensor | float = 0
-    if gradients[1] is not None:
-        turned = adjoint(vectors) @ gradients[1]
+    apart = None
+    if of_vectors is not None:
+        turned = adjoint(vectors) @ of_vectors
         _check_phase("eigh", turned)
-        inner = (turned - adjoint(turned)) / (2 * _gaps(values))
-    inner = _on_diagonal(_or_zeros(gradients, results)[0], inner)
-    return _onto_lower(vectors @ inner @ adjoint(vectors))
+        if is_recording() and (used := _beside_ties(is_tied(values), of_vectors)) is not None:
+            whole = on_diagonal(x.diagonal().real, x.tril(-1) + adjoint(x.tril(-1)))
+            given = [zeros_like(values), of_vectors]
+            apart = through_simple_pairs(factorise, given, whole, results, used)
+            turned = where(used[..., None, :], 0, turned)
+        skew = (turned - adjoint(turned)) / 2
+        inner = over_gaps(skew, values, gradients[0], turned, [of_vectors])
+    found = vectors @ on_diagonal(_or_zeros(gradients, results)[0], inner) @ adjoint(vectors)
+    return _onto_lower(found if apart is None else found + apart)
 
 
-def _eig(factorise: Factorise, gradients: Gradients, _x: Tensor, results: list[Tensor]) -> Tensor:
-    values, vectors = results
+def _eig(factorise: Factorise, gradients: Gradients, x: Tensor, results: list[Tensor]) -> Tensor:
+    (values, vectors), given = results, _or_zeros(gradients, results)
     back = adjoint(vectors)
-    inner: Tensor | float = 0
-    if gradients[1] is not None:
-        turned = back @ gradients[1]
+    overlaps, turned = back @ vectors, None if gradients[1] is None else back @ given[1]
+    if turned is not None:
         _check_phase("eig", turned)
-        inner = (turned - back @ vectors * turned.diagonal().real[..., None, :]) / _gaps(
-            values.conj()
-        )
-    inner = _on_diagonal(_or_zeros(gradients, results)[0], inner)
-    return factorise("eig", "solve", back, inner @ back)[0]
+    # A repeated value may have fewer vectors than repeats, and then the library repeats one.
+    lacking = (overlaps.detach().abs() > 1 - finfo(values).eps ** 0.5).sum(-1) > 1
+    if is_recording() or lacking.any():
+        tied, used = lacking | is_tied(values), (given[0] != 0) | given[1].any(-2)
+        if tied.any() and not (tied & used).any():
+            chosen = ~tied if is_recording() else used  # a gradient of 0 may have a derivative
+            return through_simple_pairs(factorise, given, x, results, chosen)
+    inner: Tensor | float = 0
+    if turned is not None:
+        turned = turned - overlaps * turned.diagonal().real[..., None, :]
+        inner = over_gaps(turned, values.conj(), gradients[0], turned, given[1:])
+    return factorise("eig", "solve", back, on_diagonal(given[0], inner) @ back)[0]
 
 
-def _svd(_: Factorise, gradients: Gradients, _x: Tensor, results: list[Tensor]) -> Tensor:
+def _of_simple_triples(
+    factorise: Factorise, of_vectors: Tensor, x: Tensor, pairs: list[Tensor], chosen: Tensor
+) -> Tensor:
+    """A left vector above a right one is an eigenvector of [[0, x], [x^H, 0]]."""
+    *stack, rows, columns = x.shape
+    upper = concat([x.new_zeros((*stack, rows, rows)), x], -1)
+    whole = concat([upper, concat([adjoint(x), x.new_zeros((*stack, columns, columns))], -1)], -2)
+    found = through_simple_pairs(
+        factorise, [zeros_like(pairs[0]), of_vectors], whole, pairs, chosen
+    )
+    return found[..., :rows, rows:] + adjoint(found[..., rows:, :rows])
+
+
+def _svd(factorise: Factorise, gradients: Gradients, x: Tensor, results: list[Tensor]) -> Tensor:
     values, rank = results[1], results[1].shape[-1]
     u, v = results[0][..., :rank], adjoint(results[2])[..., :rank]
     of_u = _without_completion("svd", gradients[0], rank)
     of_v = _without_completion("svd", None if gradients[2] is None else adjoint(gradients[2]), rank)
     of_values = _or_zeros(gradients, results)[1]
-    if of_u is None and of_v is None:
+    if not values.size or (of_u is None and of_v is None):
         return (u * of_values[..., None, :]) @ adjoint(v)
     of_u, of_v = _or_zeros([of_u, of_v], [u, v])
     left, right = adjoint(u) @ of_u, adjoint(v) @ of_v
     _check_phase("svd", left, right)
-    across = values[..., None, :]
-    inner = (left - adjoint(left)) * across + values[..., None] * (right - adjoint(right))
-    if u.dtype.kind == "c":
-        of_values = of_values + 1j * left.diagonal().imag / values
-    result = u @ _on_diagonal(of_values, inner / _gaps(values * values)) @ adjoint(v)
+    result: Tensor | float = 0
+    if is_recording():
+        of_both, tied = concat([of_u, of_v], -2), is_tied(concat([values, -values], -1))[..., :rank]
+        if (used := _beside_ties(tied, of_both)) is not None:
+            result = _of_simple_triples(factorise, of_both, x, [values, concat([u, v], -2)], used)
+            of_u, of_v, left, right = (
+                where(used[..., None, :], 0, each) for each in (of_u, of_v, left, right)
+            )
+    together, apart, both = left + right, left - right, [of_u, of_v]
+    inner = over_gaps((together - adjoint(together)) / 2, values, gradients[1], together, both)
+    opposed = over_sums((apart - adjoint(apart)) / 2, values, of_values, both, True)
+    result = u @ (on_diagonal(of_values, inner) + opposed) @ adjoint(v) + result
     if u.shape[-2] > rank:
-        result = result + (of_u - u @ left) / across @ adjoint(v)
+        result = result + over_sums(of_u - u @ left, values, of_values, both, False) @ adjoint(v)
     if v.shape[-2] > rank:
-        result = result + u @ adjoint((of_v - v @ right) / across)
+        result = result + u @ adjoint(over_sums(of_v - v @ right, values, of_values, both, False))
     return result
 
 
@@ -146,16 +170,9 @@ def _qr(factorise: Factorise, gradients: Gradients, x: Tensor, results: list[Ten
     (of_q,) = _or_zeros([_without_completion("qr", gradients[0], rank)], [q])
     of_q = of_q + x[..., rank:] @ adjoint(of_r[..., rank:])
     inner = (of_r[..., :rank] @ adjoint(r[..., :rank]) - adjoint(q) @ of_q).triu()
-    inner = _on_diagonal(inner.diagonal().real, inner + adjoint(inner))
+    inner = on_diagonal(inner.diagonal().real, inner + adjoint(inner))
     square = adjoint(factorise("qr", "solve", r[..., :rank], adjoint(of_q + q @ inner))[0])
     return concat([square, q @ of_r[..., rank:]], -1)
-
-
-def pseudo_inverse_gradient(g: Tensor, x: Tensor, out: Tensor) -> Tensor:
-    """Along the matrices of the same rank."""
-    back, turned = adjoint(out), adjoint(g)
-    left, right = turned @ out @ back, back @ out @ turned
-    return left - x @ (out @ left) + right - right @ out @ x - back @ g @ back
 
 
 OF_ONE_MATRIX: dict[str, Callable[..., Any]] = {

@@ -17,8 +17,9 @@ from .._runtime.rules import differentiable
 from .._runtime.views import broadcast_view, common_shape
 from .comparison import isfinite
 from .dtypes import astype, complex_dtype, computing_dtype, promoted_pair, real_dtype
-from .factorisation_gradients import OF_ONE_MATRIX, adjoint
+from .factorisation_gradients import OF_ONE_MATRIX
 from .library import call_library
+from .matrix_parts import adjoint
 from .moments import FLOAT64, floating_result
 from .triangles import as_matrices, tril
 

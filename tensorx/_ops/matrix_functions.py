@@ -8,17 +8,14 @@ from typing import TYPE_CHECKING, Literal
 from .._dispatch.fill import copied, new_tensor
 from .._runtime.convert import as_tensor, convert
 from .._runtime.layout import integer_argument
-from .._runtime.rules import differentiable
 from .._runtime.views import common_shape
 from .._runtime.windows import diagonal_view
-from .comparison import where
 from .dtypes import astype, computing_dtype, finfo, is_python_scalar, real_dtype
-from .factorisation_gradients import pseudo_inverse_gradient
-from .factorisations import factorise, rounded, singular_values
+from .factorisations import factorise, factorising_dtype, rounded, singular_values
 from .moments import FLOAT64, floating_result
 from .norms import p_norm
+from .pseudo_inverse import pseudo_inverse
 from .reductions import count_nonzero, total
-from .rounding import conj
 from .triangles import as_matrices, diagonal
 
 if TYPE_CHECKING:
@@ -82,20 +79,10 @@ def matrix_rank(x: Operand, /, *, rtol: Operand | None = None) -> Tensor:
 def pinv(x: Operand, /, *, rtol: Operand | None = None) -> Tensor:
     """Return the pseudo-inverses, from the singular values that `matrix_rank` counts."""
     x = as_matrices(x, "pinv")
-    # The gradient of the factors follows what `rtol` cuts off, but fails at equal singular values.
-    return _pinv(x) if rtol is None else _pseudo_inverse(x, rtol)
-
-
-@differentiable([pseudo_inverse_gradient])
-def _pinv(x: Tensor) -> Tensor:
-    return _pseudo_inverse(x, None)
-
-
-def _pseudo_inverse(x: Tensor, rtol: Operand | None) -> Tensor:
-    u, values, vh = factorise("pinv", "svd", x, full_matrices=False)
-    divisors = where(_significant(x, values, rtol, "pinv"), values, math.inf)
-    inverse = vh.mT @ (u.mT / divisors[..., None])
-    return rounded(conj(inverse) if x.dtype.kind == "c" else inverse, x.dtype)
+    wide = astype(x, factorising_dtype(x.dtype), copy=False)
+    u, values, vh = factorise("pinv", "svd", wide.detach(), full_matrices=False)
+    kept = _significant(x, values, rtol, "pinv")
+    return rounded(pseudo_inverse(wide, u, values, vh, kept), x.dtype)
 
 
 def matrix_power(x: Operand, n: int, /) -> Tensor:

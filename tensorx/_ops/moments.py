@@ -65,22 +65,32 @@ def spread(
 
 
 def spread_gradient(
-    g: Tensor, deviations: Tensor, axis: Axes, divisor: Tensor | float, root: Tensor | None
+    g: Tensor,
+    deviations: Tensor,
+    axis: Axes,
+    count: Tensor | int,
+    divisor: Tensor | float,
+    root: Tensor | None,
 ) -> Tensor:
     """`root` is the result, if that is a standard deviation: it has no gradient at zero."""
-    g = astype(g, real_dtype(deviations.dtype), copy=False)
-    g = 2 * g if root is None else where(root == 0, 0, g / where(root == 0, 1, root))
-    return with_axes_kept(g, deviations, axis) / divisor * deviations
+    dtype = real_dtype(deviations.dtype)
+    g = with_axes_kept(astype(g, dtype, copy=False), deviations, axis) / divisor
+    if root is None:
+        g = 2 * g
+    else:  # g over a very large or small root could leave the range, which the deviations cannot
+        root = with_axes_kept(root, deviations, axis)
+        g, deviations = where(root == 0, 0, g), deviations / where(root == 0, 1, root)
+    residue = deviations.sum(axis, keepdims=True) / count  # of the rounding of a large mean
+    return deviations.fma(g, -residue * g)
 
 
 def _of_spread(
     g: Tensor, x: Tensor, axis: Axes, correction: float, root: bool, out: Tensor
 ) -> Tensor:
-    x = astype(x, computing_dtype(x.dtype), copy=False)
-    for _ in range(2):  # the second takes away the rounding of a large mean
-        x = x - mean(x, axis, keepdims=True)
-    divisor = x.size // max(g.size, 1) - float(correction)
-    return spread_gradient(g, x, axis, divisor if divisor > 0 else math.nan, out if root else None)
+    x, count = astype(x, computing_dtype(x.dtype), copy=False), x.size // max(g.size, 1)
+    divisor = count - float(correction) if count > correction else math.nan
+    deviations = x - mean(x, axis, keepdims=True)
+    return spread_gradient(g, deviations, axis, count, divisor, out if root else None)
 
 
 @differentiable([_of_spread])

@@ -23,7 +23,8 @@ from .moments import (
     spread,
     spread_gradient,
 )
-from .reductions import extreme, of_product, running, total
+from .product_gradients import of_product
+from .reductions import extreme, running, total
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
@@ -154,11 +155,11 @@ def _of_spread(
     g: Tensor, x: Tensor, axis: Axes, correction: float, root: bool, out: Tensor
 ) -> Tensor:
     x = astype(x, computing_dtype(x.dtype), copy=False)
-    for _ in range(2):
-        x = x - nanmean(x, axis, keepdims=True)
+    x = x - nanmean(x, axis, keepdims=True)
     count = astype((~isnan(x)).sum(axis, keepdims=True), real_dtype(x.dtype))
     divisor, deviations = _divisor(count, correction), _neutralised(x, "sum")
-    return where(isnan(x), 0, spread_gradient(g, deviations, axis, divisor, out if root else None))
+    found = spread_gradient(g, deviations, axis, count, divisor, out if root else None)
+    return where(isnan(x), 0, found)
 
 
 @differentiable([_of_spread])

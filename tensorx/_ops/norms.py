@@ -73,6 +73,11 @@ def _of_norm(
         sizes = x.detach().abs()
         extreme = (sizes.max if p > 0 else sizes.min)(axis, keepdims=True)
         g = shared_among(g, (sizes == extreme) | sizes.isnan(), axis) * x.sign()
+    elif 0 < p < 2:  # the powers stay in range, though an element over the norm may not
+        sizes, norms = (
+            where(y == 0, 1, y.abs()) for y in (x, astype(norms, computing_dtype(norms.dtype)))
+        )
+        g = g * x.sign() * (sizes ** (p - 1) / norms ** (p - 1))
     else:
         g, unit = where(norms == 0, 0, g), x / where(norms == 0, 1, norms)
         g = g * unit if p == 2 else g * unit.sign() * where(unit == 0, 1, unit.abs()) ** (p - 1)

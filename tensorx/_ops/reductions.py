@@ -11,15 +11,9 @@ from .._dispatch.reduction import reduce, scan
 from .._runtime.convert import as_tensor
 from .._runtime.dtypes import DTYPES, DType, as_dtype
 from .._runtime.rules import Rule
-from .axis_gradients import (
-    REDUCTION,
-    per_count,
-    product_of_others,
-    running_product_gradient,
-    shared_among,
-    sums_to_end,
-)
-from .dtypes import astype, computing_dtype, real_dtype, result_type
+from .axis_gradients import REDUCTION, per_count, shared_among, sums_to_end
+from .dtypes import astype, real_dtype
+from .product_gradients import of_product, of_running_product
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
@@ -31,14 +25,6 @@ _WIDENED = {"b": _INT64, "i": _INT64, "u": DTYPES["uint64"]}
 
 def _spread(g: Tensor, shape: tuple[int, ...], kept: tuple[int, ...], divisor: float) -> Tensor:
     return (g if divisor == 1 else per_count(g, divisor)).reshape(kept).broadcast_to(shape)
-
-
-def _widened(x: Tensor, g: Tensor) -> Tensor:
-    return astype(x, computing_dtype(result_type(x, g)), copy=False)
-
-
-def of_product(g: Tensor, x: Tensor, axes: tuple[int, ...], kept: tuple[int, ...]) -> Tensor:
-    return g.reshape(kept) * product_of_others(_widened(x, g), axes)
 
 
 def _of_extreme(
@@ -56,8 +42,7 @@ def _of_running_sum(g: Tensor, axis: int, initial: bool) -> Tensor:
 
 
 def _of_running_product(g: Tensor, x: Tensor, axis: int, initial: bool) -> Tensor:
-    x, g = _widened(x, g), _widened(_after_initial(g, axis, initial), x)
-    return running_product_gradient(g, x, axis)
+    return of_running_product(_after_initial(g, axis, initial), x, axis)
 
 
 _SCAN = ("x", "name", "axis", "initial")

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from .._runtime.graph import is_recording
 from .._runtime.rules import Rule
 from .axis_gradients import per_count
 from .comparison import where
+from .product_gradients import of_scattered_product
 from .ranges import arange
 
 if TYPE_CHECKING:
@@ -72,22 +72,12 @@ def of_selection(
     source = source.broadcast_to(index.shape)
     if reduce == "prod":
         own = target if include_self else target.scatter(axis, index, 1)
-        of_own, of_given = _of_product(g, own, source, index, axis, out)
+        if g.dtype.kind == "c":
+            own, source = own.conj(), source.conj()
+        of_own, of_given = of_scattered_product(g, own, source, index, axis)
         return of_own if include_self else of_target(of_own, index, axis), of_given
     holds = (target == out) | target.isnan()
     holds = holds if include_self else holds.scatter(axis, index, False)
     reaches = (source == out.gather(axis, index)) | source.isnan()
     g = per_count(g, holds.astype("int64").scatter_reduce_(axis, index, reaches, "sum"))
     return where(holds, g, 0), where(reaches, g.gather(axis, index), 0)
-
-
-def _of_product(
-    g: Tensor, target: Tensor, source: Tensor, index: Tensor, axis: int, out: Tensor
-) -> tuple[Tensor, Tensor]:
-    zeros = (target == 0).astype("int64").scatter_reduce_(axis, index, source == 0, "sum")
-    if is_recording() and (zeros > 1).any():
-        raise RuntimeError("scatter_reduce: no second derivative of a product of several zeros")
-    own, given = where(target == 0, 1, target), where(source == 0, 1, source)
-    rest = where(zeros == 1, own.scatter_reduce(axis, index, given, "prod"), 0)
-    of_given = where(source == 0, rest.gather(axis, index), out.gather(axis, index) / given)
-    return g * where(target == 0, rest, out / own).conj(), g.gather(axis, index) * of_given.conj()

@@ -1,11 +1,17 @@
-"""The simplest gradients, which many operations share."""
+"""The gradients that many operations share."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
+
+from .._dispatch.elementwise import Elementwise
+from .._dispatch.fill import copied
+from .._runtime.graph import tracks
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
+    from .annotations import Operand
 
 
 def passed(g: Tensor) -> Tensor:
@@ -18,3 +24,41 @@ def negated(g: Tensor) -> Tensor:
 
 def flat(g: Tensor) -> Tensor:
     return g.new_zeros(g.shape)
+
+
+def backward_kernel(name: str, functor: str, curvature: Callable[[Tensor], Tensor]) -> Elementwise:
+    """Return the gradient a times a real function's slope at b, in one pass.
+
+    `curvature` is the function's second derivative.
+    """
+    backward: Elementwise = Elementwise(
+        name,
+        "to_floating",
+        functor=f"{functor}_backward",
+        grads=[lambda g, b: backward.binary(g, b, None), lambda g, a, b: g * a * curvature(b)],
+    )
+    return backward
+
+
+def snapshot(x: Operand, name: str) -> Operand:
+    """Return a copy of x if a gradient will read it, so that `h += tanh(h)` stays allowed."""
+    return copied(x, x.dtype, True, name) if tracks(x) else x  # type: ignore[arg-type, union-attr]
+
+
+_DIVISOR_BACKWARD = Elementwise(
+    "divide",
+    "to_floating",
+    functor="divisor_backward",
+    grads=[
+        lambda g, b, c: of_divisor(g, b, c),
+        lambda g, a, c: of_divisor(a, g, c),
+        lambda g, a, b, c: -2 * g * (of_divisor(a, b, c) / c),
+    ],
+)
+
+
+def of_divisor(g: Tensor, a: Tensor | complex, b: Tensor) -> Tensor:
+    """Return -g * a / b**2. For real numbers, nothing overflows or underflows on the way."""
+    if g.dtype.kind == "c" or (not isinstance(a, complex | float | int) and a.dtype.kind == "c"):
+        return -(g / b) * (a / b)
+    return _DIVISOR_BACKWARD.ternary(g, a, b, None)

@@ -5,46 +5,73 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from .._dispatch.elementwise import Elementwise
+from .._runtime.graph import tracks
 from .categories import ORDERED
 from .comparison import where
-from .exponential import hypot
+from .exponential import hypot, sigmoid
+from .slopes import backward_kernel, of_divisor, snapshot
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
     from .annotations import Operand
 
 
-def _over_squares(a: Tensor, b: Tensor) -> Tensor:
-    """a / (a**2 + b**2) without overflow, and 0 at the origin."""
+def _over_squares(g: Tensor, a: Tensor, b: Tensor) -> Tensor:
+    """-g * a / (a**2 + b**2) without overflow, and 0 at the origin."""
     radius = hypot(a, b)
-    radius = where(radius == 0, 1, radius)
-    return a / radius / radius
+    return of_divisor(g, a, where(radius == 0, 1, radius))
+
+
+# For complex numbers these keep the factors of 1 - x**2 apart, which could overflow. Subtraction
+# keeps the sign of an imaginary zero, and so the side of a branch cut.
+def _of_asin(g: Tensor, x: Tensor) -> Tensor:
+    if x.dtype.kind == "c":
+        return g * (-(x - 1)).rsqrt() * (x - -1).rsqrt()
+    return g * x.fma(-x, 1).rsqrt()
+
+
+def _of_atanh(g: Tensor, x: Tensor) -> Tensor:
+    return g / (1 - x) / (1 + x) if x.dtype.kind == "c" else g / x.fma(-x, 1)
+
+
+def _of_asinh(g: Tensor, x: Tensor) -> Tensor:
+    return _of_asin(g, x * 1j) if x.dtype.kind == "c" else g / hypot(x, 1)
+
+
+def _of_atan(g: Tensor, x: Tensor) -> Tensor:
+    return _of_atanh(g, x * 1j) if x.dtype.kind == "c" else _ATAN_BACKWARD.binary(g, x, None)
+
+
+def _of_tanh(g: Tensor, x: Tensor) -> Tensor:
+    if x.dtype.kind == "c":
+        return g * (2 * sigmoid(2 * x)) * (2 * sigmoid(-2 * x))
+    return _TANH_BACKWARD.binary(g, x, None)
 
 
 _SIN = Elementwise("sin", "to_floating", grads=[lambda g, x: g * cos(x)])
 _COS = Elementwise("cos", "to_floating", grads=[lambda g, x: -g * sin(x)])
 _TAN = Elementwise("tan", "to_floating", grads=[lambda g, out: g * (1 + out * out)])
-_ASIN = Elementwise("asin", "to_floating", grads=[lambda g, x: g * ((1 - x) * (1 + x)).rsqrt()])
-_ACOS = Elementwise("acos", "to_floating", grads=[lambda g, x: -g * ((1 - x) * (1 + x)).rsqrt()])
-_ATAN = Elementwise("atan", "to_floating", grads=[lambda g, x: g / (1 + x * x)])
+# Far from the real axis, 1 + tan(x)**2 cancels.
+_COMPLEX_TAN = Elementwise("tan", "to_floating", grads=[lambda g, x: _of_tanh(g, x * 1j)])
+_ASIN = Elementwise("asin", "to_floating", grads=[_of_asin])
+_ACOS = Elementwise("acos", "to_floating", grads=[lambda g, x: _of_asin(-g, x)])
+_ATAN_BACKWARD = backward_kernel("atan", "atan", lambda x: _of_atan(-2 * _of_atan(x, x), x))
+_ATAN = Elementwise("atan", "to_floating", grads=[_of_atan])
 _ATAN2 = Elementwise(
     "atan2",
     "to_floating",
     takes=ORDERED,
-    grads=[lambda g, a, b: g * _over_squares(b, a), lambda g, a, b: -g * _over_squares(a, b)],
+    grads=[lambda g, a, b: _over_squares(-g, b, a), _over_squares],
 )
 _SINH = Elementwise("sinh", "to_floating", grads=[lambda g, x: g * cosh(x)])
 _COSH = Elementwise("cosh", "to_floating", grads=[lambda g, x: g * sinh(x)])
-_TANH = Elementwise("tanh", "to_floating", grads=[lambda g, out: g * (1 - out * out)])
-_ASINH = Elementwise(
-    "asinh",
-    "to_floating",
-    grads=[lambda g, x: g * (1 + x * x).rsqrt() if x.dtype.kind == "c" else g / hypot(x, 1)],
-)
+_TANH_BACKWARD = backward_kernel("tanh", "tanh", lambda x: _of_tanh(-2 * tanh(x), x))
+_TANH = Elementwise("tanh", "to_floating", grads=[_of_tanh], widens=False)
+_ASINH = Elementwise("asinh", "to_floating", grads=[_of_asinh])
 _ACOSH = Elementwise(
-    "acosh", "to_floating", grads=[lambda g, x: g * (x - 1).rsqrt() * (x + 1).rsqrt()]
+    "acosh", "to_floating", grads=[lambda g, x: g * (x - 1).rsqrt() * (x - -1).rsqrt()]
 )
-_ATANH = Elementwise("atanh", "to_floating", grads=[lambda g, x: g / ((1 - x) * (1 + x))])
+_ATANH = Elementwise("atanh", "to_floating", grads=[_of_atanh])
 
 
 def sin(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
@@ -59,6 +86,8 @@ def cos(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
 
 def tan(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the tangent."""
+    if tracks(x) and x.dtype.kind == "c":  # type: ignore[union-attr]
+        return _COMPLEX_TAN.unary(snapshot(x, "tan"), out)
     return _TAN.unary(x, out)
 
 
@@ -94,7 +123,7 @@ def cosh(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
 
 def tanh(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the hyperbolic tangent."""
-    return _TANH.unary(x, out)
+    return _TANH.unary(snapshot(x, "tanh"), out)
 
 
 def asinh(x: Operand, /, *, out: Tensor | None = None) -> Tensor:

@@ -74,15 +74,15 @@ TX_ROW_KERNEL(normalise_backward, 4) {
 }
 
 // These two serve batch normalisation, whose rows are planes. Each has four terms of S.
-// Operands: out, x, the terms, perhaps y. It gives (x - terms[0]) terms[1] + terms[2] + y terms[3].
+// Operands: out, x, the terms, perhaps y. It gives z = (x - terms[0]) terms[1] + terms[2], or with
+// y, (y + z) terms[3].
 TX_ROW_KERNEL(channel_affine, 1) {
   const bool adds = job.at[3].data;
   const S centre = row.template get<S>(2, 0), slope = row.template get<S>(2, 1);
   const S offset = row.template get<S>(2, 2), factor = adds ? row.template get<S>(2, 3) : 0;
   row.each(TX_AT {
-    const V rest =
-        adds ? mul_add(at.read(3), splat<V>(factor), splat<V>(offset)) : splat<V>(offset);
-    at.write(0, mul_add(at.read(1) - centre, splat<V>(slope), rest));
+    const V z = mul_add(at.read(1) - centre, splat<V>(slope), splat<V>(offset));
+    at.write(0, adds ? (at.read(3) + z) * factor : z);
   });
 }
 

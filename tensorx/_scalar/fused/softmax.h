@@ -37,15 +37,34 @@ TX_ROW_KERNEL(log_softmax, 4) {
   row.each(TX_AT { at.write(0, at.read(1) - peak - total); });
 }
 
-// Operands: out, the result's gradient, the result.
+// Operands: out, the result's gradient, the result. The gradient of a probability near 1 would be
+// lost in the rounding of a total that includes it, so these two sum the rest of its row apart.
 TX_ROW_KERNEL(softmax_backward, 2) {
-  const S total = row.template fold<Plus>(TX_AT { return at.read(1) * at.read(2); });
-  row.each(TX_AT { at.write(0, at.read(2) * (at.read(1) - total)); });
+  const auto sums = row.template fold<Plus>(TX_AT {
+    const Mask<V> leads = at.read(2) > splat<V>(0.75);
+    const V share = select(leads, V{}, at.read(2));
+    return Pack<V, 3>{select(leads, at.read(1), V{}), at.read(1) * share, share};
+  });
+  const S level = sums.field[0], total = sums.field[1] - sums.field[0] * sums.field[2];
+  row.each(TX_AT { at.write(0, at.read(2) * (at.read(1) - level - total)); });
 }
 
 TX_ROW_KERNEL(log_softmax_backward, 4) {
-  const S total = row.template fold<Plus>(TX_AT { return at.read(1); });
-  row.each(TX_AT { at.write(0, at.read(1) - exp(at.read(2)) * total); });
+  const auto leads = TX_AT { return at.read(2) > splat<V>(-0.25); };
+  const auto sums = row.template fold<Plus>(TX_AT {
+    return Pack<V, 2>{select(leads(at), at.read(1), V{}), select(leads(at), V{}, at.read(1))};
+  });
+  const S others = sums.field[1], total = sums.field[0] + sums.field[1];
+  row.each(TX_AT {
+    at.fetch_next(1), at.fetch_next(2);
+    const V log_share = at.read(2);
+    V slope = at.read(1) - exp(log_share) * total;
+    if (any(leads(at))) {
+      const V excess = mul_add(log_share * log_share, exp_series(log_share), log_share);  // expm1
+      slope = select(leads(at), -excess * total - others, slope);
+    }
+    at.write(0, slope);
+  });
 }
 
 // A row's summary is four of S. It counts 0 if its class is the ignored one, which is the option,

@@ -7,6 +7,15 @@
 
 TX_BEGIN
 
+// At x or -x, from exp(-|x|). The form s (1 - s) cancels to 0 once the sigmoid s rounds to 1.
+template <Floating V> TX_FN V sigmoid_slope(V decay) {
+  return decay / mul_add(decay, decay + constant<V>(2), constant<V>(1));
+}
+
+TX_BINARY(sigmoid_backward, kFloats) { return a * sigmoid_slope(exp(-abs(b))); }
+TX_BINARY(tanh_backward, kFloats) {
+  return a * (constant<V>(4) * sigmoid_slope(exp(constant<V>(-2) * abs(b))));
+}
 TX_UNARY(gelu, kFloats) { return gelu(x); }
 TX_BINARY(gelu_backward, kFloats) { return a * gelu_slope(b); }
 TX_UNARY(tanh_gelu, kFloats) { return tanh_gelu(x); }
@@ -23,6 +32,7 @@ TX_TERNARY(softplus, kFloats) {
 }
 
 using ActivationOps = List<gelu_op, gelu_backward_op, tanh_gelu_op, tanh_gelu_backward_op, silu_op,
-                           silu_backward_op, leaky_relu_op, elu_op, softplus_op>;
+                           silu_backward_op, leaky_relu_op, elu_op, softplus_op,
+                           sigmoid_backward_op, tanh_backward_op>;
 
 TX_END

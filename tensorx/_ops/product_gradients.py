@@ -1,0 +1,191 @@
+"""The gradients of products, each by the cheapest way that keeps its accuracy.
+
+A first derivative of real factors is a product over one factor. Otherwise the other factors are
+multiplied: as floats if their partial products stay in range, and if not by `product_series`.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from .._runtime.graph import is_recording
+from . import product_series
+from .axis_gradients import sums_to_end
+from .comparison import where
+from .dtypes import astype, computing_dtype, double_dtype, finfo, result_type
+from .joining import concat
+from .ranges import arange
+
+if TYPE_CHECKING:
+    from .._runtime.dtypes import DType
+    from .._tensor import Tensor
+
+# A product of doubles is raised by so many bits, so that one that underflows is too small to count.
+_HEADROOM = 256
+
+
+def _widened(x: Tensor, g: Tensor) -> Tensor:
+    return astype(x, computing_dtype(result_type(x, g)), copy=False)
+
+
+def _plain_dtype(g: Tensor, x: Tensor) -> DType | None:
+    """Return a dtype in which no partial product along axis 0 loses what a result needs, if any."""
+    sizes = x.detach().abs()
+    rise = 1.0 if float(sizes.max()) <= 1 else float(sizes.clip(1).prod(0, dtype="float64").max())
+    rise *= max(float(g.detach().abs().max()), 1)  # now a bound on what can magnify an underflow
+    own, wide = finfo(x.dtype), finfo(double_dtype(x.dtype))
+    if rise < own.eps**-0.5:
+        return x.dtype
+    fall = float(where(sizes == 0, 1, sizes.clip(None, 1)).prod(0, dtype="float64").min())
+    for limits, dtype in ((own, x.dtype), (wide, double_dtype(x.dtype))):
+        unseen = rise * limits.smallest_normal < own.smallest_normal * own.eps
+        if rise < limits.max**0.75 and (fall > limits.smallest_normal**0.75 or unseen):
+            return dtype
+    return None
+
+
+def _lies_within(x: Tensor, least: float, greatest: float) -> bool:
+    sizes = x.detach().abs()
+    return float(sizes.min()) >= least and float(sizes.max()) <= greatest
+
+
+def _by_division(g: Tensor, x: Tensor, running: bool) -> Tensor | None:
+    """Return the gradient of the product along axis 0, or of the running ones, if this finds it."""
+    if x.dtype.kind == "c" or is_recording():
+        return None
+    zero, wide = x == 0, double_dtype(x.dtype)
+    zeros = (zero.cumulative_sum(0) if running else zero.sum(0)) if zero.any() else None
+    factors = raised = x if zeros is None else where(zero, 1, x)
+    headroom = _HEADROOM if x.dtype is wide else 0
+    if headroom:
+        raised = astype(factors, wide)
+        raised[:1] *= 2.0**headroom
+    products = raised.cumulative_prod(0, dtype=wide) if running else raised.prod(0, dtype=wide)
+    if not _underflow_is_moot(g, factors, products if running else None, headroom):
+        return None
+    terms = g * products
+
+    def totals(count: int) -> Tensor:
+        """Of the products that hold so many zeros."""
+        chosen = terms if zeros is None else where(zeros == count, terms, 0)
+        return sums_to_end(chosen, 0) if running else chosen
+
+    if not terms.sum().isfinite():
+        return None
+    found = totals(0) / factors
+    if zeros is not None:
+        found = where(zero, where(zeros == 1, totals(1), 0), found)
+    if headroom:
+        found *= 2.0**-headroom
+        return found if found.sum().isfinite() else None
+    return found
+
+
+def _underflow_is_moot(g: Tensor, factors: Tensor, running: Tensor | None, headroom: int) -> bool:
+    """Return whether a product that is no normal double has a gradient that rounds to 0."""
+    own, tiny = finfo(factors.dtype), finfo("float64").smallest_normal
+    # These two are exponents: of the least subnormal number, and of the greatest lost product.
+    least = math.log2(own.smallest_normal) + math.log2(own.eps)
+    greatest = math.log2(tiny) - headroom
+    if running is not None and float(running.abs().min()) < tiny:  # it may rise again later
+        lost = (running.abs() < tiny).cumulative_sum(0) > 0
+        logs = where(lost, factors.abs().log2().cumulative_sum(0), -math.inf)
+        greatest = max(float(logs.max()), greatest)
+    if not headroom:
+        return greatest + math.log2(own.max) - least < least
+    gain = max(float(g.abs().max()), 1) / float(factors.abs().min())
+    return gain > 0 and greatest + math.log2(gain) < least
+
+
+def of_product(g: Tensor, x: Tensor, axes: Sequence[int], kept: tuple[int, ...]) -> Tensor:
+    """Return g times, for each element, the product of the others."""
+    g, x = g.reshape(kept), _widened(x, g)
+    if not x.size:
+        return x
+    order = [*axes, *(axis for axis in range(x.ndim) if axis not in axes)]
+    moved = x.permute(order)
+    lines = moved.reshape(math.prod(x.shape[axis] for axis in axes), *moved.shape[len(axes) :])
+    found = _of_lines(g.reshape(lines.shape[1:]), lines)
+    return found.reshape(moved.shape).permute([order.index(axis) for axis in range(x.ndim)])
+
+
+def _of_lines(g: Tensor, x: Tensor) -> Tensor:
+    if (found := _by_division(g, x, False)) is not None:
+        return found
+    if (dtype := _plain_dtype(g, x)) is None:
+        return product_series.of_others(g, x, [], None)
+    x = astype(x, dtype, copy=False)
+    before, after = (each.cumulative_prod(0, include_initial=True)[:-1] for each in (x, x.flip(0)))
+    return before * after.flip(0) * g
+
+
+def of_running_product(g: Tensor, x: Tensor, axis: int) -> Tensor:
+    if not x.size:
+        return g
+    x, g = _widened(x, g).transpose(axis, 0), _widened(g, x).transpose(axis, 0)
+    return _of_running_lines(g, x).transpose(0, axis)
+
+
+def _of_running_lines(g: Tensor, x: Tensor) -> Tensor:
+    """The product before i, times r[i] = g[i] + x[i + 1] * r[i + 1], which is found by doubling."""
+    if (found := _by_division(g, x, True)) is not None:
+        return found
+    if (dtype := _plain_dtype(g, x)) is None:
+        return product_series.of_running(g, x, [])
+    x, totals = astype(x, dtype, copy=False), astype(g, dtype)
+    factors, reach = x[1:], 1
+    while reach < len(x):
+        totals[:-reach] += factors * totals[reach:].copy()
+        factors, reach = factors[:-reach] * factors[reach:], 2 * reach
+    return x.cumulative_prod(0, include_initial=True)[:-1] * totals
+
+
+def _scattered_by_division(
+    g: Tensor, own: Tensor, given: Tensor, index: Tensor, axis: int
+) -> tuple[Tensor, Tensor] | None:
+    zero, wide = (own == 0, given == 0), finfo("float64")
+    if has_zeros := bool(zero[0].any() or zero[1].any()):
+        own, given = where(zero[0], 1, own), where(zero[1], 1, given)
+    whole = astype(own, double_dtype(own.dtype)).scatter_reduce_(axis, index, given, "prod")
+    # A partial product may underflow where the whole does not. Small factors alone go lowest.
+    least, below = (x.detach().abs().clip(None, 1) for x in (own, given))
+    if float(least.min()) * float(below.min()) ** index.shape[axis] < wide.smallest_normal:
+        least = astype(least, "float64").scatter_reduce_(axis, index, below, "prod")
+        if not float(least.min()) >= wide.smallest_normal:
+            return None
+    scaled = g * whole
+    if not _lies_within(where(g == 0, whole, scaled), wide.smallest_normal, wide.max):
+        return None
+    of_own, of_given = scaled / own, scaled.gather(axis, index) / given
+    if not has_zeros:
+        return of_own, of_given
+    zeros = zero[0].astype("int64").scatter_reduce_(axis, index, zero[1], "sum")
+    return (
+        where(zeros == zero[0], of_own, 0),
+        where(zeros.gather(axis, index) == zero[1], of_given, 0),
+    )
+
+
+def of_scattered_product(
+    g: Tensor, target: Tensor, source: Tensor, index: Tensor, axis: int
+) -> tuple[Tensor, Tensor]:
+    """Return the gradients of the target and of the source, which has the shape of the index."""
+    if not source.size:
+        return g, source
+    own, given = (astype(x, computing_dtype(x.dtype), copy=False) for x in (target, source))
+    # The second derivatives of a quotient cancel, by as much as the factors differ in size.
+    if not is_recording() or all(_lies_within(x, 2**-8, 2**8) for x in (own, given)):
+        divided = _scattered_by_division(g, own, given, index, axis)
+        if divided is not None:
+            return divided
+    g, own, given, index = (x.transpose(axis, 0) for x in (g, own, given, index))
+    count = len(own)
+    places = arange(count, device=g.device).reshape(-1, *[1] * (g.ndim - 1))
+    places = concat([places.broadcast_to(own.shape), where(index < 0, index + count, index)])
+    order = places.argsort(axis=0)
+    groups, factors = places.gather(0, order), concat([own, given]).gather(0, order)
+    found = product_series.of_others(g.gather(0, groups), factors, [], groups)
+    found = found.gather(0, order.argsort(axis=0))
+    return found[:count].transpose(0, axis), found[count:].transpose(0, axis)

@@ -1,0 +1,133 @@
+"""The terms of a gradient that divide by the gap between two eigenvalues or singular values.
+
+The vectors of a repeated value are fixed only up to a rotation. A loss that has a gradient there
+does not change under that rotation, so its term is 0 / 0, or rounding error over rounding error.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+from .._runtime.rules import differentiable
+from .comparison import maximum, where
+from .creation import eye
+from .dtypes import finfo
+from .matrix_parts import in_pairs
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+
+
+def _noise_in(values: Tensor) -> float:
+    """Return the relative error to expect of a factorisation with these values."""
+    return 16 * math.sqrt(values.shape[-1]) * finfo(values).eps
+
+
+def _is_negligible(x: Tensor, values: Tensor) -> Tensor:
+    """Return where the matrices x are rounding error beside the greatest of the values."""
+    greatest = values.detach().abs().max(-1)[..., None, None]
+    return x.detach().abs() <= greatest * _noise_in(values)
+
+
+def is_tied(values: Tensor) -> Tensor:
+    """Return which values equal another but for rounding."""
+    first, second = in_pairs(values.detach())
+    return _is_negligible(second - first, values).sum(-1) > 1 if values.size else values != 0
+
+
+def _lengths(of_vectors: list[Tensor]) -> Tensor:
+    first, *rest = (each.detach().norm(2, -2) for each in of_vectors)
+    return sum(rest, first)
+
+
+def over_sums(
+    numerators: Tensor, values: Tensor, of_values: Tensor, of_vectors: list[Tensor], pairs: bool
+) -> Tensor:
+    """Return numerators[i, j] / values[j], or with `pairs` over values[i] + values[j].
+
+    A singular value of 0 is tied with its own negative, and with the rest of a null space. Its
+    term is 0 if the loss uses neither the value nor the choice of its vectors.
+    """
+    first, second = in_pairs(values)
+    divisors, null = first + second if pairs else second, _is_negligible(second, values)
+    if not null.any():
+        return numerators / divisors
+    null = null & _is_negligible(of_values[..., None, :], of_values)
+    floor = _lengths(of_vectors)[..., None, :] * _noise_in(values)
+    if pairs:
+        null, floor = null & null.mT, floor + floor.mT
+        if numerators.dtype.kind != "c":  # whose diagonal is always 0
+            null = null | eye(values.shape[-1], dtype="bool", device=values.device)
+    idle = null & (numerators.detach().abs() <= floor)
+    return where(idle, 0, numerators / where(idle, 1, divisors))
+
+
+def over_gaps(
+    numerators: Tensor,
+    values: Tensor,
+    of_values: Tensor | None,
+    turned: Tensor,
+    of_vectors: list[Tensor],
+) -> Tensor:
+    """Return numerators[i, j] / (values[j] - values[i]), and its limit where that is 0 / 0.
+
+    `turned` is the gradient of the vectors in their own basis. Where the gradients do not settle
+    the limit, the quotient stays as it is.
+    """
+    if values.shape[-1] < 2 or not values.size:
+        return numerators
+    first, second = in_pairs(values)
+    gaps = second - first
+    tied = _is_negligible(gaps, values)
+    if int(tied.sum()) == values.size:  # only the diagonal, which the caller replaces
+        return numerators / where(tied, 1, gaps)
+    diagonal = eye(values.shape[-1], dtype="bool", device=values.device)
+    tied, gaps = tied & ~diagonal, where(diagonal, 1, gaps)
+    size, noise = maximum(*in_pairs(_lengths(of_vectors))), _noise_in(values)
+    tied = tied & (numerators.detach().abs() <= size * noise)
+    limits: Tensor | float = 0
+    if of_values is not None:
+        settled, limits = _limits(tied, of_values.detach(), turned, where(size == 0, 1, size))
+        tied = tied & settled
+    return where(tied, limits, numerators / where(tied, 1, gaps))
+
+
+def _limits(
+    tied: Tensor, of_values: Tensor, turned: Tensor, size: Tensor
+) -> tuple[Tensor, Tensor | float]:
+    """Return where the limit is known when the loss uses the values too, and what it is.
+
+    It is 0 if the loss is a sum of a function of the values and one of the vectors. If it reads
+    V f(values) V^H instead, it is the same multiple of `turned` as the values' gradients are of the
+    diagonal of that. The two are told apart by whether both gradients give one multiple.
+    """
+    noise, fixed = _noise_in(of_values), turned.detach() / size
+    g_i, g_j = in_pairs(of_values)
+    alike, unused = _is_negligible(g_i - g_j, of_values), _is_negligible(g_i, of_values)
+    if of_values.dtype.kind == "c":  # with vectors that are not orthogonal, no multiple shows
+        empty = (fixed == 0).all(-2)
+        return alike & (unused | (empty[..., None] & empty[..., None, :])), 0
+    t_i, t_j = (each / size for each in in_pairs(turned.detach().diagonal().real))
+    differ, squares = (t_i - t_j).abs() > noise**0.5, t_i * t_i + t_j * t_j
+    one_multiple = (g_i * t_j - g_j * t_i).abs() <= noise**0.5 * (
+        (g_i.abs() + g_j.abs()) * squares.sqrt()
+    )
+    multiple = tied & differ & one_multiple & ~(alike & unused)
+    zero = alike & (differ | (fixed.abs() <= noise) | (unused & (squares > noise)))
+    if not multiple.any():
+        return zero, 0
+    factor = where(multiple, (g_i * t_i + g_j * t_j) / squares, 0)
+    return zero | multiple, _first_order_only(factor / size * turned)
+
+
+def _no_derivative(_: Tensor) -> Tensor:
+    raise RuntimeError(
+        "backward: a function of a matrix that is built from its eigenvectors or singular vectors "
+        "has no second derivative at repeated values"
+    )
+
+
+@differentiable([_no_derivative])
+def _first_order_only(x: Tensor) -> Tensor:
+    return x.copy()

@@ -1,0 +1,42 @@
+"""The gradient through eigenpairs that are not repeated, without the other vectors.
+
+Those may be no basis. And a gradient that is built on the vectors of a repeated value has no
+derivative of its own, although the loss has.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from .comparison import where
+from .creation import eye, zeros_like
+from .joining import concat
+from .matrix_parts import adjoint
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+
+
+def through_simple_pairs(
+    factorise: Callable[..., list[Tensor]],
+    gradients: list[Tensor],
+    x: Tensor,
+    pairs: list[Tensor],
+    chosen: Tensor,
+) -> Tensor:
+    """Differentiate x v = w v at a constant length of v, with one solve for each chosen pair.
+
+    `pairs` and `gradients` each hold values and then vectors.
+    """
+    (values, vectors), (of_values, of_vectors) = pairs, gradients
+    unit = eye(x.shape[-1] + 1, dtype=vectors.dtype, device=x.device)
+    total = vectors.new_zeros(x.shape)
+    for j in chosen.reshape(-1, chosen.shape[-1]).any(0).nonzero()[0].tolist():
+        v, counts = vectors[..., j : j + 1], chosen[..., j : j + 1, None]
+        upper = concat([x - values[..., j : j + 1, None] * unit[:-1, :-1], -v], -1)
+        system = concat([upper, concat([adjoint(v), zeros_like(v[..., :1, :])], -1)], -2)
+        given = concat([of_vectors[..., j : j + 1], of_values[..., j : j + 1, None]], -2)
+        system, given = where(counts, adjoint(system), unit), where(counts, given, 0)
+        total = total - factorise("backward", "solve", system, given)[0][..., :-1, :] @ adjoint(v)
+    return total
