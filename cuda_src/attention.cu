@@ -35,6 +35,7 @@ template <bool, class T, int output, int chunks> struct Attention {
   };
 
   // totals[i][j] += the sum over d of left[d][own i] * right[d][own j]
+  template <bool skips_hidden = false>
   static TX_FN void multiply(Square& totals, const Panel& left, const Panel& right) {
     using Run = Bundle<S, kSide>;
 #pragma unroll 2
@@ -43,8 +44,9 @@ template <bool, class T, int output, int chunks> struct Attention {
       const auto b = reinterpret_cast<const Run&>(right.at[d][threadIdx.x % 16 * kSide]).items();
 #pragma unroll
       for (int n = 0; n < kSide * kSide; ++n)
-        totals[n / kSide][n % kSide] =
-            mul_add(a.at[n / kSide], b.at[n % kSide], totals[n / kSide][n % kSide]);
+        if (!skips_hidden || !is_hidden(a.at[n / kSide]))
+          totals[n / kSide][n % kSide] =
+              mul_add(a.at[n / kSide], b.at[n % kSide], totals[n / kSide][n % kSide]);
     }
   }
 
@@ -155,7 +157,9 @@ template <bool, class T, int output, int chunks> struct Attention {
 #pragma unroll
             for (int j = 0; j < kSide; ++j) {
               const S weight = exp(scores[i][j] - level);
-              total += weight, weight_at(i * kSide + j) = weight * kept(i * kSide + j);
+              total += weight;
+              weight_at(i * kSide + j) =
+                  marked(scores[i][j] == never, weight * kept(i * kSide + j));
               for (Square& result : results) result[i][j] *= shrink;
             }
             peaks[i] = peak, totals[i] = totals[i] * shrink + total;
@@ -170,33 +174,40 @@ template <bool, class T, int output, int chunks> struct Attention {
               const S* summary =
                   reinterpret_cast<S*>(heads.row(kSummary, batch, head, query_at(n)));
               weight = exp(score - summary[0]) * summary[1];
+              if (score == never || summary[1] == 0) seen &= ~(1u << n);
             }
-            weight_at(n) = kOfScores ? weight : weight * kept(n), score = 0;
+            weight_at(n) = marked(!(seen >> n & 1), kOfScores ? weight : weight * kept(n));
+            score = 0;
           }
           if constexpr (kOfScores) {
             dot_rows(scores, rows(kOwnsKeys ? kValue : kResultGradient),
                      rows(kOwnsKeys ? kResultGradient : kValue), heads[kValueDepth], panels);
 #pragma unroll
             for (int n = 0; n < kSide * kSide; ++n)
-              if (seen >> n & 1)
-                weight_at(n) *= scores[n / kSide][n % kSide] * kept(n) -
-                                load<S>(heads.row(kDelta, batch, head, query_at(n)));
+              if (seen >> n & 1) {
+                const S delta = load<S>(heads.row(kDelta, batch, head, query_at(n)));
+                const S slope = scores[n / kSide][n % kSide] * kept(n) - delta;
+                weight_at(n) = marked(false, weight_at(n) * slope);
+              }
           }
         }
 
         const Rows summed = rows(kSummed);
 #pragma unroll 1
         for (int slab = 0; slab * kSlab < summed.count; ++slab) {
+          bool finite = true;
 #pragma unroll 1
           for (int slot = threadIdx.x; slot < chunks * kSlab * kEdge; slot += kThreads) {
             const int row = slot / (chunks * kEdge), feature = slot % (chunks * kEdge);
-            panels[feature / kEdge].at[row][feature % kEdge] =
-                summed.at(slab * kSlab + row, first_feature + feature, depth);
+            const S value = summed.at(slab * kSlab + row, first_feature + feature, depth);
+            panels[feature / kEdge].at[row][feature % kEdge] = value;
+            finite &= isfinite(value);
           }
-          __syncthreads();
+          const bool plain = __syncthreads_and(finite);
 #pragma unroll
           for (int chunk = 0; chunk < chunks; ++chunk)
-            multiply(results[chunk], weights[slab], panels[chunk]);
+            if (plain) multiply(results[chunk], weights[slab], panels[chunk]);
+            else multiply<true>(results[chunk], weights[slab], panels[chunk]);
           __syncthreads();
         }
       }

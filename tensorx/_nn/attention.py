@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import math
 from functools import partial
+from itertools import zip_longest
 from typing import TYPE_CHECKING, NamedTuple
 
+from .._autograd.modes import Recording
 from .._dispatch.fill import new_tensor
 from .._dispatch.fused import run_kernel
 from .._dispatch.reduction import reduce
@@ -29,6 +31,8 @@ if TYPE_CHECKING:
     from .._ops.annotations import Operand
     from .._tensor import Tensor
 
+    _Operands = tuple[Tensor, Tensor, Tensor, Tensor | None]
+
 _NAME = "scaled_dot_product_attention"
 _BAND, _LEAST_TASKS = 64, 8
 
@@ -47,25 +51,43 @@ def _for_each_head(x: Tensor, group: int) -> Tensor:
     return repeated.reshape(batch, heads * group, *rest)
 
 
-def twin(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, *, options: _Options) -> Tensor:
-    """This holds all of the scores."""
-    dtype, group, queries, keys = q.dtype, q.shape[1] // max(k.shape[1], 1), q.shape[2], k.shape[2]
-    q, k, v = (astype(x, computing_dtype(dtype), copy=False) for x in (q, k, v))
-    k, v = _for_each_head(k, group), _for_each_head(v, group)
-    scores = (q * options.scale) @ k.mT
+def _hides(mask: Tensor | None, options: _Options) -> bool:
+    return mask is not None or options.causal
+
+
+def _all_finite(*tensors: Tensor) -> bool:
+    return all(x.isfinite().all() for x in tensors)
+
+
+def _finite(x: Tensor) -> Tensor:
+    return where(x.isfinite(), x, 0)
+
+
+def _masked(scores: Tensor, mask: Tensor | None, options: _Options) -> Tensor:
     if mask is not None and mask.dtype.kind == "b":
         scores = where(mask, scores, -math.inf)
     elif mask is not None:
         scores = where(mask == -math.inf, -math.inf, scores + mask)
     if options.causal:
-        last = arange(keys - queries, keys, device=q.device)[:, None]
-        scores = where(arange(keys, device=q.device) <= last, scores, -math.inf)
-    blind = (scores == -math.inf).all(-1, keepdims=True)
-    weights = where(blind, 0, along_last("softmax", where(blind, 0, scores)))
+        queries, keys = scores.shape[2:]
+        last = arange(keys - queries, keys, device=scores.device)[:, None]
+        scores = where(arange(keys, device=scores.device) <= last, scores, -math.inf)
+    return scores
+
+
+def twin(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, *, options: _Options) -> Tensor:
+    """This holds all of the scores. What is hidden must be finite."""
+    dtype, group, keys = q.dtype, q.shape[1] // max(k.shape[1], 1), k.shape[2]
+    q, k, v = (astype(x, computing_dtype(dtype), copy=False) for x in (q, k, v))
+    k, v = _for_each_head(k, group), _for_each_head(v, group)
+    scores = _masked((q * options.scale) @ k.mT, mask, options)
+    hidden = scores == -math.inf
+    blind = hidden.all(-1, keepdims=True)
+    weights = where(hidden, 0, along_last("softmax", where(blind, 0, scores)))
     if options.dropout:
         whole_blocks = pad(weights, [(0, 0)] * 3 + [(0, -keys % 4)])
         weights = dropped(whole_blocks, options.dropout, options.stream)[..., :keys]
-    return astype(weights @ v, dtype, copy=False)
+    return astype(where(blind, 0, weights @ v), dtype, copy=False)
 
 
 def _adjacent(x: Tensor) -> Tensor:
@@ -84,7 +106,7 @@ def _laid_out_like(x: Tensor, shape: tuple[int, ...], zeroed: bool) -> Tensor:
 def _run(
     kernel: str,
     outputs: tuple[Tensor | None, ...],
-    operands: tuple[Tensor, Tensor, Tensor, Tensor | None],
+    operands: _Operands,
     extras: tuple[Tensor, ...],
     options: _Options,
     parts: int,
@@ -108,8 +130,34 @@ def _gradients(
     out: Tensor,
     needs: list[bool],
 ) -> list[Tensor | None]:
-    if is_recording():
-        return through_twin(partial(twin, options=options), g, (q, k, v, mask), [*needs, False])
+    inputs, plain = (q, k, v, mask), partial(twin, options=options)
+    if not is_recording() and not needs[3]:
+        return [*_by_kernel(g, inputs, summary, options, out), None]
+    if not _hides(mask, options) or _all_finite(g, q, k, v):
+        return through_twin(plain, g, inputs, needs)
+    # Products of whole matrices would spread NaN to what is hidden. So the twin gets zeros in its
+    # place, and the kernel tells which gradients it does reach.
+    found = through_twin(
+        lambda q, k, v, mask: plain(_finite(q), _finite(k), _finite(v), mask),
+        _finite(g),
+        inputs,
+        needs,
+    )
+    with Recording(False):
+        reached = _by_kernel(g, inputs, summary, options, out)
+        if mask is not None and needs[3]:
+            spoilt = ~reached[0].isfinite().all(3, keepdims=True)
+            scores = _masked(where(spoilt, math.nan, mask.new_zeros(mask.shape)), mask, options)
+            reached.append(where(scores == -math.inf, 0, scores))
+        spoilers = [where(x.isfinite(), 0, x) for x in reached]
+    pairs = zip_longest(found, spoilers)
+    return [None if x is None else x + spoiler for x, spoiler in pairs]
+
+
+def _by_kernel(
+    g: Tensor, inputs: _Operands, summary: Tensor, options: _Options, out: Tensor
+) -> list[Tensor]:
+    q, k, v, mask = inputs
     batch, key_heads = k.shape[:2]
     # A thread owns the gradients of a key head, so where those are few the queries are split.
     bands = q.shape[1] // key_heads * q.shape[2] // _BAND
@@ -118,8 +166,11 @@ def _gradients(
     of_k, of_v = (_laid_out_like(x, (parts * batch, *x.shape[1:]), True) for x in (k, v))
     wide = summary.dtype
     delta = reduce(_NAME, "sum", g, 3, False, wide, wide, functor="multiply", other=out)
-    outputs = (None, summary.copy(), of_q, of_k, of_v)  # an output counts as written
-    _run("attention_backward", outputs, (q, k, v, mask), (_adjacent(g), delta), options, parts)
+    summary = summary.copy()  # an output counts as written
+    if _hides(mask, options):  # a query that the loss ignores, as in padding, passes nothing back
+        summary[..., 1] = where(g.any(3), summary[..., 1], 0)
+    outputs = (None, summary, of_q, of_k, of_v)
+    _run("attention_backward", outputs, inputs, (_adjacent(g), delta), options, parts)
     if parts > 1:
         of_k, of_v = (x.reshape(parts, batch, *x.shape[1:]).sum(0) for x in (of_k, of_v))
     return [of_q, of_k, of_v]
@@ -138,16 +189,19 @@ def _of_one_query(q: Tensor, k: Tensor, v: Tensor, scale: float) -> Tensor:
 
 
 def _attend(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, options: _Options) -> Tensor:
-    if not (q.size and k.size and v.size) or tracks(mask):  # whose gradient is as large
+    if not q.shape[3]:  # a feature of 0 leaves the scores as they are
+        q, k = (pad(x, [(0, 0)] * 3 + [(0, 1)]) for x in (q, k))
+    # The gradient of a mask is as large as the scores, so they may as well be kept.
+    if not (q.size and k.size and v.size) or (tracks(mask) and _all_finite(q, k, v)):
         return twin(q, k, v, mask, options=options)
-    recorded = tracks(q, k, v)
+    recorded = tracks(q, k, v, mask)
     if q.shape[2] == 1 and mask is None and not recorded and not options.dropout:
         return _of_one_query(q, k, v, options.scale)
     out, summary = _laid_out_like(q, (*q.shape[:3], v.shape[3]), False), None
     if recorded:
         summary = new_tensor((*q.shape[:3], 2), computing_dtype(q.dtype), q.device, False, _NAME)
     _run("attention", (out, summary, None, None, None), (q, k, v, mask), (), options, 1)
-    return _RULE.record(out, (q, k, v, mask, summary, options), (q, k, v))
+    return _RULE.record(out, (q, k, v, mask, summary, options), (q, k, v, mask))
 
 
 def _stacks(q: Tensor, k: Tensor, v: Tensor) -> tuple[tuple[int, ...], int, int]:

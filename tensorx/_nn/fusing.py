@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from .._autograd.engine import differentiate
+from .._autograd.modes import Recording
 from .._dispatch.fill import new_tensor
 from .._dispatch.fused import run_kernel
 from .._ops.dtypes import astype, promoted
@@ -71,10 +72,13 @@ def run_rows(
 def through_twin(
     twin: Callable[..., Tensor], g: Tensor, inputs: Sequence[Tensor | None], needs: Sequence[bool]
 ) -> list[Tensor | None]:
-    """Return the gradients of twin(*inputs), recorded so that they have gradients in turn."""
-    points = {
-        i: watched(x, True, "backward") for i, x in enumerate(inputs) if x is not None and needs[i]
-    }
-    result = twin(*[points.get(i, x) for i, x in enumerate(inputs)])
+    """Return the gradients of twin(*inputs), which have gradients in turn if recording is on."""
+    with Recording(True):
+        points = {
+            i: watched(x, True, "backward")
+            for i, x in enumerate(inputs)
+            if x is not None and needs[i]
+        }
+        result = twin(*[points.get(i, x) for i, x in enumerate(inputs)])
     found = dict(zip(points, differentiate(result, g, [*points.values()], False)[0], strict=True))
     return [found.get(i) for i in range(len(inputs))]

@@ -27,10 +27,12 @@ template <class T> struct Attention {
   i64 batch, key_head;
   i64 count, width;  // of the band's queries; and that in whole vectors
   i64 head_of[kBand], query_of[kBand];
-  char* free;
+  char *free, *finite_rows;
   Checkpoints checkpoints;
 
-  Attention(const FusedJob& job, char* scratch) : heads{job}, free(scratch) {}
+  Attention(const FusedJob& job, char* scratch) : heads{job}, free(scratch) {
+    finite_rows = reserve<char>(kKeyBlock * pitch_for(max(heads[kDepth], heads[kValueDepth])));
+  }
 
   static i64 band_count(Heads heads) { return ceil_divide(heads[kQueries] * heads.group(), kBand); }
   static i64 pitch_for(i64 depth) { return ceil_divide(depth * size, 64) * 64; }
@@ -120,6 +122,73 @@ template <class T> struct Attention {
       }
   }
 
+  bool hides(i64 first, i64 keys) const {
+    return heads.job.at[kMask].data || first + keys > heads.horizon(query_of[0]);
+  }
+
+  static bool all_finite(Tile rows, i64 n, i64 depth) {
+    V zeros = {};
+    for (i64 j = 0; j < n; ++j) {
+      const char* row = rows.data + j * rows.row;
+      V own = {};
+      i64 d = 0;
+      for (; d + lanes <= depth; d += lanes) own = mul_add(load<V>(row + d * size), V{}, own);
+      if (d < depth) own = mul_add(read_elements<S, false>(row + d * size, depth - d), V{}, own);
+      zeros += own;
+    }
+    return !any(isnan(zeros));
+  }
+
+  static S& element(Tile tile, i64 row, i64 column) {
+    return *reinterpret_cast<S*>(tile.data + row * tile.row + column * tile.column);
+  }
+
+  // For sums[i] += weights[i][j] * rows[j], with i < m and j < n, where a row is not finite.
+  // `add_product` is given the finite elements, and the others are added where they are seen.
+  template <class F>
+  void add_seen(Tile sums, Tile weights, Tile rows, i64 m, i64 n, i64 depth, F add_product) const {
+    const Tile finite = {finite_rows, pitch_for(depth), size};
+    bool whole[kKeyBlock];
+    for (i64 j = 0; j < n; ++j) {
+      whole[j] = true;
+      for (i64 d = 0; d < depth; d += lanes) {
+        const V x = read_elements<S, false>(rows.data + j * rows.row + d * size,
+                                            min(lanes, depth - d));
+        store(finite.data + j * finite.row + d * size, select(isfinite(x), x, V{}));
+        whole[j] &= all(isfinite(x));
+      }
+    }
+    add_product(finite);
+    for (i64 j = 0; j < n; ++j)
+      for (i64 i = 0; !whole[j] && i < m; ++i) {
+        const S weight = element(weights, i, j);
+        for (i64 d = 0; !is_hidden(weight) && d < depth; ++d) {
+          const S x = load<S>(rows.data + j * rows.row + d * size);
+          if (!isfinite(x)) element(sums, i, d) += weight * x;
+        }
+      }
+  }
+
+  // Adds each query's weighted sum of the keys' rows to its lane of `sums`.
+  void sum_over_keys(Line* sums, Line* weights, Tile rows, i64 first, i64 keys, i64 depth,
+                     bool plain) const {
+    const auto add_product = [&](Tile of) {
+      multiply(tile(sums), flipped(of), tile(weights), depth, width, keys, first);
+    };
+    if (plain) return add_product(rows);
+    add_seen(flipped(tile(sums)), flipped(tile(weights)), rows, count, keys, depth, add_product);
+  }
+
+  // Adds each key's weighted sum of the queries' rows to its row of `sums`.
+  void sum_over_queries(Tile sums, Line* weights, Tile rows, i64 keys, i64 depth,
+                        bool plain) const {
+    const auto add_product = [&](Tile of) {
+      multiply(sums, tile(weights), of, keys, depth, count, true);
+    };
+    if (plain) return add_product(rows);
+    add_seen(sums, tile(weights), rows, keys, count, depth, add_product);
+  }
+
   // What dropout multiplies each weight by.
   void find_kept(Line* kept, i64 first, i64 keys) const {
     using U = Vec<u32>;
@@ -152,6 +221,7 @@ template <class T> struct Attention {
     Line *queries = lines(depth), *results = lines(out_depth), *scores = lines(kKeyBlock);
     Line* kept = lines(kKeyBlock);
     char* spare = reserve<char>(kKeyBlock * pitch);
+    bool careful = false;  // once a result is not finite, which a hidden value may have caused
     for (i64 task = begin; task < end; ++task) {
       // Long and short bands alternate, so that any run of causal tasks costs about the same.
       const i64 turn = task % bands;
@@ -164,6 +234,8 @@ template <class T> struct Attention {
       for (i64 first = 0; first < horizon; first += kKeyBlock) {
         const i64 keys = min(kKeyBlock, horizon - first);
         find_scores(scores, key_rows(kKey, first, keys, depth, spare), queries, first, keys);
+        const Tile values = key_rows(kValue, first, keys, out_depth, spare);
+        const bool plain = !careful || all_finite(values, keys, out_depth);
         for (i64 i = 0; i < width; i += lanes) {
           V peak = lanes_at(peaks, i), other = peak, total = {};
           const V before = peak;
@@ -172,8 +244,12 @@ template <class T> struct Attention {
             other = max(lanes_at(scores[min(j + 1, keys - 1)], i), other);
           }
           const V level = finite_or_zero(lanes_at(peaks, i) = max(peak, other));
-          for (i64 j = 0; j < keys; ++j)
+          for (i64 j = 0; plain && j < keys; ++j)
             total += lanes_at(scores[j], i) = exp(lanes_at(scores[j], i) - level);
+          for (i64 j = 0; !plain && j < keys; ++j) {
+            V& score = lanes_at(scores[j], i);
+            total += score = marked(score == lowest<V>(), exp(score - level));
+          }
           const V shrink = exp(before - level);
           lanes_at(totals, i) = mul_add(lanes_at(totals, i), shrink, total);
           if (first && any(shrink != 1))
@@ -184,9 +260,12 @@ template <class T> struct Attention {
           for (i64 j = 0; j < keys; ++j)
             for (i64 i = 0; i < width; i += lanes) lanes_at(scores[j], i) *= lanes_at(kept[j], i);
         }
-        const Tile values = key_rows(kValue, first, keys, out_depth, spare);
-        multiply(tile(results), flipped(values), tile(scores), out_depth, width, keys, first);
+        sum_over_keys(results, scores, values, first, keys, out_depth, plain);
         checkpoints.after(keys * pitch);
+      }
+      if (!careful && hides(0, horizon) && !all_finite(tile(results), out_depth, width)) {
+        careful = true, --task;  // so this band is done again
+        continue;
       }
       for (i64 i = 0; i < width; i += lanes) {
         const V total = lanes_at(totals, i);
@@ -214,12 +293,17 @@ template <class T> struct Attention {
         select_band(task / parts, band);
         const Tile query = read_band(kQuery, depth, scales.at[0], query_rows, queries);
         const Tile gradient = read_band(kResultGradient, out_depth, 1, given_rows, given);
+        const bool masked = heads.job.at[kMask].data || heads[kCausal];
+        const bool plain_query = !masked || all_finite(query, count, depth);
+        const bool plain_gradient = !masked || all_finite(gradient, count, out_depth);
         memset(of_queries, 0, depth * sizeof(Line));
         Line peaks = {}, shares = {}, deltas = {};
+        bool any_idle = false;
         for (i64 i = 0; i < count; ++i) {
           const auto summary = load<Pack<S, 2>>(of_query(kSummary, i));
           peaks.at[i] = summary.field[0], shares.at[i] = summary.field[1];
           deltas.at[i] = load<S>(of_query(kDelta, i));
+          any_idle |= shares.at[i] == 0;
         }
         const i64 horizon = heads.horizon(query_of[count - 1]);
         for (i64 first = 0; first < horizon; first += kKeyBlock) {
@@ -230,24 +314,33 @@ template <class T> struct Attention {
           multiply(tile(of_scores), value, tile(given), keys, width, out_depth, false);
           const bool drops = heads[kDropped];
           if (drops) find_kept(kept, first, keys);
-          for (i64 i = 0; i < width; i += lanes) {
-            const V peak = lanes_at(peaks, i), share = lanes_at(shares, i);
-            const V delta = lanes_at(deltas, i);
-            for (i64 j = 0; j < keys; ++j) {
-              const V weight = exp(lanes_at(weights[j], i) - peak) * share;
-              const V factor = drops ? lanes_at(kept[j], i) : splat<V>(1);
-              lanes_at(of_scores[j], i) =
-                  weight * mul_add(lanes_at(of_scores[j], i), factor, -delta);
-              lanes_at(weights[j], i) = weight * factor;
+          const auto weigh = [&](auto mark) TX_LAMBDA {
+            for (i64 i = 0; i < width; i += lanes) {
+              const V peak = lanes_at(peaks, i), share = lanes_at(shares, i);
+              const V delta = lanes_at(deltas, i);
+              for (i64 j = 0; j < keys; ++j) {
+                const V score = lanes_at(weights[j], i), weight = exp(score - peak) * share;
+                const V factor = drops ? lanes_at(kept[j], i) : splat<V>(1);
+                const Mask<V> hidden = (score == lowest<V>()) | (share == V{});
+                lanes_at(of_scores[j], i) =
+                    mark(hidden, weight * mul_add(lanes_at(of_scores[j], i), factor, -delta));
+                lanes_at(weights[j], i) = mark(hidden, weight * factor);
+              }
             }
-          }
+          };
+          const bool all_seen = !any_idle && !hides(first, keys);
+          if (all_seen) weigh([](Mask<V>, V x) TX_LAMBDA { return x; });
+          else weigh([](Mask<V> hidden, V x) TX_LAMBDA { return marked(hidden, x); });
           const auto totals = [&](AttentionOperand operand) {
             const i64 slot = task % parts * heads[kBatch] + batch;
             return Tile{heads.row(operand, slot, key_head, first), heads.pitch(operand), size};
           };
-          multiply(totals(kValueGradient), tile(weights), gradient, keys, out_depth, count, true);
-          multiply(totals(kKeyGradient), tile(of_scores), query, keys, depth, count, true);
-          multiply(tile(of_queries), flipped(key), tile(of_scores), depth, width, keys, first);
+          sum_over_queries(totals(kValueGradient), weights, gradient, keys, out_depth,
+                           all_seen || plain_gradient);
+          sum_over_queries(totals(kKeyGradient), of_scores, query, keys, depth,
+                           all_seen || plain_query);
+          sum_over_keys(of_queries, of_scores, key, first, keys, depth,
+                        all_seen || all_finite(key, keys, depth));
           checkpoints.after(keys * pitch);
         }
         write_band(kQueryGradient, depth, scales.at, of_queries, spare);
@@ -261,7 +354,7 @@ template <class T> struct Attention {
     const double scores = double(pairs) * (heads[kQueries] * heads.group() + 16) * heads[kKeys];
     return {pairs * (forwards ? band_count(heads) : heads[kParts]),
             3 * (depth + kKeyBlock) * i64(sizeof(Line)) +
-                2 * (kBand + kKeyBlock) * pitch_for(depth),
+                (2 * kBand + 3 * kKeyBlock) * pitch_for(depth),
             scores * (depth + 16) * size * (forwards ? 0.008 : 0.02)};
   }
 

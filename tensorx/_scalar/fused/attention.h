@@ -23,6 +23,14 @@ enum AttentionSize {
 
 enum AttentionNumber { kScoreScale, kKeptScale };
 
+// A key that is hidden from a query has the weight -0, and no other has. Sums leave such terms out,
+// because 0 times NaN or an infinity is NaN. In a gradient, a query whose summary ends in 0 sees
+// no key.
+template <class V> TX_FN V marked(Mask<V> hidden, V weight) {
+  return select(hidden, -V{}, weight + V{});
+}
+template <class S> TX_FN bool is_hidden(S weight) { return weight == 0 && signbit(weight); }
+
 struct Heads {
   const FusedJob& job;
 
