@@ -18,7 +18,7 @@ from .._ops.dtypes import (
 from .._ops.moments import floating_result
 from .._ops.reductions import max as greatest
 from .._ops.reductions import min as least
-from .._runtime.convert import convert, tensor_beside
+from .._runtime.convert import as_tensor, convert, operands_together
 from .._runtime.dtypes import DType, as_dtype, float64, int64
 from .._runtime.layout import RANK_LIMIT, integer_argument, normalize_shape
 from .binding import Binding, Given, bind
@@ -60,30 +60,31 @@ def bound(name: str, spec: str, operands: Sequence[Tensor], sizes: GivenSizes) -
 
 
 def _tensors(name: str, operands: Sequence[Operand], dtype: DType | None = None) -> list[Tensor]:
-    """Return the operands on one device and in one dtype, to which each is cast only once."""
+    """Return the operands on one device and in one dtype, to which each is cast only once.
+
+    Beside 16-bit floats, Python's numbers are float32.
+    """
     first, last = operands[0], operands[-1]
     are_tensors = isinstance(first, TensorBase) and isinstance(last, TensorBase)
     if are_tensors and len(operands) <= 2 and dtype is None:
         return promoted(name, *operands)
-    leader = tensor_beside(min(operands, key=_weakness), None, name)
-    values = [
-        x
-        if is_python_scalar(x) or (dtype is not None and isinstance(x, list | tuple))
-        else tensor_beside(x, leader, name)
-        for x in operands
+    values = operands_together(operands, name, precise=dtype is not None)
+    leader = as_tensor(min(values, key=is_python_scalar), name)
+    values = [x if is_python_scalar(x) else as_tensor(x, name, leader.device) for x in values]
+    if dtype is None:
+        dtype = common_dtype([leader, *values], name)
+        numbers = computing_dtype(dtype)
+    else:
+        numbers = dtype
+    return [
+        convert(x, numbers if is_python_scalar(x) else dtype, leader.device, None, name)
+        for x in values
     ]
-    dtype = common_dtype([leader, *values], name) if dtype is None else dtype
-    return [convert(x, dtype, leader.device, None, name) for x in values]
-
-
-def _weakness(x: Operand) -> tuple[bool, bool, bool]:
-    """Python's data follows an array's device and precision, and an array a tensor's device."""
-    return not isinstance(x, TensorBase), not hasattr(x, "dtype"), is_python_scalar(x)
 
 
 def _widened(semiring: SumProduct, binding: Binding, operands: Sequence[Tensor]) -> Tensor:
     """Round 16-bit floats once, at the end."""
-    dtype = operands[0].dtype
+    dtype = min((x.dtype for x in operands), key=lambda dtype: dtype.itemsize)
     if (wide := computing_dtype(dtype)) is dtype:
         return evaluate(semiring, binding, operands)
     return astype(evaluate(semiring, binding, [astype(x, wide) for x in operands]), dtype)
@@ -142,7 +143,8 @@ def einsum(
         raise ValueError("einsum: there are no operands")
     tensors = _tensors("einsum", operands, None if dtype is None else as_dtype(dtype, "einsum"))
     binding = bound("einsum", spec, tensors, sizes)
-    if tensors[0].itemsize != 2 or _is_one_step(binding):
+    widths = {x.itemsize for x in tensors}
+    if 2 not in widths or (len(widths) == 1 and _is_one_step(binding)):
         return evaluate(_EINSUM, binding, tensors)
     return _widened(_EINSUM, binding, tensors)
 

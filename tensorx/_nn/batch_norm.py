@@ -11,7 +11,7 @@ from .._dispatch.fill import new_tensor
 from .._dispatch.reduction import reduce
 from .._ops.dtypes import astype, computing_dtype
 from .._ops.moments import float_argument, spread
-from .._runtime.convert import as_tensor
+from .._runtime.convert import tensor_beside
 from .._runtime.dtypes import float64
 from .._runtime.graph import check_detached, is_recording
 from .._runtime.rules import differentiable
@@ -129,7 +129,7 @@ def batch_norm(
         "weight": weight,
         "bias": bias,
     }
-    vectors = {k: as_tensor(v, _NAME, planes.device) for k, v in named.items() if v is not None}
+    vectors = {k: tensor_beside(v, planes, _NAME) for k, v in named.items() if v is not None}
     for what, vector in vectors.items():
         check_vector(_NAME, what, vector, channels, given)
         if vector.dtype.kind != "f":

@@ -51,7 +51,7 @@ def along_last(name: str, x: Tensor) -> Tensor:
 
 
 def _along(name: str, x: Operand, axis: Axis, dtype: DTypeLike | None) -> Tensor:
-    x = as_tensor(x, name)
+    x = as_tensor(x, name, precise=dtype is not None)
     if dtype is not None or x.dtype.kind != "f":
         x = as_tensor(as_real(name, x if dtype is None else astype(x, dtype, copy=False))[0], name)
     rank = x.ndim

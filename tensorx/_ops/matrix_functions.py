@@ -31,7 +31,8 @@ _OF_SUMS[-math.inf] = (-1, -math.inf)
 def trace(x: Operand, /, *, offset: int = 0, dtype: DTypeLike | None = None) -> Tensor:
     """Return the `sum` of the diagonal that lies `offset` above the main one."""
     offset = integer_argument(offset, "offset", "trace")
-    elements = diagonal_view(as_tensor(x, "trace"), offset, -2, -1, "trace")
+    x = as_tensor(x, "trace", precise=dtype is not None)
+    elements = diagonal_view(x, offset, -2, -1, "trace")
     return total("trace", "sum", elements, -1, dtype, False)
 
 
@@ -62,7 +63,7 @@ def _significant(x: Tensor, values: Tensor, rtol: Operand | None, operation: str
         rtol = max(x.shape[-2:]) * finfo(computing_dtype(floating_result(x.dtype))).eps
     if is_python_scalar(rtol):
         rtol = convert(rtol, values.dtype, x.device, None, operation)
-    rtol = as_tensor(rtol, operation, x.device)
+    rtol = as_tensor(rtol, operation, x.device, precise=True)
     if rtol.dtype.kind == "c":
         raise TypeError(f"{operation}: rtol must be real, not {rtol.dtype}")
     common_shape([x.shape[:-2], rtol.shape], operation)

@@ -61,7 +61,8 @@ def spread(
     root: bool,
     result: DType | None = None,
 ) -> Tensor:
-    return _spread(as_tensor(x, name), name, axis, correction, keepdims, root, result)
+    x = as_tensor(x, name, precise=result is FLOAT64)
+    return _spread(x, name, axis, correction, keepdims, root, result)
 
 
 def spread_gradient(
@@ -163,7 +164,7 @@ def std(
 
 def meanall(x: Operand, /) -> float | complex:
     """Return the mean of all elements as a Python number, in double precision."""
-    x = as_tensor(x, "meanall")
+    x = as_tensor(x, "meanall", precise=True)
     dtype, result = working_dtype(x.dtype), double_dtype(x.dtype)
     mean = reduce("meanall", "sum", x, None, False, dtype, result, correction=0)
     return complex(mean) if result.kind == "c" else float(mean)

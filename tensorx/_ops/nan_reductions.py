@@ -66,7 +66,7 @@ def _neutralised(x: Tensor, reducer: str) -> Tensor:
 
 def _total(reducer: str, x: Operand, axis: Axes, dtype: DTypeLike | None, keepdims: bool) -> Tensor:
     name = f"nan{reducer}"
-    x = as_tensor(x, name)
+    x = as_tensor(x, name, precise=dtype is not None)
     if x.dtype.kind == "f" and dtype is None:
         return reduce(name, reducer, x, axis, keepdims, x.dtype, x.dtype, functor=_NEUTRAL[reducer])
     return total(name, reducer, _neutralised(x, reducer), axis, dtype, keepdims)
@@ -88,7 +88,7 @@ def nanprod(
 
 def _running(scanner: str, x: Operand, axis: Axis | None, dtype: DTypeLike | None) -> Tensor:
     name = f"nancum{scanner}"
-    x = _neutralised(as_tensor(x, name), scanner)
+    x = _neutralised(as_tensor(x, name, precise=dtype is not None), scanner)
     return running(name, scanner, x.reshape(x.size) if axis is None else x, axis, dtype, False)
 
 
@@ -116,7 +116,7 @@ def _mean_and_count(name: str, x: Tensor, axis: Axes, keepdims: bool) -> tuple[T
 
 
 def _floating(x: Operand, dtype: DTypeLike | None, name: str) -> Tensor:
-    x = as_tensor(x, name)
+    x = as_tensor(x, name, precise=dtype is not None)
     if dtype is None:
         return x
     if as_dtype(dtype, name).kind not in "fc":

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from .._dispatch.elementwise import Elementwise
 from .._dispatch.fill import new_tensor
 from .._dispatch.reduction import reduce
-from .._runtime.convert import as_tensor, convert
+from .._runtime.convert import as_tensor, convert, operands_together
 from .._runtime.dtypes import DTYPES, DType, promote_types
 from .._runtime.layout import normalize_axis
 from .._runtime.rules import differentiable
@@ -129,12 +129,16 @@ def vector_norm(
 
 def normall(x: Operand, /, p: float = 2) -> float:
     """Return the p-norm of all elements as a Python float, accumulated in double precision."""
-    return float(p_norm("normall", as_tensor(x, "normall"), None, p, None, False, FLOAT64))
+    return float(
+        p_norm("normall", as_tensor(x, "normall", precise=True), None, p, None, False, FLOAT64)
+    )
 
 
 def dist(x: Operand, y: Operand, /, p: float = 2) -> Tensor:
     """Return the p-norm of x - y, broadcast, without storing the difference."""
-    x = as_tensor(x, "dist")
+    x, y = operands_together((x, y), "dist")
+    if is_python_scalar(x):
+        x, y = as_tensor(y, "dist"), x
     if is_python_scalar(y):
         y = convert(y, working_dtype(result_type(x, y)), x.device, None, "dist")
         return p_norm("dist", x, y, p, None, False, real_dtype(floating_result(x.dtype)))

@@ -67,7 +67,7 @@ def _total_dtype(x: Tensor, dtype: DTypeLike | None, operation: str) -> DType:
 def total(
     name: str, reducer: str, x: Operand, axis: Axes, dtype: DTypeLike | None, keepdims: bool
 ) -> Tensor:
-    x = as_tensor(x, name)
+    x = as_tensor(x, name, precise=dtype is not None)
     source, result = x.dtype, _total_dtype(x, dtype, name)
     if source is result or (source.kind in "biu" and result.kind in "iu"):
         # Integers wrap to the same total whether or not they are cast first.
@@ -147,7 +147,7 @@ def running(
     dtype: DTypeLike | None,
     initial: bool,
 ) -> Tensor:
-    x = as_tensor(x, operation)
+    x = as_tensor(x, operation, precise=dtype is not None)
     if axis is None:
         if x.ndim > 1:
             raise ValueError(f"{operation}: the shape {x.shape} needs an axis")
@@ -182,11 +182,11 @@ def cumulative_prod(
 
 def cumsum(x: Operand, /, axis: Axis | None = None, *, dtype: DTypeLike | None = None) -> Tensor:
     """Return `cumulative_sum`; with no axis, of the flattened elements, as in NumPy."""
-    x = as_tensor(x, "cumsum")
+    x = as_tensor(x, "cumsum", precise=dtype is not None)
     return running("cumsum", "sum", x.reshape(-1) if axis is None else x, axis, dtype, False)
 
 
 def cumprod(x: Operand, /, axis: Axis | None = None, *, dtype: DTypeLike | None = None) -> Tensor:
     """Return `cumulative_prod`; with no axis, of the flattened elements, as in NumPy."""
-    x = as_tensor(x, "cumprod")
+    x = as_tensor(x, "cumprod", precise=dtype is not None)
     return running("cumprod", "prod", x.reshape(-1) if axis is None else x, axis, dtype, False)

@@ -1,6 +1,5 @@
 """A tensor's elements as nested lists and through the buffer protocol."""
 
-cimport cython
 from cpython.buffer cimport (
     PyBUF_ANY_CONTIGUOUS, PyBUF_C_CONTIGUOUS, PyBUF_F_CONTIGUOUS, PyBUF_FORMAT, PyBUF_ND,
     PyBUF_SIMPLE, PyBUF_STRIDES, PyBUF_WRITABLE, PyBuffer_IsContiguous,
@@ -14,7 +13,7 @@ from .array cimport Storage, look
 from .dtypes cimport BFLOAT16, FLOAT32, FLOAT64, INT64, itemsize
 from .graph cimport check_exportable
 from .layout cimport View, size_of
-from .saved cimport exported
+from .saved cimport Export, exported
 from .scalars cimport load_scalar
 from .transfer cimport on_host, require_host
 
@@ -82,15 +81,6 @@ cdef object to_list(Array array):
     finally:
         if collects:
             PyGC_Enable()
-
-
-@cython.final
-@cython.auto_pickle(False)
-cdef class Export:
-    """What a buffer points into. It outlives any change to the tensor that gave it."""
-
-    cdef View view
-    cdef Storage storage
 
 
 # NumPy tells long from long long, and its int64 is the former.

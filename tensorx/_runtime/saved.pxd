@@ -18,6 +18,12 @@ cdef class Saved:
     cdef void** link  # what points to it there; null once it has left the list
 
 
+@cython.final
+cdef class Export:
+    cdef View view
+    cdef Storage storage
+
+
 cdef object saved(object value, list results)
 cdef bint is_stale(object value) noexcept
 cdef Node result_node(Node node, int index, const View* view)

@@ -41,6 +41,12 @@ cdef class Saved:
         unlink(<void*>self)
 
 
+@cython.final
+@cython.auto_pickle(False)
+cdef class Export:
+    """What a tensor's buffer points into. It outlives any change to the tensor."""
+
+
 cdef void unlink(void* kept) noexcept:
     if (<Saved>kept).link:
         (<Saved>kept).link[0] = (<Saved>kept).older
@@ -54,7 +60,12 @@ cdef inline PyObject* next_owner(PyObject* owner) noexcept:
     """What an array or a memoryview borrows its memory from, or null."""
     if is_array(owner):
         return base_of(<cnp.PyArrayObject*>owner)
-    return <PyObject*>PyMemoryView_GET_BUFFER(<object>owner).obj if is_view(owner) else NULL
+    if not is_view(owner):
+        return NULL
+    cdef Py_buffer* buffer = PyMemoryView_GET_BUFFER(<object>owner)
+    if <PyObject*>buffer.obj and isinstance(buffer.obj, Array):
+        return <PyObject*>(<Export>buffer.internal).storage
+    return <PyObject*>buffer.obj
 
 
 cdef inline bint is_view(PyObject* owner) noexcept:

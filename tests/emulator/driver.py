@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import math
 import weakref
 from collections import Counter
 
@@ -32,6 +33,7 @@ class Emulator:
         self.stream_orders = []  # (device, first, then)
         self.kernels = {}
         self.launches = Counter()  # by the kernel's name
+        self.blocks = 0  # in all launches
         self.counts = Counter()
 
     @contextlib.contextmanager
@@ -84,6 +86,7 @@ class Emulator:
         def launch(grid, block, arguments):
             self._begin(device, "launches")
             self.launches[name] += 1
+            self.blocks += math.prod(grid)
             kernel.launch(device, grid, block, arguments)
 
         return launch
