@@ -137,7 +137,10 @@ def _operate(Elementwise operation not None, a, b, out):
 cdef inline object operate_on(Elementwise operation, Array x):
     if is_tracing():
         return heard(_operate, operation, x, None, None)
-    result = operation.apply(x, None, None, 1, None)
+    scalar = operation.apply_to_scalars(x, x)
+    if scalar is not None:
+        return scalar
+    result = operation.apply_to_views(x, None, None, 1, None)
     (<Array>result).labels = x.labels
     return result
 
@@ -168,9 +171,13 @@ cdef object transposed(Array x, str operation):
     return result
 
 
-cdef object only_element(Array array, str operation, type error):
+cdef inline object only_element(Array array, str operation, type error):
     if array.rank == 0 and is_plain(array) and not is_tracing():
         return load_scalar(array.data, array.code)
+    return fetch_element(array, operation, error)
+
+
+cdef object fetch_element(Array array, str operation, type error):
     cdef View view
     cdef Storage storage = look(array, &view)
     if size_of(&view) != 1:
@@ -179,7 +186,7 @@ cdef object only_element(Array array, str operation, type error):
     return load_scalar(view.data, view.dtype)
 
 
-cdef object real_element(Array array, str operation):
+cdef inline object real_element(Array array, str operation):
     check_open(array)
     if category(array.code) == COMPLEX:
         raise TypeError(f"{operation}: the tensor is {dtype_of(array.code)}; take real() or abs()")

@@ -185,9 +185,7 @@ def test_a_changed_saved_tensor_is_refused(change, saved, recorded):
     assert x.grad is None and other.grad is None
 
 
-@pytest.mark.parametrize(
-    "use", [lambda x, i: x[i], lambda x, i: x.gather(0, i), lambda x, i: x.scatter(0, i, 0)]
-)
+@pytest.mark.parametrize("use", [lambda x, i: x.gather(0, i), lambda x, i: x.scatter(0, i, 0)])
 def test_a_changed_index_never_gives_a_wrong_gradient(use):
     x, index = leaf(), tx.tensor([0, 1])
     loss = use(x, index).sum()

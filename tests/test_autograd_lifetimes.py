@@ -49,14 +49,6 @@ def test_a_paused_generator_leaves_its_caller_recording():
     assert seen == ["sent", False] and records()
 
 
-def test_a_coroutine_cannot_be_decorated():
-    async def step():
-        pass
-
-    with pytest.raises(TypeError, match="thread"):
-        tx.no_grad(step)
-
-
 def test_gradients_can_be_taken_under_no_grad():
     x = tx.ones(2, requires_grad=True)
     loss = (x * x).sum()

@@ -18,7 +18,11 @@ ARRAY = np.int8([[1, 2, 3], [4, 5, 0]])
         (lambda x: x @ x, ValueError, r"matmul: inner sizes differ: \(2, 3\) and \(2, 3\)"),
         (lambda x: x[0].add_(x), ValueError, r"add: .*\(2, 3\) into \(3,\)"),
         (lambda x: x.add_(128), OverflowError, "add: 128 does not fit int8"),
-        (lambda x: x.astype("float16") * 70000, OverflowError, "multiply: 70000 .*float16"),
+        (
+            lambda x: x.astype("float16") * 10**400,
+            OverflowError,
+            "multiply: .* 1329 bits",
+        ),
         (lambda x: x.mul_(0.5), TypeError, "multiply: .*float32.*int8"),
         (lambda x: x.floor_divide_(x), ZeroDivisionError, "floor_divide: "),
         (lambda x: x.remainder_(0), ZeroDivisionError, "remainder: "),

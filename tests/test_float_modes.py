@@ -121,6 +121,7 @@ def test_same_bits_at_any_thread_count(mode, numbers):
 @pytest.mark.parametrize("mode", MODES)
 def test_other_libraries_find_the_workers_as_they_left_them(mode):
     def test():
+        tx.set_num_threads(2)  # or a further worker could start in the mode, and keep it
         use_the_workers()
         with float_mode(mode):
             for _ in range(5):
@@ -128,7 +129,7 @@ def test_other_libraries_find_the_workers_as_they_left_them(mode):
             assert mode in current_modes()
         seen = []
         report = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: seen.append(current_modes()))
-        ctypes.CDLL(threads.__file__).GOMP_parallel(report, None, 3, 0)
+        ctypes.CDLL(threads.__file__).GOMP_parallel(report, None, 2, 0)
         assert seen and not any(seen)
 
     with_new_workers(test)

@@ -1,10 +1,12 @@
 """Elements and computed 0-d results are values, as NumPy's scalars are."""
 
 import copy
+import itertools
 import math
 import operator
 import pickle
 import random
+import weakref
 
 import numpy as np
 import pytest
@@ -232,6 +234,27 @@ def test_scalar_arithmetic_has_the_results_of_the_kernels(dtype):
             for other in (*x, *numbers):
                 assert outcome(f, s, other) == outcome(f, vector, other), (f, s, other)
                 assert outcome(f, other, s) == outcome(f, other, vector), (f, other, s)
+
+
+@pytest.mark.cpu_only
+def test_scalars_of_two_dtypes_have_the_results_of_the_kernels():
+    vectors = [make(special_values(dtype)) for dtype in DTYPES]
+    for a, b in itertools.product(vectors, vectors[-4:-2]):
+        for f, i, j in itertools.product((operator.sub, operator.lt), range(len(a)), range(len(b))):
+            assert outcome(f, a[i], b[j]) == outcome(f, a[i : i + 1], b[j])
+            assert outcome(f, b[j], a[i]) == outcome(f, b[j], a[i : i + 1])
+
+
+@pytest.mark.cpu_only
+def test_a_new_scalar_shares_nothing_with_one_that_was_dropped():
+    x = tx.arange(3.0)
+    view, exported, watcher = x[1].reshape(1), np.asarray(x[2]), weakref.ref(x[0] + 1)
+    closed = x[0] + 1
+    closed.close()
+    del closed
+    fresh = [x[0] + 7 for _ in range(20)]
+    assert (view.item(), exported.item(), watcher()) == (1, 2, None)
+    assert [each.add_(1).item() for each in fresh] == [8] * 20
 
 
 def test_elements_of_every_dtype_are_read_and_written():

@@ -78,8 +78,7 @@ def test_memory_shared_on_the_device_is_saved_as_a_copy():
     loss = (w * x).sum()
     other = tx.asarray(SimpleNamespace(__cuda_array_interface__=x.__cuda_array_interface__))
     loss = loss + (w * other).sum()
-    other.fill_(0)
-    x.fill_(0)
+    tx.asarray(SimpleNamespace(__cuda_array_interface__=x.__cuda_array_interface__)).fill_(0)
     loss.backward()
     assert w.grad.tolist() == [6, 6]
 

@@ -11,14 +11,15 @@ from .._runtime.convert cimport operand, read_together
 from .._runtime.defaults cimport choose_device, default_dtype, promote_weak
 from .._runtime.device cimport Device
 from .._runtime.dtypes cimport (
-    BOOL, COMPLEX, COMPLEX128, FLOAT32, FLOAT64, FLOATING, INTEGER, NO_DTYPE, UINT8, category,
-    dtype_of, is_signed, itemsize, promote, real_part,
+    BOOL, COMPLEX, COMPLEX128, FLOAT32, FLOAT64, FLOATING, INTEGER, NO_DTYPE, UINT8, UINT64,
+    category, dtype_of, is_signed, itemsize, promote, real_part,
 )
 from .._runtime.graph cimport has_history
 from .._runtime.layout cimport RANK_ROOM, broadcast, merge_shapes, shape_of, size_of
 from .._runtime.modes cimport recording
 from .._runtime.scalars cimport (
-    NOT_A_SCALAR, Element, get_real, load_scalar, numpy_scalar_dtype, put_real, scalar_category,
+    NOT_A_SCALAR, Element, get_real, get_signed, load_scalar, numpy_scalar_dtype, put_real,
+    put_signed, put_unsigned, scalar_category,
 )
 from .._runtime.transfer cimport check_device
 from .fill cimport write_result
@@ -108,18 +109,25 @@ cdef class Elementwise:
         return self.apply_to_views(a, b, c, arity, out)
 
     cdef Array apply_to_scalars(self, object a, object b):
-        """None unless they are plain 0-d tensors of one dtype, or one such and a Python number."""
+        """None unless they are plain 0-d tensors, or one such and a Python number."""
         cdef Element number, widened
-        cdef bint swapped = not isinstance(a, Array)
+        cdef bint swapped = not is_plain(a)
         cdef PyObject* tensor = <PyObject*>(b if swapped else a)
         cdef PyObject* other = <PyObject*>(a if swapped else b)
-        if not is_plain(<object>tensor) or (<Array>tensor).rank:
+        if swapped and not is_plain(b) or (<Array>tensor).rank:
             return None
         cdef int dtype = (<Array>tensor).code
         cdef const char* first = (<Array>tensor).data
         cdef const char* second = <char*>&number
-        if is_plain(<object>other) and (<Array>other).rank == 0 and (<Array>other).code == dtype:
-            second = (<Array>other).data
+        cdef int own = dtype, theirs
+        if is_plain(<object>other) and (<Array>other).rank == 0:
+            second, theirs = (<Array>other).data, (<Array>other).code
+            if theirs != own:
+                dtype = max(own, theirs)
+                if dtype != FLOAT64 and (dtype != FLOAT32 or self.rule == COMPARES):
+                    return None
+                first = as_float(&widened, dtype, first, own)
+                second = as_float(&number, dtype, second, theirs)
         elif self.rule == COMPARES and dtype == FLOAT32 and type(<object>other) is float:
             number.parts[0] = PyFloat_AS_DOUBLE(<object>other)
             widened.parts[0], first, dtype = (<const float*>first)[0], <char*>&widened, FLOAT64
@@ -333,6 +341,18 @@ cdef int widen_lists(list operands, list given, list lists, str operation) excep
             code = in_double((<Array>operands[i]).code) if all_listed else FLOAT32
             operands[i] = operand(given[i], operation, device, code)
     return narrow
+
+
+cdef inline const char* as_float(Element* room, int dtype, const char* source, int own) noexcept:
+    if own == dtype:
+        return source
+    if is_signed(own):
+        put_signed(<char*>room, dtype, get_signed(source, own))
+    elif own == UINT64:
+        put_unsigned(<char*>room, dtype, get_signed(source, own))
+    else:
+        put_real(<char*>room, dtype, get_real(source, own))
+    return <char*>room
 
 
 cdef inline int in_double(int dtype) noexcept:

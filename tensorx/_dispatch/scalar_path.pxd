@@ -2,12 +2,12 @@
 # Each function declines what is at all unusual, and the general path then gives the same result.
 
 from cpython.float cimport PyFloat_AS_DOUBLE
-from cpython.object cimport PyObject, Py_TYPE
+from cpython.object cimport PyObject, PyTypeObject, Py_TYPE
 from libc.float cimport FLT_MAX, FLT_MIN
 from libc.math cimport fabs
 from libc.stdint cimport int64_t
 
-from .._runtime.array cimport Array
+from .._runtime.array cimport Array, tensor_class
 from .._runtime.dtypes cimport FLOAT32, FLOAT64, INT64, INTEGER, category
 from .._runtime.scalars cimport (
     greatest_integer, least_integer, numpy_int64, put_real, put_signed, small_int,
@@ -20,7 +20,9 @@ cdef extern from "Python.h":
 
 cdef inline bint is_plain(object value) noexcept:
     """Whether it is an open tensor on the host, with no names and no history."""
-    if not isinstance(value, Array) or (<Array>value).closed or (<Array>value).labels is not None:
+    if Py_TYPE(value) != <PyTypeObject*>tensor_class:
+        return False
+    if (<Array>value).closed or (<Array>value).labels is not None:
         return False
     return (<Array>value).storage.node is None and (<Array>value).storage.device.is_host
 

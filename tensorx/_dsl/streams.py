@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 import tensorx as tx
 
-from .._random.generator import STATE_VERSION
+from .._random.generator import generator_at
 from .._runtime.device import Device
 from .._runtime.dtypes import DType
 from .nodes import Draw, Sizes
@@ -54,8 +54,7 @@ def key_of_parameter(key: Key, name: str) -> Key:
 
 
 def drawn(draw: Draw, key: Key, shape: Sizes, dtype: DType, device: Device) -> tx.Tensor:
-    state = tx.tensor([STATE_VERSION, *key, 0, 0], dtype=tx.uint32, device="cpu")
-    generator = tx.Generator.from_state(state)
+    generator = generator_at(key, 0)
     if draw.packed:
         return draw.distribution(generator, shape, dtype=dtype, device=device)[0]
     blocks = (math.prod(shape), per_block(dtype))

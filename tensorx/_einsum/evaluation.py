@@ -11,7 +11,7 @@ from .binding import Binding, Side
 from .contraction import contracted
 from .semirings import SumProduct
 from .syntax import Fixed, Label
-from .terms import filled, padded, safe_to_repeat, terms_of
+from .terms import filled, padded, terms_of
 from .writing import written
 
 if TYPE_CHECKING:
@@ -35,8 +35,7 @@ def evaluate(semiring: SumProduct, binding: Binding, operands: Sequence[Tensor])
     ready = list(operands)
     for i, side in enumerate(binding.operands):
         if not side.plain:
-            x = padded(ready[i], side, sizes, semiring.identity(first.dtype), name)
-            ready[i] = safe_to_repeat(x, operands) if side.overlaps else x
+            ready[i] = padded(ready[i], side, sizes, semiring.identity(first.dtype), name)
     if not result.plain and not _is_reshaped(result):
         return written(semiring, binding, ready)
     value = contracted(semiring, terms_of(ready, binding, name), result.labels)

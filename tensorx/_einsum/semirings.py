@@ -18,7 +18,7 @@ from . import plus_products
 from .binding import Labels
 from .pairing import Pairing, pair_up
 from .sum_product import sum_product
-from .terms import Term, safe_to_repeat
+from .terms import Term
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
@@ -129,8 +129,7 @@ class MaxPlus(SumProduct):
         for term in (a, b):
             labels = term.labels + tuple(k for k in sizes if k not in result + term.labels)
             if labels != term.labels:
-                x = term.tensor if term.repeats else safe_to_repeat(term.tensor, pair)
-                x = Term(x, term.labels).arranged(labels)
+                x = term.arranged(labels)
                 term = Term(x.broadcast_to([sizes[label] for label in labels]), labels, True)
             terms.append(term)
         return terms[0], terms[1]

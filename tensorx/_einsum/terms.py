@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from .._dispatch.fill import fill, new_tensor
-from .._runtime.graph import tracks
 from .._runtime.views import permute
 from .._runtime.windows import diagonal_view, window_view
 from .binding import Binding, Labels, Side, Sizes
@@ -65,11 +64,6 @@ def padded(x: Tensor, side: Side, sizes: dict[str, int], value: float, name: str
     return whole
 
 
-def safe_to_repeat(x: Tensor, operands: Sequence[Tensor]) -> Tensor:
-    """Of memory that NumPy lent, a gradient saves a copy of each view, repeats and all."""
-    return x.copy() if tracks(*operands) and not tracks(x) else x
-
-
 def viewed(x: Tensor, side: Side, sizes: dict[str, int], name: str) -> Term:
     """Return the view of x, which has its margins, that has one axis for each label."""
     key: list[int | slice] = []
@@ -86,7 +80,7 @@ def viewed(x: Tensor, side: Side, sizes: dict[str, int], name: str) -> Term:
             key.append(slice(axis.offset, None, axis.stride))
         else:
             key.append(slice(sizes[axis.name]))
-    x, labels = x[tuple(key)], labels + kernels
+    x, labels = x[(*key, ...)], labels + kernels
     for label in side.labels:
         while labels.count(label) > 1:
             first = labels.index(label)

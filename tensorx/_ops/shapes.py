@@ -97,7 +97,7 @@ def expand_dims(x: Operand, /, axis: Axis | Sequence[Axis] = 0) -> Tensor:
     if ndim > RANK_LIMIT:
         raise ValueError(f"expand_dims: a tensor has at most {RANK_LIMIT} dimensions")
     added = normalize_axes(places, ndim, "expand_dims")
-    return x[tuple(None if place in added else slice(None) for place in range(ndim))]
+    return x[(*(None if place in added else slice(None) for place in range(ndim)), ...)]
 
 
 def squeeze(x: Operand, /, axis: Axes = None) -> Tensor:
@@ -114,7 +114,7 @@ def flip(x: Operand, /, axis: Axes = None) -> Tensor:
     """Return a view with these axes reversed."""
     x = as_tensor(x, "flip")
     axes = normalize_axes(axis, x.ndim, "flip")
-    return x[tuple(slice(None, None, -1 if each in axes else 1) for each in range(x.ndim))]
+    return x[(*(slice(None, None, -1 if each in axes else 1) for each in range(x.ndim)), ...)]
 
 
 def broadcast_to(x: Operand, /, shape: Shape) -> Tensor:

@@ -48,6 +48,8 @@ cdef class Array:
     cdef object __weakref__
 
 
+cdef type tensor_class  # the subclass of Array that results are made of
+
 cdef Storage allocate(View* view, Device device, str operation, const int* order=*, bint zeroed=*)
 cdef Storage borrow(object owner, Device device, const View* view)
 cdef Storage alias(Storage storage, const View* view)

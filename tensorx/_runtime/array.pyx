@@ -9,7 +9,7 @@ from contextvars import ContextVar
 
 from .backend cimport COPY
 from .device cimport host_device
-from .dtypes cimport BOOL, COMPLEX, FLOAT32, category, dtype_of, itemsize
+from .dtypes cimport BOOL, COMPLEX, DTYPE_COUNT, FLOAT32, category, dtype_of, itemsize
 from .layout cimport (
     RANK_ROOM, Reach, checked_bytes, copy_view, is_contiguous, magnitude, reach, shape_of, size_of,
 )
@@ -18,12 +18,18 @@ from .tracing cimport check_untraced
 
 
 cdef extern from "_runtime/instances.h":
-    void use_native_instances(PyTypeObject*)
+    void use_native_instances(PyTypeObject*, int (*recycle)(void*) noexcept)
+    object PyObject_Init(PyObject*, PyTypeObject*)
 
 cdef extern from *:
     "static void* current_context() { return PyThreadState_Get()->context; }"
     void* current_context()
 
+cdef enum:
+    SPARE_SCALARS = 8  # of each dtype
+
+cdef void* spare[DTYPE_COUNT][SPARE_SCALARS]
+cdef int spare_counts[DTYPE_COUNT]
 cdef list doomed = []
 cdef bint draining = False
 
@@ -64,7 +70,7 @@ cdef class Storage:
 
 cdef Storage nothing = None
 cdef Device host = None
-cdef type tensor_class = None
+tensor_class = None
 
 
 @cython.no_gc
@@ -89,7 +95,7 @@ def set_tensor_class(type cls not None):
     global tensor_class, nothing, host
     if tensor_class is not None or not issubclass(cls, Array):
         raise TypeError("the tensor class is set once, to a subclass of Array")
-    use_native_instances(<PyTypeObject*>cls)
+    use_native_instances(<PyTypeObject*>cls, recycle)
     host = host_device()
     tensor_class, nothing = cls, borrow(None, host, NULL)
 
@@ -137,6 +143,7 @@ cdef Storage alias(Storage storage, const View* view):
         other = borrow(storage.owner, storage.device, NULL)
         other.data, other.nbytes, storage.block = storage.data, storage.nbytes, other
         storage.data = NULL
+        storage.owner = None
     other = borrow(None, storage.device, view)
     other.block, other.holds = storage.block, storage.holds
     return other
@@ -183,14 +190,41 @@ cdef Array wrap(const View* view, Storage storage, bint readonly=False):
     return array
 
 
+cdef int recycle(void* array) noexcept:
+    """Keep a dying scalar whole, with its storage and memory, if nothing else has a part in it."""
+    cdef void* storage = <void*>(<Array>array).storage
+    cdef int dtype = (<Array>array).code
+    if (<Array>array).rank or (<PyObject*>storage).ob_refcnt != 1 or (<Array>array).region:
+        return False
+    if (<Storage>storage).data != (<Array>array).data or (<Storage>storage).device is not host:
+        return False
+    if (<Storage>storage).node is not None or (<Storage>storage).nbytes != itemsize(dtype):
+        return False
+    if (<Array>array).gradient is not None or spare_counts[dtype] == SPARE_SCALARS:
+        return False
+    if (<PyObject*>array).ob_type != <PyTypeObject*>tensor_class:
+        return False
+    spare[dtype][spare_counts[dtype]] = array
+    spare_counts[dtype] += 1
+    return True
+
+
 cdef Array new_scalar(int dtype, unsigned char holds):
     """What `allocate` and `wrap` give for a scalar on the host, without the cost of a view."""
-    cdef Storage storage = Storage.__new__(Storage)
-    storage.device, storage.nbytes, storage.holds = host, itemsize(dtype), holds
-    storage.data = storage.start = host.backend.allocate(storage.nbytes, False)
-    cdef Array array = <Array>(<PyTypeObject*>Array).tp_new(tensor_class, <PyObject*>(), NULL)
-    array.data, array.code, array.rank, array.storage = storage.data, dtype, 0, storage
-    array.readonly = holds == ELEMENT
+    cdef Storage storage
+    cdef Array array
+    if spare_counts[dtype]:
+        spare_counts[dtype] -= 1
+        array = <Array>PyObject_Init(
+            <PyObject*>spare[dtype][spare_counts[dtype]], <PyTypeObject*>tensor_class
+        )
+    else:
+        storage = Storage.__new__(Storage)
+        storage.device, storage.nbytes = host, itemsize(dtype)
+        storage.data = storage.start = host.backend.allocate(storage.nbytes, False)
+        array = <Array>(<PyTypeObject*>Array).tp_new(tensor_class, <PyObject*>(), NULL)
+        array.data, array.code, array.rank, array.storage = storage.data, dtype, 0, storage
+    array.storage.holds, array.readonly = holds, holds == ELEMENT
     if open_regions:
         enrol(array, innermost(get_value(current_region)))
     return array

@@ -33,10 +33,14 @@ TX_FN void put_complex(char* to, int dtype, double re, double im) {
 
 template <class To> TX_FN To get(const char* from, int dtype) {
   To value{};
-  with_element(dtype, [&]<class From>(From item) TX_LAMBDA {
+  const auto read = [&]<class From>(From item) TX_LAMBDA {
     __builtin_memcpy(&item, from, sizeof item);
     if constexpr (kCastable<To, From>) value = cast<To>(item);
-  }, Elements{});
+  };
+  if (dtype == kCode<double>) read(double{});
+  else if (dtype == kCode<float>) read(float{});
+  else if (dtype == kCode<i64>) read(i64{});
+  else with_element(dtype, read, Elements{});
   return value;
 }
 

@@ -15,7 +15,7 @@ cdef class Saved:
     cdef Node root  # its storage's node at the time
     cdef int result  # which of the operation's results it is, or -1
     cdef void* older  # in the list of what is saved of one block
-    cdef void** link  # what points to it there; null once it has left the list
+    cdef void** link  # what points to it there; null once the block's changes no longer matter
 
 
 @cython.final

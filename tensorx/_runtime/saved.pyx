@@ -15,7 +15,10 @@ from .array cimport TENSOR, alias, block_of, borrow, copy_to_new, look, new_arra
 from .device cimport host_device
 from .dtypes cimport COMPLEX, FLOATING, UINT8, category, itemsize
 from .graph cimport OPERATION, OUTPUT, edge_at, linked, new_node
-from .layout cimport broadcast, copy_view, overlapping_axis, same_layout, size_of, split_complex
+from .layout cimport (
+    Reach, append_axis, broadcast, copy_view, overlapping_axis, reach, same_layout, size_of,
+    split_complex,
+)
 from .modes cimport recording
 
 cnp.import_array()
@@ -114,7 +117,7 @@ cdef Array earlier_snapshot(Saved kept, const View* view):
             break
         earlier = <Saved>at
         look(earlier.tensor, &other)
-        if earlier.snapshot is not None and same_layout(view, &other):
+        if earlier.snapshot is not None and not is_stale(earlier) and same_layout(view, &other):
             changed = (bits_of(earlier.snapshot) != bits_of(kept.tensor)).any()
             return None if changed else earlier.snapshot
         at = earlier.older
@@ -122,19 +125,27 @@ cdef Array earlier_snapshot(Saved kept, const View* view):
 
 
 cdef int take_snapshot(Saved kept) except -1:
-    cdef View view, copy
+    cdef View view, copy, whole
     cdef Storage storage = look(kept.tensor, &view)
     cdef int axis
     copy_view(&copy, &view)
     for axis in range(copy.ndim):
         if copy.strides[axis] == 0 and copy.shape[axis]:
             copy.shape[axis] = 1
-    if size_of(&copy) * itemsize(copy.dtype) >= SHARED_BYTES and size_of(&copy) == size_of(&view):
+    if size_of(&copy) * itemsize(copy.dtype) >= SHARED_BYTES and overlapping_axis(&view) < 0:
         kept.snapshot = earlier_snapshot(kept, &view)
-    if kept.snapshot is None:
+    if kept.snapshot is not None:
+        return 0
+    cdef Reach span = reach(&copy)
+    if 0 < span.high - span.low < size_of(&copy) * itemsize(copy.dtype):  # sliding windows
+        whole.data, whole.dtype, whole.ndim = span.low, UINT8, 0
+        append_axis(&whole, span.high - span.low, 1)
+        storage = copy_to_new(&whole, storage, UINT8, "gradient")
+        copy.data = whole.data + (copy.data - span.low)
+    else:
         storage = copy_to_new(&copy, storage, copy.dtype, "gradient", True)
-        broadcast(&copy, &view)
-        kept.snapshot = new_array(&copy, storage, True)
+    broadcast(&copy, &view)
+    kept.snapshot = new_array(&copy, storage, True)
     return 0
 
 
@@ -167,7 +178,7 @@ cdef bint is_stale(object value) noexcept:
         for item in <list>value:
             if is_stale(item):
                 return True
-    elif type(value) is Saved and (<Saved>value).snapshot is None:
+    elif type(value) is Saved and (<Saved>value).link:
         return (<Saved>value).version != (<Saved>value).tensor.storage.block.version
     return False
 
@@ -212,8 +223,8 @@ cdef int preserve(Array result, Storage target) except -1:
     for value in node.values:
         if type(value) is Saved and (<Saved>value).tensor.storage.block is block_of(target):
             if (<Saved>value).snapshot is None:
-                unlink(<void*>value)
                 take_snapshot(<Saved>value)
+            unlink(<void*>value)
     return 0
 
 
@@ -231,7 +242,7 @@ cdef Storage exported(Storage storage, bint readonly):
         at = (<Saved>at).older
     for kept in reversed(pending):
         if is_stale(kept):
-            unlink(<void*>kept)
+            (<Saved>kept).snapshot = (<Saved>kept).tensor  # which nothing will read
         elif (<Saved>kept).snapshot is None:
             take_snapshot(<Saved>kept)
     return handle
