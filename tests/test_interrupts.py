@@ -170,7 +170,7 @@ def test_an_interrupted_output_holds_old_and_new_elements(threads):
 )
 def test_an_interrupted_write_counts_as_a_change(write):
     out, x = tx.zeros(1 << 28, dtype="float64"), tx.ones((), requires_grad=True)
-    loss = x * out[1 << 18]
+    loss = x * out[1 << 18, ...]
 
     def peek():
         if out[1 << 18] != 0:

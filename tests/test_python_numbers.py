@@ -115,6 +115,7 @@ def test_closeness_goes_by_value():
         lambda x: x * 3e-8,
         lambda x: 0.1 + x,
         lambda x: 1000.3 - x,
+        lambda x: 70000.5 / x[::2],
         lambda x: x**0.7,
         lambda x: x % 0.3,
         lambda x: x * [70001],
@@ -130,7 +131,7 @@ def test_closeness_goes_by_value():
 )
 def test_a_16_bit_result_is_rounded_once(function):
     for dtype in some(HALVES):
-        x = tx.tensor([0.3, 0.75, 3.0, 1000.0], dtype=dtype)
+        x = tx.tensor([0.3, 0.75, 3.0, 1000.0] * 21, dtype=dtype)
         found = function(x)
         assert found.dtype == dtype
         assert found.tolist() == function(x.astype("float32")).astype(dtype).tolist()

@@ -3,8 +3,8 @@
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memset
 
-from .._runtime.backend cimport COPY
-from .._runtime.dtypes cimport FLOAT64, INT64
+from .._runtime.backend cimport COPY, kernel_id
+from .._runtime.dtypes cimport BFLOAT16, FLOAT16, FLOAT32, FLOAT64, INT64
 from .._runtime.layout cimport magnitude
 from .._runtime.plan cimport MAX_OPERANDS, Axis, Plan, distance, make_plan
 from .kernels cimport Loops, MapKernel, Tile, cast_between, chosen_loops, map_kernel
@@ -158,10 +158,29 @@ cdef inline bint run_small_row(const MapKernel* kernel, const View* views, int c
     return True
 
 
+cdef int arithmetic[4]
+cdef int mixed[4][2]  # the same with a float32 first or second, and otherwise 16-bit floats
+for number, name in enumerate(("add", "subtract", "multiply", "divide")):
+    arithmetic[<int>number] = kernel_id(name)
+    mixed[<int>number][0], mixed[<int>number][1] = kernel_id(f"1:{name}"), kernel_id(f"2:{name}")
+
+
+cdef const MapKernel* float32_kernel(int functor, const View* views) except NULL:
+    """Spare 16-bit floats their staging where only the other of two operands is wider."""
+    cdef int i, narrow = views[0].dtype, wide = views[2].dtype == FLOAT32
+    if views[2 - wide].dtype == narrow and views[1 + wide].dtype == FLOAT32:
+        for i in range(4):
+            if arithmetic[i] == functor:
+                return map_kernel(mixed[i][wide], narrow)
+    return map_kernel(functor, FLOAT32)
+
+
 cdef int run_map(int functor, int dtype, const View* views, int count) except -1:
     cdef const MapKernel* kernel
     if functor == COPY:
         kernel = loops.find_cast(views[0].dtype, views[1].dtype)
+    elif dtype == FLOAT32 and count == 3 and FLOAT16 <= views[0].dtype <= BFLOAT16:
+        kernel = float32_kernel(functor, views)
     else:
         kernel = map_kernel(functor, dtype)
     if run_small_row(kernel, views, count):

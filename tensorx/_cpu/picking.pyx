@@ -2,11 +2,14 @@
 
 from libc.stdint cimport int64_t
 
-from .._runtime.backend cimport kernel_name
-from .._runtime.dtypes cimport itemsize
-from .._runtime.layout cimport axis_bit, magnitude
+from .._runtime.array cimport sort_axes
+from .._runtime.backend cimport COPY, kernel_name
+from .._runtime.dtypes cimport BOOL, itemsize
+from .._runtime.layout cimport RANK_ROOM, axis_bit, broadcast, magnitude
 from .._runtime.plan cimport Axis, make_plan
 from .kernels cimport CompactJob, Loops, PickJob, PickLoop, Tile, chosen_loops
+from .map cimport run_map
+from .memory cimport allocate, release
 from .threads cimport CHECKPOINT_WORK, ceil_divide, checkpoint, round_up, run, share, threads_for
 from .tiles cimport LINE, Grid, Place, cut, flipped, innermost, locate
 
@@ -114,10 +117,37 @@ cdef int run_gather(const View* views, Lookup lookup) except -1:
 
 cdef int run_masked_copy(const View* views) except -1:
     """Copy views[2] to views[0] where views[1] is true, and touch no other element."""
+    cdef View masks[2]
+    cdef int order[RANK_ROOM]
+    cdef int64_t size = 1
+    cdef int i, axis, inner = -1
+    masks[0] = masks[1] = views[1]
+    sort_axes(order, &views[0])
+    for i in range(views[0].ndim - 1, -1, -1):
+        axis = order[i]
+        if views[1].strides[axis] == 0:
+            masks[0].shape[axis] = masks[1].shape[axis] = min(views[1].shape[axis], 1)
+        else:
+            masks[0].strides[axis] = size
+            size *= views[1].shape[axis]
+        inner = axis if inner < 0 and views[0].shape[axis] > 1 else inner
+    if size < TILE or views[1].strides[inner] in (0, 1):
+        return copy_where(views, &views[1])
+    # The loop takes a vector of the mask at a time, so it must lie as the target does.
+    masks[0].data = allocate(size)
+    try:
+        run_map(COPY, BOOL, masks, 2)
+        broadcast(&masks[0], &views[0])
+        return copy_where(views, &masks[0])
+    finally:
+        release(masks[0].data, size)
+
+
+cdef int copy_where(const View* views, const View* mask) except -1:
     cdef View operands[3]
     cdef Picks picks
     cdef bint failed
-    operands[0], operands[1], operands[2] = views[0], views[2], views[1]
+    operands[0], operands[1], operands[2] = views[0], views[2], mask[0]
     picks.loop, picks.views = loops.find_scatter(b"where", views[0].dtype), operands
     picks.indexed, picks.failed = 0, &failed
     cdef int64_t size = make_plan(&picks.grid.plan, operands, 3, axis_bit(views[0].ndim) - 1, 0, 2)

@@ -28,7 +28,7 @@ from .output cimport open_output, separate
 from .reduction cimport reduce_to_number
 from .scalar_path cimport is_plain, store_number
 
-from .numbers import exact_difference
+from .numbers import exact_difference, is_beyond_double
 
 
 cdef extern from "_dispatch/scalar_kernels.h" namespace "tx":
@@ -319,11 +319,6 @@ cdef inline bint read_numpy_scalar(object value, View* view) except -1:
 
 cdef inline bint is_sequence(object value) noexcept:
     return isinstance(value, (list, tuple, range))
-
-
-cdef bint is_beyond_double(object x) except -1:
-    """Whether any element lies where float64 no longer holds every integer."""
-    return bool((abs(x.astype("float64")) >= 2.0**53).any())
 
 
 cdef int widen_lists(list operands, list given, list lists, str operation) except -2:

@@ -71,7 +71,10 @@ cdef list read_pieces(object arrays, str operation):
     cdef list pieces = list(arrays)
     if not pieces:
         raise ValueError(f"{operation}: expected at least one tensor")
-    read_together(pieces, operation, True)
+    for piece in pieces:
+        if not isinstance(piece, Array):
+            read_together(pieces, operation, True)
+            break
     return pieces
 
 

@@ -10,11 +10,11 @@ from libc.math cimport INFINITY, NAN, ceil, fabs, floor, isnan, signbit
 from libc.stdint cimport int64_t, uint16_t, uint32_t, uint64_t
 
 from .._runtime.dtypes cimport (
-    COMPLEX, COMPLEX64, COMPLEX128, FLOAT32, FLOAT64, FLOATING, INTEGER, category, itemsize,
+    COMPLEX, COMPLEX64, COMPLEX128, FLOAT32, FLOAT64, FLOATING, INTEGER, DType, category, itemsize,
 )
 from .._runtime.scalars cimport (
-    BECAME_INFINITE, OUT_OF_RANGE, STORED, get_real, load_scalar, put_real, refusal, small_int,
-    store_scalar,
+    BECAME_INFINITE, OUT_OF_RANGE, STORED, Element, get_real, load_scalar, put_real, refusal,
+    scalar_category, small_int, store_scalar,
 )
 
 
@@ -130,3 +130,17 @@ def exact_difference(a, b):
     if a_low is None and b_low is None:
         return a_high - b_high
     return (a_high - b_high) + ((0 if a_low is None else a_low) - (0 if b_low is None else b_low))
+
+
+def is_beyond_double(x):
+    """Return whether a real tensor reaches to where float64 no longer holds every integer."""
+    return bool((x >= 2**53).any() or (x <= -(2**53)).any())
+
+
+def nearest_bound(value, DType dtype not None, bint upwards):
+    """Return a real number rounded up or down to the dtype, or None if no integer of it serves."""
+    cdef Element element
+    cdef View view
+    view.data, view.dtype = <char*>&element, dtype.code
+    store_bound(&view, value, scalar_category(value), 1 if upwards else -1, "searchsorted")
+    return load_scalar(view.data, view.dtype) if view.dtype == dtype.code else None

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from .._dispatch.elementwise import Elementwise
 from .._dispatch.fill import new_tensor
-from .._dispatch.numbers import exact_difference
+from .._dispatch.numbers import exact_difference, is_beyond_double
 from .._runtime.dtypes import DTYPES, promote_types
 from .._runtime.views import common_shape
 from .comparison import isnan
@@ -21,6 +21,10 @@ if TYPE_CHECKING:
 
 _WITHIN = Elementwise("isclose", "tests", functor="is_within")
 _TOLERANCE = Elementwise("isclose", functor="add_scaled")
+
+
+def _has_long_integers(x: Tensor) -> bool:
+    return x.dtype.kind in "iu" and x.itemsize == 8 and is_beyond_double(x)
 
 
 def _close(
@@ -42,8 +46,9 @@ def _close(
         dtype = computing_dtype(promote_types(x1.dtype, x2.dtype, name))
     else:
         dtype = DTYPES["complex128"] if "c" in kinds else FLOAT64
-    has_long_integers = any(x.dtype.kind in "iu" and x.itemsize == 8 for x in (x1, x2))
-    gap = exact_difference(x1, x2) if has_long_integers and "c" not in kinds else None
+    gap = None
+    if "c" not in kinds and any(map(_has_long_integers, (x1, x2))):
+        gap = exact_difference(x1, x2)
     x2 = astype(x2, dtype, copy=False)
     tolerance = abs(x2, out=new_tensor(x2.shape, real_dtype(dtype), x2.device, False, name))
     _TOLERANCE.ternary(atol, tolerance, rtol, tolerance)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeGuard
 from .._core import TensorBase
 from .._dispatch.fill import copied
 from .._runtime.array import scalar_like
-from .._runtime.convert import as_tensor, convert, operands_together, tensor_beside
+from .._runtime.convert import are_alike, as_tensor, convert, operands_together, tensor_beside
 from .._runtime.defaults import promote_scalar
 from .._runtime.device import as_device
 from .._runtime.dtypes import DTYPES, DType, as_dtype, promote_types
@@ -130,6 +130,9 @@ def exact_pair(x1: Operand, x2: Operand, operation: str) -> tuple[Tensor, Tensor
 
 def promoted(name: str, *operands: Operand | None, required: int = 1) -> list[Any]:
     """Return the operands as tensors of one dtype on one device. Later ones may be None."""
+    first = operands[0]
+    if isinstance(first, TensorBase) and are_alike(first, operands, required):
+        return list(operands)
     present = [x for i, x in enumerate(operands) if x is not None or i < required]
     tensors = operands_together(present, name, numbers=True)
     dtype, device = tensors[0].dtype, tensors[0].device

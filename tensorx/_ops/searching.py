@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, cast
 
+from .._core import TensorBase
 from .._dispatch.fill import new_tensor
 from .._dispatch.indices import as_indices
-from .._dispatch.numbers import exact_difference
+from .._dispatch.numbers import exact_difference, nearest_bound
 from .._dispatch.ordering import search
 from .._dispatch.picking import take_along
-from .._runtime.convert import as_tensor
+from .._runtime.convert import as_tensor, convert
 from .._runtime.dtypes import DTYPES, DType
 from .comparison import equal, nonzero_indices, not_equal, where
 from .dtypes import astype, can_cast, exact_pair, integer_range, is_python_scalar
@@ -33,7 +34,7 @@ def _nearest(x: Tensor, dtype: DType) -> tuple[Tensor, Tensor | None]:
 
     No value of the dtype lies between the two.
     """
-    if can_cast(x.dtype, dtype):
+    if x.dtype is dtype or can_cast(x.dtype, dtype):
         return astype(x, dtype, copy=False), None
     within = x
     if x.dtype.kind in "iu" and dtype.kind in "iu":  # a cast would wrap
@@ -79,6 +80,9 @@ def searchsorted(
     name, right = _SEARCH, side == "right"
     if not isinstance(side, str) or side not in ("left", "right"):
         raise ValueError(f"{name}: side must be 'left' or 'right', not {side!r}")
+    if type(x2) in (int, float) and isinstance(x1, TensorBase) and x1.dtype.kind in "iuf":
+        bound = nearest_bound(cast(float, x2), x1.dtype, not right)  # which is quicker than below
+        x2 = x2 if bound is None else convert(bound, x1.dtype, x1.device, None, name)
     table, keys = exact_pair(x1, x2, name)
     order = None if sorter is None else as_indices(sorter, table.device, name)
     if order is not None and order.shape != table.shape:

@@ -63,7 +63,7 @@ cdef class Storage:
             self.device.backend.release(self.data, self.nbytes)
         elif self.is_export:
             self.block.exports -= 1
-        elif self.owner is not None:
+        elif self.owner is not None and (<PyObject*>self.owner).ob_refcnt == 1:
             held, self.owner = [self.owner], None
             release_later(held)
 

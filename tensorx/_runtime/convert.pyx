@@ -205,3 +205,17 @@ def operands_together(operands, str operation, *, bint numbers=False, bint preci
     cdef list values = list(operands)
     read_together(values, operation, numbers, FLOAT64 if precise else NO_DTYPE)
     return values
+
+
+def are_alike(Array first not None, tuple operands not None, int required):
+    """Return whether all are tensors of its dtype and device, or None after the required ones."""
+    cdef Py_ssize_t i
+    for i in range(len(operands)):
+        x = operands[i]
+        if x is None and i >= required:
+            continue
+        if not isinstance(x, Array) or (<Array>x).closed or (<Array>x).code != first.code:
+            return False
+        if (<Array>x).storage.device is not first.storage.device:
+            return False
+    return True

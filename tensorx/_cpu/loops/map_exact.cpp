@@ -57,7 +57,38 @@ template <class V> struct WithConstant<bitwise_right_shift_op, V> : ConstantShif
   using ConstantShift<V, false>::ConstantShift;
 };
 
+// A 16-bit float with a float32, as a Python number is beside one: both in registers, rounded once.
+template <class Op, class T, class A, class B>
+void mixed_body(char* out, const char* const* inputs, const int64_t* steps, int64_t vectors,
+                bool stream) {
+  const char *a = inputs[0], *b = inputs[1];
+  const i64 a_step = steps[0], b_step = steps[1];
+  for (; vectors; --vectors, a += a_step, b += b_step, out += Access<T>::lanes * sizeof(T))
+    Access<T>::write(out, Op::apply(Access<A>::read(a), Access<B>::read(b)), stream);
+}
+
+template <class Op, class T, class A, class B>
+constexpr MapKernel kMixed = {Op::name,
+                              mixed_body<Op, T, A, B>,
+                              kCode<T>,
+                              Access<T>::lanes,
+                              2,
+                              {kCode<T>, kCode<A>, kCode<B>},
+                              {sizeof(T), sizeof(A), sizeof(B)},
+                              1};
+
+template <class... Ops> struct MixedTable {
+  static constexpr MapKernel first[] = {kMixed<Ops, Half, float, Half>...,
+                                        kMixed<Ops, Brain, float, Brain>...};
+  static constexpr MapKernel second[] = {kMixed<Ops, Half, Half, float>...,
+                                         kMixed<Ops, Brain, Brain, float>...};
+};
+
+// "1:add" and "2:add" name the mixed kernels whose first or second operand is the float32.
 const MapKernel* find_exact_map(const char* name, int dtype) {
+  using Mixed = MixedTable<add_op, subtract_op, multiply_op, real::divide_op>;
+  if (name[0] && name[1] == ':')
+    return find_kernel(name[0] == '1' ? Mixed::first : Mixed::second, name + 2, dtype);
   return find_in<1>(name, dtype, ArithmeticOps{}, ComparisonOps{}, IntegerOps{});
 }
 
