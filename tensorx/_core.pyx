@@ -8,7 +8,7 @@ from libc.stdint cimport int64_t
 from ._dispatch.elementwise cimport Elementwise
 from ._dispatch.indexing cimport get_item, set_item
 from ._dispatch.matmul cimport matmul
-from ._dispatch.scalar_path cimport is_plain
+from ._dispatch.scalar_path cimport has_axes, is_plain
 from ._runtime.array cimport (
     TENSOR, Array, Storage, assign_view, block_of, check_open, close_array, is_scalar, look,
 )
@@ -90,7 +90,7 @@ cdef object with_sparse(Elementwise operation, object dense, object sparse):
 
 
 cdef object with_foreign(str name, object a, object b, object out):
-    """An operand that we do not take. Unless its own operators know tensors, `==` would be False."""
+    """An operand that we do not take. If its own operators know no tensors, `==` is False."""
     tensor, other = (a, b) if isinstance(a, Array) else (b, a)
     if hasattr(type(other), "tocsr"):
         return tensor._operate_with_scipy(name, a, b, out)
@@ -115,7 +115,7 @@ cdef inline bint repeats(object count, object sequence) noexcept:
 
 
 cdef inline object operate(Elementwise operation, object a, object b, object out):
-    if out is None and not is_tracing():
+    if out is None and not has_axes(a) and not is_tracing():
         scalar = operation.apply_to_scalars(a, b)
         if scalar is not None:
             return scalar
@@ -553,7 +553,9 @@ cdef class TensorBase(Array):
 
     def __divmod__(a, b):
         quotient = operate(FLOOR_DIVIDE, a, b, None)
-        return quotient if quotient is NotImplemented else (quotient, operate(REMAINDER, a, b, None))
+        if quotient is NotImplemented:
+            return quotient
+        return quotient, operate(REMAINDER, a, b, None)
 
     def __and__(a, b):
         return operate(AND, a, b, None)

@@ -26,7 +26,7 @@ from .fill cimport write_result
 from .numbers cimport store_bound, store_operand, store_rounded
 from .output cimport open_output, separate
 from .reduction cimport reduce_to_number
-from .scalar_path cimport is_plain, store_number
+from .scalar_path cimport has_axes, is_plain, store_number
 
 from .numbers import exact_difference, is_beyond_double
 
@@ -59,7 +59,7 @@ cdef class Elementwise:
     promoted     operands and result have the promoted dtype
     to_floating  the same, but integers and bools become the default float
     to_real      a complex operand gives a real result
-    compares     gives bool, and compares integers with floats in float64, and Python's data by value
+    compares     gives bool, compares integers with floats in float64, and Python's data by value
     tests        gives bool
     logical      operands and result are bool
     chooses      the first operand is a condition, and the others are promoted
@@ -102,7 +102,7 @@ cdef class Elementwise:
         return self.apply(a, b, c, 3, out)
 
     cdef object apply(self, object a, object b, object c, int arity, object out):
-        if out is None and arity < 3:
+        if out is None and arity < 3 and not has_axes(a):
             scalar = self.apply_to_scalars(a, b if arity == 2 else a)
             if scalar is not None:
                 return scalar

@@ -66,7 +66,7 @@ cdef int set_recorded(const View* whole, Storage storage, object key, object val
     cdef View source, picked, given, indices
     check_changeable(storage, "assignment")
     if overlapping_axis(whole) >= 0:
-        raise RuntimeError("assignment: cannot differentiate a write to a view that overlaps itself")
+        raise RuntimeError("assignment: cannot differentiate a write to an overlapping view")
     cdef Array index = own_index(&taking, whole, storage, key)
     look(index, &given)
     spread(&picked, &indices, &taking, &given, "assignment")
@@ -78,7 +78,8 @@ cdef int set_recorded(const View* whole, Storage storage, object key, object val
     cdef int64_t count = size_of(&given)
     shape[taking.axis] = count
     index = index.reshape((count, *[1] * (taking.view.ndim - 1 - taking.axis))).broadcast_to(shape)
-    wrap(&taking.view, storage).scatter_(taking.axis, index, wrap(&source, held, True).reshape(shape))
+    values = wrap(&source, held, True).reshape(shape)
+    wrap(&taking.view, storage).scatter_(taking.axis, index, values)
     return 0
 
 
@@ -165,7 +166,7 @@ cdef int set_part(Array array, object key, object value) except -1:
 
 
 def flat_view(Array x not None, Array positions not None, str operation):
-    """Return a vector on the memory of x, and where its elements at row-major positions lie in that.
+    """Return a vector on the memory of x, and where in that these row-major positions lie.
 
     Nothing of x is copied, whatever its strides.
     """

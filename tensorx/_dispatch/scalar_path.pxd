@@ -18,6 +18,10 @@ cdef extern from "Python.h":
     PyObject** tuple_items "PySequence_Fast_ITEMS"(PyObject*)
 
 
+cdef inline bint has_axes(object value) noexcept:
+    return Py_TYPE(value) == <PyTypeObject*>tensor_class and (<Array>value).rank > 0
+
+
 cdef inline bint is_plain(object value) noexcept:
     """Whether it is an open tensor on the host, with no names and no history."""
     if Py_TYPE(value) != <PyTypeObject*>tensor_class:

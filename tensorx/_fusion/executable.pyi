@@ -2,7 +2,6 @@ from typing import Any
 
 from .._runtime.chain import Chain
 from .._runtime.device import Device
-from .._runtime.names import Names
 from .._tensor import Tensor
 from .launches import Window
 
@@ -12,7 +11,7 @@ class Executable:
         device: Device,
         sizes: list[int | None],
         passes: list[tuple[Chain, list[tuple[int, int]]]],
-        results: list[tuple[int, Window | None, Names, bool] | None],
+        results: list[tuple[int, Window | None, Tensor, bool] | None],
     ) -> None: ...
     @property
     def tracked(self) -> list[int]: ...

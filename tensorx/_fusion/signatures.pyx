@@ -35,7 +35,8 @@ cdef int add_layout(list key, Array x) except -1:
 
 cdef list ambient():
     device = choose_device(None, "fuse")
-    cdef int64_t flags = (creation_defaults() is not None) << 7 | default_dtype(FLOATING) << 1 | recording()
+    cdef int64_t flags = default_dtype(FLOATING) << 1 | recording()
+    flags |= (creation_defaults() is not None) << 7
     return [<int64_t><void*>device << 8 | flags]
 
 
