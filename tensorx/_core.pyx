@@ -8,9 +8,11 @@ from libc.stdint cimport int64_t
 from ._dispatch.elementwise cimport Elementwise
 from ._dispatch.indexing cimport get_item, set_item
 from ._dispatch.matmul cimport matmul
+from ._dispatch.output cimport check_writable
 from ._dispatch.scalar_path cimport has_axes, is_plain
 from ._runtime.array cimport (
-    TENSOR, Array, Storage, assign_view, block_of, check_open, close_array, is_scalar, look,
+    ELEMENT, TENSOR, Array, Storage, assign_view, block_of, check_open, close_array, is_scalar,
+    look,
 )
 from ._runtime.convert cimport is_operand
 from ._runtime.dtypes cimport (
@@ -365,6 +367,8 @@ cdef class TensorBase(Array):
         cdef bint learns = requires_grad(self) and is_leaf(self)
         check_untraced()
         check_changeable(self.storage, operation)
+        if self.storage.holds == ELEMENT:
+            check_writable(self, operation)
         if self.gradient is not None and self.shape != other.shape:
             self.gradient = None
         if not is_scalar(self):

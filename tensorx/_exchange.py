@@ -50,7 +50,7 @@ def reduce_tensor(x: Tensor, protocol: SupportsIndex, /) -> tuple[Any, ...]:
     if not is_leaf(x):
         check_detached(x, "pickle")
     if is_scalar_tensor(x):  # which must come back hashable, if it is a key
-        return operator.getitem, (x.copy(), ())
+        return operator.methodcaller("take", 0), (x.copy(),)
     elements = bytes_of(x, "pickle")
     # Not of the memoryview: Python crashes when it collects a cycle in which one is still lent.
     data = PickleBuffer(elements.obj) if protocol.__index__() >= 5 else bytes(elements)

@@ -131,3 +131,25 @@ def test_gradcheck_does_not_pass_for_want_of_anything_to_check():
         gradcheck(tx.argmax, x)
     with pytest.raises(ValueError, match="rather than its argument"):
         gradcheck(lambda _: x * x, x)
+
+
+def test_a_changed_tensor_kept_as_an_attribute_is_refused():
+    class Scale(tx.autograd.Function):
+        @staticmethod
+        def forward(ctx, x, factor):
+            ctx.factor, ctx.passes = factor, tx.zeros(())
+            return x * factor
+
+        @staticmethod
+        def backward(ctx, g):
+            ctx.passes += 1
+            return g * ctx.factor, None
+
+    x, factor = tx.ones((), requires_grad=True), tx.full((), 2.0)
+    y = Scale.apply(x, factor)
+    for _ in range(2):
+        y.backward(retain_graph=True)
+    factor += 5
+    with pytest.raises(RuntimeError, match=r"ctx\.factor"):
+        y.backward()
+    assert x.grad.item() == 4

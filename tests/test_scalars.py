@@ -50,6 +50,7 @@ RESULTS = {
     "sparse": lambda x: x.to_sparse().sum(),
     "numpy": np.mean,
     "gradient": lambda x: tx.grad(tx.square)(x[0, 0]),
+    "gradient of a number": lambda x: tx.grad(tx.square)(1.5),
     "fused": tx.fuse(lambda x: (x * x + 1).sum()),
     "copied": lambda x: copy.deepcopy(x.sum()),
     "pickled": lambda x: pickle.loads(pickle.dumps(x.sum())),
@@ -68,6 +69,7 @@ CREATED = {
     "squeezed": lambda: (tx.zeros(1) * 2).squeeze(),
     "leaf": lambda: (tx.zeros(2).sum() * 3).requires_grad_(),
     "leaf from an element": lambda: tx.zeros(2)[0].requires_grad_(),
+    "gradient of a tensor": lambda: tx.grad(tx.square)(tx.zeros(())),
     "reduced in place": lambda: tx.zeros(2).mean_(keepdims=False),
 }
 
@@ -110,6 +112,7 @@ def test_every_augmented_assignment_rebinds(name):
         lambda s: s.add_(1),
         lambda s: s.fill_(1),
         lambda s: s.zero_(),
+        lambda s: s.std_(),
         lambda s: tx.exp(s, out=s),
         lambda s: s.__setitem__(..., 1),
         lambda s: s.reshape(1).mul_(2),
@@ -149,6 +152,7 @@ def test_scalars_serve_as_python_numbers():
     nan = v[2]
     assert nan in {nan} and v[2] not in {nan}
     assert pickle.loads(pickle.dumps({n[0]: 1})) == {3: 1}
+    assert pickle.loads(pickle.dumps(n.sum())).add_(1) == 14
     with pytest.raises(TypeError, match=r"tensorx\.round"):
         round(v)
 

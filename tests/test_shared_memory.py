@@ -130,13 +130,16 @@ def test_round_trips_through_numpy_hold_no_more_memory():
     assert peak_bytes(lambda: trips(np.ones(3))) < 20_000
 
 
-def test_files_and_hashes_get_the_bytes():
+def test_files_and_hashes_get_the_bytes(monkeypatch):
     x, file = tx.arange(3), io.BytesIO()
+    monkeypatch.delitem(sys.modules, "torch", raising=False)
+    assert io.BytesIO(bytes(x)).readinto(x) == 24
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(TypeError):
+        io.BytesIO(bytes(24)).readinto(x)
     file.write(x)
     assert hashlib.sha256(x).digest() == hashlib.sha256(file.getvalue()).digest()
     assert np.frombuffer(x, "int64").tolist() == [0, 1, 2]
-    with pytest.raises(TypeError):
-        io.BytesIO(bytes(24)).readinto(x)
     io.BytesIO(bytes(24)).readinto(memoryview(x))
     assert x.tolist() == [0, 0, 0]
 

@@ -7,7 +7,7 @@ from libc.stdint cimport int64_t
 import os
 from threading import RLock
 
-from .._runtime.array cimport RESULT, TENSOR, Array, allocate, block_of, leave_scope, look, wrap
+from .._runtime.array cimport TENSOR, Array, allocate, block_of, leave_scope, look, wrap
 from .._runtime.graph cimport (
     IDENTITY, LEAF, OPERATION, OUTPUT, WINDOW, Node, edge_of, requires_grad,
 )
@@ -276,6 +276,4 @@ def differentiate(Array result not None, Array seed not None, list points not No
     for point, gradient in zip(points, found):
         if gradient is not None:
             (<Array>gradient).labels = (<Array>point).labels
-            if (<Array>gradient).rank == 0:
-                (<Array>gradient).storage.holds = RESULT
     return found, records

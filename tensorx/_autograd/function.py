@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 class Context:
     """What `forward` leaves for `backward`. It takes any attribute.
 
-    Tensors go through `save_for_backward`, which notices changes and keeps their history.
+    Tensors go through `save_for_backward`, which keeps their history for higher derivatives.
     `needs_input_grad` says for each positional argument whether its gradient is wanted.
     """
 
@@ -76,20 +76,31 @@ def _checked(name: str, position: int, gradient: Any, wanted: tuple[Any, ...]) -
     return checked
 
 
+def _writes(state: dict[str, Any]) -> dict[str, int]:
+    return {key: count_writes(state[key]) for key in state if isinstance(state[key], TensorBase)}
+
+
 def _gradients(
     g: list[Tensor | None],
     name: str,
     function: type[Function],
     state: dict[str, Any],
+    writes: dict[str, int],
     saved: list[Any],
     layouts: tuple[Any, Any],
     needs: list[bool],
 ) -> list[Tensor | None]:
     inputs, outputs = layouts
+    if changed := [key for key, count in _writes(state).items() if count != writes[key]]:
+        raise RuntimeError(
+            f"backward: the tensor that {name} kept as ctx.{changed[0]} was then changed in "
+            "place; keep a copy()"
+        )
     context = Context(tuple(needs))
     vars(context).update(state, needs_input_grad=tuple(needs), saved_tensors=tuple(saved))
     given = [_own(each, layout, name) for each, layout in zip(g, outputs, strict=True)]
     found = function.backward(context, *given)
+    writes.update(_writes(state))  # its own are no surprise to a later pass
     found = found if isinstance(found, tuple | list) else (found,)
     if len(found) < len(inputs) or any(extra is not None for extra in found[len(inputs) :]):
         raise ValueError(f"{name}.backward: expected {len(inputs)} gradients, not {len(found)}")
@@ -98,7 +109,7 @@ def _gradients(
     ]
 
 
-_RULE = Rule("a Function", ("name", "function", "state", "saved", "layouts"), _gradients)
+_RULE = Rule("a Function", ("name", "function", "state", "writes", "saved", "layouts"), _gradients)
 
 
 class Function:
@@ -137,7 +148,9 @@ class Function:
         state, saved = dict(vars(context)), list(context.saved_tensors)
         del state["saved_tensors"]
         layouts = tuple(map(_described, arguments)), tuple(map(_described, results))
-        results = _RULE.record(results, (name, cls, state, saved, layouts), arguments)
+        results = _RULE.record(
+            results, (name, cls, state, _writes(state), saved, layouts), arguments
+        )
         if isinstance(value, tuple):
             return type(value)(*results) if hasattr(value, "_fields") else tuple(results)
         return results if isinstance(value, list) else results[0]

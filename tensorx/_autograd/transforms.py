@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from .._core import TensorBase
+from .._runtime.array import scalar_like
 from .._runtime.convert import as_tensor
 from .._runtime.graph import detached, is_recording, tracks, watched
 from .._runtime.layout import integer_argument
@@ -65,7 +66,9 @@ def _differentiated(
         points: list[Tensor] = []
 
         def watch(value: Any) -> int:
-            points.append(watched(as_tensor(value, name), connected, name))
+            x = as_tensor(value, name)
+            x = x[()] if isinstance(value, float | complex) else x  # a number is a value
+            points.append(watched(x, connected, name))
             return len(points) - 1
 
         places = {n: map_leaves(watch, given[n]) for n in {n % len(given) for n in numbers}}
@@ -85,6 +88,7 @@ def _differentiated(
             else gradient
             for point, gradient in zip(points, found, strict=True)
         ]
+        gradients = list(map(scalar_like, gradients, points))
         trees = tuple(map_leaves(gradients.__getitem__, places[n % len(given)]) for n in numbers)
         loss = loss if recorded else detached(loss)
         return (loss, aux) if has_aux else loss, trees if several else trees[0]

@@ -9,6 +9,8 @@ from cpython.object cimport PyObject
 from cpython.ref cimport Py_DECREF, Py_INCREF
 from libc.stdint cimport int64_t
 
+import sys
+
 from .array cimport Storage, look
 from .dtypes cimport BFLOAT16, FLOAT32, FLOAT64, INT64, itemsize
 from .graph cimport check_exportable
@@ -19,6 +21,9 @@ from .transfer cimport on_host, require_host
 
 
 cdef extern from "Python.h":
+    ctypedef struct PyFrameObject
+    PyFrameObject* PyEval_GetFrame()
+    int PyFrame_GetLasti(PyFrameObject*)
     int PyGC_Disable()
     int PyGC_Enable()
     list PyList_New(Py_ssize_t)
@@ -87,22 +92,24 @@ cdef object to_list(Array array):
 cdef tuple formats = tuple(b"? b h i l B H I L e - f d Zf Zd".split())
 
 
-cdef void* last_refused = NULL
+cdef tuple last_refused = None  # the tensor and the place in Python code, as numbers
 
 
 cdef int check_typed(Array array, int flags) except -1:
-    """Refuse a consumer that would make numbers of the bytes without asking what they are.
+    """Refuse `torch.asarray`, which reads any buffer as flat float32.
 
-    `torch.asarray` asks for writable bytes, then for any bytes, and reads them as flat float32.
-    Files and hashes ask only for the latter, and get them.
+    Within one call it asks for writable bytes, and then for any bytes. Files and hashes ask only
+    for the latter, and get them.
     """
     global last_refused
-    cdef bint again = last_refused == <void*>array
-    last_refused = <void*>array if flags == PyBUF_WRITABLE else NULL
-    if flags == PyBUF_WRITABLE or again and flags == PyBUF_SIMPLE:
-        raise BufferError(
-            "the dtype and the shape would be lost; use from_dlpack(x), or memoryview(x) for bytes"
-        )
+    if flags != PyBUF_WRITABLE and flags != PyBUF_SIMPLE or "torch" not in sys.modules:
+        return 0
+    cdef PyFrameObject* frame = PyEval_GetFrame()
+    request = id(array), <size_t>frame, PyFrame_GetLasti(frame) if frame else 0
+    refused = flags == PyBUF_WRITABLE or request == last_refused
+    last_refused = request if flags == PyBUF_WRITABLE else None
+    if refused:
+        raise BufferError("the dtype and the shape would be lost; use from_dlpack or memoryview")
     return 0
 
 
