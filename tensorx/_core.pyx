@@ -11,8 +11,8 @@ from ._dispatch.matmul cimport matmul
 from ._dispatch.output cimport check_writable
 from ._dispatch.scalar_path cimport has_axes, is_plain
 from ._runtime.array cimport (
-    ELEMENT, TENSOR, Array, Storage, assign_view, block_of, check_open, close_array, is_scalar,
-    look,
+    ELEMENT, PROMOTED, TENSOR, Array, Storage, assign_view, block_of, check_open, close_array,
+    is_scalar, look,
 )
 from ._runtime.convert cimport is_operand
 from ._runtime.dtypes cimport (
@@ -25,6 +25,7 @@ from ._runtime.graph cimport (
 )
 from ._runtime.layout cimport View, as_tuple, is_contiguous, shape_of, size_of
 from ._runtime.names cimport is_named
+from ._runtime.saved cimport export_for_good
 from ._runtime.scalars cimport load_scalar
 from ._runtime.tracing cimport check_untraced, is_tracing
 from ._runtime.transfer cimport on_host, require_host
@@ -35,6 +36,7 @@ import warnings
 
 import numpy as np
 
+from ._dispatch.fill import copied
 from ._runtime.gate import Intercepting
 from ._runtime.graph import is_leaf
 from ._runtime.tracing import heard
@@ -108,6 +110,14 @@ cdef object with_foreign(str name, object a, object b, object out):
 cdef inline object in_place(Array x):
     """Where `x += y` writes. A scalar is a value, so the name gets a new one."""
     return None if is_scalar(x) else x
+
+
+cdef inline object updated(Array x, object result):
+    """`total += 0.5` may turn an element into a float, but `x[i] += 0.5` must not lose it again."""
+    if x.storage.holds == ELEMENT and isinstance(result, Array) and is_scalar(<Array>result):
+        if category((<Array>result).code) > category(x.code):
+            (<Array>result).storage.holds = PROMOTED
+    return result
 
 
 cdef inline bint repeats(object count, object sequence) noexcept:
@@ -294,7 +304,10 @@ cdef class TensorBase(Array):
         cdef Storage block = block_of(self.storage)
         if self.nbytes == block.nbytes and block.owner is None:
             return None
-        return block if block.owner is None else block.owner
+        if block.owner is None:
+            return block
+        export_for_good(self.storage, False)
+        return block_of(self.storage).owner
 
     @property
     def T(self):
@@ -417,7 +430,7 @@ cdef class TensorBase(Array):
                     f"not {value.shape} on {value.device}"
                 )
             if (<Array>value).storage.holds != TENSOR:  # gradients are added to it in place
-                value = value.copy()
+                value = copied(value, value.dtype, False, "grad")
             if value is self or (<Array>value).gradient is not None:  # nothing collects a cycle
                 value = value.reshape(value.shape)
             if (<Array>value).labels != self.labels:
@@ -521,13 +534,13 @@ cdef class TensorBase(Array):
         return operate(ADD, a, b, None)
 
     def __iadd__(self, other):
-        return operate(ADD, self, other, in_place(self))
+        return updated(self, operate(ADD, self, other, in_place(self)))
 
     def __sub__(a, b):
         return operate(SUBTRACT, a, b, None)
 
     def __isub__(self, other):
-        return operate(SUBTRACT, self, other, in_place(self))
+        return updated(self, operate(SUBTRACT, self, other, in_place(self)))
 
     def __mul__(a, b):
         if repeats(a, b) or repeats(b, a):
@@ -535,25 +548,25 @@ cdef class TensorBase(Array):
         return operate(MULTIPLY, a, b, None)
 
     def __imul__(self, other):
-        return operate(MULTIPLY, self, other, in_place(self))
+        return updated(self, operate(MULTIPLY, self, other, in_place(self)))
 
     def __truediv__(a, b):
         return operate(DIVIDE, a, b, None)
 
     def __itruediv__(self, other):
-        return operate(DIVIDE, self, other, in_place(self))
+        return updated(self, operate(DIVIDE, self, other, in_place(self)))
 
     def __floordiv__(a, b):
         return operate(FLOOR_DIVIDE, a, b, None)
 
     def __ifloordiv__(self, other):
-        return operate(FLOOR_DIVIDE, self, other, in_place(self))
+        return updated(self, operate(FLOOR_DIVIDE, self, other, in_place(self)))
 
     def __mod__(a, b):
         return operate(REMAINDER, a, b, None)
 
     def __imod__(self, other):
-        return operate(REMAINDER, self, other, in_place(self))
+        return updated(self, operate(REMAINDER, self, other, in_place(self)))
 
     def __divmod__(a, b):
         quotient = operate(FLOOR_DIVIDE, a, b, None)
@@ -565,37 +578,37 @@ cdef class TensorBase(Array):
         return operate(AND, a, b, None)
 
     def __iand__(self, other):
-        return operate(AND, self, other, in_place(self))
+        return updated(self, operate(AND, self, other, in_place(self)))
 
     def __or__(a, b):
         return operate(OR, a, b, None)
 
     def __ior__(self, other):
-        return operate(OR, self, other, in_place(self))
+        return updated(self, operate(OR, self, other, in_place(self)))
 
     def __xor__(a, b):
         return operate(XOR, a, b, None)
 
     def __ixor__(self, other):
-        return operate(XOR, self, other, in_place(self))
+        return updated(self, operate(XOR, self, other, in_place(self)))
 
     def __lshift__(a, b):
         return operate(LEFT_SHIFT, a, b, None)
 
     def __ilshift__(self, other):
-        return operate(LEFT_SHIFT, self, other, in_place(self))
+        return updated(self, operate(LEFT_SHIFT, self, other, in_place(self)))
 
     def __rshift__(a, b):
         return operate(RIGHT_SHIFT, a, b, None)
 
     def __irshift__(self, other):
-        return operate(RIGHT_SHIFT, self, other, in_place(self))
+        return updated(self, operate(RIGHT_SHIFT, self, other, in_place(self)))
 
     def __pow__(a, b, modulus=None):
         return exponentiate(a, b, modulus, None)
 
     def __ipow__(self, other):
-        return exponentiate(self, other, None, in_place(self))
+        return updated(self, exponentiate(self, other, None, in_place(self)))
 
     def __matmul__(a, b):
         return multiply_matrices(a, b, None)

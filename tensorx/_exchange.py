@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
-from ._runtime.array import is_scalar_tensor, scalar_like
+from ._runtime.array import is_scalar_tensor
 from ._runtime.convert import convert
 from ._runtime.dlpack import export_capsule, import_tensor
 from ._runtime.dtypes import as_dtype
@@ -50,7 +50,7 @@ def reduce_tensor(x: Tensor, protocol: SupportsIndex, /) -> tuple[Any, ...]:
     if not is_leaf(x):
         check_detached(x, "pickle")
     if is_scalar_tensor(x):  # which must come back hashable, if it is a key
-        return operator.methodcaller("take", 0), (x.copy(),)
+        return operator.methodcaller("take", 0), (x.reshape(1),)
     elements = bytes_of(x, "pickle")
     # Not of the memoryview: Python crashes when it collects a cycle in which one is still lent.
     data = PickleBuffer(elements.obj) if protocol.__index__() >= 5 else bytes(elements)
@@ -63,7 +63,7 @@ def reduce_tensor(x: Tensor, protocol: SupportsIndex, /) -> tuple[Any, ...]:
 def duplicate(x: Tensor, _memo: object = None, /) -> Tensor:
     """Return what `copy.copy` and `copy.deepcopy` give: a leaf's copy is a leaf of its own."""
     if not is_leaf(x) or is_scalar_tensor(x):
-        return scalar_like(x.copy(), x)
+        return x.copy()
     twin = x.detach().copy().requires_grad_(x.requires_grad)
     twin.grad = None if x.grad is None else x.grad.detach().copy()
     return twin

@@ -49,7 +49,7 @@ from ._ops import (
 from ._printing import format_repr, format_str
 from ._random import default as draws
 from ._random import like
-from ._runtime.array import set_tensor_class
+from ._runtime.array import scalar_like, set_tensor_class
 from ._runtime.cuda_interface import describe_interface
 from ._runtime.device import Device, as_device
 from ._runtime.dlpack import dlpack_device
@@ -196,7 +196,7 @@ class Tensor(TensorBase):
 
     def copy(self) -> Tensor:
         """Return a contiguous copy."""
-        return copied(self, self.dtype, False, "copy")
+        return scalar_like(copied(self, self.dtype, False, "copy"), self)
 
     def contiguous(self) -> Tensor:
         """Return this tensor if it is contiguous, or else a copy that is."""

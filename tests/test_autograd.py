@@ -30,7 +30,8 @@ def test_gradients_accumulate_on_leaves_only():
     middle = x * constant
     (middle * x + x).sum().backward()
     assert x.grad.tolist() == [3, 5, 7] and not x.grad.requires_grad
-    assert middle.grad is None and constant.grad is None
+    with pytest.warns(UserWarning, match="not a leaf"):
+        assert middle.grad is None and constant.grad is None
     x.backward([1, 0, -1])
     assert x.grad.tolist() == [4, 5, 6]
 

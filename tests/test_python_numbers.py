@@ -40,7 +40,7 @@ def test_comparisons_go_by_value():
         for number in [*INTEGERS, 2**64, -(10**400), *REALS]:
             assert compare(x, number).tolist() == [compare(v, number) for v in values], number
             assert compare(number, x).tolist() == [compare(number, v) for v in values], number
-        for numbers in (REALS, REALS[:9], *([INTEGERS] if dtype != "uint64" else [])):
+        for numbers in (REALS, REALS[:9], INTEGERS):
             expected = [[compare(v, number) for number in numbers] for v in values]
             assert compare(x[:, None], numbers).tolist() == expected
 
@@ -153,6 +153,8 @@ def test_integers_are_not_rounded_before_they_meet_a_float():
         tx.diff(times, prepend=1700000000.5).cumsum(),
     ):
         assert (found.dtype, found.tolist()) == (tx.float32, [0.5, 61.5])
+    assert tx.dist(times[:1], 1700000000.5).item() == tx.dist([1700000000.5], times[:1]) == 0.5
+    assert (tx.full(1, -1.0) ** (2**24 + 1)).item() == -1
     assert (times % 60.0).tolist() == [1_700_000_001 % 60, 1_700_000_062 % 60]
 
 

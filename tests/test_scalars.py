@@ -52,6 +52,7 @@ RESULTS = {
     "gradient": lambda x: tx.grad(tx.square)(x[0, 0]),
     "gradient of a number": lambda x: tx.grad(tx.square)(1.5),
     "fused": tx.fuse(lambda x: (x * x + 1).sum()),
+    "copy": lambda x: x[0, 0].copy(),
     "copied": lambda x: copy.deepcopy(x.sum()),
     "pickled": lambda x: pickle.loads(pickle.dumps(x.sum())),
 }
@@ -63,7 +64,8 @@ CREATED = {
     "full_like": lambda: tx.full_like(tx.zeros(2)[0], 0),
     "new_zeros": lambda: tx.ones(2).new_zeros(()),
     "drawn": lambda: tx.random.uniform(tx.Generator(0), (), 0, 1e-30)[0],
-    "copy": lambda: tx.zeros(2)[0].copy(),
+    "copy": lambda: tx.zeros(()).copy(),
+    "view of a reshaped scalar": lambda: tx.zeros(2).sum().reshape(1)[0, ...],
     "cast": lambda: tx.zeros(()).to("float64"),
     "view": lambda: tx.zeros(2)[1, ...],
     "squeezed": lambda: (tx.zeros(1) * 2).squeeze(),
@@ -115,7 +117,10 @@ def test_every_augmented_assignment_rebinds(name):
         lambda s: s.std_(),
         lambda s: tx.exp(s, out=s),
         lambda s: s.__setitem__(..., 1),
-        lambda s: s.reshape(1).mul_(2),
+        lambda s: s.view(1).mul_(2),
+        lambda s: s.normal_(),
+        lambda s: s.bernoulli_(0.5),
+        lambda s: s.dropout_(0.5),
         lambda s: s.detach().add_(1),
         lambda s: s.put_([0], [1.0]),
     ],
@@ -123,6 +128,51 @@ def test_every_augmented_assignment_rebinds(name):
 def test_a_write_that_cannot_reach_the_tensor_names_those_that_can(write):
     with pytest.raises(ValueError, match=r"x\[i\] \+= v.*x\[i, \.\.\.\]"):
         write(tx.ones(2)[0])
+
+
+@pytest.mark.parametrize(
+    "widen", [lambda s: s.reshape(1), lambda s: s[None], tx.flatten, lambda s: s.unsqueeze(0)]
+)
+def test_a_vector_made_from_a_scalar_is_its_own(widen):
+    x = tx.ones(2)
+    for s in (x[0], x.max()):
+        vector = widen(s)
+        vector += 1
+        assert (vector.tolist(), s.item(), x.tolist()) == ([2], 1, [1, 1])
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda s: s.add_(1),
+        lambda s: s.uniform_(5, 6),
+        lambda s: s.normal_(5),
+        lambda s: s.bernoulli_(0),
+        lambda s: s.dropout_(1.0),
+        lambda s: s.put_([0], [7.0]),
+        lambda s: s.copy_(7),
+    ],
+)
+def test_a_method_in_place_changes_a_computed_scalar(write):
+    s = tx.ones(2).sum()
+    write(s)
+    assert s.item() != 2
+
+
+@pytest.mark.parametrize("update", ["x[0] += 60.0", "x[0] /= 1", "x[0] **= 0.5", "x[0] *= w[0]"])
+def test_an_integer_element_is_not_updated_through_a_float(update):
+    x = tx.tensor([1_700_000_001])
+    with pytest.raises(TypeError, match="float32 into a tensor of int64"):
+        exec(update, {"x": x, "w": tx.ones(1)})
+    total = x[0] - 1_700_000_000
+    total += 0.5
+    assert (x.item(), total.item()) == (1_700_000_001, 1.5)
+
+
+def test_an_element_serves_as_an_axis():
+    x = tx.ones((2, 4), requires_grad=True)
+    x.logsumexp(tx.arange(2)[1]).sum().backward()
+    assert (x.grad == 0.25).all()
 
 
 def test_writes_by_index_reach_the_tensor():
@@ -279,3 +329,4 @@ def test_numpy_scalars_count_as_0d_arrays():
         number, x = sample(dtype, 1, (1, 9))[0], tx.tensor([1.5, 2.5])
         for found, expected in ((x * number, x * make(number)), (x < 2, x < np.int8(2))):
             assert (found.dtype, found.tolist()) == (expected.dtype, expected.tolist())
+    assert (np.float64(1) / x).tolist() == [1 / 1.5, 1 / 2.5]

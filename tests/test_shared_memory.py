@@ -83,6 +83,14 @@ def test_memory_shared_on_the_device_is_saved_as_a_copy():
     assert w.grad.tolist() == [6, 6]
 
 
+def test_a_write_through_the_base_leaves_the_gradient_right():
+    w, x = tx.ones(2, requires_grad=True), tx.asarray(np.ones(2))
+    loss = (w * x).sum()
+    x.base.fill(5)
+    loss.backward()
+    assert w.grad.tolist() == [1, 1]
+
+
 def test_our_own_write_before_an_export_is_still_an_error():
     w, x = tx.ones(2, requires_grad=True), tx.ones(2)
     loss = (w * x).sum()
@@ -105,7 +113,8 @@ def test_only_memory_that_others_can_write_is_copied_and_only_once(tmp_path):
             state = weights @ state
 
     assert all(peak_bytes(lambda w=w: steps(w)) < held.nbytes / 4 for w in private)
-    assert held.nbytes <= peak_bytes(lambda: steps(tx.asarray(held))) < 2 * held.nbytes
+    for shared in (held, tx.asarray(held)):
+        assert held.nbytes <= peak_bytes(lambda w=shared: steps(w)) < 2 * held.nbytes
 
 
 @pytest.mark.parametrize(

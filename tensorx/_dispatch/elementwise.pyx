@@ -264,6 +264,8 @@ cdef class Elementwise:
                 narrow = widen_lists(operands, given, lists, self.name)
             elif max(kinds) == FLOATING and any([is_beyond_double(operands[i]) for i in lists]):
                 return self.binary(exact_difference(operands[0], operands[1]), 0, out)
+        if lists and self.rule == COMPARES and kinds == {INTEGER} and clashes(operands):
+            return self.binary(exact_difference(operands[0], operands[1]), 0, out)
         operands += [None, None]
         cdef Array result = self.apply(operands[0], operands[1], operands[2], arity, out)
         if out is not None or narrow == NO_DTYPE or category(result.code) != category(narrow):
@@ -319,6 +321,12 @@ cdef inline bint read_numpy_scalar(object value, View* view) except -1:
 
 cdef inline bint is_sequence(object value) noexcept:
     return isinstance(value, (list, tuple, range))
+
+
+cdef bint clashes(list operands) except -1:
+    """Whether no integer dtype holds both of the first two."""
+    codes = [(<Array>x).code for x in operands[:2] if isinstance(x, Array)]
+    return UINT64 in codes and is_signed(min(codes))
 
 
 cdef int widen_lists(list operands, list given, list lists, str operation) except -2:

@@ -1,6 +1,6 @@
 """New tensors, copies, and assignment to parts of tensors."""
 
-from .._runtime.array cimport allocate, check_cast, look, note_write, wrap
+from .._runtime.array cimport PROMOTED, allocate, check_cast, look, note_write, wrap
 from .._runtime.backend cimport COPY, Number
 from .._runtime.convert cimport operand
 from .._runtime.defaults cimport choose_device, default_dtype
@@ -13,7 +13,7 @@ from .._runtime.scalars cimport (
     BECAME_INFINITE, NOT_A_SCALAR, STORED, Element, refusal, scalar_category, store_scalar,
 )
 from .._runtime.transfer cimport check_device
-from .output cimport broadcast_into, check_writable, open_output, separate
+from .output cimport broadcast_into, check_kind, check_writable, open_output, separate
 
 
 cpdef new_tensor(shape, dtype, device, bint zeroed, str operation):
@@ -64,6 +64,8 @@ cdef Storage read_data(View* view, object value, const View* target, Device devi
     """Describe a value to be assigned, less the leading axes of size 1 that the target lacks."""
     cdef Storage storage = look(operand(value, operation, device, target.dtype), view)
     cdef int axis, extra = 0
+    if storage.holds == PROMOTED:  # as at the end of x[i] += 0.5
+        check_kind(view.dtype, target.dtype, operation)
     check_cast(view.dtype, target.dtype, operation)
     while view.ndim - extra > target.ndim and view.shape[extra] == 1:
         extra += 1

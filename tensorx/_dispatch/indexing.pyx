@@ -123,6 +123,8 @@ cdef Array get_part(Array array, object key):
     if part.ndim == 0 and not has_ellipsis(key) and not is_scalar(array):
         storage = tracked_copy(&part, storage, part.dtype, "index")
         storage.holds = ELEMENT
+    elif part.ndim and is_scalar(array):  # a write must not reach the value
+        storage, readonly = tracked_copy(&part, storage, part.dtype, "index"), False
     return wrap(&part, storage, readonly)
 
 

@@ -37,7 +37,7 @@ cdef inline bint underflows(float stored, double number) noexcept:
 
 
 cdef int store_operand(View* view, object value, int of_category, str operation) except -1:
-    """A 16-bit float must hold the number exactly, and float32 must have it in its range."""
+    """The dtype must hold the number exactly, except that float32 may round a float in range."""
     cdef int outcome = store_scalar(view.data, view.dtype, value, of_category)
     cdef bint lost = outcome != STORED
     cdef const float* parts = <const float*>view.data
@@ -48,6 +48,8 @@ cdef int store_operand(View* view, object value, int of_category, str operation)
     elif view.dtype == FLOAT32 or view.dtype == COMPLEX64:
         if of_category == FLOATING:
             lost |= underflows(parts[0], PyFloat_AS_DOUBLE(value))
+        elif of_category == INTEGER and view.dtype == FLOAT32:
+            lost = lost or excess(view, value, of_category) != 0
         elif of_category == COMPLEX:
             lost |= underflows(parts[0], value.real) or underflows(parts[1], value.imag)
         if lost:

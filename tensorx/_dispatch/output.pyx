@@ -16,17 +16,22 @@ cdef int check_writable(Array array, str operation) except -1:
     return 0
 
 
+cdef int check_kind(int result, int target, str operation) except -1:
+    if category(result) > category(target):
+        raise TypeError(
+            f"{operation}: cannot write a result of {dtype_of(result)} "
+            f"into a tensor of {dtype_of(target)}"
+        )
+    return 0
+
+
 cdef Storage open_output(object out, View* view, int dtype, str operation):
     """Describe `out`, if it can take results of that dtype."""
     if not isinstance(out, Array):
         raise TypeError(f"{operation}: out must be a tensor, not {type(out).__name__}")
     check_writable(<Array>out, operation)
     storage = look(<Array>out, view)
-    if category(dtype) > category(view.dtype):
-        raise TypeError(
-            f"{operation}: cannot write a result of {dtype_of(dtype)} "
-            f"into a tensor of {dtype_of(view.dtype)}"
-        )
+    check_kind(dtype, view.dtype, operation)
     return storage
 
 

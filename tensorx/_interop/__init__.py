@@ -20,6 +20,12 @@ from .scipy_sparse import operate as operate_with_scipy  # noqa: F401
 FUNCTIONS = arranging.FUNCTIONS | creation.FUNCTIONS | reductions.FUNCTIONS | algebra.FUNCTIONS
 
 _PLAIN = frozenset({Tensor, np.ndarray, bool, int, float, complex, *np.sctypeDict.values()})
+_ARITHMETIC = {
+    np.add: Tensor.add,
+    np.subtract: Tensor.sub,
+    np.multiply: Tensor.mul,
+    np.divide: Tensor.div,
+}
 _DISPATCHER = type(np.sum)
 _ANY_ARRAY = np.empty(0)
 
@@ -38,6 +44,9 @@ def _overrides_ufuncs(value: object) -> bool:
 def call_ufunc(
     ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: dict[str, Any]
 ) -> Any:
+    is_plain = method == "__call__" and not options and ufunc in _ARITHMETIC
+    if is_plain and type(inputs[0]) is np.float64 and inputs[1].dtype.kind == "f":
+        return _ARITHMETIC[ufunc](*inputs)  # as in `np.sqrt(2) * x`, where the promotions agree
     operands = (*inputs, *options.get("out", ()), options.get("where", 0)) if options else inputs
     if not _PLAIN.issuperset(map(type, operands)):
         if any(map(_has_own_meaning, operands)):

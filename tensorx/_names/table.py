@@ -102,7 +102,7 @@ _CREATING = """
     arange empty empty_like eye full full_like linspace logspace ones ones_like rand rand_like randn
     randn_like tensor zeros zeros_like
 """.split()  # noqa: SIM905
-# A 0-d result is a scalar unless it is created, as these too create. A cast gives what it is given.
+# A 0-d result is a scalar unless it is created, as by these too. A copy follows its original.
 _NOT_COMPUTING = """
     asarray astype bernoulli copy from_dlpack new_ones new_zeros to to_device
 """.split()  # noqa: SIM905

@@ -30,7 +30,8 @@ def _gradient(g: Tensor, x: Tensor, axis: Axes) -> Tensor:
     if x.size == 0:
         return x
     x = astype(x, computing_dtype(x.dtype), copy=False)
-    peak = real(x).detach().max(axis, keepdims=True)
+    sizes = real(x).detach()
+    peak = reduce("logsumexp", "max", sizes, axis, True, sizes.dtype, sizes.dtype)
     terms = exp(where(x == math.inf, 0, x - where(peak == -math.inf, 0, peak)))
     total = terms.sum(axis, keepdims=True)
     return with_axes_kept(g, x, axis) * (terms / where(total == 0, 1, total))

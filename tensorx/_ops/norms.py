@@ -136,7 +136,11 @@ def normall(x: Operand, /, p: float = 2) -> float:
 
 def dist(x: Operand, y: Operand, /, p: float = 2) -> Tensor:
     """Return the p-norm of x - y, broadcast, without storing the difference."""
-    x, y = operands_together((x, y), "dist")
+    given, (x, y) = (x, y), operands_together((x, y), "dist")
+    kinds = {each.dtype.kind for each in given if hasattr(each, "dtype")}
+    if kinds and kinds <= {"i", "u"} and result_type(x, y).kind == "f":  # as a subtraction would
+        wide = operands_together(given, "dist", numbers=True, precise=True)
+        return p_norm("dist", wide[0], wide[1], p, None, False, result_type(x, y))
     if is_python_scalar(x):
         x, y = as_tensor(y, "dist"), x
     if is_python_scalar(y):

@@ -8,10 +8,11 @@ from .tracing cimport check_untraced, refuse_value
 cdef enum:
     INLINE_RANK = 4
 
-cdef enum:  # what a storage holds. A 0-d tensor on either of the last two is a scalar.
+cdef enum:  # what a storage holds. A 0-d tensor on any but the first is a scalar.
     TENSOR
     RESULT  # of an operation
     ELEMENT  # copied from a tensor, which a write cannot reach, so it is read-only
+    PROMOTED  # the result of `element += y` in a higher kind, which must not be stored back
 
 
 @cython.no_gc

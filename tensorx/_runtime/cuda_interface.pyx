@@ -11,7 +11,7 @@ from .graph cimport check_exportable
 from .layout cimport (
     View, as_tuple, checked_bytes, is_aligned, parse_shape, set_row_major, shape_of, size_of,
 )
-from .saved cimport exported
+from .saved cimport export_for_good
 
 cdef str BFLOAT16_TYPE = "<V2"  # the interface has no name for it; this is PyTorch's and CuPy's
 
@@ -67,8 +67,7 @@ def describe_interface(Array array not None):
     if storage.device is host_device():
         raise AttributeError("only a CUDA tensor has a __cuda_array_interface__")
     check_exportable(array, "__cuda_array_interface__")
-    cdef Storage handle = exported(storage, array.readonly)
-    handle.is_export = False  # nothing says when the consumer is done, so its count stays
+    export_for_good(storage, array.readonly)
     return {
         "version": 3,
         "shape": shape_of(&view),

@@ -220,7 +220,7 @@ def export_capsule(Array array not None, stream, max_version, dl_device, copy):
     elif copy or reason is not None:
         permit_copy(copy, "__dlpack__", reason)
         storage, flags = copy_to_new(view, storage, view.dtype, "__dlpack__"), IS_COPIED
-    loan.storage = exported(storage, flags & READ_ONLY)
+    loan.storage = exported(storage, False)  # PyTorch ignores the read-only flag
     hand_over(device, stream)
 
     if versioned:

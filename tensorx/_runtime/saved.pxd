@@ -30,4 +30,5 @@ cdef Node result_node(Node node, int index, const View* view)
 cdef object restored(object value, Node node)
 cdef int preserve(Array result, Storage target) except -1
 cdef Storage exported(Storage storage, bint readonly)
+cdef int export_for_good(Storage storage, bint readonly) except -1
 cdef Storage imported(object array, const View* view)

@@ -8,16 +8,18 @@ cimport cython
 cimport numpy as cnp
 from cpython.memoryview cimport PyMemoryView_Check, PyMemoryView_GET_BUFFER
 from cpython.object cimport PyObject
+from libc.string cimport memcmp
 
 from mmap import mmap
+from weakref import WeakValueDictionary
 
 from .array cimport TENSOR, alias, block_of, borrow, copy_to_new, look, new_array, wrap
 from .device cimport host_device
 from .dtypes cimport COMPLEX, FLOATING, UINT8, category, itemsize
 from .graph cimport OPERATION, OUTPUT, edge_at, linked, new_node
 from .layout cimport (
-    Reach, append_axis, broadcast, copy_view, overlapping_axis, reach, same_layout, size_of,
-    split_complex,
+    Reach, append_axis, as_tuple, broadcast, copy_view, is_dense, overlapping_axis, reach,
+    same_elements, shape_of, size_of, split_complex,
 )
 from .modes cimport recording
 
@@ -31,8 +33,10 @@ cdef extern from *:
     PyObject* base_of "PyArray_BASE"(cnp.PyArrayObject*)
 
 cdef enum:
-    SHARED_BYTES = 1 << 14  # from here on, an earlier snapshot is used again if it still matches
-    SEARCH_DEPTH = 16  # of the newest saves, for such a snapshot
+    SHARED_BYTES = 1 << 12  # from here on, an earlier snapshot is used again if it still matches
+
+# By what they copy. A loop that saves the same weights at each step then holds one copy of them.
+cdef object snapshots = WeakValueDictionary()
 
 
 @cython.final
@@ -106,22 +110,14 @@ cdef Array bits_of(Array tensor):
     return new_array(&view, storage, True)
 
 
-cdef Array earlier_snapshot(Saved kept, const View* view):
-    """A loop that saves the same weights at each step then holds one copy of them."""
-    cdef View other
-    cdef Saved earlier
-    cdef void* at = kept.older
-    cdef int _depth
-    for _depth in range(SEARCH_DEPTH):
-        if not at:
-            break
-        earlier = <Saved>at
-        look(earlier.tensor, &other)
-        if earlier.snapshot is not None and not is_stale(earlier) and same_layout(view, &other):
-            changed = (bits_of(earlier.snapshot) != bits_of(kept.tensor)).any()
-            return None if changed else earlier.snapshot
-        at = earlier.older
-    return None
+cdef bint has_same_bits(Array copy, Array tensor) except -1:
+    cdef View first, second
+    look(copy, &first), look(tensor, &second)
+    cdef Reach here = reach(&first), there = reach(&second)
+    first.data = second.data
+    if tensor.storage.device.is_host and is_dense(&second) and same_elements(&first, &second):
+        return memcmp(here.low, there.low, here.high - here.low) == 0
+    return not (bits_of(copy) != bits_of(tensor)).any()
 
 
 cdef int take_snapshot(Saved kept) except -1:
@@ -132,10 +128,13 @@ cdef int take_snapshot(Saved kept) except -1:
     for axis in range(copy.ndim):
         if copy.strides[axis] == 0 and copy.shape[axis]:
             copy.shape[axis] = 1
+    key = None
     if size_of(&copy) * itemsize(copy.dtype) >= SHARED_BYTES and overlapping_axis(&view) < 0:
-        kept.snapshot = earlier_snapshot(kept, &view)
-    if kept.snapshot is not None:
-        return 0
+        key = <size_t>view.data, view.dtype, shape_of(&view), as_tuple(view.strides, view.ndim)
+        earlier = snapshots.get((key, storage.device))
+        if earlier is not None and has_same_bits(<Array>earlier, kept.tensor):
+            kept.snapshot = earlier
+            return 0
     cdef Reach span = reach(&copy)
     if 0 < span.high - span.low < size_of(&copy) * itemsize(copy.dtype):  # sliding windows
         whole.data, whole.dtype, whole.ndim = span.low, UINT8, 0
@@ -146,6 +145,8 @@ cdef int take_snapshot(Saved kept) except -1:
         storage = copy_to_new(&copy, storage, copy.dtype, "gradient", True)
     broadcast(&copy, &view)
     kept.snapshot = new_array(&copy, storage, True)
+    if key is not None:
+        snapshots[key, storage.device] = kept.snapshot
     return 0
 
 
@@ -246,6 +247,12 @@ cdef Storage exported(Storage storage, bint readonly):
         elif (<Saved>kept).snapshot is None:
             take_snapshot(<Saved>kept)
     return handle
+
+
+cdef int export_for_good(Storage storage, bint readonly) except -1:
+    """For a consumer that never says when it is done."""
+    exported(storage, readonly).is_export = False
+    return 0
 
 
 cdef Storage imported(object array, const View* view):

@@ -6,7 +6,7 @@ from cpython.pyport cimport PY_SSIZE_T_MAX
 from cpython.slice cimport PySlice_AdjustIndices, PySlice_Unpack
 from libc.stdint cimport int64_t
 
-from .array cimport Storage, look, wrap
+from .array cimport Storage, is_scalar, look, wrap
 from .dtypes cimport COMPLEX, category, itemsize, real_part
 from .graph cimport tracked_copy
 from .layout cimport (
@@ -151,6 +151,8 @@ cdef Array reshape(Array array, object shape, object copy, str operation):
     cdef View source, target
     cdef Storage storage = look(array, &source)
     resolve_shape(&target, &source, shape, operation)
+    if copy is None and target.ndim and is_scalar(array):  # a write must not reach the value
+        copy = True
     if not copy and find_strides(&target, &source):
         return wrap(&target, storage, array.readonly)
     if not copy and copy is not None:
