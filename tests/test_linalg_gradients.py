@@ -146,6 +146,74 @@ def test_what_is_not_settled_at_a_repeated_value_is_no_finite_number():
         tx.grad(lambda a: slope(a).sum())(matrix)
 
 
+def root_and_trace(name, a):
+    if name == "svd":
+        u, w, back = la.svd(a)
+    else:
+        w, u = getattr(la, name)(a)
+        back = la.inv(u) if name == "eig" else u.mT
+    return weighted(((u * w.sqrt()) @ back).real) + w.real.sum()
+
+
+def assert_right_or_loud(function, matrix):
+    try:
+        found = read(tx.grad(function)(make(matrix)))
+    except RuntimeError as error:
+        if "at repeated values" not in str(error):
+            raise
+        return
+    step = draw(matrix.shape, "real", 4) * 1e-5
+    step = step + step.T
+    exact = float(function(make(matrix + step)) - function(make(matrix - step))) / 2
+    assert np.isnan(found).any() or (found * step).sum() == pytest.approx(exact, rel=1e-4)
+
+
+TIED = [np.ones((3, 3)) + np.eye(3), *(with_values(w, "real") for w in ([1, 1, 5], [2, 2, 2]))]
+
+
+@pytest.mark.parametrize("name", ["eigh", "svd", "eig"])
+@pytest.mark.parametrize("matrix", TIED)
+def test_rounding_over_rounding_is_never_a_gradient(matrix, name):
+    assert_right_or_loud(lambda a: root_and_trace(name, a), matrix)
+
+
+def polar(a):
+    u, _, vh = la.svd(a)
+    return weighted(u @ vh)
+
+
+@pytest.mark.parametrize("matrix", [*TIED, np.diag([2.0, 2, 5])])
+@pytest.mark.parametrize("loss", [polar, lambda a: (la.eigvals(a) ** 2).sum().real])
+def test_nor_a_second_derivative(loss, matrix):
+    assert_right_or_loud(lambda a: tx.grad(loss)(a)[0, 1], matrix)
+
+
+def test_second_derivatives_that_are_known_at_repeated_values():
+    slope, unit, step = tx.grad(polar), np.eye(3), draw((3, 3), "real", 3) * 1e-4
+    exact = read(slope(make(unit + step)) - slope(make(unit - step))) / 2e-4
+    found = tx.grad(lambda a: weighted(slope(a)))(make(unit))
+    np.testing.assert_allclose(read(found), exact, atol=1e-6)
+    check(tx.grad(lambda a: la.eigvals(a).sum().real), TIED[0])
+
+
+def test_small_values_that_are_distinct_keep_their_quotient():
+    def loss(a):
+        w, v = la.eigh(a)
+        return weighted(outer(v[:, :2])) + w.log().sum()
+
+    matrix = np.diag([1, 2, 1e7])
+    found, exact = (read(tx.grad(loss)(make(x))) for x in (matrix.astype("float32"), matrix))
+    np.testing.assert_allclose(found, exact, atol=1e-6)
+
+
+def test_a_value_that_is_repeated_many_times():
+    """Some of its pairs show no ratio of f' to f, and follow the others."""
+    matrix = with_values([2] * 30 + [5], "real")
+    slope = tx.grad(lambda a: weighted(OF_EIGH["the exponential"](*la.eigh(a))))
+    found, exact = (read(slope(make(x))) for x in (matrix.astype("float32"), matrix))
+    np.testing.assert_allclose(found, exact, atol=1e-3)
+
+
 @kinds
 @pytest.mark.parametrize("shape", [(4, 4), (5, 4), (4, 5)])
 @pytest.mark.parametrize("values", [[2, 2, 2, 2], [2, 2, 0, 0], [2, 2, 0.5, 0.5], [3, 1, 1, 0.2]])

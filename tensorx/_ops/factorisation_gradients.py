@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from .._runtime.graph import is_recording
+from .._runtime.graph import is_recording, tracks
 from .cofactors import cofactors
 from .comparison import where
 from .creation import zeros_like
 from .dtypes import finfo
 from .joining import concat
 from .matrix_parts import adjoint, on_diagonal
-from .repeated_values import is_tied, over_gaps, over_sums
+from .repeated_values import is_tied, over_gaps, over_sums, without_second_derivative
 from .simple_eigenpairs import through_simple_pairs
 
 if TYPE_CHECKING:
@@ -108,6 +108,9 @@ def _eig(factorise: Factorise, gradients: Gradients, x: Tensor, results: list[Te
         _check_phase("eig", turned)
     # A repeated value may have fewer vectors than repeats, and then the library repeats one.
     lacking = (overlaps.detach().abs() > 1 - finfo(values).eps ** 0.5).sum(-1) > 1
+    constant = is_recording() and turned is None and not tracks(given[0])
+    if constant and (given[0] == given[0][..., :1]).all():  # the trace, where the vectors cancel
+        return on_diagonal(given[0])
     if is_recording() or lacking.any():
         tied, used = lacking | is_tied(values), (given[0] != 0) | given[1].any(-2)
         if tied.any() and not (tied & used).any():
@@ -116,8 +119,9 @@ def _eig(factorise: Factorise, gradients: Gradients, x: Tensor, results: list[Te
     inner: Tensor | float = 0
     if turned is not None:
         turned = turned - overlaps * turned.diagonal().real[..., None, :]
-        inner = over_gaps(turned, values.conj(), gradients[0], turned, given[1:])
-    return factorise("eig", "solve", back, on_diagonal(given[0], inner) @ back)[0]
+        inner = over_gaps(turned, values.conj(), gradients[0], turned, given[1:], orthogonal=False)
+    inner = without_second_derivative(on_diagonal(given[0], inner), values, given[0])
+    return factorise("eig", "solve", back, inner @ back)[0]
 
 
 def _of_simple_triples(
@@ -153,8 +157,9 @@ def _svd(factorise: Factorise, gradients: Gradients, x: Tensor, results: list[Te
                 where(used[..., None, :], 0, each) for each in (of_u, of_v, left, right)
             )
     together, apart, both = left + right, left - right, [of_u, of_v]
-    inner = over_gaps((together - adjoint(together)) / 2, values, gradients[1], together, both)
     opposed = over_sums((apart - adjoint(apart)) / 2, values, of_values, both, True)
+    skew = (together - adjoint(together)) / 2
+    inner = over_gaps(skew, values, gradients[1], together, both, opposed)
     result = u @ (on_diagonal(of_values, inner) + opposed) @ adjoint(v) + result
     if u.shape[-2] > rank:
         result = result + over_sums(of_u - u @ left, values, of_values, both, False) @ adjoint(v)

@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
+from .._runtime.graph import tracks
 from .._runtime.rules import differentiable
 from .comparison import maximum, where
 from .creation import eye
@@ -69,11 +70,14 @@ def over_gaps(
     of_values: Tensor | None,
     turned: Tensor,
     of_vectors: list[Tensor],
+    other_terms: Tensor | None = None,
+    orthogonal: bool = True,
 ) -> Tensor:
     """Return numerators[i, j] / (values[j] - values[i]), and its limit where that is 0 / 0.
 
     `turned` is the gradient of the vectors in their own basis. Where the gradients do not settle
-    the limit, the quotient stays as it is.
+    the limit it is NaN, unless the quotient's error is small beside the rest of the gradient,
+    which includes `other_terms`.
     """
     if values.shape[-1] < 2 or not values.size:
         return numerators
@@ -85,12 +89,41 @@ def over_gaps(
     diagonal = eye(values.shape[-1], dtype="bool", device=values.device)
     tied, gaps = tied & ~diagonal, where(diagonal, 1, gaps)
     size, noise = maximum(*in_pairs(_lengths(of_vectors))), _noise_in(values)
+    if of_values is not None and not orthogonal:
+        # In V f(values) inv(V), terms of about this size cancel before they reach the rule.
+        cancelled = maximum(*in_pairs((of_values.detach() * values.detach()).abs()))
+        size = where(size == 0, 0, maximum(size, cancelled))
     tied = tied & (numerators.detach().abs() <= size * noise)
+
+    rest = where(tied | diagonal, 0, numerators.detach() / gaps.detach()).norm(2, (-2, -1), True)
+    if other_terms is not None:
+        rest = rest + other_terms.detach().norm(2, (-2, -1), True)
+    settled = tied
     limits: Tensor | float = 0
     if of_values is not None:
+        rest = rest + of_values.detach().norm(2, -1)[..., None, None]
         settled, limits = _limits(tied, of_values.detach(), turned, where(size == 0, 1, size))
-        tied = tied & settled
-    return where(tied, limits, numerators / where(tied, 1, gaps))
+    # A numerator's error is about eps * size / sqrt(n). Here that costs half of the digits.
+    lost = tied & (size * math.sqrt(finfo(values).eps / values.shape[-1]) > rest * gaps.abs())
+    unknown = lost & ((turned != 0) | (turned.mT != 0)) if orthogonal else lost
+    found = where(settled, limits, numerators / where(settled, 1, where(unknown, math.nan, gaps)))
+    if of_values is not None and tracks(values) and lost.any():  # a limit of 0 may have a slope
+        found = found + _zero_without_derivative(values, lost)
+    return found
+
+
+def without_second_derivative(inner: Tensor, values: Tensor, of_values: Tensor) -> Tensor:
+    """Return `inner`, the gradient in the basis of `eig`, with an error for what is not known.
+
+    Its derivative between tied values is the gap between their gradients over their own gap.
+    With vectors that are not orthogonal, nothing shows the limit of that.
+    """
+    if not tracks(of_values) or not values.size:
+        return inner
+    (w_i, w_j), (g_i, g_j) = in_pairs(values.detach()), in_pairs(of_values.detach())
+    lost = _is_negligible(w_j - w_i, values) & ((g_j - g_i).abs() < g_i.abs() * _noise_in(values))
+    lost = lost & ~eye(values.shape[-1], dtype="bool", device=values.device)
+    return inner + _zero_without_derivative(values, lost) if lost.any() else inner
 
 
 def _limits(
@@ -107,27 +140,48 @@ def _limits(
     alike, unused = _is_negligible(g_i - g_j, of_values), _is_negligible(g_i, of_values)
     if of_values.dtype.kind == "c":  # with vectors that are not orthogonal, no multiple shows
         empty = (fixed == 0).all(-2)
-        return alike & (unused | (empty[..., None] & empty[..., None, :])), 0
+        return tied & alike & (unused | (empty[..., None] & empty[..., None, :])), 0
     t_i, t_j = (each / size for each in in_pairs(turned.detach().diagonal().real))
     differ, squares = (t_i - t_j).abs() > noise**0.5, t_i * t_i + t_j * t_j
     one_multiple = (g_i * t_j - g_j * t_i).abs() <= noise**0.5 * (
         (g_i.abs() + g_j.abs()) * squares.sqrt()
     )
-    multiple = tied & differ & one_multiple & ~(alike & unused)
-    zero = alike & (differ | (fixed.abs() <= noise) | (unused & (squares > noise)))
+    # A pair that shows neither follows the other pairs of the same repeated value.
+    shows_multiple, shows_zero = (
+        (tied & differ & each).any(-1, keepdims=True) & ~(tied & ~each).any(-1, keepdims=True)
+        for each in (one_multiple, alike)
+    )
+    differ = differ | shows_zero | (shows_multiple & (squares > noise * noise))
+    multiple = tied & differ & one_multiple & ~(alike & unused) & ~shows_zero
+    zero = tied & alike & (differ | (fixed.abs() <= noise) | (unused & (squares > noise)))
     if not multiple.any():
         return zero, 0
     factor = where(multiple, (g_i * t_i + g_j * t_j) / squares, 0)
     return zero | multiple, _first_order_only(factor / size * turned)
 
 
+_NO_SECOND = (
+    "backward: this use of eigenvalues, singular values or their vectors has no second derivative "
+    "at repeated values"
+)
+
+
 def _no_derivative(_: Tensor) -> Tensor:
-    raise RuntimeError(
-        "backward: a function of a matrix that is built from its eigenvectors or singular vectors "
-        "has no second derivative at repeated values"
-    )
+    raise RuntimeError(_NO_SECOND)
 
 
 @differentiable([_no_derivative])
 def _first_order_only(x: Tensor) -> Tensor:
     return x.copy()
+
+
+def _refuse_if_read(g: Tensor, values: Tensor, lost: Tensor) -> None:
+    sizes = g.detach().abs()
+    if (lost & (sizes > sizes.max((-2, -1), keepdims=True) * _noise_in(values))).any():
+        raise RuntimeError(_NO_SECOND)
+
+
+@differentiable([_refuse_if_read])
+def _zero_without_derivative(values: Tensor, lost: Tensor) -> Tensor:
+    """Return zeros, whose `lost` elements cannot be differentiated by the values' matrix."""
+    return values.new_zeros(lost.shape)
