@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from .._dispatch.elementwise import Elementwise
 from .categories import ORDERED
 from .comparison import where
+from .rescaling import SMALLEST_NORMAL, in_range, is_stand_in, rescaling
 from .slopes import backward_kernel, snapshot
 
 if TYPE_CHECKING:
@@ -24,6 +25,25 @@ def _of_sigmoid(g: Tensor, x: Tensor) -> Tensor:
     if x.dtype.kind == "c":
         return g * sigmoid(x) * sigmoid(-x)
     return _SIGMOID_BACKWARD.binary(g, x, None)
+
+
+def over_radius(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
+    """Return a and hypot(a, b), with 1 at the origin, and the factors that bring both in range."""
+    radius = hypot(a, b)
+    factors = None if is_stand_in(radius) else rescaling(radius)  # every element would pay
+    if factors is not None:
+        a = a * factors
+        radius = hypot(a, b * factors)
+    return a, where(radius == 0, 1, radius), factors
+
+
+def _of_hypot(g: Tensor, a: Tensor, b: Tensor, out: Tensor) -> Tensor:
+    if is_stand_in(out):  # needs no branch; only first derivatives are fused
+        return g * where(a == 0, 0, a.sign() / hypot(b / a, 1))
+    if in_range(out, SMALLEST_NORMAL["float16"]):  # which `out` may have been rounded to
+        return g * (a / where(out == 0, 1, out))
+    a, radius, _ = over_radius(a, b)
+    return g * (a / radius)
 
 
 _LN2, _LN10 = math.log(2), math.log(10)
@@ -49,10 +69,7 @@ _HYPOT = Elementwise(
     "hypot",
     "to_floating",
     takes=ORDERED,
-    grads=[
-        lambda g, a, out: g * (a / where(out == 0, 1, out)),
-        lambda g, b, out: g * (b / where(out == 0, 1, out)),
-    ],
+    grads=[_of_hypot, lambda g, a, b, out: _of_hypot(g, b, a, out)],
 )
 _SIGMOID_BACKWARD = backward_kernel("sigmoid", "sigmoid", lambda x: _of_sigmoid((x / -2).tanh(), x))
 _SIGMOID = Elementwise("sigmoid", "to_floating", grads=[_of_sigmoid], widens=False)

@@ -15,6 +15,7 @@ from .axis_gradients import with_axes_kept
 from .comparison import where
 from .dtypes import astype, computing_dtype, double_dtype, real_dtype
 from .exponential import sqrt
+from .rescaling import rescaling
 from .rounding import imag, real
 
 if TYPE_CHECKING:
@@ -90,6 +91,9 @@ def _of_spread(
 ) -> Tensor:
     x, count = astype(x, computing_dtype(x.dtype), copy=False), x.size // max(g.size, 1)
     divisor = count - float(correction) if count > correction else math.nan
+    if root and (factors := rescaling(out)) is not None:  # the slope ignores the scale
+        x = x * with_axes_kept(factors, x, axis)
+        out = _spread(x, "backward", axis, correction, False, True, None)
     deviations = x - mean(x, axis, keepdims=True)
     return spread_gradient(g, deviations, axis, count, divisor, out if root else None)
 

@@ -17,6 +17,7 @@ from .axis_gradients import shared_among, with_axes_kept
 from .comparison import where
 from .dtypes import astype, computing_dtype, is_python_scalar, real_dtype, result_type
 from .moments import FLOAT64, float_argument, floating_result, working_dtype
+from .rescaling import rescaling
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
@@ -63,7 +64,13 @@ def _of_norm(
     g: Tensor, x: Tensor, y: Tensor | None, p: float, axis: Axes, out: Tensor, needs: list[bool]
 ) -> tuple[Tensor, Tensor | None]:
     x = astype(x, computing_dtype(x.dtype), copy=False)
-    x = x if y is None else x - y
+    if p not in (0, 1) and (factors := rescaling(out)) is not None:  # the slope ignores the scale
+        factors = with_axes_kept(factors, x if y is None else x - y, axis)
+        down, up = factors.clip(None, 1), factors.clip(1)  # so that x - y does not overflow
+        x = x * factors if y is None else (x * down - y * down) * up
+        out = _norm(x, None, "backward", p, axis, False, None)
+    elif y is not None:
+        x = x - y
     g, norms = with_axes_kept(g, x, axis), with_axes_kept(out, x, axis)
     if p == 0 or x.size == 0:
         g = x.new_zeros(x.shape)

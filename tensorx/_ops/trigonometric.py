@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 from .._dispatch.elementwise import Elementwise
 from .._runtime.graph import tracks
 from .categories import ORDERED
-from .comparison import where
-from .exponential import hypot, sigmoid
+from .exponential import hypot, over_radius, sigmoid
 from .slopes import backward_kernel, of_divisor, snapshot
 
 if TYPE_CHECKING:
@@ -18,8 +17,9 @@ if TYPE_CHECKING:
 
 def _over_squares(g: Tensor, a: Tensor, b: Tensor) -> Tensor:
     """-g * a / (a**2 + b**2) without overflow, and 0 at the origin."""
-    radius = hypot(a, b)
-    return of_divisor(g, a, where(radius == 0, 1, radius))
+    a, radius, factors = over_radius(a, b)
+    found = of_divisor(g, a, radius)
+    return found if factors is None else found * factors
 
 
 # For complex numbers these keep the factors of 1 - x**2 apart, which could overflow. Subtraction
