@@ -10,7 +10,7 @@ from .._dispatch.reduction import reduce
 from .._runtime.convert import as_tensor, convert
 from .._runtime.dtypes import DTYPES, as_dtype
 from .._runtime.rules import Rule, differentiable
-from .axis_gradients import REDUCTION, shared_among
+from .axis_gradients import REDUCTION, shared_among, with_axes_kept
 from .comparison import isnan, where
 from .dtypes import astype, computing_dtype, double_dtype, real_dtype
 from .exponential import sqrt
@@ -25,6 +25,7 @@ from .moments import (
 )
 from .product_gradients import of_product
 from .reductions import extreme, running, total
+from .rescaling import rescaling
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
@@ -155,6 +156,9 @@ def _of_spread(
     g: Tensor, x: Tensor, axis: Axes, correction: float, root: bool, out: Tensor
 ) -> Tensor:
     x = astype(x, computing_dtype(x.dtype), copy=False)
+    if root and (factors := rescaling(out)) is not None:  # the slope ignores the scale
+        x = x * with_axes_kept(factors, x, axis)
+        out = _spread_of_numbers(x, "backward", axis, correction, False, True)
     x = x - nanmean(x, axis, keepdims=True)
     count = astype((~isnan(x)).sum(axis, keepdims=True), real_dtype(x.dtype))
     divisor, deviations = _divisor(count, correction), _neutralised(x, "sum")
