@@ -171,9 +171,9 @@ def test_binary_slopes(name, dtype):
     values += [0.75, 3, 40]
     others = {"logaddexp": [0], "pow": [0, 2.0**-9, 0.25, -0.5, 1, 1.5, -2, 7]}.get(name, values)
     a, b = np.array([*itertools.product(values, others)], dtype).T
-    # These gradients read the result or the radius, so they need that to be a normal number.
-    size = abs(read((tx.pow if name == "pow" else tx.hypot)(make(a), make(b))))
-    a, b = (x[(size >= limits.smallest_normal) & np.isfinite(size)] for x in (a, b))
+    if name == "pow":  # whose gradients read the result, so they need that to be a normal number
+        size = abs(read(tx.pow(make(a), make(b))))
+        a, b = (x[(size >= limits.smallest_normal) & np.isfinite(size)] for x in (a, b))
     pairs = [(mp.mpf(x), mp.mpf(y)) for x, y in zip(a.tolist(), b.tolist(), strict=True)]
     found = slope_of(getattr(tx, name), (0, 1))(make(a), make(b))
     for gradient, exact in zip(found, (first, second), strict=True):
@@ -207,6 +207,30 @@ def test_std_and_norms_at_any_scale(scale):
             slope = slope_of(lambda y, f=function, w=weight: f(y) * w)
             exact = read(slope(make(x / scale))).tolist()
             assert_accurate(slope(make(x.astype("float32"))), exact, "float32")
+
+
+LENGTHS = {
+    "norm": (lambda x: x.norm(2, -1), 0.5**0.5),
+    "p = 3": (lambda x: x.norm(3, -1), 2 ** (-2 / 3)),
+    "p = 0.5": (lambda x: x.norm(0.5, -1), 2),
+    "dist": (lambda x: tx.stack([tx.dist(row, -row.detach()) for row in x]), 0.5**0.5),
+    "hypot": (lambda x: tx.hypot(x[:, 0], x[:, 1]), 0.5**0.5),
+    "fused": (tx.fuse(lambda x: tx.hypot(x[:, 0] * 1, x[:, 1]) * 1), 0.5**0.5),
+    "std": (lambda x: x.std(-1, ddof=1), 0.5**0.5),
+    "nanstd": (lambda x: tx.nanstd(x, -1, ddof=1), 0.5**0.5),
+}
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("name", LENGTHS)
+def test_lengths_that_overflow_or_are_subnormal(name, dtype):
+    (function, slope), limits = LENGTHS[name], finfo(dtype)
+    sizes = [1, float(limits.max) * 0.9, float(limits.smallest_normal) * float(limits.eps)]
+    if "std" in name and dtype == "float64":  # whose squares have no wider float
+        sizes = [1, 1e200]
+    for rows in (*([size] for size in sizes), sizes):
+        x = np.outer(rows, [1, -1]).astype(dtype)
+        assert_accurate(slope_of(function)(make(x)), [slope, -slope] * len(rows), dtype)
 
 
 def test_a_norm_of_very_unequal_elements():
