@@ -20,7 +20,7 @@ from .scipy_sparse import operate as operate_with_scipy  # noqa: F401
 FUNCTIONS = arranging.FUNCTIONS | creation.FUNCTIONS | reductions.FUNCTIONS | algebra.FUNCTIONS
 
 _PLAIN = frozenset({Tensor, np.ndarray, bool, int, float, complex, *np.sctypeDict.values()})
-_ARITHMETIC = {
+_ARITHMETIC: dict[np.ufunc, Callable[..., Tensor]] = {
     np.add: Tensor.add,
     np.subtract: Tensor.sub,
     np.multiply: Tensor.mul,

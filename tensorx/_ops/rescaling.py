@@ -24,7 +24,7 @@ def is_stand_in(x: Tensor) -> bool:
 
 def in_range(lengths: Tensor, smallest: float) -> bool:
     """Return whether each length is known to be 0, or finite and at least `smallest`."""
-    if is_stand_in(lengths):
+    if is_stand_in(lengths) or lengths.device.type != "cpu":  # a look would wait for the GPU
         return False
     if not lengths.size:
         return True
