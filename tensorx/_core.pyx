@@ -142,6 +142,11 @@ cdef inline object operate(Elementwise operation, object a, object b, object out
     return operation.apply_to_views(a, b, None, 2, out)
 
 
+cdef inline object update(Elementwise operation, Array x, object other):
+    """x += other, and its kin."""
+    return updated(x, operate(operation, x, other, in_place(x)))
+
+
 def _operate(Elementwise operation not None, a, b, out):
     return operate_on(operation, <Array?>a) if b is None else operate(operation, a, b, out)
 
@@ -534,13 +539,13 @@ cdef class TensorBase(Array):
         return operate(ADD, a, b, None)
 
     def __iadd__(self, other):
-        return updated(self, operate(ADD, self, other, in_place(self)))
+        return update(ADD, self, other)
 
     def __sub__(a, b):
         return operate(SUBTRACT, a, b, None)
 
     def __isub__(self, other):
-        return updated(self, operate(SUBTRACT, self, other, in_place(self)))
+        return update(SUBTRACT, self, other)
 
     def __mul__(a, b):
         if repeats(a, b) or repeats(b, a):
@@ -548,25 +553,25 @@ cdef class TensorBase(Array):
         return operate(MULTIPLY, a, b, None)
 
     def __imul__(self, other):
-        return updated(self, operate(MULTIPLY, self, other, in_place(self)))
+        return update(MULTIPLY, self, other)
 
     def __truediv__(a, b):
         return operate(DIVIDE, a, b, None)
 
     def __itruediv__(self, other):
-        return updated(self, operate(DIVIDE, self, other, in_place(self)))
+        return update(DIVIDE, self, other)
 
     def __floordiv__(a, b):
         return operate(FLOOR_DIVIDE, a, b, None)
 
     def __ifloordiv__(self, other):
-        return updated(self, operate(FLOOR_DIVIDE, self, other, in_place(self)))
+        return update(FLOOR_DIVIDE, self, other)
 
     def __mod__(a, b):
         return operate(REMAINDER, a, b, None)
 
     def __imod__(self, other):
-        return updated(self, operate(REMAINDER, self, other, in_place(self)))
+        return update(REMAINDER, self, other)
 
     def __divmod__(a, b):
         quotient = operate(FLOOR_DIVIDE, a, b, None)
@@ -578,31 +583,31 @@ cdef class TensorBase(Array):
         return operate(AND, a, b, None)
 
     def __iand__(self, other):
-        return updated(self, operate(AND, self, other, in_place(self)))
+        return update(AND, self, other)
 
     def __or__(a, b):
         return operate(OR, a, b, None)
 
     def __ior__(self, other):
-        return updated(self, operate(OR, self, other, in_place(self)))
+        return update(OR, self, other)
 
     def __xor__(a, b):
         return operate(XOR, a, b, None)
 
     def __ixor__(self, other):
-        return updated(self, operate(XOR, self, other, in_place(self)))
+        return update(XOR, self, other)
 
     def __lshift__(a, b):
         return operate(LEFT_SHIFT, a, b, None)
 
     def __ilshift__(self, other):
-        return updated(self, operate(LEFT_SHIFT, self, other, in_place(self)))
+        return update(LEFT_SHIFT, self, other)
 
     def __rshift__(a, b):
         return operate(RIGHT_SHIFT, a, b, None)
 
     def __irshift__(self, other):
-        return updated(self, operate(RIGHT_SHIFT, self, other, in_place(self)))
+        return update(RIGHT_SHIFT, self, other)
 
     def __pow__(a, b, modulus=None):
         return exponentiate(a, b, modulus, None)

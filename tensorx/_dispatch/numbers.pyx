@@ -134,9 +134,15 @@ def exact_difference(a, b):
     return (a_high - b_high) + ((0 if a_low is None else a_low) - (0 if b_low is None else b_low))
 
 
+def reaches(x, magnitude):
+    """Return whether the real part of any element is at least so large."""
+    values = x.real if x.dtype.kind == "c" else x
+    return bool((values >= magnitude).any() or (values <= -magnitude).any())
+
+
 def is_beyond_double(x):
-    """Return whether a real tensor reaches to where float64 no longer holds every integer."""
-    return bool((x >= 2**53).any() or (x <= -(2**53)).any())
+    """Return whether a tensor reaches to where float64 no longer holds every integer."""
+    return reaches(x, 2**53)
 
 
 def nearest_bound(value, DType dtype not None, bint upwards):

@@ -6,6 +6,7 @@ import json
 import math
 from typing import TYPE_CHECKING, BinaryIO
 
+from .._dispatch.numbers import is_beyond_double
 from .._runtime.convert import convert
 from . import shards
 from .contents import (
@@ -22,7 +23,7 @@ from .contents import (
     quoted,
 )
 from .json_text import exact_if_whole, parse_json
-from .numbers import InexactError, exact_tensor, numbers_in, reaches
+from .numbers import InexactError, exact_tensor, numbers_in
 from .source import Source
 
 if TYPE_CHECKING:
@@ -66,7 +67,7 @@ def read(source: Source, keys: Keys) -> Contents:
     if shards.is_index(document):
         return shards.read_index(source, document, keys)
     contents = _read_document(document, keys)
-    if any(isinstance(each, Entry) and reaches(each.read(), 2**53) for each in contents.members):
+    if any(isinstance(each, Entry) and is_beyond_double(each.read()) for each in contents.members):
         # A whole number may have been rounded. That is rare, and this parser is slower.
         return _read_document(parse_json(text, "the file", parse_float=exact_if_whole), keys)
     return contents

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._dispatch.numbers import reaches
 from .._runtime.convert import as_tensor, convert
 from .._runtime.defaults import DOUBLE_PRECISION
 from .contents import quoted
@@ -47,13 +48,6 @@ def numbers_in(data: Any) -> Iterator[Any]:
             yield from numbers_in(item)
         else:
             yield item
-
-
-def reaches(x: Tensor, magnitude: int) -> bool:
-    """Whether the real part of any element is at least so large."""
-    values = x.real if x.dtype.kind == "c" else x
-    array = convert(values, "float64", None, None, "save").numpy()
-    return bool((array >= magnitude).any() or (array <= -magnitude).any())
 
 
 def exact_tensor(data: object, what: str) -> Tensor:

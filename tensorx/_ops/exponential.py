@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from .._dispatch.elementwise import Elementwise
 from .categories import ORDERED
 from .comparison import where
-from .rescaling import SMALLEST_NORMAL, in_range, is_stand_in, rescaling
+from .rescaling import SMALLEST_NORMAL, in_range, rescaling
 from .slopes import backward_kernel, snapshot
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def _of_sigmoid(g: Tensor, x: Tensor) -> Tensor:
 def over_radius(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
     """Return a and hypot(a, b), with 1 at the origin, and the factors that bring both in range."""
     radius = hypot(a, b)
-    factors = None if is_stand_in(radius) else rescaling(radius)  # every element would pay
+    factors = None if radius._traced else rescaling(radius)  # every element would pay
     if factors is not None:
         a = a * factors
         radius = hypot(a, b * factors)
@@ -38,7 +38,7 @@ def over_radius(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
 
 
 def _of_hypot(g: Tensor, a: Tensor, b: Tensor, out: Tensor) -> Tensor:
-    if is_stand_in(out):  # needs no branch; only first derivatives are fused
+    if out._traced:  # needs no branch; only first derivatives are fused
         return g * where(a == 0, 0, a.sign() / hypot(b / a, 1))
     if in_range(out, SMALLEST_NORMAL["float16"]):  # which `out` may have been rounded to
         return g * (a / where(out == 0, 1, out))

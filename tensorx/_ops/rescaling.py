@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from .._runtime.device import real_device
 from .comparison import where
 from .dtypes import astype, computing_dtype, finfo
 
@@ -17,14 +16,9 @@ SMALLEST_NORMAL = {
 }
 
 
-def is_stand_in(x: Tensor) -> bool:
-    """Return whether x is part of a function that is being fused, and so has no values."""
-    return real_device(x.device) is not x.device
-
-
 def in_range(lengths: Tensor, smallest: float) -> bool:
     """Return whether each length is known to be 0, or finite and at least `smallest`."""
-    if is_stand_in(lengths) or lengths.device.type != "cpu":  # a look would wait for the GPU
+    if lengths._traced or lengths.device.type != "cpu":  # a look would wait for the GPU
         return False
     if not lengths.size:
         return True

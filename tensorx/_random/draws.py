@@ -23,7 +23,7 @@ from .._ops.rounding import nextafter
 from .._ops.searching import searchsorted
 from .._runtime.convert import as_tensor, convert
 from .._runtime.defaults import default_float
-from .._runtime.device import Device, as_device
+from .._runtime.device import as_device
 from .._runtime.dtypes import DType, as_dtype, float64, int64, uint32, uint64
 from .._runtime.layout import integer_argument, normalize_axis, normalize_shape
 from .._runtime.views import common_shape
@@ -62,13 +62,6 @@ def _floats(
         fill(out, transform(cursor.fill(name, kernel, out.shape, wide, device)), name)
 
     return in_pieces(cursor, name, draw, new_tensor(shape, dtype, device, False, name))
-
-
-def _by_value(data: Operand, name: str, device: Device | None = None) -> Tensor:
-    """Return a tensor in which the floats of a list are not rounded to the default dtype."""
-    x = as_tensor(data, name, device).detach()
-    is_rounded = isinstance(data, list | tuple) and x.dtype.kind == "f"
-    return convert(data, float64, x.device, None, name).detach() if is_rounded else x
 
 
 def uniform(
@@ -211,7 +204,8 @@ def bernoulli(
         threshold = math.ceil(probability(p, name) * (1 << 32))  # type: ignore[arg-type]
         shape = () if shape is None else shape
     else:
-        p = _by_value(p, name, None if device is None else as_device(device, name))
+        place = None if device is None else as_device(device, name)
+        p = as_tensor(p, name, place, precise=True).detach()
         shape = p.shape if shape is None else normalize_shape(shape, name)
         if common_shape([p.shape, shape], name) != shape:
             raise ValueError(f"{name}: p has the shape {p.shape}, which does not fit {shape}")
@@ -259,7 +253,7 @@ def by_weight(cursor: Cursor, name: str, weights: Tensor, shape: tuple[int, ...]
 
 def categorical(cursor: Cursor, logits: Operand, shape: object, axis: object) -> Tensor:
     name = "categorical"
-    logits = _by_value(logits, name)
+    logits = as_tensor(logits, name, precise=True).detach()
     if logits.dtype.kind == "c":
         raise TypeError(f"{name}: not defined for {logits.dtype}")
     axis = normalize_axis(axis, logits.ndim, name)

@@ -144,14 +144,6 @@ cdef inline int widest_float(int floats, Array x) noexcept:
     return max(floats, real_part(x.code)) if category(x.code) >= FLOATING else floats
 
 
-cdef Array operand_beside(object value, object sibling, str operation):
-    """`operand` for use with `sibling`, which may be a tensor: floats keep its precision."""
-    if not isinstance(sibling, Array):
-        return operand(value, operation)
-    cdef Device device = (<Array>sibling).storage.device
-    return operand(value, operation, device, NO_DTYPE, widest_float(NO_DTYPE, <Array>sibling))
-
-
 cdef int read_together(list values, str operation, bint numbers, int floats=NO_DTYPE) except -1:
     """Turn operands into tensors in place, but for Python's numbers unless `numbers`.
 
@@ -197,7 +189,11 @@ def as_tensor(data, str operation, Device device=None, *, bint precise=False):
 
 
 def tensor_beside(data, sibling, str operation):
-    return operand_beside(data, sibling, operation)
+    """`operand` for use with `sibling`, which may be a tensor: floats keep its precision."""
+    if not isinstance(sibling, Array):
+        return operand(data, operation)
+    cdef Device device = (<Array>sibling).storage.device
+    return operand(data, operation, device, NO_DTYPE, widest_float(NO_DTYPE, <Array>sibling))
 
 
 def operands_together(operands, str operation, *, bint numbers=False, bint precise=False):
