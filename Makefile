@@ -33,7 +33,7 @@ fuzz: $(VENV)/.test
 
 # With the Python at hand and no environment of its own, so that it needs no network.
 gpu-check:
-	@PYTHONPATH="tests$${PYTHONPATH:+:$$PYTHONPATH}" $(PYTHON) -m gpu_check "$(or $(OUT),build/gpu-check)"
+	@$(PYTHON) tests/gpu_check $(if $(OUT),"$(OUT)")
 
 lint: $(BUILT) $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff check .

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "_scalar/dtypes.h"
+#include "_scalar/fused_job.h"
 #include "_scalar/reduce_options.h"
 
 TX_BEGIN
@@ -10,6 +11,8 @@ TX_BEGIN
 inline constexpr int kThreads = 256, kWarp = 32, kWarps = kThreads / kWarp, kOperands = 4;
 inline constexpr int kMostStateBytes = 40;  // of a reduction or a scan
 inline constexpr int kTile = 2048;          // elements that a block sorts or compacts
+inline constexpr int kRadixTile = 4096;     // or that it takes a digit at a time
+inline constexpr int kLevelBits = 5, kMostLevels = 6;  // of the tree over a scatter's long runs
 
 // A walk counts bundles: runs of a few elements along the innermost axis, the last of a row
 // perhaps short. A narrow walk does its arithmetic in 32 bits.
@@ -81,6 +84,17 @@ struct ChainHead {  // what the argument of every chain starts with
   int stretches, pass;
 };
 
+struct RowJob {
+  FusedJob fused;
+  i64 lane_bits;  // 2^lane_bits lanes take each row
+};
+
+struct DecodeJob {
+  FusedJob fused;
+  char* parts;
+  i64 part_count;  // for each query
+};
+
 struct ProductJob {
   char* data[3];
   i64 m, n, k;
@@ -93,6 +107,9 @@ struct PickJob {  // a gather or a scatter; data[2] is the index
   int* failed;     // if not null, set by an index out of range
   char* order;     // where each sorted index came from, laid out as they are
   i64 length, index_step, source_step;  // of a scatter's line
+  i64 line_mask;                        // leaves the place in its line of an element's number
+  char* partials[kMostLevels];          // for blocks of 32, 32^2 and so on equal indices
+  int levels, building;                 // how many are ready, and whether this launch adds one
 };
 
 struct CompactJob {
@@ -108,7 +125,7 @@ struct SortJob {  // one pass over rows of `length`, into rows of `out_length`
   i64* positions;  // of the source's elements; null in the first pass
   i64* counts;
   i64 rows, length, out_length, kept, tiles;
-  int bits, descending, moves;
+  int bits, descending;
 };
 
 struct SearchJob {

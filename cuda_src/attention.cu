@@ -1,4 +1,4 @@
-// Attention, a square of scores at a time.
+// Attention without the tensor cores, a square of scores at a time.
 //
 // A block owns some rows of one output, and for each square of scores adds a weighted sum of
 // another operand's rows to them. The gradients each recompute the scores, and so need no atomics.
@@ -225,12 +225,11 @@ template <bool, class T, int output, int chunks> struct Attention {
         S* summary = reinterpret_cast<S*>(heads.row(kSummary, batch, own_head, position));
         summary[0] = peaks[i] == never ? 0 : peaks[i], summary[1] = factor;
       }
-      using Out = Choose<kOwnsKeys, S, T>;
-      Out* out = reinterpret_cast<Out*>(heads.row(kOutput, batch, own_head, position));
+      T* out = reinterpret_cast<T*>(heads.row(kOutput, batch, own_head, position));
 #pragma unroll
       for (int n = 0; n < chunks * kSide; ++n) {
         const i64 feature = first_feature + n / kSide * kEdge + x + n % kSide;
-        if (feature < depth) out[feature] = cast<Out>(results[n / kSide][i][n % kSide] * factor);
+        if (feature < depth) out[feature] = cast<T>(results[n / kSide][i][n % kSide] * factor);
       }
     }
   }

@@ -21,21 +21,39 @@ TX_FN u32 encode(Half, float x) {
 }
 #endif
 
+#if __CUDA_ARCH__ >= 800
+TX_FN u32 encode(Brain, float x) {
+  u32 bits;
+  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(0.0f), "f"(x));
+  return bits;
+}
+#endif
+
 TX_END
 
 #include "_scalar/cast.h"
 #include "arguments.h"
 
 // Instantiates a struct that has `Given`, the type of its argument, and `run`.
-// Asking for two blocks a processor keeps ptxas from spilling in order to fit more.
-#define TX_KERNEL(name, ...)                                       \
-  namespace tx { using name##_kernel = __VA_ARGS__; }              \
-  extern "C" __global__ void __launch_bounds__(tx::kThreads, 2)    \
-      name(const __grid_constant__ tx::name##_kernel::Given given) { \
-    tx::name##_kernel::run(given);                                 \
+#define TX_KERNEL(name, ...)                                                  \
+  namespace tx { using name##_kernel = __VA_ARGS__; }                         \
+  extern "C" __global__ void                                                  \
+  __launch_bounds__(tx::bounds_of<tx::name##_kernel>().threads,               \
+                    tx::bounds_of<tx::name##_kernel>().blocks)                \
+      name(const __grid_constant__ tx::name##_kernel::Given given) {          \
+    tx::name##_kernel::run(given);                                            \
   }
 
 TX_BEGIN
+
+// The most threads in a block, and how many such blocks a processor must have registers for.
+struct Bounds { int threads, blocks; };
+
+// Asking for two blocks keeps ptxas from spilling in order to fit more.
+template <class Kernel> constexpr Bounds bounds_of() {
+  if constexpr (requires { Kernel::kBounds; }) return Kernel::kBounds;
+  else return {kThreads, 2};
+}
 
 inline constexpr unsigned kWholeWarp = 0xFFFFFFFF;
 

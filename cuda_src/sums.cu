@@ -14,6 +14,7 @@ template <bool, Name name, class T> struct Sums {
   using Given = Arguments<FusedJob, false, 0>;
   using Kernel = decltype(find_terms<name>(TermKernels{}));
   static constexpr int kEdge = 32, kStep = kThreads / kEdge, kShare = kEdge / kStep;
+  static constexpr Bounds kBounds = {kThreads, 1};  // two would spill on sm_120
   struct Square { T at[kEdge][kEdge + 1]; };
 
   static TX_FN char* address(const FusedOperand& x, i64 matrix, i64 row, i64 column) {

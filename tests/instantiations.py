@@ -18,14 +18,14 @@ DEVICE_MEMORY = 1 << 60  # where the made-up addresses begin
 
 
 class Recorder:
-    def __init__(self):
-        self.sources = {}
+    def __init__(self, architecture):
+        self.architecture, self.sources = architecture, {}
         self.addresses = itertools.count(DEVICE_MEMORY, 1 << 32)
 
     def properties(self, _device):
-        return Properties("none", 75, 0)
+        return Properties("none", self.architecture, 0)
 
-    def load(self, _device, name, source):
+    def load(self, _device, name, source, _shared_bytes):
         self.sources[name] = source
         return lambda *_launch: None
 
@@ -42,9 +42,9 @@ class Recorder:
         pass
 
 
-def record(work, wide=False):
+def record(work, wide=False, architecture=75):
     """Return by name the source of each kernel that `work()` launches on the default device."""
-    recorder = Recorder()
+    recorder = Recorder(architecture)
     backend = CudaBackend(recorder, 0)
     backend.launcher.force_wide = wide
     with tx.defaults(device=Device("cuda", 0, backend)):
@@ -62,6 +62,7 @@ def _ordering_and_picking(x):
     for call in (tx.sort, tx.logsumexp, tx.nanvar, tx.nanprod, tx.nanmax, tx.nanargmin, tx.sat01):
         _attempt(call, x), _attempt(call, flat)
     _attempt(tx.searchsorted, flat, x), _attempt(tx.fma, x, x, x), tx.isclose(x, x)
+    _attempt(flat.topk, 9)
     x[index[0]], x.gather(1, index), x.scatter_(1, index, x)
     for reduce in ("sum", "prod", "amax", "amin"):
         _attempt(x.scatter_reduce_, 1, index, x, reduce)
@@ -75,7 +76,7 @@ def _draws(dtype):
 
 
 def _network_functions(dtype):
-    for length in (32, 2000):  # for a warp a row and a block, and for one chunk of features and two
+    for length in (31, 32, 128, 20000):  # for each way to hold a row, or a query's features
         x = tx.empty((2, 2, length), dtype=dtype, requires_grad=True)
         results = [
             *(call(x) for call in (tx.nn.softmax, tx.nn.log_softmax, tx.nn.layer_norm)),
@@ -84,10 +85,30 @@ def _network_functions(dtype):
             tx.nn.batch_norm(x, training=True),
             tx.nn.cross_entropy(x[0], tx.empty(2, dtype="int64")),
             tx.nn.scaled_dot_product_attention(x, x, x),
+            tx.nn.scaled_dot_product_attention(x, x, x, x[..., :2] > 0, 0.5),
+            tx.nn.scaled_dot_product_attention(x, x, x, x.detach()[..., :2]),
         ]
         for result in results:
             result.backward(tx.empty(result.shape, dtype=dtype))
         tx.optim.SGD([x], lr=0.1).step(), tx.optim.AdamW([x]).step()
+
+
+def _decoding(dtype):
+    for heads, depth in itertools.product((1, 2, 4), (31, 32)):
+        q, cache = tx.empty((heads, 1, depth), dtype=dtype), tx.empty((1, 999, depth), dtype=dtype)
+        tx.nn.scaled_dot_product_attention(q, cache, cache)
+
+
+def _windows(dtype):
+    x = tx.empty((64, 128, 28, 28), dtype=dtype, requires_grad=True)
+    for taps, stride in [(2, 2), (3, 1), (3, 2), (3, 4), (7, 1), (7, 2)]:
+        results = [tx.nn.max_pool2d(x, taps, stride), tx.nn.avg_pool2d(x, taps, stride)]
+        shapes = [(64, 128, taps, taps), (128, 128, taps, taps), (128, 1, taps, taps)]
+        weights = [tx.empty(shape, dtype=dtype, requires_grad=True) for shape in shapes]
+        results += [tx.nn.conv2d(x, w, stride=stride, groups=128 // w.shape[1]) for w in weights]
+        for result in results:
+            result.backward(tx.empty(result.shape, dtype=dtype))
+        tx.nn.max_pool2d(x.detach(), taps, stride)
 
 
 def _contractions(dtype):
@@ -112,7 +133,7 @@ def _chains(dtype):
 
 def every_operation():
     for dtype in FLOATS:
-        _draws(dtype), _network_functions(dtype), _chains(dtype)
+        _draws(dtype), _network_functions(dtype), _decoding(dtype), _windows(dtype), _chains(dtype)
     _contractions("float32"), _contractions("float64")
     for dtype in DTYPES:
         x = tx.empty((256, 256), dtype=dtype)

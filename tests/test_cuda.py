@@ -130,7 +130,7 @@ def test_two_devices(emulator):
     with emulator.counting() as counts:
         tx.cuda.synchronize("cuda:1")
         tx.empty_cache()
-    assert counts == {"synchronizations": 1, "releases": 1}
+    assert counts == {"synchronizations": 1, "releases": 2}
 
 
 @emulated
@@ -170,6 +170,16 @@ def test_the_producers_stream_is_waited_for(emulator):
     emulator.stream_orders.clear()
     tx.asarray(offer(x)), tx.asarray(offer(x, stream=None)), tx.asarray(offer(x, stream=77))
     assert emulator.stream_orders == [(0, 77, 1)]
+
+
+@on_cuda
+def test_dlpack_is_preferred_to_an_interface_that_names_no_stream():
+    x, stale = tx.ones(2), tx.zeros(2)
+    producer = offer(stale)
+    del producer.__cuda_array_interface__["stream"]
+    assert tx.asarray(producer).tolist() == [0, 0]
+    producer.__dlpack__, producer.__dlpack_device__ = x.__dlpack__, x.__dlpack_device__
+    assert tx.asarray(producer).tolist() == [1, 1]
 
 
 @on_cuda

@@ -182,6 +182,18 @@ def test_shared_memory_outlives_its_first_owner(peer, protocol):
     np.testing.assert_array_equal(peer.read(theirs), values)
 
 
+def test_a_torch_tensor_is_waited_for_and_not_read_before_its_conjugation(torch):
+    theirs = torch.zeros(1000, device="cuda")
+    torch.cuda.synchronize()
+    for count, cycles in enumerate(DELAYS, 1):
+        with torch.cuda.stream(torch.cuda.Stream()):
+            torch.cuda._sleep(cycles)
+            ours = tx.asarray(theirs.add_(1))
+        assert ours.sum().item() == 1000 * count
+    with pytest.raises(BufferError, match="conjugate"):
+        tx.asarray((theirs * 1j).conj())
+
+
 def test_bfloat16_is_shared_with_torch_and_rounds_as_it_does(torch):
     a, b = (torch.asarray(sample("float32", 999, seed=n), device="cuda") for n in (1, 2))
     x, y = (tx.from_dlpack(each).astype(tx.bfloat16) for each in (a, b))

@@ -47,7 +47,7 @@ def scaled(driver, values, factor, offset, device=0):
     source, target = upload(driver, values, device), upload(driver, 0 * values, device)
     by_value = np.array([(values.size, factor, 0)], RANGE)
     arguments = (np.uint64(target.ptr), np.uint64(source.ptr), by_value, np.float32(offset))
-    driver.load(device, "scale", SCALE)((4, 2), (128,), arguments)
+    driver.load(device, "scale", SCALE)((4, 2), (128,), arguments, 0)
     return download(driver, target.ptr, values, device)
 
 
@@ -79,7 +79,7 @@ def test_freed_memory_is_pooled_until_released(driver, cupy):
     pool, nbytes = cupy.get_default_memory_pool(), 256 << 20
     driver.allocate(0, nbytes)
     assert pool.free_bytes() >= nbytes
-    driver.release_unused()
+    driver.release_unused(0)
     assert pool.total_bytes() < nbytes
 
 
@@ -152,6 +152,21 @@ def test_a_copy_follows_the_work_on_the_current_stream(driver, cupy):
             hold_stream(cycles)
             array.fill(cycles)
             assert (download(driver, address(array), array) == cycles).all()
+
+
+@pytest.mark.parametrize("nbytes", [8, 1 << 16, 1 << 20])
+@pytest.mark.parametrize("pinned", [False, True])
+def test_an_upload_has_read_its_source_and_a_small_one_does_not_wait(driver, cupy, pinned, nbytes):
+    room = cupy.cuda.alloc_pinned_memory(nbytes) if pinned else bytearray(nbytes)
+    values = np.frombuffer(room, "uint8", nbytes)
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        for cycles in DELAYS:
+            values[:] = 7
+            hold_stream(cycles)
+            memory = upload(driver, values)
+            values[:], waited = 0, stream.done
+            assert (download(driver, memory.ptr, values) == 7).all()
+    assert waited == (pinned or nbytes > 1 << 16)
 
 
 def test_an_address_leads_to_its_device(driver):

@@ -1,5 +1,7 @@
 """Each kind of kernel at sizes with ragged edges: the sample that compute-sanitizer watches."""
 
+import functools
+
 import numpy as np
 import pytest
 from support import assert_close, assert_same, make, read, sample
@@ -66,7 +68,7 @@ def test_sorts_and_searches(shape):
     assert_same(tx.isin(x, x[0, :5]), np.isin(values, values[0, :5]))
 
 
-@pytest.mark.parametrize("count", [7, 2100])
+@pytest.mark.parametrize("count", [7, 4200])
 def test_indexing(count):
     values, index = whole_numbers((67, 132)), sample("int64", count, (0, 66))
     x = make(values)
@@ -95,19 +97,19 @@ def test_draws():
         assert_same(x, read(on_cpu))
 
 
-def assert_as_on_the_cpu(function, *shapes):
-    """The result and the gradients, within 16 epsilons of each one's greatest element."""
+def assert_as_on_the_cpu(function, *shapes, dtype="float32"):
+    """The result and the gradients, within a few epsilons of each one's greatest element."""
 
     def outcome():
-        operands = [make(sample("float32", shape, (-1, 1), i)) for i, shape in enumerate(shapes)]
+        operands = [make(sample(dtype, shape, (-1, 1), i)) for i, shape in enumerate(shapes)]
         result = function(*(x.requires_grad_() for x in operands))
-        result.backward(make(sample("float32", result.shape, seed=9)))
+        result.backward(make(sample(dtype, result.shape, seed=9)))
         return result.detach(), *(x.grad for x in operands)
 
     with tx.defaults(device="cpu"):
         expected = list(map(read, outcome()))
     for x, on_cpu in zip(outcome(), expected, strict=True):
-        assert_close(x, on_cpu, "float32", 16, abs(on_cpu).max())
+        assert_close(x, on_cpu, dtype, 16 if dtype == "float32" else 2, abs(on_cpu).max())
 
 
 @pytest.mark.parametrize("shape", SHAPES[:2])
@@ -128,6 +130,22 @@ def test_attention():
         lambda *operands: tx.nn.scaled_dot_product_attention(*operands, is_causal=True),
         *[(2, 67, 19), (1, 71, 19), (1, 71, 70)],
     )
+
+
+def test_attention_on_the_tensor_cores_and_decoding():
+    attend = functools.partial(tx.nn.scaled_dot_product_attention, is_causal=True)
+    assert_as_on_the_cpu(attend, (2, 150, 72), (1, 301, 72), (1, 301, 24), dtype="float16")
+    q, cache = tx.zeros((2, 1, 24)), whole_numbers((1, 512, 24))
+    assert_same(attend(q, make(cache), make(cache)), cache.mean(1, keepdims=True).repeat(2, 0))
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+def test_windows(dtype):
+    def network(x, filters, depthwise):
+        y = tx.nn.conv2d(tx.nn.max_pool2d(x, 3, 2), filters, None, 2, 1)
+        return tx.nn.avg_pool2d(tx.nn.conv2d(y, depthwise, padding=1, groups=9), 2)
+
+    assert_as_on_the_cpu(network, (2, 5, 31, 37), (9, 5, 3, 3), (9, 1, 3, 3), dtype=dtype)
 
 
 @pytest.mark.parametrize("axis", [None, 0, 1])

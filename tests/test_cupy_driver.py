@@ -60,6 +60,12 @@ def test_the_benchmark(run, tmp_path):
     assert "Small calls no dearer than CuPy's" in [each["target"] for each in targets]
 
 
+@pytest.mark.emulator
+def test_the_gpu_checks_benchmark_saves_its_rows(run, tmp_path):
+    run("-m", "gpu_check.bench", str(tmp_path / "run.json"), "tiny/add")
+    assert json.loads((tmp_path / "run.json").read_text())["summary"]["failures"] == 0
+
+
 def test_every_name_that_we_use_is_in_cupy():
     cupy = pytest.importorskip("cupy")
     files = [PACKAGE / "_cuda" / "cupy_driver.py", PACKAGE / "_bench" / "gpu.py"]
@@ -72,3 +78,12 @@ def test_every_name_that_we_use_is_in_cupy():
         names = set(re.findall(rf"(?:{prefix})(\w+)", text))
         assert len(names) > 3
         assert [name for name in names if not hasattr(module, name)] == []
+
+
+def test_the_stand_in_has_no_name_that_cupy_lacks(run):
+    cupy = pytest.importorskip("cupy")
+    code = "import cupy; print(*vars(cupy.cuda)); print(*vars(cupy.cuda.runtime))"
+    lines = run("-c", code).splitlines()
+    for names, module in zip(lines, (cupy.cuda, cupy.cuda.runtime), strict=True):
+        assert [name for name in names.split() if not hasattr(module, name)] == []
+    assert {"kernel", "max_dynamic_shared_size_bytes"} <= set(dir(cupy.RawKernel))

@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 
-from gpu_check.plan import ROOT, plan, sanitizer_findings
+from gpu_check.plan import ROOT, plan, sanitizer_findings, slowest_cases
 from gpu_check.steps import GRACE_SECONDS, Step, pytest_counts, run_steps, summary
 
 
@@ -42,6 +42,13 @@ def test_a_run_that_shows_nothing_does_not_pass():
     assert sanitizer_findings([report.format(0)], True)[0]
     assert not sanitizer_findings([report.format(2)], True)[0]
     assert not sanitizer_findings(["3 passed in 1.0s"], True)[0]
+
+
+def test_the_slowest_network_cases_are_named():
+    output = (
+        "sort 16M    0.500   1.000   2.00x  0e+00\nconv2d 3x3    4.000  1.000  0.25x  1e-07\nend"
+    )
+    assert slowest_cases([output], True) == (True, ["end", "conv2d 3x3: 0.25x", "sort 16M: 2.00x"])
 
 
 def test_without_a_gpu_it_says_so_and_fails(tmp_path):

@@ -6,6 +6,7 @@ import random
 import re
 import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 
 import pytest
 from instantiations import every_operation, record
@@ -15,16 +16,18 @@ from tensorx._cuda import nvrtc, sources
 
 library = pytest.importorskip("cupy_backends.cuda.libs.nvrtc", reason="needs the extra nvrtc")
 
-ARCHITECTURES = (75, 80, 90)
+ARCHITECTURES = (75, 80, 90, 120)
 TEMPLATES = ("Map", "Transpose", "Iota", "Reduce", "Scan", "Matmul", "Gather", "Scatter")
 TEMPLATES += ("Compact", "SortTiles", "SortDigits", "Search", "Rows", "Draw", "Attention", "Sums")
-TEMPLATES += ("Chain",)
+TEMPLATES += ("Chain", "SelectTiles", "Decode", "JoinParts", "Windows", "Spread", "DepthwiseWeight")
+SINCE_SM_80 = ("TensorAttention", "Convolution", "ConvolutionWeight")
 SAMPLE = 8  # of each template for each architecture
 
 
 @functools.cache
-def all_sources():
-    return record(every_operation) | record(every_operation, wide=True)
+def all_sources(architecture):
+    narrow, wide = (record(every_operation, wide, architecture) for wide in (False, True))
+    return narrow | wide
 
 
 def spills(source, architecture):
@@ -36,18 +39,25 @@ def spills(source, architecture):
 
 
 def test_every_template_is_listed():
-    assert {name.partition("_")[0] for name in all_sources()} == set(TEMPLATES)
+    for architecture, expected in [(75, TEMPLATES), (80, TEMPLATES + SINCE_SM_80)]:
+        assert {name.partition("_")[0] for name in all_sources(architecture)} == set(expected)
 
 
-@pytest.mark.parametrize("architecture", ARCHITECTURES)
-@pytest.mark.parametrize("template", TEMPLATES)
+@pytest.mark.parametrize(
+    ("template", "architecture"),
+    [*product(TEMPLATES, ARCHITECTURES), *product(SINCE_SM_80, ARCHITECTURES[1:])],
+)
 def test_kernels_compile_without_spills(template, architecture, pytestconfig):
-    names = sorted(name for name in all_sources() if name.startswith(f"{template}_"))
+    recorded = all_sources(architecture)
+    names = sorted(name for name in recorded if name.startswith(f"{template}_"))
     if not pytestconfig.getoption("all_kernels"):
         names = random.Random(architecture).sample(names, min(SAMPLE, len(names)))
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        found = pool.map(lambda name: spills(all_sources()[name], architecture), names)
-        assert {name: count for name, count in zip(names, found, strict=True) if count} == {}
+        found = pool.map(lambda name: spills(recorded[name], architecture), names)
+        spilling = dict(zip(names, found, strict=True))
+    # Its second pass, for NaN and infinities, shares the registers that the first fills.
+    allowed = 512 if template == "TensorAttention" else 0
+    assert {name: count for name, count in spilling.items() if count > allowed} == {}
 
 
 def test_a_spill_is_noticed():
@@ -117,9 +127,24 @@ def test_refusals_name_the_cause(source):
         nvrtc.compiled_file("void f() { undeclared_name(); }", 80)
 
 
+def not_found():
+    from cuda.pathfinder import DynamicLibNotFoundError
+
+    raise DynamicLibNotFoundError
+
+
+@pytest.mark.parametrize("version", [lambda: (12, 2), not_found])
+def test_an_old_or_missing_nvrtc_says_what_to_install(version, monkeypatch):
+    monkeypatch.setattr(library, "getVersion", version)
+    with pytest.raises(RuntimeError, match=r"NVRTC.*: install 'cupy-"):
+        nvrtc._loaded.__wrapped__()
+
+
 def test_no_thread_compiles_until_nvrtc_has_loaded(monkeypatch):
     events, create = [], library.createProgram
-    monkeypatch.setattr(library, "getVersion", lambda: time.sleep(0.1) or events.append("loaded"))
+    monkeypatch.setattr(
+        library, "getVersion", lambda: time.sleep(0.1) or events.append("loaded") or (13, 0)
+    )
     monkeypatch.setattr(library, "createProgram", lambda *a: events.append("compile") or create(*a))
     nvrtc._loaded.cache_clear()
     with ThreadPoolExecutor(3) as pool:

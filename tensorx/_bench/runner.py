@@ -22,7 +22,9 @@ _T = TypeVar("_T")
 _HOPELESS_RATIO = 4
 
 
-def run_cases(cases: Iterable[Case], settings: Settings) -> Run:
+def run_cases(
+    cases: Iterable[Case], settings: Settings, after_row: Callable[[Run], object] = id
+) -> Run:
     """Measure `cases`. No worker outlives the call, however it ends."""
     started = datetime.now(UTC).isoformat(timespec="seconds")
     threads, device = settings.threads, settings.device
@@ -47,7 +49,10 @@ def run_cases(cases: Iterable[Case], settings: Settings) -> Run:
                 absent[peer.name] = error.outcome
         present = [peer for peer in peers if peer.name in versions]
         limits = _Limits(subject, settings)
-        rows = [_Trial(case, settings, subject, present, reference).run(limits) for case in cases]
+        rows: list[Row] = []
+        for case in cases:
+            rows.append(_Trial(case, settings, subject, present, reference).run(limits))
+            after_row(Run(started, machine, settings, versions, absent, rows))
     return Run(started, machine, settings, versions, absent, rows)
 
 

@@ -92,8 +92,8 @@ cdef class CudaBackend(Backend):
     cdef int compact(self, const View* views, int count) except -1:
         return run_compact(self.launcher, views, count)
 
-    cdef bint has_fused(self, int kernel, int _dtype) except -1:
-        return is_offered(kernel)
+    cdef bint has_fused(self, int kernel, int dtype) except -1:
+        return is_offered(self.launcher, kernel, dtype)
 
     cdef int fused(self, int kernel, int dtype, const FusedJob* job) except -1:
         return run_fused(self.launcher, kernel, dtype, job)

@@ -16,6 +16,8 @@ from .driver import Gemm, Matrices
 cdef enum:
     MOST_CALLS = 256  # beyond this, one launch of the tiled kernel is cheaper
 
+cdef object new_tuple = tuple.__new__  # a named tuple's own constructor is Python code
+
 
 cdef int64_t leading_size(const View* view, bint transposed) noexcept:
     """The elements from one row to the next, or one column if `transposed`; 0 if unusable."""
@@ -101,7 +103,8 @@ cdef object matrices(const View* view, int operand, const Axis* batch, const Pla
         rest //= calls.axes[axis].size
     cdef bint transposed = not leading_size(view, False)
     cdef int64_t stride = batch.strides[operand] // itemsize(view.dtype)
-    return Matrices(<uintptr_t>data, leading_size(view, transposed), stride, transposed)
+    cdef int64_t leading = leading_size(view, transposed)
+    return new_tuple(Matrices, (<uintptr_t>data, leading, stride, transposed))
 
 
 cdef bint multiply_with_blas(Launcher launcher, int dtype, const View* given) except -1:
@@ -112,7 +115,8 @@ cdef bint multiply_with_blas(Launcher launcher, int dtype, const View* given) ex
     cdef int i, rows = given[0].ndim - 2
     if max(given[1].shape[rows], given[1].shape[rows + 1], given[2].shape[rows + 1]) > INT32_MAX:
         return False
-    if itemsize(dtype) == 2 and given[0].dtype != dtype:
+    cdef bint widens = itemsize(dtype) == 2 and given[0].dtype == FLOAT32
+    if itemsize(dtype) == 2 and given[0].dtype != dtype and not widens:
         dtype = FLOAT32  # so that the sums are rounded once, to the output's dtype
     cdef bint flipped = not leading_size(&given[0], False) and leading_size(&given[0], True)
     for i in range(3):
@@ -123,8 +127,9 @@ cdef bint multiply_with_blas(Launcher launcher, int dtype, const View* given) ex
 
     copy_view(&out, &views[0])
     _held = [make_readable(launcher, &views[i], dtype) for i in range(1, 3)]
-    if out.dtype != dtype or not leading_size(&out, False):
-        views[0].dtype = dtype
+    cdef int stored = FLOAT32 if widens else dtype
+    if out.dtype != stored or not leading_size(&out, False):
+        views[0].dtype = stored
         _held.append(launcher.dense(&views[0]))
     copy_view(&result, &views[0])
     stack_rows(views)
@@ -135,7 +140,7 @@ cdef bint multiply_with_blas(Launcher launcher, int dtype, const View* given) ex
     m, k, n = views[1].shape[rows], views[1].shape[rows + 1], views[2].shape[rows + 1]
     for call in range(count_bundles(calls, 1)):
         c, a, b = [matrices(&views[i], i, &batch, &calls, call) for i in range(3)]
-        product = Gemm(dtype_of(dtype).name, n, m, k, batch.size, b, a, c)
+        product = new_tuple(Gemm, (dtype_of(dtype).name, n, m, k, batch.size, b, a, c, widens))
         launcher.driver.gemm(launcher.index, product)
     if result.data != out.data:
         run_copy(launcher, &out, &result)

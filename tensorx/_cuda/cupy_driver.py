@@ -12,16 +12,14 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 
-from .driver import Gemm, Kernel, Matrices, Memory, Properties, Unavailable
+from .driver import INSTALL, Gemm, Kernel, Memory, Properties, Unavailable
 from .nvrtc import compiled_file
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
-_INSTALL = (
-    "install 'cupy-cuda13x[ctk]' (the extra cuda13 of tensorx), "
-    "or 'cupy-cuda12x[ctk]' (cuda12) for a driver older than 580"
-)
 _LEGACY_STREAM = 1
+_UNREGISTERED = 0  # CUDA's type for host memory that is not pinned
+_INLINE_BYTES = 1 << 16  # CUDA takes a copy of so small an upload, and does not wait
 _COMPUTE_32F, _COMPUTE_64F, _DEFAULT_ALGORITHM, _NO_REDUCED_PRECISION = 68, 70, -1, 16
 # CUDA's name for the dtype, what cuBLAS accumulates in, and a 1 and a 0 of that type.
 _GEMM_TYPES = {
@@ -52,18 +50,18 @@ def _on_device(
     return switched
 
 
-def _library(name: str) -> Any:
-    try:
-        return getattr(importlib.import_module("cupy_backends.cuda.libs"), name)
-    except ImportError as error:
-        raise RuntimeError(f"cannot load CUDA's {name} library: {_INSTALL}") from error
+def _addresses(array: np.ndarray) -> list[int]:
+    return [array.ctypes.data + i * array.itemsize for i in range(array.size)]
 
 
 class _BlasHandle:
     """Our own, so that another library's choice of TF32 or of pointer mode cannot reach us."""
 
     def __init__(self) -> None:
-        self.cublas = _library("cublas")
+        try:
+            self.cublas = importlib.import_module("cupy_backends.cuda.libs").cublas
+        except ImportError as error:
+            raise RuntimeError(f"cannot load CUDA's cuBLAS library: {INSTALL}") from error
         self.pointer = self.cublas.create()
         weakref.finalize(self, self.cublas.destroy, self.pointer).atexit = False
         self.cublas.setMathMode(self.pointer, _NO_REDUCED_PRECISION)
@@ -74,9 +72,13 @@ class CupyDriver:
         try:
             self.cupy = importlib.import_module("cupy")
         except ImportError as error:
-            raise Unavailable(f"CuPy cannot be imported; {_INSTALL}") from error
+            raise Unavailable(f"CuPy cannot be imported; {INSTALL}") from error
         self.cuda, self.runtime = self.cupy.cuda, self.cupy.cuda.runtime
         self._of_thread = threading.local()
+        self._gemm_types = {
+            dtype: (getattr(self.runtime, name), accumulator, *_addresses(one_and_zero))
+            for dtype, (name, accumulator, one_and_zero) in _GEMM_TYPES.items()
+        }
 
     def device_count(self) -> int:
         try:
@@ -96,15 +98,17 @@ class CupyDriver:
         return Properties(found["name"].decode(), architecture, found["totalGlobalMem"])
 
     @_on_device
-    def load(self, device: int, name: str, source: str) -> Kernel:
-        _library("nvrtc")
+    def load(self, device: int, name: str, source: str, shared_bytes: int = 0) -> Kernel:
         path = compiled_file(source, self.properties(device).architecture)
         try:
-            kernel: Kernel = self.cupy.RawModule(path=str(path)).get_function(name)
+            raw = self.cupy.RawModule(path=str(path)).get_function(name)
+            kernel: Kernel = raw.kernel  # for this device, which spares each launch a look-up
         except self.cuda.driver.CUDADriverError as error:
             raise RuntimeError(
                 f"cannot load {path}; if it is damaged, delete it: {error}"
             ) from None
+        if shared_bytes:
+            raw.max_dynamic_shared_size_bytes = shared_bytes
         if self.device_count() == 1:
             return kernel
         return functools.partial(self._launch, device, kernel)
@@ -122,45 +126,47 @@ class CupyDriver:
         with self.cuda.Device(device):
             return alloc(nbytes)
 
-    def release_unused(self) -> None:
-        for device in range(self.device_count()):
-            with self.cuda.Device(device):
-                self.cupy.get_default_memory_pool().free_all_blocks()
+    @_on_device
+    def release_unused(self, device: int) -> None:
+        self.cupy.get_default_memory_pool().free_all_blocks()
 
     @_on_device
     def copy(self, device: int, target: int, source: int, nbytes: int) -> None:
-        with contextlib.suppress(ValueError):  # which means that the source is on the host
-            if (origin := self.device_at(source)) != device:
-                self.cuda.get_current_stream(origin).synchronize()
+        origin = self.runtime.pointerGetAttributes(source)
+        if self._is_on_a_device(origin) and origin.device != device:
+            self.cuda.get_current_stream(origin.device).synchronize()
         stream = self.cuda.get_current_stream()
         self.runtime.memcpyAsync(target, source, nbytes, self.runtime.memcpyDefault, stream.ptr)
-        stream.synchronize()
+        if origin.type != _UNREGISTERED or nbytes > _INLINE_BYTES:
+            stream.synchronize()
 
-    @_on_device
     def gemm(self, device: int, product: Gemm) -> None:
+        if self.runtime.getDevice() != device:  # spares small calls the cost of `_on_device`
+            with self.cuda.Device(device):
+                return self.gemm(device, product)
         handles = vars(self._of_thread)
         handle = handles.get(str(device)) or handles.setdefault(str(device), _BlasHandle())
-        name, accumulator, one_and_zero = _GEMM_TYPES[product.dtype]
-        one, element = one_and_zero.ctypes.data, getattr(self.runtime, name)
-
-        def operand(stack: Matrices) -> tuple[int, int, int, int]:
-            return stack.address, element, stack.leading, stack.batch_stride
-
+        dtype, m, n, k, batch, a, b, c, widens = product
+        element, accumulator, one, zero = self._gemm_types[dtype]
+        stored = self._gemm_types["float32"][0] if widens else element
         handle.cublas.gemmStridedBatchedEx(
-            *(handle.pointer, int(product.a.transposed), int(product.b.transposed)),
-            *(product.m, product.n, product.k, one, *operand(product.a), *operand(product.b)),
-            *(one + one_and_zero.itemsize, *operand(product.c)),
-            *(product.batch, accumulator, _DEFAULT_ALGORITHM),
-        )
+            handle.pointer, a.transposed, b.transposed, m, n, k, one,
+            a.address, element, a.leading, a.batch_stride,
+            b.address, element, b.leading, b.batch_stride, zero,
+            c.address, stored, c.leading, c.batch_stride, batch, accumulator, _DEFAULT_ALGORITHM,
+        )  # fmt: skip
 
     @_on_device
     def synchronize(self, device: int) -> None:
         self.runtime.deviceSynchronize()
 
+    def _is_on_a_device(self, attributes: Any) -> bool:
+        return attributes.type in (self.runtime.memoryTypeDevice, self.runtime.memoryTypeManaged)
+
     def device_at(self, address: int) -> int:
         with contextlib.suppress(self.runtime.CUDARuntimeError):
             found = self.runtime.pointerGetAttributes(address)
-            if found.type in (self.runtime.memoryTypeDevice, self.runtime.memoryTypeManaged):
+            if self._is_on_a_device(found):
                 return int(found.device)
         raise ValueError(f"no device holds the address {address:#x}")
 

@@ -73,8 +73,8 @@ def backend_of(device: Device, operation: str) -> CudaBackend:
 
 
 def release_unused() -> None:
-    if _devices:
-        open_driver().release_unused()
+    for index in list(_devices):  # touching any other would open a context on it
+        open_driver().release_unused(index)
 
 
 def call(device: Device, function: str, /, *arguments: Any, **options: Any) -> Any:

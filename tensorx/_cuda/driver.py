@@ -7,8 +7,12 @@ and in the tests' emulator. Addresses are integers, and work is queued on the cu
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
-# Takes the grid, the block and the kernel's arguments, as a CuPy RawKernel does.
-Kernel = Callable[[tuple[int, ...], tuple[int, ...], tuple[Any, ...]], None]
+INSTALL = (
+    "install 'cupy-cuda13x[ctk]' (the extra cuda13 of tensorx), "
+    "or 'cupy-cuda12x[ctk]' (cuda12) for a driver older than 580"
+)
+# Takes the grid, the block, the kernel's arguments and the bytes of dynamic shared memory.
+Kernel = Callable[[tuple[int, ...], tuple[int, ...], tuple[Any, ...], int], None]
 
 
 class Unavailable(Exception):
@@ -41,6 +45,7 @@ class Gemm(NamedTuple):
     a: Matrices
     b: Matrices
     c: Matrices
+    widens: bool = False  # whether c is float32, for a 16-bit dtype
 
 
 class Memory(Protocol):
@@ -55,17 +60,23 @@ class Driver(Protocol):
 
     def properties(self, device: int) -> Properties: ...
 
-    def load(self, device: int, name: str, source: str) -> Kernel:
-        """Compile the source, and return its `extern "C"` kernel of that name."""
+    def load(self, device: int, name: str, source: str, shared_bytes: int = 0) -> Kernel:
+        """Compile the source, and return its `extern "C"` kernel of that name.
+
+        Its launches may ask for up to `shared_bytes` of dynamic shared memory.
+        """
 
     def allocate(self, device: int, nbytes: int) -> Memory:
         """Return dirty memory aligned to 256 bytes, or raise MemoryError."""
 
-    def release_unused(self) -> None:
-        """Give pooled memory back to the devices."""
+    def release_unused(self, device: int) -> None:
+        """Give pooled memory back to the device."""
 
     def copy(self, device: int, target: int, source: int, nbytes: int) -> None:
-        """Copy between `device` and the host or another device, and wait until that is done."""
+        """Copy between `device` and the host or another device.
+
+        On return the source may be changed, and a target on the host may be read.
+        """
 
     def gemm(self, device: int, product: Gemm) -> None: ...
 

@@ -1,21 +1,18 @@
-"""Shares the fused kernels' work out among blocks."""
+"""Sends each fused kernel to the code that shares its work out among blocks."""
 
 from libc.stdint cimport int64_t
 
 from .._runtime.backend cimport kernel_name
-from .._runtime.dtypes cimport FLOAT64
-from .launch cimport THREADS, Launch, ceil_divide, cuda_type, without_walks
+from .._runtime.dtypes cimport FLOAT64, FLOATING, category
+from .attention cimport run_attention, run_attention_backward
+from .launch cimport THREADS, ceil_divide, cuda_type, without_walks
+from .rows cimport run_rows
+from .windows cimport WINDOW_KERNELS, run_windows
 
 
-cdef extern from "_scalar/fused/attention.h" namespace "tx":
+cdef extern from "_scalar/fused/random.h" namespace "tx":
     enum:
-        kBatch, kHeads, kKeyHeads, kQueries, kKeys, kDepth, kValueDepth, kDrawn
-        kResult, kQueryGradient, kKeyGradient, kValueGradient
-
-
-cdef extern from "_scalar/fused/rows.h" namespace "tx":
-    enum:
-        kRows, kRowLength, kRowsPerTask
+        kDrawn
 
 
 cdef extern from "_scalar/fused/sums_of_terms.h" namespace "tx":
@@ -25,35 +22,24 @@ cdef extern from "_scalar/fused/sums_of_terms.h" namespace "tx":
 cdef tuple DRAWS = (b"threefry", b"bits", b"uniform", b"normal", b"dropout")
 
 
-cdef bint is_offered(int kernel) except -1:
-    """Windows are left to cuBLAS and to reductions."""
-    name = kernel_name(kernel)
-    return name != b"convolution" and not name.endswith(b"_pool")
-
-
-cdef int attend(Launcher launcher, int output, int dtype, const FusedJob* job) except -1:
-    cdef bint of_keys = output == kKeyGradient or output == kValueGradient
-    cdef bint of_values = output == kResult or output == kValueGradient
-    cdef int64_t edge = 32 if dtype == FLOAT64 else 64
-    cdef int64_t depth = job.sizes[kValueDepth if of_values else kDepth]
-    cdef int64_t blocks = ceil_divide(job.sizes[kKeys if of_keys else kQueries], edge)
-    cdef int chunks = 1 + (depth > edge)
-    blocks *= job.sizes[kBatch] * job.sizes[kKeyHeads if of_keys else kHeads]
-    cdef Launch launch = Launch(
-        job, sizeof(FusedJob), NULL, 0, 1, blocks, ceil_divide(depth, chunks * edge)
-    )
-    return launcher.launch(("Attention", cuda_type(dtype), output, chunks), &launch)
+cdef bint is_offered(Launcher launcher, int kernel, int dtype) except -1:
+    cdef bytes name = kernel_name(kernel)
+    if name.startswith(b"tiled_") and (launcher.architecture < 80 or dtype == FLOAT64):
+        return False
+    if name in WINDOW_KERNELS:
+        return category(dtype) == FLOATING
+    return name != b"convolution" and name != b"sum_pool"
 
 
 cdef int run_fused(Launcher launcher, int kernel, int dtype, const FusedJob* job) except -1:
     cdef bytes name = kernel_name(kernel)
-    cdef int64_t threads, lanes
+    cdef int64_t threads
     if name == b"attention":
-        return attend(launcher, kResult, dtype, job)
+        return run_attention(launcher, dtype, job)
     if name == b"attention_backward":
-        attend(launcher, kQueryGradient, dtype, job)
-        attend(launcher, kKeyGradient, dtype, job)
-        return attend(launcher, kValueGradient, dtype, job)
+        return run_attention_backward(launcher, dtype, job)
+    if name in WINDOW_KERNELS:
+        return run_windows(launcher, name, dtype, job)
     if name in DRAWS:
         takes_pairs = dtype == FLOAT64 and name != b"dropout"
         threads = ceil_divide(job.sizes[kDrawn], 2 if takes_pairs else 4)
@@ -63,7 +49,5 @@ cdef int run_fused(Launcher launcher, int kernel, int dtype, const FusedJob* job
         threads *= ceil_divide(job.sizes[kTermRows], 32) * ceil_divide(job.sizes[kTermColumns], 32)
         template = ("Sums", name, cuda_type(dtype))
     else:
-        lanes = 32 if job.sizes[kRowLength] <= 1024 else THREADS
-        threads = ceil_divide(job.sizes[kRows], job.sizes[kRowsPerTask]) * lanes
-        template = ("Rows", name, cuda_type(dtype), lanes)
+        return run_rows(launcher, name, dtype, job)
     return without_walks(launcher, template, job, sizeof(FusedJob), ceil_divide(threads, THREADS))

@@ -22,11 +22,14 @@ cdef struct Launch:
 cdef class Launcher:
     cdef readonly object driver
     cdef readonly int index
+    cdef readonly int architecture
     cdef readonly bint has_bfloat16
     cdef public bint force_wide
     cdef dict kernels
 
-    cdef int launch(self, tuple template, const Launch* launch) except -1
+    cdef int launch(
+        self, tuple template, const Launch* launch, int threads=*, int shared_bytes=*
+    ) except -1
     cdef object scratch(self, int64_t nbytes, char** data)
     cdef object dense(self, View* view)
 
@@ -34,7 +37,8 @@ cdef class Launcher:
 cdef str cuda_type(int dtype)
 cdef str moved_type(int dtype)
 cdef int without_walks(
-    Launcher launcher, tuple template, const void* job, int job_bytes, int64_t blocks
+    Launcher launcher, tuple template, const void* job, int job_bytes, int64_t blocks,
+    int threads=*, int shared_bytes=*,
 ) except -1
 cdef int packed_operands(const View* views, const Plan* plans, int walks, int width) noexcept
 

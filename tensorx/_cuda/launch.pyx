@@ -2,7 +2,6 @@
 
 cimport cython
 cimport numpy as cnp
-from cpython.ref cimport Py_INCREF
 from libc.stdint cimport uintptr_t
 
 import numpy as np
@@ -22,15 +21,23 @@ cdef extern from "_cuda/packing.h" namespace "tx" nogil:
         char* to, const void* job, int job_bytes, bint wide, const Plan* plans, int walks, int width
     )
 
-
-cdef extern from "numpy/arrayobject.h":
-    cnp.ndarray new_array "PyArray_Empty"(int ndim, cnp.npy_intp* shape, cnp.dtype, int fortran)
-
 cdef tuple CUDA_TYPES = (
     "Bool", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "Half", "Brain", "float",
     "double", "Complex<float>", "Complex<double>",
 )
-cdef tuple BLOCK = (THREADS,)
+
+
+class _Argument(np.ndarray):
+    """CuPy reads the address from the interface, which NumPy takes microseconds to build."""
+
+    __slots__ = ("__array_interface__",)
+
+
+cdef cnp.ndarray new_argument(int nbytes):
+    plain = np.empty(1, [("Arguments", f"V{nbytes}")])
+    argument = plain.view(_Argument)
+    argument.__array_interface__ = plain.__array_interface__
+    return argument
 
 
 cdef str cuda_type(int dtype):
@@ -51,31 +58,38 @@ cdef class Launcher:
 
     def __cinit__(self, driver, int index):
         self.driver, self.index, self.kernels = driver, index, {}
-        self.has_bfloat16 = driver.properties(index).architecture >= 80
+        self.architecture = driver.properties(index).architecture
+        self.has_bfloat16 = self.architecture >= 80
 
-    cdef int launch(self, tuple template, const Launch* launch) except -1:
-        """`template` names a struct of cuda_src/, then its arguments after `wide`."""
+    cdef int launch(
+        self, tuple template, const Launch* launch, int threads=THREADS, int shared_bytes=0
+    ) except -1:
+        """`template` names a struct of cuda_src/, then its arguments after `wide`.
+
+        It also settles `shared_bytes`, the size of the kernel's dynamic shared memory.
+        """
         cdef bint wide = self.force_wide and launch.walks > 0
-        cdef cnp.npy_intp one = 1
+        cdef list spares  # of arguments; several threads may be launching the kernel
+        cdef cnp.ndarray argument
         cdef int i
         for i in range(launch.walks):
             wide |= not fits_narrow(launch.plans[i], launch.width)
         key = (wide, template)
         found = self.kernels.get(key)
         if found is None:
-            nbytes = argument_bytes(launch.job_bytes, wide, launch.walks)
-            found = self.kernels[key] = (
-                self.driver.load(self.index, *instantiate(template[0], wide, *template[1:])),
-                np.dtype([("Arguments", f"V{nbytes}")]),
-            )
-        kernel, descriptor = <tuple>found
-        Py_INCREF(descriptor)  # the array takes a reference
-        cdef cnp.ndarray argument = new_array(1, &one, <cnp.dtype>descriptor, False)
+            name, source = instantiate(template[0], wide, *template[1:])
+            found = self.kernels[key] = self.driver.load(self.index, name, source, shared_bytes), []
+        kernel, spares = <tuple>found
+        if spares:
+            argument = spares.pop()
+        else:
+            argument = new_argument(argument_bytes(launch.job_bytes, wide, launch.walks))
         pack_argument(
             cnp.PyArray_BYTES(argument), launch.job, launch.job_bytes, wide, launch.plans,
             launch.walks, launch.width,
         )
-        kernel((launch.blocks, launch.layers), BLOCK, (argument,))
+        kernel((launch.blocks, launch.layers), (threads,), (argument,), shared_bytes)
+        spares.append(argument)
         return 0
 
     cdef object scratch(self, int64_t nbytes, char** data):
@@ -92,10 +106,11 @@ cdef class Launcher:
 
 
 cdef int without_walks(
-    Launcher launcher, tuple template, const void* job, int job_bytes, int64_t blocks
+    Launcher launcher, tuple template, const void* job, int job_bytes, int64_t blocks,
+    int threads=THREADS, int shared_bytes=0,
 ) except -1:
     cdef Launch launch = Launch(job, job_bytes, NULL, 0, 1, blocks, 1)
-    return launcher.launch(template, &launch)
+    return launcher.launch(template, &launch, threads, shared_bytes)
 
 
 cdef int packed_operands(const View* views, const Plan* plans, int walks, int width) noexcept:

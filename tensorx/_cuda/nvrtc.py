@@ -14,17 +14,24 @@ from pathlib import Path
 from typing import Any
 
 from .._runtime.atomic_file import replacing
+from .driver import INSTALL
 from .sources import INCLUDE_FOLDERS, source_files
 
 OPTIONS = ("--std=c++20", "--device-as-default-execution-space", "--fmad=false", "--ftz=false")
+_OLDEST = (12, 3)  # the first with __builtin_bit_cast
 _LOADING = threading.Lock()
 
 
 @functools.cache
 def _loaded() -> Any:
-    from cupy_backends.cuda.libs import nvrtc
+    try:
+        from cupy_backends.cuda.libs import nvrtc
 
-    nvrtc.getVersion()
+        version = nvrtc.getVersion()
+    except (ImportError, RuntimeError) as error:
+        raise RuntimeError(f"cannot load CUDA's NVRTC library: {INSTALL}") from error
+    if version < _OLDEST:
+        raise RuntimeError(f"NVRTC {version[0]}.{version[1]} is older than 12.3: {INSTALL}")
     return nvrtc
 
 

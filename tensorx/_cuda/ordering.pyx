@@ -8,6 +8,8 @@ from .lines cimport run_scan
 
 
 cdef extern from "_cuda/packing.h" namespace "tx":
+    const int RADIX_TILE "tx::kRadixTile"
+
     cdef struct SortJob:
         char* values
         long long* indices
@@ -15,7 +17,7 @@ cdef extern from "_cuda/packing.h" namespace "tx":
         long long* positions
         long long* counts
         int64_t rows, length, out_length, kept, tiles
-        int bits, descending, moves
+        int bits, descending
 
     cdef struct SearchJob:
         long long* out
@@ -58,33 +60,37 @@ cdef inline void advance(SortJob* job) noexcept:
 
 
 cdef int sort_tiles(Launcher launcher, SortJob* job, const Sorting* sorting) except -1:
-    cdef int64_t blocks, survivors = 1
-    template, held = ("SortTiles", cuda_type(sorting.dtype)), ()
-    while survivors:
-        job.tiles, job.bits = ceil_divide(job.length, TILE), bits_to_count(min(job.length, TILE))
-        survivors = (job.tiles - 1) * job.kept + min(job.kept, job.length - (job.tiles - 1) * TILE)
-        survivors *= job.tiles > 1
-        _source, held = held, aim(launcher, job, sorting, survivors)
-        blocks = ceil_divide(job.rows << job.bits, TILE) * job.tiles
-        without_walks(launcher, template, job, sizeof(SortJob), blocks)
+    """Keep the best of each tile until a row fits one block, and then sort it."""
+    cdef int64_t last, blocks
+    element, held = cuda_type(sorting.dtype), ()
+    while job.length > TILE:
+        job.tiles = ceil_divide(job.length, RADIX_TILE)
+        last = min(job.kept, job.length - (job.tiles - 1) * RADIX_TILE)
+        _source, held = held, aim(launcher, job, sorting, (job.tiles - 1) * job.kept + last)
+        blocks = job.rows * job.tiles
+        without_walks(launcher, ("SelectTiles", element), job, sizeof(SortJob), blocks)
         advance(job)
-    return 0
+    aim(launcher, job, sorting, 0)
+    job.bits = bits_to_count(job.length)
+    blocks = ceil_divide(job.rows << job.bits, TILE)
+    return without_walks(launcher, ("SortTiles", element), job, sizeof(SortJob), blocks)
 
 
 cdef int sort_digits(
     Launcher launcher, SortJob* job, const Sorting* sorting, int key_bits
 ) except -1:
+    job.tiles = ceil_divide(job.length, RADIX_TILE)
     cdef int64_t counters = job.tiles << DIGIT_BITS, blocks = job.rows * job.tiles
-    _counts = launcher.scratch(job.rows * counters * sizeof(int64_t), <char**>&job.counts)
-    template, held = ("SortDigits", cuda_type(sorting.dtype)), ()
+    if job.tiles > 1:
+        _counts = launcher.scratch(job.rows * counters * sizeof(int64_t), <char**>&job.counts)
+    element, held = cuda_type(sorting.dtype), ()
     while job.bits < key_bits:
         _source = held
         held = aim(launcher, job, sorting, job.length * (job.bits + DIGIT_BITS < key_bits))
-        job.moves = False
-        without_walks(launcher, template, job, sizeof(SortJob), blocks)
-        accumulate(launcher, <char*>job.counts, job.rows, counters)
-        job.moves = True
-        without_walks(launcher, template, job, sizeof(SortJob), blocks)
+        if job.tiles > 1:
+            without_walks(launcher, ("SortDigits", element, False), job, sizeof(SortJob), blocks)
+            accumulate(launcher, <char*>job.counts, job.rows, counters)
+        without_walks(launcher, ("SortDigits", element, True), job, sizeof(SortJob), blocks)
         advance(job)
         job.bits += DIGIT_BITS
     return 0
@@ -94,10 +100,9 @@ cdef int run_sort(Launcher launcher, const Sorting* sorting, int key_bits) excep
     """The keys may differ only in their last `key_bits`, which is at least 1."""
     cdef SortJob job
     job.source, job.rows, job.length = sorting.source, sorting.rows, sorting.length
-    job.kept, job.descending = sorting.kept, sorting.descending
-    job.tiles, job.bits, job.moves = ceil_divide(job.length, TILE), 0, False
+    job.kept, job.descending, job.tiles, job.bits = sorting.kept, sorting.descending, 1, 0
     job.positions = job.counts = NULL
-    if job.tiles == 1 or job.kept <= TILE // 4:
+    if job.length <= TILE or job.kept <= RADIX_TILE // 4:
         return sort_tiles(launcher, &job, sorting)
     return sort_digits(launcher, &job, sorting, key_bits)
 

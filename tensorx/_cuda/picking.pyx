@@ -4,7 +4,7 @@ from libc.stdint cimport int64_t, uint64_t, uintptr_t
 from libc.string cimport memset
 
 from .._runtime.backend cimport COPY, Sorting, kernel_id, kernel_name
-from .._runtime.dtypes cimport INT32, INT64, itemsize
+from .._runtime.dtypes cimport FLOAT64, FLOATING, INT32, INT64, category, itemsize
 from .._runtime.layout cimport append_axis, axis_bit, copy_view, size_of
 from .._runtime.plan cimport Plan, make_plan
 from .launch cimport (
@@ -16,12 +16,17 @@ from .ordering cimport accumulate, run_sort
 
 
 cdef extern from "_cuda/packing.h" namespace "tx":
+    const int LEVEL_BITS "tx::kLevelBits"
+    const int MOST_LEVELS "tx::kMostLevels"
+
     cdef struct PickJob:
         char* data[3]
         int64_t size, step
         int* failed
         char* order
-        int64_t length, index_step, source_step
+        int64_t length, index_step, source_step, line_mask
+        char* partials[6]
+        int levels, building
 
     cdef struct CompactJob:
         char* out
@@ -33,9 +38,11 @@ cdef extern from "_cuda/packing.h" namespace "tx":
 cdef enum:
     GATHER_DEPTH = 4
     SHORT_LINE = 32
+    LONG_LINE = 1 << 12  # from here on, one thread is not left to walk a whole run
     MANY_LINES = 1 << 14  # enough to fill a card with a thread on each
 
 cdef int INDEX_OFFSET = kernel_id("index_offset")
+cdef int ADD = kernel_id("add"), MULTIPLY = kernel_id("multiply")
 
 
 cdef void open_job(PickJob* job, const View* views, Lookup lookup) noexcept:
@@ -110,34 +117,75 @@ cdef tuple sort_indices(Launcher launcher, View* index, int axis, int64_t size, 
     return held
 
 
+cdef int launch_scatter(
+    Launcher launcher, tuple template, const PickJob* job, const View* walked, uint64_t axes,
+    int lead,
+) except -1:
+    cdef Plan plan
+    cdef int64_t blocks = ceil_divide(make_plan(&plan, walked, 4, axes, lead, 1), THREADS)
+    cdef Launch launch = Launch(job, sizeof(PickJob), &plan, 1, 1, blocks, 1)
+    return launcher.launch(template, &launch)
+
+
+cdef list combine_blocks(
+    Launcher launcher, tuple template, PickJob* job, View* walked, int axis, int total_size
+):
+    """Build the levels of partial results over long runs. Hold the result."""
+    cdef View blocks[4]
+    cdef int64_t count = (<int64_t>1) << bits_to_count(job.length)
+    cdef list held = []
+    cdef int i
+    job.line_mask = count - 1
+    for i in range(walked.ndim - 1, -1, -1):
+        if i != axis:
+            walked[3].strides[i], count = count, count * walked.shape[i]
+    for i in range(4):
+        copy_view(&blocks[i], &walked[i])
+    job.building = True
+    while job.levels < MOST_LEVELS and blocks[0].shape[axis] >> LEVEL_BITS > 2:
+        for i in range(4):
+            blocks[i].shape[axis] >>= LEVEL_BITS
+            blocks[i].strides[axis] <<= LEVEL_BITS
+        count >>= LEVEL_BITS
+        held.append(launcher.scratch(count * total_size, &job.partials[job.levels]))
+        launch_scatter(launcher, template, job, blocks, axis_bit(walked.ndim) - 1, 0)
+        job.levels += 1
+    job.building = False
+    return held
+
+
 cdef int run_scatter(
     Launcher launcher, int functor, const View* views, int axis, Lookup lookup
 ) except -1:
     cdef View walked[4]
-    cdef Plan plan
     cdef PickJob job
     cdef uint64_t axes = axis_bit(views[0].ndim) - 1
     cdef int64_t length = views[0].shape[axis]
-    cdef int i, lead = 1
+    cdef int i, total = views[0].dtype
+    if category(total) == FLOATING and (functor == ADD or functor == MULTIPLY):
+        total = FLOAT64
+    if functor == COPY:
+        types = (moved_type(total),) * 3
+    else:
+        types = (cuda_type(views[0].dtype), cuda_type(views[1].dtype), cuda_type(total))
+    template = ("Scatter", kernel_name(functor), *types)
     open_job(&job, views, lookup)
     for i in range(3):
         copy_view(&walked[i], &views[i])
     repeat_constant(&walked[3], &views[2], NULL)
     job.index_step, job.source_step = views[2].strides[axis], views[1].strides[axis]
-    if not lookup.distinct:
-        job.length, lead = length, 0
-        if length <= SHORT_LINE or size_of(&views[0]) // length >= MANY_LINES:
-            axes ^= axis_bit(axis)
-        else:
-            _held = sort_indices(launcher, &walked[2], axis, lookup.size, &job.order)
-            job.data[2], walked[1].strides[axis], walked[3].strides[axis] = walked[2].data, 0, 1
-    cdef int64_t blocks = ceil_divide(make_plan(&plan, walked, 4, axes, lead, 1), THREADS)
-    cdef Launch launch = Launch(&job, sizeof(job), &plan, 1, 1, blocks, 1)
-    if functor == COPY:
-        types = (moved_type(views[0].dtype),) * 2
-    else:
-        types = (cuda_type(views[0].dtype), cuda_type(views[1].dtype))
-    return launcher.launch(("Scatter", kernel_name(functor), *types), &launch)
+    if lookup.distinct:
+        return launch_scatter(launcher, template, &job, walked, axes, 1)
+    job.length, job.line_mask = length, -1
+    cdef bint by_lines = length <= SHORT_LINE or size_of(&views[0]) // length >= MANY_LINES
+    if by_lines and total == views[0].dtype:  # or each step would round
+        return launch_scatter(launcher, template, &job, walked, axes ^ axis_bit(axis), 0)
+    _sorted = sort_indices(launcher, &walked[2], axis, lookup.size, &job.order)
+    job.data[2], walked[1].strides[axis], walked[3].strides[axis] = walked[2].data, 0, 1
+    # A part of a product could overflow where the whole does not.
+    if length >= LONG_LINE and functor != COPY and functor != MULTIPLY:
+        _partials = combine_blocks(launcher, template, &job, walked, axis, itemsize(total))
+    return launch_scatter(launcher, template, &job, walked, axes, 0)
 
 
 cdef int run_compact(Launcher launcher, const View* views, int count) except -1:

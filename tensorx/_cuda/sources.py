@@ -12,8 +12,12 @@ KERNELS = next(
 INCLUDE_FOLDERS = (KERNELS, _PACKAGE)
 _FILES = {  # other templates are in the file of their name
     "Transpose": "map",
+    "TensorAttention": "tensor_attention",
+    "JoinParts": "decode",
+    "ConvolutionWeight": "convolution",
+    **dict.fromkeys(("Spread", "DepthwiseWeight"), "windows"),
     **dict.fromkeys(("Gather", "Scatter"), "pick"),
-    **dict.fromkeys(("SortTiles", "SortDigits", "Search"), "sort"),
+    **dict.fromkeys(("SortTiles", "SortDigits", "SelectTiles", "Search"), "sort"),
 }
 
 

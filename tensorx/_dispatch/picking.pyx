@@ -4,7 +4,9 @@ from libc.stdint cimport int64_t
 
 from .._runtime.array cimport allocate, copy_to_new, look, note_write, wrap
 from .._runtime.backend cimport COPY, Lookup, kernel_id
-from .._runtime.dtypes cimport BOOL, BFLOAT16, FLOAT16, FLOAT32, FLOAT64, INT64, real_part
+from .._runtime.dtypes cimport (
+    BOOL, BFLOAT16, FLOAT16, FLOAT32, FLOAT64, FLOATING, INT64, category, real_part,
+)
 from .._runtime.graph cimport is_tracked
 from .._runtime.layout cimport (
     MAX_RANK, append_axis, broadcast, checked_bytes, copy_view, may_overlap, merge_shapes,
@@ -137,9 +139,12 @@ cdef object recorded(str key, Array result, Array x, Array index, int axis, str 
     return rule_named(key, operation).record(result, (x, index, operation, axis, x.shape))
 
 
-def take_along(Array x not None, Array index not None, axis, str operation):
+def take_along(Array x not None, Array index not None, axis, str operation, bint checked=False):
+    """A GPU is not waited for if the indices have been `checked`."""
     cdef Taking taking
-    result = take(&taking, open_axis(&taking, x, axis, operation), index, operation)
+    cdef Storage storage = open_axis(&taking, x, axis, operation)
+    taking.in_range = checked and x.device.type != "cpu"
+    result = take(&taking, storage, index, operation)
     return recorded("take", result, x, index, taking.axis, operation)
 
 
@@ -171,9 +176,12 @@ def gather(Array x not None, Array index not None, axis, str operation):
     return recorded("gather", result, x, index, taking.axis, operation)
 
 
-cdef bint has_kernel(str functor, int target, int source):
+cdef bint has_kernel(str functor, int target, int source, bint on_gpu):
     if functor == "copy":
         return target == source
+    if on_gpu and functor in ("add", "multiply") and category(target) == FLOATING:
+        if target == source:  # the running results are in registers, as doubles
+            return True
     if source == BOOL or source == FLOAT16 or source == BFLOAT16:
         return False
     if functor in ("add", "multiply") and real_part(source) == FLOAT32:
@@ -182,9 +190,13 @@ cdef bint has_kernel(str functor, int target, int source):
 
 
 def scatter(
-    Array x not None, Array index not None, axis, Array source not None, str functor, str operation
+    Array x not None, Array index not None, axis, Array source not None, str functor, str operation,
+    bint checked=False,
 ):
-    """Combine source[i, j, k] into x[i, index[i, j, k], k], in the order of j."""
+    """Combine source[i, j, k] into x[i, index[i, j, k], k], in the order of j.
+
+    A GPU, whose kernel skips what is out of range, is not waited for if the indices are `checked`.
+    """
     cdef Taking taking
     cdef View views[3]
     check_writable(x, operation)
@@ -194,14 +206,16 @@ def scatter(
     cdef Storage values = look(source, &views[1])
     cdef Storage indices = look_at_index(index, &views[2], target, operation)
     check_device(values, target.device, operation)
-    if not has_kernel(functor, taking.view.dtype, views[1].dtype):
+    cdef bint on_gpu = x.device.type != "cpu"
+    if not has_kernel(functor, taking.view.dtype, views[1].dtype, on_gpu):
         raise TypeError(f"{operation}: cannot {functor} {source.dtype} into {x.dtype}")
     values = apart_from(&views[1], values, &taking.view, operation)
     indices = apart_from(&views[2], indices, &taking.view, operation)
     align(&views[0], &views[2], &taking, operation)
     broadcast_into(&views[1], &views[0], operation)
     cdef Lookup lookup = lookup_of(&taking)
-    check_range(index, lookup.size, taking.axis, operation)
+    if not (checked and on_gpu):
+        check_range(index, lookup.size, taking.axis, operation)
     if size_of(&views[0]):
         note_write(target)
         target.device.backend.scatter(kernel_id(functor), views, taking.axis, lookup)

@@ -161,9 +161,10 @@ def _by_kernel(
     batch, key_heads = k.shape[:2]
     # A thread owns the gradients of a key head, so where those are few the queries are split.
     bands = q.shape[1] // key_heads * q.shape[2] // _BAND
-    parts = max(min(_LEAST_TASKS // (batch * key_heads), bands), 1) if q.device == "cpu" else 1
+    on_cpu = q.device.type == "cpu"
+    parts = max(min(_LEAST_TASKS // (batch * key_heads), bands), 1) if on_cpu else 1
     of_q = _laid_out_like(q, q.shape, False)
-    of_k, of_v = (_laid_out_like(x, (parts * batch, *x.shape[1:]), True) for x in (k, v))
+    of_k, of_v = (_laid_out_like(x, (parts * batch, *x.shape[1:]), on_cpu) for x in (k, v))
     wide = summary.dtype
     delta = reduce(_NAME, "sum", g, 3, False, wide, wide, functor="multiply", other=out)
     summary = summary.copy()  # an output counts as written
@@ -195,7 +196,8 @@ def _attend(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, options: _Opti
     if not (q.size and k.size and v.size) or (tracks(mask) and _all_finite(q, k, v)):
         return twin(q, k, v, mask, options=options)
     recorded = tracks(q, k, v, mask)
-    if q.shape[2] == 1 and mask is None and not recorded and not options.dropout:
+    decodes = q.shape[2] == 1 and mask is None and not recorded and not options.dropout
+    if decodes and q.device.type == "cpu":
         return _of_one_query(q, k, v, options.scale)
     out, summary = _laid_out_like(q, (*q.shape[:3], v.shape[3]), False), None
     if recorded:

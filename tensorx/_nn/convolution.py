@@ -13,6 +13,7 @@ from .._dispatch.fused import run_kernel
 from .._ops.dtypes import astype, computing_dtype, promoted
 from .._runtime.layout import integer_argument
 from .._runtime.rules import differentiable
+from . import cuda_convolution
 from .fusing import check_vector
 from .windows import Size2d, Windows, as_images, pair, place_windows
 
@@ -65,11 +66,13 @@ def _back_to_weight(g: Tensor, x: Tensor, windows: Windows, groups: int) -> Tens
 def _conv2d(
     x: Tensor, weight: Tensor, bias: Tensor | None, windows: Windows, groups: int
 ) -> Tensor:
+    if (found := cuda_convolution.convolve(x, weight, bias, windows, groups)) is not None:
+        return found
     shape = (len(x), len(weight), *windows.result)
     if weight.size and windows.suit_kernel("convolution", x):
         inputs = tuple(y if y is None else _wide(y).contiguous() for y in (x, weight, bias))
         out = new_tensor(shape, computing_dtype(x.dtype), x.device, False, _NAME)
-        sizes = windows.sizes(x, len(weight), groups)
+        sizes = windows.sizes(len(x), x.shape[1], len(weight), groups)
         run_kernel(_NAME, "convolution", out.dtype, (out,), inputs, sizes)
         return astype(out, x.dtype, copy=False)
     out = new_tensor(shape, x.dtype, x.device, False, _NAME)
@@ -92,6 +95,8 @@ def _conv2d(
     holomorphic=True,
 )
 def _of_images(g: Tensor, weight: Tensor, windows: Windows, groups: int) -> Tensor:
+    if (found := cuda_convolution.of_images(g, weight, windows, groups)) is not None:
+        return found
     channels = groups * weight.shape[1]
     reach = zip(windows.kernel, windows.dilation, windows.padding, strict=True)
     padding = tuple((taps - 1) * gap - before for taps, gap, before in reach)
@@ -118,6 +123,8 @@ def _of_images(g: Tensor, weight: Tensor, windows: Windows, groups: int) -> Tens
     holomorphic=True,
 )
 def _of_weight(g: Tensor, x: Tensor, windows: Windows, groups: int) -> Tensor:
+    if (found := cuda_convolution.of_weight(g, x, windows, groups)) is not None:
+        return found
     patches = windows.on(windows.padded(_wide(x)))
     total = patches.new_zeros((g.shape[1], x.shape[1] // groups, *windows.kernel))
     for piece in _pieces(patches):

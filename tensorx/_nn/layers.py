@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from .._autograd.modes import Recording
 from .._dispatch.indices import as_indices
+from .._dispatch.picking import take_along
 from .._ops.comparison import where
 from .._ops.dtypes import astype, computing_dtype, promoted
 from .._ops.slopes import passed
@@ -83,7 +84,7 @@ def embedding(
         with Recording(False):
             used = indices.flatten()
             weight[used] = weight[used].renorm(norm_type, 0, max_norm)
-    rows = weight[indices] if indices.ndim else weight[indices].copy()
+    rows = take_along(weight, indices, 0, name, True)
     if not tracks(rows) or (padding_idx is None and not scale_grad_by_freq):
         return rows
     factors = astype(rows.new_ones(indices.shape), computing_dtype(rows.dtype), copy=False)

@@ -25,7 +25,12 @@ if TYPE_CHECKING:
     from .._ops.annotations import Operand
     from .._tensor import Tensor
 
-_ROWS_TOGETHER = 16  # whose shares of the weight's gradient are added up as they are computed
+
+def _rows_together(rows: Tensor) -> int:
+    """Return how many rows add up their shares of the weight's gradient as they compute them."""
+    if rows.device.type == "cpu":
+        return 16
+    return min(max(rows.size >> 21, 4), 64)  # as many as still leave work for a whole card
 
 
 def epsilon(eps: float, name: str) -> float:
@@ -58,13 +63,14 @@ def _gradients(
     if is_recording():
         return [*through_twin(partial(twin, eps=eps, centred=centred), g, (x, weight), needs), g]
     rows, of_x = as_rows(x), new_like(x, name)
-    shape = (-(-len(rows) // _ROWS_TOGETHER), x.shape[-1])
+    together = _rows_together(rows) if any(needs[1:3]) else 1
+    shape = (-(-len(rows) // together), x.shape[-1])
     shares = [
-        new_tensor(shape, computing_dtype(x.dtype), x.device, True, name) if needed else None
+        new_tensor(shape, computing_dtype(x.dtype), x.device, False, name) if needed else None
         for needed in needs[1:3]
     ]
     outputs, inputs = (of_x.reshape(rows.shape), *shares), (as_rows(g), rows, for_each_row(weight))
-    run_rows(name, "normalise_backward", rows, outputs, inputs, centred, (eps,), _ROWS_TOGETHER)
+    run_rows(name, "normalise_backward", rows, outputs, inputs, centred, (eps,), together)
     return [of_x, *shares]
 
 

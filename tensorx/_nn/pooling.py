@@ -12,10 +12,11 @@ from .._ops.comparison import where
 from .._ops.dtypes import astype, computing_dtype, integer_range
 from .._ops.ranges import arange
 from .._runtime.convert import as_tensor
-from .._runtime.graph import tracks
+from .._runtime.dtypes import int64
+from .._runtime.graph import is_recording, tracks
 from .._runtime.layout import integer_argument
 from .._runtime.rules import Rule, differentiable
-from .fusing import as_real
+from .fusing import as_real, new_like
 from .windows import Size2d, Windows, as_images, pair, place_windows
 
 if TYPE_CHECKING:
@@ -40,14 +41,22 @@ def _windows(
     return place_windows(name, x.shape[2:], kernel, steps, (before, before), gaps, bool(ceil_mode))
 
 
-def _by_kernel(name: str, kernel: str, x: Tensor, windows: Windows) -> list[Any] | None:
-    """Return the values in the computing dtype, and any places; None if a reduction is better."""
-    if windows.kernel[1] > 2 * windows.result[1] or not windows.suit_kernel(kernel, x):
+def _by_kernel(
+    name: str, kernel: str, x: Tensor, windows: Windows, divisor: int = 1
+) -> list[Any] | None:
+    """Return the values and any places, or None if a reduction is better."""
+    images, channels = x.shape[:2]
+    if x.device.type == "cuda":
+        if not windows.unroll(kernel, x, channels):
+            return None
+    elif windows.kernel[1] > 2 * windows.result[1] or not windows.suit_kernel(kernel, x):
         return None
-    x, shape = astype(x, computing_dtype(x.dtype), copy=False), (*x.shape[:2], *windows.result)
-    out = new_tensor(shape, x.dtype, x.device, False, name)
-    places = new_tensor(shape, "int64", x.device, False, name) if kernel == "argmax_pool" else None
-    run_kernel(name, kernel, x.dtype, (out, places), (x.contiguous(),), windows.sizes(x, 0, 1))
+    else:
+        x = astype(x, computing_dtype(x.dtype), copy=False)
+    out = new_tensor((images, channels, *windows.result), x.dtype, x.device, False, name)
+    places = new_like(out, name, int64) if kernel == "argmax_pool" else None
+    sizes = windows.sizes(images, channels, channels, 1)
+    run_kernel(name, kernel, x.dtype, (out, places), (x.contiguous(),), sizes, (divisor,))
     return [out, places]
 
 
@@ -66,6 +75,8 @@ def _maxima(x: Tensor, windows: Windows, located: bool) -> list[Any]:
 
 
 def _of_maxima(g: Tensor, places: Tensor, windows: Windows) -> Tensor:
+    if not is_recording() and windows.unroll("spread_maxima", g, g.shape[1]):
+        return windows.spread("max_pool2d", "spread_maxima", g, g.shape[1], places.contiguous())
     if windows.dilation != (1, 1):  # a window may then hold only padding
         g = where(places < 0, 0, g)
     planes = g.new_zeros((*g.shape[:2], math.prod(windows.image)))
@@ -125,24 +136,35 @@ def max_pool2d(
     return (out[batch], places[batch].copy()) if return_indices else out[batch]
 
 
-def _of_sums(g: Tensor, windows: Windows) -> Tensor:
-    return _spread(g, windows)
+def _of_means(g: Tensor, windows: Windows, divisor: int) -> Tensor:
+    return _spread(g, windows, divisor)
 
 
-@differentiable([_of_sums])
-def _sums(x: Tensor, windows: Windows) -> Tensor:
-    if found := _by_kernel("avg_pool2d", "sum_pool", x, windows):
-        sums: Tensor = found[0]
-        return sums
-    return windows.on(windows.padded(x)).sum((4, 5), dtype=computing_dtype(x.dtype))
+def _divided(x: Tensor, divisor: int) -> Tensor:
+    return x if divisor == 1 else x / divisor
 
 
-@differentiable([lambda given, windows: _sums(given, windows)])
-def _spread(g: Tensor, windows: Windows) -> Tensor:
-    padded = g.new_zeros((*g.shape[:2], *windows.padded_size()))
+@differentiable([_of_means])
+def _means(x: Tensor, windows: Windows, divisor: int) -> Tensor:
+    if found := _by_kernel("avg_pool2d", "mean_pool", x, windows, divisor):
+        means: Tensor = found[0]
+    elif found := _by_kernel("avg_pool2d", "sum_pool", x, windows):
+        means = _divided(found[0], divisor)
+    else:
+        patches = windows.on(windows.padded(x))
+        means = _divided(patches.sum((4, 5), dtype=computing_dtype(x.dtype)), divisor)
+    return astype(means, x.dtype, copy=False)
+
+
+@differentiable([lambda given, windows, divisor: _means(given, windows, divisor)])
+def _spread(g: Tensor, windows: Windows, divisor: int) -> Tensor:
+    if windows.unroll("spread_means", g, g.shape[1]):
+        return windows.spread("avg_pool2d", "spread_means", g, g.shape[1], None, divisor)
+    shares = _divided(astype(g, computing_dtype(g.dtype), copy=False), divisor)
+    padded = shares.new_zeros((*g.shape[:2], *windows.padded_size()))
     patches = windows.on(padded)
-    add_overlapping(patches, g[..., None, None].broadcast_to(patches.shape), True)
-    return windows.interior(padded)
+    add_overlapping(patches, shares[..., None, None].broadcast_to(patches.shape), True)
+    return astype(windows.interior(padded), g.dtype, copy=False)
 
 
 def _counts(windows: Windows, with_padding: bool, like: Tensor) -> Tensor | int:
@@ -179,5 +201,9 @@ def avg_pool2d(
         divisor = _counts(windows, bool(count_include_pad), images)
     elif not (divisor := integer_argument(divisor_override, "divisor_override", name)):
         raise ValueError(f"{name}: divisor_override is 0")
-    out = astype(_sums(images, windows) / divisor, images.dtype, copy=False)
+    if isinstance(divisor, int):
+        out = _means(images, windows, divisor)
+    else:
+        wide = astype(images, computing_dtype(images.dtype), copy=False)
+        out = astype(_means(wide, windows, 1) / divisor, images.dtype, copy=False)
     return out if given.ndim == 4 else out[0]

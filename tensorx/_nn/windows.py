@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
-from .._dispatch.fused import has_kernel
+from .._dispatch.fill import new_tensor
+from .._dispatch.fused import has_kernel, run_kernel
 from .._ops.arguments import is_listed
 from .._ops.dtypes import computing_dtype
 from .._runtime.layout import integer_argument
@@ -16,6 +18,8 @@ if TYPE_CHECKING:
 
 Size2d: TypeAlias = int | Sequence[int]
 Pair: TypeAlias = tuple[int, ...]
+
+_MOST_TAPS, _MOST_SPAN, _MOST_STEP = 49, 16, 4  # of a window that a CUDA kernel unrolls
 
 
 def pair(value: Size2d, what: str, least: int, name: str) -> Pair:
@@ -74,9 +78,41 @@ class Windows(NamedTuple):
         small = (height + 64) * (width + 64 * self.stride[1]) < 1 << 30
         return small and x.size > 0 and has_kernel(kernel, computing_dtype(x.dtype), x.device)
 
-    def sizes(self, x: Tensor, out_channels: int, groups: int) -> tuple[int, ...]:
-        """Return what _cpu/loops/windows.cpp calls the geometry."""
-        return (*x.shape, out_channels, *(n for field in self[1:] for n in field), groups)
+    def suit_cuda(self, kernel: str, x: Tensor, channels: int) -> bool:
+        """Whether x is on CUDA, and 32 bits can count so many channels of its padded images."""
+        if x.device.type != "cuda" or not (channels and self.suit_kernel(kernel, x)):
+            return False
+        return len(x) * channels * math.prod(self.padded_size()) < (1 << 31) - (1 << 24)
+
+    def unroll(self, kernel: str, x: Tensor, channels: int) -> bool:
+        """Whether a kernel of cuda_src/windows.cu can do the work."""
+        spans = ((taps - 1) * gap for taps, gap in zip(self.kernel, self.dilation, strict=True))
+        return (
+            self.suit_cuda(kernel, x, channels)
+            and math.prod(self.kernel) * max(x.itemsize // 4, 1) <= _MOST_TAPS
+            and max(spans) < _MOST_SPAN
+            and max(self.stride) <= _MOST_STEP
+        )
+
+    def sizes(self, images: int, channels: int, out_channels: int, groups: int) -> tuple[int, ...]:
+        """Return what _scalar/fused/geometry.h describes."""
+        rest = (n for field in self[1:] for n in field)
+        return (images, channels, *self.image, out_channels, *rest, groups)
+
+    def spread(
+        self,
+        name: str,
+        kernel: str,
+        g: Tensor,
+        channels: int,
+        other: Tensor | None,
+        divisor: int = 1,
+    ) -> Tensor:
+        """Return the gradient of images, by a kernel that unrolls the windows."""
+        out = new_tensor((len(g), channels, *self.image), g.dtype, g.device, False, name)
+        sizes = self.sizes(len(g), channels, g.shape[1], channels)
+        run_kernel(name, kernel, g.dtype, (out,), (g.contiguous(), other), sizes, (divisor,))
+        return out
 
 
 def place_windows(

@@ -95,10 +95,30 @@ def _adjoint(
     g = _transform(inverse, g, lengths, axes, other)
     if name in _TO_REAL:  # these frequencies each stand for two
         g[(slice(None),) * axes[-1] + (slice(1, (lengths[-1] + 1) // 2),)] *= 2
-    if g.shape == shape:
-        return g
-    both = tuple(map(slice, map(min, g.shape, shape)))
-    return g.new_zeros(shape).index_put_(both, g[both])
+    return g if g.shape == shape else _resized(g, shape)
+
+
+def _resized(x: Tensor, shape: Sequence[int]) -> Tensor:
+    """Return a copy that is cut, or padded with zeros, at the end of each axis."""
+    both = tuple(map(slice, map(min, x.shape, shape)))
+    if x[both].shape == tuple(shape):
+        return x[both].copy()
+    return x.new_zeros(shape).index_put_(both, x[both])
+
+
+def _to_real_by_cufft(
+    x: Tensor, name: str, lengths: Sequence[int], axes: Sequence[int], norm: Norm
+) -> Tensor:
+    """cuFFT assumes a Hermitian spectrum, and at some sizes reads the parts that NumPy ignores."""
+    (*outer_lengths, n), (*outer_axes, axis), shape = lengths, axes, list(x.shape)
+    for each, length in zip(axes, (*outer_lengths, n // 2 + 1), strict=True):
+        shape[each] = length
+    x = _resized(x, shape)
+    if outer_axes:
+        x = call_library(name, "fft.ifftn", x, axes=tuple(outer_axes), norm=norm)[0]
+    ends = slice(None, None, n // 2) if n % 2 == 0 else slice(1)
+    x.imag[(slice(None),) * axis + (ends,)] = 0
+    return call_library(name, f"fft.{name.removesuffix('n')}", x, n=n, axis=axis, norm=norm)[0]
 
 
 @differentiable([_adjoint])
@@ -110,6 +130,11 @@ def _by_library(
     norm: Norm,
     shape: tuple[int, ...],
 ) -> Tensor:
+    if x.device.type == "cuda":
+        if name in _TO_REAL:
+            return _to_real_by_cufft(x, name, lengths, axes, norm)
+        if name in _FROM_REAL and x.__cuda_array_interface__["data"][0] % (2 * x.itemsize):
+            x = x.copy()  # cuFFT reads real numbers in pairs
     if name.endswith("n"):
         return call_library(name, f"fft.{name}", x, s=lengths, axes=axes, norm=norm)[0]
     return call_library(name, f"fft.{name}", x, n=lengths[0], axis=axes[0], norm=norm)[0]

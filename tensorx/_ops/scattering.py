@@ -59,6 +59,11 @@ def _operands(
     )
 
 
+def _rounds_once(target: Tensor, index: Tensor, axis: int) -> bool:
+    """Whether to let CUDA sort the indices, after which it needs no target in double precision."""
+    return target.device.type == "cuda" and target.dtype.kind == "f" and index.shape[axis] > 32
+
+
 def _combine(
     name: str,
     target: Tensor,
@@ -68,14 +73,19 @@ def _combine(
     reduce: Reducer | None,
     include_self: bool = True,
     shared: bool = False,
+    checked: bool = False,
 ) -> None:
     """Write into the target, or with `reduce` combine with it.
 
     If it is `shared`, other threads may be writing to the elements that the index leaves out.
+    The indices may have been `checked` already.
     """
     if not tracks(target, source):
         if reduce is None:
             picking.scatter(target, index, axis, source, "copy", name)
+        elif reduce in ("sum", "prod") and include_self and _rounds_once(target, index, axis):
+            source = astype(source, target.dtype, copy=False)
+            picking.scatter(target, index, axis, source, _FUNCTORS[reduce], name, checked)
         else:
             _reduce_into(name, target, axis, index, source, reduce, include_self, shared)
     elif reduce is None or (reduce == "sum" and include_self):
@@ -99,7 +109,7 @@ def _combine(
 
 def _of_gathered(g: Tensor, index: Tensor, name: str, axis: int, shape: tuple[int, ...]) -> Any:
     index = index.broadcast_to(g.shape)
-    add_to = partial(_combine, name, axis=axis, index=index, source=g, reduce="sum")
+    add_to = partial(_combine, name, axis=axis, index=index, source=g, reduce="sum", checked=True)
     whole = (*g.shape[:axis], shape[axis], *g.shape[axis + 1 :])
     if whole == shape:
         return SparseGradient(add_to)

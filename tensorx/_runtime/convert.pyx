@@ -55,6 +55,9 @@ cdef inline object adopt(object data, str operation):
         return data
     interface = getattr(data, "__cuda_array_interface__", None)
     if interface is not None:
+        # PyTorch's interface names no stream and hides a pending conjugation, unlike its DLPack.
+        if "stream" not in interface and hasattr(data, "__dlpack_device__"):
+            return read_dlpack(data, None, operation)
         return read_interface(data, interface, operation)
     if needs_dlpack(data) and not is_on_host(data):
         return read_dlpack(data, None, operation)

@@ -77,17 +77,17 @@ class Emulator:
         self._begin(device)
         return Properties("Emulated GPU", self.architecture, self.capacity)
 
-    def load(self, device, name, source):
+    def load(self, device, name, source, shared_bytes=0):
         self._begin(device)
         if (name, source) not in self.kernels:
-            self.kernels[name, source] = Kernel(name, source)
+            self.kernels[name, source] = Kernel(name, source, shared_bytes)
         kernel = self.kernels[name, source]
 
-        def launch(grid, block, arguments):
+        def launch(grid, block, arguments, shared_bytes=0):
             self._begin(device, "launches")
             self.launches[name] += 1
             self.blocks += math.prod(grid)
-            kernel.launch(device, grid, block, arguments)
+            kernel.launch(device, grid, block, arguments, shared_bytes)
 
         return launch
 
@@ -108,8 +108,8 @@ class Emulator:
         native().emulator_release(address)
         self.allocated[device] -= nbytes
 
-    def release_unused(self):
-        self.counts["releases"] += 1
+    def release_unused(self, device):
+        self._begin(device, "releases")
 
     def copy(self, device, target, source, nbytes):
         self._begin(device)

@@ -15,6 +15,7 @@ from .runtime import native, raise_if
 
 MAX_GRID, MAX_BLOCK, MAX_THREADS = (2**31 - 1, 65535, 65535), (1024, 1024, 64), 1024
 MAX_SHARED_BYTES, MAX_ARGUMENT_BYTES, ARGUMENT_ALIGNMENT = 48 * 1024, 4096, 16
+MAX_DYNAMIC_BYTES = 227 * 1024
 PYTHON_SCALARS = {bool: np.bool_, int: np.int64, float: np.float64, complex: np.complex128}
 KINDS = {"b": "bool", "i": "integer", "u": "integer", "f": "float", "c": "complex"}
 
@@ -73,22 +74,26 @@ def as_passed(argument):
 
 
 class Kernel:
-    def __init__(self, name, source):
-        self.name = name
+    def __init__(self, name, source, shared_bytes):
+        self.name, self.shared_bytes = name, shared_bytes
         library = ctypes.CDLL(str(compile_kernel(name, source)))
         self.module = NativeModule.in_dll(library, "emulator_module")
         self.parameters = list(read_parameters(self.module))
         self.max_threads = MAX_THREADS
         if hasattr(library, "emulator_bound"):
             self.max_threads = ctypes.c_int.in_dll(library, "emulator_bound").value
+        static_bytes = self.module.shared_end - self.module.shared - shared_bytes
         for what, size, limit in (
-            ("shared memory", self.module.shared_end - self.module.shared, MAX_SHARED_BYTES),
+            ("shared memory", static_bytes, MAX_SHARED_BYTES),
+            ("dynamic shared memory", shared_bytes, MAX_DYNAMIC_BYTES),
             ("parameters", sum(each.size for each in self.parameters), MAX_ARGUMENT_BYTES),
         ):
             if size > limit:
                 raise Violation(f"{name}: {size} bytes of {what}, and the limit is {limit}")
 
-    def launch(self, device, grid, block, arguments):
+    def launch(self, device, grid, block, arguments, shared_bytes):
+        if shared_bytes > self.shared_bytes:
+            raise Violation(f"{self.name}: more dynamic shared memory than it was loaded with")
         geometry = (*self.extents("grid", grid, MAX_GRID), *self.extents("block", block, MAX_BLOCK))
         if math.prod(block) > self.max_threads:
             raise Violation(
@@ -97,7 +102,7 @@ class Kernel:
             )
         packed = self.pack(arguments)
         violation = native().emulator_launch(
-            device, ctypes.byref(self.module), struct.pack("6I", *geometry), packed
+            device, ctypes.byref(self.module), struct.pack("6I", *geometry), packed, shared_bytes
         )
         raise_if(violation, self.name)
 

@@ -36,7 +36,7 @@ def _overlaps_itself(shape, strides):
 
 
 def gemm(device, product):
-    name, m, n, k, batch, a, b, c = product
+    name, m, n, k, batch, a, b, c, widens = product
     if name not in ACCUMULATORS:
         raise Violation(f"gemm: cuBLAS has no product of {name}")
     if not all(0 <= size <= INT_MAX for size in (m, n, k, batch)):
@@ -50,12 +50,15 @@ def gemm(device, product):
         stored = gather(f"gemm: {label}", device, matrices.address, *layout, dtype)
         return (stored.mT if matrices.transposed else stored).astype(ACCUMULATORS[name])
 
-    shape, strides = _stack_layout("c", c, batch, m, n, dtype.itemsize)
+    if widens and dtype.itemsize != 2:
+        raise Violation(f"gemm: cuBLAS has no float32 result for {name}")
+    written = np.dtype("float32") if widens else dtype
+    shape, strides = _stack_layout("c", c, batch, m, n, written.itemsize)
     if batch > 1 and c.batch_stride < n * c.leading and _overlaps_itself(shape, strides):
         raise Violation("gemm: the matrices of c overlap")
     with np.errstate(all="ignore"):
         result = read_transposed("b", b, k, n) @ read_transposed("a", a, m, k)
-        result = result.astype(dtype, order="C")
+        result = result.astype(written, order="C")
     move_array("gemm: c", device, c.address, strides, result, to_device=True)
 
 
@@ -89,6 +92,20 @@ def download(operation, device, owner):
     return gather(operation, device, interface["data"][0], shape, strides, dtype)
 
 
+def _check_transform(function, owner, x, n=None, axis=None, **_options):
+    """Refuse what cuFFT would get silently wrong, or CuPy 14.2 would hand to it unprepared."""
+    name = function.removeprefix("fft.")
+    if x.dtype.kind == "f" and owner.__cuda_array_interface__["data"][0] % (2 * x.itemsize):
+        raise Violation(f"{function}: cuFFT needs real input to be aligned as complex")
+    if name == "irfftn":
+        raise Violation(f"{function}: cuFFT takes the outer axes to be Hermitian too")
+    if name in ("irfft", "hfft"):
+        if x.shape[axis] != n // 2 + 1:
+            raise Violation(f"{function}: CuPy does not always crop or pad the input")
+        if np.take(x, [0, n // 2 * (1 - n % 2)], axis).imag.any():
+            raise Violation(f"{function}: cuFFT may read the imaginary parts that NumPy ignores")
+
+
 def call(driver, device, function, arguments, options):
     def to_host(value):
         if isinstance(value, np.ndarray):
@@ -105,6 +122,8 @@ def call(driver, device, function, arguments, options):
         return value
 
     implementation = functools.reduce(getattr, function.split("."), np)
+    if function.startswith("fft."):
+        _check_transform(function, arguments[0], to_host(arguments[0]), **options)
     options = {name: to_host(value) for name, value in options.items()}
     with np.errstate(all="ignore"):
         return to_device(implementation(*map(to_host, arguments), **options))

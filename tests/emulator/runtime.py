@@ -18,7 +18,7 @@ SIGNATURES = {
     "device_at": (c_int, c_void_p),
     "take_host_access": (c_void_p,),
     "move": (c_char_p, c_int, c_void_p, c_int, c_void_p, c_void_p, c_uint64, c_void_p, c_bool),
-    "launch": (c_char_p, c_int, c_void_p, c_char_p, c_void_p),
+    "launch": (c_char_p, c_int, c_void_p, c_char_p, c_void_p, c_uint64),
 }
 
 

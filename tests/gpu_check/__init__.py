@@ -1,1 +1,1 @@
-"""`make gpu-check`: everything that needs a real GPU, in one run. See docs/gpu-check.md."""
+"""Everything that needs a real GPU, in one run. See docs/cuda-testing.md."""

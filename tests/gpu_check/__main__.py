@@ -1,9 +1,11 @@
-"""`python -m gpu_check FOLDER`."""
+"""`python tests/gpu_check [FOLDER]`."""
 
 import os
 import signal
 import sys
 from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from gpu_check.plan import ROOT, plan
 from gpu_check.steps import run_steps, summary
@@ -17,7 +19,7 @@ def describe_gpu():
     return f"{name}, CuPy {cupy.__version__}, Python {sys.version.split()[0]}"
 
 
-def main(folder):
+def main(folder="build/gpu-check"):
     try:
         gpu = describe_gpu()
     except (ImportError, RuntimeError) as error:
@@ -26,7 +28,7 @@ def main(folder):
         return 2
     folder = Path(folder).resolve()
     folder.mkdir(parents=True, exist_ok=True)
-    for stale in ("bench.json", "summary.txt"):
+    for stale in ("bench.json", "networks.jsonl", "summary.txt"):
         (folder / stale).unlink(missing_ok=True)
     os.chdir(ROOT)
     results = []

@@ -1,5 +1,6 @@
 """The steps of the check. Their times add up to less than eight minutes."""
 
+import importlib.util
 import json
 import os
 import re
@@ -41,14 +42,17 @@ def plan(folder):
     # These fill the card's memory, so nothing may run beside them.
     hardware = [*_PYTEST, "-m", "gpu", f"--ignore={DRIVER_TESTS}"]
     saved = folder / "bench.json"
-    bench = [sys.executable, "-m", "tensorx", "bench", "--device=cuda", "--quick", "--op=*"]
+    bench = [sys.executable, "-m", "gpu_check.bench", str(saved)]
+    networks = [sys.executable, "benchmarks/cuda_networks.py", f"--json={folder}/networks.jsonl"]
+    no_torch = "" if importlib.util.find_spec("torch") else "PyTorch was not found"
     return [
-        step("build", 90, [[sys.executable, "setup.py", "build_ext", "--inplace"]]),
-        step("driver", 30, [[*_PYTEST, DRIVER_TESTS]], pytest_counts),
-        Step("tests", 120, shards, pytest_counts, _ENVIRONMENT | _ONE_THREAD),
-        step("hardware", 50, [hardware], pytest_counts),
+        step("build", 80, [[sys.executable, "setup.py", "build_ext", "--inplace"]]),
+        step("driver", 20, [[*_PYTEST, DRIVER_TESTS]], pytest_counts),
+        Step("tests", 100, shards, pytest_counts, _ENVIRONMENT | _ONE_THREAD),
+        step("hardware", 40, [hardware], pytest_counts),
+        step("networks", 90, [networks], slowest_cases, skip_reason=no_torch),
         _sanitizer_step(50),
-        step("bench", 125, [[*bench, f"--json={saved}"]], partial(bench_targets, saved)),
+        step("bench", 90, [bench], partial(bench_targets, saved)),
     ]
 
 
@@ -76,6 +80,13 @@ def sanitizer_findings(outputs, passed):
         notes += [text for text, _ in reports] or ["the sanitizer gave no summary"]
         passed = passed and bool(reports) and all(count == "0" for _, count in reports)
     return passed, notes
+
+
+def slowest_cases(outputs, passed):
+    """Report the closing line, and the three cases that are furthest behind."""
+    rows = re.findall(r"^(.+?) +[\d.]+ +[\d.]+ +([\d.]+)x", outputs[0], re.M)
+    worst = sorted(rows, key=lambda row: float(row[1]))[:3]
+    return passed, last_words(outputs, False)[1] + [f"{name}: {ratio}x" for name, ratio in worst]
 
 
 def bench_targets(saved, outputs, passed):

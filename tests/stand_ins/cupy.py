@@ -79,21 +79,25 @@ def RawModule(path):
     source, device = Path(path).read_text().rstrip("\0"), _current[-1]
 
     def get_function(name):
-        kernel = _emulator.load(device, name, source)
-        return lambda *launch: kernel(*launch) if _current[-1] == device else 1 / 0
+        def kernel(*launch):
+            assert _current[-1] == device
+            _emulator.load(device, name, source, raw.max_dynamic_shared_size_bytes)(*launch)
+
+        raw = Namespace(kernel=kernel, max_dynamic_shared_size_bytes=0)
+        return raw
 
     return Namespace(get_function=get_function)
 
 
 def get_default_memory_pool():
-    return Namespace(free_all_blocks=_emulator.release_unused)
+    return Namespace(free_all_blocks=lambda: _emulator.release_unused(_current[-1]))
 
 
 def _attributes(address):
     try:
         return Namespace(type="device", device=_emulator.device_at(address))
     except ValueError:
-        return Namespace(type="unregistered", device=-2)
+        return Namespace(type=0, device=-2)
 
 
 def _gemm(_handle, a_turned, b_turned, m, n, k, alpha, *rest):
@@ -106,11 +110,11 @@ def _gemm(_handle, a_turned, b_turned, m, n, k, alpha, *rest):
     )
     scalar = np.dtype(a[1] if "16" not in a[1] else "float32")
     factors = [np.frombuffer(ctypes.string_at(at, scalar.itemsize), scalar) for at in (alpha, beta)]
-    assert factors == [1, 0] and a[1] == b[1] == c[1]
+    assert factors == [1, 0] and a[1] == b[1] and c[1] in (a[1], "float32")
     assert compute == (70 if scalar in ("float64", "complex128") else 68)
     stacks = zip((a, b, c), (a_turned, b_turned, 0), strict=True)
     stacks = [Matrices(each[0], *each[2:], bool(turned)) for each, turned in stacks]
-    _emulator.gemm(_current[-1], Gemm(a[1], m, n, k, batch, *stacks))
+    _emulator.gemm(_current[-1], Gemm(a[1], m, n, k, batch, *stacks, c[1] != a[1]))
 
 
 asnumpy = np.asarray
@@ -149,6 +153,6 @@ sys.modules["cupy_backends.cuda.libs"] = Namespace(
         getCUBIN=str.encode,
         getProgramLog=lambda program: "",
         getSupportedArchs=lambda: (90,),
-        getVersion=lambda: "stand-in",
+        getVersion=lambda: (13, 0),
     ),
 )

@@ -16,9 +16,9 @@ template <class T> struct Row {
   using V = Vec<S>;
   // Sums have 128 bytes of accumulators on any processor, and move into doubles every stretch.
   static constexpr int lanes = kLanes<V>, group = 128 / kVectorBytes, stretch = 2048;
-  static constexpr int kOperands = 6;
-  char *data[kOperands], *shared[kOperands];
-  i64 steps[kOperands], length;
+  char *data[kRowOperands], *shared[kRowOperands];
+  i64 steps[kRowOperands], length;
+  bool opens_task;
   S* memory;
 
   template <bool whole> struct Place {
@@ -40,7 +40,10 @@ template <class T> struct Row {
       const auto bits = Access<T>::encoded(x);
       return Access<T>::read(reinterpret_cast<const char*>(&bits));
     }
-    TX_FN void accumulate(int i, V x) const { to<S>(row.shared[i], from<S>(row.shared[i]) + x); }
+    TX_FN void accumulate(int i, V x) const {
+      to<S>(row.shared[i], (row.opens_task ? V{} : from<S>(row.shared[i])) + x);
+    }
+    TX_FN V exp(V x) const { return tx::exp(x); }
     TX_FN V keep(V x) const { return store(row.memory + column, x), x; }
     template <class F> TX_FN V kept(F) const { return load<V>(row.memory + column); }
     TX_FN void fetch_next(int i) const {
@@ -118,12 +121,13 @@ template <class Kernel, class T> struct Rows {
       for (i64 index = task * together; index < min((task + 1) * together, job.sizes[kRows]);
            ++index) {
         Row<T> row;
-        TX_UNROLL for (int i = 0; i < Row<T>::kOperands; ++i) {
+        TX_UNROLL for (int i = 0; i < kRowOperands; ++i) {
           row.steps[i] = job.at[i].strides[0];
           row.data[i] = job.at[i].data + index * row.steps[i];
           row.shared[i] = job.at[i].data + task * row.steps[i];
         }
         row.length = min(length, job.sizes[kElements] - index * length);
+        row.opens_task = index == task * together;
         row.memory = reinterpret_cast<Computed<T>*>(scratch);
         Kernel::run(row, job);
         checkpoints.after(length);

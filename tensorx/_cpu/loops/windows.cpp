@@ -3,23 +3,12 @@
 #include "elements.h"
 #include "table.h"
 // After the vector overloads:
+#include "../../_scalar/fused/geometry.h"
 #include "../../_scalar/monoids.h"
 
 TX_BEGIN
 
 namespace {
-
-// The job's sizes. The caller sees to it that every position in a padded image fits 32 bits.
-struct Geometry {
-  i64 images, channels, height, width, out_channels, out_height, out_width;
-  i64 taps_down, taps_across, step_down, step_across, pad_down, pad_across, gap_down, gap_across;
-  i64 groups;
-
-  static Geometry of(const FusedJob& job) { return load<Geometry>(job.sizes); }
-  i64 plane() const { return height * width; }
-  i64 out_plane() const { return out_height * out_width; }
-  i64 taps() const { return taps_down * taps_across; }
-};
 
 // Reads elements that lie a step apart. Lanes beyond the images may hold anything.
 template <class T> struct Reader {

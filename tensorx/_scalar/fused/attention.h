@@ -7,9 +7,9 @@ TX_BEGIN
 
 // All have the axes (batch, head, position, feature), and adjacent features; the mask has keys for
 // features, at any stride. The summary of a query is its peak score and 1 / the sum of its weights,
-// and its delta the sum of the result times that one's gradient. These two, a floating mask and the
-// gradients of keys and values have the type that is computed in. The last two begin as zeros, and
-// have a batch for each of `kParts` shares of the queries.
+// and its delta the sum of the result times that one's gradient. These two and a floating mask
+// have the type that is computed in. On the CPU so do the gradients of keys and values, which there
+// begin as zeros, and have a batch for each of `kParts` shares of the queries.
 enum AttentionOperand {
   kResult, kSummary, kQueryGradient, kKeyGradient, kValueGradient,
   kQuery, kKey, kValue, kMask, kResultGradient, kDelta,

@@ -44,7 +44,7 @@ TX_FN Moments<S> moments_of(const Row& row, int x, const FusedJob& job) {
 }
 
 // Operands: out, x, and perhaps a weight and a bias.
-TX_ROW_KERNEL(normalise, 2) {
+TX_ROW_KERNEL(normalise, 2, "whrr") {
   const Moments<S> m = moments_of(row, 1, job);
   const bool scaled = job.at[2].data, shifted = job.at[3].data;
   row.each(TX_AT {
@@ -55,7 +55,7 @@ TX_ROW_KERNEL(normalise, 2) {
 
 // Operands: the gradient of x, each task's part of those of the weight and the bias, the result's
 // gradient, x, the weight. The second, third and last may be absent.
-TX_ROW_KERNEL(normalise_backward, 4) {
+TX_ROW_KERNEL(normalise_backward, 4, "waahhr") {
   const Moments<S> m = moments_of(row, 4, job);
   const bool scaled = job.at[5].data, for_weight = job.at[1].data, for_bias = job.at[2].data;
   const auto weighted = TX_AT { return scaled ? at.read(3) * at.read(5) : at.read(3); };
@@ -76,7 +76,7 @@ TX_ROW_KERNEL(normalise_backward, 4) {
 // These two serve batch normalisation, whose rows are planes. Each has four terms of S.
 // Operands: out, x, the terms, perhaps y. It gives z = (x - terms[0]) terms[1] + terms[2], or with
 // y, (y + z) terms[3].
-TX_ROW_KERNEL(channel_affine, 1) {
+TX_ROW_KERNEL(channel_affine, 1, "wr-r") {
   const bool adds = job.at[3].data;
   const S centre = row.template get<S>(2, 0), slope = row.template get<S>(2, 1);
   const S offset = row.template get<S>(2, 2), factor = adds ? row.template get<S>(2, 3) : 0;
@@ -87,7 +87,7 @@ TX_ROW_KERNEL(channel_affine, 1) {
 }
 
 // Operands: the terms, x, y. It sets terms 1 and 2 to the sums of y and of y (x - terms[0]).
-TX_ROW_KERNEL(channel_sums, 1) {
+TX_ROW_KERNEL(channel_sums, 1, "-rr") {
   const S centre = row.template get<S>(0, 0);
   const auto sums = row.template fold<Plus>(TX_AT {
     return Pack<V, 2>{at.read(2), at.read(2) * (at.read(1) - centre)};

@@ -24,7 +24,7 @@ template <class Place, class V> TX_FN void write_parameter(Place at, V value) {
 
 // Operands: the parameter, its master copy, perhaps its momentum, its gradient. The option asks
 // for Nesterov's form.
-TX_ROW_KERNEL(sgd, 2) {
+TX_ROW_KERNEL(sgd, 2, "uUUr") {
   const S rate = job.numbers[0], sign = job.numbers[1], decay = job.numbers[2];
   const S momentum = job.numbers[3], intake = job.numbers[4];
   const bool remembers = job.at[2].data, looks_ahead = job.sizes[kRowOption];
@@ -43,7 +43,7 @@ TX_ROW_KERNEL(sgd, 2) {
 
 // Operands: the parameter, its master copy, its two moments, perhaps the greatest second moment,
 // its gradient.
-TX_ROW_KERNEL(adamw, 4) {
+TX_ROW_KERNEL(adamw, 4, "uUUUUr") {
   const S rate = job.numbers[0], sign = job.numbers[1], kept = job.numbers[2];
   const S first_intake = job.numbers[3], second_kept = job.numbers[4];
   const S second_intake = job.numbers[5], correction = job.numbers[6], eps = job.numbers[7];

@@ -5,7 +5,7 @@
 
 namespace emulator {
 
-constexpr Word kMaxSharedBytes = 48 << 10;
+constexpr Word kMaxSharedBytes = (48 + 227) << 10;
 static Cell shared_cells[kMaxSharedBytes];
 static int running_device;
 static bool allow_uninitialised;

@@ -128,3 +128,4 @@ EMULATOR_INLINE unsigned long long __umul64hi(unsigned long long a, unsigned lon
 }
 
 #include "entry.h"
+#include "instructions.h"

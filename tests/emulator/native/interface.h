@@ -13,6 +13,10 @@ using Word = unsigned long long;
 enum class Access { kRead, kWrite, kAtomic };
 enum class Collective { kSync, kShuffle, kUp, kDown, kXor, kBallot, kMatch };
 
+struct Shared {
+  unsigned words[6];
+};
+
 struct Parameter {
   const char* kind;
   const char* type;  // a function's name, in which the compiler has spelt out the type
@@ -36,6 +40,13 @@ void fence();
 // Returns how many threads of the block voted true.
 int meet_block(bool vote, int line);
 Word meet_warp(Collective kind, unsigned mask, Word value, int operand, int width, int line);
+// Returns the `Shared` of all 32 lanes, once each has brought its own.
+const Shared* share_in_warp(const Shared& own, int line);
+void need_shared(Word size);
+// With no source, it writes zeros.
+void start_copy(void* target, const void* source, Word size);
+void commit_copies();
+void finish_copies(int pending_batches);
 #pragma GCC visibility pop
 
 }  // namespace emulator

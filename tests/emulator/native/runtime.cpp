@@ -2,6 +2,7 @@
 
 #include "accesses.h"
 #include "faults.h"
+#include "transfers.h"
 
 using namespace emulator;
 
@@ -79,7 +80,7 @@ EXPORT const char* emulator_move(int device, char* address, int rank, const long
 
 // `geometry` is the grid and then the block.
 EXPORT const char* emulator_launch(int device, const Module* module, const uint3* geometry,
-                                   const char* packed_arguments) {
+                                   const char* packed_arguments, Word shared_bytes) {
   if (order.now > kFlag / 2) {
     order.rewind();
     arena.forget_stamps();
@@ -88,6 +89,8 @@ EXPORT const char* emulator_launch(int device, const Module* module, const uint3
   gridDim = geometry[0];
   blockDim = geometry[1];
   arguments = packed_arguments;
+  dynamic_shared_bytes = shared_bytes;
+  for (auto& copies : copies_in_flight) copies.clear();
   running_device = device;
   launcher = pthread_self();
   running = module;
