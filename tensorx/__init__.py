@@ -2,10 +2,11 @@
 
 from math import e, inf, nan, pi
 
-from . import autograd, cuda, fft, linalg, nn, optim, random
+from . import autograd, cuda, fft, linalg, nn, optim, random, tree
 from ._autograd.backward import stop_gradient
-from ._autograd.modes import no_grad
-from ._autograd.transforms import grad, value_and_grad
+from ._autograd.checkpoint import checkpoint
+from ._autograd.modes import enable_grad, no_grad
+from ._autograd.transforms import grad, value_and_grad, vjp
 from ._checked import checked
 from ._config import empty_cache, show_config
 from ._cpu.threads import get_num_threads, set_num_threads
@@ -229,7 +230,7 @@ for _module in (fft, linalg, nn, random):
     vars(_module).update(_gated(vars(_module), f"{_module.__name__}:"))
 for _name, _method in _gated(dict(vars(Tensor)), "tensorx:Tensor.").items():
     setattr(Tensor, _name, _method)
-for _namespace in (globals(), *map(vars, (autograd, cuda, fft, linalg, nn, optim, random))):
+for _namespace in (globals(), *map(vars, (autograd, cuda, fft, linalg, nn, optim, random, tree))):
     _explain_module(_namespace)
 
 # fmt: off
@@ -239,32 +240,33 @@ __all__ = [
     "any", "arange", "argmax", "argmin", "argsort", "asarray", "asin", "asinh", "astype", "atan",
     "atan2", "atanh", "autograd", "bfloat16", "bitwise_and", "bitwise_invert", "bitwise_left_shift",
     "bitwise_or", "bitwise_right_shift", "bitwise_xor", "bool", "broadcast_arrays",
-    "broadcast_shapes", "broadcast_to", "can_cast", "cbrt", "ceil", "checked", "chunk", "clip",
-    "complex64", "complex128", "concat", "conj", "copysign", "cos", "cosh", "count_nonzero", "cuda",
-    "cumprod", "cumsum", "cumulative_prod", "cumulative_sum", "defaults", "diagonal", "diff",
-    "dist", "div", "divide", "e", "einmax", "einsum", "empty", "empty_cache", "empty_like", "eq",
-    "equal", "erf", "exp", "exp2", "expand_dims", "expm1", "eye", "fft", "finfo", "flatten", "flip",
-    "float16", "float32", "float64", "floor", "floor_divide", "fma", "from_dlpack", "from_function",
-    "full", "full_like", "fuse", "gather", "ge", "get_num_threads", "grad", "greater",
-    "greater_equal", "gt", "hstack", "hypot", "iinfo", "imag", "index_put", "inf", "int8", "int16",
-    "int32", "int64", "isclose", "isdtype", "isfinite", "isin", "isinf", "isnan", "le", "less",
-    "less_equal", "linalg", "linspace", "load", "load_metadata", "log", "log1p", "log2", "log10",
-    "log_einsum", "log_softmax", "logaddexp", "logical_and", "logical_not", "logical_or",
-    "logical_xor", "logspace", "logsumexp", "lt", "manual_seed", "masked_fill", "matmul",
-    "matrix_transpose", "max", "maximum", "mean", "meanall", "meshgrid", "min", "minimum",
-    "moveaxis", "mul", "multiply", "nan", "nanargmax", "nanargmin", "nancumprod", "nancumsum",
-    "nanmax", "nanmean", "nanmin", "nanprod", "nanstd", "nansum", "nanvar", "ne", "neg", "negative",
-    "newaxis", "nextafter", "nn", "no_grad", "nonzero", "norm", "normall", "not_equal", "ones",
-    "ones_like", "optim", "outer", "outer_sum", "pad", "permute", "permute_dims", "pi", "polar",
-    "positive", "pow", "prod", "put", "rand", "rand_like", "randint", "randn", "randn_like",
-    "random", "randperm", "real", "reciprocal", "relu", "remainder", "renorm", "repeat", "reshape",
-    "result_type", "roll", "round", "rsqrt", "sat01", "save", "scatter", "scatter_reduce", "scope",
-    "searchsorted", "set_defaults", "set_num_threads", "show_config", "sigmoid", "sign", "signbit",
-    "sin", "sinh", "softmax", "sort", "sparse", "split", "sqrt", "square", "squeeze", "stack",
-    "std", "stdall", "stop_gradient", "strided", "sub", "subtract", "sum", "swapaxes", "take",
-    "take_along_axis", "tan", "tanh", "tensor", "tensordot", "tile", "topk", "topp", "transpose",
-    "tril", "triu", "tropical", "trunc", "uint8", "uint16", "uint32", "uint64", "unique_all",
-    "unique_counts", "unique_inverse", "unique_values", "unstack", "value_and_grad", "var",
-    "varall", "vecdot", "view_as_complex", "view_as_real", "vstack", "where", "zeros", "zeros_like",
+    "broadcast_shapes", "broadcast_to", "can_cast", "cbrt", "ceil", "checked", "checkpoint",
+    "chunk", "clip", "complex64", "complex128", "concat", "conj", "copysign", "cos", "cosh",
+    "count_nonzero", "cuda", "cumprod", "cumsum", "cumulative_prod", "cumulative_sum", "defaults",
+    "diagonal", "diff", "dist", "div", "divide", "e", "einmax", "einsum", "empty", "empty_cache",
+    "empty_like", "enable_grad", "eq", "equal", "erf", "exp", "exp2", "expand_dims", "expm1", "eye",
+    "fft", "finfo", "flatten", "flip", "float16", "float32", "float64", "floor", "floor_divide",
+    "fma", "from_dlpack", "from_function", "full", "full_like", "fuse", "gather", "ge",
+    "get_num_threads", "grad", "greater", "greater_equal", "gt", "hstack", "hypot", "iinfo", "imag",
+    "index_put", "inf", "int8", "int16", "int32", "int64", "isclose", "isdtype", "isfinite", "isin",
+    "isinf", "isnan", "le", "less", "less_equal", "linalg", "linspace", "load", "load_metadata",
+    "log", "log1p", "log2", "log10", "log_einsum", "log_softmax", "logaddexp", "logical_and",
+    "logical_not", "logical_or", "logical_xor", "logspace", "logsumexp", "lt", "manual_seed",
+    "masked_fill", "matmul", "matrix_transpose", "max", "maximum", "mean", "meanall", "meshgrid",
+    "min", "minimum", "moveaxis", "mul", "multiply", "nan", "nanargmax", "nanargmin", "nancumprod",
+    "nancumsum", "nanmax", "nanmean", "nanmin", "nanprod", "nanstd", "nansum", "nanvar", "ne",
+    "neg", "negative", "newaxis", "nextafter", "nn", "no_grad", "nonzero", "norm", "normall",
+    "not_equal", "ones", "ones_like", "optim", "outer", "outer_sum", "pad", "permute",
+    "permute_dims", "pi", "polar", "positive", "pow", "prod", "put", "rand", "rand_like", "randint",
+    "randn", "randn_like", "random", "randperm", "real", "reciprocal", "relu", "remainder",
+    "renorm", "repeat", "reshape", "result_type", "roll", "round", "rsqrt", "sat01", "save",
+    "scatter", "scatter_reduce", "scope", "searchsorted", "set_defaults", "set_num_threads",
+    "show_config", "sigmoid", "sign", "signbit", "sin", "sinh", "softmax", "sort", "sparse",
+    "split", "sqrt", "square", "squeeze", "stack", "std", "stdall", "stop_gradient", "strided",
+    "sub", "subtract", "sum", "swapaxes", "take", "take_along_axis", "tan", "tanh", "tensor",
+    "tensordot", "tile", "topk", "topp", "transpose", "tree", "tril", "triu", "tropical", "trunc",
+    "uint8", "uint16", "uint32", "uint64", "unique_all", "unique_counts", "unique_inverse",
+    "unique_values", "unstack", "value_and_grad", "var", "varall", "vecdot", "view_as_complex",
+    "view_as_real", "vjp", "vstack", "where", "zeros", "zeros_like",
 ]
 # fmt: on

@@ -52,7 +52,7 @@ cdef dict named_forms
 cdef str NOT_A_LEAF = (
     "grad: it is None because the tensor is not a leaf: it is a result or a view of another that "
     "requires a gradient, and backward fills only the grad of leaves. Call requires_grad_() after "
-    "the last step that makes a parameter, or use tensorx.grad"
+    "the last step that makes a parameter, or call retain_grad() on this tensor before backward"
 )
 
 

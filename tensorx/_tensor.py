@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self
 import numpy as np
 
 from . import _exchange
-from ._autograd import backward
+from ._autograd import backward, hooks
 from ._core import TensorBase
 from ._cpu import backend  # noqa: F401  (importing it registers the device)
 from ._dispatch.fill import copied, fill, new_tensor
@@ -189,6 +189,7 @@ class Tensor(TensorBase):
     to_sparse = to_sparse
     with_names, align_to = naming.with_names, naming.align_to
     backward = backward.backward
+    register_hook, retain_grad = hooks.register_hook, hooks.retain_grad
 
     def detach(self) -> Tensor:
         """Return a view of the same memory that has no history and requires no gradient."""

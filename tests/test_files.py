@@ -237,7 +237,7 @@ def test_a_changed_element_in_a_zip_is_noticed():
         (ValueError, "x.safetensors", {"\ud800": [1]}, "surrogates"),
         (ValueError, "x.npz", {"a\0b": [1]}, "cannot hold the name"),
         (TypeError, "x.npz", {1: [1]}, "must be text"),
-        (TypeError, "x.npz", {"a": None}, "'a'"),
+        (TypeError, "x.npz", {"a": object()}, "'a'"),
     ],
 )
 def test_a_refused_save_leaves_the_old_file(error, name, data, message):

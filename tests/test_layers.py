@@ -18,7 +18,7 @@ LAYERS = [  # from the bottom; parts of one layer do not import each other
     {"_nn", "_optim", "_names", "_fusion"},
     {"_spec"},
     {"_checked", "_sparse"},
-    {"_tensor", "cuda", "fft", "linalg", "autograd", "nn", "optim", "random"},
+    {"_tensor", "cuda", "fft", "linalg", "autograd", "nn", "optim", "random", "tree"},
     {"__init__"},
     {"_dsl", "_dask", "_interop"},
     {"dsl", "dask"},

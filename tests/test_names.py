@@ -22,12 +22,15 @@ NUMBERS = {"A": 0, "B": 1, "C": 2}
 EXEMPT = """
     broadcast_shapes can_cast checked close defaults empty_cache fftfreq finfo from_function fuse
     get_num_threads get_state iinfo is_contiguous isdtype item load manual_seed new_ones new_zeros
-    load_metadata
+    load_metadata enable_grad
     no_grad numpy result_type rfftfreq scope set_defaults set_num_threads set_state show_config
     tolist arange empty eye linspace logspace ones rand randint randn randperm zeros exponential
     gumbel integers normal uniform to_numpy
 """
-TESTED_APART = "align_to backward grad requires_grad_ save to_dense to_sparse value_and_grad"
+TESTED_APART = """
+    align_to backward grad requires_grad_ save to_dense to_sparse value_and_grad
+    checkpoint register_hook retain_grad vjp
+"""
 OWNERS = (tx, tx.linalg, tx.fft, tx.nn, tx.random, tx.Tensor)
 PUBLIC = [
     (owner, name, function)

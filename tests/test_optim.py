@@ -248,7 +248,7 @@ def test_a_wrong_state_changes_nothing(changes, words):
     [
         (TypeError, "iterable", SGD),
         (ValueError, "no parameters", lambda _: SGD([])),
-        (TypeError, "not a tensor", lambda x: SGD([{"params": [x]}])),
+        (TypeError, "not a tensor", lambda x: SGD([{"params": [x], "lr": 0.1}])),
         (TypeError, "int64", lambda _: SGD([tx.arange(2)])),
         (ValueError, "result of other", lambda x: SGD([x * 0.1])),
         (ValueError, "lr", lambda x: SGD([x], -1)),

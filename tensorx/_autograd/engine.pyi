@@ -1,7 +1,23 @@
+from collections.abc import Callable
+from typing import Any
+
 from .._tensor import Tensor
 
 def accumulate(result: Tensor, seed: Tensor, frees: bool, records: bool) -> None: ...
 def differentiate(
-    result: Tensor, seed: Tensor, points: list[Tensor], frees: bool
+    results: list[Tensor],
+    seeds: list[Tensor],
+    points: list[Any],
+    frees: bool,
+    create_graph: bool | None = ...,
+    passes_points: bool = ...,
 ) -> tuple[list[Tensor | None], bool]: ...
 def lead_elsewhere(results: list[Tensor], points: list[Tensor]) -> list[bool]: ...
+def mark() -> int: ...
+def boundary(
+    results: list[Tensor], points: list[Tensor], since: int
+) -> tuple[list[object], list[bool]]: ...
+def add_hook(
+    tensor: Tensor, key: object, hook: Callable[[Tensor], Tensor | None], operation: str
+) -> dict[object, Any]: ...
+def add_to_retained(tensor: Tensor, gradient: Tensor) -> None: ...

@@ -7,9 +7,11 @@ from libc.stdint cimport int64_t
 import os
 from threading import RLock
 
-from .._runtime.array cimport TENSOR, Array, allocate, block_of, leave_scope, look, wrap
+from .._runtime.array cimport (
+    TENSOR, Array, Storage, allocate, block_of, leave_scope, look, new_frame, wrap,
+)
 from .._runtime.graph cimport (
-    IDENTITY, LEAF, OPERATION, OUTPUT, WINDOW, Node, edge_of, requires_grad,
+    IDENTITY, LEAF, OPERATION, OUTPUT, WINDOW, Node, edge_of, new_node, own_root, requires_grad,
 )
 from .._runtime.layout cimport View, overlapping_axis
 from .._runtime.modes cimport force_recording, recording, restore_recording
@@ -38,6 +40,7 @@ def _order(Total total):
 cdef class Walk:
     cdef dict totals
     cdef list ordered  # the oldest first
+    cdef bint passes_goals  # so that a goal's gradient includes what comes through later goals
 
     cdef Total total_of(self, Node node):
         cdef Total total = self.totals.get(node)
@@ -60,7 +63,7 @@ cdef class Walk:
             for edge in total.node.edges:
                 if edge is None:
                     continue
-                if (<Node>edge).order >= oldest:
+                if (<Node>edge).order >= oldest and (self.passes_goals or total.node not in goals):
                     target = self.total_of(<Node>edge)
                     target.waiting += 1
                 else:
@@ -70,7 +73,7 @@ cdef class Walk:
             if total.node.kind == LEAF:
                 total.needed = total.node in goals if goals else is_current(total.node)
                 total.escapes = not total.needed
-            total.needed |= total.node in goals
+            total.needed |= total.node in goals if goals else is_hooked(total.node)
             total.escapes |= total.node.order < oldest
             for edge in total.node.edges:
                 target = self.totals.get(edge)
@@ -79,10 +82,12 @@ cdef class Walk:
                     total.escapes |= target.escapes
         return 0
 
-    cdef int check(self) except -1:
+    cdef int check(self, set goals) except -1:
         """Look before anything runs, so that a refused call leaves every gradient as it was."""
         cdef Total total
         for total in self.ordered:
+            if total.node in goals and not (self.passes_goals and self.goes_on(total)):
+                continue
             if total.needed and type(total.node.detail) is Rule:
                 (<Rule>total.node.detail).check(total.node)
         return 0
@@ -101,6 +106,12 @@ cdef class Walk:
     cdef Total wanted(self, object edge):
         cdef Total total = self.totals.get(edge)
         return total if total is not None and total.needed else None
+
+    cdef bint goes_on(self, Total total) except -1:
+        for edge in total.node.edges:
+            if self.wanted(edge) is not None:
+                return True
+        return False
 
     cdef int step(self, Total total, bint frees) except -1:
         """Pass a node's gradient on to its edges."""
@@ -166,23 +177,34 @@ cdef class Walk:
         gradient.add_to(total.part_at(node.frame))
         return 0
 
-    cdef int run(self, Node start, Array seed, set goals, bint frees, bint records) except -1:
+    cdef int run(self, list starts, list seeds, set goals, bint frees, bint records) except -1:
         cdef Total total, target
-        self.check()
+        self.check(goals)
         cdef int64_t before = force_recording(records)
         try:
-            if not goals and self.deposits_into(seed):
-                seed = seed.copy()
-            self.total_of(start).add(seed)
-            if start.kind == LEAF and not goals:
-                deposit(self.total_of(start))
+            for start, seed in zip(starts, seeds):
+                total = self.total_of(<Node>start)
+                total.add(seed.copy() if not goals and self.deposits_into(seed) else seed)
+                if total.node.kind == LEAF and not goals:
+                    deposit(total)
             while self.ordered:
                 total = self.ordered.pop()
-                if total.node.kind == LEAF or total.node in goals or not total.needed:
+                if not total.needed:
                     continue
+                if total.node in goals:
+                    self.reach_goal(total, frees)
+                    continue
+                if total.node.kind == LEAF:
+                    continue
+                if total.node.hooks is not None:
+                    total.run_hooks()
+                    if total.node.kind != OPERATION and not self.goes_on(total):
+                        total.gradient = None
                 if total.gradient is not None or total.gradients is not None:
                     self.step(total, frees)
                 total.gradient = None
+                if frees and is_spent(total.node):
+                    total.node.hooks = None  # they may hold the tensor, and nothing collects cycles
                 for edge in () if goals else total.node.edges:
                     if edge is not None and (<Node>edge).kind == LEAF:
                         target = self.totals[edge]
@@ -194,6 +216,26 @@ cdef class Walk:
             restore_recording(before)
         return 0
 
+    cdef int reach_goal(self, Total total, bint frees) except -1:
+        if not self.passes_goals:
+            return 0
+        total.run_hooks()
+        if total.gradient is not None and self.goes_on(total):
+            kept = total.gradient
+            self.step(total, frees)
+            total.gradient = kept
+        return 0
+
+
+cdef inline bint is_hooked(Node node) noexcept:
+    """Whether its gradient is wanted even if no living leaf lies behind it."""
+    return node.hooks is not None and node.kind != LEAF and len(node.hooks) > 0
+
+
+cdef bint is_spent(Node node) noexcept:
+    """Whether no later pass can get through it, given that this one frees the graph."""
+    return node.kind == OUTPUT or node.kind == OPERATION and node.values is None
+
 
 cdef bint is_current(Node leaf) except -1:
     """Whether the leaf's tensor lives, and has not since been frozen, closed or rebound."""
@@ -204,6 +246,7 @@ cdef bint is_current(Node leaf) except -1:
 cdef int deposit(Total total) except -1:
     cdef Array tensor = total.node.detail()
     if total.gradient is not None and tensor is not None and tensor.storage.node is total.node:
+        total.run_hooks()
         with depositing:
             add_to_grad(tensor, total)
     return 0
@@ -240,7 +283,7 @@ def accumulate(Array result not None, Array seed not None, bint frees, bint reco
     if start is None:
         raise RuntimeError("backward: the tensor does not come from any that requires a gradient")
     walk.explore([start], set())
-    walk.run(start, seed, set(), frees, records)
+    walk.run([start], [seed], set(), frees, records)
 
 
 def lead_elsewhere(list results not None, list points not None):
@@ -254,26 +297,114 @@ def lead_elsewhere(list results not None, list points not None):
     return [start is not None and walk.total_of(<Node>start).escapes for start in starts]
 
 
-def differentiate(Array result not None, Array seed not None, list points not None, bint frees):
-    """Return the gradient or None at each of the watched points, and whether they have a graph.
+cdef Node root_of(object point):
+    return <Node>point if type(point) is Node else <Node>(<Array?>point).storage.node
 
-    They do if this thread records, and the result depends on anything else that requires one.
+
+cdef Array window_of(Array tensor, str operation):
+    """Where a tensor lies in its storage's root, or None if it is that root."""
+    cdef View view
+    cdef Storage storage = look(tensor, &view)
+    if own_root(&view, storage) is not None:
+        return None
+    if overlapping_axis(&view) >= 0:
+        raise RuntimeError(
+            f"{operation}: the tensor shows some elements more than once, as a broadcast does, so "
+            "they have no gradients of their own; use a copy()"
+        )
+    return new_frame(&view)
+
+
+def differentiate(
+    list results not None, list seeds not None, list points not None, bint frees,
+    create_graph=None, bint passes_points=False,
+):
+    """Return the gradient or None at each point, and whether they have a graph.
+
+    A point is a tensor, or a node that `boundary` gave. Unless `create_graph` says, they have one
+    if this thread records, and the results depend on anything else that requires a gradient.
     """
     cdef Walk walk = Walk()
-    cdef Node start = start_at(result)
-    cdef list nodes = [(<Array?>point).storage.node for point in points]
-    if start is None or not nodes or None in nodes:
-        return [None] * len(nodes), start is not None and recording()
+    cdef list starts = [start_at(<Array?>result) for result in results]
+    cdef list nodes = [root_of(point) for point in points]
+    seeds = [<Array?>seed for start, seed in zip(starts, seeds) if start is not None]
+    starts = [start for start in starts if start is not None]
+    if not starts or not nodes or None in nodes:
+        return [None] * len(nodes), bool(starts) and recording()
+    windows = [None if type(x) is Node else window_of(<Array>x, "grad") for x in points]
     cdef set goals = set(nodes)
-    walk.explore([start], goals)
-    cdef bint records = recording() and (walk.total_of(start).escapes or requires_grad(seed))
-    walk.run(start, seed, goals, frees and not records, records)
+    walk.passes_goals = passes_points
+    walk.explore(starts, goals)
+    cdef bint records = False
+    for start, seed in zip(starts, seeds):
+        records |= walk.total_of(<Node>start).escapes or requires_grad(<Array>seed)
+    records = records and recording() if create_graph is None else create_graph
+    walk.run(starts, seeds, goals, frees and not (records and create_graph is None), records)
+
     cdef Total total
     cdef list found = []
-    for node in nodes:
-        total = walk.totals.get(node)
-        found.append(None if total is None or total.gradient is None else total.take_owned())
-    for point, gradient in zip(points, found):
-        if gradient is not None:
-            (<Array>gradient).labels = (<Array>point).labels
+    cdef bint shares = len(goals) < len(nodes)
+    cdef int64_t before = force_recording(records)
+    try:
+        for point, node, window in zip(points, nodes, windows):
+            total = walk.totals.get(node)
+            if total is None or total.gradient is None:
+                found.append(None)
+                continue
+            gradient = total.copy_of(window) if shares or window is not None else total.take_owned()
+            if point is not node:
+                (<Array>gradient).labels = (<Array>point).labels
+            found.append(gradient)
+    finally:
+        restore_recording(before)
     return found, records
+
+
+def mark():
+    """Return a number that is greater than the order of every node so far."""
+    return new_node(IDENTITY, NULL, None, ()).order
+
+
+def boundary(list results not None, list points not None, int64_t since):
+    """Return the other nodes through which the results' history enters what was recorded `since`.
+
+    Also return whether each result has a history within that.
+    """
+    cdef set seen = {root_of(point) for point in points}
+    cdef list pending = [root_of(result) for result in results], found = []
+    cdef Node node
+    inside = [each is not None and not is_outside(<Node>each, since) for each in pending]
+    while pending:
+        node = pending.pop()
+        if node is not None and node not in seen:
+            seen.add(node)
+            if is_outside(node, since):
+                found.append(node)
+            else:
+                pending.extend(node.edges)
+    return found, inside
+
+
+cdef bint is_outside(Node node, int64_t since) noexcept:
+    return node.order < since or node.kind == LEAF
+
+
+def add_hook(Array tensor not None, key, hook, str operation):
+    """Have `hook` see the tensor's gradient. Return the dict that holds it under `key`."""
+    if not requires_grad(tensor):
+        raise RuntimeError(f"{operation}: the tensor does not require a gradient")
+    cdef Node node = root_of(tensor)
+    window = window_of(tensor, operation)
+    if node.hooks is None:
+        node.hooks = {}
+    node.hooks[key] = window, hook
+    return node.hooks
+
+
+def add_to_retained(Array tensor not None, Array gradient not None):
+    with depositing:
+        if tensor.gradient is not None and not (<Array>tensor.gradient).closed:
+            gradient = tensor.gradient + gradient
+        gradient.storage.holds = TENSOR
+        leave_scope(gradient)
+        tensor.gradient = gradient

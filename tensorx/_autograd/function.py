@@ -10,8 +10,8 @@ from .._runtime.convert import as_tensor
 from .._runtime.graph import count_writes, tracks
 from .._runtime.names import set_names
 from .._runtime.rules import Rule
+from .._runtime.tree import leaves
 from .modes import Recording
-from .transforms import leaves
 
 if TYPE_CHECKING:
     from .._tensor import Tensor

@@ -42,7 +42,9 @@ def _by_rules(
         point = watched(arguments[place].copy(), False, "gradcheck")
         results = _evaluate(f, [*arguments[:place], point, *arguments[place + 1 :]])
     if original.requires_grad:
-        found, _ = differentiate(results, results.new_ones(results.size), [point, original], False)
+        found, _ = differentiate(
+            [results], [results.new_ones(results.size)], [point, original], False
+        )
         if found[0] is None and found[1] is not None:  # both Jacobians would be zeros
             raise ValueError(
                 f"gradcheck: the function uses input {place} itself rather than its argument, "
@@ -51,7 +53,7 @@ def _by_rules(
     jacobian = np.zeros((results.size, _numbers(point).size))
     for row in range(results.size):
         seed = results.new_zeros(results.size).index_put_(row, 1)
-        (gradient,), _ = differentiate(results, seed, [point], False)
+        (gradient,), _ = differentiate([results], [seed], [point], False)
         if gradient is not None:
             jacobian[row] = _numbers(gradient).to("cpu", "float64").numpy()
     return jacobian

@@ -28,3 +28,15 @@ def no_grad(function: _F, /) -> _F: ...
 def no_grad(function: Callable[..., Any] | None = None, /) -> Any:
     """Return a context manager and decorator under which this thread or task records nothing."""
     return Recording(False) if function is None else Recording(False)(function)
+
+
+@overload
+def enable_grad() -> Recording: ...
+@overload
+def enable_grad(function: _F, /) -> _F: ...
+def enable_grad(function: Callable[..., Any] | None = None, /) -> Any:
+    """Return a context manager and decorator that records again within `no_grad`.
+
+    For example, `with tx.enable_grad(): loss = model(x)`.
+    """
+    return Recording(True) if function is None else Recording(True)(function)

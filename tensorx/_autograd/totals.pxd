@@ -22,3 +22,5 @@ cdef class Total:
     cdef bint owns_buffer(self) noexcept
     cdef bint open_buffer(self) except -1
     cdef Array part_at(self, Array window)
+    cdef Array copy_of(self, Array window)
+    cdef int run_hooks(self) except -1

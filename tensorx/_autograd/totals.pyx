@@ -211,3 +211,22 @@ cdef class Total:
         look(window, &view)
         view.data = self.gradient.data + (window.data - self.node.frame.data)
         return wrap(&view, self.gradient.storage)
+
+    cdef Array copy_of(self, Array window):
+        """The gradient of a view of the node's value, or with None of the value itself."""
+        if window is not None:
+            self.open_buffer()
+        cdef Array copy = (self.gradient if window is None else self.part_at(window)).copy()
+        copy.storage.holds = TENSOR
+        return copy
+
+    cdef int run_hooks(self) except -1:
+        if not self.node.hooks or self.gradient is None:
+            return 0
+        for window, hook in list(self.node.hooks.values()):
+            changed = hook(self.copy_of(window))
+            if changed is not None and window is None:
+                self.gradient = conformed(<Array?>changed, self.node)
+            elif changed is not None:
+                self.part_at(window)[...] = renamed(<Array?>changed, None)
+        return 0

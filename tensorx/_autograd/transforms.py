@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from .._core import TensorBase
+from .._runtime import tree
 from .._runtime.array import scalar_like
 from .._runtime.convert import as_tensor
 from .._runtime.graph import detached, is_recording, tracks, watched
 from .._runtime.layout import integer_argument
-from .._runtime.names import set_names
-from .backward import unit_seed
+from .backward import seed_for, unit_seed, zero_gradient
 from .engine import differentiate, lead_elsewhere
 from .modes import Recording
 
@@ -20,41 +20,76 @@ if TYPE_CHECKING:
     from .._tensor import Tensor
 
 
-def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
-    """Return nested dicts, lists and tuples with the function applied to all else in them."""
-    if isinstance(tree, Mapping):
-        return {key: map_leaves(function, value) for key, value in tree.items()}
-    if not isinstance(tree, list | tuple):
-        return function(tree)
-    items = [map_leaves(function, item) for item in tree]
-    return type(tree)(*items) if hasattr(tree, "_fields") else type(tree)(items)
-
-
-def leaves(tree: Any) -> list[Any]:
-    """Return all else in nested dicts, lists and tuples."""
-    if not isinstance(tree, Mapping | list | tuple):
-        return [tree]
-    items = tree.values() if isinstance(tree, Mapping) else tree
-    return [leaf for item in items for leaf in leaves(item)]
-
-
-def _as_seen_outside(aux: Any, points: list[Tensor]) -> Any:
-    """An auxiliary result keeps its history only if something outside the call is part of that."""
-    tensors = [x for x in leaves(aux) if tracks(x)]
+def _as_seen_outside(value: Any, points: list[Tensor]) -> Any:
+    """A result keeps its history only if something outside the call is part of that."""
+    tensors = [x for x in tree.leaves(value) if tracks(x)]
     kept = {id(x) for x, on in zip(tensors, lead_elsewhere(tensors, points), strict=True) if on}
 
     def seen(x: Any) -> Any:
         plain = not isinstance(x, TensorBase) or id(x) in kept
         return x if plain else detached(as_tensor(x, "grad"))
 
-    return map_leaves(seen, aux)
+    return tree.map(seen, value)
+
+
+def _check_function(name: str, f: object) -> None:
+    if not callable(f):
+        raise TypeError(f"{name}: expected a function, not {type(f).__name__}")
+
+
+class _Call:
+    """One call of a function, recorded from the arguments at some positions."""
+
+    def __init__(
+        self,
+        name: str,
+        f: Callable[..., Any],
+        given: Sequence[Any],
+        options: dict[str, Any],
+        positions: Iterable[int],
+        has_aux: bool,
+    ) -> None:
+        self.name = name
+        self.points: list[Tensor] = []
+        self.structures: dict[int, tuple[tree.Structure, slice]] = {}
+        arguments, connected = list(given), is_recording()
+        for position in positions:
+            values, structure = tree.flatten(given[position])
+            place = slice(len(self.points), len(self.points) + len(values))
+            self.structures[position] = structure, place
+            for value in values:
+                x = as_tensor(value, name)
+                x = x[()] if isinstance(value, float | complex) else x  # a number is a value
+                self.points.append(watched(x, connected, name))
+        with Recording(True):
+            views = [point[...] for point in self.points]  # which `f` is free to close
+            for position in self.structures:
+                arguments[position] = self.like_argument(position, views)
+            value = f(*arguments, **options)
+        if has_aux and not (isinstance(value, tuple | list) and len(value) == 2):
+            raise TypeError(f"{name}: with has_aux the function must return a pair")
+        self.value = value[0] if has_aux else value
+        self.aux = _as_seen_outside(value[1], self.points) if has_aux else None
+
+    def like_argument(self, position: int, values: list[Any]) -> Any:
+        structure, place = self.structures[position]
+        return tree.unflatten(structure, values[place])
+
+    def gradients(
+        self, results: list[Tensor], seeds: list[Tensor], frees: bool
+    ) -> tuple[list[Tensor], bool]:
+        found, recorded = differentiate(results, seeds, self.points, frees)
+        gradients = [
+            scalar_like(zero_gradient(point, self.name) if gradient is None else gradient, point)
+            for point, gradient in zip(self.points, found, strict=True)
+        ]
+        return gradients, recorded
 
 
 def _differentiated(
     name: str, f: Callable[..., Any], argnums: int | Sequence[int], has_aux: bool
 ) -> Callable[..., tuple[Any, Any]]:
-    if not callable(f):
-        raise TypeError(f"{name}: expected a function, not {type(f).__name__}")
+    _check_function(name, f)
     several = isinstance(argnums, list | tuple | range)
     listed = argnums if isinstance(argnums, Sequence) and several else [argnums]
     numbers = [integer_argument(number, "argnums", name) for number in listed]
@@ -62,38 +97,41 @@ def _differentiated(
     def evaluate(*given: Any, **options: Any) -> tuple[Any, Any]:
         if not all(-len(given) <= number < len(given) for number in numbers):
             raise TypeError(f"{name}: argnums is {argnums}, for {len(given)} positional arguments")
-        arguments, connected = list(given), is_recording()
-        points: list[Tensor] = []
-
-        def watch(value: Any) -> int:
-            x = as_tensor(value, name)
-            x = x[()] if isinstance(value, float | complex) else x  # a number is a value
-            points.append(watched(x, connected, name))
-            return len(points) - 1
-
-        places = {n: map_leaves(watch, given[n]) for n in {n % len(given) for n in numbers}}
-        with Recording(True):
-            for number, tree in places.items():  # views, which `f` is free to close
-                arguments[number] = map_leaves(lambda place: points[place][...], tree)
-            value = f(*arguments, **options)
-        if has_aux and not (isinstance(value, tuple | list) and len(value) == 2):
-            raise TypeError(f"{name}: with has_aux the function must return a pair")
-        loss = as_tensor(value[0] if has_aux else value, name)
+        positions = [number % len(given) for number in numbers]
+        call = _Call(name, f, given, options, set(positions), has_aux)
+        loss = as_tensor(call.value, name)
         seed = unit_seed(loss, name, "the function must return a loss")
-        aux = _as_seen_outside(value[1], points) if has_aux else None
-        found, recorded = differentiate(loss, seed, points, not tracks(*leaves(aux)))
-        gradients = [
-            set_names(point.new_zeros(point.shape), point.names, name)
-            if gradient is None
-            else gradient
-            for point, gradient in zip(points, found, strict=True)
-        ]
-        gradients = list(map(scalar_like, gradients, points))
-        trees = tuple(map_leaves(gradients.__getitem__, places[n % len(given)]) for n in numbers)
+        gradients, recorded = call.gradients([loss], [seed], not tracks(*tree.leaves(call.aux)))
+        trees = tuple(call.like_argument(position, gradients) for position in positions)
         loss = loss if recorded else detached(loss)
-        return (loss, aux) if has_aux else loss, trees if several else trees[0]
+        return (loss, call.aux) if has_aux else loss, trees if several else trees[0]
 
     return functools.wraps(f)(evaluate)
+
+
+def vjp(f: Callable[..., Any], *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
+    """Return `f(*primals)`, and a function that gives vector-Jacobian products there.
+
+    That function takes a cotangent, a tree like the result, and returns a tuple with a gradient for
+    each primal. It may be called many times. With `has_aux`, `f` returns a pair (result, anything),
+    and that comes third. For example, `y, pull_back = tx.vjp(tx.sin, x)`; `(g,) = pull_back(u)`.
+    """
+    _check_function("vjp", f)
+    call = _Call("vjp", f, primals, {}, range(len(primals)), has_aux)
+    value = tree.map(lambda x: as_tensor(x, "vjp"), call.value)
+    with Recording(True):  # roots of their own, which no scope closes and no later write changes
+        roots = [watched(x, True, "vjp") if tracks(x) else None for x in tree.leaves(value)]
+    structure = tree.flatten(value)[1]
+    aux, count, call.value, call.aux = call.aux, len(primals), None, None
+
+    def pull_back(cotangent: Any) -> tuple[Any, ...]:
+        pairs = zip(roots, tree.leaves_like(structure, cotangent), strict=True)
+        wanted = [(root, given) for root, given in pairs if root is not None and given is not None]
+        seeds = [seed_for(root, given, "vjp") for root, given in wanted]
+        gradients, _ = call.gradients([root for root, _ in wanted], seeds, False)
+        return tuple(call.like_argument(position, gradients) for position in range(count))
+
+    return _as_seen_outside(value, call.points), pull_back, *([aux] if has_aux else [])
 
 
 def value_and_grad(
@@ -108,8 +146,8 @@ def grad(
 ) -> Callable[..., Any]:
     """Return a function that gives the gradient of `f`, which returns one real number.
 
-    It is taken with respect to the positional arguments `argnums`, each a tensor or nested dicts,
-    lists and tuples of them. No `grad` attribute changes. With `has_aux`, `f` returns a pair
+    It is taken with respect to the positional arguments `argnums`, each a tensor or a tree of them.
+    No `grad` attribute changes. With `has_aux`, `f` returns a pair
     (loss, anything), and the result is (gradient, that). Nest it for higher derivatives.
     """
     both = _differentiated("grad", f, argnums, has_aux)

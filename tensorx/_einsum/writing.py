@@ -111,7 +111,7 @@ def _of_steps(
             values, seed = _values(semiring, parts, weight), weight.tensor
         if peaks is not None and isinstance(semiring, MaxPlus):
             seed = semiring.weighed(seed, values, _at(peaks, step).tensor)
-        found, _ = differentiate(values, seed, [parts[i].tensor for i in wanted], False)
+        found, _ = differentiate([values], [seed], [parts[i].tensor for i in wanted], False)
         for i, gradient in zip(wanted, found, strict=True):
             assert gradient is not None
             add_overlapping(_at(totals[i], step).tensor, gradient, False)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from .._runtime import tree as trees
 from .._runtime.modes import call_recording
 from .._runtime.tracing import Untraceable
 from .signatures import is_sequence
@@ -22,22 +24,13 @@ class Slot:
     number: int
 
 
-def mapped(function: Callable[[Any], Any], tree: Any) -> Any:
-    """Return plain dicts, lists and tuples with the function applied to all else in them."""
-    if type(tree) is dict:
-        return {key: mapped(function, value) for key, value in tree.items()}
-    if not is_sequence(tree):
-        return function(tree)
-    items = [mapped(function, item) for item in tree]
-    return type(tree)(*items) if hasattr(tree, "_fields") else type(tree)(items)
+def _is_opaque(value: Any) -> bool:
+    """A signature opens only plain dicts, lists and tuples."""
+    return type(value) is not dict and not is_sequence(value)
 
 
-def leaves(tree: Any) -> Iterator[Any]:
-    if type(tree) is dict or is_sequence(tree):
-        for item in tree.values() if type(tree) is dict else tree:
-            yield from leaves(item)
-    else:
-        yield tree
+mapped = partial(trees.map, is_leaf=_is_opaque)
+leaves = partial(trees.leaves, is_leaf=_is_opaque)
 
 
 def slots_in(tree: Any) -> list[int]:

@@ -80,7 +80,7 @@ class Segment:
             total = _SEEDS.record(unit, (seeds,), [outputs[i] for i in seeded])
         del outputs
         points = [x for x, need in zip(inputs, needs, strict=True) if need]
-        found = iter(differentiate(total, unit, points, True)[0])
+        found = iter(differentiate([total], [unit], points, True)[0])
         return [next(found) if need else None for need in needs]
 
     def gradients(

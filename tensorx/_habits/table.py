@@ -190,7 +190,6 @@ MODULES = {
         "utils": "use tx.optim.clip_grad_norm_ to clip gradients",
     },
     "tensorx.optim": {"Adam": "use tx.optim.AdamW(params, weight_decay=0)"},
-    "tensorx.autograd": {"grad": "use tx.grad(f), which takes a function, or y.backward()"},
     "tensorx.cuda": {"manual_seed manual_seed_all": "use tx.manual_seed, for all devices"},
 }
 

@@ -15,6 +15,7 @@ from .._runtime.convert import as_tensor, convert
 from .._runtime.defaults import default_device
 from .._runtime.device import as_device
 from .._runtime.tracing import decline_tracing
+from .._runtime.tree import is_container
 from .contents import (
     UNNAMED,
     Advance,
@@ -26,6 +27,7 @@ from .contents import (
     entry_of,
     quoted,
 )
+from .trees import named_leaves, rebuilt
 
 if TYPE_CHECKING:
     from .._ops.annotations import DeviceLike, Operand
@@ -115,9 +117,7 @@ def _checked_metadata(metadata: Mapping[str, str] | None, writer: ModuleType) ->
     return dict(metadata)
 
 
-def _saved_entry(name: object, value: Operand, lacks_complex128: bool) -> Entry:
-    if not isinstance(name, str):
-        raise TypeError(f"save: a name must be text, not {quoted(name)}")
+def _saved_entry(name: str, value: Operand, lacks_complex128: bool) -> Entry:
     what = f"save: {quoted(name)}"
     if isinstance(value, Array):
         return entry_of(name, as_tensor(value, what))
@@ -133,13 +133,14 @@ def _saved_entry(name: object, value: Operand, lacks_complex128: bool) -> Entry:
 
 def save(
     path: FilePath,
-    data: Operand | Mapping[str, Operand],
+    data: Any,
     /,
     *,
     metadata: Mapping[str, str] | None = None,
 ) -> None:
-    """Write a tensor, or a dict of them by name, as .safetensors, .npz or .npy.
+    """Write a tensor, or a tree of them, as .safetensors, .npz or .npy.
 
+    A leaf's name is its path, such as "layers.0.weight", and a list of numbers is one leaf.
     An old file stays whole until the new one is on the disk, and a write-protected one is a
     PermissionError. Python's numbers keep their values, so a float is saved as float64. Where the
     format has names, a lone tensor is called "arr_0". `metadata` is a dict of text, which only
@@ -147,12 +148,18 @@ def save(
     """
     path = expanded(path, "save")
     writer = format_of(path, BINARY_FORMATS, "save")
-    if isinstance(data, Mapping) and path.lower().endswith(".npy"):
+    has_names = not path.lower().endswith(".npy")
+    if not has_names and is_container(data) and not isinstance(data, list | tuple):
         raise ValueError("save: .npy holds one tensor and no names; use .npz or .safetensors")
+    if data is None:
+        raise TypeError("save: expected a tensor or a tree of them, not None")
+    for key in data if isinstance(data, Mapping) else ():
+        if not isinstance(key, str):
+            raise TypeError(f"save: a name must be text, not {quoted(key)}")
     metadata = _checked_metadata(metadata, writer)
     is_safetensors = path.lower().endswith(".safetensors")
-    named = data.items() if isinstance(data, Mapping) else [(UNNAMED, data)]
-    entries = [_saved_entry(name, value, is_safetensors) for name, value in named]
+    named = named_leaves(data, "save") if has_names else {UNNAMED: data}
+    entries = [_saved_entry(name, value, is_safetensors) for name, value in named.items()]
     write(path, writer, Contents(entries, metadata), int, "save")
 
 
@@ -161,6 +168,7 @@ def load(
     /,
     *,
     keys: Iterable[str] | None = None,
+    like: Any = None,
     mmap: bool = False,
     device: DeviceLike | None = None,
 ) -> Any:
@@ -169,17 +177,24 @@ def load(
     The .json index of a sharded checkpoint gives one dict for all its shards. With `keys`, only
     those names are read, and the rest of the file may hold anything: `load("data.npz",
     keys=["x", "y"])`. With `mmap`, tensors on the CPU are read-only and are read as they are used.
+    With `like`, the result is that tree with the file's values: `load(path, like=state)`.
     Nothing is ever unpickled. A damaged file is a ValueError, and an unknown key a KeyError.
     """
     decline_tracing()
     path = expanded(path, "load")
     reader = format_of(path, LOADED_FORMATS, "load")
-    device = default_device() if device is None else as_device(device, "load")
+    chosen = None if device is None else as_device(device, "load")
+    if like is not None and keys is not None:
+        raise TypeError("load: like= says what to read, so it takes no keys=")
+    keys = keys if like is None else named_leaves(like, "load")
+    device = "cpu" if like is not None else chosen or default_device()
     with reading(path, reader, bool(mmap), "load", as_keys(keys, "load")) as contents:
         tensors = {
             entry.name: convert(entry.read(), None, device, None, "load")
             for entry in contents.entries
         }
+    if like is not None:
+        return rebuilt(like, tensors, chosen)
     return tensors if contents.is_named else tensors[UNNAMED]
 
 

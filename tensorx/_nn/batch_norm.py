@@ -14,6 +14,7 @@ from .._ops.moments import float_argument, spread
 from .._runtime.convert import tensor_beside
 from .._runtime.dtypes import float64
 from .._runtime.graph import check_detached, is_recording
+from .._runtime.replay import is_replaying
 from .._runtime.rules import differentiable
 from . import norms
 from .fusing import as_real, as_rows, check_vector, new_like, run_rows, through_twin
@@ -149,7 +150,8 @@ def batch_norm(
         if training:
             mean = reduce(_NAME, "sum", planes, (0, 2), False, planes.dtype, float64, correction=0)
             variance = spread(_NAME, planes, (0, 2), 0, False, False, float64)
-            for vector, new in zip(running, (mean, variance * (count / (count - 1))), strict=False):
+            moving = [] if is_replaying() else running
+            for vector, new in zip(moving, (mean, variance * (count / (count - 1))), strict=False):
                 vector.fill_(vector * (1 - momentum) + new * momentum)
         else:
             mean, variance = (astype(vector, float64) for vector in running)

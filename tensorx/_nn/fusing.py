@@ -80,5 +80,6 @@ def through_twin(
             if x is not None and needs[i]
         }
         result = twin(*[points.get(i, x) for i, x in enumerate(inputs)])
-    found = dict(zip(points, differentiate(result, g, [*points.values()], False)[0], strict=True))
+    gradients, _ = differentiate([result], [g], [*points.values()], False)
+    found = dict(zip(points, gradients, strict=True))
     return [found.get(i) for i in range(len(inputs))]

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def clip_grad_norm_(
-    parameters: Parameters | Tensor,
+    parameters: Parameters,
     max_norm: float,
     norm_type: float = 2.0,
     error_if_nonfinite: bool = False,
@@ -33,7 +33,7 @@ def clip_grad_norm_(
     if not (limit >= 0 and p > 0):
         raise ValueError(f"{name}: max_norm must be 0 or more and norm_type positive")
     listed = [parameters] if isinstance(parameters, TensorBase) else parameters
-    found = (x.grad for x in named_tensors(listed, name).values())  # type: ignore[arg-type]
+    found = (x.grad for x in named_tensors(listed, name).values())
     gradients = list({id(g): g for g in found if g is not None}.values())
     if not gradients:
         return new_tensor((), None, None, True, name)

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 class SGD(Optimizer):
-    """Gradient descent, with momentum if that is not 0, over an iterable or a dict of leaves."""
+    """Gradient descent, with momentum if that is not 0, over an iterable or a tree of leaves."""
 
     __module__ = "tensorx.optim"
     _SETTINGS = ("lr", "momentum", "dampening", "weight_decay", "nesterov", "maximize")
@@ -48,7 +48,7 @@ class SGD(Optimizer):
 
 
 class AdamW(Optimizer):
-    """Adam with decoupled weight decay, over an iterable or a dict of leaves."""
+    """Adam with decoupled weight decay, over an iterable or a tree of leaves."""
 
     __module__ = "tensorx.optim"
     _SETTINGS = ("lr", "betas", "eps", "weight_decay", "amsgrad", "maximize")

@@ -13,6 +13,7 @@ from .._dispatch.fused import run_kernel
 from .._ops.complexes import view_as_real
 from .._ops.dtypes import computing_dtype
 from .._ops.moments import float_argument
+from .._runtime import tree
 from .._runtime.array import lasting
 from .._runtime.convert import convert
 from .._runtime.graph import is_leaf
@@ -20,22 +21,30 @@ from .._runtime.graph import is_leaf
 if TYPE_CHECKING:
     from .._tensor import Tensor
 
-Parameters: TypeAlias = "Iterable[Tensor] | Mapping[str, Tensor]"
+Parameters: TypeAlias = Any  # an iterable or a tree of tensors
 STATE_VERSION = 2  # version 1 lacks only the master copies, which the next step makes
 _ROW = 4096  # elements in a task
 
 
+def _checked(key: object, x: Any, operation: str) -> Any:
+    if not (isinstance(x, TensorBase) or tree.is_container(x)):
+        raise TypeError(f"{operation}: parameter {key!r} is {type(x).__name__}, not a tensor")
+    return x
+
+
 def named_tensors(params: Parameters, operation: str) -> dict[str, Tensor]:
-    """Return each tensor once, by its first key or position: tied weights are one parameter."""
-    if isinstance(params, TensorBase) or not isinstance(params, Iterable):
-        raise TypeError(f"{operation}: expected an iterable or a dict of tensors, as in [x]")
+    """Return each tensor once, by its first path in the tree: tied weights are one parameter."""
     if isinstance(params, set | frozenset):
         raise TypeError(f"{operation}: a set has no order to store a state by; use a list")
+    is_tree = params is not None and tree.is_container(params)
+    if isinstance(params, TensorBase) or not (is_tree or isinstance(params, Iterable)):
+        raise TypeError(f"{operation}: expected an iterable or a tree of tensors, as in [x]")
+    if not is_tree or isinstance(params, tuple):  # a named one's state too is stored by position
+        params = [_checked(i, x, operation) for i, x in enumerate(params)]
     found: dict[int, tuple[str, Any]] = {}
-    for key, x in params.items() if isinstance(params, Mapping) else enumerate(params):
-        if not isinstance(x, TensorBase):
-            raise TypeError(f"{operation}: parameter {key!r} is {type(x).__name__}, not a tensor")
-        found.setdefault(id(x), (str(key), x))
+    for path, x in tree.with_paths(params):
+        _checked(path[0] if len(path) == 1 else tree.path_name(path), x, operation)
+        found.setdefault(id(x), (tree.path_name(path), x))
     if len(named := dict(found.values())) != len(found):
         raise ValueError(f"{operation}: the keys must differ as text")
     return named

@@ -13,6 +13,7 @@ from .._ops.dtypes import real_dtype
 from .._runtime.convert import as_tensor, convert
 from .._runtime.dtypes import DType, float64, uint32
 from .._runtime.layout import integer_argument
+from .._runtime.replay import drawn
 from .._runtime.tracing import decline_tracing, rehearses_draw
 from .threefry import threefry4x32
 
@@ -182,6 +183,9 @@ class _DefaultCursor(Cursor):
     def take(self, words: int) -> tuple[int, ...]:
         if rehearses_draw():
             return (*self.generator._key, 0)
+        return drawn(self._advance, words)
+
+    def _advance(self, words: int) -> tuple[int, ...]:
         with self.lock:
             if self.turns:
                 self._branch()

@@ -27,7 +27,8 @@ cdef int64_t nodes_made = 0
 cdef class Node:
     def __dealloc__(self):
         if self.edges:
-            held, self.edges, self.values = [self.edges, self.values], None, None
+            held = [self.edges, self.values, self.hooks]
+            self.edges = self.values = self.hooks = None
             release_later(held)
 
 
@@ -62,6 +63,8 @@ cdef Node edge_at(const View* view, Storage storage):
 
 cdef Node edge_of(object value):
     cdef View view
+    if type(value) is Node:
+        return <Node>value
     if not isinstance(value, Array) or (<Array>value).storage.node is None:
         return None
     return edge_at(&view, look(<Array>value, &view))

@@ -1,0 +1,91 @@
+"""A tree as a file's flat names, and back."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._core import TensorBase
+from .._runtime import tree
+from .._runtime.convert import as_tensor, convert
+from .._runtime.defaults import default_device
+from .._runtime.device import Device
+from .._runtime.graph import is_leaf
+from .._runtime.names import set_names
+from .contents import UNNAMED, quoted
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+
+
+def _is_data(value: Any) -> bool:
+    """Whether it is saved as one tensor, as a list of numbers, scalars or NumPy's arrays is."""
+    if not isinstance(value, list | tuple):
+        return not tree.is_container(value)
+    pending, seen = [value], {id(value)}  # a list may hold another many times, or itself
+    while pending:
+        items = pending.pop()
+        for item in () if set(map(type, items)) <= {int, float, bool, complex} else items:
+            if isinstance(item, list | tuple):
+                pending += [item] * (id(item) not in seen)
+                seen.add(id(item))
+            elif item.ndim if isinstance(item, TensorBase) else tree.is_container(item):
+                return False
+    return True
+
+
+def named_leaves(data: Any, operation: str) -> dict[str, Any]:
+    named = {}
+    for path, value in tree.with_paths(data, _is_data):
+        name = tree.path_name(path) if path else UNNAMED
+        if name in named:
+            raise ValueError(f"{operation}: two parts of the tree have the name {quoted(name)}")
+        named[name] = value
+    return named
+
+
+def _as_sequence(name: str, x: Tensor, like: Any, device: Device | None) -> Any:
+    """A list of numbers, such as a history of losses, may have another length than the file's."""
+    if not x.ndim:
+        raise ValueError(f"load: {quoted(name)} is one number, not a {type(like).__name__}")
+    if len(x) != len(like) or set(map(type, like)) <= {float}:
+        items = x.tolist()
+    else:
+        items = [_restored(name, x[i, ...].copy(), item, device) for i, item in enumerate(like)]
+    if not hasattr(like, "_fields"):
+        return type(like)(items)
+    if len(items) != len(like):
+        raise ValueError(f"load: {quoted(name)} has {len(items)} items, not {len(like)}")
+    return type(like)(*items)
+
+
+def _restored(name: str, x: Tensor, like: Any, device: Device | None) -> Any:
+    if isinstance(like, list | tuple):
+        return _as_sequence(name, x, like, device)
+    shape = getattr(like, "shape", () if isinstance(like, int | float | complex) else x.shape)
+    if x.shape != tuple(shape):
+        raise ValueError(f"load: {quoted(name)} has the shape {x.shape}, not {tuple(shape)}")
+    if isinstance(like, np.ndarray | np.generic):
+        return x.numpy() if isinstance(like, np.ndarray) else x.numpy()[()]
+    if isinstance(like, int | float | complex):
+        number = x.item()  # an integer beside floats in a list was saved as one
+        whole = type(like) is int and type(number) is float and number.is_integer()
+        return int(number) if whole else number
+    if not isinstance(like, TensorBase):
+        return convert(x, None, device or default_device(), None, "load")
+    model = as_tensor(like, "load")
+    x = set_names(convert(x, None, device or model.device, None, "load"), model.names, "load")
+    return x.requires_grad_(model.requires_grad and is_leaf(model))
+
+
+def rebuilt(like: Any, tensors: dict[str, Tensor], device: Device | None) -> Any:
+    """Return `like` with the file's values. A tensor that it has twice is still one tensor."""
+    shared: dict[int, Any] = {}
+    values = []
+    for name, value in named_leaves(like, "load").items():
+        x = _restored(name, tensors[name], value, device)
+        earlier = shared.setdefault(id(value), x) if isinstance(value, TensorBase) else x
+        same = earlier is not x and earlier.dtype is x.dtype and (earlier == x).all()
+        values.append(earlier if same else x)
+    return tree.unflatten(tree.flatten(like, _is_data)[1], values)

@@ -1,0 +1,9 @@
+"""Trees: nested containers of tensors, as JAX's pytrees are.
+
+Dicts, lists, tuples, named tuples, dataclasses and registered classes hold children, and `None`
+holds none. Anything else is a leaf. Leaves come in the order in which their containers hold them.
+"""
+
+from ._runtime.tree import flatten, leaves, map, register, unflatten
+
+__all__ = ["flatten", "leaves", "map", "register", "unflatten"]
