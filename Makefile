@@ -10,7 +10,7 @@ NVRTC ?= $(filter Linux,$(shell uname))
 
 BIN := $(VENV)/bin
 BUILT := $(VENV)/.built
-SOURCES := setup.py $(shell find tensorx cuda_src -name '*.pyx' -o -name '*.pxd' -o -name '*.h' -o -name '*.cpp')
+SOURCES := setup.py $(shell find tensorx cuda_src -name '*.pyx' -o -name '*.px[di]' -o -name '*.h' -o -name '*.cpp')
 PARALLEL := -n auto --maxprocesses 8 --dist worksteal
 
 .PHONY: build bench test sanitize fuzz gpu-check lint clean
@@ -38,7 +38,7 @@ gpu-check:
 lint: $(BUILT) $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	PATH="$(abspath $(BIN)):$$PATH" cython-lint $(filter %.pyx %.pxd,$(SOURCES))
+	PATH="$(abspath $(BIN)):$$PATH" cython-lint $(filter %.pyx %.pxd %.pxi,$(SOURCES))
 	$(BIN)/mypy
 
 clean:

@@ -23,9 +23,8 @@ from setuptools.errors import CompileError
 
 PACKAGE = Path("tensorx")
 KERNELS = Path("cuda_src")
-LOOPS = PACKAGE / "_cpu" / "loops"
-LOOPS_OWNER = "tensorx._cpu.kernels"
-THREADS_OWNER = "tensorx._cpu.threads"
+LOOPS = PACKAGE / "_backends" / "cpu" / "loops"
+CPU_BACKEND = "tensorx._backends.cpu.backend"
 
 # No fast-math and no contraction: results must not depend on what the optimiser finds.
 FLAGS = [
@@ -121,9 +120,8 @@ class BuildExtensions(build_ext):
 
     def steps(self, extension: Extension) -> list[Callable[[], Path]]:
         steps: list[Callable[[], Path]] = [partial(self.compile_module, extension)]
-        if extension.name == THREADS_OWNER:
+        if extension.name == CPU_BACKEND:
             extension.extra_link_args = self.openmp_flags()
-        if extension.name == LOOPS_OWNER:
             steps.append(partial(self.compile, LOOPS / "select.cpp", "select", []))
             for source in sorted(set(LOOPS.glob("*.cpp")) - {LOOPS / "select.cpp"}):
                 for name, flags in INSTRUCTION_SETS.items():

@@ -20,7 +20,7 @@ OPERATIONS = [
 # Squares of powers of two, and of odd numbers between them.
 SIZES = [str(side**2) for side in (1, 4, 11, 32, 91, 128, 181, 256, 363, 512, 1024, 1449, 4096)]
 COLUMNS = 4
-MOST_PRODUCT = 1 << 22  # elements of a square matrix that is multiplied by another
+MAX_PRODUCT = 1 << 22  # elements of a square matrix that is multiplied by another
 
 
 def plot(run: Run, path: Path) -> None:
@@ -63,7 +63,7 @@ def main() -> int:
     options = parser.parse_args()
     cases = select_cases(options.op or OPERATIONS, options.dtype, options.size or SIZES, quick=True)
     if not options.size:
-        cases = [c for c in cases if c.operation.name != "matmul" or c.size <= MOST_PRODUCT]
+        cases = [c for c in cases if c.operation.name != "matmul" or c.size <= MAX_PRODUCT]
     if options.plot:
         figures.require_plottable(options.plot, options.force)
     run = measure(cases, Settings(options.peers, options.threads))

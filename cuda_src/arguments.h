@@ -2,24 +2,24 @@
 // The host's compiler reads this file too, so the two sides cannot disagree on a layout.
 #pragma once
 
-#include "_scalar/dtypes.h"
-#include "_scalar/fused_job.h"
-#include "_scalar/reduce_options.h"
+#include "_backends/scalar/dtypes.h"
+#include "_backends/scalar/fused_job.h"
+#include "_backends/scalar/reduce_options.h"
 
 TX_BEGIN
 
 inline constexpr int kThreads = 256, kWarp = 32, kWarps = kThreads / kWarp, kOperands = 4;
-inline constexpr int kMostStateBytes = 40;  // of a reduction or a scan
+inline constexpr int kMaxStateBytes = 40;  // of a reduction or a scan
 inline constexpr int kTile = 2048;          // elements that a block sorts or compacts
 inline constexpr int kRadixTile = 4096;     // or that it takes a digit at a time
-inline constexpr int kLevelBits = 5, kMostLevels = 6;  // of the tree over a scatter's long runs
+inline constexpr int kLevelBits = 5, kMaxLevels = 6;  // of the tree over a scatter's long runs
 
 // A walk counts bundles: runs of a few elements along the innermost axis, the last of a row
 // perhaps short. A narrow walk does its arithmetic in 32 bits.
 template <bool wide> struct alignas(8) Walk {
   using Index = Choose<wide, u64, u32>;
   using Stride = Choose<wide, i64, i32>;
-  static constexpr int kMostAxes = wide ? 33 : 6;
+  static constexpr int kMaxAxes = wide ? 33 : 6;
 
   // index / size is (multiply_high(index, multiplier) + index) >> shift, without the top bit.
   struct Axis {
@@ -33,7 +33,7 @@ template <bool wide> struct alignas(8) Walk {
   int inner_axes;
   Stride steps[kOperands];  // between the elements of a bundle
   Stride outer[kOperands];  // along the outermost axis, which needs no division
-  Axis axes[kMostAxes - 1];  // the others, innermost first
+  Axis axes[kMaxAxes - 1];  // the others, innermost first
 };
 
 template <class Job, bool wide, int walk_count> struct Arguments {
@@ -71,17 +71,17 @@ struct IotaJob {
 
 struct LineJob {  // a reduction or a scan
   char* data[3];
-  char* partials;  // a state for each stretch of each line
+  char* partials;  // a state for each segment of each line
   ReduceOptions options;
   Teams teams;
-  int stretches, pass, packed;
+  int segments, pass, packed;
 };
 
 struct ChainHead {  // what the argument of every chain starts with
   char* partials;
   i64 lines, bundles;  // the bundles are one line's
   Teams teams;
-  int stretches, pass;
+  int segments, pass;
 };
 
 struct RowJob {
@@ -108,7 +108,7 @@ struct PickJob {  // a gather or a scatter; data[2] is the index
   char* order;     // where each sorted index came from, laid out as they are
   i64 length, index_step, source_step;  // of a scatter's line
   i64 line_mask;                        // leaves the place in its line of an element's number
-  char* partials[kMostLevels];          // for blocks of 32, 32^2 and so on equal indices
+  char* partials[kMaxLevels];          // for blocks of 32, 32^2 and so on equal indices
   int levels, building;                 // how many are ready, and whether this launch adds one
 };
 

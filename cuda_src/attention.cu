@@ -5,8 +5,8 @@
 // blockIdx.y chooses `chunks` squares' worth of the output's features.
 #include "walk.h"
 // After the conversions:
-#include "_scalar/fused/attention.h"
-#include "_scalar/math/exp.h"
+#include "_backends/scalar/fused/attention.h"
+#include "_backends/scalar/math/exp.h"
 
 TX_BEGIN
 
@@ -87,7 +87,7 @@ template <bool, class T, int output, int chunks> struct Attention {
     const S scale = job.numbers[kScoreScale], never = lowest<S>();
 
     i64 begin = 0, end = heads[kQueries];
-    if constexpr (!kOwnsKeys) end = heads.horizon(min(own_first + kEdge, own_count) - 1);
+    if constexpr (!kOwnsKeys) end = heads.causal_limit(min(own_first + kEdge, own_count) - 1);
     else if (heads[kCausal]) begin = max<i64>(own_first + heads[kQueries] - heads[kKeys], 0);
     Square results[chunks] = {};
     S peaks[kSide], totals[kSide] = {};
@@ -116,7 +116,7 @@ template <bool, class T, int output, int chunks> struct Attention {
 #pragma unroll 1
         for (int n = 0; n < kSide * kSide; ++n) {
           const i64 query = query_at(n), key = key_at(n);
-          if (query >= heads[kQueries] || key >= heads.horizon(query)) continue;
+          if (query >= heads[kQueries] || key >= heads.causal_limit(query)) continue;
           seen |= 1 << n;
           if (!heads[kDropped]) continue;
           const u64 block = heads.first_block(batch, head, query) + key / 4;

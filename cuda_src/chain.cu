@@ -145,18 +145,18 @@ template <class Body> struct Line {
     return Running<name, Type>{number, options, R::template start<typename R::Wide>(options)};
   }
 
-  // Gives every lane the result. With several stretches, that is void until the second pass.
+  // Gives every lane the result. With several segments, that is void until the second pass.
   template <class Out, class Reduction> TX_FN Items<Out, 1> finish(Reduction running) const {
     using R = typename Reduction::R;
     using State = typename Reduction::State;
     __shared__ Words<Out> results[kThreads];
     const auto join = [&](State& a, State b) { R::merge(a, b, running.options); };
-    const auto partial = [&](int stretch) {
-      const i64 place = (running.number * job.head.lines + index) * job.head.stretches + stretch;
-      return job.head.partials + place * kMostStateBytes;
+    const auto partial = [&](int segment) {
+      const i64 place = (running.number * job.head.lines + index) * job.head.segments + segment;
+      return job.head.partials + place * kMaxStateBytes;
     };
 #pragma unroll 1
-    for (int at = seat.lane; job.head.pass && active && at < job.head.stretches; at += seat.lanes)
+    for (int at = seat.lane; job.head.pass && active && at < job.head.segments; at += seat.lanes)
       join(running.state, bit_cast<State>(tx::load<Words<State>>(partial(at))));
     const State state = join_lanes(running.state, seat, join);
     if (seat.lane == 0) {

@@ -6,7 +6,7 @@
 // Counts of positions and of chunks fit 31 bits.
 #include "tiles.h"
 // After the conversions:
-#include "_scalar/fused/geometry.h"
+#include "_backends/scalar/fused/geometry.h"
 
 TX_BEGIN
 

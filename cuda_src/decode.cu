@@ -4,8 +4,8 @@
 // sees is not read. A second kernel joins the blocks' parts.
 #include "walk.h"
 // After the conversions:
-#include "_scalar/fused/attention.h"
-#include "_scalar/math/exp.h"
+#include "_backends/scalar/fused/attention.h"
+#include "_backends/scalar/math/exp.h"
 
 TX_BEGIN
 
@@ -62,7 +62,7 @@ template <bool, class T, int width, int rows> struct Decode {
     bool wanted = false;
 #pragma unroll
     for (int r = 0; r < rows; ++r) {
-      S bias = key < heads.horizon(query(r)) ? 0 : lowest<S>();
+      S bias = key < heads.causal_limit(query(r)) ? 0 : lowest<S>();
       if (bias == 0 && mask.data) {
         const char* from = heads.row(kMask, batch, head(r), query(r)) + key * mask.strides[3];
         bias = heads[kMaskIsBool] ? (*from ? 0 : lowest<S>()) : load<S>(from);

@@ -1,8 +1,8 @@
 // Draws from a Threefry stream: a thread for each block of four words. Operands are contiguous.
 #include "walk.h"
 // After the conversions:
-#include "_scalar/fused/random.h"
-#include "_scalar/lookup.h"
+#include "_backends/scalar/fused/random.h"
+#include "_backends/scalar/lookup.h"
 
 TX_BEGIN
 

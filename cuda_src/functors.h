@@ -1,18 +1,19 @@
-// Finds a functor of _scalar/ops by name, as the CPU does, and applies it to stored elements.
+// Finds a functor of _backends/scalar/ops by name, as the CPU does, and applies it to stored
+// elements.
 #pragma once
 
 #include "prelude.h"
 // After the conversions:
-#include "_scalar/lookup.h"
-#include "_scalar/ops/activations.h"
-#include "_scalar/ops/arithmetic.h"
-#include "_scalar/ops/comparison.h"
-#include "_scalar/ops/complex_functions.h"
-#include "_scalar/ops/distance.h"
-#include "_scalar/ops/exponential.h"
-#include "_scalar/ops/integer.h"
-#include "_scalar/ops/special.h"
-#include "_scalar/ops/trigonometric.h"
+#include "_backends/scalar/lookup.h"
+#include "_backends/scalar/ops/activations.h"
+#include "_backends/scalar/ops/arithmetic.h"
+#include "_backends/scalar/ops/comparison.h"
+#include "_backends/scalar/ops/complex_functions.h"
+#include "_backends/scalar/ops/distance.h"
+#include "_backends/scalar/ops/exponential.h"
+#include "_backends/scalar/ops/integer.h"
+#include "_backends/scalar/ops/special.h"
+#include "_backends/scalar/ops/trigonometric.h"
 
 TX_BEGIN
 

@@ -58,13 +58,13 @@ template <bool transposed> TX_FN void load_matrices(u32 (&to)[4], const void* ro
 }
 
 // c += a b, for 16 by 16 and 16 by 8, spread over a warp.
-template <bool brain> TX_FN void multiply_matrices(float* c, const u32* a, u32 b0, u32 b1) {
+template <bool is_bfloat16> TX_FN void multiply_matrices(float* c, const u32* a, u32 b0, u32 b1) {
 #define TX_MULTIPLY(type)                                                      \
   asm("mma.sync.aligned.m16n8k16.row.col.f32." type "." type ".f32 "           \
       "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"        \
       : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])                         \
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1))
-  if constexpr (brain) TX_MULTIPLY("bf16");
+  if constexpr (is_bfloat16) TX_MULTIPLY("bf16");
   else TX_MULTIPLY("f16");
 #undef TX_MULTIPLY
 }

@@ -2,8 +2,8 @@
 // result, 16 * side on each edge, and a thread holds side * side of its elements in registers.
 #include "walk.h"
 // After the conversions:
-#include "_scalar/lookup.h"
-#include "_scalar/monoids.h"
+#include "_backends/scalar/lookup.h"
+#include "_backends/scalar/monoids.h"
 
 TX_BEGIN
 

@@ -2,7 +2,7 @@
 // standard header, no library, and no block that waits for another.
 #pragma once
 
-#include "_scalar/half.h"
+#include "_backends/scalar/half.h"
 
 TX_BEGIN
 
@@ -22,7 +22,7 @@ TX_FN u32 encode(Half, float x) {
 #endif
 
 #if __CUDA_ARCH__ >= 800
-TX_FN u32 encode(Brain, float x) {
+TX_FN u32 encode(BFloat16, float x) {
   u32 bits;
   asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(0.0f), "f"(x));
   return bits;
@@ -31,7 +31,7 @@ TX_FN u32 encode(Brain, float x) {
 
 TX_END
 
-#include "_scalar/cast.h"
+#include "_backends/scalar/cast.h"
 #include "arguments.h"
 
 // Instantiates a struct that has `Given`, the type of its argument, and `run`.

@@ -1,10 +1,10 @@
 // Reductions. A team of lanes shares each result's line; lines that are few and long are cut into
-// stretches, whose states a second pass joins. The order depends on the layout alone.
+// segments, whose states a second pass joins. The order depends on the layout alone.
 #include "functors.h"
 #include "products.h"
 #include "teams.h"
 // After the conversions:
-#include "_scalar/reducer_list.h"
+#include "_backends/scalar/reducer_list.h"
 
 TX_BEGIN
 
@@ -111,7 +111,7 @@ struct Reduce {
   using Input = typename R::Input;
   using State = decltype(R::template start<typename R::Wide>(ReduceOptions{}));
   static constexpr int kUsed = F::arity + 1, kItems = width * depth;
-  static_assert(sizeof(State) <= kMostStateBytes && kItems < 32);
+  static_assert(sizeof(State) <= kMaxStateBytes && kItems < 32);
 
   // The lowest position among the items whose bits are set.
   static TX_FN i64 lowest_position(const Walk<wide>& walk, Index first, int lanes, u32 items) {
@@ -170,17 +170,17 @@ struct Reduce {
     const auto join = [&](State& a, State b) { R::merge(a, b, job.options); };
 
     State state = R::template start<typename R::Wide>(job.options);
-    const Index count = !active ? 0 : job.pass ? job.stretches : given.walks[1].count;
+    const Index count = !active ? 0 : job.pass ? job.segments : given.walks[1].count;
     const Index round = job.pass ? seat.lanes : seat.lanes * depth;
 #pragma unroll 1
     for (Index at = blockIdx.y * round + seat.lane; at < count; at += gridDim.y * round)
-      join(state, job.pass ? bit_cast<State>(partials[result * job.stretches + at])
+      join(state, job.pass ? bit_cast<State>(partials[result * job.segments + at])
                            : summarize(given, line, at, seat.lanes));
 
     state = join_lanes(state, seat, join);
     if (!active || seat.lane) return;
     if (gridDim.y > 1)
-      partials[result * job.stretches + blockIdx.y] = bit_cast<Words<State>>(state);
+      partials[result * job.segments + blockIdx.y] = bit_cast<Words<State>>(state);
     else store(job.data[0] + line.offsets[0], cast<Out>(R::finish(state, job.options)));
   }
 };

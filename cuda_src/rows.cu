@@ -1,12 +1,12 @@
-// Runs the row kernels of _scalar/fused. A team of lanes takes each task's rows: a few lanes of a
-// warp, or a whole block.
+// Runs the row kernels of _backends/scalar/fused. A team of lanes takes each task's rows: a few
+// lanes of a warp, or a whole block.
 //
 // With `held`, a row fits the team's registers and is read once, in `rounds` bundles a lane.
 // Otherwise each pass reads it again, from the caches if they still have it.
 #include "instructions.h"
 #include "walk.h"
 // After the conversions:
-#include "_scalar/fused/row_list.h"
+#include "_backends/scalar/fused/row_list.h"
 
 TX_BEGIN
 

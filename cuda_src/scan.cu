@@ -1,10 +1,10 @@
 // Running sums and products. A team of lanes moves along each line, a bundle for each lane at a
-// time. Lines that are few and long are cut into stretches, which a first pass totals.
+// time. Lines that are few and long are cut into segments, which a first pass totals.
 #include "products.h"
 #include "teams.h"
 // After the conversions:
-#include "_scalar/lookup.h"
-#include "_scalar/scanners.h"
+#include "_backends/scalar/lookup.h"
+#include "_backends/scalar/scanners.h"
 
 TX_BEGIN
 
@@ -48,7 +48,7 @@ template <bool wide, Name name, int width, class Out, class In> struct Scan {
   using Index = typename Walk<wide>::Index;
   using S = decltype(find_scanner<name, Out>());
   using State = typename S::State;
-  static_assert(sizeof(State) <= kMostStateBytes);
+  static_assert(sizeof(State) <= kMaxStateBytes);
 
   static TX_FN void run(const Given& given) {
     const LineJob& job = given.job;
@@ -61,7 +61,7 @@ template <bool wide, Name name, int width, class Out, class In> struct Scan {
     const auto join = [](State& a, State b) { S::join(a, b); };
 
     const Index rounds = (walk.count + seat.lanes - 1) / seat.lanes;
-    const Index length = (rounds + job.stretches - 1) / job.stretches * seat.lanes;
+    const Index length = (rounds + job.segments - 1) / job.segments * seat.lanes;
     const Index begin = blockIdx.y * length, end = min(begin + length, walk.count);
     const auto place_of = [&](Index at) {
       return active && at < end ? locate<2, width>(walk, at) : Place<2>{};
@@ -90,12 +90,12 @@ template <bool wide, Name name, int width, class Out, class In> struct Scan {
       }
     } else if (active) {
       for (u32 earlier = seat.lane; earlier < blockIdx.y; earlier += seat.lanes)
-        join(carry, bit_cast<State>(totals[index * job.stretches + earlier]));
+        join(carry, bit_cast<State>(totals[index * job.segments + earlier]));
     }
-    if (job.stretches > 1) carry = scan_lanes(S::start(), carry, seat, join).total;
+    if (job.segments > 1) carry = scan_lanes(S::start(), carry, seat, join).total;
     if (totalling) {
       if (active && seat.lane == 0)
-        totals[index * job.stretches + blockIdx.y] = bit_cast<Words<State>>(carry);
+        totals[index * job.segments + blockIdx.y] = bit_cast<Words<State>>(carry);
       return;
     }
 

@@ -5,7 +5,7 @@
 
 #include "tiles.h"
 // After the conversions:
-#include "_scalar/fused/attention.h"
+#include "_backends/scalar/fused/attention.h"
 
 TX_BEGIN
 
@@ -44,7 +44,7 @@ template <bool of_keys> struct ScoreMasks {
 
   template <bool has_bool_mask> TX_FN u32 hidden() const {
     return gathered([&](int query, int key) -> u32 {
-      const int count = query < heads[kQueries] ? min<i64>(heads.horizon(query) - key, 16) : 0;
+      const int count = query < heads[kQueries] ? min<i64>(heads.causal_limit(query) - key, 16) : 0;
       if (count <= 0) return 0xFFFF;
       u32 seen = (1 << count) - 1;
       if constexpr (has_bool_mask) seen &= true_elements(query, key, count);

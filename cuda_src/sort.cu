@@ -1,7 +1,7 @@
 // Stable sorts, selections and searches. Elements move with their bits, and compare by their keys.
 #include "teams.h"
 // After the prelude:
-#include "_scalar/sort_key.h"
+#include "_backends/scalar/sort_key.h"
 
 TX_BEGIN
 
@@ -60,7 +60,7 @@ template <bool, class T> struct SortTiles {
 inline constexpr int kDigits = 256;
 static_assert(kDigits == kThreads);
 
-// A block's tile of a long row. Each warp holds a stretch of it, a round of 32 after another.
+// A block's tile of a long row. Each warp holds a segment of it, a round of 32 after another.
 template <class T> struct RadixTile {
   static constexpr int kRounds = kRadixTile / kThreads;
   using Key = Unsigned<sizeof(KeyOf<T>)>;

@@ -1,8 +1,8 @@
-// Runs _scalar/fused/sums_of_terms.h. A block takes 32 by 32 results, and a thread four rows of one
-// column. The operands that have the depth pass through shared memory.
+// Runs _backends/scalar/fused/sums_of_terms.h. A block takes 32 by 32 results, and a thread four
+// rows of one column. The operands that have the depth pass through shared memory.
 #include "walk.h"
 // After the conversions:
-#include "_scalar/fused/sums_of_terms.h"
+#include "_backends/scalar/fused/sums_of_terms.h"
 
 TX_BEGIN
 

@@ -8,7 +8,7 @@
 // makes a second, careful pass, which takes such elements out of the tiles and adds them singly.
 #include "score_masks.h"
 // After the conversions:
-#include "_scalar/math/exp.h"
+#include "_backends/scalar/math/exp.h"
 
 TX_BEGIN
 
@@ -220,7 +220,7 @@ struct TensorAttention {
     const bool causal = heads[kCausal];
     const int begin = kOwnsKeys && causal ? max(own_first - lead, 0) : 0;
     const int end =
-        kOwnsKeys ? count(false) : heads.horizon(min(own_first + kRows, count(false)) - 1);
+        kOwnsKeys ? count(false) : heads.causal_limit(min(own_first + kRows, count(false)) - 1);
     const int last_head = kOwnsKeys ? (own_head + 1) * group - 1 : own_head / group;
     int head = kOwnsKeys ? own_head * group : last_head, first = begin;
 #pragma unroll

@@ -42,7 +42,7 @@ struct Factors64 { u32 at[16]; };
 template <class T> TX_FN u32 pair_of(float low, float high) {
 #if __CUDA_ARCH__ >= 800
   u32 pair;
-  if constexpr (kSame<T, Brain>)
+  if constexpr (kSame<T, BFloat16>)
     asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
   else asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
   return pair;
@@ -84,8 +84,8 @@ template <class T, int rows, int other_rows, int chunks> TX_FN void multiply_tra
     for (int j = 0; j < 4; ++j) {
       const int row = first + 16 * j + lane / 16 * 8 + lane % 8;
       ptx::load_matrices<false>(right, b.chunk(row, k + lane / 8 % 2));
-      ptx::multiply_matrices<kSame<T, Brain>>(c.at + 8 * j, left, right[0], right[1]);
-      ptx::multiply_matrices<kSame<T, Brain>>(c.at + 8 * j + 4, left, right[2], right[3]);
+      ptx::multiply_matrices<kSame<T, BFloat16>>(c.at + 8 * j, left, right[0], right[1]);
+      ptx::multiply_matrices<kSame<T, BFloat16>>(c.at + 8 * j + 4, left, right[2], right[3]);
     }
   }
 }
@@ -101,8 +101,8 @@ TX_FN void multiply(Sums64 (&c)[panels], const Factors64& a, Tile<64, 8 * panels
       u32 right[4];
       float* sums = c[j / 4].at + j % 4 * 8;
       ptx::load_matrices<true>(right, b.chunk(16 * k + lane % 16, 2 * j + lane / 16));
-      ptx::multiply_matrices<kSame<T, Brain>>(sums, a.at + 4 * k, right[0], right[1]);
-      ptx::multiply_matrices<kSame<T, Brain>>(sums + 4, a.at + 4 * k, right[2], right[3]);
+      ptx::multiply_matrices<kSame<T, BFloat16>>(sums, a.at + 4 * k, right[0], right[1]);
+      ptx::multiply_matrices<kSame<T, BFloat16>>(sums + 4, a.at + 4 * k, right[2], right[3]);
     }
 }
 

@@ -4,9 +4,9 @@
 // shape is known while compiling, so that all of this unrolls. Counts of threads fit 31 bits.
 #include "walk.h"
 // After the conversions:
-#include "_scalar/fused/geometry.h"
-#include "_scalar/lookup.h"
-#include "_scalar/monoids.h"
+#include "_backends/scalar/fused/geometry.h"
+#include "_backends/scalar/lookup.h"
+#include "_backends/scalar/monoids.h"
 
 TX_BEGIN
 

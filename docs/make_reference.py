@@ -21,20 +21,20 @@ NOTICE = "<!-- Written by docs/make_reference.py. Edit the docstrings instead. -
 # The pages for the names in `tx`: each one's title, and the modules that define its names.
 TOPICS = {
     "tensor": ("The Tensor class", "_tensor"),
-    "creation": ("Creation", "creation ranges _dispatch.fill _exchange"),
+    "creation": ("Creation", "creation ranges _core _exchange"),
     "elementwise": (
         "Elementwise functions",
         "arithmetic bitwise closeness comparison complexes exponential rounding trigonometric",
     ),
-    "reductions": ("Reductions", "logsumexp moments nan_reductions norms reductions _nn"),
-    "arranging": ("Shapes and arranging", "joining padding rearranging shapes triangles"),
+    "reductions": ("Reductions", "logsumexp moments nan_reductions norms reductions nn"),
+    "arranging": ("Shapes and arranging", "concat padding rearranging shapes triangles"),
     "indexing": ("Indexing and sorting", "gathering scattering searching sorting unique"),
     "products": ("Products and contractions", "products _einsum"),
-    "gradients": ("Gradients and fusion", "_autograd _fusion"),
-    "draws": ("Generators and the default stream", "_random"),
+    "gradients": ("Gradients and fusion", "_transforms _compile"),
+    "draws": ("Generators and the default stream", "random"),
     "specs": ("Specs and sparse tensors", "_checked _sparse _spec"),
     "dtypes": ("Dtypes and constants", "defaults dtypes inspection"),
-    "resources": ("Files, threads and memory", "_config _cpu _io _scope"),
+    "resources": ("Files, threads and memory", "_config _backends _io _scope"),
 }
 # Values have no docstrings of their own.
 VALUES = {

@@ -3,23 +3,19 @@
 from math import e, inf, nan, pi
 
 from . import autograd, cuda, fft, linalg, nn, optim, random, tree
-from ._autograd.backward import stop_gradient
-from ._autograd.checkpoint import checkpoint
-from ._autograd.modes import enable_grad, no_grad
-from ._autograd.transforms import grad, value_and_grad, vjp
+from ._backends.cpu.backend import get_num_threads, set_num_threads
 from ._checked import checked
+from ._compile.function import fuse
 from ._config import empty_cache, show_config
-from ._cpu.threads import get_num_threads, set_num_threads
-from ._dispatch.fill import empty, zeros
+from ._core import Device, DType, empty, zeros
+from ._core import bind_gates as _bind_gates
 from ._einsum.functions import einmax, einsum, log_einsum, outer_sum, tropical
 from ._exchange import _rebuild_tensor as _rebuild_tensor  # stored pickles name it
 from ._exchange import from_dlpack
-from ._fusion.function import fuse
 from ._habits.attributes import explain_module as _explain_module
 from ._habits.calls import explain as _explain
 from ._io.files import load, load_metadata, save
 from ._names.table import gated as _gated
-from ._nn.softmax import log_softmax, softmax
 from ._ops.arithmetic import (
     add,
     divide,
@@ -64,6 +60,7 @@ from ._ops.comparison import (
     where,
 )
 from ._ops.complexes import polar, view_as_complex, view_as_real
+from ._ops.concat import chunk, concat, hstack, split, stack, unstack, vstack
 from ._ops.creation import (
     asarray,
     empty_like,
@@ -98,7 +95,6 @@ from ._ops.exponential import (
 from ._ops.gathering import gather, repeat, take, take_along_axis
 from ._ops.inspection import API_VERSIONS as _API_VERSIONS
 from ._ops.inspection import __array_namespace_info__
-from ._ops.joining import chunk, concat, hstack, split, stack, unstack, vstack
 from ._ops.logsumexp import logsumexp
 from ._ops.moments import mean, meanall, std, stdall, var, varall
 from ._ops.nan_reductions import (
@@ -185,12 +181,7 @@ from ._ops.trigonometric import (
     tanh,
 )
 from ._ops.unique import unique_all, unique_counts, unique_inverse, unique_values
-from ._random.default import rand, randint, randn, randperm, topp
-from ._random.generator import Generator, manual_seed
-from ._random.like import rand_like, randn_like
-from ._runtime.device import Device
 from ._runtime.dtypes import (
-    DType,
     bfloat16,
     bool,
     complex64,
@@ -207,7 +198,6 @@ from ._runtime.dtypes import (
     uint32,
     uint64,
 )
-from ._runtime.gate import bind_gates as _bind_gates
 from ._scope import scope
 from ._sparse.layout import sparse
 from ._sparse.tensor import SparseTensor
@@ -215,7 +205,15 @@ from ._sparse.tensor import _rebuild_sparse as _rebuild_sparse  # stored pickles
 from ._spec import TensorSpec, strided
 from ._spec import with_defaults as _with_defaults
 from ._tensor import Tensor
+from ._transforms.backward import stop_gradient
+from ._transforms.checkpoint import checkpoint
+from ._transforms.modes import enable_grad, no_grad
+from ._transforms.transforms import grad, value_and_grad, vjp
 from ._version import __version__
+from .nn._softmax import log_softmax, softmax
+from .random._default import rand, randint, randn, randperm, topp
+from .random._generator import Generator, manual_seed
+from .random._like import rand_like, randn_like
 
 __array_api_version__ = _API_VERSIONS[-1]
 newaxis = None

@@ -5,8 +5,8 @@ import sys
 
 import numpy as np
 
-from ._cpu import kernels, memory, threads
-from ._cpu.machine import read_setting
+from ._backends.cpu import backend
+from ._backends.cpu.machine import read_setting
 from ._version import __version__
 
 
@@ -16,7 +16,7 @@ def _processor() -> str:
 
 
 def describe() -> dict[str, object]:
-    from ._cuda.devices import describe_devices
+    from ._backends.cuda.devices import describe_devices
 
     return {
         "version": __version__,
@@ -24,21 +24,21 @@ def describe() -> dict[str, object]:
         "numpy": np.__version__,
         "platform": f"{platform.system()} {platform.machine()}",
         "processor": _processor(),
-        "compiler": kernels.COMPILER,
-        "instruction_set": kernels.INSTRUCTION_SET,
-        "instruction_sets": list(kernels.INSTRUCTION_SETS),
-        "openmp": threads.HAS_OPENMP,
-        "threads": threads.get_num_threads(),
-        "cores": threads.CORES,
+        "compiler": backend.COMPILER,
+        "instruction_set": backend.INSTRUCTION_SET,
+        "instruction_sets": list(backend.INSTRUCTION_SETS),
+        "openmp": backend.HAS_OPENMP,
+        "threads": backend.get_num_threads(),
+        "cores": backend.CORES,
         "devices": ["cpu", *describe_devices()],
-        "cache_limit_bytes": memory.CACHE_LIMIT,
+        "cache_limit_bytes": backend.CACHE_LIMIT,
     }
 
 
 def empty_cache() -> None:
     """Give cached memory back to the operating system and to the CUDA devices."""
-    memory.empty_cache()
-    if devices := sys.modules.get("tensorx._cuda.devices"):
+    backend.empty_cache()
+    if devices := sys.modules.get("tensorx._backends.cuda.devices"):
         devices.release_unused()
 
 

@@ -4,21 +4,21 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ._runtime.device import Device, as_device, set_cuda_opener
+from ._core import Device, as_device, set_cuda_opener
 
 if TYPE_CHECKING:
     from ._ops.annotations import DeviceLike
 
 
 def _open(index: int, operation: str) -> Device:
-    from ._cuda.devices import open_device
+    from ._backends.cuda.devices import open_device
 
     return open_device(index, operation)
 
 
 def device_count() -> int:
     """Return the number of CUDA devices: 0 without CuPy or a driver."""
-    from ._cuda.devices import count_devices
+    from ._backends.cuda.devices import count_devices
 
     return count_devices()
 
@@ -33,7 +33,7 @@ def is_bf16_supported(device: DeviceLike = "cuda") -> bool:
 
     bfloat16 tensors work on every device; on older ones their products are slower.
     """
-    from ._cuda.devices import backend_of
+    from ._backends.cuda.devices import backend_of
 
     name = "is_bf16_supported"
     return is_available() and backend_of(as_device(device, name), name).launcher.has_bfloat16
@@ -41,7 +41,7 @@ def is_bf16_supported(device: DeviceLike = "cuda") -> bool:
 
 def synchronize(device: DeviceLike = "cuda") -> None:
     """Wait until the device has done all the work queued on it."""
-    from ._cuda.devices import backend_of
+    from ._backends.cuda.devices import backend_of
 
     backend_of(as_device(device, "synchronize"), "synchronize").synchronize()
 

@@ -5,13 +5,19 @@ from __future__ import annotations
 import operator
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
-from ._runtime.array import is_scalar_tensor
-from ._runtime.convert import convert
-from ._runtime.dlpack import export_capsule, import_tensor
-from ._runtime.dtypes import as_dtype
-from ._runtime.graph import check_detached, is_leaf
-from ._runtime.names import given_names, set_names
-from ._runtime.raw import bytes_of, from_bytes
+from ._core import (
+    as_dtype,
+    bytes_of,
+    check_detached,
+    convert,
+    export_capsule,
+    from_bytes,
+    given_names,
+    import_tensor,
+    is_leaf,
+    is_scalar_tensor,
+    set_names,
+)
 
 if TYPE_CHECKING:
     from ._ops.annotations import DeviceLike
@@ -64,9 +70,9 @@ def duplicate(x: Tensor, _memo: object = None, /) -> Tensor:
     """Return what `copy.copy` and `copy.deepcopy` give: a leaf's copy is a leaf of its own."""
     if not is_leaf(x) or is_scalar_tensor(x):
         return x.copy()
-    twin = x.detach().copy().requires_grad_(x.requires_grad)
-    twin.grad = None if x.grad is None else x.grad.detach().copy()
-    return twin
+    copy = x.detach().copy().requires_grad_(x.requires_grad)
+    copy.grad = None if x.grad is None else x.grad.detach().copy()
+    return copy
 
 
 def _rebuild_tensor(version: int, *state: Any) -> Tensor:

@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ._runtime.names import given_names
-from ._runtime.transfer import download_ends
+from ._core import download_ends, given_names
 
 if TYPE_CHECKING:
     from ._tensor import Tensor
 
 _PREFIX = "tensor("
-_MOST_SHOWN = 10_000  # when abbreviating; many short axes would otherwise show everything
+_MAX_SHOWN = 10_000  # when abbreviating; many short axes would otherwise show everything
 
 
 def _elements(x: Tensor, separator: str, prefix: str) -> tuple[str, bool]:
@@ -27,7 +26,7 @@ def _elements(x: Tensor, separator: str, prefix: str) -> tuple[str, bool]:
         return "[]", x.ndim != 1
     if (
         abbreviated
-        and np.prod([min(size, 2 * edge or 2) for size in x.shape], dtype=float) > _MOST_SHOWN
+        and np.prod([min(size, 2 * edge or 2) for size in x.shape], dtype=float) > _MAX_SHOWN
     ):
         return "[...]", True
     # Take only what is shown, and one more where something is left out.

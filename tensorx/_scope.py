@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Self, TypeVar
 
-from ._runtime.array import Array, Region
-from ._runtime.gate import Intercepting
+from ._core import Array, Intercepting, Region
 
 _T = TypeVar("_T")
 

@@ -7,19 +7,27 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
-from ._core import TensorBase
+from ._core import (
+    RANK_LIMIT,
+    Device,
+    DType,
+    Gate,
+    Intercepting,
+    TensorBase,
+    as_device,
+    as_dtype,
+    checked_names,
+    convert,
+    decline_tracing,
+    normalize_shape,
+    set_names,
+    unify,
+)
 from ._names.call import Call
-from ._runtime.convert import convert
-from ._runtime.device import Device, as_device
-from ._runtime.dtypes import DType, as_dtype
-from ._runtime.gate import Gate, Intercepting
-from ._runtime.layout import RANK_LIMIT, normalize_shape
-from ._runtime.names import checked_names, set_names, unify
-from ._runtime.tracing import decline_tracing
 
 if TYPE_CHECKING:
+    from ._core import Names
     from ._ops.annotations import DeviceLike, DTypeLike
-    from ._runtime.names import Names
     from ._tensor import Tensor
 
 _T = TypeVar("_T")

@@ -12,25 +12,39 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self
 import numpy as np
 
 from . import _exchange
-from ._autograd import backward, hooks
-from ._core import TensorBase
-from ._cpu import backend  # noqa: F401  (importing it registers the device)
-from ._dispatch.fill import copied, fill, new_tensor
+from ._backends.cpu import backend  # noqa: F401  (importing it registers the device)
+from ._core import (
+    Device,
+    TensorBase,
+    as_device,
+    broadcast_view,
+    copied,
+    describe_interface,
+    detached,
+    dlpack_device,
+    fill,
+    given_names,
+    heard,
+    new_tensor,
+    permute,
+    scalar_like,
+    set_names,
+    set_tensor_class,
+)
 from ._habits.attributes import explain_attributes
 from ._names import methods as naming
-from ._nn import softmax
 from ._ops import (
     arithmetic,
     bitwise,
     closeness,
     comparison,
     complexes,
+    concat,
     creation,
     dtypes,
     exponential,
     gathering,
     inspection,
-    joining,
     logsumexp,
     moments,
     nan_reductions,
@@ -47,18 +61,12 @@ from ._ops import (
     trigonometric,
 )
 from ._printing import format_repr, format_str
-from ._random import default as draws
-from ._random import like
-from ._runtime.array import scalar_like, set_tensor_class
-from ._runtime.cuda_interface import describe_interface
-from ._runtime.device import Device, as_device
-from ._runtime.dlpack import dlpack_device
-from ._runtime.graph import detached
-from ._runtime.names import given_names, set_names
-from ._runtime.tracing import heard
-from ._runtime.views import broadcast_view, permute
 from ._sparse.layout import to_sparse
 from ._spec import Layout, TensorSpec, spec_of, strided
+from ._transforms import backward, hooks
+from .nn import _softmax as softmax
+from .random import _default as draws
+from .random import _like as like
 
 if TYPE_CHECKING:
     from ._ops.annotations import Axes, Axis, DeviceLike, DTypeLike, Operand, Shape
@@ -411,9 +419,9 @@ class Tensor(TensorBase):
     squeeze = shapes.squeeze
     flip = shapes.flip
     broadcast_to = shapes.broadcast_to
-    split = joining.split
-    chunk = joining.chunk
-    unstack = joining.unstack
+    split = concat.split
+    chunk = concat.chunk
+    unstack = concat.unstack
     roll = rearranging.roll
     tile = rearranging.tile
     diff = rearranging.diff

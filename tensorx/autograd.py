@@ -1,7 +1,7 @@
 """Gradients by chosen tensors, custom gradients, and checking them."""
 
-from ._autograd.backward import grad
-from ._autograd.function import Context, Function
-from ._autograd.gradcheck import gradcheck
+from ._transforms.backward import grad
+from ._transforms.function import Context, Function
+from ._transforms.gradcheck import gradcheck
 
 __all__ = ["Context", "Function", "grad", "gradcheck"]

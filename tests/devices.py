@@ -6,7 +6,7 @@ import zlib
 import pytest
 
 import tensorx as tx
-from tensorx._cuda import devices
+from tensorx._backends.cuda import devices
 
 MARKERS = [
     "each_device(share=1): runs on the CPU, and a share of its parameter sets on CUDA",

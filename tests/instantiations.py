@@ -9,10 +9,9 @@ from cases import elementwise, reductions
 from support import DTYPES, FLOATS
 
 import tensorx as tx
-from tensorx._cuda.backend import CudaBackend
-from tensorx._cuda.driver import Properties
-from tensorx._dispatch.matmul import semiring_product
-from tensorx._runtime.device import Device
+from tensorx._backends.cuda.backend import CudaBackend
+from tensorx._backends.cuda.driver import Properties
+from tensorx._core import Device, semiring_product
 
 DEVICE_MEMORY = 1 << 60  # where the made-up addresses begin
 

@@ -2,6 +2,7 @@
 
 import argparse
 import inspect
+import pkgutil
 from importlib import import_module
 from pathlib import Path
 
@@ -10,7 +11,8 @@ from tensorx._cli import build_parser
 
 PINNED = Path(__file__).with_suffix(".txt")
 PACKAGE = Path(tx.__file__).parent
-MODULES = ["tensorx", *sorted(f"tensorx.{path.stem}" for path in PACKAGE.glob("[!_]*.py"))]
+PARTS = [part.name for part in pkgutil.iter_modules([str(PACKAGE)]) if part.name[0] != "_"]
+MODULES = ["tensorx", *sorted(f"tensorx.{name}" for name in PARTS)]
 MADE_BY_THE_LIBRARY = ("Context", "DType", "Device", "Program", "Tensor", "Term")
 # Classes that users meet, though they have no name to import.
 UNNAMED = {"scope": type(tx.scope())}

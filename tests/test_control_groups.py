@@ -5,9 +5,9 @@ import os
 
 import pytest
 
+from tensorx._backends.cpu import machine
 from tensorx._bench import selection
 from tensorx._bench.errors import BenchError
-from tensorx._cpu import machine
 
 V1_UNLIMITED = 9223372036854771712
 

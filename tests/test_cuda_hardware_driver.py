@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from gpu_check.hardware import DELAYS, address, hold_stream, interface_only
 
-from tensorx._cuda.driver import Gemm, Matrices
+from tensorx._backends.cuda.driver import Gemm, Matrices
 
 pytestmark = pytest.mark.gpu
 
@@ -24,7 +24,7 @@ def cupy():
 
 @pytest.fixture(scope="module")
 def driver():
-    from tensorx._cuda.cupy_driver import CupyDriver
+    from tensorx._backends.cuda.cupy_driver import CupyDriver
 
     return CupyDriver()
 

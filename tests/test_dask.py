@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from support import DTYPES, assert_same, read, sample
 
 import tensorx as tx
-from tensorx._random import draws
-from tensorx._random.window import WindowCursor
+from tensorx.random import _draws as draws
+from tensorx.random._window import WindowCursor
 
 dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")

@@ -54,7 +54,7 @@ def test_workers_load_and_draw_their_own_chunks(client, tmp_path):
 
 def test_workers_spill_tensors_and_cache_little(client):
     def spill(dask_worker):
-        from tensorx._cpu.memory import cached_bytes
+        from tensorx._backends.cpu.backend import cached_bytes
 
         while dask_worker.data.fast:
             dask_worker.data.evict()

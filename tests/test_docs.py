@@ -16,7 +16,7 @@ import tensorx as tx
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 LINKING = [*PAGES, ROOT / "benchmarks/README.md", *sorted(ROOT.glob("docs/reference/*.md"))]
-MOST_NOT_RUN = 4
+MAX_NOT_RUN = 4
 
 
 def relative(page):
@@ -39,7 +39,7 @@ def test_examples_run_and_show_true_results(page, scratch_directory, restore_thr
 
 def test_few_examples_are_not_run():
     skipped = [f"{p.name}:{e.line}" for p in PAGES for e in manual.examples(p) if not e.runs]
-    assert len(skipped) <= MOST_NOT_RUN, skipped
+    assert len(skipped) <= MAX_NOT_RUN, skipped
 
 
 @pytest.mark.parametrize("page", LINKING, ids=relative)

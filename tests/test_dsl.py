@@ -11,7 +11,8 @@ from support import assert_same, make, read, sample
 
 import tensorx as tx
 from tensorx import dsl
-from tensorx._dsl import convolution, product_steps
+from tensorx.dsl import _convolution as convolution
+from tensorx.dsl import _product_steps as product_steps
 
 each_device = pytest.mark.each_device
 A, B, C = (sample("float64", (2, 3), (0.1, 2), seed) for seed in range(3))

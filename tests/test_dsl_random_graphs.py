@@ -8,7 +8,7 @@ import pytest
 from support import read
 
 from tensorx import dsl
-from tensorx._dsl import solver
+from tensorx.dsl import _solver as solver
 
 ROWS = ("batch", "output", "input")
 

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from tensorx import dsl
-from tensorx._dsl import ranks, sizes
+from tensorx.dsl import _ranks as ranks
+from tensorx.dsl import _sizes as sizes
 
 
 def data(label=None, **rows):

@@ -13,8 +13,8 @@ from contractions import numpy_problem, ocannl_problem
 from support import assert_same, sample
 
 import tensorx as tx
+from tensorx._backends.cpu import backend
 from tensorx._bench.memory import peak_growth
-from tensorx._cpu import memory
 from tensorx._einsum import binding, contraction, pairing, parser
 
 
@@ -204,7 +204,7 @@ def test_sizes_pass_along_a_chain_of_windows():
 def growth(work):
     tx.empty_cache()
     grown = peak_growth(work)
-    if memory.SANITIZED:
+    if backend.SANITIZED:
         pytest.skip("the work ran, but the sanitizer holds on to freed memory")
     return grown
 

@@ -5,7 +5,7 @@ import ctypes
 import numpy as np
 import pytest
 
-from tensorx._cuda.driver import Gemm, Matrices
+from tensorx._backends.cuda.driver import Gemm, Matrices
 
 pytestmark = pytest.mark.emulator
 

@@ -16,7 +16,7 @@ import pytest
 from support import DTYPES, LAYOUTS, assert_same, make, sample
 
 import tensorx as tx
-from tensorx._cuda.nvrtc import cache_folder
+from tensorx._backends.cuda.nvrtc import cache_folder
 
 LACKS = {".npy": "bfloat16", ".npz": "bfloat16", ".safetensors": "complex128"}
 every_format = pytest.mark.parametrize("suffix", LACKS)

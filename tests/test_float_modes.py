@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import tensorx as tx
-from tensorx._cpu import threads
+from tensorx._backends.cpu import backend
 
 # The control register's place among the words of glibc's fenv_t, and its bits for each mode.
 WORD, MODES = {
@@ -21,7 +21,7 @@ WORD, MODES = {
 
 pytestmark = [
     pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs glibc's fenv_t"),
-    pytest.mark.skipif(not threads.HAS_OPENMP, reason="built without OpenMP"),
+    pytest.mark.skipif(not backend.HAS_OPENMP, reason="built without OpenMP"),
     pytest.mark.usefixtures("restore_threads"),
 ]
 
@@ -129,7 +129,7 @@ def test_other_libraries_find_the_workers_as_they_left_them(mode):
             assert mode in current_modes()
         seen = []
         report = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: seen.append(current_modes()))
-        ctypes.CDLL(threads.__file__).GOMP_parallel(report, None, 2, 0)
+        ctypes.CDLL(backend.__file__).GOMP_parallel(report, None, 2, 0)
         assert seen and not any(seen)
 
     with_new_workers(test)

@@ -5,7 +5,7 @@ import pytest
 from support import DTYPES, LAYOUTS, assert_same, make, read, sample, widened
 
 import tensorx as tx
-from tensorx._fusion import lowering
+from tensorx._compile import lowering
 
 sampled = pytest.mark.each_device(share=0.1)
 

@@ -9,25 +9,25 @@ import pytest
 
 PACKAGE = Path(__file__).parent.parent / "tensorx"
 LAYERS = [  # from the bottom; parts of one layer do not import each other
-    {"_version", "_runtime"},
-    {"_cpu", "_cuda", "_dispatch"},
-    {"_core"},
+    {"_version", "_core"},
+    {"_runtime"},
+    {"_backends"},
     {"_ops", "_printing", "_config", "_cuda_queries", "_habits"},
-    {"_autograd"},
-    {"_io", "_scope", "_exchange", "_random", "_einsum"},
-    {"_nn", "_optim", "_names", "_fusion"},
+    {"_transforms"},
+    {"_io", "_scope", "_exchange", "random", "_einsum"},
+    {"nn", "optim", "_names", "_compile"},
     {"_spec"},
     {"_checked", "_sparse"},
-    {"_tensor", "cuda", "fft", "linalg", "autograd", "nn", "optim", "random", "tree"},
+    {"_tensor", "cuda", "fft", "linalg", "autograd", "tree"},
     {"__init__"},
-    {"_dsl", "_dask", "_interop"},
-    {"dsl", "dask"},
+    {"dsl", "_dask", "_interop"},
+    {"dask"},
     {"_bench"},
     {"_cli"},
     {"__main__"},
 ]
 HEIGHT = {part: height for height, layer in enumerate(LAYERS) for part in layer}
-SOURCES = sorted(path for path in PACKAGE.rglob("*") if path.suffix in (".py", ".pyx", ".pxd"))
+SOURCES = sorted(path for path in PACKAGE.rglob("*") if path.suffix in (".py", ".pyx", ".pxi"))
 
 
 def imported_parts(path):
@@ -48,12 +48,21 @@ def test_imports_go_down(path):
 
 
 def test_the_import_scanner_sees_imports():
-    assert {"_core", "_cpu", "_ops"} <= set(imported_parts(PACKAGE / "_tensor.py"))
-    assert set(imported_parts(PACKAGE / "_cpu" / "map.pyx")) == {"_runtime"}
+    assert {"_core", "_backends", "_ops"} <= set(imported_parts(PACKAGE / "_tensor.py"))
+    assert set(imported_parts(PACKAGE / "_compile" / "native.pyx")) >= {"_core", "_runtime"}
 
 
 def test_every_cython_module_has_a_stub():
     assert [path for path in PACKAGE.rglob("*.pyx") if not path.with_suffix(".pyi").exists()] == []
+
+
+def test_every_part_of_an_extension_is_included_once():
+    included = [
+        module.parent / name
+        for module in [*PACKAGE.rglob("*.pyx"), *PACKAGE.rglob("*.pxd")]
+        for name in re.findall(r'^include "(.*)"', module.read_text(), re.M)
+    ]
+    assert sorted(included) == sorted(PACKAGE.rglob("*.pxi"))
 
 
 def test_importing_needs_only_numpy():

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import tensorx as tx
-from tensorx._cpu import memory
+from tensorx._backends.cpu import backend
 
 needs_cache = pytest.mark.unsanitized(reason="a sanitized build caches no blocks")
 
@@ -27,18 +27,18 @@ def test_blocks_are_aligned_reused_and_cleared(count):
 
 @needs_cache
 def test_the_cache_is_bounded_and_can_be_emptied():
-    blocks = [tx.empty(memory.CACHE_LIMIT // 5, dtype=tx.uint8) for _ in range(12)]
+    blocks = [tx.empty(backend.CACHE_LIMIT // 5, dtype=tx.uint8) for _ in range(12)]
     del blocks
-    assert 0 < memory.cached_bytes() <= memory.CACHE_LIMIT
+    assert 0 < backend.cached_bytes() <= backend.CACHE_LIMIT
     tx.empty_cache()
-    assert memory.cached_bytes() == 0
+    assert backend.cached_bytes() == 0
 
 
 def test_a_failed_allocation_empties_the_cache_and_leaves_the_library_working():
     tx.empty(1 << 20)
     with pytest.raises(MemoryError, match=r"zeros: cannot allocate .* \(16777216, 4294967296\)"):
         tx.zeros((1 << 24, 1 << 32))
-    assert (memory.cached_bytes(), tx.ones(3).sum().item()) == (0, 3)
+    assert (backend.cached_bytes(), tx.ones(3).sum().item()) == (0, 3)
 
 
 def peak_beyond_result(work):

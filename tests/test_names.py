@@ -15,7 +15,7 @@ from cases.names import AXES, CASES, REFUSED, Case, operand, spelled
 from support import assert_same, read
 
 import tensorx as tx
-from tensorx._runtime.gate import Gate
+from tensorx._core import Gate
 
 NUMBERS = {"A": 0, "B": 1, "C": 2}
 # These take no tensor, return none, or make one that has none of an operand's axes.

@@ -12,7 +12,7 @@ import pytest
 from instantiations import every_operation, record
 
 import tensorx as tx
-from tensorx._cuda import nvrtc, sources
+from tensorx._backends.cuda import nvrtc, sources
 
 library = pytest.importorskip("cupy_backends.cuda.libs.nvrtc", reason="needs the extra nvrtc")
 

@@ -7,7 +7,8 @@ import pytest
 from support import assert_same, read
 
 import tensorx as tx
-from tensorx._random import draws, window
+from tensorx.random import _draws as draws
+from tensorx.random import _window as window
 
 G = tx.random.uniform(tx.Generator(3), 5)[1]
 DRAWS = [
@@ -25,7 +26,7 @@ DRAWS = [
 
 
 def cut_small(monkeypatch):
-    monkeypatch.setattr(window, "LEAST_PIECE", {"cpu": 30, "cuda": 30})
+    monkeypatch.setattr(window, "MIN_PIECE", {"cpu": 30, "cuda": 30})
 
 
 def peak_over_result(make):

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 import tensorx as tx
+from tensorx._backends.cpu.machine import cpu_quota
 from tensorx._config import describe
-from tensorx._cpu.machine import cpu_quota
 
 needs_openmp = pytest.mark.skipif(not describe()["openmp"], reason="built without OpenMP")
 

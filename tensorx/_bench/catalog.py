@@ -9,7 +9,7 @@ from tensorx._bench.case import Group, Operation
 from tensorx._bench.dtypes import ALL, COMPLEX, FLOATS, INEXACT, INTEGERS, REALS
 from tensorx._bench.sizes import LARGE, MEDIUM, SMALL, TINY
 
-_EVERY_LEVEL = (MEDIUM, SMALL, LARGE)  # the last cache, a core's own cache, main memory
+_EVERY_LEVEL = (MEDIUM, SMALL, LARGE)  # the last-level cache, a core's own cache, main memory
 _BOTH_FLOATS = ("float32", "float64")
 _ORDERED = ("bool", *REALS)
 

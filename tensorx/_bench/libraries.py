@@ -124,13 +124,13 @@ class Tensorx(_TensorLibrary):
 
     def peak_flops(self, dtype: str) -> float:
         """Return the most FLOP/s that this process's threads can do."""
-        from tensorx._cpu.limits import peak_flops
+        from tensorx._backends.cpu.backend import peak_flops
 
         return float(peak_flops(dtype))
 
     def peak_bandwidth(self, nbytes: int) -> float:
         """Return the most bytes/s that they can move in a working set of `nbytes`."""
-        from tensorx._cpu.limits import peak_bandwidth
+        from tensorx._backends.cpu.backend import peak_bandwidth
 
         return float(peak_bandwidth(nbytes))
 

@@ -4,12 +4,12 @@ import difflib
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
+from tensorx._backends.cpu.machine import memory_bytes
 from tensorx._bench import dtypes
 from tensorx._bench.case import Case, Group, Operation
 from tensorx._bench.catalog import GROUPS
 from tensorx._bench.errors import BenchError
 from tensorx._bench.sizes import parse_size
-from tensorx._cpu.machine import memory_bytes
 
 _ENTRIES = [(group, operation) for group in GROUPS for operation in group.operations]
 _LIST_ITEM_BYTES = 32  # a pointer and a Python float

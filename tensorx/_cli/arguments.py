@@ -11,7 +11,7 @@ from tensorx._bench.errors import BenchError
 from tensorx._bench.libraries import CUDA_PEERS, PEERS
 from tensorx._bench.sizes import NAMED_SIZES, format_size
 
-_MOST_THREADS = 4096
+_MAX_THREADS = 4096
 
 
 class Parser(argparse.ArgumentParser):
@@ -125,6 +125,6 @@ def _device_name(text: str) -> str:
 
 
 def _thread_count(text: str) -> int:
-    if not text.isdecimal() or not 1 <= int(text) <= _MOST_THREADS:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a count from 1 to {_MOST_THREADS}")
+    if not text.isdecimal() or not 1 <= int(text) <= _MAX_THREADS:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a count from 1 to {_MAX_THREADS}")
     return int(text)

@@ -16,7 +16,7 @@ from tensorx._cli import arguments, exits, figures, files, report
 from tensorx._cli.chart import draw_run
 from tensorx._cli.formatting import count_of
 from tensorx._cli.terminal import progress
-from tensorx._runtime.device import as_device
+from tensorx._core import as_device
 
 SUMMARY = "time tensorx beside NumPy, PyTorch, JAX or CuPy, and check that the results agree"
 

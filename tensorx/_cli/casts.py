@@ -6,8 +6,8 @@ import numpy as np
 
 import tensorx as tx
 from tensorx._bench.errors import BenchError
+from tensorx._core import DType
 from tensorx._io.contents import quoted
-from tensorx._runtime.dtypes import DType
 
 
 def checked_cast(x: tx.Tensor, dtype: DType, name: str) -> tx.Tensor:

@@ -13,6 +13,7 @@ from tensorx._cli.exits import refusing
 from tensorx._cli.files import require_writable
 from tensorx._cli.formatting import count_of, format_bytes
 from tensorx._cli.terminal import byte_progress, show
+from tensorx._core import DTYPES, DType
 from tensorx._io.contents import Contents, Entry, Foreign, listed, quoted
 from tensorx._io.files import (
     ALL_FORMATS,
@@ -23,7 +24,6 @@ from tensorx._io.files import (
     reading,
     write,
 )
-from tensorx._runtime.dtypes import DTYPES, DType
 
 SUMMARY = "convert a file of tensors to another format or dtype"
 

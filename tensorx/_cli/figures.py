@@ -26,7 +26,7 @@ MARKERS = {"tensorx": "D", "numpy": "o", "torch": "s", "jax": "^", "cupy": "o"}
 
 _FORMATS = (".png", ".svg", ".pdf")
 _DOTS_PER_INCH = 120
-_MOST_PIXELS = 30_000  # on a side, which image viewers still open
+_MAX_PIXELS = 30_000  # on a side, which image viewers still open
 
 
 def require_plottable(path: Path, force: bool) -> None:
@@ -62,7 +62,7 @@ def literal(text: object) -> str:
 def save(figure: Figure, path: Path) -> None:
     """Write the figure in the format that the suffix names."""
     buffer = io.BytesIO()
-    dpi = min(_DOTS_PER_INCH, _MOST_PIXELS / max(figure.get_size_inches()))
+    dpi = min(_DOTS_PER_INCH, _MAX_PIXELS / max(figure.get_size_inches()))
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # drawn as a box, which will do
         figure.savefig(buffer, format=path.suffix[1:].lower(), dpi=dpi)

@@ -16,7 +16,7 @@ from tensorx._io.files import ALL_FORMATS, expanded, format_of, reading
 SUMMARY = "list the names, shapes, dtypes and statistics of the tensors in a file"
 
 _STATISTICS = ("min", "max", "mean", "std", "nan", "inf")
-_MOST_REASONS = 5
+_MAX_REASONS = 5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -45,10 +45,10 @@ def run(options: argparse.Namespace) -> int:
     elements = sum(math.prod(entry.shape) for entry in entries)
     show(f"{count_of(len(entries), 'tensor')}, {elements:,} elements, {format_bytes(total)}")
     reasons = [member.reason for member in contents.members if isinstance(member, Foreign)]
-    for reason in reasons[:_MOST_REASONS]:
+    for reason in reasons[:_MAX_REASONS]:
         show(f"Not read: {reason}")
-    if len(reasons) > _MOST_REASONS:
-        show(f"Not read: {len(reasons) - _MOST_REASONS:,} more; --json says why")
+    if len(reasons) > _MAX_REASONS:
+        show(f"Not read: {len(reasons) - _MAX_REASONS:,} more; --json says why")
     for key, value in contents.metadata.items():
         show(f"{key}: {value}")
     return 0

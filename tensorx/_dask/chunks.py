@@ -14,9 +14,7 @@ from dask.base import tokenize
 
 import tensorx as tx
 
-from .._runtime.convert import as_tensor
-from .._runtime.dtypes import DType
-from .._runtime.graph import check_detached
+from .._core import DType, as_tensor, check_detached
 from . import registration  # noqa: F401
 
 if TYPE_CHECKING:

@@ -11,9 +11,9 @@ from dask.array import Array
 
 import tensorx as tx
 
-from .._random import draws
-from .._random.window import WindowCursor
-from .._runtime.layout import normalize_shape
+from .._core import normalize_shape
+from ..random import _draws as draws
+from ..random._window import WindowCursor
 from .chunks import Chunks, Window, from_windows
 
 if TYPE_CHECKING:

@@ -12,12 +12,11 @@ from dask.array import Array
 
 import tensorx as tx
 
+from .._core import DType, bytes_of
 from .._io import npz
 from .._io.contents import UNNAMED, Entry, Origin, Place
 from .._io.files import LOADED_FORMATS, FilePath, as_keys, blaming, expanded, format_of, reading
 from .._io.source import Source
-from .._runtime.dtypes import DType
-from .._runtime.raw import bytes_of
 from .chunks import Chunks, Window, chunk_sizes, from_windows
 
 

@@ -16,8 +16,8 @@ from dask.sizeof import sizeof
 
 import tensorx as tx
 
-from .._cpu.memory import shrink_cache
-from .._runtime.raw import bytes_of
+from .._backends.cpu.backend import shrink_cache
+from .._core import bytes_of
 from .dtypes import adapt_dtype_rules
 
 CACHE_SHARE = 16  # a worker keeps at most this fraction of its memory limit in freed blocks

@@ -7,7 +7,7 @@ import itertools
 from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
-from .._runtime.layout import RANK_LIMIT
+from .._core import RANK_LIMIT
 from .parser import parse
 from .syntax import Axis, Fixed, Label, RowVariable, Spec, SpecError, Strided, Window, fault
 

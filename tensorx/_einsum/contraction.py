@@ -6,8 +6,8 @@ import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from .._ops.joining import concat
-from .._runtime.layout import RANK_LIMIT
+from .._core import RANK_LIMIT
+from .._ops.concat import concat
 from .binding import Labels, Sizes
 from .semirings import SumProduct
 from .terms import Term

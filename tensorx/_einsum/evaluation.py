@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from .._dispatch.fill import new_tensor
-from .._runtime.rules import Rule
+from .._core import Rule, new_tensor
 from .binding import Binding, Side
 from .contraction import contracted
 from .semirings import SumProduct

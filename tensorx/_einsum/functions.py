@@ -6,7 +6,17 @@ from collections.abc import Mapping, Sequence
 from string import ascii_lowercase, ascii_uppercase
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from .._core import TensorBase
+from .._core import (
+    RANK_LIMIT,
+    DType,
+    TensorBase,
+    as_dtype,
+    as_tensor,
+    convert,
+    integer_argument,
+    normalize_shape,
+    operands_together,
+)
 from .._ops.dtypes import (
     astype,
     common_dtype,
@@ -18,9 +28,7 @@ from .._ops.dtypes import (
 from .._ops.moments import floating_result
 from .._ops.reductions import max as greatest
 from .._ops.reductions import min as least
-from .._runtime.convert import as_tensor, convert, operands_together
-from .._runtime.dtypes import DType, as_dtype, float64, int64
-from .._runtime.layout import RANK_LIMIT, integer_argument, normalize_shape
+from .._runtime.dtypes import float64, int64
 from .binding import Binding, Given, bind
 from .evaluation import evaluate
 from .parser import LONGEST_SPEC
@@ -34,7 +42,7 @@ if TYPE_CHECKING:
 GivenSizes: TypeAlias = Mapping[str, int | Sequence[int]] | None
 _EINSUM, _OUTER_SUM, _LOG_EINSUM = SumProduct("einsum"), SumSum("outer_sum"), LogPlus("log_einsum")
 _EINMAX, _TROPICAL = MaxPlus("einmax"), MaxPlus("tropical")
-_MOST_OPERANDS = LONGEST_SPEC + 1  # scalars, with a spec of nothing but commas
+_MAX_OPERANDS = LONGEST_SPEC + 1  # scalars, with a spec of nothing but commas
 _LETTERS = ascii_uppercase + ascii_lowercase
 
 
@@ -135,8 +143,8 @@ def einsum(
     always taken in a cheap order, whatever `optimize` is. With nothing to compute, the result
     may be a view.
     """
-    if len(operands) > _MOST_OPERANDS and (isinstance(spec, str) or operands[2 * _MOST_OPERANDS :]):
-        raise ValueError(f"einsum: there may be at most {_MOST_OPERANDS} operands")
+    if len(operands) > _MAX_OPERANDS and (isinstance(spec, str) or operands[2 * _MAX_OPERANDS :]):
+        raise ValueError(f"einsum: there may be at most {_MAX_OPERANDS} operands")
     if not isinstance(spec, str):
         spec, operands = from_sublists((spec, *operands))
     if not operands:

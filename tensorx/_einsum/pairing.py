@@ -6,8 +6,7 @@ import functools
 import math
 from typing import TYPE_CHECKING, NamedTuple
 
-from .._runtime.layout import RANK_LIMIT
-from .._runtime.views import permute
+from .._core import RANK_LIMIT, permute
 from .binding import Labels, Sizes
 
 if TYPE_CHECKING:

@@ -8,20 +8,16 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from .._dispatch.fill import new_tensor
-from .._dispatch.fused import run_kernel
-from .._dispatch.matmul import semiring_product
-from .._dispatch.reduction import reduce
+from .._core import differentiable, new_tensor, reduce, run_kernel, semiring_product
 from .._ops.comparison import where
-from .._runtime.rules import differentiable
 from .pairing import Pairing
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
 
 _NAME = "einsum"
-_LEAST_FOR_TILES = 4096  # sums, below which looking at the operands first does not pay
-_LEAST_TOTAL = {4: 2.0**-60, 8: 2.0**-500}  # by item size; beside these, underflow is nothing
+_MIN_FOR_TILES = 4096  # sums, below which looking at the operands first does not pay
+_MIN_TOTAL = {4: 2.0**-60, 8: 2.0**-500}  # by item size; beside these, underflow is nothing
 
 
 def _are_tame(a: Tensor, b: Tensor) -> bool:
@@ -31,7 +27,7 @@ def _are_tame(a: Tensor, b: Tensor) -> bool:
 
 def _maxima(a: Tensor, b: Tensor) -> Tensor:
     rows, columns = a.shape[1], b.shape[2]
-    pays = min(rows, columns) > 1 and a.size * columns >= _LEAST_FOR_TILES
+    pays = min(rows, columns) > 1 and a.size * columns >= _MIN_FOR_TILES
     if pays and a.dtype.kind == "f" and _are_tame(a, b):
         return semiring_product(a, b, "max_plus")
     a, b = a[..., None], b[:, None]
@@ -39,7 +35,7 @@ def _maxima(a: Tensor, b: Tensor) -> Tensor:
 
 
 def _summed(kernel: str, scalars: Tensor, own: Tensor, *others: Tensor) -> Tensor:
-    """Run a kernel of _scalar/fused/sums_of_terms.h."""
+    """Run a kernel of _backends/scalar/fused/sums_of_terms.h."""
     out = new_tensor(own.shape, own.dtype, own.device, False, _NAME)
     sizes = (*out.shape, scalars.shape[2])
     run_kernel(_NAME, kernel, out.dtype, (out,), (scalars, own, *others), sizes)
@@ -90,7 +86,7 @@ def _factored(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor] | N
     row_peaks, column_peaks = map(_finite, peaks)
     left, right = (a - row_peaks).exp(), (b - column_peaks).exp()
     totals = left @ right
-    doubtful = totals < _LEAST_TOTAL[totals.itemsize]
+    doubtful = totals < _MIN_TOTAL[totals.itemsize]
     if doubtful.any() and (doubtful & (_maxima(a.detach(), b.detach()) > -math.inf)).any():
         return None
     return left, right, totals, row_peaks + column_peaks

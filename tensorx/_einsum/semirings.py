@@ -6,14 +6,11 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from .._dispatch.reduction import reduce
+from .._core import DType, differentiable, reduce, tracks
 from .._ops.comparison import where
+from .._ops.concat import stack
 from .._ops.dtypes import integer_range
-from .._ops.joining import stack
 from .._ops.logsumexp import logsumexp
-from .._runtime.dtypes import DType
-from .._runtime.graph import tracks
-from .._runtime.rules import differentiable
 from . import plus_products
 from .binding import Labels
 from .pairing import Pairing, pair_up

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from .._dispatch.matmul import matmul
-from .._dispatch.reduction import reduce
+from .._core import differentiable, matmul, reduce
 from .._ops.dtypes import computing_dtype
-from .._runtime.rules import differentiable
 from .binding import Labels
 from .pairing import pair_up
 from .terms import Term

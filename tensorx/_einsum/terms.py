@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from .._dispatch.fill import fill, new_tensor
-from .._runtime.views import permute
-from .._runtime.windows import diagonal_view, window_view
+from .._core import diagonal_view, fill, new_tensor, permute, window_view
 from .binding import Binding, Labels, Side, Sizes
 from .syntax import Fixed, Strided, Window
 

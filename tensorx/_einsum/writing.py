@@ -10,11 +10,8 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
-from .._autograd.engine import differentiate
-from .._autograd.modes import Recording
-from .._autograd.totals import add_overlapping
-from .._runtime.graph import watched
-from .._runtime.rules import Rule
+from .._core import Rule, add_overlapping, differentiate, watched
+from .._transforms.modes import Recording
 from .binding import Binding
 from .contraction import contracted
 from .plus_products import shared_out

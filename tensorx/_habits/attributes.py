@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from .._runtime.uncallable import Uncallable
+from .._core import Uncallable
 from .table import CALLED, MODULES, TENSOR, advice
 
 

@@ -8,12 +8,11 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from .._core import TensorBase
-from .._runtime.dtypes import DTYPES, DType
+from .._core import DTYPES, DType, TensorBase
 from .table import CALLS, DEVICES, KEYWORDS, LOOSE_SIZES, OTHER_KEYWORDS, advice
 
 if TYPE_CHECKING:
-    from .._runtime.gate import Gate
+    from .._core import Gate
 
 Parameters = Mapping[str, inspect.Parameter]
 

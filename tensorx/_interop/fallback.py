@@ -8,10 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._runtime.convert import convert
-from .._runtime.defaults import DOUBLE_PRECISION
-from .._runtime.dtypes import DTYPES
-from .._runtime.graph import check_detached, note_outside_write, tracks
+from .._core import DOUBLE_PRECISION, DTYPES, check_detached, convert, note_outside_write, tracks
 from .._tensor import Tensor
 
 Function: TypeAlias = Callable[..., Any]

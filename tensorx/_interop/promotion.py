@@ -9,7 +9,7 @@ import numpy as np
 
 import tensorx as tx
 
-from .._runtime.dtypes import DTYPES, as_dtype
+from .._core import DTYPES, as_dtype
 
 WEAK = (int, float, complex)
 NUMPY_DTYPES = {dtype: np.dtype(name) for name, dtype in DTYPES.items() if name != "bfloat16"}

@@ -9,7 +9,7 @@ import numpy as np
 
 import tensorx as tx
 
-from .._runtime.dtypes import DTYPES, DType
+from .._core import DTYPES, DType
 from . import reductions
 from .fallback import Function, Table, require
 from .promotion import NUMPY_DTYPES, WEAK, as_operand, cast

@@ -8,10 +8,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import IO, TYPE_CHECKING, BinaryIO, NamedTuple, TypeAlias
 
-from .._dispatch.fill import new_tensor
-from .._runtime.dtypes import DType
-from .._runtime.layout import RANK_LIMIT
-from .._runtime.raw import bytes_of
+from .._core import RANK_LIMIT, DType, bytes_of, new_tensor
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
@@ -21,7 +18,7 @@ Advance: TypeAlias = Callable[[int], object]  # is told how many more bytes of t
 Keys: TypeAlias = Sequence[str] | None  # the names to read, or None for all
 
 _CHUNK = 1 << 24
-_MOST_LISTED = 8
+_MAX_LISTED = 8
 
 
 class FormatError(ValueError):
@@ -138,8 +135,8 @@ def quoted(text: object) -> str:
 
 
 def listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _MOST_LISTED:,} more" if len(names) > _MOST_LISTED else ""
-    return ", ".join(map(quoted, names[:_MOST_LISTED])) + more if names else "no members"
+    more = f" and {len(names) - _MAX_LISTED:,} more" if len(names) > _MAX_LISTED else ""
+    return ", ".join(map(quoted, names[:_MAX_LISTED])) + more if names else "no members"
 
 
 def checked_shape(shape: object, name: str) -> tuple[int, ...]:

@@ -9,12 +9,8 @@ from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from .._runtime.array import Array
+from .._core import Array, as_device, as_tensor, convert, decline_tracing, default_device
 from .._runtime.atomic_file import replacing
-from .._runtime.convert import as_tensor, convert
-from .._runtime.defaults import default_device
-from .._runtime.device import as_device
-from .._runtime.tracing import decline_tracing
 from .._runtime.tree import is_container
 from .contents import (
     UNNAMED,

@@ -6,8 +6,7 @@ import json
 import math
 from typing import TYPE_CHECKING, BinaryIO
 
-from .._dispatch.numbers import is_beyond_double
-from .._runtime.convert import convert
+from .._core import convert, is_beyond_double
 from . import shards
 from .contents import (
     UNNAMED,
@@ -30,7 +29,7 @@ if TYPE_CHECKING:
     from .._tensor import Tensor
 
 _AT_ONCE = 1 << 16  # elements, which are Python's numbers for a moment
-_MOST_EMPTY_LISTS = 1 << 24
+_MAX_EMPTY_LISTS = 1 << 24
 _KINDS = {dict: "object", str: "text", type(None): "null", list: "list"}
 
 
@@ -112,9 +111,9 @@ def write(file: BinaryIO, contents: Contents, advance: Advance) -> None:
             raise FormatError(
                 f"{quoted(entry.name)} is {entry.dtype}, and JSON has no complex numbers"
             )
-        if entry.nbytes == 0 and _leaves(entry.shape) > _MOST_EMPTY_LISTS:
+        if entry.nbytes == 0 and _leaves(entry.shape) > _MAX_EMPTY_LISTS:
             raise FormatError(
-                f"{quoted(entry.name)} would be over {_MOST_EMPTY_LISTS:,} empty lists"
+                f"{quoted(entry.name)} would be over {_MAX_EMPTY_LISTS:,} empty lists"
             )
     if not contents.is_named:
         _write_lists(file, contents.entries[0].read(), advance)

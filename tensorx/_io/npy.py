@@ -11,8 +11,7 @@ from typing import IO, TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.lib import format as numpy_format
 
-from .._runtime.convert import convert
-from .._runtime.dtypes import DTYPES, DType
+from .._core import DTYPES, DType, convert
 from .contents import (
     UNNAMED,
     Advance,

@@ -34,7 +34,7 @@ _END_RECORD_REACH = 22 + 0xFFFF  # with the longest comment
 _ZIP64_FIELD = 20
 _PADDING_FIELD = struct.Struct("<HH")
 _PADDING_ID = 0xD935  # as Android's zipalign uses
-_MOST_EXPANSION = {ZIP_STORED: 1, ZIP_DEFLATED: 1032}
+_MAX_EXPANSION = {ZIP_STORED: 1, ZIP_DEFLATED: 1032}
 
 
 @contextmanager
@@ -56,7 +56,7 @@ def _unzipping(what: str) -> Iterator[None]:
 
 
 def _read_member(source: Source, archive: ZipFile, member: ZipInfo, name: str) -> Member:
-    if member.file_size > member.compress_size * _MOST_EXPANSION.get(member.compress_type, 2**63):
+    if member.file_size > member.compress_size * _MAX_EXPANSION.get(member.compress_type, 2**63):
         raise FormatError(f"{quoted(name)} is said to be larger than its bytes allow")
     with _unzipping(quoted(name)), archive.open(member) as file:
         if file.read(len(MAGIC_PREFIX)) != MAGIC_PREFIX:

@@ -8,9 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._dispatch.numbers import reaches
-from .._runtime.convert import as_tensor, convert
-from .._runtime.defaults import DOUBLE_PRECISION
+from .._core import DOUBLE_PRECISION, as_tensor, convert, reaches
 from .contents import quoted
 
 if TYPE_CHECKING:

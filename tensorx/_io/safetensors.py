@@ -7,7 +7,7 @@ import re
 from functools import partial
 from typing import Any, BinaryIO
 
-from .._runtime.dtypes import DTYPES
+from .._core import DTYPES
 from .contents import (
     Advance,
     Contents,

@@ -9,8 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, BinaryIO
 
-from .._runtime.dtypes import DType
-from .._runtime.raw import from_bytes
+from .._core import DType, from_bytes
 from .contents import FormatError, Origin, read_elements
 
 if TYPE_CHECKING:

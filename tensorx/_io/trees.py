@@ -6,13 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._core import TensorBase
+from .._core import Device, TensorBase, as_tensor, convert, default_device, is_leaf, set_names
 from .._runtime import tree
-from .._runtime.convert import as_tensor, convert
-from .._runtime.defaults import default_device
-from .._runtime.device import Device
-from .._runtime.graph import is_leaf
-from .._runtime.names import set_names
 from .contents import UNNAMED, quoted
 
 if TYPE_CHECKING:

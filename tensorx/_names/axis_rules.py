@@ -6,13 +6,12 @@ import math
 from collections.abc import Container, Sequence
 from typing import TYPE_CHECKING, Any
 
+from .._core import RANK_LIMIT, given_names, integer_argument, normalize_axes, normalize_axis, unify
 from .._ops.arguments import is_listed
-from .._runtime.layout import RANK_LIMIT, integer_argument, normalize_axes, normalize_axis
-from .._runtime.names import given_names, unify
 from .call import Call, NameRule, fitted
 
 if TYPE_CHECKING:
-    from .._runtime.names import Names
+    from .._core import Names
     from .._tensor import Tensor
 
 

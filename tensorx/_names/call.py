@@ -7,15 +7,23 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from .._core import TensorBase
-from .._runtime.convert import as_tensor
-from .._runtime.layout import RANK_LIMIT, AxisError, normalize_axes, normalize_axis
-from .._runtime.names import checked_names, given_names, renamed, set_names, stripped
-from .._runtime.names import unify as unify
+from .._core import (
+    RANK_LIMIT,
+    AxisError,
+    TensorBase,
+    as_tensor,
+    checked_names,
+    given_names,
+    normalize_axes,
+    normalize_axis,
+    renamed,
+    set_names,
+    stripped,
+)
+from .._core import unify as unify
 
 if TYPE_CHECKING:
-    from .._runtime.gate import Gate
-    from .._runtime.names import Names
+    from .._core import Gate, Names
     from .._tensor import Tensor
 
 # The same names for every result, a list with each one's, or a function of a result.

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from .._runtime.convert import as_tensor
-from .._runtime.names import given_names, stripped, unify
+from .._core import as_tensor, given_names, stripped, unify
 from .call import Call
 
 if TYPE_CHECKING:
-    from .._runtime.names import Names
+    from .._core import Names
     from .._tensor import Tensor
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from types import EllipsisType
 from typing import TYPE_CHECKING, Any
 
-from .._runtime.names import checked_names, renamed
+from .._core import checked_names, renamed
 
 if TYPE_CHECKING:
     from .._tensor import Tensor

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from .._core import given_names, integer_argument, normalize_axis, tensor_beside, unify
 from .._einsum.functions import bound, from_sublists
 from .._einsum.syntax import Fixed
-from .._runtime.convert import tensor_beside
-from .._runtime.layout import integer_argument, normalize_axis
-from .._runtime.names import given_names, unify
 from .axis_rules import without
 from .call import Call, NameRule, fitted
 
 if TYPE_CHECKING:
-    from .._runtime.names import Names
+    from .._core import Names
 
 
 def _product(name: str, a: Names, b: Names) -> Names:

@@ -5,17 +5,24 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from .._core import bind_named_forms
+from .._core import (
+    Gate,
+    bind_named_forms,
+    checked_names,
+    given_names,
+    named_alias,
+    set_names,
+    stripped,
+    unify,
+)
 from .._ops import arithmetic, products
-from .._runtime.gate import Gate
-from .._runtime.names import checked_names, given_names, set_names, stripped, twin, unify
 from . import axis_rules, index_rules, product_rules
 from .axis_rules import like
 from .call import Call, NameRule, fitted
 from .product_rules import of_matrices
 
 if TYPE_CHECKING:
-    from .._dispatch.elementwise import Elementwise
+    from .._core import Elementwise
     from .._tensor import Tensor
 
 # A name stands for its in-place form too, unless that is listed.
@@ -162,7 +169,7 @@ def assignment(x: Tensor, key: Any, value: Any) -> None:
 
 def _gradient_for(x: Tensor, gradient: Tensor) -> Tensor:
     unify("grad", x.names, gradient.names)
-    return twin(gradient, checked_names(x.names, x.ndim, "grad"))
+    return named_alias(gradient, checked_names(x.names, x.ndim, "grad"))
 
 
 bind_named_forms(

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from .._runtime.device import Device
-from .._runtime.dtypes import DType
+from .._core import Device, DType
 
 if TYPE_CHECKING:
     from .._tensor import Tensor

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from .._core import TensorBase, bind_arithmetic
-from .._dispatch.elementwise import Elementwise
+from .._core import Elementwise, TensorBase, bind_arithmetic
 from .categories import NUMBERS, REAL_NUMBERS
 from .comparison import where
 from .slopes import flat, negated, of_divisor, passed
@@ -23,13 +22,13 @@ def _inverse_square(g: Tensor, out: Tensor) -> Tensor:
     return -g * out * out
 
 
-def _of_base(g: Tensor, a: Tensor, b: Tensor) -> Tensor:
+def _pow_vjp_base(g: Tensor, a: Tensor, b: Tensor) -> Tensor:
     plain = b.ndim == 0 and not b._traced and b != 0
     lower = b - 1 if plain else where((b == 0) & a.reciprocal().isinf(), 0, b - 1)
     return g * b * a**lower
 
 
-def _of_exponent(g: Tensor, a: Tensor, out: Tensor) -> Tensor:
+def _pow_vjp_exponent(g: Tensor, a: Tensor, out: Tensor) -> Tensor:
     return g * out * where(a == 0, 1, a).log()
 
 
@@ -50,7 +49,11 @@ _REMAINDER = Elementwise(
 _SQUARE = Elementwise("square", takes=NUMBERS, grads=[_twice])
 _RECIPROCAL = Elementwise("reciprocal", "to_floating", grads=[_inverse_square])
 _POW = Elementwise(
-    "pow", takes=NUMBERS, guard="not_negative", grads=[_of_base, _of_exponent], widens=True
+    "pow",
+    takes=NUMBERS,
+    guard="not_negative",
+    grads=[_pow_vjp_base, _pow_vjp_exponent],
+    widens=True,
 )
 _ADD_SCALED = Elementwise(
     "add",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from .._runtime.layout import normalize_axes
+from .._core import normalize_axes
 from .comparison import where
 
 if TYPE_CHECKING:

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from .._core import bind_bitwise
-from .._dispatch.elementwise import Elementwise
+from .._core import Elementwise, bind_bitwise
 from .categories import INTEGRAL
 
 if TYPE_CHECKING:

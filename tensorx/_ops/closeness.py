@@ -4,11 +4,15 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from .._dispatch.elementwise import Elementwise
-from .._dispatch.fill import new_tensor
-from .._dispatch.numbers import exact_difference, is_beyond_double
-from .._runtime.dtypes import DTYPES, promote_types
-from .._runtime.views import common_shape
+from .._core import (
+    DTYPES,
+    Elementwise,
+    common_shape,
+    exact_difference,
+    is_beyond_double,
+    new_tensor,
+    promote_types,
+)
 from .comparison import isnan
 from .dtypes import astype, computing_dtype, exact_pair, real_dtype
 from .moments import FLOAT64, float_argument

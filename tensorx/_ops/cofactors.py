@@ -7,8 +7,7 @@ from collections.abc import Callable
 from itertools import combinations, permutations
 from typing import TYPE_CHECKING
 
-from .._runtime.graph import is_recording
-from .._runtime.rules import Rule
+from .._core import Rule, is_recording
 from .comparison import where
 from .dtypes import finfo
 from .matrix_parts import adjoint, on_diagonal

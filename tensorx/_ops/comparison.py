@@ -4,12 +4,17 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, overload
 
-from .._core import TensorBase, bind_comparisons
-from .._dispatch.elementwise import Elementwise
-from .._dispatch.fill import new_tensor
-from .._dispatch.indices import coordinates, true_positions
-from .._runtime.convert import as_tensor, operands_together
-from .._runtime.views import common_shape
+from .._core import (
+    Elementwise,
+    TensorBase,
+    as_tensor,
+    bind_comparisons,
+    common_shape,
+    coordinates,
+    new_tensor,
+    operands_together,
+    true_positions,
+)
 from .categories import ORDERED, REAL_NUMBERS
 from .dtypes import common_dtype, integer_range
 from .slopes import passed

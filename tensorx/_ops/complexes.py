@@ -4,11 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from .._dispatch.elementwise import Elementwise
-from .._dispatch.fill import new_tensor
-from .._runtime.convert import as_tensor
-from .._runtime.views import common_shape
-from .._runtime.windows import pairs_view, retyped_view
+from .._core import Elementwise, as_tensor, common_shape, new_tensor, pairs_view, retyped_view
 from .arithmetic import PRODUCT
 from .dtypes import astype, complex_dtype, promoted_pair, real_dtype
 from .moments import floating_result

@@ -5,11 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Literal, overload
 
-from .._dispatch.fill import copied, fill, finished, new_tensor, tracked_if
-from .._runtime.convert import as_tensor, convert
-from .._runtime.graph import detached
-from .._runtime.layout import integer_argument, normalize_shape
-from .._runtime.views import reshaped
+from .._core import (
+    as_tensor,
+    convert,
+    copied,
+    detached,
+    fill,
+    finished,
+    integer_argument,
+    new_tensor,
+    normalize_shape,
+    reshaped,
+    tracked_if,
+)
 from .dtypes import is_python_scalar
 from .ranges import arange
 from .shapes import broadcast_arrays

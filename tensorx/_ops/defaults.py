@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from .._core import DEVICE, DTYPE, LAYOUT, REQUIRES_GRAD, Intercepting, as_device, floating_default
 from .._runtime.decorator import Mode
-from .._runtime.defaults import DEVICE, DTYPE, LAYOUT, REQUIRES_GRAD, floating_default
-from .._runtime.device import as_device
-from .._runtime.gate import Intercepting
 
 if TYPE_CHECKING:
-    from .._runtime.modes import Setting
+    from .._core import Setting
     from .._spec import Layout
     from .annotations import DeviceLike, DTypeLike
 

@@ -7,14 +7,23 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeGuard
 
-from .._core import TensorBase
-from .._dispatch.fill import copied
-from .._runtime.array import scalar_like
-from .._runtime.convert import are_alike, as_tensor, convert, operands_together, tensor_beside
-from .._runtime.defaults import promote_scalar
-from .._runtime.device import as_device
-from .._runtime.dtypes import DTYPES, DType, as_dtype, promote_types
-from .._runtime.graph import detached
+from .._core import (
+    DTYPES,
+    DType,
+    TensorBase,
+    are_alike,
+    as_device,
+    as_dtype,
+    as_tensor,
+    convert,
+    copied,
+    detached,
+    operands_together,
+    promote_scalar,
+    promote_types,
+    scalar_like,
+    tensor_beside,
+)
 
 if TYPE_CHECKING:
     from .._tensor import Tensor

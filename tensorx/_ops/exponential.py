@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from .._dispatch.elementwise import Elementwise
+from .._core import Elementwise
 from .categories import ORDERED
 from .comparison import where
 from .rescaling import SMALLEST_NORMAL, in_range, rescaling
@@ -21,7 +21,7 @@ def _weight(a: Tensor, b: Tensor) -> Tensor:
     return sigmoid(where(a.isinf() & (a == b), a, a - b))
 
 
-def _of_sigmoid(g: Tensor, x: Tensor) -> Tensor:
+def _sigmoid_vjp(g: Tensor, x: Tensor) -> Tensor:
     if x.dtype.kind == "c":
         return g * sigmoid(x) * sigmoid(-x)
     return _SIGMOID_BACKWARD.binary(g, x, None)
@@ -37,7 +37,7 @@ def over_radius(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
     return a, where(radius == 0, 1, radius), factors
 
 
-def _of_hypot(g: Tensor, a: Tensor, b: Tensor, out: Tensor) -> Tensor:
+def _hypot_vjp(g: Tensor, a: Tensor, b: Tensor, out: Tensor) -> Tensor:
     if out._traced:  # needs no branch; only first derivatives are fused
         return g * where(a == 0, 0, a.sign() / hypot(b / a, 1))
     if in_range(out, SMALLEST_NORMAL["float16"]):  # which `out` may have been rounded to
@@ -69,10 +69,12 @@ _HYPOT = Elementwise(
     "hypot",
     "to_floating",
     takes=ORDERED,
-    grads=[_of_hypot, lambda g, a, b, out: _of_hypot(g, b, a, out)],
+    grads=[_hypot_vjp, lambda g, a, b, out: _hypot_vjp(g, b, a, out)],
 )
-_SIGMOID_BACKWARD = backward_kernel("sigmoid", "sigmoid", lambda x: _of_sigmoid((x / -2).tanh(), x))
-_SIGMOID = Elementwise("sigmoid", "to_floating", grads=[_of_sigmoid], widens=False)
+_SIGMOID_BACKWARD = backward_kernel(
+    "sigmoid", "sigmoid", lambda x: _sigmoid_vjp((x / -2).tanh(), x)
+)
+_SIGMOID = Elementwise("sigmoid", "to_floating", grads=[_sigmoid_vjp], widens=False)
 _ERF = Elementwise(
     "erf",
     "to_floating",

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from .._runtime.graph import is_recording, tracks
+from .._core import is_recording, tracks
 from .cofactors import cofactors
 from .comparison import where
+from .concat import concat
 from .creation import zeros_like
 from .dtypes import finfo
-from .joining import concat
 from .matrix_parts import adjoint, on_diagonal
 from .repeated_values import is_tied, over_gaps, over_sums, without_second_derivative
 from .simple_eigenpairs import through_simple_pairs

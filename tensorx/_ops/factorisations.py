@@ -10,11 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from numpy.linalg import LinAlgError
 
-from .._dispatch.fill import copied
-from .._runtime.dtypes import DType
-from .._runtime.graph import tracks
-from .._runtime.rules import differentiable
-from .._runtime.views import broadcast_view, common_shape
+from .._core import DType, broadcast_view, common_shape, copied, differentiable, tracks
 from .comparison import isfinite
 from .dtypes import astype, complex_dtype, computing_dtype, promoted_pair, real_dtype
 from .factorisation_gradients import OF_ONE_MATRIX
@@ -69,14 +65,14 @@ def factorise(operation: str, function: str, *operands: Tensor, **options: Any) 
     return _factors(widened[0], operation, function, options)
 
 
-def _of_solution(
+def _solve_vjp(
     g: list[Tensor], a: Tensor, name: str, out: list[Tensor], needs: list[bool]
 ) -> tuple[Tensor | None, Tensor]:
     (of_b,) = _solved(adjoint(a), g[0], name)
     return -(of_b @ adjoint(out[0])) if needs[0] else None, of_b
 
 
-@differentiable(_of_solution)
+@differentiable(_solve_vjp)
 def _solved(a: Tensor, b: Tensor, name: str) -> list[Tensor]:
     return _by_library(name, "solve", [a, b], {})
 

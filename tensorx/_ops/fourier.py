@@ -10,12 +10,17 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
 
-from .._dispatch.fill import fill_steps, new_tensor
-from .._runtime.convert import as_tensor
-from .._runtime.defaults import default_float
-from .._runtime.dtypes import as_dtype
-from .._runtime.layout import integer_argument, normalize_axes, normalize_axis
-from .._runtime.rules import differentiable
+from .._core import (
+    as_dtype,
+    as_tensor,
+    default_float,
+    differentiable,
+    fill_steps,
+    integer_argument,
+    new_tensor,
+    normalize_axes,
+    normalize_axis,
+)
 from .arithmetic import divide
 from .dtypes import astype, complex_dtype, real_dtype
 from .library import call_library

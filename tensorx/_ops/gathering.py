@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from .._dispatch import picking
-from .._dispatch.fill import assigned, new_tensor
-from .._dispatch.indexing import flat_view
-from .._dispatch.indices import as_indices
-from .._runtime.convert import as_tensor
-from .._runtime.dtypes import DTYPES
-from .._runtime.layout import normalize_axis
-from .._runtime.views import reshaped
+from .. import _core
+from .._core import (
+    DTYPES,
+    as_indices,
+    as_tensor,
+    assigned,
+    flat_view,
+    new_tensor,
+    normalize_axis,
+    reshaped,
+)
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
@@ -24,14 +27,14 @@ def take(x: Operand, indices: Operand, /, axis: Axis | None = None) -> Tensor:
     if axis is None:
         x, indices = flat_view(x, as_indices(indices, x.device, "take"), "take")
         axis = 0
-    return picking.take_along(x, as_indices(indices, x.device, "take"), axis, "take")
+    return _core.take_along(x, as_indices(indices, x.device, "take"), axis, "take")
 
 
 def take_along_axis(x: Operand, indices: Operand, /, axis: Axis = -1) -> Tensor:
     """Return x[i, indices[i, j, k], k], where j stands for `axis`. The other axes broadcast."""
     name = "take_along_axis"
     x = as_tensor(x, name)
-    return picking.gather(x, as_indices(indices, x.device, name), axis, name)
+    return _core.gather(x, as_indices(indices, x.device, name), axis, name)
 
 
 def covered_part(x: Tensor, index: Tensor, axis: int | None, operation: str) -> Tensor:
@@ -54,7 +57,7 @@ def gather(x: Operand, /, axis: Axis, index: Operand) -> Tensor:
     """
     x = as_tensor(x, "gather")
     axis, index = normalize_axis(axis, x.ndim, "gather"), as_indices(index, x.device, "gather")
-    return picking.gather(covered_part(x, index, axis, "gather"), index, axis, "gather")
+    return _core.gather(covered_part(x, index, axis, "gather"), index, axis, "gather")
 
 
 def _repeated_positions(counts: Tensor) -> Tensor:
@@ -63,7 +66,7 @@ def _repeated_positions(counts: Tensor) -> Tensor:
     ends = counts.cumulative_sum()
     total = int(ends[-1]) if counts.size else 0
     steps = new_tensor(total + 1, counts.dtype, counts.device, True, "repeat")
-    picking.scatter(steps, ends, 0, assigned(1, steps, "repeat"), "add", "repeat")
+    _core.scatter(steps, ends, 0, assigned(1, steps, "repeat"), "add", "repeat")
     return steps[:total].cumulative_sum()
 
 
@@ -82,7 +85,7 @@ def repeat(x: Operand, repeats: Operand, /, axis: Axis | None = None) -> Tensor:
             raise ValueError(f"repeat: expected 1 or {length} counts, not the shape {counts.shape}")
         least = int(counts.min()) if counts.size else 0
         if counts.size != 1 and least >= 0:
-            return picking.take_along(x, _repeated_positions(counts), axis, "repeat")
+            return _core.take_along(x, _repeated_positions(counts), axis, "repeat")
     if least < 0:
         raise ValueError(f"repeat: a count must be 0 or more, not {least}")
     result = new_tensor((*before, length * least, *after), x.dtype, x.device, False, "repeat")

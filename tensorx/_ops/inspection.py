@@ -4,10 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from .._runtime.defaults import default_device, default_float
-from .._runtime.device import Device, as_device
-from .._runtime.dtypes import DTYPES, DType
-from .._runtime.layout import RANK_LIMIT
+from .._core import DTYPES, RANK_LIMIT, Device, DType, as_device, default_device, default_float
 from .dtypes import complex_dtype, isdtype
 
 if TYPE_CHECKING:
@@ -45,7 +42,7 @@ class NamespaceInfo:
 
     def devices(self) -> tuple[Device, ...]:
         """Return the CPU and each CUDA device."""
-        from .._cuda.devices import count_devices
+        from .._backends.cuda.devices import count_devices
 
         names = ["cpu", *(f"cuda:{index}" for index in range(count_devices()))]
         return tuple(as_device(name, "devices") for name in names)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._runtime.convert import convert
+from .._core import convert
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
@@ -21,7 +21,7 @@ def call_library(operation: str, function: str, *tensors: Tensor, **options: Any
             with np.errstate(all="ignore"):  # tensors overflow without warnings
                 results = attrgetter(function)(np)(*(x.numpy() for x in tensors), **options)
         else:
-            from .._cuda.devices import call
+            from .._backends.cuda.devices import call
 
             results = call(device, function, *tensors, **options)
     except MemoryError as error:

@@ -5,9 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from .._dispatch.reduction import reduce
-from .._runtime.convert import as_tensor
-from .._runtime.rules import differentiable
+from .._core import as_tensor, differentiable, reduce
 from .axis_gradients import with_axes_kept
 from .comparison import isfinite, where
 from .dtypes import astype, computing_dtype, double_dtype

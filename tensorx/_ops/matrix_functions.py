@@ -5,11 +5,15 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Literal
 
-from .._dispatch.fill import copied, new_tensor
-from .._runtime.convert import as_tensor, convert
-from .._runtime.layout import integer_argument
-from .._runtime.views import common_shape
-from .._runtime.windows import diagonal_view
+from .._core import (
+    as_tensor,
+    common_shape,
+    convert,
+    copied,
+    diagonal_view,
+    integer_argument,
+    new_tensor,
+)
 from .dtypes import astype, computing_dtype, finfo, is_python_scalar, real_dtype
 from .factorisations import factorise, factorising_dtype, rounded, singular_values
 from .moments import FLOAT64, floating_result

@@ -5,12 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from .._dispatch.reduction import reduce
-from .._runtime.convert import as_tensor
-from .._runtime.defaults import default_float
-from .._runtime.dtypes import DTYPES, DType
-from .._runtime.graph import check_detached
-from .._runtime.rules import differentiable
+from .._core import DTYPES, DType, as_tensor, check_detached, default_float, differentiable, reduce
 from .axis_gradients import with_axes_kept
 from .comparison import where
 from .dtypes import astype, computing_dtype, double_dtype, real_dtype

@@ -5,11 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from .._dispatch.elementwise import Elementwise
-from .._dispatch.reduction import reduce
-from .._runtime.convert import as_tensor, convert
-from .._runtime.dtypes import DTYPES, as_dtype
-from .._runtime.rules import Rule, differentiable
+from .._core import DTYPES, Elementwise, Rule, as_dtype, as_tensor, convert, differentiable, reduce
 from .axis_gradients import REDUCTION, shared_among, with_axes_kept
 from .comparison import isnan, where
 from .dtypes import astype, computing_dtype, double_dtype, real_dtype

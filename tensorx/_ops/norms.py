@@ -5,14 +5,20 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from .._dispatch.elementwise import Elementwise
-from .._dispatch.fill import new_tensor
-from .._dispatch.reduction import reduce
-from .._runtime.convert import as_tensor, convert, operands_together
-from .._runtime.dtypes import DTYPES, DType, promote_types
-from .._runtime.layout import normalize_axis
-from .._runtime.rules import differentiable
-from .._runtime.views import common_shape
+from .._core import (
+    DTYPES,
+    DType,
+    Elementwise,
+    as_tensor,
+    common_shape,
+    convert,
+    differentiable,
+    new_tensor,
+    normalize_axis,
+    operands_together,
+    promote_types,
+    reduce,
+)
 from .axis_gradients import shared_among, with_axes_kept
 from .comparison import where
 from .dtypes import astype, computing_dtype, is_python_scalar, real_dtype, result_type
@@ -60,7 +66,7 @@ def p_norm(
     return _norm(x, y, name, p, axis, keepdims, result)
 
 
-def _of_norm(
+def _norm_vjp(
     g: Tensor, x: Tensor, y: Tensor | None, p: float, axis: Axes, out: Tensor, needs: list[bool]
 ) -> tuple[Tensor, Tensor | None]:
     x = astype(x, computing_dtype(x.dtype), copy=False)
@@ -91,7 +97,7 @@ def _of_norm(
     return g, -g if needs[1] else None
 
 
-@differentiable(_of_norm)
+@differentiable(_norm_vjp)
 def _norm(
     x: Tensor,
     y: Tensor | None,

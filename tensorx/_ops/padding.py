@@ -5,10 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
-from .._dispatch.fill import fill, new_tensor
-from .._runtime.convert import as_tensor
-from .._runtime.layout import integer_argument
-from .._runtime.views import swap_axes
+from .._core import as_tensor, fill, integer_argument, new_tensor, swap_axes
 from .arguments import is_listed
 
 if TYPE_CHECKING:

@@ -10,16 +10,16 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from .._runtime.graph import is_recording
+from .._core import is_recording
 from . import product_series
 from .axis_gradients import sums_to_end
 from .comparison import where
+from .concat import concat
 from .dtypes import astype, computing_dtype, double_dtype, finfo, result_type
-from .joining import concat
 from .ranges import arange
 
 if TYPE_CHECKING:
-    from .._runtime.dtypes import DType
+    from .._core import DType
     from .._tensor import Tensor
 
 # A product of doubles is raised by so many bits, so that one that underflows is too small to count.

@@ -11,9 +11,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from .._runtime.rules import Rule
+from .._core import Rule
 from .comparison import where
-from .joining import concat
+from .concat import concat
 from .wide_range import Wide
 
 if TYPE_CHECKING:

@@ -6,14 +6,20 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from .._dispatch.elementwise import Elementwise
-from .._dispatch.fill import new_tensor
-from .._dispatch.joining import slices_along
-from .._dispatch.matmul import matmul as multiply_matrices
-from .._dispatch.reduction import reduce
-from .._runtime.layout import RANK_LIMIT, integer_argument, normalize_axis
-from .._runtime.rules import Rule
-from .._runtime.views import common_shape, permute, reshaped
+from .._core import (
+    RANK_LIMIT,
+    Elementwise,
+    Rule,
+    common_shape,
+    integer_argument,
+    new_tensor,
+    normalize_axis,
+    permute,
+    reduce,
+    reshaped,
+    slices_along,
+)
+from .._core import matmul as multiply_matrices
 from .arithmetic import PRODUCT, subtract
 from .axis_gradients import REDUCTION
 from .categories import NUMBERS
@@ -42,19 +48,19 @@ def _summed_product(left: Tensor, right: Tensor, rank: int, by_columns: bool) ->
     return (right.mT @ left).mT if by_columns else left.mT @ right
 
 
-def _of_left(g: Tensor, b: Tensor, a_rank: int, b_rank: int, a_by_columns: bool) -> Tensor:
+def _matmul_vjp_lhs(g: Tensor, b: Tensor, a_rank: int, b_rank: int, a_by_columns: bool) -> Tensor:
     g, b = _as_matrices(g, a_rank, b_rank), b[:, None] if b_rank == 1 else b
     return _summed_product(g.mT, b.mT, a_rank, a_by_columns)
 
 
-def _of_right(g: Tensor, a: Tensor, a_rank: int, b_rank: int, b_by_columns: bool) -> Tensor:
+def _matmul_vjp_rhs(g: Tensor, a: Tensor, a_rank: int, b_rank: int, b_by_columns: bool) -> Tensor:
     g, a = _as_matrices(g, a_rank, b_rank), a[None] if a_rank == 1 else a
     gradient = _summed_product(a, g, b_rank, b_by_columns)
     return gradient[..., 0] if b_rank == 1 else gradient
 
 
 _MATMUL = ("a", "b", "a_rank", "b_rank", "a_by_columns", "b_by_columns")
-Rule("matmul", _MATMUL, [_of_left, _of_right], holomorphic=True, key="matmul")
+Rule("matmul", _MATMUL, [_matmul_vjp_lhs, _matmul_vjp_rhs], holomorphic=True, key="matmul")
 Rule(
     "vecdot",
     REDUCTION,

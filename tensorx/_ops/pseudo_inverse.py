@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from .._runtime.rules import Rule, differentiable
+from .._core import Rule, differentiable
 from .comparison import where
 from .matrix_parts import adjoint
 

@@ -5,18 +5,24 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any
 
-from .._dispatch.fill import fill_steps, finished, new_tensor
-from .._runtime.convert import convert
-from .._runtime.defaults import default_float, promote_scalar
-from .._runtime.dtypes import DTYPES, as_dtype
-from .._runtime.graph import check_detached
-from .._runtime.layout import integer_argument
+from .._core import (
+    DTYPES,
+    as_dtype,
+    check_detached,
+    convert,
+    default_float,
+    fill_steps,
+    finished,
+    integer_argument,
+    new_tensor,
+    promote_scalar,
+)
 from .arithmetic import pow
 from .dtypes import astype
 from .rounding import imag, real
 
 if TYPE_CHECKING:
-    from .._runtime.names import Names
+    from .._core import Names
     from .._spec import Layout, TensorSpec
     from .._tensor import Tensor
     from .annotations import DeviceLike, DTypeLike

@@ -6,11 +6,18 @@ import itertools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from .._dispatch.fill import copied, new_tensor
-from .._dispatch.joining import join
-from .._runtime.convert import as_tensor, operands_together
-from .._runtime.layout import integer_argument, normalize_axis, normalize_shape
-from .._runtime.views import broadcast_view, reshaped
+from .._core import (
+    as_tensor,
+    broadcast_view,
+    copied,
+    integer_argument,
+    join,
+    new_tensor,
+    normalize_axis,
+    normalize_shape,
+    operands_together,
+    reshaped,
+)
 from .arguments import is_listed
 from .arithmetic import subtract
 from .comparison import not_equal

@@ -7,11 +7,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from .._core import TensorBase
-from .._dispatch.reduction import reduce, scan
-from .._runtime.convert import as_tensor
-from .._runtime.dtypes import DTYPES, DType, as_dtype
-from .._runtime.rules import Rule
+from .._core import DTYPES, DType, Rule, TensorBase, as_dtype, as_tensor, reduce, scan
 from .axis_gradients import REDUCTION, per_count, shared_among, sums_to_end
 from .dtypes import astype, real_dtype
 from .product_gradients import of_product, of_running_product
@@ -28,7 +24,7 @@ def _spread(g: Tensor, shape: tuple[int, ...], kept: tuple[int, ...], divisor: f
     return (g if divisor == 1 else per_count(g, divisor)).reshape(kept).broadcast_to(shape)
 
 
-def _of_extreme(
+def _extreme_vjp(
     g: Tensor, x: Tensor, out: Tensor, axes: tuple[int, ...], kept: tuple[int, ...]
 ) -> Tensor:
     return shared_among(g.reshape(kept), (x == out.reshape(kept)) | x.isnan(), axes)
@@ -49,8 +45,8 @@ def _of_running_product(g: Tensor, x: Tensor, axis: int, initial: bool) -> Tenso
 _SCAN = ("x", "name", "axis", "initial")
 Rule("sum", REDUCTION, [_spread], key="sum")
 Rule("prod", REDUCTION, [of_product], holomorphic=True, key="prod")
-Rule("max", REDUCTION, [_of_extreme], key="max")
-Rule("min", REDUCTION, [_of_extreme], key="min")
+Rule("max", REDUCTION, [_extreme_vjp], key="max")
+Rule("min", REDUCTION, [_extreme_vjp], key="min")
 Rule("cumulative_sum", _SCAN, [_of_running_sum], key="running sum")
 Rule("cumulative_prod", _SCAN, [_of_running_product], holomorphic=True, key="running prod")
 

@@ -9,8 +9,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from .._runtime.graph import tracks
-from .._runtime.rules import differentiable
+from .._core import differentiable, tracks
 from .comparison import maximum, where
 from .creation import eye
 from .dtypes import finfo

@@ -4,11 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from .._core import bind_signs
-from .._dispatch.elementwise import Elementwise
-from .._dispatch.fill import new_tensor
-from .._runtime.convert import as_tensor
-from .._runtime.views import broadcast_view, complex_part
+from .._core import Elementwise, as_tensor, bind_signs, broadcast_view, complex_part, new_tensor
 from .categories import INTEGRAL_UNCHANGED, NUMBERS, ORDERED
 from .comparison import where
 from .slopes import flat, negated, passed

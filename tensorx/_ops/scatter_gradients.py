@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from .._dispatch.fill import new_tensor
+from .._core import new_tensor
 from .axis_gradients import per_count
 from .comparison import where
 from .product_gradients import of_scattered_product

@@ -9,16 +9,23 @@ import math
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-from .._dispatch import picking
-from .._dispatch.elementwise import Elementwise
-from .._dispatch.fill import assigned, copied, fill, new_tensor
-from .._dispatch.indexing import flat_view
-from .._dispatch.indices import as_indices
-from .._runtime.convert import as_tensor
-from .._runtime.dtypes import DTYPES, DType
-from .._runtime.graph import tracks
-from .._runtime.layout import normalize_axis
-from .._runtime.rules import Rule, SparseGradient
+from .. import _core
+from .._core import (
+    DTYPES,
+    DType,
+    Elementwise,
+    Rule,
+    SparseGradient,
+    as_indices,
+    as_tensor,
+    assigned,
+    copied,
+    fill,
+    flat_view,
+    new_tensor,
+    normalize_axis,
+    tracks,
+)
 from . import scatter_gradients
 from .comparison import CHOICE
 from .dtypes import astype, computing_dtype, double_dtype, integer_range
@@ -82,17 +89,17 @@ def _combine(
     """
     if not tracks(target, source):
         if reduce is None:
-            picking.scatter(target, index, axis, source, "copy", name)
+            _core.scatter(target, index, axis, source, "copy", name)
         elif reduce in ("sum", "prod") and include_self and _rounds_once(target, index, axis):
             source = astype(source, target.dtype, copy=False)
-            picking.scatter(target, index, axis, source, _FUNCTORS[reduce], name, checked)
+            _core.scatter(target, index, axis, source, _FUNCTORS[reduce], name, checked)
         else:
             _reduce_into(name, target, axis, index, source, reduce, include_self, shared)
     elif reduce is None or (reduce == "sum" and include_self):
         write = partial(_combine, name, target, axis, index, source, reduce, True, shared)
         (_ADDITION if reduce else _WRITE).record_write(write, target, source, (index, name, axis))
     elif target.size > _SPARSE * index.size:
-        touched = picking.gather(target, index, axis, name)
+        touched = _core.gather(target, index, axis, name)
         places = scatter_gradients.last_writes(index, axis, target.shape[axis])[1]
         _combine(
             name, touched, axis, places.broadcast_to(index.shape), source, reduce, include_self
@@ -107,7 +114,7 @@ def _combine(
         fill(target, rule.record(result, arguments, (before, source)), name)
 
 
-def _of_gathered(g: Tensor, index: Tensor, name: str, axis: int, shape: tuple[int, ...]) -> Any:
+def _gather_vjp(g: Tensor, index: Tensor, name: str, axis: int, shape: tuple[int, ...]) -> Any:
     index = index.broadcast_to(g.shape)
     add_to = partial(_combine, name, axis=axis, index=index, source=g, reduce="sum", checked=True)
     whole = (*g.shape[:axis], shape[axis], *g.shape[axis + 1 :])
@@ -118,15 +125,15 @@ def _of_gathered(g: Tensor, index: Tensor, name: str, axis: int, shape: tuple[in
     return total
 
 
-def _of_taken(g: Tensor, index: Tensor, name: str, axis: int, shape: tuple[int, ...]) -> Any:
+def _take_vjp(g: Tensor, index: Tensor, name: str, axis: int, shape: tuple[int, ...]) -> Any:
     slices = g.reshape(*shape[:axis], index.size, *shape[axis + 1 :])
     index = index.reshape(index.size, *[1] * (len(shape) - axis - 1))
-    return _of_gathered(slices, index, name, axis, shape)
+    return _gather_vjp(slices, index, name, axis, shape)
 
 
 _READING = ("x", "index", "name", "axis", "shape")
-Rule("index", _READING, [_of_gathered], key="gather")
-Rule("index", _READING, [_of_taken], key="take")
+Rule("index", _READING, [_gather_vjp], key="gather")
+Rule("index", _READING, [_take_vjp], key="take")
 
 
 def scatter_(x: Tensor, /, axis: Axis, index: Operand, source: Operand) -> Tensor:
@@ -190,15 +197,15 @@ def _reduce_into(
     functor, read, wide = _kernel_for(reduce, target.dtype, name)
     source = astype(source, read, copy=False)
     if wide is target.dtype and include_self and reduce != "mean":
-        return picking.scatter(target, index, axis, source, functor, name)
+        return _core.scatter(target, index, axis, source, functor, name)
     sparse = target.size > _SPARSE * index.size
 
     def write(into: Tensor, value: Operand, how: str = "copy") -> Tensor:
-        picking.scatter(into, index, axis, assigned(value, into, name), how, name)
+        _core.scatter(into, index, axis, assigned(value, into, name), how, name)
         return into
 
     def written(of: Tensor) -> Tensor:
-        return picking.gather(of, index, axis, name) if sparse else of
+        return _core.gather(of, index, axis, name) if sparse else of
 
     def holding(value: Operand, dtype: DType) -> Tensor:
         room = new_tensor(target.shape, dtype, target.device, False, name)
@@ -208,7 +215,7 @@ def _reduce_into(
     totals = holding(written(before), wide)
     if not include_self:
         write(totals, _identity(functor, wide))
-    picking.scatter(totals, index, axis, source, functor, name)
+    _core.scatter(totals, index, axis, source, functor, name)
     totals = written(totals)
     if reduce == "mean":
         counts = holding(int(include_self), wide if wide.kind in "iu" else DTYPES["int64"])

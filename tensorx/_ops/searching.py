@@ -4,14 +4,19 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Literal, cast
 
-from .._core import TensorBase
-from .._dispatch.fill import new_tensor
-from .._dispatch.indices import as_indices
-from .._dispatch.numbers import exact_difference, nearest_bound
-from .._dispatch.ordering import search
-from .._dispatch.picking import take_along
-from .._runtime.convert import as_tensor, convert
-from .._runtime.dtypes import DTYPES, DType
+from .._core import (
+    DTYPES,
+    DType,
+    TensorBase,
+    as_indices,
+    as_tensor,
+    convert,
+    exact_difference,
+    nearest_bound,
+    new_tensor,
+    search,
+    take_along,
+)
 from .comparison import equal, nonzero_indices, not_equal, where
 from .dtypes import astype, can_cast, exact_pair, integer_range, is_python_scalar
 from .sorting import sort

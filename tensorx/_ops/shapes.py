@@ -6,10 +6,17 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from .._runtime.convert import as_tensor
-from .._runtime.layout import RANK_LIMIT, normalize_axes, normalize_axis
-from .._runtime.views import broadcast_view, common_shape, reshaped, swap_axes
-from .._runtime.views import permute as permute_axes
+from .._core import (
+    RANK_LIMIT,
+    as_tensor,
+    broadcast_view,
+    common_shape,
+    normalize_axes,
+    normalize_axis,
+    reshaped,
+    swap_axes,
+)
+from .._core import permute as permute_axes
 
 if TYPE_CHECKING:
     from .._tensor import Tensor

@@ -10,8 +10,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from .comparison import where
+from .concat import concat
 from .creation import eye, zeros_like
-from .joining import concat
 from .matrix_parts import adjoint
 
 if TYPE_CHECKING:

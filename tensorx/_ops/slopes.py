@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from .._dispatch.elementwise import Elementwise
-from .._dispatch.fill import copied
-from .._runtime.graph import tracks
+from .._core import Elementwise, copied, tracks
 
 if TYPE_CHECKING:
     from .._tensor import Tensor

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from .._dispatch.ordering import sort_along
-from .._runtime.convert import as_tensor
-from .._runtime.layout import integer_argument
+from .._core import as_tensor, integer_argument, sort_along
 
 if TYPE_CHECKING:
     from .._tensor import Tensor

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from .._dispatch.elementwise import Elementwise
-from .._dispatch.fill import new_tensor
-from .._runtime.convert import as_tensor
-from .._runtime.dtypes import DTYPES
-from .._runtime.layout import integer_argument
-from .._runtime.windows import diagonal_view, window_view
+from .._core import (
+    DTYPES,
+    Elementwise,
+    as_tensor,
+    diagonal_view,
+    integer_argument,
+    new_tensor,
+    window_view,
+)
 from .comparison import CHOICE
 
 if TYPE_CHECKING:

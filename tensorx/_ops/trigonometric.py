@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from .._dispatch.elementwise import Elementwise
-from .._runtime.graph import tracks
+from .._core import Elementwise, tracks
 from .categories import ORDERED
 from .exponential import hypot, over_radius, sigmoid
 from .slopes import backward_kernel, of_divisor, snapshot
@@ -24,25 +23,25 @@ def _over_squares(g: Tensor, a: Tensor, b: Tensor) -> Tensor:
 
 # For complex numbers these keep the factors of 1 - x**2 apart, which could overflow. Subtraction
 # keeps the sign of an imaginary zero, and so the side of a branch cut.
-def _of_asin(g: Tensor, x: Tensor) -> Tensor:
+def _asin_vjp(g: Tensor, x: Tensor) -> Tensor:
     if x.dtype.kind == "c":
         return g * (-(x - 1)).rsqrt() * (x - -1).rsqrt()
     return g * x.fma(-x, 1).rsqrt()
 
 
-def _of_atanh(g: Tensor, x: Tensor) -> Tensor:
+def _atanh_vjp(g: Tensor, x: Tensor) -> Tensor:
     return g / (1 - x) / (1 + x) if x.dtype.kind == "c" else g / x.fma(-x, 1)
 
 
-def _of_asinh(g: Tensor, x: Tensor) -> Tensor:
-    return _of_asin(g, x * 1j) if x.dtype.kind == "c" else g / hypot(x, 1)
+def _asinh_vjp(g: Tensor, x: Tensor) -> Tensor:
+    return _asin_vjp(g, x * 1j) if x.dtype.kind == "c" else g / hypot(x, 1)
 
 
-def _of_atan(g: Tensor, x: Tensor) -> Tensor:
-    return _of_atanh(g, x * 1j) if x.dtype.kind == "c" else _ATAN_BACKWARD.binary(g, x, None)
+def _atan_vjp(g: Tensor, x: Tensor) -> Tensor:
+    return _atanh_vjp(g, x * 1j) if x.dtype.kind == "c" else _ATAN_BACKWARD.binary(g, x, None)
 
 
-def _of_tanh(g: Tensor, x: Tensor) -> Tensor:
+def _tanh_vjp(g: Tensor, x: Tensor) -> Tensor:
     if x.dtype.kind == "c":
         return g * (2 * sigmoid(2 * x)) * (2 * sigmoid(-2 * x))
     return _TANH_BACKWARD.binary(g, x, None)
@@ -52,11 +51,11 @@ _SIN = Elementwise("sin", "to_floating", grads=[lambda g, x: g * cos(x)])
 _COS = Elementwise("cos", "to_floating", grads=[lambda g, x: -g * sin(x)])
 _TAN = Elementwise("tan", "to_floating", grads=[lambda g, out: g * (1 + out * out)])
 # Far from the real axis, 1 + tan(x)**2 cancels.
-_COMPLEX_TAN = Elementwise("tan", "to_floating", grads=[lambda g, x: _of_tanh(g, x * 1j)])
-_ASIN = Elementwise("asin", "to_floating", grads=[_of_asin])
-_ACOS = Elementwise("acos", "to_floating", grads=[lambda g, x: _of_asin(-g, x)])
-_ATAN_BACKWARD = backward_kernel("atan", "atan", lambda x: _of_atan(-2 * _of_atan(x, x), x))
-_ATAN = Elementwise("atan", "to_floating", grads=[_of_atan])
+_COMPLEX_TAN = Elementwise("tan", "to_floating", grads=[lambda g, x: _tanh_vjp(g, x * 1j)])
+_ASIN = Elementwise("asin", "to_floating", grads=[_asin_vjp])
+_ACOS = Elementwise("acos", "to_floating", grads=[lambda g, x: _asin_vjp(-g, x)])
+_ATAN_BACKWARD = backward_kernel("atan", "atan", lambda x: _atan_vjp(-2 * _atan_vjp(x, x), x))
+_ATAN = Elementwise("atan", "to_floating", grads=[_atan_vjp])
 _ATAN2 = Elementwise(
     "atan2",
     "to_floating",
@@ -65,13 +64,13 @@ _ATAN2 = Elementwise(
 )
 _SINH = Elementwise("sinh", "to_floating", grads=[lambda g, x: g * cosh(x)])
 _COSH = Elementwise("cosh", "to_floating", grads=[lambda g, x: g * sinh(x)])
-_TANH_BACKWARD = backward_kernel("tanh", "tanh", lambda x: _of_tanh(-2 * tanh(x), x))
-_TANH = Elementwise("tanh", "to_floating", grads=[_of_tanh], widens=False)
-_ASINH = Elementwise("asinh", "to_floating", grads=[_of_asinh])
+_TANH_BACKWARD = backward_kernel("tanh", "tanh", lambda x: _tanh_vjp(-2 * tanh(x), x))
+_TANH = Elementwise("tanh", "to_floating", grads=[_tanh_vjp], widens=False)
+_ASINH = Elementwise("asinh", "to_floating", grads=[_asinh_vjp])
 _ACOSH = Elementwise(
     "acosh", "to_floating", grads=[lambda g, x: g * (x - 1).rsqrt() * (x - -1).rsqrt()]
 )
-_ATANH = Elementwise("atanh", "to_floating", grads=[_of_atanh])
+_ATANH = Elementwise("atanh", "to_floating", grads=[_atanh_vjp])
 
 
 def sin(x: Operand, /, *, out: Tensor | None = None) -> Tensor:

@@ -7,11 +7,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from .._dispatch.fill import new_tensor
-from .._dispatch.indices import true_positions
-from .._dispatch.ordering import sort_along
-from .._runtime.convert import as_tensor
-from .._runtime.dtypes import DTYPES
+from .._core import DTYPES, as_tensor, new_tensor, sort_along, true_positions
 from .comparison import not_equal
 from .rearranging import diff
 from .sorting import argsort, sort

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from .dtypes import DType
+from .._core import DType
 
 
 class Unfusable(Exception):

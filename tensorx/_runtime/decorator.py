@@ -7,7 +7,7 @@ import inspect
 from collections.abc import AsyncGenerator, Callable, Generator
 from typing import Any, TypeVar, cast
 
-from .modes import Override
+from .._core import Override
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 

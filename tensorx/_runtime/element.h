@@ -3,7 +3,7 @@
 
 #include <Python.h>
 
-#include "../_scalar/cast.h"
+#include "_backends/scalar/cast.h"
 
 TX_BEGIN
 

@@ -4,7 +4,8 @@
 #include <Python.h>
 
 static destructor base_destructor;
-static int (*recycle)(void* instance);  // true if it keeps the instance, for PyObject_Init to revive
+static int (*recycle)(
+    void* instance);  // true if it keeps the instance, for PyObject_Init to revive
 
 static void destroy_instance(PyObject* instance) {
   PyTypeObject* type = Py_TYPE(instance);

@@ -5,19 +5,24 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from .._core import TensorBase
+from .._core import (
+    TensorBase,
+    as_tensor,
+    checked_names,
+    common_shape,
+    set_names,
+    tensor_beside,
+    unify,
+)
 from .._ops import arithmetic as dense
+from .._ops.concat import concat
 from .._ops.dtypes import astype, is_python_scalar
-from .._ops.joining import concat
-from .._runtime.convert import as_tensor, tensor_beside
-from .._runtime.names import checked_names, set_names, unify
-from .._runtime.views import common_shape
 from .base import SparseBase, unsupported
 from .entries import to_dense, unnamed
 from .positions import merged
 
 if TYPE_CHECKING:
-    from .._runtime.names import Names
+    from .._core import Names
     from .._tensor import Tensor
 
 

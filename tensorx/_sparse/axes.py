@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from .._dispatch.fill import new_tensor
+from .._core import AxisError, new_tensor, normalize_axes, normalize_axis, set_names
 from .._ops.dtypes import astype
-from .._runtime.layout import AxisError, normalize_axes, normalize_axis
-from .._runtime.names import set_names
 from .base import SparseBase
 from .positions import merged
 

@@ -5,13 +5,10 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Self
 
-from .._runtime.gate import Intercepting
-from .._runtime.names import checked_names
+from .._core import Intercepting, checked_names
 
 if TYPE_CHECKING:
-    from .._runtime.device import Device
-    from .._runtime.dtypes import DType
-    from .._runtime.names import Names
+    from .._core import Device, DType, Names
     from .._tensor import Tensor
     from .positions import Positions
 

@@ -10,7 +10,7 @@ from .base import SparseBase, unsupported
 from .entries import no_entries
 
 if TYPE_CHECKING:
-    from .._runtime.gate import Gate
+    from .._core import Gate
 
 
 def _zeros_like(

@@ -4,14 +4,22 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from .._core import TensorBase
-from .._dispatch.fill import new_tensor
-from .._dispatch.indices import as_indices, coordinates, true_positions
-from .._ops.joining import stack
+from .._core import (
+    TensorBase,
+    as_indices,
+    as_tensor,
+    convert,
+    coordinates,
+    given_names,
+    integer_argument,
+    new_tensor,
+    normalize_shape,
+    renamed,
+    set_names,
+    true_positions,
+)
+from .._ops.concat import stack
 from .._ops.ranges import arange
-from .._runtime.convert import as_tensor, convert
-from .._runtime.layout import integer_argument, normalize_shape
-from .._runtime.names import given_names, renamed, set_names
 from .positions import INDEX_LIMIT, Positions
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from .scipy_arrays import is_scipy_sparse
 from .tensor import SparseTensor
 
 if TYPE_CHECKING:
-    from .._runtime.gate import Gate
+    from .._core import Gate
     from .._tensor import Tensor
 
 

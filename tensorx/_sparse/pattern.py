@@ -10,11 +10,9 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from .._dispatch.indices import true_positions
-from .._dispatch.ordering import sort_along
+from .._core import lasting, sort_along, true_positions
 from .._ops.ranges import arange
 from .._ops.unique import unique_counts
-from .._runtime.array import lasting
 from .positions import Positions, sorted_runs
 
 if TYPE_CHECKING:
@@ -22,7 +20,7 @@ if TYPE_CHECKING:
 
 # What a piece gathers: within a CPU's caches, and enough to hide a launch on a card.
 PIECE_BYTES = {"cpu": 1 << 20, "cuda": 1 << 26}
-_LEAST_ENTRIES = 8  # in a piece, however wide the dense operand
+_MIN_ENTRIES = 8  # in a piece, however wide the dense operand
 
 
 class Piece(NamedTuple):
@@ -85,7 +83,7 @@ class Pattern:
         if not (self.positions.count and row_bytes):
             return
         plan = self._planned()
-        most = max(PIECE_BYTES[self.positions.device.type] // (row_bytes + 8), _LEAST_ENTRIES)
+        most = max(PIECE_BYTES[self.positions.device.type] // (row_bytes + 8), _MIN_ENTRIES)
         row = entry = 0
         for length, count in plan.groups:
             tallest = max(most // length, 1)

@@ -6,15 +6,12 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from .._dispatch.fill import new_tensor
-from .._dispatch.indices import true_positions
-from .._dispatch.ordering import sort_along
+from .._core import lasting, new_tensor, sort_along, true_positions
 from .._ops.comparison import not_equal
 from .._ops.ranges import arange
-from .._runtime.array import lasting
 
 if TYPE_CHECKING:
-    from .._runtime.device import Device
+    from .._core import Device
     from .._tensor import Tensor
 
 INDEX_LIMIT = 2**63 - 1

@@ -5,12 +5,8 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any
 
-from .._dispatch.fill import new_tensor
-from .._dispatch.picking import take_along
+from .._core import differentiable, new_tensor, promote_types, set_names, take_along, unify
 from .._ops.dtypes import astype, computing_dtype, double_dtype
-from .._runtime.dtypes import promote_types
-from .._runtime.names import set_names, unify
-from .._runtime.rules import differentiable
 from .arithmetic import dense_beside
 from .base import SparseBase, unsupported
 from .entries import unnamed

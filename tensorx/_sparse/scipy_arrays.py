@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._runtime.graph import check_detached
+from .._core import check_detached
 
 if TYPE_CHECKING:
     from .base import SparseBase

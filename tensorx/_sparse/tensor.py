@@ -19,8 +19,8 @@ from .entries import check_entries, checked_shape, read_entries, to_dense, unnam
 from .positions import Positions, has_repeats, merged
 
 if TYPE_CHECKING:
+    from .._core import Names
     from .._ops.annotations import DeviceLike, DTypeLike, Operand, Shape
-    from .._runtime.names import Names
     from .._tensor import Tensor
 
 PICKLE_VERSION = 1

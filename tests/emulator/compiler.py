@@ -11,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from tensorx._cuda.sources import INCLUDE_FOLDERS, source_files
+from tensorx._backends.cuda.sources import INCLUDE_FOLDERS, source_files
 
 from .errors import CompileError
 

@@ -6,7 +6,7 @@ import math
 import weakref
 from collections import Counter
 
-from tensorx._cuda.driver import Properties
+from tensorx._backends.cuda.driver import Properties
 
 from . import libraries
 from .errors import Violation

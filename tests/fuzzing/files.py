@@ -49,7 +49,7 @@ NPY_VALUES = [*VALUES[:-2], (), (-1,), (2**40,), (2**62, 0), (1,) * 33, [("a", "
 NPY_VALUES += ["O", "<U1", "S", "V4", "<f16", "<M8[s]", ">f4", "=i2", "?", "f4,f4", "(2,)f4"]
 NPY_PIECES = [*"{}()[],:' \n\0019-L#\\", "True", "(" * 300, "-0x" + "f" * 4000, " " * 10_000]
 WORDS = [0, 1, 8, 12, 14, 0xFFFF, 0x7FFFFFFF, 0xFFFFFFFF, 2**40, 2**63, 2**64 - 1]
-MOST_BYTES = 4 << 20  # of memory, to read any of these small files
+MAX_BYTES = 4 << 20  # of memory, to read any of these small files
 
 
 def _array(rng, dtypes):
@@ -90,7 +90,7 @@ def _load(rng, name, content, formats=ALL_FORMATS):
     finally:
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-        assert peak < MOST_BYTES, content
+        assert peak < MAX_BYTES, content
 
 
 def _compare(found, expected, content, stricter=(), laxer=False):

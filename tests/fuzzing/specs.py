@@ -29,7 +29,7 @@ VARIABLE = rf"\.\.\.|\.\.\s*{NAME}\s*\.\."
 NUMBER = "[0-9]{1,18}"
 FACTOR = rf"(?:({NUMBER})\s*\*\s*)?"
 FORMULA = re.compile(rf"{FACTOR}({NAME})\s*(?:\+\s*({NUMBER})|([<=]?)\s*\+\s*{FACTOR}({NAME}))?")
-MOST_COMBINATIONS = 100_000
+MAX_COMBINATIONS = 100_000
 BEYOND_MEMORY = 2**50
 UNUSED_SIZE = 7
 
@@ -222,7 +222,7 @@ def check_ocannl(rng):
         spec = "".join(spliced(rng, tokens, OCANNL_PIECES))
         readings = list(itertools.islice(_readings(spec, shapes, sizes), 3))
         extent = max(map(_extent, readings), default=0)
-        if "=>" in spec and not MOST_COMBINATIONS < extent < BEYOND_MEMORY:
+        if "=>" in spec and not MAX_COMBINATIONS < extent < BEYOND_MEMORY:
             break
     arrays = _arrays(rng, shapes)
     found = _outcome(function, spec, *arrays, sizes=sizes)

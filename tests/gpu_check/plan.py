@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[2]
 DRIVER_TESTS = "tests/test_cuda_hardware_driver.py"
 SAMPLE_TESTS = "tests/test_cuda_hardware_sample.py"
 
-_MOST_SHARDS = 16  # each holds a context of about 0.5 GB on the card
+_MAX_SHARDS = 16  # each holds a context of about 0.5 GB on the card
 _ENVIRONMENT = {
     "PYTHONPATH": os.pathsep.join(
         filter(None, [str(ROOT), str(ROOT / "tests"), os.environ.get("PYTHONPATH")])
@@ -34,7 +34,7 @@ _PYTEST = [
 def plan(folder):
     """Return the steps, which run in the checkout's root and write into `folder`."""
     step = partial(Step, environment=_ENVIRONMENT)
-    count = min(len(os.sched_getaffinity(0)), _MOST_SHARDS)
+    count = min(len(os.sched_getaffinity(0)), _MAX_SHARDS)
     shards = [
         [*_PYTEST, "-m", "cuda and not gpu", f"--shard={index}/{count}"]
         for index in range(1, count + 1)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tensorx._cpu import memory
+from tensorx._backends.cpu import backend
 
 
 def pytest_configure(config):
@@ -10,5 +10,5 @@ def pytest_configure(config):
 
 
 def pytest_runtest_setup(item):
-    if (marker := item.get_closest_marker("unsanitized")) and memory.SANITIZED:
+    if (marker := item.get_closest_marker("unsanitized")) and backend.SANITIZED:
         pytest.skip(marker.kwargs["reason"])

@@ -1,7 +1,7 @@
 // Read before each of the inner loops in a sanitized build.
 #pragma once
 
-#include "_cpu/loops/simd.h"
+#include "_backends/cpu/loops/simd.h"
 
 // With a check at each access, the unrolled register tiles take ten times as long to compile.
 #undef TX_UNROLL

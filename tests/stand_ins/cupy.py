@@ -12,7 +12,7 @@ from types import SimpleNamespace as Namespace
 import numpy as np
 from emulator import Emulator
 
-from tensorx._cuda.driver import Gemm, Matrices
+from tensorx._backends.cuda.driver import Gemm, Matrices
 
 __version__ = "stand-in"
 _emulator, _current = Emulator(), [0]

@@ -42,15 +42,15 @@ EMULATOR_UNCHECKED __noinline__ void load_matrices(unsigned (&to)[4], const void
   }
 }
 
-template <bool brain> EMULATOR_UNCHECKED inline float number(unsigned bits) {
-  if constexpr (brain) return __builtin_bit_cast(float, bits << 16);
+template <bool is_bfloat16> EMULATOR_UNCHECKED inline float number(unsigned bits) {
+  if constexpr (is_bfloat16) return __builtin_bit_cast(float, bits << 16);
   const unsigned top = (bits & 0x7C00) == 0x7C00 ? 0x7F800000 : 0;
   const unsigned moved = (bits & 0x8000) << 16 | top | (bits & 0x7FFF) << 13;
   return __builtin_bit_cast(float, moved) * 0x1p112f;
 }
 
 // c += a b, for 16 by 16 and 16 by 8.
-template <bool brain> EMULATOR_UNCHECKED __noinline__ void multiply_matrices(
+template <bool is_bfloat16> EMULATOR_UNCHECKED __noinline__ void multiply_matrices(
     float* c, const unsigned* a, unsigned b0, unsigned b1) {
   const emulator::Shared* all =
       emulator::share_in_warp({a[0], a[1], a[2], a[3], b0, b1}, __LINE__);
@@ -59,8 +59,9 @@ template <bool brain> EMULATOR_UNCHECKED __noinline__ void multiply_matrices(
     double total = c[i];
     for (int k = 0; k < 16; ++k) {
       const int holder = k % 8 / 2, column = 2 * member + i % 2;
-      total += double(number<brain>(half_word(all[4 * group + holder], i / 2 + k / 8 * 2, k % 2))) *
-               number<brain>(half_word(all[4 * column + holder], 4 + k / 8, k % 2));
+      total += double(number<is_bfloat16>(
+                   half_word(all[4 * group + holder], i / 2 + k / 8 * 2, k % 2))) *
+               number<is_bfloat16>(half_word(all[4 * column + holder], 4 + k / 8, k % 2));
     }
     c[i] = total;
   }

@@ -1,3 +1,0 @@
-from .._tensor import Tensor
-
-def add_overlapping(part: Tensor, gradient: Tensor, fresh: bool) -> int: ...

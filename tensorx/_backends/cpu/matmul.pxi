@@ -1,0 +1,459 @@
+"""Walks matrix products: blocks them for the caches, packs operands, and shares out the work.
+
+A task owns a block of the result and adds up its depth in steps that depend on the shape and
+strides alone, so the thread count never changes a result. A complex product is a real one with
+twice the depth and width: each row of b is followed by that row times i.
+"""
+
+from libc.math cimport INFINITY
+from libc.stdint cimport int64_t
+from libc.string cimport memset
+
+cdef enum:
+    C, A, B
+    BAND = 6  # rows of the register tile
+    DEPTH_BYTES = 2048  # of a band's rows, which stay in the L1 cache
+    DOT_DEPTH_BYTES = 16384
+    STREAMED_DEPTH = 16  # rows of b read side by side, when it is read only once
+    STAGED_ROWS = 8 * BAND  # of a, when it must be gathered or cast
+    PAIRED_ROWS = 4 * BAND
+    STAGED_RESULT_ROWS = 176 * BAND
+    SPLIT_DEPTH = 4096  # a small result with several times this depth is summed in parts
+    MAX_SPLITS = 64
+    POLL_PRODUCTS = 1 << 26  # multiply-adds
+    MIN_STEP_ROWS = 32 * BAND
+
+cdef int64_t packed_bytes = max(1 << 17, min(cache_bytes(2, 1 << 19) // 2, 1 << 20))
+cdef int CONJUGATE = kernel_id("conj"), TIMES_I = kernel_id("times_i")
+cdef int SUM_PRODUCT = kernel_id("sum_product")
+
+
+cdef struct MatmulJob:
+    Grid batches
+    const ProductKernel* kernel
+    const PairKernel* pairs  # null unless it may take the kernel's place
+    const MapKernel* conjugate  # these two are null unless complex
+    const MapKernel* times_i
+    Tile tiles[3]
+    Channel channels[3]
+    bint direct[3]  # whether the kernel uses the operand where it lies
+    bint dots  # whether b is so narrow that the lanes run along the depth
+    int widest  # of the elements that pass through a cast
+    int size, parts  # the bytes and the real numbers of an element in the kernel
+    int64_t m, n, k, depth, panel
+    int64_t row_blocks, column_blocks, splits
+    int64_t buffers[3]
+    char* partials  # a dense result for each split and batch
+
+
+cdef void map_rows(
+    const MapKernel* kernel, Tile to, Tile source, int64_t rows, int64_t columns
+) noexcept nogil:
+    cdef Tile tiles[2]
+    tiles[0], tiles[1] = to, source
+    loops.map(kernel, tiles, rows, columns, False)
+
+
+cdef inline void pack_rows(
+    const MatmulJob* job, char* to, int64_t pitch, Tile source, int64_t rows, int64_t columns,
+    char* spare,
+) noexcept nogil:
+    cdef Tile packed = Tile(to, job.parts * pitch, job.size)
+    transfer(packed, source, rows, columns, job.channels[B].cast, job.size, spare)
+    if job.parts == 2:
+        if job.dots:
+            map_rows(job.conjugate, packed, packed, rows, columns)
+        map_rows(job.times_i, Tile(to + pitch, packed.row, job.size), packed, rows, columns)
+
+
+cdef void prepare_b(
+    const MatmulJob* job, ProductJob* step, Tile b, int64_t depth, int64_t columns, char* buffer,
+    char* spare,
+) noexcept nogil:
+    cdef int64_t pitch = job.panel * job.size, top = 0, left, slab = depth
+    if job.direct[B]:
+        step.b = flipped(b) if job.dots else b
+        step.b_panel = job.panel * job.channels[B].itemsize
+    elif job.dots:
+        step.b = Tile(buffer, padded(depth * job.size), 0)
+        pack_rows(job, buffer, step.b.row, flipped(b), columns, depth, spare)
+    else:
+        step.b, step.b_panel = Tile(buffer, pitch, 0), job.parts * depth * pitch
+        if distance(b.column) < distance(b.row):
+            slab = STREAMED_DEPTH  # read along the rows, where the processor prefetches
+        while top < depth:
+            left = 0
+            while left < columns:
+                pack_rows(
+                    job, buffer + left // job.panel * step.b_panel + job.parts * top * pitch, pitch,
+                    shifted(b, top, left), min(slab, depth - top), min(job.panel, columns - left),
+                    spare,
+                )
+                left += job.panel
+            top += slab
+
+
+cdef inline int64_t padded(int64_t row_bytes) noexcept nogil:
+    return (row_bytes + LINE - 1) & -LINE | LINE
+
+
+cdef inline Tile adjacent_halves(
+    Tile source, int64_t rows, int64_t columns, char* spare
+) noexcept nogil:
+    if source.column == 2:
+        return source
+    cdef Tile gathered = Tile(spare, padded(2 * columns), 2)
+    loops.copy(gathered, source, rows, columns, 2)
+    return gathered
+
+
+cdef int64_t multiply_pairs(
+    const MatmulJob* job, ProductJob step, Tile c, Tile a, Tile b, int64_t rows, char* scratch
+) noexcept nogil:
+    """Take one step of the depth in bfloat16, and return how many rows the numbers allowed."""
+    cdef char* a_buffer = scratch + job.buffers[B]
+    cdef char* spare = a_buffer + job.buffers[A] + job.buffers[C]
+    cdef int64_t depth = step.k, top = 0, left = 0, width = step.n if b.column == 2 else job.panel
+    step.k = ceil_divide(depth, 2)
+    step.a, step.b = Tile(a_buffer, padded(2 * depth), 4), Tile(scratch, 4 * job.panel, 0)
+    step.b_panel = step.k * step.b.row
+    while left < step.n:
+        width = min(width, step.n - left)
+        if not job.pairs.pack_b(
+            scratch + left // job.panel * step.b_panel,
+            adjacent_halves(shifted(b, 0, left), depth, width, spare), depth, width, step.b_panel,
+        ):
+            return 0
+        left += width
+    while top < rows:
+        step.m, step.c = min(<int64_t>PAIRED_ROWS, rows - top), shifted(c, top, 0)
+        if not job.pairs.pack_a(
+            step.a, adjacent_halves(shifted(a, top, 0), step.m, depth, spare), step.m, depth
+        ):
+            break
+        job.pairs.multiply(&step)
+        top += step.m
+        if top % MIN_STEP_ROWS == 0:
+            poll_interrupts()
+    return top
+
+
+cdef inline int64_t row_products(int64_t columns, int64_t depth) noexcept nogil:
+    """The multiply-adds of a row, with some more for what a short one costs besides."""
+    return (columns + 8) * (depth + 8)
+
+
+cdef inline int64_t rows_of_step(const MatmulJob* job, const ProductJob* step) noexcept nogil:
+    if not job.direct[A]:
+        return STAGED_ROWS
+    if job.m <= MIN_STEP_ROWS:
+        return job.m
+    return round_up(POLL_PRODUCTS // row_products(step.n, step.k) + 1, MIN_STEP_ROWS)
+
+
+cdef void multiply_block(
+    const MatmulJob* job, ProductJob* step, Tile c, Tile a, Tile b, int64_t rows, int64_t columns,
+    int64_t total_depth, char* scratch,
+) noexcept nogil:
+    """c = a b, where c has the kernel's dtype and adjacent columns."""
+    cdef char* a_buffer = scratch + job.buffers[B]
+    cdef char* spare = a_buffer + job.buffers[A] + job.buffers[C]
+    cdef int64_t done = 0, products = 0, depth, top
+    step.n = columns * job.parts
+    while done < total_depth:
+        depth = min(job.depth, total_depth - done)
+        step.k, step.accumulate, top = depth * job.parts, done > 0, 0
+        if job.pairs:
+            top = multiply_pairs(
+                job, step[0], c, shifted(a, 0, done), shifted(b, done, 0), rows, scratch
+            )
+            poll_interrupts()
+        if top < rows:
+            prepare_b(job, step, shifted(b, done, 0), depth, columns, scratch, spare)
+        while top < rows:
+            step.m = min(rows_of_step(job, step), rows - top)
+            step.a = shifted(a, top, done)
+            step.c = Tile(c.data + top * c.row, c.row, job.size // job.parts)
+            if not job.direct[A]:
+                step.a = Tile(a_buffer, padded(depth * job.size), job.size)
+                transfer(
+                    step.a, shifted(a, top, done), step.m, depth, job.channels[A].cast, job.size,
+                    spare,
+                )
+            step.a.column = job.size // job.parts
+            if job.dots:
+                job.kernel.dot(step)
+            else:
+                job.kernel.multiply(step)
+            top += step.m
+            products += (step.m + BAND) * row_products(step.n, step.k)
+            if products > POLL_PRODUCTS:
+                products = 0
+                poll_interrupts()
+        done += depth
+
+
+cdef inline int64_t boundary(
+    int64_t total, int64_t unit, int64_t part, int64_t parts
+) noexcept nogil:
+    if part == 0 or part == parts:
+        return total if part else 0
+    return share(ceil_divide(total, unit), part, parts) * unit
+
+
+cdef inline void find_batch(const MatmulJob* job, int64_t index, Place* place) noexcept nogil:
+    memset(place.offsets, 0, sizeof(place.offsets))
+    locate(&job.batches, index, place)
+
+
+cdef inline Tile operand(const MatmulJob* job, int which, const Place* place) noexcept nogil:
+    cdef Tile tile = job.tiles[which]
+    tile.data += place.offsets[which]
+    return tile
+
+
+cdef inline Tile partial(const MatmulJob* job, int64_t batch, int64_t split) noexcept nogil:
+    cdef int64_t row = job.n * job.size
+    return Tile(job.partials + (batch * job.splits + split) * job.m * row, row, job.size)
+
+
+cdef void run_tasks(const void* given, int64_t begin, int64_t end, char* scratch) noexcept nogil:
+    cdef const MatmulJob* job = <const MatmulJob*>given
+    cdef const Axis* batch_axis = innermost(&job.batches.plan)
+    cdef char* c_buffer = scratch + job.buffers[B] + job.buffers[A]
+    cdef int64_t task, index, split, row, column, top, left, front, rows, columns
+    cdef ProductJob step
+    cdef Place place
+    cdef Tile c, target
+    step.a_batch, step.b_batch = batch_axis.strides[A], batch_axis.strides[B]
+    step.c_batch = batch_axis.strides[C]
+    for task in range(begin, end):
+        index, column = task // job.column_blocks, task % job.column_blocks
+        index, row = index // job.row_blocks, index % job.row_blocks
+        index, split = index // job.splits, index % job.splits
+        find_batch(job, index, &place)
+        step.batch = place.columns
+        top = boundary(job.m, BAND, row, job.row_blocks)
+        rows = boundary(job.m, BAND, row + 1, job.row_blocks) - top
+        left = boundary(job.n, job.panel, column, job.column_blocks)
+        columns = boundary(job.n, job.panel, column + 1, job.column_blocks) - left
+        front = boundary(job.k, 64, split, job.splits)
+
+        c = partial(job, index, split) if job.partials else operand(job, C, &place)
+        c = target = shifted(c, top, left)
+        if not job.direct[C]:
+            target = Tile(c_buffer, columns * job.size, job.size)
+        multiply_block(
+            job, &step, target, shifted(operand(job, A, &place), top, front),
+            shifted(operand(job, B, &place), front, left), rows, columns,
+            boundary(job.k, 64, split + 1, job.splits) - front, scratch,
+        )
+        if not job.direct[C]:
+            write_result(job, c, target, rows, columns, c_buffer + job.buffers[C])
+
+
+cdef void write_result(
+    const MatmulJob* job, Tile to, Tile source, int64_t rows, int64_t columns, char* spare
+) noexcept nogil:
+    cdef int64_t top = 0
+    while top < rows:
+        transfer(
+            shifted(to, top, 0), shifted(source, top, 0), min(<int64_t>STAGED_ROWS, rows - top),
+            columns, job.channels[C].cast, job.size, spare,
+        )
+        top += STAGED_ROWS
+
+
+cdef void add_splits(const void* given, int64_t begin, int64_t end, char* spare) noexcept nogil:
+    cdef const MatmulJob* job = <const MatmulJob*>given
+    cdef int64_t index, split, count = job.m * job.n * job.parts
+    cdef Place place
+    cdef Tile total
+    for index in range(begin, end):
+        total = partial(job, index, 0)
+        for split in range(1, job.splits):
+            job.kernel.combine(total.data, partial(job, index, split).data, count)
+        find_batch(job, index, &place)
+        write_result(job, operand(job, C, &place), total, job.m, job.n, spare)
+
+
+cdef inline bint suits_dots(int64_t columns, int64_t depth) noexcept:
+    """Whether a sum across lanes for each result costs less than lanes left empty."""
+    return columns <= 8 and columns * (depth // 12 + 8) < depth
+
+
+cdef void orient(MatmulJob* job) noexcept:
+    """Transpose the problem if its large operand then lies along memory as a kernel wants."""
+    cdef Tile a = job.tiles[A], b = job.tiles[B]
+    cdef bint transposes
+    if job.m < job.n:
+        transposes = suits_dots(job.m, job.k) and distance(b.row) < distance(b.column)
+    else:
+        transposes = job.n <= BAND < job.m and distance(a.row) < distance(a.column)
+    if transposes:
+        job.tiles[C], job.tiles[A], job.tiles[B] = flipped(job.tiles[C]), flipped(b), flipped(a)
+        job.channels[A], job.channels[B] = job.channels[B], job.channels[A]
+        job.m, job.n = job.n, job.m
+        swap_batch_strides(job)
+
+
+cdef void swap_batch_strides(MatmulJob* job) noexcept:
+    cdef int axis
+    cdef int64_t* strides
+    for axis in range(job.batches.plan.ndim):
+        strides = job.batches.plan.axes[axis].strides
+        strides[A], strides[B] = strides[B], strides[A]
+
+
+cdef void stack_rows(MatmulJob* job) noexcept:
+    """A stack of matrices times one matrix is one taller product, if the strides allow."""
+    cdef Axis* stack = &job.batches.plan.axes[job.batches.plan.ndim - 1]
+    if stack.strides[B] or stack.size == 1:
+        return
+    if job.m == 1:
+        job.tiles[A].row, job.tiles[C].row = stack.strides[A], stack.strides[C]
+    if stack.strides[A] == job.m * job.tiles[A].row:
+        if stack.strides[C] == job.m * job.tiles[C].row:
+            job.m, stack.size = job.m * stack.size, 1
+
+
+cdef inline bint lies_ready(
+    const MatmulJob* job, int which, int64_t stride, int64_t count
+) noexcept:
+    cdef const Channel* channel = &job.channels[which]
+    return passes_directly(channel, stride if count > 1 else channel.itemsize)
+
+
+cdef void widen_in_registers(MatmulJob* job, int which, int64_t stride) noexcept:
+    """Read 16-bit floats where they lie, since a buffer pays only if it is read several times."""
+    cdef Channel* channel = &job.channels[which]
+    cdef const ProductKernel* kernel
+    if channel.cast and stride == channel.itemsize and job.parts == 1:
+        kernel = loops.find_widening_product(job.kernel.name, channel.cast.dtypes[1])
+        if kernel and job.kernel.dtype == FLOAT32:
+            job.kernel = kernel
+            channel.cast = NULL
+
+
+cdef void choose_kernel(MatmulJob* job) noexcept:
+    cdef Tile b = job.tiles[B]
+    cdef int64_t depth = DEPTH_BYTES // job.size
+    job.dots = suits_dots(job.n, job.k)
+    if job.dots:
+        widen_in_registers(job, A, job.tiles[A].column)
+    elif job.m <= BAND:
+        widen_in_registers(job, B, b.column)
+    job.direct[A] = lies_ready(job, A, job.tiles[A].column, job.k)
+    job.direct[C] = lies_ready(job, C, job.tiles[C].column, job.n)
+    if job.dots:
+        job.direct[B] = job.parts == 1 and lies_ready(job, B, b.row, job.k)
+        if job.direct[A]:
+            depth = max(depth, DOT_DEPTH_BYTES // job.size // job.n)
+    else:
+        job.direct[B] = job.parts == 1 and lies_ready(job, B, b.column, job.n)
+        if job.direct[B] and job.k > STREAMED_DEPTH and distance(b.row) >= 1024:
+            if job.m <= BAND:
+                depth = STREAMED_DEPTH
+            else:
+                job.direct[B] = False
+    job.depth = job.k
+    if job.k > depth:
+        job.depth = round_up(ceil_divide(job.k, ceil_divide(job.k, depth)), 16)
+
+
+cdef double busiest_load(
+    const MatmulJob* job, int64_t row_blocks, int64_t column_blocks, int64_t tasks, int threads
+) noexcept:
+    """The work of the busiest thread, counting the packing of b as a few more rows."""
+    cdef int64_t rows = ceil_divide(job.m, BAND * row_blocks) * BAND + 12
+    cdef int64_t columns = min(job.n, ceil_divide(job.n, job.panel * column_blocks) * job.panel) + 4
+    return <double>ceil_divide(tasks * row_blocks * column_blocks, threads) * rows * columns
+
+
+cdef void choose_blocks(MatmulJob* job, int64_t tasks, int threads) noexcept:
+    """Cut the result as the caches need, and further if that evens out the threads' loads."""
+    cdef int64_t panels = ceil_divide(job.n, job.panel), bands = ceil_divide(job.m, BAND)
+    cdef int64_t width = packed_bytes // (job.depth * job.size * job.parts)
+    width = min(width, (16384 if job.direct[C] else 1024) // job.size)
+    job.row_blocks = 1 if job.direct[C] else ceil_divide(job.m, STAGED_RESULT_ROWS)
+    job.column_blocks = ceil_divide(panels, max(1, width // job.panel))
+    cdef int64_t rows, columns, least_rows = job.row_blocks, least_columns = job.column_blocks
+    cdef double load, least = INFINITY
+    if threads == 1:
+        return
+    for columns in range(least_columns, min(least_columns + threads, panels) + 1):
+        for rows in range(least_rows, min(least_rows + threads, bands) + 1):
+            load = busiest_load(job, rows, columns, tasks, threads)
+            if load < least:
+                least, job.row_blocks, job.column_blocks = load, rows, columns
+            if tasks * rows * columns >= 4 * threads:
+                break
+
+
+cdef int64_t size_matmul_buffers(MatmulJob* job) noexcept:
+    """Returns the scratch bytes of a thread."""
+    cdef int64_t rows = (ceil_divide(job.m, BAND * job.row_blocks) + 1) * BAND
+    cdef int64_t columns = ceil_divide(job.n, job.panel * job.column_blocks) * job.panel
+    cdef int64_t line = padded(job.depth * job.size)
+    if job.dots:
+        columns = job.n
+    job.buffers[A] = 0 if job.direct[A] else STAGED_ROWS * line
+    job.buffers[B] = 0 if job.direct[B] else job.parts * columns * line
+    job.buffers[C] = 0 if job.direct[C] else round_up(rows * columns * job.size, LINE)
+    cdef bint casts = job.channels[A].cast or job.channels[B].cast or job.channels[C].cast
+    cdef int64_t spare = casts * job.widest * max(STAGED_ROWS, job.panel) * max(job.depth, columns)
+    return job.buffers[A] + job.buffers[B] + job.buffers[C] + spare
+
+
+cdef int run_matmul(int semiring, int dtype, const View* views) except -1:
+    cdef MatmulJob job
+    cdef int i, rank = views[C].ndim - 2
+    job.kernel = product_kernel(semiring, dtype)
+    job.parts = 1
+    job.partials = NULL
+    if category(dtype) == COMPLEX:
+        job.parts = 2
+        job.conjugate, job.times_i = map_kernel(CONJUGATE, dtype), map_kernel(TIMES_I, dtype)
+    else:
+        dtype = job.kernel.dtype
+    job.size, job.panel = itemsize(dtype), job.kernel.panel_width // job.parts
+    cdef Channel outward = channel_out(views[C].dtype, dtype)
+    for i in range(3):
+        job.tiles[i] = Tile(views[i].data, views[i].strides[rank], views[i].strides[rank + 1])
+        job.channels[i] = channel_in(views[i].dtype, dtype) if i else outward
+    job.widest = max(job.size, outward.itemsize)
+    job.m, job.n, job.k = views[C].shape[rank], views[C].shape[rank + 1], views[A].shape[rank + 1]
+    cdef int64_t batches = make_plan(&job.batches.plan, views, 3, axis_bit(rank) - 1, C, 1)
+    cdef double nanoseconds = <double>batches * job.size * (
+        0.004 * job.parts * (job.m + 4.0) * (job.n + 4.0) * (job.k + 4.0)
+    )
+    stack_rows(&job)
+    orient(&job)
+    choose_kernel(&job)
+    job.pairs = NULL
+    if views[A].dtype == views[B].dtype == BFLOAT16 and dtype == FLOAT32 and not job.dots:
+        if semiring == SUM_PRODUCT and job.m > BAND and min(job.k, job.n) >= 32:
+            job.pairs = loops.find_pairs()
+
+    job.splits = 1
+    if job.k >= 2 * SPLIT_DEPTH and max(job.m, job.n) <= 256 and batches * job.m * job.n <= 1 << 14:
+        job.splits = min(job.k // SPLIT_DEPTH, <int64_t>MAX_SPLITS)
+        job.direct[C] = True
+    # Small products that need no staging are handed to the kernel many at a time.
+    cdef int64_t together = 1
+    if job.direct[A] and job.direct[B] and job.direct[C] and job.k == job.depth:
+        together = 4096 // (job.m * job.k + job.k * job.n + job.m * job.n)
+    cut(&job.batches, -1, 1, job.batches.plan.ndim - 1, together)
+    batches = job.batches.count
+    choose_blocks(&job, batches * job.splits, threads_for(nanoseconds))
+
+    cdef int64_t tasks = batches * job.splits * job.row_blocks * job.column_blocks
+    if job.splits == 1:
+        return run_job(run_tasks, &job, tasks, nanoseconds, size_matmul_buffers(&job))
+    cdef int64_t nbytes = batches * job.splits * job.m * job.n * job.size
+    job.partials = allocate_block(nbytes)
+    try:
+        run_job(run_tasks, &job, tasks, nanoseconds, size_matmul_buffers(&job))
+        return run_job(add_splits, &job, batches, 0.02 * nbytes, 16 * STAGED_ROWS * job.n)
+    finally:
+        release_block(job.partials, nbytes)

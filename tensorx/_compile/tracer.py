@@ -1,0 +1,193 @@
+"""Runs a function on stand-ins, and notes its calls. That has no effect on any real tensor."""
+
+from __future__ import annotations
+
+import gc
+import weakref
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from .._core import (
+    Device,
+    DType,
+    TensorBase,
+    Untraceable,
+    count_draws,
+    count_writes,
+    is_recording,
+    real_device,
+    set_listener,
+    watched,
+)
+from .._transforms.modes import Recording
+from ..random._generator import Generator
+from .calls import Call, Kind, Slot, Values, leaves, mapped
+from .dataflow import fills
+from .native import Recorder, settings
+from .program import Program
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+
+MAX_CALLS, MAX_REHEARSALS = 100_000, 16
+_PLAIN = (type(None), bool, int, float, complex, str, DType, Device, Generator)
+
+
+class Tracer:
+    def __init__(self, tensors: list[Tensor]) -> None:
+        self.recorder = Recorder()
+        self.settings = settings()
+        self.calls: list[Call] = []
+        self.stand_ins: Values = {}
+        self.buffers: list[int] = []  # of each slot
+        self.slots: dict[int, Slot] = {}  # by the id of a stand-in, or of a captured tensor
+        self.real: Values = dict(enumerate(tensors))
+        self.has_effects, self.rehearsals = False, 0
+        for x in tensors:
+            self._enrol(self.recorder.stand_in(x, True))
+
+    def _enrol(self, x: Any) -> Slot:
+        if id(x) not in self.slots:
+            window = self.recorder.window(x)
+            assert window is not None
+            self.slots[id(x)] = Slot(len(self.stand_ins))
+            self.stand_ins[len(self.stand_ins)] = x
+            self.buffers.append(window.buffer)
+        return self.slots[id(x)]
+
+    def _abstract(self, value: Any) -> Any:
+        if isinstance(value, Device):
+            return real_device(value)
+        if not isinstance(value, TensorBase):
+            if hasattr(value, "to_dense"):  # a sparse tensor, whose parts a trace cannot see
+                raise Untraceable
+            return value
+        x: Any = value
+        if id(x) not in self.slots:
+            if self.recorder.window(x) is not None:  # made by something that has no gate
+                raise Untraceable
+            self.slots[id(x)] = self._enrol(self.recorder.stand_in(x, True))
+            self.real[self.slots[id(x)].number] = x
+        return self.slots[id(x)]
+
+    def _is_base(self, x: Any) -> bool:
+        """Return whether it is the first tensor on its buffer."""
+        slot = self.slots.get(id(x))
+        return slot is None or self.buffers.index(self.buffers[slot.number]) == slot.number
+
+    def _attempt(self, call: Call) -> Any:
+        """Run the call on stand-ins, and note what kind it is."""
+        recorder, first = self.recorder, len(self.recorder.launches)
+        writes = {number: count_writes(self.stand_ins[number]) for number in call.inputs}
+        result = call.apply(self.stand_ins)
+        launches = recorder.launches[first:]
+        call.kernels = len(launches)
+        call.written = {
+            self.buffers[n] for n in writes if count_writes(self.stand_ins[n]) != writes[n]
+        }
+        window = recorder.window(result) if isinstance(result, TensorBase) else None
+        if window and not launches and window.buffer in [self.buffers[n] for n in call.inputs]:
+            call.kind = Kind.VIEW
+        elif window and launches:
+            whole = all(
+                each and fills(each.out, recorder.buffers[each.out[0]]) for each in launches
+            )
+            # A view is made again after its chain, and a detached one would lose this history.
+            through_view = call.written and result.requires_grad and not self._is_base(result)
+            call.kind = Kind.CHAINED if whole and not through_view else Kind.OTHER
+        return result
+
+    def _rehearse(self, call: Call) -> Any:
+        """Learn the results of a call that needs values, by running it on copies of them."""
+        self.rehearsals += 1
+        if self.has_effects or self.rehearsals > MAX_REHEARSALS:
+            raise Untraceable
+        wanted = {number: Slot(number) for number in call.inputs}
+        found = Program(self.calls, wanted, self.real, self.buffers).run([])
+        with Recording(False):
+            copies = {number: x.copy() for number, x in found.items()}
+        writes = list(map(count_writes, copies.values()))
+        result = call.apply(copies)
+        if writes != list(map(count_writes, copies.values())):
+            raise Untraceable
+        if isinstance(result, int | float | complex):
+            self.stand_ins[call.inputs[0]].tolist()  # raises the error for asking for values
+        call.shapes = [x.shape for x in leaves(result) if isinstance(x, TensorBase)]
+        return result
+
+    def _note(self, function: Callable[..., Any], arguments: Any, options: Any) -> Any:
+        starts_backward = getattr(function, "__name__", "") == "backward"
+        if starts_backward or settings() != self.settings or len(self.calls) == MAX_CALLS:
+            raise Untraceable
+        arguments, options = mapped(self._abstract, (arguments, options))
+        call = Call(function, arguments, options, is_recording())
+        count_draws(True)
+        try:
+            try:
+                result = self._attempt(call)
+            except Exception:
+                result = self._rehearse(call)
+        finally:
+            draws = count_draws(False)
+        tracked = call.records and any(self.stand_ins[n].requires_grad for n in call.inputs)
+
+        def standing_in(value: Any) -> Any:
+            x: Any = self._checked(value)
+            if not isinstance(value, TensorBase) or self.recorder.window(x):
+                return x
+            x = self.recorder.stand_in(x, True)
+            return watched(x, False, "fuse") if tracked and x.dtype.kind in "fc" else x
+
+        result = mapped(standing_in, result)
+        call.returns(mapped(lambda x: self._enrol(x) if isinstance(x, TensorBase) else x, result))
+        self.has_effects |= bool(draws) or any(self.recorder.buffers[b].given for b in call.written)
+        self.calls.append(call)
+        return result
+
+    @staticmethod
+    def _checked(result: object) -> object:
+        if not isinstance(result, (TensorBase, *_PLAIN)):  # it could hide tensors
+            raise Untraceable
+        return result
+
+    def __call__(self, function: Callable[..., Any], arguments: Any, options: Any) -> Any:
+        set_listener(None)
+        try:
+            return self._note(function, arguments, options)
+        finally:
+            set_listener(self)
+
+    def follow(self, function: Callable[..., Any], arguments: Any, options: Any) -> Program:
+        count, given = len(self.real), iter(list(self.stand_ins.values()))
+        arguments, options = mapped(
+            lambda x: next(given) if isinstance(x, TensorBase) else x, (arguments, options)
+        )
+        before = list(leaves((arguments, options)))
+        set_listener(self)
+        try:
+            result = function(*arguments, **options)
+        finally:
+            set_listener(None)
+        if list(map(id, before)) != list(map(id, leaves((arguments, options)))):
+            raise Untraceable  # it changed a list or a dict, of which it was given a copy
+        result = mapped(lambda x: self._abstract(self._checked(x)), result)
+        captured = {number: x for number, x in self.real.items() if number >= count}
+        return Program(self.calls, result, captured, self.buffers)
+
+
+def trace(
+    function: Callable[..., Any], arguments: Any, options: Any, tensors: list[Tensor]
+) -> Program:
+    """`tensors` are those among the arguments."""
+    tracer = Tracer(tensors)
+    try:
+        program = tracer.follow(function, arguments, options)
+    finally:
+        tracer.recorder.close()
+    survivors = list(map(weakref.ref, tracer.stand_ins.values()))
+    tracer.stand_ins.clear()
+    if any(each() is not None for each in survivors):
+        gc.collect()
+        if any(each() is not None for each in survivors):  # the function stored one somewhere
+            raise Untraceable
+    return program

@@ -1,3 +1,0 @@
-from .._runtime.backend import Backend
-
-class CpuBackend(Backend): ...

@@ -1,4 +1,0 @@
-from .._runtime.backend cimport Pass
-
-
-cdef Pass prepare_chain(object chain)

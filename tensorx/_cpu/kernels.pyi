@@ -1,3 +1,0 @@
-INSTRUCTION_SET: str
-INSTRUCTION_SETS: tuple[str, ...]
-COMPILER: str

@@ -1,1 +1,0 @@
-# Only other Cython modules use this one, through its .pxd.

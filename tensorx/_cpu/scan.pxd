@@ -1,4 +1,0 @@
-from .._runtime.layout cimport View
-
-
-cdef int run_scan(int scanner, const View* views, int axis) except -1

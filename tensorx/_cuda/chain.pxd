@@ -1,5 +1,0 @@
-from .._runtime.backend cimport Pass
-from .launch cimport Launcher
-
-
-cdef Pass prepare_chain(Launcher launcher, object chain)

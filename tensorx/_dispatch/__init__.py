@@ -1,1 +1,0 @@
-"""Validates, promotes, broadcasts and allocates, then calls the operands' back end."""

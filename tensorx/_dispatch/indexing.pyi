@@ -1,3 +1,0 @@
-from .._tensor import Tensor
-
-def flat_view(x: Tensor, positions: Tensor, operation: str) -> tuple[Tensor, Tensor]: ...

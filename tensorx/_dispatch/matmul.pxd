@@ -1,1 +1,0 @@
-cpdef matmul(object left, object right, object out)

@@ -1,1 +1,0 @@
-"""The functions that neural networks are made of."""

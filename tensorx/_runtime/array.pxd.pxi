@@ -1,0 +1,98 @@
+cimport cython
+from libc.stdint cimport int64_t
+
+cdef enum:
+    INLINE_RANK = 4
+
+cdef enum:  # what a storage holds. A 0-d tensor on any but the first is a scalar.
+    TENSOR
+    RESULT  # of an operation
+    ELEMENT  # copied from a tensor, which a write cannot reach, so it is read-only
+    PROMOTED  # the result of `element += y` in a higher kind, which must not be stored back
+
+
+@cython.no_gc
+cdef class Storage:
+    cdef char* data  # null if the memory is the owner's or the block's
+    cdef char* start
+    cdef int64_t nbytes
+    cdef Device device
+    cdef object owner
+    cdef Storage block  # which holds the memory, once it has an alias
+    cdef int64_t version  # of a block: counts the writes
+    cdef object node  # its history, if it requires a gradient
+    cdef bint hides_history  # that the memory has, because this view was made under no_grad
+    cdef unsigned char holds
+    cdef bint is_export  # through which another library can write
+    cdef int64_t exports  # of a block: how many of those there are
+    cdef void* last_saved  # of a block: the newest of the tensors on it that a gradient needs
+
+
+@cython.no_gc
+cdef class Array:
+    cdef char* data
+    cdef Storage storage
+    cdef int64_t* dims  # the shape, then the strides
+    cdef int64_t inline_dims[2 * INLINE_RANK]
+    cdef int rank
+    cdef unsigned char code
+    cdef bint readonly
+    cdef bint closed
+    cdef void* region  # the Region that will close it, if any
+    cdef Py_ssize_t slot  # its place among that one's members
+    cdef object gradient
+    cdef tuple labels  # the names of its axes, if it has any
+    cdef object __weakref__
+
+cdef type tensor_class  # the subclass of Array that results are made of
+
+cdef Storage allocate(View* view, Device device, str operation, const int* order=*, bint zeroed=*)
+cdef Storage borrow(object owner, Device device, const View* view)
+cdef Storage alias(Storage storage, const View* view)
+cdef void release_later(list held) noexcept
+cdef Array new_scalar(int dtype, unsigned char holds)
+cdef int assign_view(Array array, const View* view, Storage storage, bint readonly) except -1
+cdef Array new_array(const View* view, Storage storage, bint readonly)
+cdef Array new_frame(const View* view)
+cdef Array wrap(const View* view, Storage storage, bint readonly=*)
+cdef Storage copy_to_new(View* view, Storage storage, int dtype, str operation, bint keep_order=*)
+cdef Storage make_contiguous(View* view, Storage storage, str operation)
+cdef bint find_order(int* order, const View* views, int count) noexcept
+cdef void sort_axes(int* order, const View* view) noexcept
+cdef int check_cast(int source, int target, str operation) except -1
+cdef int close_array(void* array) except -1
+cdef void leave_scope(Array array) noexcept
+cdef int refuse_closed() except -1
+
+
+cdef inline bint is_scalar(Array array) noexcept:
+    return array.rank == 0 and array.storage.holds != TENSOR
+
+
+cdef inline Storage block_of(Storage storage):
+    return storage if storage.block is None else storage.block
+
+
+cdef inline void note_write(Storage storage) noexcept:
+    if storage.block is not None:  # or else nothing of it is saved
+        storage.block.version += 1
+
+
+cdef inline int check_open(Array array) except -1:
+    return refuse_closed() if array.closed else 0
+
+
+cdef inline int check_known(Storage storage) except -1:
+    """Python may not see elements that a trace lacks, or that it would take for constants."""
+    return check_untraced() if storage.device.stands_for is None else refuse_value()
+
+
+cdef inline Storage get_view(Array array, View* view):
+    """Describe `array`. Hold the result while the view is in use: another thread may rebind it."""
+    cdef int axis
+    check_open(array)
+    view.data, view.dtype, view.ndim = array.data, array.code, array.rank
+    for axis in range(array.rank):
+        view.shape[axis] = array.dims[axis]
+        view.strides[axis] = array.dims[array.rank + axis]
+    return array.storage

@@ -1,0 +1,3 @@
+"""Where pickles look for the function that finds a device."""
+
+from .._core import as_device as as_device

@@ -1,0 +1,120 @@
+"""Matrix products: vectors, stacks and the output."""
+
+cdef int SUM_PRODUCT = kernel_id("sum_product"), OR_AND = kernel_id("or_and")
+
+
+cdef inline void insert_matrix_axis(View* view, int from_end) noexcept:
+    """Add an axis of size 1: the last if `from_end` is 0, or before the last if it is 1."""
+    append_axis(view, 1, 0)
+    cdef int last = view.ndim - 1
+    if from_end:
+        view.shape[last], view.shape[last - 1] = view.shape[last - 1], 1
+        view.strides[last], view.strides[last - 1] = view.strides[last - 1], 0
+
+
+cdef inline void spread_stack(View* view, View* stack) noexcept:
+    append_axis(stack, view.shape[view.ndim - 2], 0)
+    append_axis(stack, view.shape[view.ndim - 1], 0)
+    broadcast(view, stack)
+    stack.ndim -= 2
+
+
+cdef int find_stack(View* stack, View* a, View* b) except -1:
+    """Check the operands, and find the leading sizes that they broadcast to."""
+    cdef int a_rank = a.ndim, b_rank = b.ndim
+    if a_rank == 0 or b_rank == 0:
+        problem = "an operand has no dimensions"
+    elif a.shape[a_rank - 1] != b.shape[max(b_rank - 2, 0)]:
+        problem = "inner sizes differ"
+    else:
+        stack.ndim, a.ndim, b.ndim = 0, max(a_rank - 2, 0), max(b_rank - 2, 0)
+        fits = merge_shapes(stack, a) and merge_shapes(stack, b)
+        a.ndim, b.ndim = a_rank, b_rank
+        if fits:
+            return 0
+        problem = "the leading sizes do not broadcast"
+    raise ValueError(f"matmul: {problem}: {shape_of(a)} and {shape_of(b)}")
+
+
+cdef inline bint by_columns(Array x) noexcept:
+    return x.rank > 1 and magnitude(x.dims[2 * x.rank - 2]) < magnitude(x.dims[2 * x.rank - 1])
+
+
+cpdef matmul(object left, object right, object out):
+    if not (isinstance(left, Array) and isinstance(right, Array)):
+        given = [left, right]
+        read_together(given, "matmul", True)
+        left, right = given
+    cdef Array a = <Array>left, b = <Array>right
+    check_device(b.storage, a.storage.device, "matmul")
+    if not (is_tracked(a) or is_tracked(b) or is_tracked(out)):
+        return multiply(a, b, out)
+    operands = (a, b, a.rank, b.rank, by_columns(a), by_columns(b))
+    result = rule_named("matmul", "matmul").record(multiply(a, b, None), operands)
+    if isinstance(out, Array) and out.shape != result.shape:
+        raise ValueError(f"matmul: cannot write the shape {result.shape} into {out.shape}")
+    return result if out is None else write_result(out, result, "matmul")
+
+
+def semiring_product(Array left not None, Array right not None, str semiring not None):
+    """Return the product over a semiring of monoids.h. It is not recorded, nor may it be empty."""
+    return multiply(left, right, None, kernel_id(semiring))
+
+
+cdef object multiply(Array left, Array right, object out, int semiring=SUM_PRODUCT):
+    cdef View views[3]
+    cdef View stack
+    cdef View* c = &views[0]
+    cdef View* a = &views[1]
+    cdef View* b = &views[2]
+    cdef Storage first = get_view(left, a), second = get_view(right, b), target
+    cdef int dtype = promote(a.dtype, b.dtype, "matmul")
+    cdef bint has_rows = a.ndim > 1, has_columns = b.ndim > 1
+    find_stack(&stack, a, b)
+    copy_view(c, &stack)
+    if has_rows:
+        append_axis(c, a.shape[a.ndim - 2], 0)
+    if has_columns:
+        append_axis(c, b.shape[b.ndim - 1], 0)
+
+    if out is None:
+        c.dtype = dtype
+        target = allocate(c, first.device, "matmul")
+        if c.ndim == 0:
+            target.holds = RESULT
+        out = wrap(c, target)
+    else:
+        shape = shape_of(c)
+        target = open_output(out, c, dtype, "matmul")
+        check_device(target, first.device, "matmul")
+        if shape_of(c) != shape:
+            raise ValueError(f"matmul: cannot write the shape {shape} into {shape_of(c)}")
+        note_write(target)
+        if c.dtype != dtype and category(dtype) < FLOATING:
+            # Integers wrap at their own width, whatever the output's.
+            first = get_view(multiply(left, right, None), a)
+            target.device.backend.map(COPY, dtype, views, 2)
+            return out
+        if may_overlap(a, c):
+            first = copy_to_new(a, first, a.dtype, "matmul", True)
+        if may_overlap(b, c):
+            second = copy_to_new(b, second, b.dtype, "matmul", True)
+    if size_of(c) == 0:
+        return out
+
+    cdef char zero = 0
+    if a.shape[a.ndim - 1] == 0:
+        a.data, a.dtype, a.ndim = &zero, BOOL, 0
+        broadcast(a, c)
+        target.device.backend.map(COPY, dtype, views, 2, 1 << 1)
+        return out
+    if not has_columns:
+        insert_matrix_axis(b, 0)
+        insert_matrix_axis(c, 0)
+    if not has_rows:
+        insert_matrix_axis(a, 1)
+        insert_matrix_axis(c, 1)
+    spread_stack(a, &stack)
+    spread_stack(b, &stack)
+    target.device.backend.matmul(OR_AND if dtype == BOOL else semiring, dtype, views)
+    return out

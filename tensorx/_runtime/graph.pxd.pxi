@@ -1,0 +1,63 @@
+cimport cython
+from libc.stdint cimport int64_t
+
+cdef enum Kind:
+    LEAF  # a tensor whose `grad` is wanted
+    OPERATION  # a rule gives the gradients of its edges
+    OUTPUT  # one of an operation's several results
+    IDENTITY  # a copy, a cast or a move
+    WINDOW  # a view of its edge
+    OVERWRITE  # the first edge, with the second written over a window of it, or over part of one
+
+
+@cython.final
+@cython.no_gc
+cdef class Node:
+    cdef Kind kind
+    cdef int64_t order  # greater than that of its edges
+    cdef tuple edges  # a Node or None for each input
+    cdef Array frame  # the value's layout, without its memory
+    cdef Device device
+    cdef Array window  # of an OVERWRITE
+    cdef object detail  # a LEAF's weak reference to its tensor; for others their rule, if any
+    cdef list values  # what the rule needs; None once freed
+    cdef dict hooks  # by handle: the view that each watches, and its function
+    cdef int index  # an OUTPUT's; for an OPERATION the number of results, or 0 for a lone one
+    cdef bint guarded  # against changes in place
+
+
+cdef Node new_node(Kind kind, const View* view, Device device, tuple edges)
+cdef Node edge_at(const View* view, Storage storage)
+cdef Node edge_of(object value)
+cdef Storage linked(const View* view, Storage copy, Node edge)
+cdef Storage tracked_copy(
+    View* view, Storage storage, int dtype, str operation, bint keep_order=*
+)
+cdef Node plan_overwrite(
+    const View* window, Storage target, Node value, str operation, bint partly=*
+)
+cdef int check_changeable(Storage storage, str operation) except -1
+cdef int refuse_export(str operation) except -1
+cdef int set_requires_grad(Array array, bint wanted, str operation) except -1
+cdef Node own_root(const View* view, Storage storage)
+
+
+cdef inline bint has_history(Storage storage) noexcept:
+    return storage is not None and storage.node is not None
+
+
+cdef inline bint requires_grad(Array array) noexcept:
+    """A view of the bytes as another type has no part in the history."""
+    if array.storage.node is None:
+        return False
+    return real_part(array.code) == real_part((<Node>array.storage.node).frame.code)
+
+
+cdef inline bint is_tracked(object value) noexcept:
+    """Whether an operation on this value must be recorded."""
+    return isinstance(value, Array) and requires_grad(<Array>value) and recording()
+
+
+cdef inline int check_exportable(Array array, str operation) except -1:
+    check_known(array.storage)
+    return refuse_export(operation) if requires_grad(array) and recording() else 0

@@ -1,0 +1,269 @@
+"""The tensors that gradients need, and keeping them safe from changes.
+
+Our own writes are counted, so that a changed tensor is an error. Another library's cannot be, so
+memory that one can write is copied: when it is saved, or later when it is first exported.
+"""
+
+cimport cython
+cimport numpy as cnp
+from cpython.memoryview cimport PyMemoryView_Check, PyMemoryView_GET_BUFFER
+from cpython.object cimport PyObject
+from libc.string cimport memcmp
+from libc.stdint cimport int64_t
+
+from mmap import mmap
+from weakref import WeakValueDictionary
+
+cnp.import_array()
+
+
+cdef extern from *:
+    "#define views_of_buffer(view) Py_REFCNT(((PyMemoryViewObject*)(view))->mbuf)"
+    Py_ssize_t views_of_buffer(PyObject*)
+    bint is_ndarray "PyArray_Check"(PyObject*)
+    PyObject* base_of "PyArray_BASE"(cnp.PyArrayObject*)
+
+cdef enum:
+    SHARED_BYTES = 1 << 12  # from here on, an earlier snapshot is used again if it still matches
+
+# By what they copy. A loop that saves the same weights at each step then holds one copy of them.
+cdef object snapshots = WeakValueDictionary()
+
+
+@cython.final
+@cython.no_gc
+@cython.freelist(32)
+@cython.auto_pickle(False)
+cdef class Saved:
+    cdef Array tensor  # on the same memory, without history
+    cdef Array snapshot  # a copy of it, if it could be changed unnoticed
+    cdef int64_t version
+    cdef Node root  # its storage's node at the time
+    cdef int result  # which of the operation's results it is, or -1
+    cdef void* older  # in the list of what is saved of one block
+    cdef void** link  # what points to it there; null once the block's changes no longer matter
+
+    def __dealloc__(self):
+        unlink(<void*>self)
+
+
+@cython.final
+@cython.auto_pickle(False)
+cdef class Export:
+    """What a tensor's buffer points into. It outlives any change to the tensor."""
+
+    cdef View view
+    cdef Storage storage
+
+
+cdef void unlink(void* kept) noexcept:
+    if (<Saved>kept).link:
+        (<Saved>kept).link[0] = (<Saved>kept).older
+        if (<Saved>kept).older:
+            (<Saved>(<Saved>kept).older).link = (<Saved>kept).link
+        (<Saved>kept).link = NULL
+        (<Saved>kept).older = NULL
+
+
+cdef inline PyObject* next_owner(PyObject* owner) noexcept:
+    """What an array or a memoryview borrows its memory from, or null."""
+    if is_ndarray(owner):
+        return base_of(<cnp.PyArrayObject*>owner)
+    if not is_view(owner):
+        return NULL
+    cdef Py_buffer* buffer = PyMemoryView_GET_BUFFER(<object>owner)
+    if <PyObject*>buffer.obj and isinstance(buffer.obj, Array):
+        return <PyObject*>(<Export>buffer.internal).storage
+    return <PyObject*>buffer.obj
+
+
+cdef inline bint is_view(PyObject* owner) noexcept:
+    return PyMemoryView_Check(<object>owner)
+
+
+cdef bint is_exposed(Storage block) except -1:
+    """Whether anything but a tensor could write to the memory."""
+    cdef PyObject* owner = <PyObject*>block.owner
+    cdef bint shared = False, writable = True
+    if block.exports or block.owner is None:
+        return block.exports > 0
+    while next_owner(owner):
+        shared |= owner.ob_refcnt > 1 or is_view(owner) and views_of_buffer(owner) > 1
+        if is_view(owner):
+            writable = not PyMemoryView_GET_BUFFER(<object>owner).readonly
+        else:
+            writable = cnp.PyArray_ISWRITEABLE(<cnp.ndarray>owner)
+        owner = next_owner(owner)
+    shared |= owner.ob_refcnt > 1
+    if is_ndarray(owner):
+        return shared or not cnp.PyArray_CHKFLAGS(<cnp.ndarray>owner, cnp.NPY_ARRAY_OWNDATA)
+    if isinstance(<object>owner, bytearray):
+        return shared
+    return writable if isinstance(<object>owner, mmap) else not isinstance(<object>owner, bytes)
+
+
+cdef Array bits_of(Array tensor):
+    cdef View view
+    cdef Storage storage = get_view(tensor, &view)
+    if category(view.dtype) == COMPLEX:
+        split_complex(&view)
+    cdef int size = itemsize(view.dtype)
+    view.dtype = UINT8 + (size > 1) + (size > 2) + (size > 4)
+    return new_array(&view, storage, True)
+
+
+cdef bint has_same_bits(Array copy, Array tensor) except -1:
+    cdef View first, second
+    get_view(copy, &first), get_view(tensor, &second)
+    cdef Reach here = reach(&first), there = reach(&second)
+    first.data = second.data
+    if tensor.storage.device.is_host and is_dense(&second) and same_elements(&first, &second):
+        return memcmp(here.low, there.low, here.high - here.low) == 0
+    return not (bits_of(copy) != bits_of(tensor)).any()
+
+
+cdef int take_snapshot(Saved kept) except -1:
+    cdef View view, copy, whole
+    cdef Storage storage = get_view(kept.tensor, &view)
+    cdef int axis
+    copy_view(&copy, &view)
+    for axis in range(copy.ndim):
+        if copy.strides[axis] == 0 and copy.shape[axis]:
+            copy.shape[axis] = 1
+    key = None
+    if size_of(&copy) * itemsize(copy.dtype) >= SHARED_BYTES and overlapping_axis(&view) < 0:
+        key = <size_t>view.data, view.dtype, shape_of(&view), as_tuple(view.strides, view.ndim)
+        earlier = snapshots.get((key, storage.device))
+        if earlier is not None and has_same_bits(<Array>earlier, kept.tensor):
+            kept.snapshot = earlier
+            return 0
+    cdef Reach span = reach(&copy)
+    if 0 < span.high - span.low < size_of(&copy) * itemsize(copy.dtype):  # sliding windows
+        whole.data, whole.dtype, whole.ndim = span.low, UINT8, 0
+        append_axis(&whole, span.high - span.low, 1)
+        storage = copy_to_new(&whole, storage, UINT8, "gradient")
+        copy.data = whole.data + (copy.data - span.low)
+    else:
+        storage = copy_to_new(&copy, storage, copy.dtype, "gradient", True)
+    broadcast(&copy, &view)
+    kept.snapshot = new_array(&copy, storage, True)
+    if key is not None:
+        snapshots[key, storage.device] = kept.snapshot
+    return 0
+
+
+cdef object saved(object value, list results):
+    if type(value) is list:
+        return [saved(item, results) for item in <list>value]
+    if not isinstance(value, Array):
+        return value
+    cdef View view
+    cdef Storage storage = get_view(<Array>value, &view)
+    cdef Saved kept = Saved.__new__(Saved)
+    kept.tensor = new_array(&view, alias(storage, &view), (<Array>value).readonly)
+    kept.tensor.labels = (<Array>value).labels
+    cdef Storage block = storage.block
+    kept.version, kept.root, kept.result = block.version, <Node>storage.node, -1
+    kept.older, kept.link, block.last_saved = block.last_saved, &block.last_saved, <void*>kept
+    if kept.older:
+        (<Saved>kept.older).link = &kept.older
+    cdef int i
+    for i in range(len(results)):
+        if results[i] is value and category(view.dtype) >= FLOATING:
+            kept.result, kept.root = i, None  # which would be the node that holds this
+    if is_exposed(block):
+        take_snapshot(kept)
+    return kept
+
+
+cdef bint is_stale(object value) noexcept:
+    if type(value) is list:
+        for item in <list>value:
+            if is_stale(item):
+                return True
+    elif type(value) is Saved and (<Saved>value).link:
+        return (<Saved>value).version != (<Saved>value).tensor.storage.block.version
+    return False
+
+
+cdef Node result_node(Node node, int index, const View* view):
+    if not node.index:
+        return node
+    cdef Node output = new_node(OUTPUT, view, node.device, (node,))
+    output.index = index
+    return output
+
+
+cdef object restored(object value, Node node):
+    """The saved tensor, with its history if the gradient itself is being recorded."""
+    if type(value) is list:
+        return [restored(item, node) for item in <list>value]
+    if type(value) is not Saved:
+        return value
+    cdef Saved kept = <Saved>value
+    cdef View view
+    cdef Storage storage = get_view(kept.tensor, &view)
+    if recording() and (kept.root is not None or kept.result >= 0):
+        storage = alias(storage, &view)
+        storage.node = kept.root if kept.result < 0 else result_node(node, kept.result, &view)
+    if kept.snapshot is not None:
+        edge = edge_at(&view, storage)
+        storage = get_view(kept.snapshot, &view)
+        if edge is not None and overlapping_axis(&view) >= 0:
+            storage = linked(&view, copy_to_new(&view, storage, view.dtype, "gradient"), edge)
+        elif edge is not None:
+            storage = linked(&view, alias(storage, &view), edge)
+    cdef Array tensor = wrap(&view, storage, kept.tensor.readonly or kept.snapshot is not None)
+    tensor.labels = kept.tensor.labels
+    return tensor
+
+
+cdef int preserve(Array result, Storage target) except -1:
+    """Copy what the result's operation saved of the memory that the result will overwrite."""
+    cdef Node node = <Node>result.storage.node
+    if node is None or node.kind != OPERATION:
+        return 0
+    for value in node.values:
+        if type(value) is Saved and (<Saved>value).tensor.storage.block is block_of(target):
+            if (<Saved>value).snapshot is None:
+                take_snapshot(<Saved>value)
+            unlink(<void*>value)
+    return 0
+
+
+cdef Storage exported(Storage storage, bint readonly):
+    """What another library must hold while it uses the memory."""
+    cdef Storage handle = alias(storage, NULL), block = handle.block
+    if readonly:
+        return handle
+    handle.is_export = True
+    block.exports += 1
+    cdef list pending = []
+    cdef void* at = block.last_saved
+    while at and (<Saved>at).snapshot is None:  # all that are older have one too
+        pending.append(<Saved>at)
+        at = (<Saved>at).older
+    for kept in reversed(pending):
+        if is_stale(kept):
+            (<Saved>kept).snapshot = (<Saved>kept).tensor  # which nothing will read
+        elif (<Saved>kept).snapshot is None:
+            take_snapshot(<Saved>kept)
+    return handle
+
+
+cdef int export_for_good(Storage storage, bint readonly) except -1:
+    """For a consumer that never says when it is done."""
+    exported(storage, readonly).is_export = False
+    return 0
+
+
+cdef Storage imported(object array, const View* view):
+    """A storage on a NumPy array's memory. If that came from a tensor, it skips the go-betweens."""
+    cdef PyObject* owner = <PyObject*>array
+    while next_owner(owner):
+        owner = next_owner(owner)
+    if type(<object>owner) is not Storage:
+        return borrow(array, host_device(), view)
+    cdef Storage storage = alias(<Storage>owner, view)
+    storage.holds = TENSOR
+    return storage

@@ -1,3 +1,0 @@
-from .._tensor import Tensor
-
-def download_ends(array: Tensor, count: int) -> Tensor: ...

@@ -1,0 +1,68 @@
+"""Seeing and changing the gradient of a tensor during a backward pass."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Self
+
+from .._core import TensorBase, add_hook, add_to_retained, decline_tracing, is_leaf, set_names
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+
+
+class HookHandle:
+    """Removes a hook, by `remove()` or at the end of a `with` block."""
+
+    def __init__(self, hooks: dict[object, Any], key: object) -> None:
+        self._hooks, self._key = hooks, key
+
+    def remove(self) -> None:
+        self._hooks.pop(self._key, None)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        self.remove()
+
+
+def register_hook(x: Tensor, /, hook: Callable[[Tensor], Tensor | None]) -> HookHandle:
+    """Call `hook(gradient)` once this tensor's gradient is complete, and return a handle.
+
+    What the hook returns, unless that is None, takes the gradient's place: for example,
+    `handle = x.register_hook(lambda g: g.clip(-1, 1))`, until `handle.remove()`.
+    """
+    decline_tracing()
+    expected, names, key = (x.dtype, x.shape, x.device), x.names, object()
+    if not callable(hook):
+        raise TypeError(f"register_hook: expected a function, not {type(hook).__name__}")
+
+    def checked(gradient: Tensor) -> Tensor | None:
+        result = hook(set_names(gradient, names, "register_hook"))
+        if result is None:
+            return None
+        if not isinstance(result, TensorBase):
+            raise TypeError(f"backward: a hook returned {type(result).__name__}, not a tensor")
+        if (found := (result.dtype, result.shape, result.device)) != expected:
+            spelt = ["{} of the shape {} on {}".format(*each) for each in (found, expected)]
+            raise ValueError(f"backward: a hook returned {spelt[0]}, not {spelt[1]}")
+        return result
+
+    return HookHandle(add_hook(x, key, checked, "register_hook"), key)
+
+
+def retain_grad(x: Tensor, /) -> None:
+    """Have `backward` fill this tensor's `grad` though it is no leaf: `hidden.retain_grad()`."""
+    decline_tracing()
+    if x.requires_grad and is_leaf(x):
+        return
+    reference, expected, names = weakref.ref(x), x.shape, x.names
+
+    def keep(gradient: Tensor) -> None:
+        tensor = reference()
+        if tensor is not None and not tensor._closed and tensor.shape == expected:
+            add_to_retained(tensor, set_names(gradient, names, "retain_grad"))
+
+    add_hook(x, id(x), keep, "retain_grad")

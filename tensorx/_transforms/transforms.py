@@ -1,0 +1,165 @@
+"""Functions to the functions that give their gradients."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from .._core import (
+    TensorBase,
+    as_tensor,
+    detached,
+    differentiate,
+    integer_argument,
+    is_recording,
+    lead_elsewhere,
+    scalar_like,
+    tracks,
+    watched,
+)
+from .._runtime import tree
+from .backward import seed_for, unit_seed, zero_gradient
+from .modes import Recording
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+
+
+def _as_seen_outside(value: Any, points: list[Tensor]) -> Any:
+    """A result keeps its history only if something outside the call is part of that."""
+    tensors = [x for x in tree.leaves(value) if tracks(x)]
+    kept = {id(x) for x, on in zip(tensors, lead_elsewhere(tensors, points), strict=True) if on}
+
+    def seen(x: Any) -> Any:
+        plain = not isinstance(x, TensorBase) or id(x) in kept
+        return x if plain else detached(as_tensor(x, "grad"))
+
+    return tree.map(seen, value)
+
+
+def _check_function(name: str, f: object) -> None:
+    if not callable(f):
+        raise TypeError(f"{name}: expected a function, not {type(f).__name__}")
+
+
+class _Call:
+    """One call of a function, recorded from the arguments at some positions."""
+
+    def __init__(
+        self,
+        name: str,
+        f: Callable[..., Any],
+        given: Sequence[Any],
+        options: dict[str, Any],
+        positions: Iterable[int],
+        has_aux: bool,
+    ) -> None:
+        self.name = name
+        self.points: list[Tensor] = []
+        self.structures: dict[int, tuple[tree.Structure, slice]] = {}
+        arguments, connected = list(given), is_recording()
+        for position in positions:
+            values, structure = tree.flatten(given[position])
+            place = slice(len(self.points), len(self.points) + len(values))
+            self.structures[position] = structure, place
+            for value in values:
+                x = as_tensor(value, name)
+                x = x[()] if isinstance(value, float | complex) else x  # a number is a value
+                self.points.append(watched(x, connected, name))
+        with Recording(True):
+            views = [point[...] for point in self.points]  # which `f` is free to close
+            for position in self.structures:
+                arguments[position] = self.like_argument(position, views)
+            value = f(*arguments, **options)
+        if has_aux and not (isinstance(value, tuple | list) and len(value) == 2):
+            raise TypeError(f"{name}: with has_aux the function must return a pair")
+        self.value = value[0] if has_aux else value
+        self.aux = _as_seen_outside(value[1], self.points) if has_aux else None
+
+    def like_argument(self, position: int, values: list[Any]) -> Any:
+        structure, place = self.structures[position]
+        return tree.unflatten(structure, values[place])
+
+    def gradients(
+        self, results: list[Tensor], seeds: list[Tensor], frees: bool
+    ) -> tuple[list[Tensor], bool]:
+        found, recorded = differentiate(results, seeds, self.points, frees)
+        gradients = [
+            scalar_like(zero_gradient(point, self.name) if gradient is None else gradient, point)
+            for point, gradient in zip(self.points, found, strict=True)
+        ]
+        return gradients, recorded
+
+
+def _differentiated(
+    name: str, f: Callable[..., Any], argnums: int | Sequence[int], has_aux: bool
+) -> Callable[..., tuple[Any, Any]]:
+    _check_function(name, f)
+    several = isinstance(argnums, list | tuple | range)
+    listed = argnums if isinstance(argnums, Sequence) and several else [argnums]
+    numbers = [integer_argument(number, "argnums", name) for number in listed]
+
+    def evaluate(*given: Any, **options: Any) -> tuple[Any, Any]:
+        if not all(-len(given) <= number < len(given) for number in numbers):
+            raise TypeError(f"{name}: argnums is {argnums}, for {len(given)} positional arguments")
+        positions = [number % len(given) for number in numbers]
+        call = _Call(name, f, given, options, set(positions), has_aux)
+        loss = as_tensor(call.value, name)
+        seed = unit_seed(loss, name, "the function must return a loss")
+        gradients, recorded = call.gradients([loss], [seed], not tracks(*tree.leaves(call.aux)))
+        trees = tuple(call.like_argument(position, gradients) for position in positions)
+        loss = loss if recorded else detached(loss)
+        return (loss, call.aux) if has_aux else loss, trees if several else trees[0]
+
+    return functools.wraps(f)(evaluate)
+
+
+def vjp(f: Callable[..., Any], *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
+    """Return `f(*primals)`, and a function that gives vector-Jacobian products there.
+
+    That function takes a cotangent, a tree like the result, and returns a tuple with a gradient for
+    each primal. It may be called many times. With `has_aux`, `f` returns a pair (result, anything),
+    and that comes third. For example, `y, pull_back = tx.vjp(tx.sin, x)`; `(g,) = pull_back(u)`.
+    """
+    _check_function("vjp", f)
+    call = _Call("vjp", f, primals, {}, range(len(primals)), has_aux)
+    value = tree.map(lambda x: as_tensor(x, "vjp"), call.value)
+    with Recording(True):  # roots of their own, which no scope closes and no later write changes
+        roots = [watched(x, True, "vjp") if tracks(x) else None for x in tree.leaves(value)]
+    structure = tree.flatten(value)[1]
+    aux, count, call.value, call.aux = call.aux, len(primals), None, None
+
+    def pull_back(cotangent: Any) -> tuple[Any, ...]:
+        pairs = zip(roots, tree.leaves_like(structure, cotangent), strict=True)
+        wanted = [(root, given) for root, given in pairs if root is not None and given is not None]
+        seeds = [seed_for(root, given, "vjp") for root, given in wanted]
+        gradients, _ = call.gradients([root for root, _ in wanted], seeds, False)
+        return tuple(call.like_argument(position, gradients) for position in range(count))
+
+    return _as_seen_outside(value, call.points), pull_back, *([aux] if has_aux else [])
+
+
+def value_and_grad(
+    f: Callable[..., Any], argnums: int | Sequence[int] = 0, *, has_aux: bool = False
+) -> Callable[..., tuple[Any, Any]]:
+    """Return a function that gives both what `f` returns and what `grad(f)` does."""
+    return _differentiated("value_and_grad", f, argnums, has_aux)
+
+
+def grad(
+    f: Callable[..., Any], argnums: int | Sequence[int] = 0, *, has_aux: bool = False
+) -> Callable[..., Any]:
+    """Return a function that gives the gradient of `f`, which returns one real number.
+
+    It is taken with respect to the positional arguments `argnums`, each a tensor or a tree of them.
+    No `grad` attribute changes. With `has_aux`, `f` returns a pair
+    (loss, anything), and the result is (gradient, that). Nest it for higher derivatives.
+    """
+    both = _differentiated("grad", f, argnums, has_aux)
+
+    def gradient(*arguments: Any, **options: Any) -> Any:
+        value, gradients = both(*arguments, **options)
+        return (gradients, value[1]) if has_aux else gradients
+
+    return functools.wraps(f)(gradient)

@@ -1,0 +1,89 @@
+"""Solves a graph: first the number of axes in each row, then their sizes."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+from collections.abc import Container, Mapping, Sequence
+from typing import NamedTuple
+
+from .._core import RANK_LIMIT, DType
+from ._constraints import Place, Row, Size
+from ._dtypes import Dtypes, infer_dtypes
+from ._graph import Graph
+from ._nodes import INPUT, OUTPUT, Dim, Node, Rows, Sizes
+from ._rank_choices import RankChoices
+from ._rules import Rules
+from ._size_choices import SizeChoices
+
+
+class SpecSizes(NamedTuple):
+    labels: dict[str, int]
+    variables: dict[str, Sizes]
+
+
+class Solution(NamedTuple):
+    graph: Graph
+    dtypes: Dtypes
+    shapes: dict[Node, Rows]
+    specs: dict[Node, SpecSizes]
+    dims: dict[Dim, int]
+
+
+def _value(size: Size) -> int:
+    assert size.root.value is not None
+    return size.root.value
+
+
+def _values(row: Row) -> Sizes:
+    return tuple([_value(size) for size in row.sizes])
+
+
+def _needed_rank(row: Row, least: int, shape: Sequence[Row], chosen: Container[Row]) -> int:
+    """Return the rank less the leading axes of size 1, which a count had no use for."""
+    idle = sum(1 for _ in itertools.takewhile(lambda n: n == 1, _values(row)))
+    is_single = all(set(_values(each)) <= {1} for each in shape)
+    if row is shape[OUTPUT] and shape[INPUT] in chosen and is_single:
+        least = max(least, 1)  # a list of one value is still a list
+    return min(max(len(row.sizes) - idle, least), len(row.sizes))
+
+
+def solve(
+    graph: Graph, given: Mapping[Node, tuple[Rows, DType]], outer_dims: Mapping[Dim, int]
+) -> Solution:
+    """`given` are leaves that are already allocated, and `outer_dims` those of another graph."""
+    dtypes = infer_dtypes(graph, {node: dtype for node, (_, dtype) in given.items()})
+    shapes = {node: rows for node, (rows, _) in given.items()}
+
+    def attempt(limits: Mapping[Place, int]) -> tuple[Rules, dict[Row, int]]:
+        rules = Rules(graph, dtypes.results, shapes, outer_dims)
+        chosen = RankChoices(rules.system, limits).chosen
+        SizeChoices(rules.system, {row for row, least in chosen.items() if row.least > least})
+        return rules, chosen
+
+    rules, chosen = attempt({})
+    limits = {
+        row.place: _needed_rank(row, least, rules.system.shapes[row.place.node], chosen)
+        for row, least in chosen.items()
+    }
+    if any(limits[row.place] < len(row.sizes) for row in chosen):
+        with contextlib.suppress(ValueError):  # then some use did need them
+            rules, _ = attempt(limits)
+    return _read(graph, dtypes, rules)
+
+
+def _read(graph: Graph, dtypes: Dtypes, rules: Rules) -> Solution:
+    values = {row: _values(row) for row in rules.system.rows}
+    shapes = {}
+    for node, (batch, output, inputs) in rules.system.shapes.items():
+        shapes[node] = rows = Rows(values[batch], values[output], values[inputs])
+        if len(rows.stored) > RANK_LIMIT:
+            raise ValueError(f"build: {node} has the shape {rows}, of more than {RANK_LIMIT} axes")
+    specs = {
+        node: SpecSizes(
+            {name: _value(size) for name, size in spec.labels.items()},
+            {name: values[row] for name, row in spec.variables.items()},
+        )
+        for node, spec in rules.specs.items()
+    }
+    return Solution(graph, dtypes, shapes, specs, {d: _value(s) for d, s in rules.dims.items()})

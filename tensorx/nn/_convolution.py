@@ -1,0 +1,172 @@
+"""Convolution. It and its two gradients are bilinear, and each other's gradients."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Literal
+
+from .._core import add_overlapping, differentiable, integer_argument, new_tensor, run_kernel
+from .._ops.dtypes import astype, computing_dtype, promoted
+from . import _cuda_convolution as cuda_convolution
+from ._fusing import check_vector
+from ._windows import Size2d, Windows, as_images, pair, place_windows
+
+if TYPE_CHECKING:
+    from .._ops.annotations import Operand
+    from .._tensor import Tensor
+
+_NAME = "conv2d"
+_PATCH_BYTES = {"cpu": 1 << 22, "cuda": 1 << 28}  # that are unfolded at a time
+
+
+def _wide(x: Tensor) -> Tensor:
+    return astype(x, computing_dtype(x.dtype), copy=False)
+
+
+def _pieces(patches: Tensor) -> Iterator[tuple[slice, slice, slice]]:
+    """Cut into some images, or some rows of one."""
+    images, channels, rows = patches.shape[:3]
+    row_bytes = channels * math.prod(patches.shape[3:]) * patches.itemsize
+    most_rows = max(_PATCH_BYTES[patches.device.type] // max(row_bytes, 1), 1)
+    most_images = max(most_rows // rows, 1)
+    for image, row in itertools.product(range(0, images, most_images), range(0, rows, most_rows)):
+        yield slice(image, image + most_images), slice(None), slice(row, row + most_rows)
+
+
+def _by_channel(x: Tensor) -> Tensor:
+    """Put the axes (batch, row, column) last."""
+    return x.permute(1, *range(4, x.ndim), 0, 2, 3)
+
+
+def _matrices(x: Tensor, groups: int) -> Tensor:
+    """For each group, a column for each position."""
+    x = _by_channel(x)
+    return x.reshape(groups, math.prod(x.shape[:-3]) // groups, math.prod(x.shape[-3:]))
+
+
+def _filters(weight: Tensor, groups: int) -> Tensor:
+    return weight.reshape(groups, len(weight) // groups, math.prod(weight.shape[1:]))
+
+
+def _conv_vjp_input(g: Tensor, weight: Tensor, windows: Windows, groups: int) -> Tensor:
+    return _conv_backward_input(g, weight, windows, groups)
+
+
+def _conv_vjp_weight(g: Tensor, x: Tensor, windows: Windows, groups: int) -> Tensor:
+    return _conv_backward_weight(g, x, windows, groups)
+
+
+@differentiable([_conv_vjp_input, _conv_vjp_weight, lambda g: g.sum((0, 2, 3))], holomorphic=True)
+def _conv2d(
+    x: Tensor, weight: Tensor, bias: Tensor | None, windows: Windows, groups: int
+) -> Tensor:
+    if (found := cuda_convolution.convolve(x, weight, bias, windows, groups)) is not None:
+        return found
+    shape = (len(x), len(weight), *windows.result)
+    if weight.size and windows.suit_kernel("convolution", x):
+        inputs = tuple(y if y is None else _wide(y).contiguous() for y in (x, weight, bias))
+        out = new_tensor(shape, computing_dtype(x.dtype), x.device, False, _NAME)
+        sizes = windows.sizes(len(x), x.shape[1], len(weight), groups)
+        run_kernel(_NAME, "convolution", out.dtype, (out,), inputs, sizes)
+        return astype(out, x.dtype, copy=False)
+    out = new_tensor(shape, x.dtype, x.device, False, _NAME)
+    patches, filters = windows.on(windows.padded(x)), _filters(weight, groups)
+    for piece in _pieces(patches):
+        target = _by_channel(out[piece])
+        product = (filters @ _matrices(patches[piece], groups)).reshape(target.shape)
+        if bias is None:
+            target.fill_(product)
+        else:
+            product.add(bias[:, None, None, None], out=target)
+    return out
+
+
+@differentiable(
+    [
+        lambda given, weight, windows, groups: _conv2d(given, weight, None, windows, groups),
+        lambda given, g, windows, groups: _conv_vjp_weight(g, given, windows, groups),
+    ],
+    holomorphic=True,
+)
+def _conv_backward_input(g: Tensor, weight: Tensor, windows: Windows, groups: int) -> Tensor:
+    if (found := cuda_convolution.backward_input(g, weight, windows, groups)) is not None:
+        return found
+    channels = groups * weight.shape[1]
+    reach = zip(windows.kernel, windows.dilation, windows.padding, strict=True)
+    padding = tuple((taps - 1) * gap - before for taps, gap, before in reach)
+    if windows.stride == (1, 1) and min(padding) >= 0:  # then it is a convolution too
+        turned = weight.reshape(groups, len(weight) // groups, *weight.shape[1:]).transpose(1, 2)
+        turned = turned.flip((3, 4)).reshape(channels, len(weight) // groups, *windows.kernel)
+        back = windows._replace(image=windows.result, result=windows.image, padding=padding)
+        return _conv2d(g, turned, None, back, groups)
+    filters = _filters(_wide(weight), groups)
+    padded = filters.new_zeros((len(g), channels, *windows.padded_size()))
+    patches = windows.on(padded)
+    for piece in _pieces(patches):
+        target = _by_channel(patches[piece])
+        shares = filters.mT @ _matrices(g[piece], groups)
+        add_overlapping(target, shares.reshape(target.shape), False)
+    return astype(windows.interior(padded), g.dtype, copy=False)
+
+
+@differentiable(
+    [
+        lambda given, x, windows, groups: _conv2d(x, given, None, windows, groups),
+        lambda given, g, windows, groups: _conv_backward_input(g, given, windows, groups),
+    ],
+    holomorphic=True,
+)
+def _conv_backward_weight(g: Tensor, x: Tensor, windows: Windows, groups: int) -> Tensor:
+    if (found := cuda_convolution.backward_weight(g, x, windows, groups)) is not None:
+        return found
+    patches = windows.on(windows.padded(_wide(x)))
+    total = patches.new_zeros((g.shape[1], x.shape[1] // groups, *windows.kernel))
+    for piece in _pieces(patches):
+        _filters(total, groups).add_(
+            _matrices(g[piece], groups) @ _matrices(patches[piece], groups).mT
+        )
+    return astype(total, g.dtype, copy=False)
+
+
+def conv2d(
+    x: Operand,
+    /,
+    weight: Operand,
+    bias: Operand | None = None,
+    stride: Size2d = 1,
+    padding: Size2d | Literal["valid", "same"] = 0,
+    dilation: Size2d = 1,
+    groups: int = 1,
+) -> Tensor:
+    """Return the cross-correlation of images ([batch,] channel, row, column) with filters.
+
+    The weight has the axes (output channel, channel within its group, row, column).
+    """
+    given, filters, shifts = promoted(_NAME, x, weight, bias, required=2)
+    images, groups = as_images(given, _NAME), integer_argument(groups, "groups", _NAME)
+    if given.dtype.kind == "b":
+        raise TypeError(f"{_NAME}: not defined for bool")
+    if filters.ndim != 4 or groups < 1 or len(filters) % groups or 0 in filters.shape[2:]:
+        raise ValueError(f"{_NAME}: the shape {filters.shape} is not filters in {groups} groups")
+    if images.shape[1] != groups * filters.shape[1]:
+        raise ValueError(
+            f"{_NAME}: filters of the shape {filters.shape} in {groups} groups take "
+            f"{groups * filters.shape[1]} channels, not the shape {given.shape}"
+        )
+    check_vector(_NAME, "bias", shifts, len(filters), filters)
+    kernel, steps = filters.shape[2:], pair(stride, "stride", 1, _NAME)
+    gaps = pair(dilation, "dilation", 1, _NAME)
+    if not isinstance(padding, str):
+        before = after = pair(padding, "padding", 0, _NAME)
+    elif padding == "valid" or (padding == "same" and steps == (1, 1)):
+        spans = [
+            (taps - 1) * gap * (padding == "same") for taps, gap in zip(kernel, gaps, strict=True)
+        ]
+        before, after = tuple(n // 2 for n in spans), tuple(n - n // 2 for n in spans)
+    else:
+        raise ValueError(f"{_NAME}: padding by name is 'valid', or 'same' with a stride of 1")
+    windows = place_windows(_NAME, images.shape[2:], kernel, steps, (before, after), gaps)
+    out = _conv2d(images, filters, shifts, windows, groups)
+    return out if given.ndim == 4 else out[0]

@@ -1,0 +1,84 @@
+"""What the fused functions share. Each has a decomposition, for higher derivatives."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from .._core import DType, differentiate, new_tensor, run_kernel, watched
+from .._ops.dtypes import astype, promoted
+from .._ops.moments import floating_result
+from .._transforms.modes import Recording
+
+if TYPE_CHECKING:
+    from .._ops.annotations import Operand
+    from .._tensor import Tensor
+
+LONGEST_ROW = 1 << 20  # one thread takes a whole row, so longer ones are decomposed
+
+
+def as_real(name: str, *operands: Operand | None, required: int = 1) -> list[Any]:
+    """Return `promoted`, with integers as the default float."""
+    tensors = promoted(name, *operands, required=required)
+    dtype = tensors[0].dtype
+    if dtype.kind == "c":
+        raise TypeError(f"{name}: not defined for {dtype}")
+    if dtype.kind == "f":
+        return tensors
+    return [x if x is None else astype(x, floating_result(dtype)) for x in tensors]
+
+
+def check_vector(name: str, what: str, vector: Tensor | None, size: int, x: Tensor) -> None:
+    if vector is not None and vector.shape != (size,):
+        raise ValueError(
+            f"{name}: for {x.shape} the {what} needs the shape {(size,)}, not {vector.shape}"
+        )
+
+
+def new_like(x: Tensor, name: str, dtype: DType | None = None) -> Tensor:
+    return new_tensor(x.shape, dtype or x.dtype, x.device, False, name)
+
+
+def as_rows(x: Tensor) -> Tensor:
+    """Return a matrix of the last axis's rows, each of adjacent elements. x is not empty."""
+    rows = x.reshape(-1, x.shape[-1])
+    return rows if rows.strides[1] == rows.itemsize else rows.copy()
+
+
+def for_each_row(vector: Tensor | None) -> Tensor | None:
+    return None if vector is None else vector.contiguous()[None]  # whose first stride is 0
+
+
+def run_rows(
+    name: str,
+    kernel: str,
+    rows: Tensor,
+    outputs: tuple[Tensor | None, ...],
+    inputs: tuple[Tensor | None, ...],
+    option: int = 0,
+    numbers: tuple[float, ...] = (),
+    together: int = 1,
+) -> None:
+    """Run a kernel of _backends/scalar/fused/rows.h with the shape and the dtype of `rows`."""
+    count, length = rows.shape
+    sizes = (count, length, count * length, together, option)
+    run_kernel(name, kernel, rows.dtype, outputs, inputs, sizes, numbers)
+
+
+def vjp_by_decomposition(
+    decomposition: Callable[..., Tensor],
+    g: Tensor,
+    inputs: Sequence[Tensor | None],
+    needs: Sequence[bool],
+) -> list[Tensor | None]:
+    """Return the inputs' gradients, which have gradients in turn if recording is on."""
+    with Recording(True):
+        points = {
+            i: watched(x, True, "backward")
+            for i, x in enumerate(inputs)
+            if x is not None and needs[i]
+        }
+        result = decomposition(*[points.get(i, x) for i, x in enumerate(inputs)])
+    gradients, _ = differentiate([result], [g], [*points.values()], False)
+    found = dict(zip(points, gradients, strict=True))
+    return [found.get(i) for i in range(len(inputs))]

@@ -1,0 +1,90 @@
+"""Layers that are a product or a look-up."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+from .._core import as_indices, as_tensor, differentiable, integer_argument, take_along, tracks
+from .._ops.comparison import where
+from .._ops.dtypes import astype, computing_dtype, promoted
+from .._ops.slopes import passed
+from .._transforms.modes import Recording
+from ._fusing import check_vector
+
+if TYPE_CHECKING:
+    from .._ops.annotations import Operand
+    from .._tensor import Tensor
+
+
+def _flat(x: Tensor) -> Tensor:
+    return x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
+
+
+@differentiable(
+    [lambda g, weight: g @ weight, lambda g, x: _flat(g).T @ _flat(x), passed], holomorphic=True
+)
+def _linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    y = x @ weight.T
+    if bias is not None:
+        y += bias
+    return y
+
+
+def linear(x: Operand, /, weight: Operand, bias: Operand | None = None) -> Tensor:
+    """Return x @ weight.T + bias, for a weight of the shape (outputs, inputs)."""
+    given, matrix, vector = promoted("linear", x, weight, bias, required=2)
+    if matrix.ndim != 2 or given.shape[-1:] != matrix.shape[1:]:
+        raise ValueError(
+            f"linear: expected the shapes (..., inputs) and (outputs, inputs), not {given.shape} "
+            f"and {matrix.shape}"
+        )
+    check_vector("linear", "bias", vector, len(matrix), matrix)
+    return _linear(given, matrix, vector)
+
+
+@differentiable([lambda g, factors: g * factors, None])
+def _with_scaled_gradient(x: Tensor, factors: Tensor) -> Tensor:
+    return x
+
+
+def embedding(
+    indices: Operand,
+    /,
+    weight: Operand,
+    padding_idx: int | None = None,
+    max_norm: float | None = None,
+    norm_type: float = 2.0,
+    scale_grad_by_freq: bool = False,
+) -> Tensor:
+    """Return the rows of `weight` at these indices, none of which may be negative.
+
+    The row `padding_idx` gets no gradient. With `max_norm`, the rows that are used are first
+    shrunk to that norm in place. `scale_grad_by_freq` divides a row's gradient by its uses.
+    """
+    name = "embedding"
+    weight = as_tensor(weight, name)
+    indices = as_indices(indices, weight.device, name)
+    if weight.ndim != 2:
+        raise ValueError(f"{name}: the weight must be a matrix, not of the shape {weight.shape}")
+    count = len(weight)
+    if padding_idx is not None:
+        padding_idx = integer_argument(padding_idx, "padding_idx", name)
+        if not -count <= padding_idx < count:
+            raise IndexError(f"{name}: padding_idx {padding_idx} is out of range for {count} rows")
+    if indices.size and int(indices.view("uint64").max()) >= count:
+        wrong = int(indices[(indices < 0) | (indices >= count)][0])
+        raise IndexError(f"{name}: {wrong} is out of range for {count} rows")
+    if max_norm is not None:
+        with Recording(False):
+            used = indices.flatten()
+            weight[used] = weight[used].renorm(norm_type, 0, max_norm)
+    rows = take_along(weight, indices, 0, name, True)
+    if not tracks(rows) or (padding_idx is None and not scale_grad_by_freq):
+        return rows
+    factors = astype(rows.new_ones(indices.shape), computing_dtype(rows.dtype), copy=False)
+    if scale_grad_by_freq:
+        factors = factors / indices.new_zeros(count).put_(indices, 1, accumulate=True)[indices]
+    if padding_idx is not None:
+        factors = where(indices == padding_idx % count, 0, factors)
+    return _with_scaled_gradient(rows, factors[..., None])

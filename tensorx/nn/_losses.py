@@ -1,0 +1,156 @@
+"""Cross entropy."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
+
+from .._core import (
+    Rule,
+    as_indices,
+    integer_argument,
+    is_recording,
+    new_tensor,
+    tensor_beside,
+    tracks,
+)
+from .._ops.comparison import where
+from .._ops.dtypes import astype, computing_dtype
+from .._ops.moments import float_argument
+from .._ops.ranges import arange
+from .._ops.shapes import moveaxis
+from ._fusing import LONGEST_ROW, as_real, as_rows, check_vector, new_like, run_rows
+from ._softmax import along_last
+
+if TYPE_CHECKING:
+    from .._ops.annotations import Operand
+    from .._tensor import Tensor
+
+Reduction: TypeAlias = Literal["mean", "sum", "none"]
+_NAME, _REDUCTIONS = "cross_entropy", get_args(Reduction)
+
+
+def _gradient(g: Tensor, rows: Tensor, classes: Tensor, summaries: Tensor, scale: float) -> Tensor:
+    g = astype(g, summaries.dtype, copy=False).broadcast_to(len(rows))
+    if is_recording():
+        counted = summaries[:, 1:2] == 1
+        chosen = classes[:, None] == arange(rows.shape[1], device=rows.device)
+        logs = along_last("log_softmax", where(counted, rows, 0))
+        slopes = where(chosen, logs.expm1(), logs.exp())
+        return where(counted, slopes * (g * scale)[:, None], 0)
+    out = new_like(rows, _NAME)
+    inputs = (rows, classes, summaries, g)
+    run_rows(_NAME, "cross_entropy_backward", rows, (out,), inputs, 0, (scale,))
+    return out
+
+
+_RULE = Rule(_NAME, ("rows", "classes", "summaries", "scale"), [_gradient])
+
+
+def _check_classes(classes: Tensor, count: int, ignored: int) -> None:
+    wrong = classes[(classes != ignored) & ((classes < 0) | (classes >= count))]
+    if wrong.size:
+        raise IndexError(f"{_NAME}: the class {int(wrong[0])} is out of range for {count} classes")
+
+
+def _fused(logits: Tensor, classes: Tensor, ignored: int, reduction: Reduction) -> Tensor:
+    rows, flat = as_rows(logits), classes.reshape(-1)
+    summaries = new_tensor((len(rows), 4), computing_dtype(rows.dtype), rows.device, False, _NAME)
+    run_rows(_NAME, "cross_entropy", rows, (summaries,), (rows, flat), ignored)
+    totals = summaries.sum(0)
+    count = totals[1].item()
+    if math.isnan(count):
+        _check_classes(flat, rows.shape[1], ignored)
+    scale = 1.0 if reduction != "mean" else 1 / count if count else math.nan
+    loss = astype(summaries[:, 0] if reduction == "none" else totals[0] * scale, rows.dtype)
+    loss = _RULE.record(loss, (rows, flat, summaries, scale))
+    return loss.reshape(classes.shape) if reduction == "none" else loss
+
+
+def _expected(shares: Tensor, logs: Tensor) -> Tensor:
+    """Return -sum(shares * logs), in which a share of 0 counts for nothing even at -inf."""
+    return -(shares * where((shares == 0) & (logs == -math.inf), 0, logs)).sum(-1)
+
+
+def _log_probabilities(logits: Tensor) -> Tensor:
+    return along_last("log_softmax", astype(logits, computing_dtype(logits.dtype), copy=False))
+
+
+def _of_classes(
+    logits: Tensor, classes: Tensor, ignored: int, weight: Tensor | None, smoothing: float
+) -> tuple[Tensor, Tensor]:
+    """Return the losses, and what each counts for in a mean."""
+    count, counted = logits.shape[-1], classes != ignored
+    _check_classes(classes, count, ignored)
+    classes = where(counted, classes, 0)
+    weight = logits.new_ones(count) if weight is None else weight
+    weight = astype(weight, computing_dtype(logits.dtype), copy=False)
+    weights = where(counted, weight[classes], 0)
+    if not smoothing and logits.size and count <= LONGEST_ROW and logits.itemsize > 2:
+        # A weight of 0 cancels even an infinite loss, unless its own gradient needs that loss.
+        needed = counted if tracks(weights) else weights != 0
+        return _fused(logits, where(needed, classes, -1), -1, "none") * weights, weights
+    logs = _log_probabilities(where(counted[..., None], logits, 0))
+    losses = _expected(
+        weights[..., None] * (1 - smoothing), logs.take_along_axis(classes[..., None])
+    )
+    if smoothing:
+        losses = losses + where(counted, _expected(weight * (smoothing / count), logs), 0)
+    return losses, weights
+
+
+def cross_entropy(
+    logits: Operand,
+    /,
+    target: Operand,
+    weight: Operand | None = None,
+    *,
+    ignore_index: int = -100,
+    reduction: Reduction = "mean",
+    label_smoothing: float = 0.0,
+) -> Tensor:
+    """Return -log_softmax at the target. The classes lie along axis 1, or a vector's only axis.
+
+    The target holds class indices, in the shape of the other axes; or probabilities, in that of
+    the logits. `weight` has a factor for each class. "none" gives each sample's loss, and "mean"
+    divides their sum by the weight of the indices that are not `ignore_index`.
+    """
+    if not isinstance(reduction, str) or reduction not in _REDUCTIONS:
+        raise ValueError(f"{_NAME}: reduction must be mean, sum or none, not {reduction!r}")
+    smoothing = float_argument(label_smoothing, "label_smoothing", _NAME)
+    if not 0 <= smoothing <= 1:
+        raise ValueError(f"{_NAME}: label_smoothing must be from 0 to 1, not {smoothing}")
+    ignored = integer_argument(ignore_index, "ignore_index", _NAME)
+    given: Tensor = as_real(_NAME, logits)[0]
+    target, shape = tensor_beside(target, given, _NAME), given.shape
+    if not shape or not shape[len(shape) > 1]:
+        raise ValueError(f"{_NAME}: there are no classes in the shape {shape}")
+    scores = given if len(shape) <= 2 else moveaxis(given, 1, -1)
+    count, has_shares = scores.shape[-1], target.dtype.kind == "f"
+    if not target.size and target.shape == scores.shape[:-1]:  # an empty list is floating
+        target, has_shares = astype(target, "int64"), False
+    if target.shape != (shape if has_shares else scores.shape[:-1]):
+        raise ValueError(
+            f"{_NAME}: logits of the shape {shape} need integer classes in {scores.shape[:-1]} or "
+            f"probabilities in {shape}, not {target.dtype} in {target.shape}"
+        )
+    if weight is not None:
+        weight = as_real(_NAME, tensor_beside(weight, given, _NAME))[0]
+        check_vector(_NAME, "weight", weight, count, given)
+    if has_shares:
+        shares = astype(target, computing_dtype(target.dtype), copy=False)
+        shares = shares if len(shape) <= 2 else moveaxis(shares, 1, -1)
+        shares = shares * (1 - smoothing) + smoothing / count if smoothing else shares
+        losses = _expected(
+            shares if weight is None else shares * weight, _log_probabilities(scores)
+        )
+        total: Tensor | int = losses.size
+    else:
+        classes = as_indices(target, given.device, _NAME)
+        if weight is None and not smoothing and given.size and count <= LONGEST_ROW:
+            return _fused(scores, classes, ignored, reduction)
+        losses, weights = _of_classes(scores, classes, ignored, weight, smoothing)
+        total = weights.sum()
+    if reduction != "none":
+        losses = losses.sum() / total if reduction == "mean" else losses.sum()
+    return astype(losses, given.dtype, copy=False)

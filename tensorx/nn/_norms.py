@@ -1,0 +1,117 @@
+"""Normalisation of the last axis."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from .._core import differentiable, is_recording, new_tensor
+from .._ops.dtypes import astype, computing_dtype, finfo
+from .._ops.moments import float_argument
+from ._fusing import (
+    LONGEST_ROW,
+    as_real,
+    as_rows,
+    check_vector,
+    for_each_row,
+    new_like,
+    run_rows,
+    vjp_by_decomposition,
+)
+
+if TYPE_CHECKING:
+    from .._ops.annotations import Operand
+    from .._tensor import Tensor
+
+
+def _rows_together(rows: Tensor) -> int:
+    """Return how many rows add up their shares of the weight's gradient as they compute them."""
+    if rows.device.type == "cpu":
+        return 16
+    return min(max(rows.size >> 21, 4), 64)  # as many as still leave work for a whole card
+
+
+def epsilon(eps: float, name: str) -> float:
+    eps = float_argument(eps, "eps", name)
+    if not eps >= 0:
+        raise ValueError(f"{name}: eps must be 0 or more, not {eps}")
+    return eps
+
+
+def decomposition(
+    x: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None = None,
+    *,
+    eps: float,
+    centred: bool,
+    axes: tuple[int, ...] = (-1,),
+) -> Tensor:
+    y = astype(x, "float64", copy=False)
+    y = y - y.mean(axes, keepdims=True) if centred else y
+    y = y * ((y * y).mean(axes, keepdims=True) + eps).rsqrt()
+    y = y if weight is None else y * weight
+    return astype(y if bias is None else y + bias, x.dtype, copy=False)
+
+
+def _gradients(
+    g: Tensor, x: Tensor, weight: Tensor | None, name: str, eps: float, needs: list[bool]
+) -> list[Tensor | None]:
+    centred = name == "layer_norm"
+    if is_recording():
+        return [
+            *vjp_by_decomposition(
+                partial(decomposition, eps=eps, centred=centred), g, (x, weight), needs
+            ),
+            g,
+        ]
+    rows, of_x = as_rows(x), new_like(x, name)
+    together = _rows_together(rows) if any(needs[1:3]) else 1
+    shape = (-(-len(rows) // together), x.shape[-1])
+    shares = [
+        new_tensor(shape, computing_dtype(x.dtype), x.device, False, name) if needed else None
+        for needed in needs[1:3]
+    ]
+    outputs, inputs = (of_x.reshape(rows.shape), *shares), (as_rows(g), rows, for_each_row(weight))
+    run_rows(name, "normalise_backward", rows, outputs, inputs, centred, (eps,), together)
+    return [of_x, *shares]
+
+
+@differentiable(_gradients)
+def _fused(x: Tensor, weight: Tensor | None, bias: Tensor | None, name: str, eps: float) -> Tensor:
+    rows, out = as_rows(x), new_like(x, name)
+    inputs = (rows, for_each_row(weight), for_each_row(bias))
+    run_rows(
+        name, "normalise", rows, (out.reshape(rows.shape),), inputs, name == "layer_norm", (eps,)
+    )
+    return out
+
+
+def _normalise(name: str, operands: list[Tensor], eps: float) -> Tensor:
+    x, weight, bias = operands
+    if not x.ndim:
+        raise ValueError(f"{name}: the tensor has no dimensions")
+    length = x.shape[-1]
+    check_vector(name, "weight", weight, length, x)
+    check_vector(name, "bias", bias, length, x)
+    if x.size and length <= LONGEST_ROW:
+        return _fused(x, weight, bias, name, eps)
+    return decomposition(x, weight, bias, eps=eps, centred=name == "layer_norm")
+
+
+def layer_norm(
+    x: Operand, /, weight: Operand | None = None, bias: Operand | None = None, eps: float = 1e-5
+) -> Tensor:
+    """Return (x - mean) / sqrt(var + eps) * weight + bias, over the last axis."""
+    name = "layer_norm"
+    return _normalise(name, as_real(name, x, weight, bias), epsilon(eps, name))
+
+
+def rms_norm(x: Operand, /, weight: Operand | None = None, eps: float | None = None) -> Tensor:
+    """Return x / sqrt(mean(x**2) + eps) * weight, over the last axis.
+
+    By default eps is that of float32, or of float64 for that dtype.
+    """
+    operands = as_real("rms_norm", x, weight, None)
+    eps = finfo(computing_dtype(operands[0].dtype)).eps if eps is None else eps
+    return _normalise("rms_norm", operands, epsilon(eps, "rms_norm"))

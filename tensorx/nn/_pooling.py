@@ -1,0 +1,213 @@
+"""Pooling over windows of images."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any, Literal, overload
+
+from .._core import (
+    Rule,
+    add_overlapping,
+    as_tensor,
+    differentiable,
+    integer_argument,
+    is_recording,
+    new_tensor,
+    run_kernel,
+    tracks,
+)
+from .._ops.comparison import where
+from .._ops.dtypes import astype, computing_dtype, integer_range
+from .._ops.ranges import arange
+from .._runtime.dtypes import int64
+from ._fusing import as_real, new_like
+from ._windows import Size2d, Windows, as_images, pair, place_windows
+
+if TYPE_CHECKING:
+    from .._ops.annotations import Operand
+    from .._tensor import Tensor
+
+
+def _windows(
+    name: str,
+    x: Tensor,
+    kernel_size: Size2d,
+    stride: Size2d | None,
+    padding: Size2d,
+    dilation: Size2d,
+    ceil_mode: bool,
+) -> Windows:
+    kernel, before = pair(kernel_size, "kernel_size", 1, name), pair(padding, "padding", 0, name)
+    steps = kernel if stride is None else pair(stride, "stride", 1, name)
+    if any(2 * pad > taps for pad, taps in zip(before, kernel, strict=True)):
+        raise ValueError(f"{name}: the padding {before} is over half the kernel {kernel}")
+    gaps = pair(dilation, "dilation", 1, name)
+    return place_windows(name, x.shape[2:], kernel, steps, (before, before), gaps, bool(ceil_mode))
+
+
+def _by_kernel(
+    name: str, kernel: str, x: Tensor, windows: Windows, divisor: int = 1
+) -> list[Any] | None:
+    """Return the values and any places, or None if a reduction is better."""
+    images, channels = x.shape[:2]
+    if x.device.type == "cuda":
+        if not windows.unroll(kernel, x, channels):
+            return None
+    elif windows.kernel[1] > 2 * windows.result[1] or not windows.suit_kernel(kernel, x):
+        return None
+    else:
+        x = astype(x, computing_dtype(x.dtype), copy=False)
+    out = new_tensor((images, channels, *windows.result), x.dtype, x.device, False, name)
+    places = new_like(out, name, int64) if kernel == "argmax_pool" else None
+    sizes = windows.sizes(images, channels, channels, 1)
+    run_kernel(name, kernel, x.dtype, (out, places), (x.contiguous(),), sizes, (divisor,))
+    return [out, places]
+
+
+def _maxima(x: Tensor, windows: Windows, located: bool) -> list[Any]:
+    if found := _by_kernel("max_pool2d", "argmax_pool" if located else "max_pool", x, windows):
+        return [astype(found[0], x.dtype, copy=False), found[1]]
+    lowest = -math.inf if x.dtype.kind == "f" else integer_range(x.dtype)[0]
+    patches = windows.on(windows.padded(x, lowest))
+    out = patches.max((4, 5))
+    if not located:
+        return [out, None]
+    numbers = arange(math.prod(windows.image), device=x.device).reshape(1, 1, *windows.image)
+    numbers = windows.on(windows.padded(numbers, -1)).flatten(4)
+    reaches = ((patches == out[..., None, None]) | patches.isnan()).flatten(4) & (numbers >= 0)
+    return [out, numbers.take_along_axis(reaches.argmax(4, keepdims=True))[..., 0]]
+
+
+def _max_pool_vjp(g: Tensor, places: Tensor, windows: Windows) -> Tensor:
+    if not is_recording() and windows.unroll("spread_maxima", g, g.shape[1]):
+        return windows.spread("max_pool2d", "spread_maxima", g, g.shape[1], places.contiguous())
+    if windows.dilation != (1, 1):  # a window may then hold only padding
+        g = where(places < 0, 0, g)
+    planes = g.new_zeros((*g.shape[:2], math.prod(windows.image)))
+    planes.scatter_reduce_(2, places.flatten(2), g.flatten(2), "sum")
+    return planes.reshape(*g.shape[:2], *windows.image)
+
+
+_MAXIMA = Rule("max_pool2d", ("x", "places", "windows"), [_max_pool_vjp])
+
+
+@overload
+def max_pool2d(
+    x: Operand,
+    /,
+    kernel_size: Size2d,
+    stride: Size2d | None = ...,
+    padding: Size2d = ...,
+    dilation: Size2d = ...,
+    ceil_mode: bool = ...,
+    return_indices: Literal[False] = ...,
+) -> Tensor: ...
+@overload
+def max_pool2d(
+    x: Operand,
+    /,
+    kernel_size: Size2d,
+    stride: Size2d | None = ...,
+    padding: Size2d = ...,
+    dilation: Size2d = ...,
+    ceil_mode: bool = ...,
+    *,
+    return_indices: Literal[True],
+) -> tuple[Tensor, Tensor]: ...
+def max_pool2d(
+    x: Operand,
+    /,
+    kernel_size: Size2d,
+    stride: Size2d | None = None,
+    padding: Size2d = 0,
+    dilation: Size2d = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Tensor | tuple[Tensor, Tensor]:
+    """Return each window's greatest element, and with `return_indices` its place in the plane.
+
+    The stride is by default the kernel's size. The first of equal elements has the gradient.
+    """
+    name = "max_pool2d"
+    x = as_tensor(x, name)
+    if x.dtype.kind in "bc":
+        raise TypeError(f"{name}: not defined for {x.dtype}")
+    images = as_images(x, name)
+    windows = _windows(name, images, kernel_size, stride, padding, dilation, ceil_mode)
+    out, places = _maxima(images.detach(), windows, bool(return_indices) or tracks(x))
+    out = _MAXIMA.record(out, (images, places, windows))
+    batch = ... if x.ndim == 4 else 0
+    return (out[batch], places[batch].copy()) if return_indices else out[batch]
+
+
+def _avg_pool_vjp(g: Tensor, windows: Windows, divisor: int) -> Tensor:
+    return _spread(g, windows, divisor)
+
+
+def _divided(x: Tensor, divisor: int) -> Tensor:
+    return x if divisor == 1 else x / divisor
+
+
+@differentiable([_avg_pool_vjp])
+def _means(x: Tensor, windows: Windows, divisor: int) -> Tensor:
+    if found := _by_kernel("avg_pool2d", "mean_pool", x, windows, divisor):
+        means: Tensor = found[0]
+    elif found := _by_kernel("avg_pool2d", "sum_pool", x, windows):
+        means = _divided(found[0], divisor)
+    else:
+        patches = windows.on(windows.padded(x))
+        means = _divided(patches.sum((4, 5), dtype=computing_dtype(x.dtype)), divisor)
+    return astype(means, x.dtype, copy=False)
+
+
+@differentiable([lambda given, windows, divisor: _means(given, windows, divisor)])
+def _spread(g: Tensor, windows: Windows, divisor: int) -> Tensor:
+    if windows.unroll("spread_means", g, g.shape[1]):
+        return windows.spread("avg_pool2d", "spread_means", g, g.shape[1], None, divisor)
+    shares = _divided(astype(g, computing_dtype(g.dtype), copy=False), divisor)
+    padded = shares.new_zeros((*g.shape[:2], *windows.padded_size()))
+    patches = windows.on(padded)
+    add_overlapping(patches, shares[..., None, None].broadcast_to(patches.shape), True)
+    return astype(windows.interior(padded), g.dtype, copy=False)
+
+
+def _counts(windows: Windows, with_padding: bool, like: Tensor) -> Tensor | int:
+    """Return how many elements each window covers."""
+    lengths = []
+    for size, count, taps, step, before, _ in zip(*windows, strict=True):
+        low, high = (-before, size + before) if with_padding else (0, size)
+        if low <= -before and (count - 1) * step - before + taps <= high:
+            lengths.append(taps)
+        else:
+            starts = arange(count, device=like.device) * step - before
+            lengths.append((starts + taps).clip(None, high) - starts.clip(low))
+    down, across = lengths
+    counts: Tensor | int = (down if isinstance(down, int) else down[:, None]) * across
+    return counts
+
+
+def avg_pool2d(
+    x: Operand,
+    /,
+    kernel_size: Size2d,
+    stride: Size2d | None = None,
+    padding: Size2d = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> Tensor:
+    """Return each window's mean, in which padding counts as zeros if `count_include_pad`."""
+    name = "avg_pool2d"
+    (given,) = as_real(name, x)
+    images = as_images(given, name)
+    windows = _windows(name, images, kernel_size, stride, padding, 1, ceil_mode)
+    if divisor_override is None:
+        divisor = _counts(windows, bool(count_include_pad), images)
+    elif not (divisor := integer_argument(divisor_override, "divisor_override", name)):
+        raise ValueError(f"{name}: divisor_override is 0")
+    if isinstance(divisor, int):
+        out = _means(images, windows, divisor)
+    else:
+        wide = astype(images, computing_dtype(images.dtype), copy=False)
+        out = astype(_means(wide, windows, 1) / divisor, images.dtype, copy=False)
+    return out if given.ndim == 4 else out[0]

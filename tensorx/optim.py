@@ -1,6 +1,0 @@
-"""Optimizers, whose state saves and resumes bit for bit."""
-
-from ._optim.clipping import clip_grad_norm_
-from ._optim.methods import SGD, AdamW
-
-__all__ = ["SGD", "AdamW", "clip_grad_norm_"]

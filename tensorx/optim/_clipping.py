@@ -1,0 +1,49 @@
+"""Limiting the size of gradients."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from .._core import TensorBase, new_tensor
+from .._ops.concat import stack
+from .._ops.dtypes import astype, common_dtype, computing_dtype, real_dtype
+from .._ops.moments import float_argument
+from .._ops.norms import p_norm
+from .._runtime.dtypes import float64
+from .._transforms.modes import Recording
+from ._optimizer import Parameters, named_tensors
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+
+
+def clip_grad_norm_(
+    parameters: Parameters,
+    max_norm: float,
+    norm_type: float = 2.0,
+    error_if_nonfinite: bool = False,
+) -> Tensor:
+    """Scale the gradients in place so that their joint norm is at most `max_norm`.
+
+    Return the norm that they had.
+    """
+    name = "clip_grad_norm_"
+    limit, p = float_argument(max_norm, "max_norm", name), float_argument(norm_type, "p", name)
+    if not (limit >= 0 and p > 0):
+        raise ValueError(f"{name}: max_norm must be 0 or more and norm_type positive")
+    listed = [parameters] if isinstance(parameters, TensorBase) else parameters
+    found = (x.grad for x in named_tensors(listed, name).values())
+    gradients = list({id(g): g for g in found if g is not None}.values())
+    if not gradients:
+        return new_tensor((), None, None, True, name)
+    with Recording(False):
+        device = gradients[0].device
+        norms = [p_norm(name, g, None, p, None, False, float64).to(device) for g in gradients]
+        total = stack(norms).norm(p)
+        if error_if_nonfinite and not total.isfinite():
+            raise RuntimeError(f"{name}: the norm of the gradients is {float(total)}")
+        factor = (limit / (total + 1e-6)).clip(None, 1)
+        if device != "cpu" or factor != 1:  # a GPU is not waited for
+            for g in gradients:
+                g.mul_(factor.to(computing_dtype(real_dtype(g.dtype)), g.device))
+        return astype(total, computing_dtype(real_dtype(common_dtype(gradients, name))))

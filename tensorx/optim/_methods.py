@@ -1,0 +1,105 @@
+"""SGD and AdamW, with PyTorch's formulas. Each is one pass over a parameter."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+from ._optimizer import Optimizer, Parameters
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+
+
+class SGD(Optimizer):
+    """Gradient descent, with momentum if that is not 0, over an iterable or a tree of leaves."""
+
+    __module__ = "tensorx.optim"
+    _SETTINGS = ("lr", "momentum", "dampening", "weight_decay", "nesterov", "maximize")
+    _BUFFERS = ("momentum",)
+
+    def __init__(
+        self,
+        params: Parameters,
+        lr: float = 1e-3,
+        momentum: float = 0.0,
+        dampening: float = 0.0,
+        weight_decay: float = 0.0,
+        nesterov: bool = False,
+        *,
+        maximize: bool = False,
+    ) -> None:
+        self.lr, self.momentum, self.dampening = lr, momentum, dampening
+        self.weight_decay = weight_decay
+        self.nesterov, self.maximize = bool(nesterov), bool(maximize)
+        super().__init__(params)
+
+    def _check_settings(self) -> None:
+        for what in ("lr", "momentum", "dampening", "weight_decay"):
+            self._check(what, getattr(self, what))
+        if self.nesterov and (not self.momentum or self.dampening):
+            raise ValueError("SGD: nesterov needs momentum, and no dampening")
+
+    def _update(self, key: str, x: Tensor, gradient: Tensor, step: int) -> None:
+        one_minus_dampening = 1 - float(self.dampening) if f"momentum/{key}" in self._buffers else 1
+        velocity = self._buffer(key, "momentum", x) if self.momentum else None
+        numbers = (
+            self.lr,
+            -1 if self.maximize else 1,
+            self.weight_decay,
+            self.momentum,
+            one_minus_dampening,
+        )
+        self._run("sgd", key, x, (velocity,), gradient, bool(self.nesterov), numbers)
+
+
+class AdamW(Optimizer):
+    """Adam with decoupled weight decay, over an iterable or a tree of leaves."""
+
+    __module__ = "tensorx.optim"
+    _SETTINGS = ("lr", "betas", "eps", "weight_decay", "amsgrad", "maximize")
+    _BUFFERS = ("exp_avg", "exp_avg_sq", "max_exp_avg_sq")
+
+    def __init__(
+        self,
+        params: Parameters,
+        lr: float = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 1e-2,
+        amsgrad: bool = False,
+        *,
+        maximize: bool = False,
+    ) -> None:
+        self.lr, self.betas, self.eps, self.weight_decay = lr, betas, eps, weight_decay
+        self.amsgrad, self.maximize = bool(amsgrad), bool(maximize)
+        super().__init__(params)
+
+    def _check_settings(self) -> None:
+        for what in ("lr", "eps", "weight_decay"):
+            self._check(what, getattr(self, what))
+        if not isinstance(self.betas, tuple | list) or len(self.betas) != 2:
+            raise ValueError(f"AdamW: betas must be a pair, not {self.betas!r}")
+        for beta in self.betas:
+            self._check("a beta", beta, 1)
+
+    def _always_has(self, buffer: str) -> bool:
+        return buffer != "max_exp_avg_sq"
+
+    def _update(self, key: str, x: Tensor, gradient: Tensor, step: int) -> None:
+        lr, first, second = map(float, (self.lr, *self.betas))
+        buffers = tuple(
+            self._buffer(key, what, x) if self.amsgrad or self._always_has(what) else None
+            for what in self._BUFFERS
+        )
+        numbers = (
+            lr / (1 - first**step),
+            -1 if self.maximize else 1,
+            1 - lr * float(self.weight_decay),
+            1 - first,
+            second,
+            1 - second,
+            1 / math.sqrt(1 - second**step),
+            self.eps,
+        )
+        self._run("adamw", key, x, buffers, gradient, False, numbers)

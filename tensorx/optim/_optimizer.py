@@ -1,0 +1,216 @@
+"""What optimizers share: their parameters, settings and stored state."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
+
+from .._core import TensorBase, convert, is_leaf, lasting, new_tensor, run_kernel
+from .._ops.complexes import view_as_real
+from .._ops.dtypes import computing_dtype
+from .._ops.moments import float_argument
+from .._runtime import tree
+from .._transforms.modes import Recording
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+
+Parameters: TypeAlias = Any  # an iterable or a tree of tensors
+STATE_VERSION = 2  # version 1 lacks only the master copies, which the next step makes
+_ROW = 4096  # elements in a task
+
+
+def _checked(key: object, x: Any, operation: str) -> Any:
+    if not (isinstance(x, TensorBase) or tree.is_container(x)):
+        raise TypeError(f"{operation}: parameter {key!r} is {type(x).__name__}, not a tensor")
+    return x
+
+
+def named_tensors(params: Parameters, operation: str) -> dict[str, Tensor]:
+    """Return each tensor once, by its first path in the tree: tied weights are one parameter."""
+    if isinstance(params, set | frozenset):
+        raise TypeError(f"{operation}: a set has no order to store a state by; use a list")
+    is_tree = params is not None and tree.is_container(params)
+    if isinstance(params, TensorBase) or not (is_tree or isinstance(params, Iterable)):
+        raise TypeError(f"{operation}: expected an iterable or a tree of tensors, as in [x]")
+    if not is_tree or isinstance(params, tuple):  # a named one's state too is stored by position
+        params = [_checked(i, x, operation) for i, x in enumerate(params)]
+    found: dict[int, tuple[str, Any]] = {}
+    for path, x in tree.with_paths(params):
+        _checked(path[0] if len(path) == 1 else tree.path_name(path), x, operation)
+        found.setdefault(id(x), (tree.path_name(path), x))
+    if len(named := dict(found.values())) != len(found):
+        raise ValueError(f"{operation}: the keys must differ as text")
+    return named
+
+
+def _check_version(version: int, operation: str) -> None:
+    if not 1 <= version <= STATE_VERSION:
+        raise ValueError(
+            f"{operation}: the state is in format version {version}, and this tensorx reads "
+            f"versions 1 to {STATE_VERSION}"
+        )
+
+
+def _has_master(x: Tensor) -> bool:
+    """Whether it is too narrow for small updates, which then add up in a float32 copy."""
+    return x.dtype is not computing_dtype(x.dtype)
+
+
+def _flat(x: Tensor) -> Tensor:
+    """Return rows of real numbers, as a kernel takes them: the first, and a stride to the next."""
+    numbers = (view_as_real(x) if x.dtype.kind == "c" else x).reshape(-1)
+    return numbers[::_ROW]
+
+
+class Optimizer:
+    """Settings are attributes, which may be changed between steps."""
+
+    _SETTINGS: ClassVar[tuple[str, ...]]
+    _BUFFERS: ClassVar[tuple[str, ...]]
+
+    def __init__(self, params: Parameters) -> None:
+        self._name = name = type(self).__name__
+        self._params = named_tensors(params, name)
+        self._steps: dict[str, int] = {}
+        self._buffers: dict[str, Tensor] = {}
+        if not self._params:
+            raise ValueError(f"{name}: there are no parameters")
+        for key, x in self._params.items():
+            if x.dtype.kind not in "fc":
+                raise TypeError(f"{name}: parameter {key!r} is {x.dtype}, which has no gradient")
+            if not is_leaf(x):
+                raise ValueError(
+                    f"{name}: parameter {key!r} is a result of other tensors, so it gets no grad; "
+                    "call requires_grad_() after scaling, casting or moving it"
+                )
+        self._check_settings()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_version": STATE_VERSION}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        _check_version(state.pop("_version", 1), type(self).__name__)
+        vars(self).update(state)
+
+    def _check(self, what: str, value: float, below: float = math.inf) -> None:
+        if not 0 <= float_argument(value, what, self._name) < below:
+            raise ValueError(f"{self._name}: {what} must be from 0 up to {below}, not {value}")
+
+    def _check_settings(self) -> None:
+        raise NotImplementedError
+
+    def _update(self, key: str, x: Tensor, gradient: Tensor, step: int) -> None:
+        raise NotImplementedError
+
+    def _buffer(self, key: str, what: str, x: Tensor) -> Tensor:
+        name, dtype = f"{what}/{key}", computing_dtype(x.dtype)
+        if name not in self._buffers:
+            self._buffers[name] = lasting(new_tensor(x.shape, dtype, x.device, True, self._name))
+        return self._buffers[name]
+
+    def _check_ready(self, key: str, x: Tensor, gradient: Tensor) -> None:
+        if x._readonly:
+            raise ValueError(f"{self._name}: parameter {key!r} is read-only; copy() it")
+        if (gradient.shape, gradient.dtype) != (x.shape, x.dtype):
+            raise ValueError(f"{self._name}: parameter {key!r} no longer fits its gradient")
+        fitting = (x.shape, computing_dtype(x.dtype), x.device)
+        for what in ("master", *self._BUFFERS):
+            buffer = self._buffers.get(f"{what}/{key}")
+            if buffer is not None and (buffer.shape, buffer.dtype, buffer.device) != fitting:
+                raise ValueError(f"{self._name}: parameter {key!r} no longer fits its state")
+
+    def _run(
+        self,
+        kernel: str,
+        key: str,
+        x: Tensor,
+        buffers: tuple[Tensor | None, ...],
+        gradient: Tensor,
+        option: bool,
+        numbers: tuple[float, ...],
+    ) -> None:
+        # A new master copy holds zeros: the kernel takes the parameter wherever the two disagree.
+        master = self._buffer(key, "master", x) if _has_master(x) else None
+        dense = x.contiguous()
+        rows = _flat(dense)
+        outputs = (rows, *[each if each is None else _flat(each) for each in (master, *buffers)])
+        sizes = (len(rows), _ROW, dense.nbytes // rows.itemsize, 1, option)
+        inputs = (_flat(gradient.contiguous()),)
+        run_kernel(self._name, kernel, rows.dtype, outputs, inputs, sizes, numbers)
+        if dense is not x:
+            x.fill_(dense)
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        """Forget the parameters' gradients, or fill them with zeros."""
+        for x in self._params.values():
+            x.grad = None if set_to_none or x.grad is None else lasting(x.new_zeros(x.shape))
+
+    def step(self) -> None:
+        """Update in place each parameter that has a gradient."""
+        self._check_settings()
+        with Recording(False):
+            learning = [
+                (key, x, x.grad) for key, x in self._params.items() if x.grad is not None and x.size
+            ]
+            for each in learning:  # first, so that a refused step changes none
+                self._check_ready(*each)
+            for key, x, gradient in learning:
+                step = self._steps.get(key, 0) + 1
+                self._update(key, x, gradient, step)
+                self._steps[key] = step
+
+    def state_dict(self) -> dict[str, Tensor]:
+        """Return a copy of the settings and the state, as tensors that `tensorx.save` takes."""
+        numbers: dict[str, Any] = {f"{self._name}/version": STATE_VERSION}
+        numbers |= {f"step/{key}": self._steps.get(key, 0) for key in self._params}
+        state = {key: convert(n, "int64", "cpu", None, self._name) for key, n in numbers.items()}
+        for what in self._SETTINGS:
+            state[f"setting/{what}"] = convert(getattr(self, what), "float64", "cpu", True, what)
+        return state | {key: buffer.copy() for key, buffer in self._buffers.items()}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Take over a copy of what `state_dict` gave. If it does not fit, nothing changes."""
+        name = "load_state_dict"
+        if not isinstance(state, Mapping):
+            raise TypeError(f"{name}: expected a dict, not {type(state).__name__}")
+        left = dict(state)
+
+        def take(key: str, shape: tuple[int, ...], dtype: object, device: object = "cpu") -> Tensor:
+            if key not in left:
+                raise ValueError(f"{name}: {key!r} is missing, so this is another's state")
+            value = convert(left.pop(key), dtype, device, True, name).detach()
+            if value.shape != shape:
+                raise ValueError(f"{name}: {key!r} has the shape {value.shape}, not {shape}")
+            return lasting(value)
+
+        _check_version(int(take(f"{self._name}/version", (), "int64")), name)
+        loaded = object.__new__(type(self))
+        vars(loaded).update(vars(self), _steps={}, _buffers={})
+        for what in self._SETTINGS:
+            now = getattr(self, what)
+            value = take(f"setting/{what}", (2,) if what == "betas" else (), "float64").tolist()
+            kind = tuple if what == "betas" else bool if isinstance(now, bool) else float
+            setattr(loaded, what, kind(value))
+        loaded._check_settings()
+        for key, x in self._params.items():
+            loaded._steps[key] = step = int(take(f"step/{key}", (), "int64"))
+            if step < 0:
+                raise ValueError(f"{name}: parameter {key!r} has taken {step} steps")
+            for what in self._BUFFERS:
+                if f"{what}/{key}" in left or (step and loaded._always_has(what)):
+                    buffer = take(f"{what}/{key}", x.shape, computing_dtype(x.dtype), x.device)
+                    loaded._buffers[f"{what}/{key}"] = buffer
+            if f"master/{key}" in left:
+                master = take(f"master/{key}", x.shape, "float32", x.device)
+                if _has_master(x):  # a run may go on with wider parameters
+                    loaded._buffers[f"master/{key}"] = master
+        if left:
+            raise ValueError(f"{name}: {next(iter(left))!r} belongs to no parameter")
+        vars(self).update(vars(loaded))
+
+    def _always_has(self, _buffer: str) -> bool:
+        """Whether a parameter that has taken a step must have that buffer."""
+        return False

@@ -1,0 +1,169 @@
+"""Draws from the default stream."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from .._core import (
+    as_tensor,
+    checked_names,
+    differentiable,
+    fill,
+    finished,
+    new_tensor,
+    normalize_shape,
+    run_kernel,
+    set_names,
+)
+from .._ops.comparison import where
+from .._ops.complexes import view_as_complex
+from .._ops.concat import stack
+from .._runtime.dtypes import float64
+from . import _draws as draws
+from ._generator import DEFAULT
+
+if TYPE_CHECKING:
+    from .._core import Names
+    from .._ops.annotations import DeviceLike, DTypeLike, Operand, Shape
+    from .._spec import Layout, TensorSpec
+    from .._tensor import Tensor
+
+
+def _check_ahead(name: str, shape: Any, names: Names | None, layout: Layout | None) -> None:
+    """Refuse what `finished` would, while the stream is still untouched."""
+    sizes = (0,) * len(normalize_shape(shape, name))
+    finished(new_tensor(sizes, None, "cpu", False, name), names, layout, False, name)
+
+
+def rand(
+    shape: Shape | TensorSpec,
+    *,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+    names: Names | None = None,
+    layout: Layout | None = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """Return numbers drawn evenly from [0, 1)."""
+    if names is not None or layout is not None:
+        _check_ahead("rand", shape, names, layout)
+    x = draws.uniform(DEFAULT, "rand", shape, dtype, device)
+    return finished(x, names, layout, requires_grad, "rand")
+
+
+def randn(
+    shape: Shape | TensorSpec,
+    *,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+    names: Names | None = None,
+    layout: Layout | None = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """Return numbers drawn from the standard normal distribution."""
+    if names is not None or layout is not None:
+        _check_ahead("randn", shape, names, layout)
+    x = draws.normal(DEFAULT, "randn", shape, dtype, device)
+    return finished(x, names, layout, requires_grad, "randn")
+
+
+def randint(
+    low: int = 0,
+    high: Shape | TensorSpec | None = None,
+    shape: Shape | TensorSpec | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+    names: Names | None = None,
+) -> Tensor:
+    """Return integers below `high`, as randint(high, shape) or randint(low, high, shape)."""
+    if shape is None and isinstance(high, tuple | list):
+        shape, high = high, None
+    if shape is None:
+        raise TypeError("randint: expected (high, shape) or (low, high, shape), with a tuple shape")
+    limits: tuple[Any, Any] = (0, low) if high is None else (low, high)
+    if names is not None:
+        _check_ahead("randint", shape, names, None)
+    x = draws.integers(DEFAULT, "randint", shape, dtype, device, *limits)
+    return x if names is None else set_names(x, names, "randint")
+
+
+def randperm(
+    n: int | TensorSpec,
+    /,
+    *,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+    names: Names | None = None,
+) -> Tensor:
+    """Return the integers below n in a random order."""
+    names = checked_names(names, 1, "randperm")
+    return set_names(draws.permutation(DEFAULT, "randperm", n, dtype, device), names, "randperm")
+
+
+def bernoulli_(x: Tensor, /, p: Operand = 0.5) -> Tensor:
+    """Set each element to 1 with the probability p, and otherwise to 0. Return this tensor."""
+    flags = draws.bernoulli(DEFAULT, "bernoulli_", x.shape, "bool", x.device, p)
+    return fill(x, flags, "bernoulli_")
+
+
+def dropout_terms(p: float) -> tuple[int, float]:
+    """Return the least word that keeps an element, and what that is then multiplied by."""
+    return min(round(p * (1 << 32)), (1 << 32) - 1), 1 / (1 - p) if p < 1 else 0.0
+
+
+def _of_dropped(g: Tensor, p: float, stream: tuple[int, ...]) -> Tensor:
+    """It draws the same words again, so no mask is stored."""
+    return dropped(g, p, stream)
+
+
+@differentiable([_of_dropped])
+def dropped(x: Tensor, p: float, stream: tuple[int, ...]) -> Tensor:
+    if x.dtype.kind == "c":
+        return view_as_complex(stack([dropped(part, p, stream) for part in (x.real, x.imag)], -1))
+    out = new_tensor(x.shape, x.dtype, x.device, False, "dropout")
+    threshold, scale = dropout_terms(p)
+    if out.size:
+        sizes = (out.size, threshold, *stream)
+        run_kernel("dropout", "dropout", x.dtype, (out,), (x.contiguous(),), sizes, (scale,))
+    return out
+
+
+def dropout(x: Operand, /, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
+    """Zero each element with the probability p, and divide the others by 1 - p.
+
+    It returns x itself unless `training`, or if p is 0.
+    """
+    x, p = as_tensor(x, "dropout"), draws.probability(p, "dropout")
+    if x.dtype.kind not in "fc":
+        raise TypeError(f"dropout: not defined for {x.dtype}")
+    if not training or p == 0:
+        return x
+    result = dropped(x[...], p, DEFAULT.take(x.size))
+    return fill(x, result, "dropout") if inplace else result
+
+
+def dropout_(x: Tensor, /, p: float = 0.5, training: bool = True) -> Tensor:
+    """Apply `dropout` in place, and return this tensor."""
+    return dropout(x, p, training, True)
+
+
+def topp(x: Operand, /, p: float) -> Tensor:
+    """Draw a position from each row of probabilities, in a last axis of size 1.
+
+    A position is left out if those that are likelier hold more than the share p of the row.
+    """
+    x, p = as_tensor(x, "topp").detach(), draws.probability(p, "topp")
+    if x.dtype.kind != "f":
+        raise TypeError(f"topp: expected real floating probabilities, not {x.dtype}")
+    if x.shape[-1:] in ((), (0,)):
+        raise ValueError(f"topp: no probabilities on the last axis of {x.shape}")
+    falling = x.sort(-1, descending=True)
+    held = falling.cumulative_sum(-1, dtype=float64)
+    total = held[..., -1:]
+    if not ((falling[..., -1:] >= 0) & (total > 0) & total.isfinite()).all():
+        raise ValueError("topp: probabilities must be finite, 0 or more, and not all 0")
+    least = falling.take_along_axis((held[..., :-1] <= p * total).sum(-1, keepdims=True))
+    # A fraction of a subnormal total can round up to all of it, which is past the last position.
+    weights = where(x >= least, x / total if x.dtype is float64 else x, 0)
+    return draws.by_weight(DEFAULT, "topp", weights, x.shape[:-1])[..., None]

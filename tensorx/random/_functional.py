@@ -1,0 +1,138 @@
+"""Draws from a generator. Each returns the values and the generator to use next."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, TypeAlias
+
+from .._core import as_tensor, convert
+from . import _draws as draws
+from ._generator import Cursor, Generator
+
+if TYPE_CHECKING:
+    from .._ops.annotations import Axis, DeviceLike, DTypeLike, Operand, Shape
+    from .._spec import TensorSpec
+    from .._tensor import Tensor
+
+Drawn: TypeAlias = "tuple[Tensor, Generator]"
+
+
+def uniform(
+    generator: Generator,
+    /,
+    shape: Shape | TensorSpec = (),
+    low: float = 0.0,
+    high: float = 1.0,
+    *,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+) -> Drawn:
+    """Draw evenly from `low` up to `high`, which never comes out."""
+    cursor = Cursor(generator, "uniform")
+    return draws.uniform(cursor, "uniform", shape, dtype, device, low, high), cursor.generator
+
+
+def normal(
+    generator: Generator,
+    /,
+    shape: Shape | TensorSpec = (),
+    mean: float = 0.0,
+    std: float = 1.0,
+    *,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+) -> Drawn:
+    """Draw from a normal distribution. The parts of a complex one have half the variance each."""
+    cursor = Cursor(generator, "normal")
+    return draws.normal(cursor, "normal", shape, dtype, device, mean, std), cursor.generator
+
+
+def exponential(
+    generator: Generator,
+    /,
+    shape: Shape | TensorSpec = (),
+    rate: float = 1.0,
+    *,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+) -> Drawn:
+    """Draw from the exponential distribution whose mean is 1 / rate."""
+    cursor = Cursor(generator, "exponential")
+    return draws.exponential(cursor, shape, dtype, device, rate), cursor.generator
+
+
+def gumbel(
+    generator: Generator,
+    /,
+    shape: Shape | TensorSpec = (),
+    *,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+) -> Drawn:
+    """Draw from the standard Gumbel distribution. Every value is finite."""
+    cursor = Cursor(generator, "gumbel")
+    return draws.gumbel(cursor, shape, dtype, device), cursor.generator
+
+
+def integers(
+    generator: Generator,
+    /,
+    shape: Shape | TensorSpec = (),
+    low: int = 0,
+    high: int | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+) -> Drawn:
+    """Draw integers from `low` up to `high`, which is left out; or from 0 up to `low`."""
+    cursor, limits = Cursor(generator, "integers"), (0, low) if high is None else (low, high)
+    return draws.integers(cursor, "integers", shape, dtype, device, *limits), cursor.generator
+
+
+def bernoulli(
+    generator: Generator,
+    /,
+    shape: Shape | TensorSpec | None = None,
+    p: Operand = 0.5,
+    *,
+    dtype: DTypeLike = "bool",
+    device: DeviceLike | None = None,
+) -> Drawn:
+    """Draw 1 with the probability p, and otherwise 0. The shape is by default that of p."""
+    cursor = Cursor(generator, "bernoulli")
+    return draws.bernoulli(cursor, "bernoulli", shape, dtype, device, p), cursor.generator
+
+
+def categorical(
+    generator: Generator,
+    /,
+    logits: Operand,
+    shape: Shape | TensorSpec | None = None,
+    *,
+    axis: Axis = -1,
+) -> Drawn:
+    """Draw positions along an axis, as likely as their softmax. The others broadcast to `shape`."""
+    cursor = Cursor(generator, "categorical")
+    return draws.categorical(cursor, logits, shape, axis), cursor.generator
+
+
+def permutation(
+    generator: Generator,
+    x: Operand | TensorSpec,
+    /,
+    *,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+) -> Drawn:
+    """Shuffle the integers below x; or a copy of a tensor, along its first axis."""
+    name = "permutation"
+    cursor = Cursor(generator, name)
+    is_list = isinstance(x, list | tuple | range)
+    if not is_list and not getattr(x, "ndim", 0):
+        order = draws.permutation(cursor, name, x, dtype, device)
+        return order, cursor.generator
+    x = (
+        convert(x, dtype, device, None, name)
+        if is_list
+        else as_tensor(x, name).to(dtype=dtype, device=device)
+    )
+    return x[draws.permutation(cursor, name, len(x), None, x.device)], cursor.generator

@@ -1,0 +1,251 @@
+"""Streams: as immutable values, and the one that draws without a generator advance."""
+
+from __future__ import annotations
+
+import operator
+import os
+import threading
+from typing import TYPE_CHECKING, Any
+
+from .._core import (
+    DType,
+    as_tensor,
+    convert,
+    decline_tracing,
+    integer_argument,
+    new_tensor,
+    rehearses_draw,
+    run_kernel,
+)
+from .._ops.dtypes import real_dtype
+from .._runtime.dtypes import float64, uint32
+from .._runtime.replay import drawn
+from ._threefry import threefry4x32
+
+if TYPE_CHECKING:
+    from .._ops.annotations import DeviceLike, Operand
+    from .._tensor import Tensor
+
+# Version 2 adds the default stream's count of forks, and is written only when that is not 0.
+STATE_VERSION = 2
+MAX_STREAMS = 1 << 24  # from one split
+_WORD, _BLOCKS = 1 << 32, 1 << 64
+# A draw's counters end in two zeros. These keep the counters that derive keys apart from them.
+_PLACE, _SPLIT, _FOLD, _FORK = 1, 2, 3, 4
+
+
+def _halves(number: object, what: str, operation: str) -> tuple[int, int]:
+    integer_argument(number, what, operation)
+    whole = operator.index(number)  # type: ignore[arg-type]
+    if not -_BLOCKS // 2 <= whole < _BLOCKS:
+        raise OverflowError(f"{operation}: {what} must fit 64 bits")
+    return whole % _WORD, whole % _BLOCKS // _WORD
+
+
+class Generator:
+    """A place in a stream of random numbers. It never changes: a draw returns its successor."""
+
+    __slots__ = ("_key", "_position")
+    __module__ = "tensorx"
+    _key: tuple[int, ...]
+    _position: int
+
+    def __new__(cls, seed: int) -> Generator:
+        return generator_at((*_halves(seed, "the seed", "Generator"), 0, 0), 0)
+
+    def __setattr__(self, name: str, value: object = None) -> None:
+        raise AttributeError("a Generator never changes; a draw returns its successor")
+
+    __delattr__ = __setattr__
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Generator) and self._words() == other._words()
+
+    def __hash__(self) -> int:
+        return hash(self._words())
+
+    def __repr__(self) -> str:
+        key = "".join(f"{word:08x}" for word in reversed(self._key))
+        return f"<tensorx.Generator with the key 0x{key}, at block {self._position}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Generator.from_state, (list(self._words()),)
+
+    def _words(self) -> tuple[int, ...]:
+        return (1, *self._key, self._position % _WORD, self._position // _WORD)
+
+    @property
+    def state(self) -> Tensor:
+        """Seven uint32 on the CPU, which `tensorx.save` stores and `from_state` reads."""
+        return convert(self._words(), uint32, "cpu", None, "state")
+
+    @classmethod
+    def from_state(cls, state: Operand, /) -> Generator:
+        """Return the generator that has this `state`."""
+        return _read_state(state, "from_state")[0]
+
+    def _derived(self, counters: list[tuple[int, ...]]) -> tuple[Generator, ...]:
+        words = [self._key, (*self._words()[-2:], _PLACE, 0), *counters]
+        given = convert(words, uint32, "cpu", None, "Generator")
+        keys = threefry4x32(threefry4x32(given[0], given[1]), given[2:])
+        return tuple(generator_at(tuple(key), 0) for key in keys.tolist())
+
+    def split(self, n: int = 2) -> tuple[Generator, ...]:
+        """Return n new streams, independent of this one and of each other."""
+        n = integer_argument(n, "n", "split")
+        if not 0 <= n <= MAX_STREAMS:
+            raise ValueError(f"split: n must be from 0 to {MAX_STREAMS}, not {n}")
+        return self._derived([(i, 0, _SPLIT, 0) for i in range(n)])
+
+    def fold_in(self, step: int) -> Generator:
+        """Return the new stream that belongs to this number, such as a step or a worker's rank."""
+        return self._derived([(*_halves(step, "the step", "fold_in"), _FOLD, 0)])[0]
+
+
+def generator_at(key: tuple[int, ...], position: int) -> Generator:
+    generator = object.__new__(Generator)
+    object.__setattr__(generator, "_key", key)
+    object.__setattr__(generator, "_position", position)
+    return generator
+
+
+def _read_state(state: Operand, operation: str) -> tuple[Generator, int]:
+    """Return the place in the stream, and how many processes had been forked there."""
+    state = as_tensor(state, operation)
+    if state.ndim != 1 or not state.size or state.dtype.kind not in "iu":
+        raise ValueError(f"{operation}: {state.dtype} of the shape {state.shape} is not a state")
+    if not 1 <= (version := int(state[0])) <= STATE_VERSION:
+        raise ValueError(
+            f"{operation}: the state is in format version {version}, and this tensorx reads "
+            f"versions 1 to {STATE_VERSION}"
+        )
+    size = 7 if version == 1 else 8
+    if state.size != size or not all(0 <= word < _WORD for word in state.tolist()):
+        raise ValueError(f"{operation}: a state of version {version} is {size} integers of 32 bits")
+    *key, low, high = state[1:7].tolist()
+    return generator_at(tuple(key), high * _WORD + low), 0 if version == 1 else int(state[7])
+
+
+def kernel_items(kernel: str, dtype: DType) -> tuple[DType, int, int]:
+    """Return the dtype that a kernel writes, how many make an element, and the words in one."""
+    item = uint32 if kernel == "bits" else real_dtype(dtype)
+    count = dtype.itemsize // item.itemsize
+    return item, count, count * (2 if item is float64 else 1)
+
+
+class Cursor:
+    """Hands out the blocks of a stream in order."""
+
+    def __init__(self, generator: Generator, operation: str) -> None:
+        if not isinstance(generator, Generator):
+            raise TypeError(f"{operation}: expected a Generator, not {type(generator).__name__}")
+        self.generator = generator
+
+    def take(self, words: int) -> tuple[int, ...]:
+        """Return the key and the number of the first of the blocks that hold so many words."""
+        key, first = self.generator._key, self.generator._position
+        self.generator = generator_at(key, (first + (words + 3) // 4) % _BLOCKS)
+        return (*key, first)
+
+    def place_of(self, shape: tuple[int, ...]) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        """Return the shape of the draw that a result of this shape lies in, and where it starts."""
+        return shape, (0,) * len(shape)
+
+    def fill(
+        self, name: str, kernel: str, shape: object, dtype: DType, device: DeviceLike | None
+    ) -> Tensor:
+        """Return a new tensor that the kernel has filled from the next blocks."""
+        out = new_tensor(shape, dtype, device, False, name)
+        size, (item, items, words) = out.size, kernel_items(kernel, dtype)
+        stream = self.take(size * words)
+        if size:
+            run_kernel(name, kernel, item, (out,), (), (size * items, 0, *stream))
+        return out
+
+
+class _DefaultCursor(Cursor):
+    """A forked child gets a stream of its own, from its parent's place and its turn there.
+
+    Forks are counted beside the position, since they must not change the parent's numbers.
+    """
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self.generator = self.forked_at = Generator(int.from_bytes(os.urandom(8)))
+        self.forks = 0  # since the stream got to `forked_at`
+        self.turns: tuple[int, ...] = ()  # of the forks that led here and have not yet been applied
+
+    def _branch(self) -> None:
+        """Put off until the stream is used, since a fork can come where no kernel may run."""
+        generator = self.generator
+        for turn in self.turns:
+            generator = generator._derived([(turn, 0, _FORK, 0)])[0]
+        self.move_to(generator, self._forks_here())
+
+    def _forks_here(self) -> int:
+        return self.forks if self.forked_at == self.generator else 0
+
+    def take(self, words: int) -> tuple[int, ...]:
+        if rehearses_draw():
+            return (*self.generator._key, 0)
+        return drawn(self._advance, words)
+
+    def _advance(self, words: int) -> tuple[int, ...]:
+        with self.lock:
+            if self.turns:
+                self._branch()
+            return super().take(words)
+
+    def place(self) -> tuple[Generator, int]:
+        """Return the generator, and the number of forks since the stream got there."""
+        with self.lock:
+            if self.turns:
+                self._branch()
+            return self.generator, self._forks_here()
+
+    def move_to(self, generator: Generator, forks: int = 0) -> None:
+        decline_tracing()
+        with self.lock:
+            self.generator, self.forked_at, self.forks, self.turns = generator, generator, forks, ()
+
+    def before_fork(self) -> None:
+        self.lock.acquire()  # held across the fork, so that two threads' children differ
+        self.forked_at, self.forks = self.generator, (self._forks_here() + 1) % _WORD
+
+    def after_fork_in_parent(self) -> None:
+        self.lock.release()
+
+    def after_fork_in_child(self) -> None:
+        self.lock, self.turns, self.forks = threading.RLock(), (*self.turns, self.forks), 0
+
+
+DEFAULT = _DefaultCursor()
+os.register_at_fork(
+    before=DEFAULT.before_fork,
+    after_in_parent=DEFAULT.after_fork_in_parent,
+    after_in_child=DEFAULT.after_fork_in_child,
+)
+
+
+def manual_seed(seed: int, /) -> None:
+    """Make the default stream, which all threads and devices share, that of `Generator(seed)`."""
+    DEFAULT.move_to(generator_at((*_halves(seed, "the seed", "manual_seed"), 0, 0), 0))
+
+
+def get_state() -> Tensor:
+    """Return the default stream's `Generator.state`, with the count of forks since the last draw.
+
+    After `set_state` of it, this process and those that it forks draw what they would from here.
+    """
+    generator, forks = DEFAULT.place()
+    if not forks:
+        return generator.state
+    return convert((2, *generator._words()[1:], forks), uint32, "cpu", None, "get_state")
+
+
+def set_state(state: Operand | Generator, /) -> None:
+    """Move the default stream to a state from `get_state`, or to a generator."""
+    if isinstance(state, Generator):
+        DEFAULT.move_to(state)
+    else:
+        DEFAULT.move_to(*_read_state(state, "set_state"))
