@@ -145,7 +145,7 @@ template <bool, Name name, class T, class Down, class Across, int rows> struct S
             const int y = n / kWidth, x = n % kWidth;
             const int down = Down::tap_at(y - a * Down::step),
                       across = Across::tap_at(x - b * kWidth);
-            if (down < 0 || across < 0) continue;
+            if (down < 0 || across < 0 || (kFilters && !inside)) continue;
             if constexpr (kFilters)
               sums[y][x] = mul_add(slope, weights[down * Across::taps + across], sums[y][x]);
             else if (!kMaxima || place == corner + y * width + x) sums[y][x] += slope;

@@ -94,8 +94,8 @@ def test_hooks_see_the_whole_gradient_in_turn_and_can_change_it():
     hidden = w * 3
     loss = (hidden * hidden).sum() + hidden[0]
     hidden.register_hook(lambda g: seen.append(g.tolist()))
-    hidden.register_hook(lambda g: g.mul_(2))
     hidden.retain_grad(), hidden.retain_grad(), w.retain_grad()
+    hidden.register_hook(lambda g: g.mul_(2))
     with w.register_hook(lambda g: g + 1):
         loss.backward(retain_graph=True)
     assert (seen, hidden.grad.tolist(), w.grad.tolist()) == ([[7, 12]], [14, 24], [43, 73])
@@ -110,7 +110,7 @@ def test_a_hook_on_a_view_has_those_elements_of_the_gradient():
     column.retain_grad()
     column.register_hook(lambda g: -g)
     loss.backward()
-    assert (column.grad.tolist(), w.grad.tolist()) == ([4, 8], [0, -4, 0, -8])
+    assert (column.grad.tolist(), w.grad.tolist()) == ([-4, -8], [0, -4, 0, -8])
 
 
 @pytest.mark.parametrize("result", [lambda g: 1.0, lambda g: g[:1], lambda g: g.astype("float64")])
@@ -122,8 +122,35 @@ def test_a_hook_that_returns_something_else_is_an_error(result):
     assert w.grad is None
 
 
-def test_a_hook_that_holds_its_tensor_is_freed_with_the_graph():
-    hidden = leaf(1.0) * 2
+def test_hooks_on_leaves_and_arguments():
+    w = leaf(1.0, 2.0)
+    w.register_hook(lambda g: g * 3)
+    w.requires_grad_(False).requires_grad_()
+
+    def block(x):
+        x.register_hook(lambda g: -g)
+        return (x * x).sum()
+
+    tx.checkpoint(block)(w).backward()
+    assert (w.grad.tolist(), tx.grad(block)(tx.ones(1)).tolist()) == ([-6, -12], [-2])
+    with pytest.raises(RuntimeError, match="view of a leaf"):
+        w.reshape(2, 1).register_hook(print)
+
+
+def test_a_retained_gradient_is_that_of_the_latest_value():
+    hidden = leaf(1.0) * 1
+    hidden.retain_grad()
+    hidden *= 2
+    hidden.retain_grad()
+    hidden.backward()
+    assert hidden.grad.tolist() == [1]
+
+
+@pytest.mark.parametrize("write", [id, lambda x: x.__setitem__(0, 1)])
+def test_a_hook_that_holds_its_tensor_is_freed_with_the_graph(write):
+    w = leaf(1.0)
+    hidden = w * 2
+    write(hidden)
     hidden.register_hook(lambda g, own=hidden: None)
     hidden.backward()
     reference = weakref.ref(hidden)
@@ -200,17 +227,45 @@ def test_a_checkpoint_repeats_the_defaults_but_not_running_statistics_or_hooks()
     both_ways(program)
 
 
-def test_a_checkpoint_notices_what_has_changed():
-    x, shift = leaf(1.0), tx.zeros(1)
-    y = tx.checkpoint(lambda x: (x + shift).exp())(x)
-    shift += 1
-    with pytest.raises(RuntimeError, match="another result"):
-        y.backward()
-    y = x
-    for w in (leaf(2.0), leaf(2.0)):
-        y = tx.checkpoint(lambda x: x * w)(y)  # noqa: B023
-    with pytest.raises(RuntimeError, match="another result"):
-        y.backward()
+def test_checkpoints_with_shared_results_opaque_arguments_and_leaves_of_their_own():
+    class Settings(dict):
+        scale = 3
+
+    def block(x, settings):
+        z = tx.ones(2, requires_grad=True)
+        (force,) = tx.autograd.grad((x * z**2).sum(), z, create_graph=True)
+        y = force * settings.scale * settings["w"]
+        return y, y[:1], y
+
+    x, w = leaf(1.0, 2.0), leaf(1.0)
+    whole, part, same = tx.checkpoint(block)(x, Settings(w=w))
+    part *= 5
+    (whole.sum() + part.sum()).backward()
+    assert same is whole and whole.tolist() == [6, 12]
+    assert (x.grad.tolist(), w.grad.tolist()) == ([36, 6], [48])
+
+
+@pytest.mark.parametrize(
+    ("f", "values"),
+    [(tx.multiply, (1.0, -1.0)), (tx.roll, (1, 2)), (lambda x, w: x * w[0], ([2.0], [2.0]))],
+)
+def test_a_checkpoint_notices_a_loop_variable(f, values):
+    start = leaf(1.0, 2.0, 3.0, 4.0)
+    y = start.astype("float64")
+    for value in values:
+        value = leaf(*value) if isinstance(value, list) else value
+        y = tx.checkpoint(lambda x: f(x, value))(y)  # noqa: B023
+    with pytest.raises(RuntimeError, match="has changed since"):
+        y.sum().backward()
+
+
+def test_a_checkpoint_notices_writes():
+    x, shift, factor = leaf(0.0), tx.zeros(1), tx.ones(1)
+    for changed in (factor, shift):  # the first leaves the result as it was
+        y = tx.checkpoint(lambda x: x * factor + shift)(x)
+        changed += 1
+        with pytest.raises(RuntimeError, match="has changed since"):
+            y.backward()
     given = x * 1
     y = tx.checkpoint(tx.exp)(given)
     given += 1

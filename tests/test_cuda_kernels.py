@@ -221,6 +221,28 @@ def test_a_spectrum_that_is_not_hermitian(name, n):
     assert_close(getattr(tx.fft, name)(make(x), **options), exact, "float64", 16, abs(exact).max())
 
 
+def test_complex_numbers_at_half_their_alignment_and_lengths_in_another_order():
+    parts = sample("float64", 49)
+    z, exact = (
+        make(parts)[1:].view("complex128").reshape(4, 6),
+        parts[1:].view(complex).reshape(4, 6),
+    )
+    exact = np.fft.fftn(exact, (4, 6), (1, 0))
+    assert_close(tx.fft.fftn(z, s=(4, 6), axes=(1, 0)), exact, "complex128", 16, abs(exact).max())
+
+
+def test_an_infinite_depthwise_weight_reaches_only_what_it_met():
+    x, weight = tx.ones((1, 1, 6, 6), requires_grad=True), tx.ones((1, 1, 3, 3))
+    weight[0, 0, 0, 0] = INF
+    nn.conv2d(x, weight, stride=2).sum().backward()
+    assert np.argwhere(~np.isfinite(read(x.grad)[0, 0])).tolist() == [
+        [0, 0],
+        [0, 2],
+        [2, 0],
+        [2, 2],
+    ]
+
+
 def test_a_real_signal_at_an_odd_address():
     x = sample("float64", 65)
     exact = np.fft.rfft(x[1:])

@@ -88,15 +88,21 @@ def test_refusals():
         tree.register(Box, id, id)
 
 
-def test_gradients_see_what_a_dataclass_derives():
+def test_a_dataclass_keeps_its_values_and_other_attributes():
     @dataclasses.dataclass
     class Scaled:
         x: object
+        factor: dataclasses.InitVar[float]
 
-        def __post_init__(self):
-            self.twice = 2 * self.x
+        def __post_init__(self, factor):
+            self.x, self.square, self.training = self.x * factor, self.x**2, False
 
-    assert tx.grad(lambda s: s.twice * s.x)(Scaled(3.0)).x == 12
+    given = Scaled(tx.tensor(3.0), 2)
+    (value, aux), found = tx.value_and_grad(lambda s: (s.x * s.square, given), has_aux=True)(given)
+    assert (value, found.x, found.square, found.training) == (54, 9, 6, False) and aux is given
+
+
+def test_gradients_of_every_container():
     found = tx.grad(lambda t: sum(x * x for x in tree.leaves(t)))(example(float))
     assert tree.map(float, found) == example(lambda i: 2 * i)
 
@@ -120,6 +126,9 @@ def test_a_file_gives_the_tree_back(suffix, tmp_path):
         return {
             "layers": [Layer(tied, tx.full(2, n)), Layer(tied)],
             "vectors": [tx.full(1, n), tx.full(2, n)],
+            "gates": [tx.tensor(n + 0.5, requires_grad=True)],
+            "unlike": Pair(tx.tensor(n), tx.tensor(0.5)),
+            "ragged": (np.full((2, 2), n), np.full(2, n)),
             "step": n,
             "done": n > 0,
             "losses": [0.1] * n,

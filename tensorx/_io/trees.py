@@ -15,19 +15,24 @@ if TYPE_CHECKING:
 
 
 def _is_data(value: Any) -> bool:
-    """Whether it is saved as one tensor, as a list of numbers, scalars or NumPy's arrays is."""
+    """Whether it is saved as one tensor, as a list of numbers, scalars or like arrays is."""
     if not isinstance(value, list | tuple):
         return not tree.is_container(value)
     pending, seen = [value], {id(value)}  # a list may hold another many times, or itself
+    layouts = set()
     while pending:
         items = pending.pop()
         for item in () if set(map(type, items)) <= {int, float, bool, complex} else items:
             if isinstance(item, list | tuple):
                 pending += [item] * (id(item) not in seen)
                 seen.add(id(item))
-            elif item.ndim if isinstance(item, TensorBase) else tree.is_container(item):
+            elif tree.is_container(item):
                 return False
-    return True
+            elif isinstance(item, TensorBase | np.ndarray):
+                if isinstance(item, TensorBase) and (item.ndim or item.requires_grad):
+                    return False
+                layouts.add((str(item.dtype), item.shape) if item.ndim else ())
+    return len(layouts) <= 1
 
 
 def named_leaves(data: Any, operation: str) -> dict[str, Any]:
@@ -40,6 +45,15 @@ def named_leaves(data: Any, operation: str) -> dict[str, Any]:
     return named
 
 
+def _item(x: Tensor, i: int, like: Any) -> Tensor:
+    """Scalars of several dtypes were saved in one, which holds them all."""
+    item = x[i, ...].copy()
+    if not isinstance(like, TensorBase | np.generic) or like.ndim:
+        return item
+    narrow = (item if like.dtype.kind == "c" else item.real).astype(like.dtype)
+    return narrow if narrow.item() == item.item() else item
+
+
 def _as_sequence(name: str, x: Tensor, like: Any, device: Device | None) -> Any:
     """A list of numbers, such as a history of losses, may have another length than the file's."""
     if not x.ndim:
@@ -47,7 +61,7 @@ def _as_sequence(name: str, x: Tensor, like: Any, device: Device | None) -> Any:
     if len(x) != len(like) or set(map(type, like)) <= {float}:
         items = x.tolist()
     else:
-        items = [_restored(name, x[i, ...].copy(), item, device) for i, item in enumerate(like)]
+        items = [_restored(name, _item(x, i, item), item, device) for i, item in enumerate(like)]
     if not hasattr(like, "_fields"):
         return type(like)(items)
     if len(items) != len(like):
@@ -81,6 +95,7 @@ def rebuilt(like: Any, tensors: dict[str, Tensor], device: Device | None) -> Any
     for name, value in named_leaves(like, "load").items():
         x = _restored(name, tensors[name], value, device)
         earlier = shared.setdefault(id(value), x) if isinstance(value, TensorBase) else x
-        same = earlier is not x and earlier.dtype is x.dtype and (earlier == x).all()
+        same = earlier is not x and earlier.dtype is x.dtype
+        same = same and ((earlier == x) | (earlier.isnan() & x.isnan())).all()
         values.append(earlier if same else x)
     return tree.unflatten(tree.flatten(like, _is_data)[1], values)

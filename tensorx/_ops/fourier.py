@@ -23,7 +23,7 @@ from .._core import (
 )
 from .arithmetic import divide
 from .dtypes import astype, complex_dtype, real_dtype
-from .library import call_library
+from .library import aligned, call_library
 from .moments import FLOAT64, float_argument, floating_result
 from .rearranging import roll
 
@@ -138,10 +138,10 @@ def _by_library(
     if x.device.type == "cuda":
         if name in _TO_REAL:
             return _to_real_by_cufft(x, name, lengths, axes, norm)
-        if name in _FROM_REAL and x.__cuda_array_interface__["data"][0] % (2 * x.itemsize):
-            x = x.copy()  # cuFFT reads real numbers in pairs
-    if name.endswith("n"):
-        return call_library(name, f"fft.{name}", x, s=lengths, axes=axes, norm=norm)[0]
+        if name in _FROM_REAL:
+            x = aligned(x, 2 * x.itemsize)  # cuFFT reads real numbers in pairs
+    if name.endswith("n"):  # before 14.3, CuPy ignores a tuple that equals the shape
+        return call_library(name, f"fft.{name}", x, s=list(lengths), axes=axes, norm=norm)[0]
     return call_library(name, f"fft.{name}", x, n=lengths[0], axis=axes[0], norm=norm)[0]
 
 

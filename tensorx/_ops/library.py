@@ -13,6 +13,13 @@ if TYPE_CHECKING:
     from .._tensor import Tensor
 
 
+def aligned(x: Tensor, size: int) -> Tensor:
+    """Return a CUDA tensor at a multiple of `size` bytes. Our complex ones may lie at half that."""
+    interface = x.__cuda_array_interface__
+    odd = interface["data"][0] % size or any(stride % x.itemsize for stride in x.strides)
+    return x.copy() if odd else x
+
+
 def call_library(operation: str, function: str, *tensors: Tensor, **options: Any) -> list[Tensor]:
     """Return what a function such as "linalg.svd" gives, on the device of the tensors."""
     device = tensors[0].device
@@ -23,7 +30,7 @@ def call_library(operation: str, function: str, *tensors: Tensor, **options: Any
         else:
             from .._backends.cuda.devices import call
 
-            results = call(device, function, *tensors, **options)
+            results = call(device, function, *(aligned(x, x.itemsize) for x in tensors), **options)
     except MemoryError as error:
         raise MemoryError(f"{operation}: {error}") from None
     except ValueError as error:

@@ -20,6 +20,7 @@ cdef class Storage:
     cdef object owner
     cdef Storage block  # which holds the memory, once it has an alias
     cdef int64_t version  # of a block: counts the writes
+    cdef int64_t serial  # of a block: tells it from all others, once `checkpoint` has asked
     cdef object node  # its history, if it requires a gradient
     cdef bint hides_history  # that the memory has, because this view was made under no_grad
     cdef unsigned char holds
@@ -41,6 +42,7 @@ cdef class Array:
     cdef void* region  # the Region that will close it, if any
     cdef Py_ssize_t slot  # its place among that one's members
     cdef object gradient
+    cdef dict hooks  # of a leaf, which keeps them while it is frozen
     cdef tuple labels  # the names of its axes, if it has any
     cdef object __weakref__
 

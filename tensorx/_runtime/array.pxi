@@ -192,6 +192,8 @@ cdef int recycle(void* array) noexcept:
         return False
     if (<PyObject*>array).ob_type != <PyTypeObject*>tensor_class:
         return False
+    if (<Array>array).hooks is not None:
+        return False
     spare[dtype][spare_counts[dtype]] = array
     spare_counts[dtype] += 1
     return True
@@ -240,6 +242,7 @@ cdef int close_array(void* array) except -1:
     (<Array>array).closed, (<Array>array).readonly = True, False
     (<Array>array).storage = borrow(None, held.device, NULL)
     _gradient, (<Array>array).gradient = (<Array>array).gradient, None
+    _hooks, (<Array>array).hooks = (<Array>array).hooks, None
     return 0
 
 

@@ -21,7 +21,7 @@ cdef class Node:
     cdef Array window  # of an OVERWRITE
     cdef object detail  # a LEAF's weak reference to its tensor; for others their rule, if any
     cdef list values  # what the rule needs; None once freed
-    cdef dict hooks  # by handle: the view that each watches, and its function
+    cdef dict hooks  # by key: whether each runs last, the view that it watches, and its function
     cdef int index  # an OUTPUT's; for an OPERATION the number of results, or 0 for a lone one
     cdef bint guarded  # against changes in place
 

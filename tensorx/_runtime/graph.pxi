@@ -157,7 +157,7 @@ cdef int set_requires_grad(Array array, bint wanted, str operation) except -1:
         if storage.holds != TENSOR:  # a leaf is changed in place, and a scalar's views must not be
             storage, readonly = copy_to_new(&view, storage, view.dtype, operation), False
         storage = start_root(&view, storage, LEAF, ())
-        (<Node>storage.node).detail = ref(array)
+        (<Node>storage.node).detail, (<Node>storage.node).hooks = ref(array), array.hooks
     elif is_leaf(array):
         storage = alias(storage, &view)
     else:

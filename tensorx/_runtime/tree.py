@@ -39,19 +39,23 @@ def _build_mapping(cls: type, keys: Any, factory: Any, children: list[Any]) -> A
 
 
 def _split_dataclass(x: Any) -> tuple[Sequence[Any], Iterable[Any], Any]:
+    """Attributes that are not fields count as children if they hold arrays."""
     import dataclasses  # which whoever made x has imported
 
-    fields = dataclasses.fields(x)
-    keys = tuple(field.name for field in fields if not field.metadata.get("static"))
-    static = tuple((f.name, getattr(x, f.name)) for f in fields if f.metadata.get("static"))
+    is_child = {f.name: not f.metadata.get("static") for f in dataclasses.fields(x)}
+    for key, value in getattr(x, "__dict__", {}).items():
+        if key not in is_child:
+            items = value.values() if isinstance(value, dict) else value
+            items = items if isinstance(value, dict | list | tuple) else [value]
+            is_child[key] = any(hasattr(item, "__dlpack__") for item in items)
+    keys = tuple(key for key in is_child if is_child[key] and hasattr(x, key))
+    static = tuple((key, getattr(x, key)) for key in is_child if not is_child[key])
     return keys, [getattr(x, key) for key in keys], static
 
 
 def _build_dataclass(cls: Any, keys: Any, static: Any, children: list[Any]) -> Any:
-    values = dict(zip(keys, children, strict=True)) | dict(static)
-    later = {key: values.pop(key) for key in [*values] if not cls.__dataclass_fields__[key].init}
-    x = cls(**values)
-    for key, value in later.items():
+    x = object.__new__(cls)  # `__post_init__` has had its effect on the values already
+    for key, value in (*zip(keys, children, strict=True), *static):
         object.__setattr__(x, key, value)
     return x
 
@@ -70,11 +74,11 @@ _kinds = {type(None): _NONE, list: _SEQUENCE, tuple: _SEQUENCE, dict: _MAPPING}
 def _kind_of(cls: type) -> _Kind | None:
     if cls in _kinds:
         return _kinds[cls]
-    if hasattr(cls, "__dataclass_fields__"):
-        return _DATACLASS
     if issubclass(cls, (list, tuple)):
         return _NAMED_TUPLE if hasattr(cls, "_fields") else _SEQUENCE
-    return _MAPPING if issubclass(cls, Mapping) else None
+    if issubclass(cls, Mapping):
+        return _MAPPING
+    return _DATACLASS if hasattr(cls, "__dataclass_fields__") else None
 
 
 def _opened(x: Any, is_leaf: _IsLeaf, path: Path) -> _Kind | None:
@@ -196,6 +200,18 @@ def map(f: Callable[..., Any], tree: Any, *rest: Any, is_leaf: _IsLeaf = None) -
     is `tx.tree.map(lambda w, g: w - 0.1 * g, weights, gradients)`.
     """
     return _mapped(f, tree, rest, is_leaf, ())
+
+
+def substitute(f: Callable[[Any], Any], tree: Any, path: Path = ()) -> Any:
+    """Return what `map` does, but with the very containers in which `f` has replaced nothing."""
+    kind = _opened(tree, None, path)
+    if kind is None:
+        return f(tree)
+    keys, children, static = kind.split(tree)
+    old = list(children)
+    new = [substitute(f, child, (*path, key)) for key, child in zip(keys, old, strict=True)]
+    same = all(a is b for a, b in zip(old, new, strict=True))
+    return tree if same else kind.build(type(tree), keys, static, new)
 
 
 def register(

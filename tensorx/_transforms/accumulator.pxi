@@ -8,6 +8,8 @@ cimport cython
 from cpython.object cimport PyObject
 from libc.stdint cimport int64_t
 
+from operator import itemgetter
+
 
 cdef inline bint has_shape(Array array, Array frame) noexcept:
     cdef int axis
@@ -219,7 +221,7 @@ cdef class Accumulator:
     cdef int run_hooks(self) except -1:
         if not self.node.hooks or self.gradient is None:
             return 0
-        for window, hook in list(self.node.hooks.values()):
+        for _, window, hook in sorted(self.node.hooks.values(), key=itemgetter(0)):
             changed = hook(self.copy_of(window))
             if changed is not None and window is None:
                 self.gradient = conformed(<Array?>changed, self.node)

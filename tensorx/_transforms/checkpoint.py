@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
+from operator import eq
 from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec, TypeVar
 
 from .._core import (
@@ -24,6 +25,7 @@ from .._core import (
     tracks,
     watched,
 )
+from .._ops.ranges import arange
 from .._runtime import tree
 from .._runtime.decorator import Mode
 from .._runtime.replay import Tape, playing
@@ -34,22 +36,33 @@ if TYPE_CHECKING:
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
 _NAME = "checkpoint"
+_GOLDEN = 0x9E3779B97F4A7C15  # 2^64 over the golden ratio, which scatters consecutive numbers
+
+
+def _checksum(x: Tensor) -> Tensor:
+    """Return a sum of the bits, with a weight for each position."""
+    words = detached(stripped(x)).reshape(-1).contiguous().view(f"uint{min(8 * x.itemsize, 32)}")
+    weights = arange(1, words.size + 1, dtype="uint64", device=x.device).mul_(_GOLDEN)
+    weights ^= weights >> 29
+    return lasting(weights.mul_(words).sum())
+
+
+def _is_opaque(value: Any) -> bool:
+    """Whether to pass an argument on as it is. Its tensors then count as closed over."""
+    if type(value) not in (dict, list, tuple):
+        return True
+    plain = tree.leaves(value, lambda x: type(x) not in (dict, list, tuple))
+    return not any(isinstance(x, TensorBase) for x in plain)
 
 
 class _Run(NamedTuple):
+    result: Any
+    recorded: list[Tensor]  # the tensors in it that the function computed with a gradient
+    roots: list[object]  # the same for those that share memory
     points: list[Tensor]  # the arguments that require a gradient
-    captured: list[object]  # the graph's nodes for other such tensors that the function used
-    values: list[Any]  # the result's leaves
-    structure: tree.Structure
-    recorded: list[int]  # those of the values that the function computed with a gradient
-
-    def checksums(self) -> list[Tensor]:
-        sums = []
-        for i in self.recorded:
-            x = detached(stripped(self.values[i]))
-            for part in (x.real, x.imag) if x.dtype.kind == "c" else (x,):
-                sums.append(lasting(part.view(f"uint{8 * part.itemsize}").sum()))
-        return sums
+    older: list[object]  # the graph's nodes for other such tensors that the function used
+    made: list[object]  # and for leaves that it made
+    writes: dict[int, int]
 
 
 class _Replay:
@@ -68,31 +81,42 @@ class _Replay:
             views = [points[i][...] if i in points else x for i, x in enumerate(given)]
             arguments, options = tree.unflatten(self.structure, views)
             with playing(self.tape, again):
-                values, structure = tree.flatten(self.f(*arguments, **options))
-        places = [i for i, x in enumerate(values) if isinstance(x, TensorBase) and x.requires_grad]
-        captured, inside = boundary([values[i] for i in places], [*points.values()], since)
-        recorded = [i for i, is_inside in zip(places, inside, strict=True) if is_inside]
-        return _Run([*points.values()], captured, values, structure, recorded)
+                result = self.f(*arguments, **options)
+            tensors = list({id(x): x for x in tree.leaves(result) if tracks(x)}.values())
+        older, made, roots, writes = boundary(tensors, [*points.values()], since)
+        recorded = [x for x, root in zip(tensors, roots, strict=True) if root is not None]
+        roots = [root for root in roots if root is not None]
+        return _Run(result, recorded, roots, [*points.values()], older, made, writes)
+
+
+class _First(NamedTuple):
+    """What the second run must agree with."""
+
+    captured: list[object]
+    checksums: tuple[Tensor, ...]
+    writes: dict[int, int]
+
+    def matches(self, run: _Run) -> bool:
+        return (
+            set(run.older) <= set(self.captured)
+            and all(self.writes.get(block, count) == count for block, count in run.writes.items())
+            and len(run.recorded) == len(self.checksums)
+            and all(map(eq, map(_checksum, run.recorded), self.checksums))
+        )
 
 
 def _gradients(
-    g: list[Tensor | None], replay: _Replay, given: list[Any], first: tuple[Any, Any]
+    g: list[Tensor | None], replay: _Replay, given: list[Any], first: _First
 ) -> list[Tensor | None]:
-    run, (captured, checksums) = replay.run(given, True), first
-    again = run.checksums()
-    same = set(run.captured) <= set(captured) and len(again) == len(checksums)
-    if not same or any(a != b for a, b in zip(again, checksums, strict=True)):
+    run = replay.run(given, True)
+    if not first.matches(run):
         raise RuntimeError(
-            f"{_NAME}: the function gave another result when backward ran it again, because a "
-            "tensor or a variable that it uses has changed; pass those as arguments"
+            f"{_NAME}: a tensor or a variable that the function uses has changed since its first "
+            "run; leave it until after backward, or pass it as an argument"
         )
-    used = [
-        (run.values[i], seed) for i, seed in zip(run.recorded, g, strict=True) if seed is not None
-    ]
-    results, seeds = [x for x, _ in used], [seed for _, seed in used]
-    return differentiate(
-        results, seeds, [*run.points, *captured], not is_recording(), is_recording()
-    )[0]
+    used = [(x, seed) for x, seed in zip(run.recorded, g, strict=True) if seed is not None]
+    results, seeds, records = [x for x, _ in used], [seed for _, seed in used], is_recording()
+    return differentiate(results, seeds, [*run.points, *first.captured], not records, records)[0]
 
 
 _RULE = Rule(_NAME, ("replay", "given", "first"), _gradients)
@@ -110,17 +134,21 @@ def checkpoint(f: Callable[_P, _R]) -> Callable[_P, _R]:
     def checkpointed(*arguments: _P.args, **options: _P.kwargs) -> Any:
         if not is_recording():
             return f(*arguments, **options)
-        given, structure = tree.flatten((arguments, options))
+        given, structure = tree.flatten((arguments, options), _is_opaque)
         replay = _Replay(f, structure, [i for i, x in enumerate(given) if tracks(x)])
         run = replay.run(given, False)
-        inputs = [*(given[i] for i in replay.tracked), *run.captured]
-        results = [detached(run.values[i]) for i in run.recorded]
-        if results:
-            results = _RULE.record(
-                results, (replay, given, (run.captured, run.checksums())), inputs
-            )
-        for i, result in zip(run.recorded, results, strict=True):
-            run.values[i] = result
-        return tree.unflatten(run.structure, run.values)
+        if not run.recorded:
+            return run.result
+        # Each result gets a history of its own, so no two may share memory.
+        owners = {root: x for x, root in zip(run.recorded, run.roots, strict=True)}
+        results = [
+            detached(x) if owners[root] is x else detached(x).copy()
+            for x, root in zip(run.recorded, run.roots, strict=True)
+        ]
+        first = _First(run.older + run.made, tuple(map(_checksum, results)), run.writes)
+        inputs = [*(given[i] for i in replay.tracked), *first.captured]
+        results = _RULE.record(results, (replay, given, first), inputs)
+        replaced = dict(zip(map(id, run.recorded), results, strict=True))
+        return tree.substitute(lambda x: replaced.get(id(x), x), run.result)
 
     return functools.wraps(f, updated=())(checkpointed)

@@ -29,6 +29,7 @@ def _order(Accumulator total):
 cdef class BackwardPass:
     cdef dict totals
     cdef list ordered  # the oldest first
+    cdef set inner_goals  # which get only a part of their gradient, so that their hooks must wait
     cdef bint passes_goals  # so that a goal's gradient includes what comes through later goals
 
     cdef Accumulator accumulator_of(self, Node node):
@@ -169,6 +170,7 @@ cdef class BackwardPass:
     cdef int run(self, list starts, list seeds, set goals, bint frees, bint records) except -1:
         cdef Accumulator total, target
         self.check(goals)
+        cdef list hooked = [total.node for total in self.ordered if total.node.hooks is not None]
         cdef int64_t before = force_recording(records)
         try:
             for start, seed in zip(starts, seeds):
@@ -192,8 +194,6 @@ cdef class BackwardPass:
                 if total.gradient is not None or total.gradients is not None:
                     self.step(total, frees)
                 total.gradient = None
-                if frees and is_spent(total.node):
-                    total.node.hooks = None  # they may hold the tensor, and nothing collects cycles
                 for edge in () if goals else total.node.edges:
                     if edge is not None and (<Node>edge).kind == LEAF:
                         target = self.totals[edge]
@@ -203,13 +203,15 @@ cdef class BackwardPass:
                 PyErr_CheckSignals()
         finally:
             restore_recording(before)
+        for node in hooked if frees else ():
+            if is_spent(<Node>node):
+                (<Node>node).hooks = None  # they may hold the tensor, and nothing collects cycles
         return 0
 
     cdef int reach_goal(self, Accumulator total, bint frees) except -1:
-        if not self.passes_goals:
-            return 0
-        total.run_hooks()
-        if total.gradient is not None and self.goes_on(total):
+        if total.node not in self.inner_goals:
+            total.run_hooks()
+        if self.passes_goals and total.gradient is not None and self.goes_on(total):
             kept = total.gradient
             self.step(total, frees)
             total.gradient = kept
@@ -221,9 +223,18 @@ cdef inline bint is_hooked(Node node) noexcept:
     return node.hooks is not None and node.kind != LEAF and len(node.hooks) > 0
 
 
-cdef bint is_spent(Node node) noexcept:
-    """Whether no later pass can get through it, given that this one frees the graph."""
-    return node.kind == OUTPUT or node.kind == OPERATION and node.values is None
+cdef bint is_spent(Node node) except -1:
+    """Whether a later pass from this node would meet an operation that has been freed."""
+    cdef list pending = [node]
+    cdef set seen = set()
+    while pending:
+        node = pending.pop()
+        if node is not None and node not in seen:
+            if type(node.detail) is Rule and node.values is None:
+                return True
+            seen.add(node)
+            pending.extend(node.edges)
+    return False
 
 
 cdef bint is_current(Node leaf) except -1:
@@ -323,6 +334,7 @@ def differentiate(
     windows = [None if type(x) is Node else window_of(<Array>x, "grad") for x in points]
     cdef set goals = set(nodes)
     backward.passes_goals = passes_points
+    backward.inner_goals = {point for point in points if type(point) is Node}
     backward.explore(starts, goals)
     cdef bint records = False
     for start, seed in zip(starts, seeds):
@@ -355,38 +367,62 @@ def mark():
 
 
 def boundary(list results not None, list points not None, int64_t since):
-    """Return the other nodes through which the results' history enters what was recorded `since`.
+    """Describe the part of the results' history that was recorded `since`, from the points on.
 
-    Also return whether each result has a history within that.
+    Return the older nodes that it uses, and the leaves that it made; each result's root if that
+    lies within it; and by its serial number the count of writes to each block that it saved.
     """
     cdef set seen = {root_of(point) for point in points}
-    cdef list pending = [root_of(result) for result in results], found = []
+    cdef list pending = [root_of(result) for result in results], older = [], made = []
+    cdef dict writes = {}
     cdef Node node
-    inside = [each is not None and not is_outside(<Node>each, since) for each in pending]
+    roots = [None if each is None or is_outside(<Node>each, since) else each for each in pending]
     while pending:
         node = pending.pop()
         if node is not None and node not in seen:
             seen.add(node)
             if is_outside(node, since):
-                found.append(node)
+                (older if node.order < since else made).append(node)
             else:
                 pending.extend(node.edges)
-    return found, inside
+                count_saved_writes(node.values, writes)
+    return older, made, roots, writes
+
+
+cdef int count_saved_writes(object value, dict writes) except -1:
+    cdef Storage block
+    if type(value) is list:
+        for item in <list>value:
+            count_saved_writes(item, writes)
+    elif type(value) is Saved:
+        block = (<Saved>value).tensor.storage.block
+        block.serial = block.serial or mark()
+        writes[block.serial] = block.version
+    return 0
 
 
 cdef bint is_outside(Node node, int64_t since) noexcept:
     return node.order < since or node.kind == LEAF
 
 
-def add_hook(Array tensor not None, key, hook, str operation):
+def root_order(Array tensor not None):
+    """Return a number that changes when a write to the tensor is recorded."""
+    return -1 if tensor.storage.node is None else root_of(tensor).order
+
+
+def add_hook(Array tensor not None, key, hook, bint last, str operation):
     """Have `hook` see the tensor's gradient. Return the dict that holds it under `key`."""
     if not requires_grad(tensor):
         raise RuntimeError(f"{operation}: the tensor does not require a gradient")
     cdef Node node = root_of(tensor)
+    if node.kind == LEAF and not is_leaf(tensor):  # the hook would outlast the view and its graph
+        raise RuntimeError(f"{operation}: this is a view of a leaf; use the leaf, or a copy()")
     window = window_of(tensor, operation)
     if node.hooks is None:
         node.hooks = {}
-    node.hooks[key] = window, hook
+    if node.kind == LEAF:
+        tensor.hooks = node.hooks
+    node.hooks[key] = last, window, hook
     return node.hooks
 
 

@@ -6,7 +6,15 @@ import weakref
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self
 
-from .._core import TensorBase, add_hook, add_to_retained, decline_tracing, is_leaf, set_names
+from .._core import (
+    TensorBase,
+    add_hook,
+    add_to_retained,
+    decline_tracing,
+    is_leaf,
+    root_order,
+    set_names,
+)
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
@@ -50,7 +58,7 @@ def register_hook(x: Tensor, /, hook: Callable[[Tensor], Tensor | None]) -> Hook
             raise ValueError(f"backward: a hook returned {spelt[0]}, not {spelt[1]}")
         return result
 
-    return HookHandle(add_hook(x, key, checked, "register_hook"), key)
+    return HookHandle(add_hook(x, key, checked, False, "register_hook"), key)
 
 
 def retain_grad(x: Tensor, /) -> None:
@@ -58,11 +66,11 @@ def retain_grad(x: Tensor, /) -> None:
     decline_tracing()
     if x.requires_grad and is_leaf(x):
         return
-    reference, expected, names = weakref.ref(x), x.shape, x.names
+    reference, order, names = weakref.ref(x), root_order(x), x.names
 
     def keep(gradient: Tensor) -> None:
         tensor = reference()
-        if tensor is not None and not tensor._closed and tensor.shape == expected:
+        if tensor is not None and root_order(tensor) == order:
             add_to_retained(tensor, set_names(gradient, names, "retain_grad"))
 
-    add_hook(x, id(x), keep, "retain_grad")
+    add_hook(x, id(x), keep, True, "retain_grad")

@@ -32,10 +32,10 @@ def _as_seen_outside(value: Any, points: list[Tensor]) -> Any:
     kept = {id(x) for x, on in zip(tensors, lead_elsewhere(tensors, points), strict=True) if on}
 
     def seen(x: Any) -> Any:
-        plain = not isinstance(x, TensorBase) or id(x) in kept
+        plain = not isinstance(x, TensorBase) or id(x) in kept or not x.requires_grad
         return x if plain else detached(as_tensor(x, "grad"))
 
-    return tree.map(seen, value)
+    return tree.substitute(seen, value)
 
 
 def _check_function(name: str, f: object) -> None:

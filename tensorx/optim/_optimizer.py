@@ -34,7 +34,7 @@ def named_tensors(params: Parameters, operation: str) -> dict[str, Tensor]:
     is_tree = params is not None and tree.is_container(params)
     if isinstance(params, TensorBase) or not (is_tree or isinstance(params, Iterable)):
         raise TypeError(f"{operation}: expected an iterable or a tree of tensors, as in [x]")
-    if not is_tree or isinstance(params, tuple):  # a named one's state too is stored by position
+    if isinstance(params, Iterable) and not isinstance(params, Mapping):
         params = [_checked(i, x, operation) for i, x in enumerate(params)]
     found: dict[int, tuple[str, Any]] = {}
     for path, x in tree.with_paths(params):

@@ -92,11 +92,13 @@ def download(operation, device, owner):
     return gather(operation, device, interface["data"][0], shape, strides, dtype)
 
 
-def _check_transform(function, owner, x, n=None, axis=None, **_options):
+def _check_transform(function, owner, x, n=None, axis=None, s=None, **_options):
     """Refuse what cuFFT would get silently wrong, or CuPy 14.2 would hand to it unprepared."""
     name = function.removeprefix("fft.")
     if x.dtype.kind == "f" and owner.__cuda_array_interface__["data"][0] % (2 * x.itemsize):
         raise Violation(f"{function}: cuFFT needs real input to be aligned as complex")
+    if s == x.shape:
+        raise Violation(f"{function}: CuPy takes these lengths to be in the order of the shape")
     if name == "irfftn":
         raise Violation(f"{function}: cuFFT takes the outer axes to be Hermitian too")
     if name in ("irfft", "hfft"):
@@ -111,7 +113,11 @@ def call(driver, device, function, arguments, options):
         if isinstance(value, np.ndarray):
             raise Violation(f"{function}: CuPy takes no host array")
         if hasattr(value, "__cuda_array_interface__"):
-            return download(function, device, value)
+            array, interface = download(function, device, value), value.__cuda_array_interface__
+            places = [interface["data"][0], *(interface.get("strides") or ())]
+            if any(place % array.itemsize for place in places):
+                raise Violation(f"{function}: CuPy needs elements to be aligned to their size")
+            return array
         return value
 
     def to_device(value):
