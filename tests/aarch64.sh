@@ -31,8 +31,8 @@ CC=$compiler CXX=$compiler LDSHARED="$compiler -shared" LDCXXSHARED="$compiler -
     _PYTHON_HOST_PLATFORM=linux-aarch64 SETUPTOOLS_EXT_SUFFIX=.so \
     "$python" setup.py --quiet build_ext --inplace
 
-[ $# -gt 0 ] || set -- tests/test_{accuracy,accuracy_complex,arranging,casts,einsum,elementwise}.py \
-    tests/test_{fuse,indexing,matmul,nn,nn_attention,nn_windows,optim,ordering,random}.py \
-    tests/test_{reductions,scatter,walks}.py
+[ $# -gt 0 ] || set -- tests/*/test_{accuracy,accuracy_complex,arranging,casts,einsum}.py \
+    tests/*/test_{elementwise,fuse,indexing,matmul,nn,nn_attention,nn_windows,optim}.py \
+    tests/*/test_{ordering,random,reductions,scatter,walks}.py
 PYTHONPATH=$root/packages qemu-aarch64 -L "$root" "$root/usr/bin/python$version" \
     -m pytest --cuda=off "$@"

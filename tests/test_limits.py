@@ -1,6 +1,6 @@
 """Each limit of docs/limits.md: reached, it works; passed, it is refused before the work starts.
 
-tests/test_einsum_limits.py has the length of a spec, and tests/test_memory.py the block cache.
+test_einsum_limits.py has the length of a spec, and test_memory.py the block cache.
 """
 
 import itertools

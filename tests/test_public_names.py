@@ -64,7 +64,8 @@ def test_every_public_name_has_a_case():
     covered |= {case.name for case in elementwise.CASES + reductions.CASES + arranging.CASES}
     covered |= {row[0] for row in structure.VIEWS + structure.METHODS + structure.CREATION}
     for topic, names in WRITTEN_OUT.items():
-        words = re.findall(r"\w+", Path(__file__).with_name(f"test_{topic}.py").read_text())
+        (path,) = Path(__file__).parent.rglob(f"test_{topic}.py")
+        words = re.findall(r"\w+", path.read_text())
         covered |= set(names.split()) & set(words)
     modules = (tx, tx.linalg, tx.fft, tx.cuda, tx.autograd, tx.nn, tx.optim, tx.random)
     listed = [name for module in modules for name in module.__all__]

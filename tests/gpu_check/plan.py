@@ -12,8 +12,8 @@ from pathlib import Path
 from gpu_check.steps import Step, last_words, pytest_counts
 
 ROOT = Path(__file__).parents[2]
-DRIVER_TESTS = "tests/test_cuda_hardware_driver.py"
-SAMPLE_TESTS = "tests/test_cuda_hardware_sample.py"
+DRIVER_TESTS = "tests/backends/cuda/test_cuda_hardware_driver.py"
+SAMPLE_TESTS = "tests/backends/cuda/test_cuda_hardware_sample.py"
 
 _MAX_SHARDS = 16  # each holds a context of about 0.5 GB on the card
 _ENVIRONMENT = {

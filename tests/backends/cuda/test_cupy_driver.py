@@ -11,7 +11,7 @@ import pytest
 
 import tensorx
 
-TESTS, PACKAGE = Path(__file__).parent, Path(tensorx.__file__).parent
+TESTS, PACKAGE = Path(__file__).parents[2], Path(tensorx.__file__).parent
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import pytest
 
 from tensorx._config import describe
 
-TESTS = Path(__file__).parent
+TESTS = Path(__file__).parents[2]
 # These do not depend on the inner loops, or choose an instruction set themselves.
 INDEPENDENT = ["instruction_sets", "threads", "layers", "memory", "cli", "bench", "nvrtc"]
 INDEPENDENT += ["fuse_tracing", "dsl", "dsl_shapes", "dsl_noise", "dsl_random_graphs", "sparse"]
@@ -24,7 +24,7 @@ OTHERS = [name for name in describe()["instruction_sets"] if name != describe()[
 @pytest.mark.skipif("TENSORX_ISA" in os.environ, reason="one instruction set was asked for")
 @pytest.mark.parametrize("name", OTHERS)
 def test_the_suite_passes_on(name):
-    ignored = [f"--ignore={TESTS / f'test_{each}.py'}" for each in INDEPENDENT]
+    ignored = [f"--ignore-glob=*/test_{each}.py" for each in INDEPENDENT]
     tests = [str(TESTS), *ignored]
     done = subprocess.run(
         [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--cuda=off", *tests],

@@ -2,10 +2,12 @@
 
 import ctypes
 import gc
+import os
 import subprocess
 import sys
 import threading
 import weakref
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -279,8 +281,9 @@ def test_the_deleter_runs_after_python_has_ended():
     run("deleter_after_shutdown")
 
 
-def run(*arguments):
+def run(*arguments, monkeypatch):
     command = [sys.executable, __file__, *arguments]
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[1]), os.pathsep)
     finished = subprocess.run(command, capture_output=True, text=True, timeout=120)
     assert finished.returncode == 0, finished.stderr
 

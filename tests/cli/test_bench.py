@@ -29,7 +29,7 @@ from tensorx._bench.storage import read_run, to_document
 from tensorx._bench.timing import seconds_per_call
 from tensorx._bench.worker import Worker, worker_environment
 
-STUDIES = Path(__file__).parents[1] / "benchmarks"
+STUDIES = Path(__file__).parents[2] / "benchmarks"
 
 # What the first release wrote. It must stay readable, so never edit it.
 VERSION_1 = """{
