@@ -7,7 +7,6 @@ import subprocess
 import sys
 import threading
 import weakref
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -281,10 +280,10 @@ def test_the_deleter_runs_after_python_has_ended():
     run("deleter_after_shutdown")
 
 
-def run(*arguments, monkeypatch):
+def run(*arguments):
     command = [sys.executable, __file__, *arguments]
-    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[1]), os.pathsep)
-    finished = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    finished = subprocess.run(command, capture_output=True, text=True, timeout=120, env=environment)
     assert finished.returncode == 0, finished.stderr
 
 
