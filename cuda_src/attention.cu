@@ -12,7 +12,7 @@ TX_BEGIN
 
 template <bool, class T, int output, int chunks> struct Attention {
   using Given = Arguments<FusedJob, false, 0>;
-  using S = Choose<HalfWidth<T>, float, T>;
+  using S = Computed<T>;
   static constexpr int kSide = Float64<S> ? 2 : 4, kEdge = 16 * kSide, kSlab = 16;
   static constexpr auto kOutput = AttentionOperand(output);
   static constexpr bool kOwnsKeys = kOutput == kKeyGradient || kOutput == kValueGradient;
@@ -62,13 +62,6 @@ template <bool, class T, int output, int chunks> struct Attention {
       multiply(totals, panels[0], panels[1]);
       __syncthreads();
     }
-  }
-
-  template <class Monoid> static TX_FN S across_row(S x) {
-#pragma unroll
-    for (int distance = 1; distance < 16; distance *= 2)
-      x = Monoid::apply(x, from_lane(x, threadIdx.x % kWarp ^ distance));
-    return x;
   }
 
   static TX_FN void run(const Given& given) {
@@ -152,7 +145,7 @@ template <bool, class T, int output, int chunks> struct Attention {
           for (int i = 0; i < kSide; ++i) {
             S peak = peaks[i], total = 0;
             for (int j = 0; j < kSide; ++j) peak = max(scores[i][j], peak);
-            peak = across_row<GreatestNumber>(peak);
+            peak = across_lanes<GreatestNumber>(peak, 16);
             const S level = peak == never ? 0 : peak, shrink = exp(peaks[i] - level);
 #pragma unroll
             for (int j = 0; j < kSide; ++j) {
@@ -216,7 +209,7 @@ template <bool, class T, int output, int chunks> struct Attention {
     for (int i = 0; i < kSide; ++i) {
       S factor = kOfScores ? scale : 1;
       if constexpr (kOutput == kResult) {
-        const S total = across_row<Plus>(totals[i]);
+        const S total = across_lanes<Plus>(totals[i], 16);
         factor = total == 0 ? 0 : 1 / total;
       }
       const i64 position = own_first + y + i;

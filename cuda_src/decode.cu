@@ -9,13 +9,6 @@
 
 TX_BEGIN
 
-template <class Monoid, class S> TX_FN S across_lanes(S x, int lanes) {
-#pragma unroll
-  for (int distance = 1; distance < lanes; distance *= 2)
-    x = Monoid::apply(x, __shfl_xor_sync(kWholeWarp, x, distance));
-  return x;
-}
-
 // A part is a query's weighted sum of values, then its peak score and the sum of its weights.
 template <class S> TX_FN S* part_of(const DecodeJob& job, i64 query, i64 part) {
   const i64 size = job.fused.sizes[kValueDepth] + 2;
@@ -24,7 +17,7 @@ template <class S> TX_FN S* part_of(const DecodeJob& job, i64 query, i64 part) {
 
 template <bool, class T, int width, int rows> struct Decode {
   using Given = Arguments<DecodeJob, false, 0>;
-  using S = Choose<HalfWidth<T>, float, T>;
+  using S = Computed<T>;
   using Run = Bundle<T, width>;
   static constexpr int kLanes = 8, kAtOnce = 4;  // lanes on a key, and keys in flight for each
 
@@ -202,7 +195,7 @@ template <bool, class T, int width, int rows> struct Decode {
 // A block takes 32 features of one query, and each warp some of its parts.
 template <bool, class T> struct JoinParts {
   using Given = Arguments<DecodeJob, false, 0>;
-  using S = Choose<HalfWidth<T>, float, T>;
+  using S = Computed<T>;
 
   static TX_FN void run(const Given& given) {
     __shared__ S sums[kWarps][kWarp], totals[kWarps];

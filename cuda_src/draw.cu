@@ -8,7 +8,7 @@ TX_BEGIN
 
 template <bool, Name name, class T> struct Draw {
   using Given = Arguments<FusedJob, false, 0>;
-  using S = Choose<HalfWidth<T>, float, T>;
+  using S = Computed<T>;
   static constexpr bool kPairs = Float64<T> && !(name == "dropout");
   static constexpr int kCount = kPairs ? 2 : 4;  // elements from a block
   using Word = Choose<kPairs, u64, u32>;

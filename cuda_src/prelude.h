@@ -80,6 +80,14 @@ template <class T> TX_FN T from_earlier_lane(T value, int distance) {
   return shuffled(value, [=](u32 word) { return __shfl_up_sync(kWholeWarp, word, distance); });
 }
 
+// Gives each of a group of adjacent lanes the join of their numbers.
+template <class Monoid, class S> TX_FN S across_lanes(S x, int lanes) {
+#pragma unroll
+  for (int distance = 1; distance < lanes; distance *= 2)
+    x = Monoid::apply(x, __shfl_xor_sync(kWholeWarp, x, distance));
+  return x;
+}
+
 template <class T> TX_FN T from_lane(T value, int lane) {
   return shuffled(value, [=](u32 word) { return __shfl_sync(kWholeWarp, word, lane); });
 }

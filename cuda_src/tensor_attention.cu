@@ -77,11 +77,6 @@ struct TensorAttention {
     ptx::commit_copies();
   }
 
-  template <class Monoid> static TX_FN float across_row(float x) {
-    x = Monoid::apply(x, __shfl_xor_sync(kWholeWarp, x, 1));
-    return Monoid::apply(x, __shfl_xor_sync(kWholeWarp, x, 2));
-  }
-
   TX_FN void scale_and_mask(Sums64& scores, const Masks& masks, u32 hidden) const {
     const float scale = heads.job.numbers[kScoreScale] * kLog2E;
 #pragma unroll
@@ -113,7 +108,7 @@ struct TensorAttention {
 #pragma unroll
       for (int n = 2 * r; n < kScores; n += n % 2 ? 3 : 1)
         peak = TX_LIBRARY(fmaxf)(peak, scores.at[n]);
-      peak = across_row<GreatestNumber>(peak);
+      peak = across_lanes<GreatestNumber>(peak, 4);
       const float level = peak == never() ? 0 : peak, shrink = ptx::exp2(rows[r].peak - level);
 #pragma unroll
       for (int n = 2 * r; n < kScores; n += n % 2 ? 3 : 1) {
@@ -299,7 +294,7 @@ struct TensorAttention {
     if constexpr (kForward) {
 #pragma unroll
       for (int r = 0; r < 2; ++r) {
-        const float total = across_row<Plus>(rows[r].share);
+        const float total = across_lanes<Plus>(rows[r].share, 4);
         rows[r].share = total == 0 ? 0 : 1 / total;
         if (auto* summary = summary_of(r); summary && threadIdx.x % 4 == 0)
           *summary = {rows[r].peak == never() ? 0 : rows[r].peak, rows[r].share};

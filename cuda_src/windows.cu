@@ -19,8 +19,6 @@ template <int taps_, int step_, int gap_> struct Side {
   }
 };
 
-template <class T> using Widened = Choose<HalfWidth<T>, float, T>;
-
 template <class T> TX_FN T* elements(const FusedJob& job, int operand, i64 first) {
   return reinterpret_cast<T*>(job.at[operand].data) + first;
 }
@@ -46,7 +44,7 @@ TX_FN void each_tap(const Geometry& g, const T* image, Strip strip, Take take) {
 #pragma unroll
     for (int x = 0; x < Across::taps; ++x) {
       const bool inside = u32(top + y) < u32(g.height) && u32(left + x * Across::gap) < u32(width);
-      const auto element = cast<Widened<T>>(inside ? (image + first)[x * Across::gap] : T{});
+      const auto element = cast<Computed<T>>(inside ? (image + first)[x * Across::gap] : T{});
 #pragma unroll
       for (int row = 0; row < rows; ++row)
         if (const int tap = Down::tap_at(y - row * Down::step); tap >= 0)
@@ -59,7 +57,7 @@ TX_FN void each_tap(const Geometry& g, const T* image, Strip strip, Take take) {
 // numbers[0]. Operands of "depthwise": out, perhaps a bias, images, filters.
 template <bool, Name name, class T, class Down, class Across, int rows> struct Windows {
   using Given = Arguments<FusedJob, false, 0>;
-  using S = Widened<T>;
+  using S = Computed<T>;
   static constexpr bool kFilters = name == "depthwise", kSums = kFilters || name == "mean_pool";
   static constexpr int kTaps = Down::taps * Across::taps;
 
@@ -108,7 +106,7 @@ template <bool, Name name, class T, class Down, class Across, int rows> struct W
 // Operands: out, the result's gradient, and the places of the maxima or the filters.
 template <bool, Name name, class T, class Down, class Across, int rows> struct Spread {
   using Given = Arguments<FusedJob, false, 0>;
-  using S = Widened<T>;
+  using S = Computed<T>;
   static constexpr bool kFilters = name == "depthwise_images", kMaxima = name == "spread_maxima";
   static constexpr int kHeight = rows * Down::step, kWidth = Across::step;
 
@@ -167,7 +165,7 @@ template <bool, Name name, class T, class Down, class Across, int rows> struct S
 // computed in; the result's gradient; images. A block takes one filter of one part.
 template <bool, Name, class T, class Down, class Across, int rows> struct DepthwiseWeight {
   using Given = Arguments<FusedJob, false, 0>;
-  using S = Widened<T>;
+  using S = Computed<T>;
   static constexpr int kTaps = Down::taps * Across::taps;
   static constexpr Bounds kBounds = {kThreads, kTaps > 25 ? 1 : 2};
 

@@ -29,6 +29,7 @@ from .._ops.ranges import arange
 from .._runtime import tree
 from .._runtime.decorator import Mode
 from .._runtime.replay import Tape, playing
+from .transforms import check_function
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
@@ -128,8 +129,7 @@ def checkpoint(f: Callable[_P, _R]) -> Callable[_P, _R]:
     Arguments and results may be trees. Tensors that `f` closes over get their gradients, and draws
     such as dropout's repeat. For example, `for block in blocks: x = tx.checkpoint(block)(x)`.
     """
-    if not callable(f):
-        raise TypeError(f"{_NAME}: expected a function, not {type(f).__name__}")
+    check_function(_NAME, f)
 
     def checkpointed(*arguments: _P.args, **options: _P.kwargs) -> Any:
         if not is_recording():

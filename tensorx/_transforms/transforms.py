@@ -38,7 +38,7 @@ def _as_seen_outside(value: Any, points: list[Tensor]) -> Any:
     return tree.substitute(seen, value)
 
 
-def _check_function(name: str, f: object) -> None:
+def check_function(name: str, f: object) -> None:
     if not callable(f):
         raise TypeError(f"{name}: expected a function, not {type(f).__name__}")
 
@@ -95,7 +95,7 @@ class _Call:
 def _differentiated(
     name: str, f: Callable[..., Any], argnums: int | Sequence[int], has_aux: bool
 ) -> Callable[..., tuple[Any, Any]]:
-    _check_function(name, f)
+    check_function(name, f)
     several = isinstance(argnums, list | tuple | range)
     listed = argnums if isinstance(argnums, Sequence) and several else [argnums]
     numbers = [integer_argument(number, "argnums", name) for number in listed]
@@ -122,7 +122,7 @@ def vjp(f: Callable[..., Any], *primals: Any, has_aux: bool = False) -> tuple[An
     each primal. It may be called many times. With `has_aux`, `f` returns a pair (result, anything),
     and that comes third. For example, `y, pull_back = tx.vjp(tx.sin, x)`; `(g,) = pull_back(u)`.
     """
-    _check_function("vjp", f)
+    check_function("vjp", f)
     call = _Call("vjp", f, primals, {}, range(len(primals)), has_aux)
     value = tree.map(lambda x: as_tensor(x, "vjp"), call.value)
     with Recording(True):  # roots of their own, which no scope closes and no later write changes

@@ -11,6 +11,8 @@ struct BFloat16 { u16 bits; };  // bfloat16
 
 template <class T> concept HalfWidth = kSame<T, Half> || kSame<T, BFloat16>;
 
+template <class T> using Computed = Choose<HalfWidth<T>, float, T>;
+
 template <class... Items> struct List {};
 
 using Elements = List<Bool, i8, i16, i32, i64, u8, u16, u32, u64, Half, BFloat16, float, double,

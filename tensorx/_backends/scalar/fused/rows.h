@@ -31,8 +31,6 @@ enum RowSize { kRows, kRowLength, kElements, kRowsPerTask, kRowOption };
 
 inline constexpr int kRowOperands = 6;
 
-template <class T> using Computed = Choose<HalfWidth<T>, float, T>;
-
 #define TX_AT [&](auto at) TX_LAMBDA
 
 // `cost` is about how many times dearer it is than a copy. `uses` has a letter for what places do
