@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from operator import eq
 from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec, TypeVar
 
 from .._core import (
@@ -40,12 +39,19 @@ _NAME = "checkpoint"
 _GOLDEN = 0x9E3779B97F4A7C15  # 2^64 over the golden ratio, which scatters consecutive numbers
 
 
-def _checksum(x: Tensor) -> Tensor:
-    """Return a sum of the bits, with a weight for each position."""
+def _checksum(x: Any) -> Tensor | str:
+    """Return a sum of a tensor's bits with a weight for each position, or a number's text."""
+    if not isinstance(x, TensorBase):
+        return repr(x)  # under which NaN equals itself
     words = detached(stripped(x)).reshape(-1).contiguous().view(f"uint{min(8 * x.itemsize, 32)}")
     weights = arange(1, words.size + 1, dtype="uint64", device=x.device).mul_(_GOLDEN)
     weights ^= weights >> 29
     return lasting(weights.mul_(words).sum())
+
+
+def _agrees(x: Any, checksum: Tensor | str) -> bool:
+    found = _checksum(x)
+    return type(found) is type(checksum) and bool(found == checksum)
 
 
 def _is_opaque(value: Any) -> bool:
@@ -64,6 +70,7 @@ class _Run(NamedTuple):
     older: list[object]  # the graph's nodes for other such tensors that the function used
     made: list[object]  # and for leaves that it made
     writes: dict[int, int]
+    constants: list[object]  # what the gradient needs that has no history
 
 
 class _Replay:
@@ -84,25 +91,26 @@ class _Replay:
             with playing(self.tape, again):
                 result = self.f(*arguments, **options)
             tensors = list({id(x): x for x in tree.leaves(result) if tracks(x)}.values())
-        older, made, roots, writes = boundary(tensors, [*points.values()], since)
+        older, made, roots, writes, constants = boundary(tensors, [*points.values()], since)
         recorded = [x for x, root in zip(tensors, roots, strict=True) if root is not None]
         roots = [root for root in roots if root is not None]
-        return _Run(result, recorded, roots, [*points.values()], older, made, writes)
+        return _Run(result, recorded, roots, [*points.values()], older, made, writes, constants)
 
 
 class _First(NamedTuple):
     """What the second run must agree with."""
 
     captured: list[object]
-    checksums: tuple[Tensor, ...]
+    checksums: tuple[Tensor | str, ...]
     writes: dict[int, int]
 
     def matches(self, run: _Run) -> bool:
+        values = [*run.recorded, *run.constants]
         return (
             set(run.older) <= set(self.captured)
             and all(self.writes.get(block, count) == count for block, count in run.writes.items())
-            and len(run.recorded) == len(self.checksums)
-            and all(map(eq, map(_checksum, run.recorded), self.checksums))
+            and len(values) == len(self.checksums)
+            and all(map(_agrees, values, self.checksums))
         )
 
 
@@ -145,7 +153,8 @@ def checkpoint(f: Callable[_P, _R]) -> Callable[_P, _R]:
             detached(x) if owners[root] is x else detached(x).copy()
             for x, root in zip(run.recorded, run.roots, strict=True)
         ]
-        first = _First(run.older + run.made, tuple(map(_checksum, results)), run.writes)
+        checksums = tuple(map(_checksum, [*results, *run.constants]))
+        first = _First(run.older + run.made, checksums, run.writes)
         inputs = [*(given[i] for i in replay.tracked), *first.captured]
         results = _RULE.record(results, (replay, given, first), inputs)
         replaced = dict(zip(map(id, run.recorded), results, strict=True))

@@ -370,10 +370,12 @@ def boundary(list results not None, list points not None, int64_t since):
     """Describe the part of the results' history that was recorded `since`, from the points on.
 
     Return the older nodes that it uses, and the leaves that it made; each result's root if that
-    lies within it; and by its serial number the count of writes to each block that it saved.
+    lies within it; by its serial number the count of writes to each block that it saved; and the
+    numbers and constant tensors that it saved.
     """
     cdef set seen = {root_of(point) for point in points}
     cdef list pending = [root_of(result) for result in results], older = [], made = []
+    cdef list constants = []
     cdef dict writes = {}
     cdef Node node
     roots = [None if each is None or is_outside(<Node>each, since) else each for each in pending]
@@ -385,19 +387,23 @@ def boundary(list results not None, list points not None, int64_t since):
                 (older if node.order < since else made).append(node)
             else:
                 pending.extend(node.edges)
-                count_saved_writes(node.values, writes)
-    return older, made, roots, writes
+                note_saved(node.values, writes, constants)
+    return older, made, roots, writes, constants
 
 
-cdef int count_saved_writes(object value, dict writes) except -1:
+cdef int note_saved(object value, dict writes, list constants) except -1:
     cdef Storage block
     if type(value) is list:
         for item in <list>value:
-            count_saved_writes(item, writes)
+            note_saved(item, writes, constants)
+    elif scalar_category(value) != NOT_A_SCALAR:
+        constants.append(value)
     elif type(value) is Saved:
         block = (<Saved>value).tensor.storage.block
         block.serial = block.serial or mark()
         writes[block.serial] = block.version
+        if (<Saved>value).root is None and (<Saved>value).result < 0:
+            constants.append((<Saved>value).tensor)
     return 0
 
 

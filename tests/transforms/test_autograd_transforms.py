@@ -259,6 +259,16 @@ def test_a_checkpoint_notices_a_loop_variable(f, values):
         y.sum().backward()
 
 
+@pytest.mark.parametrize("number", [float, np.float32, lambda n: tx.ones(1) * n])
+def test_a_checkpoint_notices_a_constant_that_leaves_the_result_as_it_was(number):
+    y = start = leaf(0.0)
+    for factor in map(number, (2, 5)):
+        y = tx.checkpoint(lambda x: x * factor)(y)  # noqa: B023
+    with pytest.raises(RuntimeError, match="has changed since"):
+        y.backward()
+    assert start.grad is None
+
+
 def test_a_checkpoint_notices_writes():
     x, shift, factor = leaf(0.0), tx.zeros(1), tx.ones(1)
     for changed in (factor, shift):  # the first leaves the result as it was
