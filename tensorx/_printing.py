@@ -19,6 +19,8 @@ def _elements(x: Tensor, separator: str, prefix: str) -> tuple[str, bool]:
     """Return the text, and whether some elements are left out of it."""
     if x._traced:
         return "<traced>", True
+    if x._batched:
+        return "<batched>", True
     x = x.detach()
     options = np.get_printoptions()
     edge, abbreviated = options["edgeitems"], x.size > options["threshold"]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING, Any
 
-from .._core import Untraceable, ValueUnknown, is_listening
+from .._core import Untraceable, ValueUnknown, is_listening, is_transforming
 from .calls import leaves
 from .captures import Link, find_links, restorer
 from .native import signature, still_hold
@@ -39,7 +39,7 @@ def with_traces(f: Callable[..., Any]) -> Callable[..., Any]:
     traces: dict[Hashable, tuple[Program | None, list[Link]]] = {}
 
     def fused(*arguments: Any, **options: Any) -> Any:
-        if is_listening():  # it becomes part of the outer trace
+        if is_listening() or is_transforming():
             return f(*arguments, **options)
         try:
             key, tensors = signature(arguments, options)

@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from .._core import Rule, differentiate, is_recording, new_tensor, watched
+from .._core import Primitive, differentiate, is_recording, new_tensor, watched
 from .._transforms.modes import Recording
 from .calls import Call, Values
 from .lowering import Function, lower
@@ -95,9 +95,9 @@ class Segment:
         return executable.run(tensors) if executable else work(*tensors)
 
 
-_RULE = Rule(
+_RULE = Primitive(
     "a fused function",
     ("segment", "tracked", "inputs"),
-    lambda g, segment, tracked, inputs, needs: segment.gradients(g, tracked, inputs, needs),
+    vjp=lambda g, segment, tracked, inputs, needs: segment.gradients(g, tracked, inputs, needs),
 )
-_SEEDS = Rule("a fused function", ("seeds",), lambda _, seeds: seeds)
+_SEEDS = Primitive("a fused function", ("seeds",), vjp=lambda _, seeds: seeds)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from .._core import Rule, new_tensor
+from .._core import new_tensor, primitive
 from .binding import Binding, Side
 from .contraction import contracted
 from .semirings import SumProduct
@@ -16,7 +16,11 @@ from .writing import written
 if TYPE_CHECKING:
     from .._tensor import Tensor
 
-_NO_COMBINATIONS = Rule("einsum", ["shapes"], lambda g, shapes: list(map(g.new_zeros, shapes)))
+
+@primitive(vjp=lambda g, shapes: list(map(g.new_zeros, shapes)), variadic="operands")
+def _no_combinations(operands: Sequence[Tensor], shapes: object, blank: Tensor) -> Tensor:
+    """The result of operands with no elements, which depends on them only in form."""
+    return blank
 
 
 def _is_reshaped(result: Side) -> bool:
@@ -30,7 +34,7 @@ def evaluate(semiring: SumProduct, binding: Binding, operands: Sequence[Tensor])
     name, sizes, result, first = semiring.name, binding.sizes, binding.result, operands[0]
     if 0 in sizes.values():
         blank = filled(first, result.shape, semiring.identity(first.dtype), name)
-        return _NO_COMBINATIONS.record(blank, (tuple(x.shape for x in operands),), operands)
+        return _no_combinations(operands, tuple(x.shape for x in operands), blank)
     ready = list(operands)
     for i, side in enumerate(binding.operands):
         if not side.plain:

@@ -10,6 +10,7 @@ from .._core import (
     RANK_LIMIT,
     DType,
     TensorBase,
+    across_batch,
     as_dtype,
     as_tensor,
     convert,
@@ -186,7 +187,9 @@ def _tropical_of_integers(binding: Binding, tensors: list[Tensor]) -> Tensor:
     """Doubles take the fast tiles and have a true identity, and are exact unless sums are huge."""
     dtype = tensors[0].dtype
     (low, high), exact = integer_range(dtype), 1 << 52
-    lows, highs = ([int(end(x)) if x.size else 0 for x in tensors] for end in (least, greatest))
+    lows, highs = (
+        [int(end(across_batch(x))) if x.size else 0 for x in tensors] for end in (least, greatest)
+    )
     if low <= sum(lows) and sum(highs) <= high and -exact <= min(lows) <= max(highs) <= exact:
         return astype(evaluate(_TROPICAL, binding, [astype(x, float64) for x in tensors]), dtype)
     if any(isinstance(a, Window) and a.padded for side in binding.operands for a in side.axes):

@@ -8,7 +8,16 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from .._core import differentiable, new_tensor, reduce, run_kernel, semiring_product
+from .._core import (
+    LINEAR,
+    Reduce,
+    across_batch,
+    new_tensor,
+    primitive,
+    reduce,
+    run_kernel,
+    semiring_product,
+)
 from .._ops.comparison import where
 from .pairing import Pairing
 
@@ -18,11 +27,12 @@ if TYPE_CHECKING:
 _NAME = "einsum"
 _MIN_FOR_TILES = 4096  # sums, below which looking at the operands first does not pay
 _MIN_TOTAL = {4: 2.0**-60, 8: 2.0**-500}  # by item size; beside these, underflow is nothing
+_MAX_OF_SUMS = Reduce("max", "add")
 
 
 def _are_tame(a: Tensor, b: Tensor) -> bool:
     """Whether no sum is NaN, which the tiles would skip, or inf."""
-    return bool(a.max() + b.max() < math.inf)
+    return bool(across_batch(a.max() + b.max() < math.inf).all())
 
 
 def _maxima(a: Tensor, b: Tensor) -> Tensor:
@@ -31,7 +41,7 @@ def _maxima(a: Tensor, b: Tensor) -> Tensor:
     if pays and a.dtype.kind == "f" and _are_tame(a, b):
         return semiring_product(a, b, "max_plus")
     a, b = a[..., None], b[:, None]
-    return reduce(_NAME, "max", a, 2, False, a.dtype, a.dtype, functor="add", other=b)
+    return reduce(_NAME, _MAX_OF_SUMS, a, 2, False, a.dtype, a.dtype, other=b)
 
 
 def _summed(kernel: str, scalars: Tensor, own: Tensor, *others: Tensor) -> Tensor:
@@ -46,7 +56,7 @@ def _of_ties(g: Tensor, a: Tensor, b: Tensor, c: Tensor, over_rows: bool) -> Ten
     return _ties(g, a, b, c, not over_rows)
 
 
-@differentiable([_of_ties])
+@primitive(vjp=[_of_ties], jvp=LINEAR)
 def _ties(weights: Tensor, a: Tensor, b: Tensor, c: Tensor, over_rows: bool) -> Tensor:
     """Sum weights[i, j] over i, or else weights[k, j] over k, wherever a + b is c."""
     if over_rows:
@@ -66,7 +76,7 @@ def _of_maxima(
     ]
 
 
-@differentiable(_of_maxima)
+@primitive(vjp=_of_maxima)
 def tropical(a: Tensor, b: Tensor, pairing: Pairing) -> Tensor:
     return pairing.result.unfold(_maxima(pairing.left.fold(a), pairing.right.fold(b)))
 
@@ -87,8 +97,10 @@ def _factored(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor] | N
     left, right = (a - row_peaks).exp(), (b - column_peaks).exp()
     totals = left @ right
     doubtful = totals < _MIN_TOTAL[totals.itemsize]
-    if doubtful.any() and (doubtful & (_maxima(a.detach(), b.detach()) > -math.inf)).any():
-        return None
+    if across_batch(doubtful).any():
+        reached = _maxima(a.detach(), b.detach()) > -math.inf
+        if across_batch(doubtful & reached).any():
+            return None
     return left, right, totals, row_peaks + column_peaks
 
 
@@ -115,7 +127,7 @@ def _of_exponentials(
     return [each if needed else None for each, needed in zip(found, needs, strict=True)]
 
 
-@differentiable(_of_exponentials)
+@primitive(vjp=_of_exponentials)
 def _exponentials(
     a: Tensor, b: Tensor, c: Tensor, x: Tensor | None, y: Tensor | None, z: Tensor | None
 ) -> Tensor:
@@ -169,7 +181,7 @@ def _of_logs(
     ]
 
 
-@differentiable(_of_logs)
+@primitive(vjp=_of_logs)
 def log_einsum(a: Tensor, b: Tensor, pairing: Pairing) -> Tensor:
     a, b = pairing.left.fold(a), pairing.right.fold(b)
     if factors := _factored(a, b):

@@ -6,11 +6,12 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from .._core import DType, differentiable, reduce, tracks
+from .._core import DType, primitive, reduce, tracks
 from .._ops.comparison import where
 from .._ops.concat import stack
 from .._ops.dtypes import integer_range
 from .._ops.logsumexp import logsumexp
+from .._ops.reductions import ANY, MAX, SUM
 from . import plus_products
 from .binding import Labels
 from .pairing import Pairing, pair_up
@@ -29,7 +30,7 @@ class SumProduct:
         return False
 
     def reduce(self, x: Tensor, axes: Sequence[int]) -> Tensor:
-        reducer = "any" if x.dtype.kind == "b" else "sum"
+        reducer = ANY if x.dtype.kind == "b" else SUM
         return reduce(self.name, reducer, x, axes, False, x.dtype, x.dtype)
 
     def merge(self, a: Tensor, b: Tensor) -> Tensor:
@@ -93,9 +94,9 @@ def _of_maximum(g: Tensor, x: Tensor, axes: Sequence[int], out: Tensor) -> Tenso
     return where(_reaches(x, out.reshape(kept)), g.reshape(kept), 0)
 
 
-@differentiable([_of_maximum])
+@primitive(vjp=[_of_maximum])
 def _einmax(x: Tensor, axes: Sequence[int]) -> Tensor:
-    return reduce("einmax", "max", x, axes, False, x.dtype, x.dtype)
+    return reduce("einmax", MAX, x, axes, False, x.dtype, x.dtype)
 
 
 class MaxPlus(SumProduct):

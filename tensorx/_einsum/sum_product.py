@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from .._core import differentiable, matmul, reduce
+from .._core import LINEAR, Level, matmul, primitive, reduce, unbatched
 from .._ops.dtypes import computing_dtype
+from .._ops.products import DOT
 from .binding import Labels
 from .pairing import pair_up
 from .terms import Term
@@ -14,16 +16,25 @@ if TYPE_CHECKING:
     from .._tensor import Tensor
 
 
-def _of_left(g: Tensor, b: Tensor, left: Labels, right: Labels, result: Labels) -> Tensor:
-    return sum_product(g, b, result, right, left)
-
-
-def _of_right(g: Tensor, a: Tensor, left: Labels, right: Labels, result: Labels) -> Tensor:
-    return sum_product(a, g, left, result, right)
+def _summed(
+    a: Tensor, b: Tensor, left: Labels, right: Labels, result: Labels, levels: Sequence[Level]
+) -> Tensor:
+    """Each level of vmap that is summed becomes a label of both operands."""
+    for level in levels:
+        a, b, label = unbatched(a, level), unbatched(b, level), f"<vmap {level.order}>"
+        left, right = (label, *left), (label, *right)
+    return sum_product(a, b, left, right, result)
 
 
 # As one step it saves the views themselves, and not the copies that merge their axes.
-@differentiable([_of_left, _of_right], holomorphic=True)
+@primitive(
+    vjp=[
+        lambda g, b, left, right, result, summed: _summed(g, b, result, right, left, summed),
+        lambda g, a, left, right, result, summed: _summed(a, g, left, result, right, summed),
+    ],
+    jvp=LINEAR,
+    holomorphic=True,
+)
 def sum_product(a: Tensor, b: Tensor, left: Labels, right: Labels, result: Labels) -> Tensor:
     if result and result[-1] not in right:  # so that the result lies in order
         a, b, left, right = b, a, right, left
@@ -37,5 +48,5 @@ def sum_product(a: Tensor, b: Tensor, left: Labels, right: Labels, result: Label
         every = result + summed
         a, b = Term(a, left).arranged(every), Term(b, right).arranged(every)
         axes, wide = range(len(result), len(every)), computing_dtype(dtype)
-        return reduce("einsum", "sum", a, axes, False, wide, dtype, functor="multiply", other=b)
+        return reduce("einsum", DOT, a, axes, False, wide, dtype, other=b)
     return pairing.result.unfold(matmul(pairing.left.fold(a), pairing.right.fold(b), None))

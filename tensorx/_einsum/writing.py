@@ -10,7 +10,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
-from .._core import Rule, add_overlapping, differentiate, watched
+from .._core import Primitive, add_overlapping, differentiate, watched
 from .._transforms.modes import Recording
 from .binding import Binding
 from .contraction import contracted
@@ -76,7 +76,7 @@ def _total_shares(
     return totals
 
 
-def _merged(semiring: SumProduct, binding: Binding, operands: Sequence[Tensor]) -> Tensor:
+def _merged(operands: Sequence[Tensor], semiring: SumProduct, binding: Binding) -> Tensor:
     like, name = operands[0], semiring.name
     result, cells = _blank(like, semiring.identity(like.dtype), binding, name)
     if isinstance(semiring, LogPlus):  # from the peaks, so as to round one logarithm and not many
@@ -136,8 +136,8 @@ def _of_peaks(
 
 
 _SUMS, _PEAKS = (
-    Rule("einsum", ["operands", "semiring", "binding", "name"], grads)
-    for grads in (_of_sums, _of_peaks)
+    Primitive("einsum", ["operands", "semiring", "binding"], _merged, vjp=vjp, variadic="operands")
+    for vjp in (_of_sums, _of_peaks)
 )
 
 
@@ -148,7 +148,4 @@ def written(semiring: SumProduct, binding: Binding, operands: list[Tensor]) -> T
         result, cells = _blank(like, semiring.identity(like.dtype), binding, name)
         cells.tensor.fill_(_values(semiring, terms_of(operands, binding, name), cells))
         return result
-    with Recording(False):
-        result = _merged(semiring, binding, operands)
-    rule = _PEAKS if isinstance(semiring, MaxPlus) else _SUMS
-    return rule.record(result, (operands, semiring, binding, name), operands)
+    return (_PEAKS if isinstance(semiring, MaxPlus) else _SUMS)(operands, semiring, binding)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from .._core import Elementwise, TensorBase, bind_arithmetic
+from .._core import Elementwise, TensorBase
 from .categories import NUMBERS, REAL_NUMBERS
 from .comparison import where
 from .slopes import flat, negated, of_divisor, passed
@@ -23,7 +23,7 @@ def _inverse_square(g: Tensor, out: Tensor) -> Tensor:
 
 
 def _pow_vjp_base(g: Tensor, a: Tensor, b: Tensor) -> Tensor:
-    plain = b.ndim == 0 and not b._traced and b != 0
+    plain = b.ndim == 0 and not (b._traced or b._batched) and b != 0
     lower = b - 1 if plain else where((b == 0) & a.reciprocal().isinf(), 0, b - 1)
     return g * b * a**lower
 
@@ -33,46 +33,49 @@ def _pow_vjp_exponent(g: Tensor, a: Tensor, out: Tensor) -> Tensor:
 
 
 PRODUCT = (lambda g, b: g * b, lambda g, a: g * a)
-_ADD = Elementwise("add", functor={"bool": "bitwise_or"}, grads=[passed, passed])
-_SUBTRACT = Elementwise("subtract", takes=NUMBERS, grads=[passed, negated])
-_MULTIPLY = Elementwise("multiply", functor={"bool": "bitwise_and"}, grads=PRODUCT)
+_ADD = Elementwise("add", functor={"bool": "bitwise_or"}, vjp=[passed, passed], operator="+")
+_SUBTRACT = Elementwise("subtract", takes=NUMBERS, vjp=[passed, negated], operator="-")
+_MULTIPLY = Elementwise("multiply", functor={"bool": "bitwise_and"}, vjp=PRODUCT, operator="*")
 _DIVIDE = Elementwise(
-    "divide",
-    "to_floating",
-    grads=[lambda g, b: g / b, of_divisor],
-    widens=False,
+    "divide", "to_floating", vjp=[lambda g, b: g / b, of_divisor], widens=False, operator="/"
 )
-_FLOOR_DIVIDE = Elementwise("floor_divide", takes=REAL_NUMBERS, guard="nonzero", grads=[flat, flat])
+_FLOOR_DIVIDE = Elementwise(
+    "floor_divide", takes=REAL_NUMBERS, guard="nonzero", vjp=[flat, flat], operator="//"
+)
 _REMAINDER = Elementwise(
-    "remainder", takes=REAL_NUMBERS, guard="nonzero", grads=[passed, lambda g, a, b: -g * (a // b)]
+    "remainder",
+    takes=REAL_NUMBERS,
+    guard="nonzero",
+    vjp=[passed, lambda g, a, b: -g * (a // b)],
+    operator="%",
 )
-_SQUARE = Elementwise("square", takes=NUMBERS, grads=[_twice])
-_RECIPROCAL = Elementwise("reciprocal", "to_floating", grads=[_inverse_square])
+_SQUARE = Elementwise("square", takes=NUMBERS, vjp=[_twice])
+_RECIPROCAL = Elementwise("reciprocal", "to_floating", vjp=[_inverse_square])
 _POW = Elementwise(
     "pow",
     takes=NUMBERS,
     guard="not_negative",
-    grads=[_pow_vjp_base, _pow_vjp_exponent],
+    vjp=[_pow_vjp_base, _pow_vjp_exponent],
     widens=True,
 )
 _ADD_SCALED = Elementwise(
     "add",
     takes=NUMBERS,
     functor="add_scaled",
-    grads=[passed, lambda g, c: g * c, lambda g, b: g * b],
+    vjp=[passed, lambda g, c: g * c, lambda g, b: g * b],
 )
 _SUBTRACT_SCALED = Elementwise(
     "subtract",
     takes=NUMBERS,
     functor="subtract_scaled",
-    grads=[passed, lambda g, c: -g * c, lambda g, b: -g * b],
+    vjp=[passed, lambda g, c: -g * c, lambda g, b: -g * b],
 )
-_FMA = Elementwise("fma", takes=NUMBERS, grads=[*PRODUCT, passed])
+_FMA = Elementwise("fma", takes=NUMBERS, vjp=[*PRODUCT, passed])
 _COMMON_POWERS: dict[object, Elementwise] = {
-    2: Elementwise("pow", functor="square", grads=[_twice]),
-    3: Elementwise("pow", functor="cube", grads=[lambda g, x: g * x * x * 3]),
-    0.5: Elementwise("pow", functor="half_power", grads=[lambda g, out: g / (2 * out)]),
-    -1: Elementwise("pow", functor="reciprocal", grads=[_inverse_square]),
+    2: Elementwise("pow", functor="square", vjp=[_twice], operator="x**2"),
+    3: Elementwise("pow", functor="cube", vjp=[lambda g, x: g * x * x * 3]),
+    0.5: Elementwise("pow", functor="half_power", vjp=[lambda g, out: g / (2 * out)]),
+    -1: Elementwise("pow", functor="reciprocal", vjp=[_inverse_square]),
 }
 
 
@@ -135,8 +138,3 @@ def pow(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
         if squares or x1.dtype.kind == "f":
             return _COMMON_POWERS[x2].unary(x1, out)
     return _POW.binary(x1, x2, out)
-
-
-bind_arithmetic(
-    _ADD, _SUBTRACT, _MULTIPLY, _DIVIDE, _FLOOR_DIVIDE, _REMAINDER, pow, _COMMON_POWERS[2]
-)

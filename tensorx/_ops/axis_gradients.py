@@ -11,10 +11,6 @@ if TYPE_CHECKING:
     from .._tensor import Tensor
     from .annotations import Axes
 
-# The arguments that the dispatch layer records for a reduction. `kept` is the result's shape with
-# the axes kept.
-REDUCTION = ("x", "other", "name", "axes", "shape", "kept", "divisor")
-
 
 def with_axes_kept(reduced: Tensor, x: Tensor, axis: Axes) -> Tensor:
     axes = normalize_axes(axis, x.ndim, "backward")

@@ -4,32 +4,25 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from .._core import Elementwise, bind_bitwise
+from .._core import Elementwise
 from .categories import INTEGRAL
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
     from .annotations import Operand
 
-_BITWISE_AND = Elementwise("bitwise_and", takes=INTEGRAL)
-_BITWISE_OR = Elementwise("bitwise_or", takes=INTEGRAL)
-_BITWISE_XOR = Elementwise("bitwise_xor", takes=INTEGRAL)
-_BITWISE_INVERT = Elementwise("bitwise_invert", takes=INTEGRAL, functor={"bool": "logical_not"})
-_BITWISE_LEFT_SHIFT = Elementwise("bitwise_left_shift", takes=["integer"])
-_BITWISE_RIGHT_SHIFT = Elementwise("bitwise_right_shift", takes=["integer"])
+_BITWISE_AND = Elementwise("bitwise_and", takes=INTEGRAL, operator="&")
+_BITWISE_OR = Elementwise("bitwise_or", takes=INTEGRAL, operator="|")
+_BITWISE_XOR = Elementwise("bitwise_xor", takes=INTEGRAL, operator="^")
+_BITWISE_INVERT = Elementwise(
+    "bitwise_invert", takes=INTEGRAL, functor={"bool": "logical_not"}, operator="~"
+)
+_BITWISE_LEFT_SHIFT = Elementwise("bitwise_left_shift", takes=["integer"], operator="<<")
+_BITWISE_RIGHT_SHIFT = Elementwise("bitwise_right_shift", takes=["integer"], operator=">>")
 _LOGICAL_AND = Elementwise("logical_and", "logical", functor="bitwise_and")
 _LOGICAL_OR = Elementwise("logical_or", "logical", functor="bitwise_or")
 _LOGICAL_XOR = Elementwise("logical_xor", "logical", functor="bitwise_xor")
 _LOGICAL_NOT = Elementwise("logical_not", "logical")
-
-bind_bitwise(
-    _BITWISE_AND,
-    _BITWISE_OR,
-    _BITWISE_XOR,
-    _BITWISE_LEFT_SHIFT,
-    _BITWISE_RIGHT_SHIFT,
-    _BITWISE_INVERT,
-)
 
 
 def bitwise_and(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:

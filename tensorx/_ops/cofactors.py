@@ -7,7 +7,7 @@ from collections.abc import Callable
 from itertools import combinations, permutations
 from typing import TYPE_CHECKING
 
-from .._core import Rule, is_recording
+from .._core import across_batch, is_recording, primitive
 from .comparison import where
 from .dtypes import finfo
 from .matrix_parts import adjoint, on_diagonal
@@ -26,29 +26,34 @@ def cofactors(factorise: Factorise, x: Tensor, det: Tensor) -> Tensor:
     sizes, limits = det.detach().abs(), finfo(det)
     if not x.size:
         return x
-    if not ((sizes >= limits.smallest_normal) & (sizes <= limits.max)).all():
+    if not across_batch((sizes >= limits.smallest_normal) & (sizes <= limits.max)).all():
         return _derivative(x, [], factorise)
     inverse = factorise("det", "inv", x)[0]
     found = det[..., None, None] * inverse.mT
-    if not found.isfinite().all():
+    if not across_batch(found).isfinite().all():
         return _derivative(x, [], factorise)
     if is_recording():  # the derivative of this product cancels by the condition number
         largest, of_inverse = (y.detach().abs().max((-2, -1)) for y in (x, inverse))
-        if (largest * of_inverse > limits.eps**-0.25).any():
-            return _RULE.record(found.detach().copy(), (x, [], factorise), (x,))
+        if across_batch(largest * of_inverse > limits.eps**-0.25).any():
+            return _derivative.record(found.detach().copy(), (x, [], factorise), (x,))
     return found
 
 
+def _derivative_vjp(
+    g: Tensor, x: Tensor, directions: list[Tensor], factorise: Factorise, needs: list[bool]
+) -> list[Tensor | None]:
+    return for_each_input(lambda v: _derivative(x, [*v, g], factorise), directions, needs)
+
+
+@primitive(vjp=_derivative_vjp, variadic="directions", holomorphic=True)
 def _derivative(x: Tensor, directions: list[Tensor], factorise: Factorise) -> Tensor:
     """Return the derivative of the cofactors in these directions, by way of a diagonal matrix."""
     finite = x.isfinite().all((-2, -1), keepdims=True)
-    u, values, vh = factorise("det", "svd", where(finite, x.detach(), 0))
+    u, values, vh = factorise("det", "svd", where(finite, x, 0))
     phase = factorise("det", "det", u)[0] * factorise("det", "det", vh)[0]
-    turned = [adjoint(u) @ each.detach() @ adjoint(vh) for each in directions]
+    turned = [adjoint(u) @ each @ adjoint(vh) for each in directions]
     found = phase[..., None, None] * (u.conj() @ _at_diagonal(values, turned, u) @ vh.conj())
-    return _RULE.record(
-        where(finite, found, math.nan), (x, directions, factorise), (x, *directions)
-    )
+    return where(finite, found, math.nan)
 
 
 def _at_diagonal(values: Tensor, directions: list[Tensor], like: Tensor) -> Tensor:
@@ -81,12 +86,3 @@ def _at_diagonal(values: Tensor, directions: list[Tensor], like: Tensor) -> Tens
         terms = terms.permute([2, 0, 1]) if columns[0] else on_diagonal(terms.mT)
         total = total + sign * terms.reshape(like.shape)
     return total
-
-
-def _gradients(
-    g: Tensor, x: Tensor, directions: list[Tensor], factorise: Factorise, needs: list[bool]
-) -> list[Tensor | None]:
-    return for_each_input(lambda v: _derivative(x, [*v, g], factorise), directions, needs)
-
-
-_RULE = Rule("det", ("x", "directions", "factorise"), _gradients, holomorphic=True)

@@ -8,7 +8,6 @@ from .._core import (
     Elementwise,
     TensorBase,
     as_tensor,
-    bind_comparisons,
     common_shape,
     coordinates,
     new_tensor,
@@ -30,12 +29,12 @@ def _share(g: Tensor, mine: Tensor, other: Tensor) -> Tensor:
 
 
 CHOICE = (None, lambda g, a: where(a, g, 0), lambda g, a: where(a, 0, g))
-_EQUAL = Elementwise("equal", "compares")
-_NOT_EQUAL = Elementwise("not_equal", "compares")
-_LESS = Elementwise("less", "compares", takes=ORDERED)
-_LESS_EQUAL = Elementwise("less_equal", "compares", takes=ORDERED)
-_GREATER = Elementwise("greater", "compares", takes=ORDERED)
-_GREATER_EQUAL = Elementwise("greater_equal", "compares", takes=ORDERED)
+_EQUAL = Elementwise("equal", "compares", operator="==")
+_NOT_EQUAL = Elementwise("not_equal", "compares", operator="!=")
+_LESS = Elementwise("less", "compares", takes=ORDERED, operator="<")
+_LESS_EQUAL = Elementwise("less_equal", "compares", takes=ORDERED, operator="<=")
+_GREATER = Elementwise("greater", "compares", takes=ORDERED, operator=">")
+_GREATER_EQUAL = Elementwise("greater_equal", "compares", takes=ORDERED, operator=">=")
 _ISNAN = Elementwise("isnan", "tests")
 _ISINF = Elementwise("isinf", "tests")
 _ISFINITE = Elementwise("isfinite", "tests")
@@ -44,24 +43,24 @@ _MAXIMUM = Elementwise(
     "maximum",
     takes=ORDERED,
     selects=True,
-    grads=[lambda g, a, b: _share(g, a, b), lambda g, a, b: _share(g, b, a)],
+    vjp=[lambda g, a, b: _share(g, a, b), lambda g, a, b: _share(g, b, a)],
 )
 _MINIMUM = Elementwise(
     "minimum",
     takes=ORDERED,
     selects=True,
-    grads=[lambda g, a, b: _share(g, b, a), lambda g, a, b: _share(g, a, b)],
+    vjp=[lambda g, a, b: _share(g, b, a), lambda g, a, b: _share(g, a, b)],
 )
-_RELU = Elementwise("relu", takes=REAL_NUMBERS, grads=[lambda g, out: where(out <= 0, 0, g)])
+_RELU = Elementwise("relu", takes=REAL_NUMBERS, vjp=[lambda g, out: where(out <= 0, 0, g)])
 _SAT01 = Elementwise(
-    "sat01", takes=REAL_NUMBERS, grads=[lambda g, out: where((out <= 0) | (out >= 1), 0, g)]
+    "sat01", takes=REAL_NUMBERS, vjp=[lambda g, out: where((out <= 0) | (out >= 1), 0, g)]
 )
-_WHERE = Elementwise("where", "chooses", grads=CHOICE)
+_WHERE = Elementwise("where", "chooses", vjp=CHOICE)
 _CLIP = Elementwise(
     "clip",
     takes=ORDERED,
     selects=True,
-    grads=[
+    vjp=[
         lambda g, a, b, c: where((a < b) | (a > c), 0, g),
         lambda g, a, b, c: where((a < b) & (b <= c), g, 0),
         lambda g, a, b, c: where((a > c) | (b > c), g, 0),
@@ -72,18 +71,16 @@ _CLIP_BELOW = Elementwise(
     takes=ORDERED,
     selects=True,
     functor="maximum",
-    grads=[lambda g, a, b: where(a < b, 0, g), lambda g, a, b: where(a < b, g, 0)],
+    vjp=[lambda g, a, b: where(a < b, 0, g), lambda g, a, b: where(a < b, g, 0)],
 )
 _CLIP_ABOVE = Elementwise(
     "clip",
     takes=ORDERED,
     selects=True,
     functor="minimum",
-    grads=[lambda g, a, b: where(a > b, 0, g), lambda g, a, b: where(a > b, g, 0)],
+    vjp=[lambda g, a, b: where(a > b, 0, g), lambda g, a, b: where(a > b, g, 0)],
 )
-_UNCLIPPED = Elementwise("clip", takes=ORDERED, functor="copy", grads=[passed])
-
-bind_comparisons(_EQUAL, _NOT_EQUAL, _LESS, _LESS_EQUAL, _GREATER, _GREATER_EQUAL)
+_UNCLIPPED = Elementwise("clip", takes=ORDERED, functor="copy", vjp=[passed])
 
 
 def equal(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:

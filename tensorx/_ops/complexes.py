@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from .._tensor import Tensor
     from .annotations import Operand
 
-_SCALE = Elementwise("polar", functor="multiply", grads=PRODUCT)
-_WRITE = Elementwise("polar", functor="copy", grads=[passed])
+_SCALE = Elementwise("polar", functor="multiply", vjp=PRODUCT)
+_WRITE = Elementwise("polar", functor="copy", vjp=[passed])
 
 
 def view_as_real(x: Operand, /) -> Tensor:

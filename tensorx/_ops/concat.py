@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from .._core import (
-    Rule,
     as_tensor,
+    concat_p,
     integer_argument,
     join,
     normalize_axis,
@@ -35,7 +35,16 @@ def _parted(
     return [piece.reshape(shape) for piece, shape in zip(pieces, shapes, strict=True)]
 
 
-Rule("concat", ("shapes", "axis", "stacks"), _parted, key="join")
+def _joined(
+    tangents: list[Tensor | None], shapes: Sequence[Any], axis: int, stacks: bool, out: Tensor
+) -> Tensor:
+    zero = out.new_zeros(())
+    pairs = zip(tangents, shapes, strict=True)
+    pieces = [zero.broadcast_to(shape) if t is None else t for t, shape in pairs]
+    return join(pieces, None if axis < 0 else axis, stacks, out.ndim - stacks, "concat")
+
+
+concat_p.define(vjp=_parted, jvp=_joined)
 
 
 def concat(arrays: Sequence[Operand], /, axis: Axis | None = 0) -> Tensor:

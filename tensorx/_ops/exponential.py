@@ -47,39 +47,37 @@ def _hypot_vjp(g: Tensor, a: Tensor, b: Tensor, out: Tensor) -> Tensor:
 
 
 _LN2, _LN10 = math.log(2), math.log(10)
-_EXP = Elementwise("exp", "to_floating", grads=[lambda g, out: g * out])
-_EXP2 = Elementwise("exp2", "to_floating", grads=[lambda g, out: g * out * _LN2])
-_EXPM1 = Elementwise("expm1", "to_floating", grads=[lambda g, x: g * exp(x)])
-_LOG = Elementwise("log", "to_floating", grads=[lambda g, x: g / x])
-_LOG1P = Elementwise("log1p", "to_floating", grads=[lambda g, x: g / (x + 1)])
-_LOG2 = Elementwise("log2", "to_floating", grads=[lambda g, x: g / x / _LN2])
-_LOG10 = Elementwise("log10", "to_floating", grads=[lambda g, x: g / _LN10 / x])
+_EXP = Elementwise("exp", "to_floating", vjp=[lambda g, out: g * out])
+_EXP2 = Elementwise("exp2", "to_floating", vjp=[lambda g, out: g * out * _LN2])
+_EXPM1 = Elementwise("expm1", "to_floating", vjp=[lambda g, x: g * exp(x)])
+_LOG = Elementwise("log", "to_floating", vjp=[lambda g, x: g / x])
+_LOG1P = Elementwise("log1p", "to_floating", vjp=[lambda g, x: g / (x + 1)])
+_LOG2 = Elementwise("log2", "to_floating", vjp=[lambda g, x: g / x / _LN2])
+_LOG10 = Elementwise("log10", "to_floating", vjp=[lambda g, x: g / _LN10 / x])
 _LOGADDEXP = Elementwise(
     "logaddexp",
     "to_floating",
     takes=ORDERED,
-    grads=[lambda g, a, b: g * _weight(a, b), lambda g, a, b: g * _weight(b, a)],
+    vjp=[lambda g, a, b: g * _weight(a, b), lambda g, a, b: g * _weight(b, a)],
 )
-_SQRT = Elementwise("sqrt", "to_floating", grads=[lambda g, out: g / (2 * out)])
-_RSQRT = Elementwise("rsqrt", "to_floating", grads=[lambda g, out: -0.5 * g * out * out * out])
-_CBRT = Elementwise(
-    "cbrt", "to_floating", takes=ORDERED, grads=[lambda g, out: g / (3 * out * out)]
-)
+_SQRT = Elementwise("sqrt", "to_floating", vjp=[lambda g, out: g / (2 * out)])
+_RSQRT = Elementwise("rsqrt", "to_floating", vjp=[lambda g, out: -0.5 * g * out * out * out])
+_CBRT = Elementwise("cbrt", "to_floating", takes=ORDERED, vjp=[lambda g, out: g / (3 * out * out)])
 _HYPOT = Elementwise(
     "hypot",
     "to_floating",
     takes=ORDERED,
-    grads=[_hypot_vjp, lambda g, a, b, out: _hypot_vjp(g, b, a, out)],
+    vjp=[_hypot_vjp, lambda g, a, b, out: _hypot_vjp(g, b, a, out)],
 )
 _SIGMOID_BACKWARD = backward_kernel(
     "sigmoid", "sigmoid", lambda x: _sigmoid_vjp((x / -2).tanh(), x)
 )
-_SIGMOID = Elementwise("sigmoid", "to_floating", grads=[_sigmoid_vjp], widens=False)
+_SIGMOID = Elementwise("sigmoid", "to_floating", vjp=[_sigmoid_vjp], widens=False)
 _ERF = Elementwise(
     "erf",
     "to_floating",
     takes=ORDERED,
-    grads=[lambda g, x: g * exp(-x * x) * (2 / math.sqrt(math.pi))],
+    vjp=[lambda g, x: g * exp(-x * x) * (2 / math.sqrt(math.pi))],
 )
 
 

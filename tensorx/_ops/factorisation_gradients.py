@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from .._core import is_recording, tracks
+from .._core import across_batch, differentiate, is_recording, tracks, watched
 from .cofactors import cofactors
 from .comparison import where
 from .concat import concat
 from .creation import zeros_like
 from .dtypes import finfo
 from .matrix_parts import adjoint, on_diagonal
+from .ranges import arange
 from .repeated_values import is_tied, over_gaps, over_sums, without_second_derivative
 from .simple_eigenpairs import through_simple_pairs
 
@@ -35,13 +37,13 @@ def _check_phase(name: str, *terms: Tensor) -> None:
     """A complex vector is fixed only up to its phase, so a loss must not depend on that."""
     if terms[0].dtype.kind == "c" and terms[0].size:
         turn = sum((term.detach().diagonal().imag for term in terms), terms[0].new_zeros(()).real)
-        scale = max(float(term.detach().abs().max()) for term in terms)
-        if float(turn.abs().max()) > finfo(turn).eps ** 0.5 * scale:
+        scale = max(float(across_batch(term).detach().abs().max()) for term in terms)
+        if float(across_batch(turn).abs().max()) > finfo(turn).eps ** 0.5 * scale:
             raise RuntimeError(f"{name}: the loss depends on the vectors' arbitrary phases")
 
 
 def _without_completion(name: str, g: Tensor | None, rank: int) -> Tensor | None:
-    if g is not None and g[..., rank:].any():
+    if g is not None and across_batch(g)[..., rank:].any():
         raise RuntimeError(f"{name}: the columns that complete a basis have no gradient")
     return None if g is None else g[..., :rank]
 
@@ -76,10 +78,14 @@ def _cholesky(
     return _onto_lower(inner)
 
 
+def _spares_ties(tied: Tensor, used: Tensor) -> bool:
+    return bool(across_batch(tied).any() and not across_batch(tied & used).any())
+
+
 def _beside_ties(tied: Tensor, of_vectors: Tensor) -> Tensor | None:
     """Return which vectors the loss uses, if some values are tied and it uses none of theirs."""
     used = of_vectors.any(-2)
-    return used if tied.any() and not (tied & used).any() else None
+    return used if _spares_ties(tied, used) else None
 
 
 def _eigh(factorise: Factorise, gradients: Gradients, x: Tensor, results: list[Tensor]) -> Tensor:
@@ -109,11 +115,11 @@ def _eig(factorise: Factorise, gradients: Gradients, x: Tensor, results: list[Te
     # A repeated value may have fewer vectors than repeats, and then the library repeats one.
     lacking = (overlaps.detach().abs() > 1 - finfo(values).eps ** 0.5).sum(-1) > 1
     constant = is_recording() and turned is None and not tracks(given[0])
-    if constant and (given[0] == given[0][..., :1]).all():  # the trace, where the vectors cancel
-        return on_diagonal(given[0])
-    if is_recording() or lacking.any():
+    if constant and across_batch(given[0] == given[0][..., :1]).all():
+        return on_diagonal(given[0])  # the trace, where the vectors cancel
+    if is_recording() or across_batch(lacking).any():
         tied, used = lacking | is_tied(values), (given[0] != 0) | given[1].any(-2)
-        if tied.any() and not (tied & used).any():
+        if _spares_ties(tied, used):
             chosen = ~tied if is_recording() else used  # a gradient of 0 may have a derivative
             return through_simple_pairs(factorise, given, x, results, chosen)
     inner: Tensor | float = 0
@@ -190,3 +196,35 @@ OF_ONE_MATRIX: dict[str, Callable[..., Any]] = {
     "slogdet": _slogdet,
     "svd": _svd,
 }
+
+
+def _undefined_vectors(function: str, x: Tensor, results: list[Tensor]) -> Tensor | None:
+    """Return which columns of the vectors are not fixed by x, and so have no derivative."""
+    if function == "qr":
+        return arange(results[0].shape[-1], device=x.device) >= min(x.shape[-2:])
+    if function not in ("eig", "eigh", "svd"):
+        return None
+    values = results[function == "svd"].detach()
+    if function != "svd":
+        return is_tied(values)
+    is_free = x.shape[-2] != x.shape[-1] or x.dtype.kind == "c"  # at a singular value of 0
+    tied = is_tied(concat([values, zeros_like(values[..., : int(is_free)])], -1))
+    beyond = tied.new_ones((*values.shape[:-1], max(x.shape[-2:]) - values.shape[-1]))
+    return concat([tied[..., : values.shape[-1]], beyond], -1)
+
+
+def tangents_of_factors(
+    factorise: Factorise, function: str, t: Tensor, x: Tensor, results: list[Tensor]
+) -> Gradients:
+    """Transpose the gradient. Vectors that have no derivative get NaN."""
+    points = [watched(zeros_like(y), False, "jvp") for y in results]
+    gradient = OF_ONE_MATRIX[function](factorise, [each[...] for each in points], x, results)
+    gradient = gradient if x.dtype.kind == "c" else gradient.real
+    found, _ = differentiate([gradient], [t], points, False)
+    if (undefined := _undefined_vectors(function, x, results)) is not None:
+        for i in {"qr": [0], "svd": [0, 2]}.get(function, [1]):
+            tangent = _or_zeros(found, results)[i]
+            columns = tangent.mT if i == 2 else tangent
+            columns = where(undefined[..., None, : columns.shape[-1]], math.nan, columns)
+            found[i] = columns.mT if i == 2 else columns
+    return found

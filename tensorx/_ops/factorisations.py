@@ -10,13 +10,15 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from numpy.linalg import LinAlgError
 
-from .._core import DType, broadcast_view, common_shape, copied, differentiable, tracks
+from .._core import DType, Level, Primitive, broadcast_view, common_shape, copied, primitive, tracks
+from .batching_rules import fold_batch, is_batched_at, over_stack
 from .comparison import isfinite
 from .dtypes import astype, complex_dtype, computing_dtype, promoted_pair, real_dtype
-from .factorisation_gradients import OF_ONE_MATRIX
+from .factorisation_gradients import OF_ONE_MATRIX, tangents_of_factors
 from .library import call_library
 from .matrix_parts import adjoint
 from .moments import FLOAT64, floating_result
+from .shapes import moveaxis
 from .triangles import as_matrices, tril
 
 if TYPE_CHECKING:
@@ -72,12 +74,30 @@ def _solve_vjp(
     return -(of_b @ adjoint(out[0])) if needs[0] else None, of_b
 
 
-@differentiable(_solve_vjp)
+def _solve_jvp(tangents: list[Any], a: Tensor, name: str, out: list[Tensor]) -> list[Tensor]:
+    of_a, of_b = tangents[:2]
+    if of_a is not None:
+        of_b = -(of_a @ out[0]) if of_b is None else of_b - of_a @ out[0]
+    return _solved(a, of_b, name)
+
+
+def _solve_batch(solve: Primitive, level: Level, a: Tensor, b: Tensor, name: str) -> Any:
+    if is_batched_at(a, level) or not level.size:
+        return over_stack(solve, level, a, b, name)
+    (found,) = solve.unrecorded(a, fold_batch(b, [level], -1), name)  # one factorisation for all
+    return [moveaxis(found.reshape(*b.shape[:-1], level.size, b.shape[-1]), -2, 0)]
+
+
+@primitive(vjp=_solve_vjp, jvp=_solve_jvp, batch=_solve_batch)
 def _solved(a: Tensor, b: Tensor, name: str) -> list[Tensor]:
     return _by_library(name, "solve", [a, b], {})
 
 
-@differentiable([lambda g, x, function, out: OF_ONE_MATRIX[function](factorise, g, x, out)])
+@primitive(
+    vjp=[lambda g, x, function, out: OF_ONE_MATRIX[function](factorise, g, x, out)],
+    jvp=[lambda t, x, function, out: tangents_of_factors(factorise, function, t, x, out)],
+    batch=over_stack,
+)
 def _factors(x: Tensor, name: str, function: str, options: dict[str, Any]) -> list[Tensor]:
     return _by_library(name, function, [x], options)
 

@@ -8,18 +8,22 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
 from .._core import (
+    LINEAR,
+    Level,
+    Primitive,
     as_dtype,
     as_tensor,
     default_float,
-    differentiable,
     fill_steps,
     integer_argument,
     new_tensor,
     normalize_axes,
     normalize_axis,
+    primitive,
+    unbatched,
 )
 from .arithmetic import divide
 from .dtypes import astype, complex_dtype, real_dtype
@@ -126,7 +130,12 @@ def _to_real_by_cufft(
     return call_library(name, f"fft.{name.removesuffix('n')}", x, n=n, axis=axis, norm=norm)[0]
 
 
-@differentiable([_adjoint])
+def _batch(_: Primitive, level: Level, x: Tensor, name: str, *rest: Any) -> Tensor:
+    lengths, axes, norm = rest[:3]
+    return _transform(name, unbatched(x, level), lengths, [axis + 1 for axis in axes], norm)
+
+
+@primitive(vjp=[_adjoint], jvp=LINEAR, batch=_batch)
 def _by_library(
     x: Tensor,
     name: str,

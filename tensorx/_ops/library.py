@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._core import convert
+from .._core import convert, current_levels
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
@@ -36,4 +36,6 @@ def call_library(operation: str, function: str, *tensors: Tensor, **options: Any
     except ValueError as error:
         raise type(error)(f"{operation}: {error}") from None
     results = results if isinstance(results, tuple) else [results]
-    return [convert(result, None, device, None, operation) for result in results]
+    # Under vmap only memory that is known to be ours can be written to.
+    copy = True if device.type != "cpu" and current_levels() else None
+    return [convert(result, None, device, copy, operation) for result in results]

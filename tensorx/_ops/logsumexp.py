@@ -5,17 +5,20 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from .._core import as_tensor, differentiable, reduce
+from .._core import Reduce, as_tensor, primitive, reduce
 from .axis_gradients import with_axes_kept
 from .comparison import isfinite, where
 from .dtypes import astype, computing_dtype, double_dtype
 from .exponential import exp, log
 from .moments import floating_result, working_dtype
+from .reductions import MAX, SUM
 from .rounding import real
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
     from .annotations import Axes, Operand
+
+_SUM_FROM_PEAK = Reduce("sum", "exp_from_peak")
 
 
 def logsumexp(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
@@ -29,28 +32,26 @@ def _gradient(g: Tensor, x: Tensor, axis: Axes) -> Tensor:
         return x
     x = astype(x, computing_dtype(x.dtype), copy=False)
     sizes = real(x).detach()
-    peak = reduce("logsumexp", "max", sizes, axis, True, sizes.dtype, sizes.dtype)
+    peak = reduce("logsumexp", MAX, sizes, axis, True, sizes.dtype, sizes.dtype)
     terms = exp(where(x == math.inf, 0, x - where(peak == -math.inf, 0, peak)))
     total = terms.sum(axis, keepdims=True)
     return with_axes_kept(g, x, axis) * (terms / where(total == 0, 1, total))
 
 
-@differentiable([_gradient], holomorphic=True)
+@primitive(vjp=[_gradient], holomorphic=True)
 def _logsumexp(x: Tensor, axis: Axes, keepdims: bool) -> Tensor:
     name = "logsumexp"
     result, dtype = floating_result(x.dtype), computing_dtype(working_dtype(x.dtype))
     wide = double_dtype(dtype)
     if x.size == 0:
-        return reduce(name, "sum", x, axis, keepdims, dtype, result).fill_(-math.inf)
+        return reduce(name, SUM, x, axis, keepdims, dtype, result).fill_(-math.inf)
     sizes = real(x)
-    peak = reduce(name, "max", sizes, axis, True, sizes.dtype, sizes.dtype)
+    peak = reduce(name, MAX, sizes, axis, True, sizes.dtype, sizes.dtype)
     if dtype.kind == "c":
         peak = where(isfinite(peak), peak, 0)
-        total = reduce(name, "sum", exp(x - peak), axis, keepdims, dtype, wide)
+        total = reduce(name, SUM, exp(x - peak), axis, keepdims, dtype, wide)
     else:
-        total = reduce(
-            name, "sum", x, axis, keepdims, dtype, wide, functor="exp_from_peak", other=peak
-        )
+        total = reduce(name, _SUM_FROM_PEAK, x, axis, keepdims, dtype, wide, other=peak)
     log(total, out=total)
     total += peak.reshape(total.shape)
     return astype(total, result, copy=False)

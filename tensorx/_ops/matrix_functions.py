@@ -14,12 +14,12 @@ from .._core import (
     integer_argument,
     new_tensor,
 )
+from . import pseudo_inverse
 from .dtypes import astype, computing_dtype, finfo, is_python_scalar, real_dtype
 from .factorisations import factorise, factorising_dtype, rounded, singular_values
 from .moments import FLOAT64, floating_result
 from .norms import p_norm
-from .pseudo_inverse import pseudo_inverse
-from .reductions import count_nonzero, total
+from .reductions import SUM, count_nonzero, total
 from .triangles import as_matrices, diagonal
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def trace(x: Operand, /, *, offset: int = 0, dtype: DTypeLike | None = None) -> 
     offset = integer_argument(offset, "offset", "trace")
     x = as_tensor(x, "trace", precise=dtype is not None)
     elements = diagonal_view(x, offset, -2, -1, "trace")
-    return total("trace", "sum", elements, -1, dtype, False)
+    return total("trace", SUM, elements, -1, dtype, False)
 
 
 def matrix_norm(
@@ -87,7 +87,7 @@ def pinv(x: Operand, /, *, rtol: Operand | None = None) -> Tensor:
     wide = astype(x, factorising_dtype(x.dtype), copy=False)
     u, values, vh = factorise("pinv", "svd", wide.detach(), full_matrices=False)
     kept = _significant(x, values, rtol, "pinv")
-    return rounded(pseudo_inverse(wide, u, values, vh, kept), x.dtype)
+    return rounded(pseudo_inverse.pinv(wide, [u, values, vh, kept]), x.dtype)
 
 
 def matrix_power(x: Operand, n: int, /) -> Tensor:

@@ -5,11 +5,21 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from .._core import DTYPES, DType, as_tensor, check_detached, default_float, differentiable, reduce
+from .._core import (
+    DTYPES,
+    DType,
+    Reduce,
+    as_tensor,
+    check_detached,
+    default_float,
+    primitive,
+    reduce,
+)
 from .axis_gradients import with_axes_kept
 from .comparison import where
 from .dtypes import astype, computing_dtype, double_dtype, real_dtype
 from .exponential import sqrt
+from .reductions import SUM
 from .rescaling import rescaling
 from .rounding import imag, real
 
@@ -18,6 +28,7 @@ if TYPE_CHECKING:
     from .annotations import Axes, Operand
 
 FLOAT64 = DTYPES["float64"]
+_VAR = Reduce("var")
 
 
 def working_dtype(dtype: DType) -> DType:
@@ -40,7 +51,7 @@ def divide_parts(totals: Tensor, counts: Tensor) -> Tensor:
 
 def average(name: str, x: Tensor, axis: Axes, keepdims: bool) -> Tensor:
     dtype, result = working_dtype(x.dtype), floating_result(x.dtype)
-    return reduce(name, "sum", x, axis, keepdims, dtype, result, correction=0)
+    return reduce(name, SUM, x, axis, keepdims, dtype, result, correction=0)
 
 
 def mean(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
@@ -93,7 +104,7 @@ def _of_spread(
     return spread_gradient(g, deviations, axis, count, divisor, out if root else None)
 
 
-@differentiable([_of_spread])
+@primitive(vjp=[_of_spread])
 def _spread(
     x: Tensor,
     name: str,
@@ -108,7 +119,7 @@ def _spread(
         dtype = working_dtype(x.dtype)
         correction = float_argument(correction, "correction", name)
         return reduce(
-            name, "var", x, axis, keepdims, dtype, result, correction=correction, root=root
+            name, _VAR, x, axis, keepdims, dtype, result, correction=correction, root=root
         )
     total = spread(name, real(x), axis, correction, keepdims, False, FLOAT64)
     total += spread(name, imag(x), axis, correction, keepdims, False, FLOAT64)
@@ -165,7 +176,7 @@ def meanall(x: Operand, /) -> float | complex:
     """Return the mean of all elements as a Python number, in double precision."""
     x = as_tensor(x, "meanall", precise=True)
     dtype, result = working_dtype(x.dtype), double_dtype(x.dtype)
-    mean = reduce("meanall", "sum", x, None, False, dtype, result, correction=0)
+    mean = reduce("meanall", SUM, x, None, False, dtype, result, correction=0)
     return complex(mean) if result.kind == "c" else float(mean)
 
 

@@ -3,10 +3,21 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .._core import DTYPES, Elementwise, Rule, as_dtype, as_tensor, convert, differentiable, reduce
-from .axis_gradients import REDUCTION, shared_among, with_axes_kept
+from .._core import (
+    DTYPES,
+    Elementwise,
+    Reduce,
+    Scan,
+    across_batch,
+    as_dtype,
+    as_tensor,
+    convert,
+    primitive,
+    reduce,
+)
+from .axis_gradients import shared_among, with_axes_kept
 from .comparison import isnan, where
 from .dtypes import astype, computing_dtype, double_dtype, real_dtype
 from .exponential import sqrt
@@ -20,19 +31,25 @@ from .moments import (
     spread_gradient,
 )
 from .product_gradients import of_product
-from .reductions import extreme, running, total
+from .reductions import (
+    ARGMAX,
+    ARGMIN,
+    MAX,
+    MIN,
+    PROD,
+    RUNNING_PROD,
+    RUNNING_SUM,
+    SUM,
+    extreme,
+    running,
+    total,
+)
 from .rescaling import rescaling
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
     from .annotations import Axes, Axis, DTypeLike, Operand
 
-_NEUTRAL = {"sum": "nan_to_zero", "prod": "nan_to_one"}
-_WITHOUT_NAN = {
-    kind: Elementwise(f"nan{kind}", functor=each, grads=[lambda g, x: where(isnan(x), 0, g)])
-    for kind, each in _NEUTRAL.items()
-}
-_OUTDONE = {"max": "nan_to_lowest", "min": "nan_to_highest"}
 _BOOL, _INT64 = DTYPES["bool"], DTYPES["int64"]
 
 
@@ -41,7 +58,7 @@ def _of_sum(g: Tensor, x: Tensor, kept: tuple[int, ...]) -> Tensor:
 
 
 def _of_product(g: Tensor, x: Tensor, axes: tuple[int, ...], kept: tuple[int, ...]) -> Tensor:
-    return where(isnan(x), 0, of_product(g, _neutralised(x, "prod"), axes, kept))
+    return where(isnan(x), 0, of_product(g, _neutralised(x, _PROD), axes, kept))
 
 
 def _of_extreme(
@@ -50,65 +67,83 @@ def _of_extreme(
     return shared_among(g.reshape(kept), x == out.reshape(kept), axes)
 
 
-Rule("nansum", REDUCTION, [_of_sum], key="sum of nan_to_zero")
-Rule("nanprod", REDUCTION, [_of_product], key="prod of nan_to_one")
-Rule("nanmean", REDUCTION, [None], key="sum of is_number")
-Rule("nanmax", REDUCTION, [_of_extreme], key="max of nan_to_lowest")
-Rule("nanmin", REDUCTION, [_of_extreme], key="min of nan_to_highest")
+class _Fold(NamedTuple):
+    """The forms of a sum or a product, and of taking NaN as its identity."""
+
+    name: str
+    plain: Reduce
+    skipping: Reduce
+    running: Scan
+    replace: Elementwise
 
 
-def _neutralised(x: Tensor, reducer: str) -> Tensor:
-    return _WITHOUT_NAN[reducer].unary(x, None) if x.dtype.kind in "fc" else x
+def _fold(name: str, plain: Reduce, running: Scan, functor: str, vjp: Any) -> _Fold:
+    replace = Elementwise(f"nan{name}", functor=functor, vjp=[lambda g, x: where(isnan(x), 0, g)])
+    return _Fold(name, plain, Reduce(name, functor, vjp=[vjp]), running, replace)
 
 
-def _total(reducer: str, x: Operand, axis: Axes, dtype: DTypeLike | None, keepdims: bool) -> Tensor:
-    name = f"nan{reducer}"
+_SUM = _fold("sum", SUM, RUNNING_SUM, "nan_to_zero", _of_sum)
+_PROD = _fold("prod", PROD, RUNNING_PROD, "nan_to_one", _of_product)
+_SKIPPING = {
+    MAX: Reduce("max", "nan_to_lowest", vjp=[_of_extreme]),
+    MIN: Reduce("min", "nan_to_highest", vjp=[_of_extreme]),
+}
+_COUNT, _ANY_NUMBER = Reduce("sum", "is_number", vjp=[None]), Reduce("any", "is_number")
+_SQUARES, _FIRST_EQUAL = Reduce("sum", "nan_deviation"), Reduce("argmax", "equal")
+
+
+def _neutralised(x: Tensor, fold: _Fold) -> Tensor:
+    return fold.replace.unary(x, None) if x.dtype.kind in "fc" else x
+
+
+def _total(fold: _Fold, x: Operand, axis: Axes, dtype: DTypeLike | None, keepdims: bool) -> Tensor:
+    name = f"nan{fold.name}"
     x = as_tensor(x, name, precise=dtype is not None)
     if x.dtype.kind == "f" and dtype is None:
-        return reduce(name, reducer, x, axis, keepdims, x.dtype, x.dtype, functor=_NEUTRAL[reducer])
-    return total(name, reducer, _neutralised(x, reducer), axis, dtype, keepdims)
+        return reduce(name, fold.skipping, x, axis, keepdims, x.dtype, x.dtype)
+    return total(name, fold.plain, _neutralised(x, fold), axis, dtype, keepdims)
 
 
 def nansum(
     x: Operand, /, axis: Axes = None, *, dtype: DTypeLike | None = None, keepdims: bool = False
 ) -> Tensor:
     """Return `sum`, taking NaN as 0."""
-    return _total("sum", x, axis, dtype, keepdims)
+    return _total(_SUM, x, axis, dtype, keepdims)
 
 
 def nanprod(
     x: Operand, /, axis: Axes = None, *, dtype: DTypeLike | None = None, keepdims: bool = False
 ) -> Tensor:
     """Return `prod`, taking NaN as 1."""
-    return _total("prod", x, axis, dtype, keepdims)
+    return _total(_PROD, x, axis, dtype, keepdims)
 
 
-def _running(scanner: str, x: Operand, axis: Axis | None, dtype: DTypeLike | None) -> Tensor:
-    name = f"nancum{scanner}"
-    x = _neutralised(as_tensor(x, name, precise=dtype is not None), scanner)
-    return running(name, scanner, x.reshape(x.size) if axis is None else x, axis, dtype, False)
+def _running(fold: _Fold, x: Operand, axis: Axis | None, dtype: DTypeLike | None) -> Tensor:
+    name = f"nancum{fold.name}"
+    x = _neutralised(as_tensor(x, name, precise=dtype is not None), fold)
+    return running(name, fold.running, x.reshape(x.size) if axis is None else x, axis, dtype, False)
 
 
 def nancumsum(x: Operand, /, axis: Axis | None = None, *, dtype: DTypeLike | None = None) -> Tensor:
     """Return the running sums, taking NaN as 0; with no axis, of the flattened elements."""
-    return _running("sum", x, axis, dtype)
+    return _running(_SUM, x, axis, dtype)
 
 
 def nancumprod(
     x: Operand, /, axis: Axis | None = None, *, dtype: DTypeLike | None = None
 ) -> Tensor:
     """Return the running products, taking NaN as 1; with no axis, of the flattened elements."""
-    return _running("prod", x, axis, dtype)
+    return _running(_PROD, x, axis, dtype)
 
 
 def _mean_and_count(name: str, x: Tensor, axis: Axes, keepdims: bool) -> tuple[Tensor, Tensor]:
     """Both are in double precision."""
-    count = reduce(name, "sum", x, axis, keepdims, x.dtype, FLOAT64, functor="is_number")
+    count = reduce(name, _COUNT, x, axis, keepdims, x.dtype, FLOAT64)
     wide = double_dtype(x.dtype)
     if x.dtype.kind == "c":
-        mean = reduce(name, "sum", _neutralised(x, "sum"), axis, keepdims, x.dtype, wide)
+        mean = reduce(name, SUM, _neutralised(x, _SUM), axis, keepdims, x.dtype, wide)
     else:
-        mean = reduce(name, "sum", x, axis, keepdims, x.dtype, wide, functor="nan_to_zero")
+        mean = reduce(name, _SUM.skipping, x, axis, keepdims, x.dtype, wide)
     return divide_parts(mean, count), count
 
 
@@ -157,12 +192,12 @@ def _of_spread(
         out = _spread_of_numbers(x, "backward", axis, correction, False, True)
     x = x - nanmean(x, axis, keepdims=True)
     count = astype((~isnan(x)).sum(axis, keepdims=True), real_dtype(x.dtype))
-    divisor, deviations = _divisor(count, correction), _neutralised(x, "sum")
+    divisor, deviations = _divisor(count, correction), _neutralised(x, _SUM)
     found = spread_gradient(g, deviations, axis, count, divisor, out if root else None)
     return where(isnan(x), 0, found)
 
 
-@differentiable([_of_spread])
+@primitive(vjp=[_of_spread])
 def _spread_of_numbers(
     x: Tensor, name: str, axis: Axes, correction: float, keepdims: bool, root: bool
 ) -> Tensor:
@@ -170,9 +205,7 @@ def _spread_of_numbers(
     if mean.dtype is x.dtype:  # no bits to spare, so the rounding of a large mean would show
         x = x - mean
         mean, count = _mean_and_count(name, x, axis, True)
-    squares = reduce(
-        name, "sum", x, axis, keepdims, mean.dtype, FLOAT64, functor="nan_deviation", other=mean
-    )
+    squares = reduce(name, _SQUARES, x, axis, keepdims, mean.dtype, FLOAT64, other=mean)
     squares /= _divisor(count.reshape(squares.shape), correction)
     return astype(sqrt(squares, out=squares) if root else squares, real_dtype(x.dtype), copy=False)
 
@@ -205,42 +238,42 @@ def nanstd(
     return _spread("nanstd", _floating(x, dtype, "nanstd"), axis, correction, ddof, keepdims)
 
 
-def _extreme(name: str, reducer: str, x: Operand, axis: Axes, keepdims: bool) -> Tensor:
+def _extreme(name: str, reducer: Reduce, x: Operand, axis: Axes, keepdims: bool) -> Tensor:
     x = as_tensor(x, name)
     if x.dtype.kind != "f":
         return extreme(name, reducer, x, axis, keepdims, None)
-    best = reduce(name, reducer, x, axis, keepdims, x.dtype, x.dtype, functor=_OUTDONE[reducer])
-    found = reduce(name, "any", x, axis, keepdims, x.dtype, _BOOL, functor="is_number")
+    best = reduce(name, _SKIPPING[reducer], x, axis, keepdims, x.dtype, x.dtype)
+    found = reduce(name, _ANY_NUMBER, x, axis, keepdims, x.dtype, _BOOL)
     return where(found, best, math.nan)
 
 
 def nanmax(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     """Return the greatest element that is not NaN; NaN if all are."""
-    return _extreme("nanmax", "max", x, axis, keepdims)
+    return _extreme("nanmax", MAX, x, axis, keepdims)
 
 
 def nanmin(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     """Return the least element that is not NaN; NaN if all are."""
-    return _extreme("nanmin", "min", x, axis, keepdims)
+    return _extreme("nanmin", MIN, x, axis, keepdims)
 
 
-def _position(reducer: str, x: Operand, axis: Axes, keepdims: bool) -> Tensor:
-    name = f"nanarg{reducer}"
+def _position(reducer: Reduce, x: Operand, axis: Axes, keepdims: bool) -> Tensor:
+    name = f"nanarg{reducer.name}"
     x = as_tensor(x, name)
     if x.dtype.kind != "f":
-        return extreme(name, f"arg{reducer}", x, axis, keepdims, _INT64)
+        return extreme(name, ARGMAX if reducer is MAX else ARGMIN, x, axis, keepdims, _INT64)
     best = _extreme(name, reducer, x, axis, True)
-    if isnan(best).any():
+    if across_batch(isnan(best)).any():
         raise ValueError(f"{name}: every element of a slice is NaN")
     # Looking for the value keeps a NaN from tying with an infinity.
-    return reduce(name, "argmax", x, axis, keepdims, x.dtype, _INT64, functor="equal", other=best)
+    return reduce(name, _FIRST_EQUAL, x, axis, keepdims, x.dtype, _INT64, other=best)
 
 
 def nanargmax(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     """Return the first position of `nanmax`. A slice of only NaN is a ValueError."""
-    return _position("max", x, axis, keepdims)
+    return _position(MAX, x, axis, keepdims)
 
 
 def nanargmin(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     """Return the first position of `nanmin`. A slice of only NaN is a ValueError."""
-    return _position("min", x, axis, keepdims)
+    return _position(MIN, x, axis, keepdims)

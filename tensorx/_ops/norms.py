@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import TYPE_CHECKING
 
@@ -9,13 +10,14 @@ from .._core import (
     DTYPES,
     DType,
     Elementwise,
+    Reduce,
     as_tensor,
     common_shape,
     convert,
-    differentiable,
     new_tensor,
     normalize_axis,
     operands_together,
+    primitive,
     promote_types,
     reduce,
 )
@@ -32,12 +34,12 @@ if TYPE_CHECKING:
 _RENORM_ROOT = Elementwise(
     "renorm",
     functor="renorm_root",
-    grads=[lambda g, a, b, out: where(a > b, -0.5 * g * out / (a + 1e-7), 0), None],
+    vjp=[lambda g, a, b, out: where(a > b, -0.5 * g * out / (a + 1e-7), 0), None],
 )
 _RESCALE = Elementwise(
     "renorm",
     functor="multiply_twice",
-    grads=[lambda g, b: g * b * b, lambda g, a, b: 2 * g * a * b],
+    vjp=[lambda g, b: g * b * b, lambda g, a, b: 2 * g * a * b],
 )
 _REDUCERS = {
     0: "sum",
@@ -48,6 +50,7 @@ _REDUCERS = {
     math.inf: "max",
     -math.inf: "min",
 }
+_reduction = functools.cache(Reduce)
 
 
 def p_norm(
@@ -97,7 +100,7 @@ def _norm_vjp(
     return g, -g if needs[1] else None
 
 
-@differentiable(_norm_vjp)
+@primitive(vjp=_norm_vjp)
 def _norm(
     x: Tensor,
     y: Tensor | None,
@@ -120,9 +123,8 @@ def _norm(
         functor = "abs"
         if source.kind == "c" and result is FLOAT64:
             dtype = DTYPES["complex128"]  # or each magnitude would be rounded to float32
-    return reduce(
-        name, reducer, x, axis, keepdims, dtype, result, functor=functor, other=y, power=p
-    )
+    kernel = _reduction(reducer, functor)
+    return reduce(name, kernel, x, axis, keepdims, dtype, result, other=y, power=p)
 
 
 def norm(x: Operand, /, p: float = 2, axis: Axes = None, keepdims: bool = False) -> Tensor:

@@ -10,7 +10,7 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from .._core import is_recording
+from .._core import across_batch, is_recording
 from . import product_series
 from .axis_gradients import sums_to_end
 from .comparison import where
@@ -26,6 +26,22 @@ if TYPE_CHECKING:
 _HEADROOM = 256
 
 
+def _least(x: Tensor) -> float:
+    return float(across_batch(x).min())
+
+
+def _greatest(x: Tensor) -> float:
+    return float(across_batch(x).max())
+
+
+def _any(x: Tensor) -> bool:
+    return bool(across_batch(x).any())
+
+
+def _has_finite_sum(x: Tensor) -> bool:
+    return bool(across_batch(x).sum().isfinite())
+
+
 def _widened(x: Tensor, g: Tensor) -> Tensor:
     return astype(x, computing_dtype(result_type(x, g)), copy=False)
 
@@ -33,12 +49,12 @@ def _widened(x: Tensor, g: Tensor) -> Tensor:
 def _plain_dtype(g: Tensor, x: Tensor) -> DType | None:
     """Return a dtype in which no partial product along axis 0 loses what a result needs, if any."""
     sizes = x.detach().abs()
-    rise = 1.0 if float(sizes.max()) <= 1 else float(sizes.clip(1).prod(0, dtype="float64").max())
-    rise *= max(float(g.detach().abs().max()), 1)  # now a bound on what can magnify an underflow
+    rise = 1.0 if _greatest(sizes) <= 1 else _greatest(sizes.clip(1).prod(0, dtype="float64"))
+    rise *= max(_greatest(g.detach().abs()), 1)  # now a bound on what can magnify an underflow
     own, wide = finfo(x.dtype), finfo(double_dtype(x.dtype))
     if rise < own.eps**-0.5:
         return x.dtype
-    fall = float(where(sizes == 0, 1, sizes.clip(None, 1)).prod(0, dtype="float64").min())
+    fall = _least(where(sizes == 0, 1, sizes.clip(None, 1)).prod(0, dtype="float64"))
     for limits, dtype in ((own, x.dtype), (wide, double_dtype(x.dtype))):
         unseen = rise * limits.smallest_normal < own.smallest_normal * own.eps
         if rise < limits.max**0.75 and (fall > limits.smallest_normal**0.75 or unseen):
@@ -48,7 +64,7 @@ def _plain_dtype(g: Tensor, x: Tensor) -> DType | None:
 
 def _lies_within(x: Tensor, least: float, greatest: float) -> bool:
     sizes = x.detach().abs()
-    return float(sizes.min()) >= least and float(sizes.max()) <= greatest
+    return _least(sizes) >= least and _greatest(sizes) <= greatest
 
 
 def _by_division(g: Tensor, x: Tensor, running: bool) -> Tensor | None:
@@ -56,7 +72,7 @@ def _by_division(g: Tensor, x: Tensor, running: bool) -> Tensor | None:
     if x.dtype.kind == "c" or is_recording():
         return None
     zero, wide = x == 0, double_dtype(x.dtype)
-    zeros = (zero.cumulative_sum(0) if running else zero.sum(0)) if zero.any() else None
+    zeros = (zero.cumulative_sum(0) if running else zero.sum(0)) if _any(zero) else None
     factors = raised = x if zeros is None else where(zero, 1, x)
     headroom = _HEADROOM if x.dtype is wide else 0
     if headroom:
@@ -72,14 +88,14 @@ def _by_division(g: Tensor, x: Tensor, running: bool) -> Tensor | None:
         chosen = terms if zeros is None else where(zeros == count, terms, 0)
         return sums_to_end(chosen, 0) if running else chosen
 
-    if not terms.sum().isfinite():
+    if not _has_finite_sum(terms):
         return None
     found = totals(0) / factors
     if zeros is not None:
         found = where(zero, where(zeros == 1, totals(1), 0), found)
     if headroom:
         found *= 2.0**-headroom
-        return found if found.sum().isfinite() else None
+        return found if _has_finite_sum(found) else None
     return found
 
 
@@ -89,13 +105,13 @@ def _underflow_is_moot(g: Tensor, factors: Tensor, running: Tensor | None, headr
     # These two are exponents: of the least subnormal number, and of the greatest lost product.
     least = math.log2(own.smallest_normal) + math.log2(own.eps)
     greatest = math.log2(tiny) - headroom
-    if running is not None and float(running.abs().min()) < tiny:  # it may rise again later
+    if running is not None and _least(running.abs()) < tiny:  # it may rise again later
         lost = (running.abs() < tiny).cumulative_sum(0) > 0
         logs = where(lost, factors.abs().log2().cumulative_sum(0), -math.inf)
-        greatest = max(float(logs.max()), greatest)
+        greatest = max(_greatest(logs), greatest)
     if not headroom:
         return greatest + math.log2(own.max) - least < least
-    gain = max(float(g.abs().max()), 1) / float(factors.abs().min())
+    gain = max(_greatest(g.abs()), 1) / _least(factors.abs())
     return gain > 0 and greatest + math.log2(gain) < least
 
 
@@ -146,14 +162,14 @@ def _scattered_by_division(
     g: Tensor, own: Tensor, given: Tensor, index: Tensor, axis: int
 ) -> tuple[Tensor, Tensor] | None:
     zero, wide = (own == 0, given == 0), finfo("float64")
-    if has_zeros := bool(zero[0].any() or zero[1].any()):
+    if has_zeros := _any(zero[0]) or _any(zero[1]):
         own, given = where(zero[0], 1, own), where(zero[1], 1, given)
     whole = astype(own, double_dtype(own.dtype)).scatter_reduce_(axis, index, given, "prod")
     # A partial product may underflow where the whole does not. Small factors alone go lowest.
     least, below = (x.detach().abs().clip(None, 1) for x in (own, given))
-    if float(least.min()) * float(below.min()) ** index.shape[axis] < wide.smallest_normal:
+    if _least(least) * _least(below) ** index.shape[axis] < wide.smallest_normal:
         least = astype(least, "float64").scatter_reduce_(axis, index, below, "prod")
-        if not float(least.min()) >= wide.smallest_normal:
+        if not _least(least) >= wide.smallest_normal:
             return None
     scaled = g * whole
     if not _lies_within(where(g == 0, whole, scaled), wide.smallest_normal, wide.max):

@@ -11,7 +11,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from .._core import Rule
+from .._core import primitive
 from .comparison import where
 from .concat import concat
 from .wide_range import Wide
@@ -24,9 +24,7 @@ Multiply = Callable[[Wide, Wide], Wide]
 
 
 def _series(x: Tensor, directions: list[Tensor]) -> Series:
-    return {0: Wide.of(x.detach())} | {
-        1 << i: Wide.of(v.detach()) for i, v in enumerate(directions)
-    }
+    return {0: Wide.of(x)} | {1 << i: Wide.of(v) for i, v in enumerate(directions)}
 
 
 def _product(
@@ -78,21 +76,7 @@ def for_each_input(
     return [derive(rest) if need else None for rest, need in zip(choices, needs, strict=True)]
 
 
-def of_others(
-    weights: Tensor, x: Tensor, directions: list[Tensor], groups: Tensor | None
-) -> Tensor:
-    """Return each factor's weight times the derivative of the product of the others.
-
-    `groups`, if given, rises along axis 0 and has one number for the factors of each product.
-    """
-    factors = _series(x, directions)
-    before, after = (_shifted(_running(factors, way, groups), way, 1, groups) for way in (1, -1))
-    others = _derivative(_product(before, after), x, directions)
-    result = others.weighted(Wide.of(weights.detach())).value()
-    return _OTHERS.record(result, (weights, x, directions, groups), (weights, x, *directions))
-
-
-def _of_others_gradients(
+def _of_others_vjp(
     g: Tensor,
     weights: Tensor,
     x: Tensor,
@@ -107,6 +91,30 @@ def _of_others_gradients(
     ]
 
 
+@primitive(vjp=_of_others_vjp, variadic="directions", holomorphic=True)
+def of_others(
+    weights: Tensor, x: Tensor, directions: list[Tensor], groups: Tensor | None
+) -> Tensor:
+    """Return each factor's weight times the derivative of the product of the others.
+
+    `groups`, if given, rises along axis 0 and has one number for the factors of each product.
+    """
+    factors = _series(x, directions)
+    before, after = (_shifted(_running(factors, way, groups), way, 1, groups) for way in (1, -1))
+    others = _derivative(_product(before, after), x, directions)
+    return others.weighted(Wide.of(weights)).value()
+
+
+def _of_running_vjp(
+    g: Tensor, weights: Tensor, x: Tensor, directions: list[Tensor], needs: list[bool]
+) -> list[Tensor | None]:
+    return [
+        _running_derivative(x, [*directions, g]) if needs[0] else None,
+        *for_each_input(lambda v: of_running(weights, x, [*v, g]), directions, needs[1:]),
+    ]
+
+
+@primitive(vjp=_of_running_vjp, variadic="directions", holomorphic=True)
 def of_running(weights: Tensor, x: Tensor, directions: list[Tensor]) -> Tensor:
     """Return the derivative of the gradient of sum(weights * cumulative_prod(x)).
 
@@ -118,35 +126,16 @@ def of_running(weights: Tensor, x: Tensor, directions: list[Tensor]) -> Tensor:
     while reach < len(x):
         totals = _product(links, _shifted(totals, -reach, 0), Wide.weighted, totals)
         links, reach = _product(links, _shifted(links, -reach, 1)), 2 * reach
-    result = _derivative(_product(before, totals, Wide.weighted), x, directions).value()
-    return _RUNNING.record(result, (weights, x, directions), (weights, x, *directions))
+    return _derivative(_product(before, totals, Wide.weighted), x, directions).value()
 
 
-def _of_running_gradients(
-    g: Tensor, weights: Tensor, x: Tensor, directions: list[Tensor], needs: list[bool]
-) -> list[Tensor | None]:
-    return [
-        _forward(x, [*directions, g]) if needs[0] else None,
-        *for_each_input(lambda v: of_running(weights, x, [*v, g]), directions, needs[1:]),
-    ]
-
-
-def _forward(x: Tensor, directions: list[Tensor]) -> Tensor:
-    """The derivative of cumulative_prod(x)."""
-    result = _derivative(_running(_series(x, directions), 1), x, directions).value()
-    return _FORWARD.record(result, (x, directions), (x, *directions))
-
-
-def _forward_gradients(
+def _running_derivative_vjp(
     g: Tensor, x: Tensor, directions: list[Tensor], needs: list[bool]
 ) -> list[Tensor | None]:
     return for_each_input(lambda v: of_running(g, x, v), directions, needs)
 
 
-_OTHERS = Rule(
-    "prod", ("weights", "x", "directions", "groups"), _of_others_gradients, holomorphic=True
-)
-_RUNNING = Rule(
-    "cumulative_prod", ("weights", "x", "directions"), _of_running_gradients, holomorphic=True
-)
-_FORWARD = Rule("cumulative_prod", ("x", "directions"), _forward_gradients, holomorphic=True)
+@primitive(vjp=_running_derivative_vjp, variadic="directions", holomorphic=True)
+def _running_derivative(x: Tensor, directions: list[Tensor]) -> Tensor:
+    """The derivative of cumulative_prod(x)."""
+    return _derivative(_running(_series(x, directions), 1), x, directions).value()

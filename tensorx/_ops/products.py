@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING
 from .._core import (
     RANK_LIMIT,
     Elementwise,
-    Rule,
+    Level,
+    Reduce,
     common_shape,
     integer_argument,
+    matmul_p,
     new_tensor,
     normalize_axis,
     permute,
@@ -21,9 +23,10 @@ from .._core import (
 )
 from .._core import matmul as multiply_matrices
 from .arithmetic import PRODUCT, subtract
-from .axis_gradients import REDUCTION
+from .batching_rules import fold_batch
 from .categories import NUMBERS
 from .dtypes import astype, computing_dtype, promoted_pair
+from .reductions import SUM
 from .rounding import conj
 
 if TYPE_CHECKING:
@@ -31,7 +34,7 @@ if TYPE_CHECKING:
     from .annotations import Axis, Operand
 
 _OUTER = Elementwise(
-    "outer", functor={"bool": "bitwise_and"} | dict.fromkeys(NUMBERS, "multiply"), grads=PRODUCT
+    "outer", functor={"bool": "bitwise_and"} | dict.fromkeys(NUMBERS, "multiply"), vjp=PRODUCT
 )
 
 
@@ -41,32 +44,43 @@ def _as_matrices(g: Tensor, a_rank: int, b_rank: int) -> Tensor:
     return g[..., None, :] if a_rank == 1 else g
 
 
-def _summed_product(left: Tensor, right: Tensor, rank: int, by_columns: bool) -> Tensor:
+def _summed_product(
+    left: Tensor, right: Tensor, rank: int, by_columns: bool, summed: Sequence[Level]
+) -> Tensor:
     """left.mT @ right, laid out like the operand. For a lone matrix, a stack is more rows."""
     if rank <= 2 < right.ndim and left.shape[:-1] == right.shape[:-1]:
         left, right = left.flatten(0, -2), right.flatten(0, -2)
+    if summed:
+        left, right = fold_batch(left, summed, -2), fold_batch(right, summed, -2)
     return (right.mT @ left).mT if by_columns else left.mT @ right
 
 
-def _matmul_vjp_lhs(g: Tensor, b: Tensor, a_rank: int, b_rank: int, a_by_columns: bool) -> Tensor:
+def _matmul_vjp_lhs(
+    g: Tensor, b: Tensor, a_rank: int, b_rank: int, a_by_columns: bool, summed: Sequence[Level]
+) -> Tensor:
     g, b = _as_matrices(g, a_rank, b_rank), b[:, None] if b_rank == 1 else b
-    return _summed_product(g.mT, b.mT, a_rank, a_by_columns)
+    return _summed_product(g.mT, b.mT, a_rank, a_by_columns, summed)
 
 
-def _matmul_vjp_rhs(g: Tensor, a: Tensor, a_rank: int, b_rank: int, b_by_columns: bool) -> Tensor:
+def _matmul_vjp_rhs(
+    g: Tensor, a: Tensor, a_rank: int, b_rank: int, b_by_columns: bool, summed: Sequence[Level]
+) -> Tensor:
     g, a = _as_matrices(g, a_rank, b_rank), a[None] if a_rank == 1 else a
-    gradient = _summed_product(a, g, b_rank, b_by_columns)
+    gradient = _summed_product(a, g, b_rank, b_by_columns, summed)
     return gradient[..., 0] if b_rank == 1 else gradient
 
 
-_MATMUL = ("a", "b", "a_rank", "b_rank", "a_by_columns", "b_by_columns")
-Rule("matmul", _MATMUL, [_matmul_vjp_lhs, _matmul_vjp_rhs], holomorphic=True, key="matmul")
-Rule(
-    "vecdot",
-    REDUCTION,
-    [lambda g, other, kept: g.reshape(kept) * other, lambda g, x, kept: g.reshape(kept) * x],
-    key="sum of multiply",
+matmul_p.define(
+    vjp=[_matmul_vjp_lhs, _matmul_vjp_rhs],
+    jvp=[lambda t, b: t @ b, lambda t, a: a @ t],
+    holomorphic=True,
 )
+DOT = Reduce(
+    "sum",
+    "multiply",
+    vjp=[lambda g, other, kept: g.reshape(kept) * other, lambda g, x, kept: g.reshape(kept) * x],
+)
+_ANY_BOTH = Reduce("any", "bitwise_and")
 
 
 def matmul(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
@@ -100,10 +114,9 @@ def vecdot(x1: Operand, x2: Operand, /, axis: Axis = -1) -> Tensor:
     axis = _vector_axis(x1, x2, axis, name)
     if dtype.kind == "c":
         common_shape([x1.shape, x2.shape], name)
-        return reduce(name, "sum", conj(x1) * x2, axis, False, dtype, dtype)
-    reducer, functor = ("any", "bitwise_and") if dtype.kind == "b" else ("sum", "multiply")
-    wide = computing_dtype(dtype)
-    return reduce(name, reducer, x1, axis, False, wide, dtype, functor=functor, other=x2)
+        return reduce(name, SUM, conj(x1) * x2, axis, False, dtype, dtype)
+    reducer, wide = _ANY_BOTH if dtype.kind == "b" else DOT, computing_dtype(dtype)
+    return reduce(name, reducer, x1, axis, False, wide, dtype, other=x2)
 
 
 def cross(x1: Operand, x2: Operand, /, *, axis: Axis = -1) -> Tensor:

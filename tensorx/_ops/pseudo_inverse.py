@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from .._core import Rule, differentiable
+from .._core import across_batch, primitive
 from .comparison import where
 from .matrix_parts import adjoint
 
@@ -13,17 +13,11 @@ if TYPE_CHECKING:
     from .._tensor import Tensor
 
 
-def pseudo_inverse(x: Tensor, u: Tensor, values: Tensor, vh: Tensor, kept: Tensor) -> Tensor:
-    """Return the inverse on the kept singular values. The factors of x have no history."""
-    inverse = adjoint(vh) @ (adjoint(u) / where(kept, values, math.inf)[..., None])
-    return _RULE.record(inverse, (x, [u, values, vh, kept]), (x,))
-
-
 def _gradient(g: Tensor, x: Tensor, factors: list[Tensor], out: Tensor) -> tuple[Tensor]:
     back, turned = adjoint(out), adjoint(g)
     left, right = turned @ out @ back, back @ out @ turned
     across = left - x @ (out @ left) + right - right @ out @ x  # between the kept and the rest
-    if not factors[3].all():
+    if not across_batch(factors[3]).all():
         across = _coupled(across, back, x - x @ out @ x, factors)
     return (across - back @ g @ back,)
 
@@ -35,7 +29,7 @@ def _coupled_gradients(
     return [y, *(y @ adjoint(each) @ out + out @ adjoint(each) @ y for each in (cut, back))]
 
 
-@differentiable(_coupled_gradients)
+@primitive(vjp=_coupled_gradients)
 def _coupled(given: Tensor, back: Tensor, cut: Tensor, factors: list[Tensor]) -> Tensor:
     """Solve z - back z^H cut - cut z^H back = given, where `cut` is the part of x that is not kept.
 
@@ -49,4 +43,8 @@ def _coupled(given: Tensor, back: Tensor, cut: Tensor, factors: list[Tensor]) ->
     return given + u @ (ratios * (ratios * inner + adjoint(inner)) / (1 - ratios * ratios)) @ vh
 
 
-_RULE = Rule("pinv", ("x", "factors"), _gradient)
+@primitive(vjp=_gradient)
+def pinv(x: Tensor, factors: list[Tensor]) -> Tensor:
+    """Return the inverse on the kept singular values. The factors of x have no history."""
+    u, values, vh, kept = factors
+    return adjoint(vh) @ (adjoint(u) / where(kept, values, math.inf)[..., None])

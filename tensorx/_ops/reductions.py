@@ -7,8 +7,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from .._core import DTYPES, DType, Rule, TensorBase, as_dtype, as_tensor, reduce, scan
-from .axis_gradients import REDUCTION, per_count, shared_among, sums_to_end
+from .._core import DTYPES, DType, Reduce, Scan, TensorBase, as_dtype, as_tensor, reduce, scan
+from .axis_gradients import per_count, shared_among, sums_to_end
 from .dtypes import astype, real_dtype
 from .product_gradients import of_product, of_running_product
 
@@ -30,6 +30,11 @@ def _extreme_vjp(
     return shared_among(g.reshape(kept), (x == out.reshape(kept)) | x.isnan(), axes)
 
 
+def _sum_jvp(t: Tensor, axes: tuple[int, ...], divisor: float, out: Tensor) -> Tensor:
+    t = astype(t, out.dtype, copy=False) if out.itemsize > t.itemsize else t
+    return (t.sum(axes) if divisor == 1 else t.mean(axes)).reshape(out.shape)
+
+
 def _after_initial(g: Tensor, axis: int, initial: bool) -> Tensor:
     return g[(slice(None),) * axis + (slice(int(initial), None),)]
 
@@ -42,13 +47,16 @@ def _of_running_product(g: Tensor, x: Tensor, axis: int, initial: bool) -> Tenso
     return of_running_product(_after_initial(g, axis, initial), x, axis)
 
 
-_SCAN = ("x", "name", "axis", "initial")
-Rule("sum", REDUCTION, [_spread], key="sum")
-Rule("prod", REDUCTION, [of_product], holomorphic=True, key="prod")
-Rule("max", REDUCTION, [_extreme_vjp], key="max")
-Rule("min", REDUCTION, [_extreme_vjp], key="min")
-Rule("cumulative_sum", _SCAN, [_of_running_sum], key="running sum")
-Rule("cumulative_prod", _SCAN, [_of_running_product], holomorphic=True, key="running prod")
+def _running_sum_jvp(t: Tensor, name: str, axis: int, initial: bool, out: Tensor) -> Tensor:
+    return scan(name, RUNNING_SUM, t, axis, out.dtype, initial)
+
+
+SUM = Reduce("sum", vjp=[_spread], jvp=[_sum_jvp])
+PROD = Reduce("prod", vjp=[of_product], holomorphic=True)
+MAX, MIN = Reduce("max", vjp=[_extreme_vjp]), Reduce("min", vjp=[_extreme_vjp])
+ARGMAX, ARGMIN, ANY, _ALL = Reduce("argmax"), Reduce("argmin"), Reduce("any"), Reduce("all")
+RUNNING_SUM = Scan("sum", vjp=[_of_running_sum], jvp=[_running_sum_jvp])
+RUNNING_PROD = Scan("prod", vjp=[_of_running_product], holomorphic=True)
 
 
 def _total_dtype(x: Tensor, dtype: DTypeLike | None, operation: str) -> DType:
@@ -61,7 +69,7 @@ def _total_dtype(x: Tensor, dtype: DTypeLike | None, operation: str) -> DType:
 
 
 def total(
-    name: str, reducer: str, x: Operand, axis: Axes, dtype: DTypeLike | None, keepdims: bool
+    name: str, reducer: Reduce, x: Operand, axis: Axes, dtype: DTypeLike | None, keepdims: bool
 ) -> Tensor:
     x = as_tensor(x, name, precise=dtype is not None)
     source, result = x.dtype, _total_dtype(x, dtype, name)
@@ -77,18 +85,18 @@ def sum(
     x: Operand, /, axis: Axes = None, *, dtype: DTypeLike | None = None, keepdims: bool = False
 ) -> Tensor:
     """Return the sum. Integers and bools give 64 bits; floats are accumulated in double."""
-    return total("sum", "sum", x, axis, dtype, keepdims)
+    return total("sum", SUM, x, axis, dtype, keepdims)
 
 
 def prod(
     x: Operand, /, axis: Axes = None, *, dtype: DTypeLike | None = None, keepdims: bool = False
 ) -> Tensor:
     """Return the product. A real one overflows only if the result itself does."""
-    return total("prod", "prod", x, axis, dtype, keepdims)
+    return total("prod", PROD, x, axis, dtype, keepdims)
 
 
 def extreme(
-    name: str, reducer: str, x: Operand, axis: Axes, keepdims: bool, result: DType | None
+    name: str, reducer: Reduce, x: Operand, axis: Axes, keepdims: bool, result: DType | None
 ) -> Tensor:
     x = as_tensor(x, name)
     if x.dtype.kind == "c":
@@ -101,43 +109,43 @@ def extreme(
 
 def max(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     """Return the greatest element. NaN propagates."""
-    return extreme("max", "max", x, axis, keepdims, None)
+    return extreme("max", MAX, x, axis, keepdims, None)
 
 
 def min(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     """Return the least element. NaN propagates."""
-    return extreme("min", "min", x, axis, keepdims, None)
+    return extreme("min", MIN, x, axis, keepdims, None)
 
 
 def argmax(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     """Return the first position of the greatest element or of NaN; row-major over several axes."""
-    return extreme("argmax", "argmax", x, axis, keepdims, _INT64)
+    return extreme("argmax", ARGMAX, x, axis, keepdims, _INT64)
 
 
 def argmin(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     """Return the first position of the least element or of NaN; row-major over several axes."""
-    return extreme("argmin", "argmin", x, axis, keepdims, _INT64)
+    return extreme("argmin", ARGMIN, x, axis, keepdims, _INT64)
 
 
 def any(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     """Return whether some element is non-zero."""
-    return reduce("any", "any", as_tensor(x, "any"), axis, keepdims, _BOOL, _BOOL)
+    return reduce("any", ANY, as_tensor(x, "any"), axis, keepdims, _BOOL, _BOOL)
 
 
 def all(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     """Return whether every element is non-zero."""
-    return reduce("all", "all", as_tensor(x, "all"), axis, keepdims, _BOOL, _BOOL)
+    return reduce("all", _ALL, as_tensor(x, "all"), axis, keepdims, _BOOL, _BOOL)
 
 
 def count_nonzero(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     """Return the number of non-zero elements."""
     x = as_tensor(x, "count_nonzero")
-    return reduce("count_nonzero", "sum", x, axis, keepdims, _BOOL, _INT64)
+    return reduce("count_nonzero", SUM, x, axis, keepdims, _BOOL, _INT64)
 
 
 def running(
     operation: str,
-    scanner: str,
+    scanner: Scan,
     x: Operand,
     axis: Axis | None,
     dtype: DTypeLike | None,
@@ -161,7 +169,7 @@ def cumulative_sum(
     include_initial: bool = False,
 ) -> Tensor:
     """Return the running sums along an axis; `include_initial` puts a 0 first."""
-    return running("cumulative_sum", "sum", x, axis, dtype, include_initial)
+    return running("cumulative_sum", RUNNING_SUM, x, axis, dtype, include_initial)
 
 
 def cumulative_prod(
@@ -173,16 +181,18 @@ def cumulative_prod(
     include_initial: bool = False,
 ) -> Tensor:
     """Return the running products along an axis; `include_initial` puts a 1 first."""
-    return running("cumulative_prod", "prod", x, axis, dtype, include_initial)
+    return running("cumulative_prod", RUNNING_PROD, x, axis, dtype, include_initial)
 
 
 def cumsum(x: Operand, /, axis: Axis | None = None, *, dtype: DTypeLike | None = None) -> Tensor:
     """Return `cumulative_sum`; with no axis, of the flattened elements, as in NumPy."""
     x = as_tensor(x, "cumsum", precise=dtype is not None)
-    return running("cumsum", "sum", x.reshape(-1) if axis is None else x, axis, dtype, False)
+    return running("cumsum", RUNNING_SUM, x.reshape(-1) if axis is None else x, axis, dtype, False)
 
 
 def cumprod(x: Operand, /, axis: Axis | None = None, *, dtype: DTypeLike | None = None) -> Tensor:
     """Return `cumulative_prod`; with no axis, of the flattened elements, as in NumPy."""
     x = as_tensor(x, "cumprod", precise=dtype is not None)
-    return running("cumprod", "prod", x.reshape(-1) if axis is None else x, axis, dtype, False)
+    return running(
+        "cumprod", RUNNING_PROD, x.reshape(-1) if axis is None else x, axis, dtype, False
+    )

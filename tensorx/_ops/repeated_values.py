@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from .._core import differentiable, tracks
+from .._core import across_batch, primitive, tracks
 from .comparison import maximum, where
 from .creation import eye
 from .dtypes import finfo
@@ -51,7 +51,7 @@ def over_sums(
     """
     first, second = in_pairs(values)
     divisors, null = first + second if pairs else second, _is_negligible(second, values)
-    if not null.any():
+    if not across_batch(null).any():
         return numerators / divisors
     null = null & _is_negligible(of_values[..., None, :], of_values)
     floor = _lengths(of_vectors)[..., None, :] * _noise_in(values)
@@ -83,7 +83,8 @@ def over_gaps(
     first, second = in_pairs(values)
     gaps = second - first
     tied = _is_negligible(gaps, values)
-    if int(tied.sum()) == values.size:  # only the diagonal, which the caller replaces
+    if int(across_batch(tied).sum()) * values.shape[-1] == across_batch(tied).size:
+        # Only the diagonal is tied, which the caller replaces.
         return numerators / where(tied, 1, gaps)
     diagonal = eye(values.shape[-1], dtype="bool", device=values.device)
     tied, gaps = tied & ~diagonal, where(diagonal, 1, gaps)
@@ -106,7 +107,8 @@ def over_gaps(
     lost = tied & (size * math.sqrt(finfo(values).eps / values.shape[-1]) > rest * gaps.abs())
     unknown = lost & ((turned != 0) | (turned.mT != 0)) if orthogonal else lost
     found = where(settled, limits, numerators / where(settled, 1, where(unknown, math.nan, gaps)))
-    if of_values is not None and tracks(values) and lost.any():  # a limit of 0 may have a slope
+    if of_values is not None and tracks(values) and across_batch(lost).any():
+        # A limit of 0 may have a slope.
         found = found + _zero_without_derivative(values, lost)
     return found
 
@@ -122,7 +124,7 @@ def without_second_derivative(inner: Tensor, values: Tensor, of_values: Tensor) 
     (w_i, w_j), (g_i, g_j) = in_pairs(values.detach()), in_pairs(of_values.detach())
     lost = _is_negligible(w_j - w_i, values) & ((g_j - g_i).abs() < g_i.abs() * _noise_in(values))
     lost = lost & ~eye(values.shape[-1], dtype="bool", device=values.device)
-    return inner + _zero_without_derivative(values, lost) if lost.any() else inner
+    return inner + _zero_without_derivative(values, lost) if across_batch(lost).any() else inner
 
 
 def _limits(
@@ -153,7 +155,7 @@ def _limits(
     differ = differ | shows_zero | (shows_multiple & (squares > noise * noise))
     multiple = tied & differ & one_multiple & ~(alike & unused) & ~shows_zero
     zero = tied & alike & (differ | (fixed.abs() <= noise) | (unused & (squares > noise)))
-    if not multiple.any():
+    if not across_batch(multiple).any():
         return zero, 0
     factor = where(multiple, (g_i * t_i + g_j * t_j) / squares, 0)
     return zero | multiple, _first_order_only(factor / size * turned)
@@ -169,18 +171,18 @@ def _no_derivative(_: Tensor) -> Tensor:
     raise RuntimeError(_NO_SECOND)
 
 
-@differentiable([_no_derivative])
+@primitive(vjp=[_no_derivative])
 def _first_order_only(x: Tensor) -> Tensor:
     return x.copy()
 
 
 def _refuse_if_read(g: Tensor, values: Tensor, lost: Tensor) -> None:
     sizes = g.detach().abs()
-    if (lost & (sizes > sizes.max((-2, -1), keepdims=True) * _noise_in(values))).any():
+    if across_batch(lost & (sizes > sizes.max((-2, -1), keepdims=True) * _noise_in(values))).any():
         raise RuntimeError(_NO_SECOND)
 
 
-@differentiable([_refuse_if_read])
+@primitive(vjp=[_refuse_if_read])
 def _zero_without_derivative(values: Tensor, lost: Tensor) -> Tensor:
     """Return zeros, whose `lost` elements cannot be differentiated by the values' matrix."""
     return values.new_zeros(lost.shape)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
+from .._core import across_batch
 from .comparison import where
 from .dtypes import astype, computing_dtype, finfo
 
@@ -20,9 +21,9 @@ def in_range(lengths: Tensor, smallest: float) -> bool:
     """Return whether each length is known to be 0, or finite and at least `smallest`."""
     if lengths._traced or lengths.device.type != "cpu":  # a look would wait for the GPU
         return False
+    lengths = across_batch(lengths).detach()
     if not lengths.size:
         return True
-    lengths = lengths.detach()
     if lengths.size == 1:
         length = float(lengths)
         return length == 0 or smallest <= length < math.inf

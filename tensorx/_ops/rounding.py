@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from .._core import Elementwise, as_tensor, bind_signs, broadcast_view, complex_part, new_tensor
+from .._core import Elementwise, as_tensor, broadcast_view, complex_part, new_tensor
 from .categories import INTEGRAL_UNCHANGED, NUMBERS, ORDERED
 from .comparison import where
 from .slopes import flat, negated, passed
@@ -21,30 +21,30 @@ def _turn(g: Tensor, x: Tensor, out: Tensor) -> Tensor:
     return where(x == 0, 0, (g - out * out * conj(g)) / (2 * where(x == 0, 1, abs(x))))
 
 
-_FLOOR = Elementwise("floor", takes=ORDERED, functor=INTEGRAL_UNCHANGED, grads=[flat])
-_CEIL = Elementwise("ceil", takes=ORDERED, functor=INTEGRAL_UNCHANGED, grads=[flat])
-_TRUNC = Elementwise("trunc", takes=ORDERED, functor=INTEGRAL_UNCHANGED, grads=[flat])
-_ROUND = Elementwise("round", functor=INTEGRAL_UNCHANGED, grads=[flat])
-_NEGATIVE = Elementwise("negative", takes=NUMBERS, grads=[negated])
-_POSITIVE = Elementwise("positive", functor="copy", grads=[passed])
-_WRITE_REAL = Elementwise("real", functor="copy", grads=[passed])
-_WRITE_IMAG = Elementwise("imag", functor="copy", grads=[passed])
-_ABS = Elementwise("abs", "to_real", functor={"bool": "copy"}, grads=[lambda g, x: g * sign(x)])
-_SIGN = Elementwise("sign", takes=NUMBERS, grads=[_turn], holomorphic=False)
+_FLOOR = Elementwise("floor", takes=ORDERED, functor=INTEGRAL_UNCHANGED, vjp=[flat])
+_CEIL = Elementwise("ceil", takes=ORDERED, functor=INTEGRAL_UNCHANGED, vjp=[flat])
+_TRUNC = Elementwise("trunc", takes=ORDERED, functor=INTEGRAL_UNCHANGED, vjp=[flat])
+_ROUND = Elementwise("round", functor=INTEGRAL_UNCHANGED, vjp=[flat])
+_NEGATIVE = Elementwise("negative", takes=NUMBERS, vjp=[negated], operator="-x")
+_POSITIVE = Elementwise("positive", functor="copy", vjp=[passed], operator="+x")
+_WRITE_REAL = Elementwise("real", functor="copy", vjp=[passed])
+_WRITE_IMAG = Elementwise("imag", functor="copy", vjp=[passed])
+_ABS = Elementwise(
+    "abs", "to_real", functor={"bool": "copy"}, vjp=[lambda g, x: g * sign(x)], operator="abs"
+)
+_SIGN = Elementwise("sign", takes=NUMBERS, vjp=[_turn], holomorphic=False)
 _COPYSIGN = Elementwise(
     "copysign",
     "to_floating",
     takes=ORDERED,
-    grads=[lambda g, a, out: g * sign(a) * sign(out), flat],
+    vjp=[lambda g, a, out: g * sign(a) * sign(out), flat],
 )
 _NEXTAFTER = Elementwise(
-    "nextafter", "to_floating", takes=ORDERED, selects=True, grads=[passed, flat]
+    "nextafter", "to_floating", takes=ORDERED, selects=True, vjp=[passed, flat]
 )
 _CONJ = Elementwise(
-    "conj", functor=dict.fromkeys(ORDERED, "copy"), grads=[lambda g: conj(g)], holomorphic=False
+    "conj", functor=dict.fromkeys(ORDERED, "copy"), vjp=[lambda g: conj(g)], holomorphic=False
 )
-
-bind_signs(_NEGATIVE, _POSITIVE, _ABS)
 
 
 def floor(x: Operand, /, *, out: Tensor | None = None) -> Tensor:

@@ -6,6 +6,7 @@ The functions with a trailing underscore are the in-place methods.
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
@@ -14,7 +15,8 @@ from .._core import (
     DTYPES,
     DType,
     Elementwise,
-    Rule,
+    Level,
+    Primitive,
     SparseGradient,
     as_indices,
     as_tensor,
@@ -22,11 +24,14 @@ from .._core import (
     copied,
     fill,
     flat_view,
+    gather_p,
     new_tensor,
     normalize_axis,
+    take_p,
     tracks,
 )
 from . import scatter_gradients
+from .batching_rules import fold_batch
 from .comparison import CHOICE
 from .dtypes import astype, computing_dtype, double_dtype, integer_range
 from .gathering import covered_part
@@ -39,12 +44,7 @@ if TYPE_CHECKING:
 Reducer: TypeAlias = Literal["sum", "prod", "mean", "amax", "amin"]
 
 _FUNCTORS = {"sum": "add", "prod": "multiply", "mean": "add", "amax": "maximum", "amin": "minimum"}
-_MASKED_FILL = Elementwise("masked_fill", "chooses", functor="where", grads=CHOICE)
-_ARGUMENTS = ("target", "source", "index", "name", "axis", "reduce", "include_self")
-_WRITE = Rule("scatter", ("index", "name", "axis"), scatter_gradients.of_write)
-_ADDITION = Rule("scatter_reduce", ("index", "name", "axis"), scatter_gradients.of_addition)
-_SUM = Rule("scatter_reduce", _ARGUMENTS, scatter_gradients.of_sum)
-_SELECTION = Rule("scatter_reduce", _ARGUMENTS, scatter_gradients.of_selection)
+_MASKED_FILL = Elementwise("masked_fill", "chooses", functor="where", vjp=CHOICE)
 _SPARSE = 8  # a target so many times larger than its index is visited only where it is written
 
 
@@ -106,15 +106,50 @@ def _combine(
         )
         _combine(name, target, axis, index, touched, None)
     else:
-        rule = _SUM if reduce in ("sum", "mean") else _SELECTION
-        before = target.copy() if rule is _SELECTION else target  # which that rule saves
-        result = target.detach().copy()
-        _combine(name, result, axis, index, source.detach(), reduce, include_self)
-        arguments = (before, source, index, name, axis, reduce, include_self)
-        fill(target, rule.record(result, arguments, (before, source)), name)
+        combined = _SUM if reduce in ("sum", "mean") else _SELECTION
+        before = target.copy() if combined is _SELECTION else target  # which its VJP saves
+        fill(target, combined(before, source, index, name, axis, reduce, include_self), name)
 
 
-def _gather_vjp(g: Tensor, index: Tensor, name: str, axis: int, shape: tuple[int, ...]) -> Any:
+def _combined(
+    target: Tensor,
+    source: Tensor,
+    index: Tensor,
+    name: str,
+    axis: int,
+    reduce: Reducer,
+    include_self: bool,
+) -> Tensor:
+    result = target.copy()
+    _combine(name, result, axis, index, source, reduce, include_self)
+    return result
+
+
+def _write_jvp(tangents: list[Any], index: Tensor, name: str, axis: int) -> None:
+    target, source = tangents
+    _combine(
+        name, target, axis, index, assigned(0 if source is None else source, target, name), None
+    )
+
+
+def _addition_jvp(tangents: list[Any], index: Tensor, name: str, axis: int) -> None:
+    if tangents[1] is not None:
+        _combine(name, tangents[0], axis, index, tangents[1], "sum")
+
+
+_PLACES = ("index", "name", "axis")
+_ARGUMENTS = ("target", "source", *_PLACES, "reduce", "include_self")
+_WRITE = Primitive("scatter", _PLACES, vjp=scatter_gradients.of_write, jvp=_write_jvp)
+_ADDITION = Primitive("scatter_add", _PLACES, vjp=scatter_gradients.of_addition, jvp=_addition_jvp)
+_SUM = Primitive("scatter_reduce", _ARGUMENTS, _combined, vjp=scatter_gradients.of_sum)
+_SELECTION = Primitive("scatter_reduce", _ARGUMENTS, _combined, vjp=scatter_gradients.of_selection)
+
+
+def _gather_vjp(
+    g: Tensor, index: Tensor, name: str, axis: int, shape: tuple[int, ...], summed: Sequence[Level]
+) -> Any:
+    if summed:
+        g, index = fold_batch(g, summed, axis), fold_batch(index, summed, axis - g.ndim)
     index = index.broadcast_to(g.shape)
     add_to = partial(_combine, name, axis=axis, index=index, source=g, reduce="sum", checked=True)
     whole = (*g.shape[:axis], shape[axis], *g.shape[axis + 1 :])
@@ -125,15 +160,20 @@ def _gather_vjp(g: Tensor, index: Tensor, name: str, axis: int, shape: tuple[int
     return total
 
 
-def _take_vjp(g: Tensor, index: Tensor, name: str, axis: int, shape: tuple[int, ...]) -> Any:
+def _take_vjp(
+    g: Tensor, index: Tensor, name: str, axis: int, shape: tuple[int, ...], summed: Sequence[Level]
+) -> Any:
     slices = g.reshape(*shape[:axis], index.size, *shape[axis + 1 :])
     index = index.reshape(index.size, *[1] * (len(shape) - axis - 1))
-    return _gather_vjp(slices, index, name, axis, shape)
+    return _gather_vjp(slices, index, name, axis, shape, summed)
 
 
-_READING = ("x", "index", "name", "axis", "shape")
-Rule("index", _READING, [_gather_vjp], key="gather")
-Rule("index", _READING, [_take_vjp], key="take")
+gather_p.define(
+    vjp=[_gather_vjp], jvp=[lambda t, index, name, axis: _core.gather(t, index, axis, name)]
+)
+take_p.define(
+    vjp=[_take_vjp], jvp=[lambda t, index, name, axis: _core.take_along(t, index, axis, name, True)]
+)
 
 
 def scatter_(x: Tensor, /, axis: Axis, index: Operand, source: Operand) -> Tensor:

@@ -8,8 +8,10 @@ from .._core import (
     DTYPES,
     DType,
     TensorBase,
+    across_batch,
     as_indices,
     as_tensor,
+    batch_levels,
     convert,
     exact_difference,
     nearest_bound,
@@ -64,7 +66,8 @@ def _bisect(table: Tensor, order: Tensor | None, keys: Tensor, right: bool) -> T
 
 def _search(table: Tensor, order: Tensor | None, keys: Tensor, right: bool) -> Tensor:
     is_scattered = order is not None or not table.is_contiguous()
-    if is_scattered and table.ndim == 1 and table.size > _GATHERED + 64 * keys.size:
+    is_long = is_scattered and table.size > _GATHERED + 64 * keys.size
+    if table.ndim == 1 and (is_long or batch_levels(table, order)):
         return _bisect(table, order, keys, right)
     table = table if order is None else take_along(table, order, 0, _SEARCH)
     return search(table, keys, right, _SEARCH)
@@ -105,12 +108,14 @@ def searchsorted(
     if keys.dtype.kind != "f":  # NaN belongs last, whatever integer it became
         found, excess = where(excess.isnan(), table.size, found), where(excess.isnan(), 0, excess)
     wrong = excess < 0 if right else excess > 0
-    return where(wrong, _search(table, order, keys, not right), found) if wrong.any() else found
+    if not across_batch(wrong).any():
+        return found
+    return where(wrong, _search(table, order, keys, not right), found)
 
 
 def _look_up(x: Tensor, members: Tensor) -> tuple[Tensor, Tensor]:
     """Return the first position of each element in the sorted members, and what lies there."""
-    positions = search(members[:-1], x, False, "isin")
+    positions = _search(members[:-1], None, x, False)
     return positions, take_along(members, positions, 0, "isin")
 
 
@@ -150,13 +155,17 @@ def isin(x1: Operand, x2: Operand, /, *, invert: bool = False) -> Tensor:
         x, members = astype(x, common, copy=False), astype(members, common, copy=False)
     else:
         members, excess = _nearest(members, x.dtype)
+        if excess is not None and members._batched:  # whose count must stay as it is
+            return compare(
+                ((x[..., None] == members.ravel()) & (excess.ravel() == 0)).any(-1), True
+            )
         members = members if excess is None else members[excess == 0]
     if members.size == 0:
         return new_tensor(x.shape, DTYPES["bool"], x.device, False, "isin").fill_(bool(invert))
     members = members.reshape(members.size)
     if x.dtype.kind == "c":
         x, members = _numbered(x, members)
-    if x.dtype.kind in "iu":
+    if x.dtype.kind in "iu" and not members._batched:
         least = int(members.min())
         if (span := int(members.max()) - least) <= 8 * (x.size + members.size):
             return _flagged(x, members, least, span, bool(invert))

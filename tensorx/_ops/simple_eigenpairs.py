@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from .._core import across_batch
 from .comparison import where
 from .concat import concat
 from .creation import eye, zeros_like
@@ -32,7 +33,7 @@ def through_simple_pairs(
     (values, vectors), (of_values, of_vectors) = pairs, gradients
     unit = eye(x.shape[-1] + 1, dtype=vectors.dtype, device=x.device)
     total = vectors.new_zeros(x.shape)
-    for j in chosen.reshape(-1, chosen.shape[-1]).any(0).nonzero()[0].tolist():
+    for j in across_batch(chosen).reshape(-1, chosen.shape[-1]).any(0).nonzero()[0].tolist():
         v, counts = vectors[..., j : j + 1], chosen[..., j : j + 1, None]
         upper = concat([x - values[..., j : j + 1, None] * unit[:-1, :-1], -v], -1)
         system = concat([upper, concat([adjoint(v), zeros_like(v[..., :1, :])], -1)], -2)

@@ -33,7 +33,7 @@ def backward_kernel(name: str, functor: str, curvature: Callable[[Tensor], Tenso
         name,
         "to_floating",
         functor=f"{functor}_backward",
-        grads=[lambda g, b: backward.binary(g, b, None), lambda g, a, b: g * a * curvature(b)],
+        vjp=[lambda g, b: backward.binary(g, b, None), lambda g, a, b: g * a * curvature(b)],
     )
     return backward
 
@@ -47,7 +47,7 @@ _DIVISOR_BACKWARD = Elementwise(
     "divide",
     "to_floating",
     functor="divisor_backward",
-    grads=[
+    vjp=[
         lambda g, b, c: of_divisor(g, b, c),
         lambda g, a, c: of_divisor(a, g, c),
         lambda g, a, b, c: -2 * g * (of_divisor(a, b, c) / c),

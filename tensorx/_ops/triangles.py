@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from .._tensor import Tensor
     from .annotations import Axis, Operand
 
-_TRIL = Elementwise("tril", "chooses", functor="where", grads=CHOICE)
-_TRIU = Elementwise("triu", "chooses", functor="where", grads=CHOICE)
+_TRIL = Elementwise("tril", "chooses", functor="where", vjp=CHOICE)
+_TRIU = Elementwise("triu", "chooses", functor="where", vjp=CHOICE)
 
 
 def as_matrices(x: Operand, operation: str, square: bool = False) -> Tensor:

@@ -47,30 +47,30 @@ def _tanh_vjp(g: Tensor, x: Tensor) -> Tensor:
     return _TANH_BACKWARD.binary(g, x, None)
 
 
-_SIN = Elementwise("sin", "to_floating", grads=[lambda g, x: g * cos(x)])
-_COS = Elementwise("cos", "to_floating", grads=[lambda g, x: -g * sin(x)])
-_TAN = Elementwise("tan", "to_floating", grads=[lambda g, out: g * (1 + out * out)])
+_SIN = Elementwise("sin", "to_floating", vjp=[lambda g, x: g * cos(x)])
+_COS = Elementwise("cos", "to_floating", vjp=[lambda g, x: -g * sin(x)])
+_TAN = Elementwise("tan", "to_floating", vjp=[lambda g, out: g * (1 + out * out)])
 # Far from the real axis, 1 + tan(x)**2 cancels.
-_COMPLEX_TAN = Elementwise("tan", "to_floating", grads=[lambda g, x: _tanh_vjp(g, x * 1j)])
-_ASIN = Elementwise("asin", "to_floating", grads=[_asin_vjp])
-_ACOS = Elementwise("acos", "to_floating", grads=[lambda g, x: _asin_vjp(-g, x)])
+_COMPLEX_TAN = Elementwise("tan", "to_floating", vjp=[lambda g, x: _tanh_vjp(g, x * 1j)])
+_ASIN = Elementwise("asin", "to_floating", vjp=[_asin_vjp])
+_ACOS = Elementwise("acos", "to_floating", vjp=[lambda g, x: _asin_vjp(-g, x)])
 _ATAN_BACKWARD = backward_kernel("atan", "atan", lambda x: _atan_vjp(-2 * _atan_vjp(x, x), x))
-_ATAN = Elementwise("atan", "to_floating", grads=[_atan_vjp])
+_ATAN = Elementwise("atan", "to_floating", vjp=[_atan_vjp])
 _ATAN2 = Elementwise(
     "atan2",
     "to_floating",
     takes=ORDERED,
-    grads=[lambda g, a, b: _over_squares(-g, b, a), _over_squares],
+    vjp=[lambda g, a, b: _over_squares(-g, b, a), _over_squares],
 )
-_SINH = Elementwise("sinh", "to_floating", grads=[lambda g, x: g * cosh(x)])
-_COSH = Elementwise("cosh", "to_floating", grads=[lambda g, x: g * sinh(x)])
+_SINH = Elementwise("sinh", "to_floating", vjp=[lambda g, x: g * cosh(x)])
+_COSH = Elementwise("cosh", "to_floating", vjp=[lambda g, x: g * sinh(x)])
 _TANH_BACKWARD = backward_kernel("tanh", "tanh", lambda x: _tanh_vjp(-2 * tanh(x), x))
-_TANH = Elementwise("tanh", "to_floating", grads=[_tanh_vjp], widens=False)
-_ASINH = Elementwise("asinh", "to_floating", grads=[_asinh_vjp])
+_TANH = Elementwise("tanh", "to_floating", vjp=[_tanh_vjp], widens=False)
+_ASINH = Elementwise("asinh", "to_floating", vjp=[_asinh_vjp])
 _ACOSH = Elementwise(
-    "acosh", "to_floating", grads=[lambda g, x: g * (x - 1).rsqrt() * (x - -1).rsqrt()]
+    "acosh", "to_floating", vjp=[lambda g, x: g * (x - 1).rsqrt() * (x - -1).rsqrt()]
 )
-_ATANH = Elementwise("atanh", "to_floating", grads=[_atanh_vjp])
+_ATANH = Elementwise("atanh", "to_floating", vjp=[_atanh_vjp])
 
 
 def sin(x: Operand, /, *, out: Tensor | None = None) -> Tensor:

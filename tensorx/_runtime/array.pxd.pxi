@@ -11,6 +11,24 @@ cdef enum:  # what a storage holds. A 0-d tensor on any but the first is a scala
     PROMOTED  # the result of `element += y` in a higher kind, which must not be stored back
 
 
+@cython.final
+cdef class Level:
+    cdef readonly int64_t size, order
+    cdef readonly bint shares_effects
+    cdef public object unmapped  # gives the names and values of the arguments, for an error
+    cdef int users  # its own call, and the backward passes that run through that
+    cdef object mode
+
+
+@cython.final
+@cython.no_gc
+cdef class Batch:
+    # Example i of the element at an address lies in the parent, offset + i * stride beyond it.
+    cdef Level level
+    cdef Storage parent  # a block, which may be batched in turn
+    cdef int64_t offset, stride
+
+
 @cython.no_gc
 cdef class Storage:
     cdef char* data  # null if the memory is the owner's or the block's
@@ -19,6 +37,9 @@ cdef class Storage:
     cdef Device device
     cdef object owner
     cdef Storage block  # which holds the memory, once it has an alias
+    cdef bint is_block
+    cdef Batch batch  # of a block under vmap
+    cdef int64_t born  # the order of the newest level of vmap when the memory was made
     cdef int64_t version  # of a block: counts the writes
     cdef int64_t serial  # of a block: tells it from all others, once `checkpoint` has asked
     cdef object node  # its history, if it requires a gradient
@@ -65,6 +86,8 @@ cdef int check_cast(int source, int target, str operation) except -1
 cdef int close_array(void* array) except -1
 cdef void leave_scope(Array array) noexcept
 cdef int refuse_closed() except -1
+cdef int refuse_batched() except -1
+cdef Storage memory_under(Storage block)
 
 
 cdef inline bint is_scalar(Array array) noexcept:
@@ -75,9 +98,13 @@ cdef inline Storage block_of(Storage storage):
     return storage if storage.block is None else storage.block
 
 
-cdef inline void note_write(Storage storage) noexcept:
-    if storage.block is not None:  # or else nothing of it is saved
-        storage.block.version += 1
+cdef inline bint is_batched(Storage storage) noexcept:
+    return storage is not None and storage.block is not None and storage.block.batch is not None
+
+
+cdef inline Storage memory_of(Storage storage):
+    """The block that holds the elements, of all examples if the storage is batched."""
+    return memory_under(storage.block) if is_batched(storage) else block_of(storage)
 
 
 cdef inline int check_open(Array array) except -1:
@@ -86,6 +113,8 @@ cdef inline int check_open(Array array) except -1:
 
 cdef inline int check_known(Storage storage) except -1:
     """Python may not see elements that a trace lacks, or that it would take for constants."""
+    if is_batched(storage):
+        refuse_batched()
     return check_untraced() if storage.device.stands_for is None else refuse_value()
 
 

@@ -103,7 +103,7 @@ cdef Storage allocate(
         axis = order[i] if order else i
         view.strides[axis] = stride
         stride *= view.shape[axis] or 1
-    storage.device, storage.nbytes = device, nbytes
+    storage.device, storage.nbytes, storage.born = device, nbytes, levels_made
     try:
         view.data = storage.data = storage.start = device.backend.allocate(nbytes, zeroed)
     except MemoryError:
@@ -117,7 +117,7 @@ cdef Storage allocate(
 cdef Storage borrow(object owner, Device device, const View* view):
     cdef Storage storage = Storage.__new__(Storage)
     cdef Reach span
-    storage.owner, storage.device = owner, device
+    storage.owner, storage.device, storage.born = owner, device, levels_made
     if view and size_of(view):
         span = reach(view)
         storage.start, storage.nbytes = span.low, span.high - span.low
@@ -130,11 +130,18 @@ cdef Storage alias(Storage storage, const View* view):
     if storage.block is None:
         other = borrow(storage.owner, storage.device, NULL)
         other.data, other.nbytes, storage.block = storage.data, storage.nbytes, other
+        other.start, other.born, other.is_block = storage.start, storage.born, True
         storage.data = NULL
         storage.owner = None
-    other = borrow(None, storage.device, view)
-    other.block, other.holds = storage.block, storage.holds
+    other = handle_on(storage.block, view)
+    other.holds = storage.holds
     return other
+
+
+cdef inline Storage handle_on(Storage block, const View* view):
+    cdef Storage storage = borrow(None, block.device, view)
+    storage.block = block
+    return storage
 
 
 cdef int assign_view(Array array, const View* view, Storage storage, bint readonly) except -1:
@@ -214,7 +221,7 @@ cdef Array new_scalar(int dtype, unsigned char holds):
         storage.data = storage.start = host.backend.allocate(storage.nbytes, False)
         array = <Array>(<PyTypeObject*>Array).tp_new(tensor_class, <PyObject*>(), NULL)
         array.data, array.code, array.rank, array.storage = storage.data, dtype, 0, storage
-    array.storage.holds, array.readonly = holds, holds == ELEMENT
+    array.storage.holds, array.storage.born, array.readonly = holds, levels_made, holds == ELEMENT
     if open_regions:
         enrol(array, innermost(get_value(current_region)))
     return array
@@ -413,7 +420,7 @@ cdef Storage copy_to_new(
     views[0].dtype = dtype
     keep_order = keep_order and find_order(order, view, 1)
     result = allocate(&views[0], storage.device, operation, <int*>order if keep_order else NULL)
-    storage.device.backend.map(COPY, dtype, views, 2)
+    launch_copy(operation, views, result, storage)
     copy_view(view, &views[0])
     return result
 

@@ -97,7 +97,7 @@ cdef void mark_scalar(object result, PyObject** values, Py_ssize_t count) noexce
         return
     for i in range(count):
         if isinstance(<object>values[i], Array):
-            if block_of((<Array>values[i]).storage) is block_of((<Array>result).storage):
+            if memory_of((<Array>values[i]).storage) is memory_of((<Array>result).storage):
                 return
     (<Array>result).storage.holds = RESULT
 

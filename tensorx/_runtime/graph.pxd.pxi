@@ -8,6 +8,19 @@ cdef enum Kind:
     IDENTITY  # a copy, a cast or a move
     WINDOW  # a view of its edge
     OVERWRITE  # the first edge, with the second written over a window of it, or over part of one
+    BATCH  # its edge, with the first axis turned into a level of vmap
+    UNBATCH  # the reverse
+
+
+cdef extern from *:
+    "static const long long NO_ROOT = 0x7FFFFFFFFFFFFFFF;"
+    const int64_t NO_ROOT
+
+
+@cython.final
+cdef class Dual:
+    cdef readonly int64_t order
+    cdef dict tangents  # by the order of their nodes; None once it has ended
 
 
 @cython.final
@@ -24,9 +37,15 @@ cdef class Node:
     cdef dict hooks  # by key: whether each runs last, the view that it watches, and its function
     cdef int index  # an OUTPUT's; for an OPERATION the number of results, or 0 for a lone one
     cdef bint guarded  # against changes in place
+    cdef bint preserved  # whether a gradient still reads its value after a change in place
+    cdef int64_t oldest_root  # the least order of what a reverse pass could differentiate it by
+    cdef tuple duals  # the levels of jvp at which it has a tangent, or None
+    cdef tuple levels  # the levels of vmap at which it has a gradient for each example, or None
 
+cdef int open_duals  # in all threads
 
 cdef Node new_node(Kind kind, const View* view, Device device, tuple edges)
+cdef bint is_live(Node node) noexcept
 cdef Node edge_at(const View* view, Storage storage)
 cdef Node edge_of(object value)
 cdef Storage linked(const View* view, Storage copy, Node edge)
@@ -47,9 +66,12 @@ cdef inline bint has_history(Storage storage) noexcept:
 
 
 cdef inline bint requires_grad(Array array) noexcept:
-    """A view of the bytes as another type has no part in the history."""
+    """Or has a tangent. A view of the bytes as another type has no part in the history."""
     if array.storage.node is None:
         return False
+    if open_duals or (<Node>array.storage.node).duals is not None:
+        if not is_live(<Node>array.storage.node):
+            return False
     return real_part(array.code) == real_part((<Node>array.storage.node).frame.code)
 
 

@@ -7,9 +7,22 @@ any view is seen by all. A detached tensor has a storage of its own on the same 
 
 cimport cython
 
+from operator import attrgetter
 from weakref import ref
 
+
+cdef extern from *:
+    """
+    struct Suspension { long long first, end; };
+    static thread_local Suspension hidden = {0, 0};
+    """
+    cdef struct Suspension:
+        int64_t first, end
+
+    Suspension hidden  # the orders of the roots and duals that do not count while a JVP runs
+
 cdef int64_t nodes_made = 0
+open_duals = 0
 
 
 @cython.final
@@ -18,6 +31,9 @@ cdef int64_t nodes_made = 0
 @cython.auto_pickle(False)
 cdef class Node:
     def __dealloc__(self):
+        for dual in self.duals or ():
+            if (<Dual>dual).tangents:
+                release_later([(<Dual>dual).tangents.pop(self.order, None)])
         if self.edges:
             held = [self.edges, self.values, self.hooks]
             self.edges = self.values = self.hooks = None
@@ -29,9 +45,65 @@ cdef Node new_node(Kind kind, const View* view, Device device, tuple edges):
     cdef Node node = Node.__new__(Node)
     nodes_made += 1
     node.kind, node.order, node.edges, node.device = kind, nodes_made, edges, device
+    node.oldest_root = NO_ROOT
     if view:
         node.frame = new_frame(view)
+    for edge in edges:
+        if edge is not None:
+            inherit(node, <Node>edge)
     return node
+
+
+cdef inline int inherit(Node node, Node edge) except -1:
+    if edge.oldest_root < node.oldest_root and not (open_duals and is_hidden(edge.oldest_root)):
+        node.oldest_root = edge.oldest_root
+    if edge.levels is not None:
+        node.levels = union(node.levels, edge.levels)
+    if edge.duals is not None:
+        node.duals = union(node.duals, tuple([d for d in edge.duals if is_active(<Dual>d)])) or None
+    return 0
+
+
+cdef tuple union(tuple first, tuple second):
+    """Of levels or of duals, the outermost first. None counts as empty."""
+    if not first or first == second:
+        return second
+    return tuple(sorted({*first, *second}, key=attrgetter("order")))
+
+
+cdef inline bint is_hidden(int64_t order) noexcept:
+    return hidden.first <= order < hidden.end
+
+
+cdef inline bint is_active(Dual dual) noexcept:
+    return dual.tangents is not None and not is_hidden(dual.order)
+
+
+cdef bint has_tangent(Node node) noexcept:
+    for dual in node.duals or ():
+        if is_active(<Dual>dual):
+            return True
+    return False
+
+
+cdef bint is_live(Node node) noexcept:
+    """Whether any derivative of what follows from it can still be asked for."""
+    return node.oldest_root != NO_ROOT and not is_hidden(node.oldest_root) or has_tangent(node)
+
+
+cdef bint wants_gradient(Array array) noexcept:
+    """What users see as `requires_grad`, for which a tangent does not count."""
+    return requires_grad(array) and (<Node>array.storage.node).oldest_root != NO_ROOT
+
+
+cdef int attach(Node node, Storage storage, list values=None) except -1:
+    """Make a new node the root of a storage that now holds its value."""
+    if is_batched(storage):
+        node.levels = union(node.levels, levels_in(storage))
+    if node.duals is not None:
+        push_forward(node, values)
+    storage.node = node
+    return 0
 
 
 cdef Node own_root(const View* view, Storage storage):
@@ -47,6 +119,8 @@ cdef Node edge_at(const View* view, Storage storage):
     """Where the gradient of a view goes, or None if nothing is to be recorded."""
     cdef Node root = <Node>storage.node
     if root is None or real_part(view.dtype) != real_part(root.frame.code) or not recording():
+        return None
+    if (open_duals or root.duals is not None) and not is_live(root):
         return None
     if own_root(view, storage) is not None:
         return root
@@ -65,7 +139,7 @@ cdef Node edge_of(object value):
 cdef Storage linked(const View* view, Storage copy, Node edge):
     """Record that a new storage holds a copy of what `edge` stands for."""
     if edge is not None and category(view.dtype) >= FLOATING:
-        copy.node = new_node(IDENTITY, view, copy.device, (edge,))
+        attach(new_node(IDENTITY, view, copy.device, (edge,)), copy)
     return copy
 
 
@@ -83,9 +157,10 @@ cdef int check_changeable(Storage storage, str operation) except -1:
             "one; copy() it first, or do this under tensorx.no_grad()"
         )
     if storage.hides_history and recording():
-        raise RuntimeError(
-            f"{operation}: cannot record a change to a view that was made under no_grad()"
-        )
+        what = "a view that was made under no_grad()"
+        if is_batched(storage):
+            what += ", or to an argument of vmap; copy() it first"
+        raise RuntimeError(f"{operation}: cannot record a change to {what}")
     return 0
 
 
@@ -103,8 +178,10 @@ cdef Node plan_overwrite(
     """The target's node once `value`, which may be None, has been written over the window."""
     cdef Node node, before = <Node>target.node
     cdef View root
+    if before is not None and not is_live(before):
+        before = None
     if not recording() or before is None and (value is None or category(window.dtype) < FLOATING):
-        return before
+        return <Node>target.node
     check_changeable(target, operation)
     if before is None:
         see_whole(&root, window, target)
@@ -129,13 +206,26 @@ cdef int refuse_export(str operation) except -1:
     )
 
 
-cdef Storage start_root(View* view, Storage storage, Kind kind, tuple edges):
-    """A storage on the same memory whose guarded root is this view."""
-    if overlapping_axis(view) >= 0:  # its elements could not have gradients of their own
+cdef bint is_spread_out(const View* view) noexcept:
+    """Whether a gradient with the same strides would be mostly gaps."""
+    cdef Reach span = reach(view)
+    return 0 < 2 * size_of(view) * itemsize(view.dtype) < span.high - span.low
+
+
+cdef Storage start_root(View* view, Storage storage, Kind kind, tuple edges, bint reverse=True):
+    """A storage with the same values whose guarded root is this view.
+
+    A leaf keeps its memory, so that it can be updated in place.
+    """
+    cdef bint compacts = kind != LEAF and storage.device.stands_for is None and is_spread_out(view)
+    if compacts or overlapping_axis(view) >= 0:  # whose elements could not each have a gradient
         storage = copy_to_new(view, storage, view.dtype, "requires_grad")
     storage = alias(storage, view)
     cdef Node node = new_node(kind, view, storage.device, edges)
-    node.guarded, storage.node = True, node
+    if reverse:
+        node.oldest_root = 0 if kind == LEAF else min(node.oldest_root, node.order)
+    node.guarded = True
+    attach(node, storage)
     return storage
 
 
@@ -149,14 +239,16 @@ cdef int set_requires_grad(Array array, bint wanted, str operation) except -1:
     cdef View view
     cdef Storage storage = get_view(array, &view)
     cdef bint readonly = array.readonly
-    if wanted == requires_grad(array):
+    if wanted == wants_gradient(array):
         return 0
     check_untraced()
     if wanted:
         check_floating(view.dtype, operation)
+        edge = edge_at(&view, storage)  # which can only be that of a tangent
         if storage.holds != TENSOR:  # a leaf is changed in place, and a scalar's views must not be
             storage, readonly = copy_to_new(&view, storage, view.dtype, operation), False
-        storage = start_root(&view, storage, LEAF, ())
+        storage = start_root(&view, storage, LEAF, () if edge is None else (edge,))
+        (<Node>storage.node).edges = ()
         (<Node>storage.node).detail, (<Node>storage.node).hooks = ref(array), array.hooks
     elif is_leaf(array):
         storage = alias(storage, &view)
@@ -169,7 +261,7 @@ cpdef bint is_leaf(Array array) except -1:
     """Whether `backward` stops at this tensor."""
     check_open(<Array?>array)
     cdef Node node = <Node>array.storage.node
-    return not requires_grad(array) or node.kind == LEAF and node.detail() is array
+    return not wants_gradient(array) or node.kind == LEAF and node.detail() is array
 
 
 def detached(Array array not None):
@@ -193,12 +285,12 @@ def watched(Array array not None, bint connected, str operation):
 
 def count_writes(Array array not None):
     """Return a number that every later write to the tensor's memory changes."""
-    return alias(array.storage, NULL).block.version
+    return memory_of(alias(array.storage, NULL)).version
 
 
 def note_outside_write(Array array not None):
     """Count a write that another library has made to the tensor's memory."""
-    note_write(array.storage)
+    note_write(array.storage, "a NumPy function")
 
 
 def tracks(*values):
@@ -212,6 +304,15 @@ def tracks(*values):
 def check_detached(value, str operation):
     if is_tracked(value):
         refuse_export(operation)
+
+
+def is_transforming():
+    """Return whether this thread is under vmap, or any is under jvp."""
+    return open_duals > 0 or len(<tuple>value_of(open_levels)) > 0
+
+
+def has_tangents():
+    return open_duals > 0
 
 
 def is_recording():

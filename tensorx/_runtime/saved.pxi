@@ -123,6 +123,21 @@ cdef bint has_same_bits(Array copy, Array tensor) except -1:
 
 
 cdef int take_snapshot(Saved kept) except -1:
+    """It may come after the vmap in which the tensor was saved."""
+    cdef Storage block = block_of(kept.tensor.storage)
+    cdef list levels = []
+    while block.batch is not None:
+        levels.append(block.batch.level)
+        block.batch.level.users += 1
+        block = block.batch.parent
+    try:
+        return copy_saved(kept)
+    finally:
+        for level in levels:
+            (<Level>level).users -= 1
+
+
+cdef int copy_saved(Saved kept) except -1:
     cdef View view, copy, whole
     cdef Storage storage = get_view(kept.tensor, &view)
     cdef int axis
@@ -131,7 +146,8 @@ cdef int take_snapshot(Saved kept) except -1:
         if copy.strides[axis] == 0 and copy.shape[axis]:
             copy.shape[axis] = 1
     key = None
-    if size_of(&copy) * itemsize(copy.dtype) >= SHARED_BYTES and overlapping_axis(&view) < 0:
+    cdef bint shares = size_of(&copy) * itemsize(copy.dtype) >= SHARED_BYTES
+    if shares and overlapping_axis(&view) < 0 and not is_batched(storage):
         key = <size_t>view.data, view.dtype, shape_of(&view), as_tuple(view.strides, view.ndim)
         earlier = snapshots.get((key, storage.device))
         if earlier is not None and has_same_bits(<Array>earlier, kept.tensor):
@@ -162,7 +178,7 @@ cdef object saved(object value, list results):
     cdef Saved kept = Saved.__new__(Saved)
     kept.tensor = new_array(&view, alias(storage, &view), (<Array>value).readonly)
     kept.tensor.labels = (<Array>value).labels
-    cdef Storage block = storage.block
+    cdef Storage block = memory_of(storage)
     kept.version, kept.root, kept.result = block.version, <Node>storage.node, -1
     kept.older, kept.link, block.last_saved = block.last_saved, &block.last_saved, <void*>kept
     if kept.older:
@@ -182,7 +198,7 @@ cdef bint is_stale(object value) noexcept:
             if is_stale(item):
                 return True
     elif type(value) is Saved and (<Saved>value).link:
-        return (<Saved>value).version != (<Saved>value).tensor.storage.block.version
+        return (<Saved>value).version != memory_of((<Saved>value).tensor.storage).version
     return False
 
 
@@ -221,10 +237,12 @@ cdef object restored(object value, Node node):
 cdef int preserve(Array result, Storage target) except -1:
     """Copy what the result's operation saved of the memory that the result will overwrite."""
     cdef Node node = <Node>result.storage.node
-    if node is None or node.kind != OPERATION:
+    if node is None or node.kind != OPERATION or node.values is None:
         return 0
     for value in node.values:
-        if type(value) is Saved and (<Saved>value).tensor.storage.block is block_of(target):
+        if type(value) is Saved and memory_of((<Saved>value).tensor.storage) is memory_of(target):
+            if (<Saved>value).root is not None:
+                (<Saved>value).root.preserved = True
             if (<Saved>value).snapshot is None:
                 take_snapshot(<Saved>value)
             unlink(<void*>value)

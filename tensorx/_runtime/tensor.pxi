@@ -10,11 +10,6 @@ import warnings
 import numpy as np
 
 cdef tuple DTYPE_LIKE = (DType, str, type, np.dtype)
-cdef Elementwise ADD, SUBTRACT, MULTIPLY, DIVIDE, FLOOR_DIVIDE, REMAINDER
-cdef Elementwise AND, OR, XOR, LEFT_SHIFT, RIGHT_SHIFT, NEGATIVE, POSITIVE, ABS, INVERT
-cdef Elementwise EQUAL, NOT_EQUAL, LESS, LESS_EQUAL, GREATER, GREATER_EQUAL
-cdef Elementwise SQUARE
-cdef object power
 cdef dict named_forms
 cdef str NOT_A_LEAF = (
     "grad: it is None because the tensor is not a leaf: it is a result or a view of another that "
@@ -29,35 +24,11 @@ def bind_named_forms(dict forms not None):
     named_forms = forms
 
 
-def bind_arithmetic(add, subtract, multiply, divide, floor_divide, remainder, raise_to, square):
-    """The operations are declared above this module, and hand themselves to the operators."""
-    global ADD, SUBTRACT, MULTIPLY, DIVIDE, FLOOR_DIVIDE, REMAINDER, power, SQUARE
-    ADD, SUBTRACT, MULTIPLY, DIVIDE = add, subtract, multiply, divide
-    FLOOR_DIVIDE, REMAINDER, power, SQUARE = floor_divide, remainder, raise_to, square
-
-
-def bind_signs(negative, positive, absolute):
-    global NEGATIVE, POSITIVE, ABS
-    NEGATIVE, POSITIVE, ABS = negative, positive, absolute
-
-
-def bind_bitwise(both, either, differ, left_shift, right_shift, invert):
-    global AND, OR, XOR, LEFT_SHIFT, RIGHT_SHIFT, INVERT
-    AND, OR, XOR, INVERT = both, either, differ, invert
-    LEFT_SHIFT, RIGHT_SHIFT = left_shift, right_shift
-
-
-def bind_comparisons(equal, not_equal, less, less_equal, greater, greater_equal):
-    global EQUAL, NOT_EQUAL, LESS, LESS_EQUAL, GREATER, GREATER_EQUAL
-    EQUAL, NOT_EQUAL, LESS, LESS_EQUAL = equal, not_equal, less, less_equal
-    GREATER, GREATER_EQUAL = greater, greater_equal
-
-
 cdef object with_sparse(Elementwise operation, object dense, object sparse):
     """An operator in place, which Python would otherwise turn into one that makes a new tensor."""
-    if operation is not ADD and operation is not SUBTRACT:
+    if operation is not operators[ADD] and operation is not operators[SUBTRACT]:
         raise TypeError(f"{operation.name}: cannot take a {type(sparse).__name__} in place")
-    return dense.add_(sparse) if operation is ADD else dense.sub_(sparse)
+    return dense.add_(sparse) if operation is operators[ADD] else dense.sub_(sparse)
 
 
 cdef object with_foreign(str name, object a, object b, object out):
@@ -76,7 +47,7 @@ cdef object with_foreign(str name, object a, object b, object out):
 
 cdef inline object in_place(Array x):
     """Where `x += y` writes. A scalar is a value, so the name gets a new one."""
-    return None if is_scalar(x) else x
+    return None if is_scalar(x) or x.storage.holds == ELEMENT and is_batched(x.storage) else x
 
 
 cdef inline object updated(Array x, object result):
@@ -93,7 +64,8 @@ cdef inline bint repeats(object count, object sequence) noexcept:
     return is_scalar(<Array>count) and category((<Array>count).code) == INTEGER
 
 
-cdef inline object operate(Elementwise operation, object a, object b, object out):
+cdef inline object operate(int operator, object a, object b, object out):
+    cdef Elementwise operation = <Elementwise>operators[operator]
     if out is None and not has_axes(a) and not is_tracing():
         scalar = operation.apply_to_scalars(a, b)
         if scalar is not None:
@@ -103,24 +75,25 @@ cdef inline object operate(Elementwise operation, object a, object b, object out
             return with_sparse(operation, a, b)
         return with_foreign(operation.name, a, b, out)
     if is_tracing():
-        return heard(_operate, operation, a, b, out)
+        return heard(_operate, operator, a, b, out)
     if is_named(a) or is_named(b):
         return named_forms["binary"](operation, a, b, out)
     return operation.apply_to_views(a, b, None, 2, out)
 
 
-cdef inline object update(Elementwise operation, Array x, object other):
+cdef inline object update(int operator, Array x, object other):
     """x += other, and its kin."""
-    return updated(x, operate(operation, x, other, in_place(x)))
+    return updated(x, operate(operator, x, other, in_place(x)))
 
 
-def _operate(Elementwise operation not None, a, b, out):
-    return operate_on(operation, <Array?>a) if b is None else operate(operation, a, b, out)
+def _operate(int operator, a, b, out):
+    return operate_on(operator, <Array?>a) if b is None else operate(operator, a, b, out)
 
 
-cdef inline object operate_on(Elementwise operation, Array x):
+cdef inline object operate_on(int operator, Array x):
+    cdef Elementwise operation = <Elementwise>operators[operator]
     if is_tracing():
-        return heard(_operate, operation, x, None, None)
+        return heard(_operate, operator, x, None, None)
     scalar = operation.apply_to_scalars(x, x)
     if scalar is not None:
         return scalar
@@ -133,8 +106,7 @@ cdef object exponentiate(object a, object b, object modulus, object out):
     if type(b) is int and b == 2 and modulus is None and (<Array>a).code != BOOL and out is None:
         return operate_on(SQUARE, <Array>a)
     if modulus is None and is_operand(a) and is_operand(b):
-        gated = is_named(a) or is_named(b) or is_tracing()
-        return (named_forms["pow"] if gated else power)(a, b, out=out)
+        return tensor_class.pow(a, b, out=out)
     return NotImplemented if modulus is not None else with_foreign("pow", a, b, out)
 
 
@@ -142,7 +114,7 @@ cdef inline object multiply_matrices(object a, object b, object out):
     if not (is_operand(a) and is_operand(b)):
         return with_foreign("matmul", a, b, out)
     if is_named(a) or is_named(b) or is_tracing():
-        return named_forms["matmul"](a, b, out=out)
+        return tensor_class.matmul(a, b, out=out)
     return matmul(a, b, out)
 
 
@@ -275,6 +247,8 @@ cdef class TensorBase(Array):
     def base(self):
         """None if the tensor fills memory of its own, or else what holds the memory it views."""
         cdef Storage block = block_of(self.storage)
+        if block.batch is not None:
+            return None if self.nbytes == block.nbytes and block.data else block
         if self.nbytes == block.nbytes and block.owner is None:
             return None
         if block.owner is None:
@@ -348,11 +322,16 @@ cdef class TensorBase(Array):
     def _traced(self):
         return self.storage.device.stands_for is not None
 
+    @property
+    def _batched(self):
+        return is_batched(self.storage)
+
     def _become(self, Array other not None, str operation):
         cdef View view
-        cdef bint learns = requires_grad(self) and is_leaf(self)
+        cdef bint learns = wants_gradient(self) and is_leaf(self)
         check_untraced()
         check_changeable(self.storage, operation)
+        check_own_write(self.storage, operation)
         if self.storage.holds == ELEMENT:
             check_writable(self, operation)
         if self.gradient is not None and self.shape != other.shape:
@@ -369,7 +348,7 @@ cdef class TensorBase(Array):
     def requires_grad(self):
         """Whether operations on this tensor are recorded for `backward`."""
         check_open(self)
-        return requires_grad(self)
+        return wants_gradient(self)
 
     @requires_grad.setter
     def requires_grad(self, bint wanted):

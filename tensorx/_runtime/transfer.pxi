@@ -5,6 +5,10 @@ from libc.stdint cimport int64_t
 
 cdef Storage move(View* view, Storage storage, Device device, int dtype, str operation):
     """Copy the elements to another device, row-major and in that dtype, as `view` then says."""
+    cdef Batching batching
+    if is_batched(storage):
+        held = leave_levels(view, storage, &batching)
+        return enter_levels(view, move(view, held, device, dtype, operation), &batching)
     check_cast(view.dtype, dtype, operation)
     cdef int travelling = dtype if itemsize(dtype) <= itemsize(view.dtype) else view.dtype
     if travelling != view.dtype or not is_contiguous(view):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any
 
-from .._core import differentiable, new_tensor, promote_types, set_names, take_along, unify
+from .._core import LINEAR, new_tensor, primitive, promote_types, set_names, take_along, unify
 from .._ops.dtypes import astype, computing_dtype, double_dtype
 from .arithmetic import dense_beside
 from .base import SparseBase, unsupported
@@ -38,7 +38,7 @@ def _of_dense(g: Tensor, values: Tensor, pattern: Pattern) -> Tensor:
     return _product(values, g, pattern.transposed())
 
 
-@differentiable([_of_values, _of_dense], holomorphic=True)
+@primitive(vjp=[_of_values, _of_dense], jvp=LINEAR, holomorphic=True)
 def _product(values: Tensor, x: Tensor, pattern: Pattern) -> Tensor:
     """Return the matrix that has these values in the pattern, times x."""
     dtype = promote_types(values.dtype, x.dtype, _NAME)
@@ -60,11 +60,12 @@ def _product(values: Tensor, x: Tensor, pattern: Pattern) -> Tensor:
     return result
 
 
-@differentiable(
-    [
+@primitive(
+    vjp=[
         lambda g, b, pattern: _product(g, b, pattern),
         lambda g, a, pattern: _product(g, a, pattern.transposed()),
     ],
+    jvp=LINEAR,
     holomorphic=True,
 )
 def _sampled(a: Tensor, b: Tensor, pattern: Pattern) -> Tensor:

@@ -65,6 +65,8 @@ cdef bint is_exclusive(void* array) noexcept:
         return False
     if (<Storage>storage).block is not None:
         storage = <void*>(<Storage>storage).block
+    while (<Storage>storage).batch is not None and (<PyObject*>storage).ob_refcnt == 1:
+        storage = <void*>(<Storage>storage).batch.parent
     owned = (<Storage>storage).data != NULL and (<PyObject*>storage).ob_refcnt == 1
     return owned and not (<Array>array).readonly
 
@@ -78,6 +80,16 @@ cdef Array buffer_like(Node node, bint zeroed):
     storage = allocate(&block, node.device, "backward", NULL, zeroed)
     view.data = block.data + (view.data - span.low if size_of(&view) else 0)
     return wrap(&view, storage)
+
+
+cdef Array as_dense(object gradient, Node node):
+    cdef View view
+    if type(gradient) is not SparseGradient:
+        return <Array?>gradient
+    get_view(node.frame, &view)
+    dense = wrap(&view, allocate(&view, node.device, "backward", NULL, True))
+    (<SparseGradient>gradient).add_to(dense)
+    return dense
 
 
 cdef Array as_root(Array gradient, Array window, Array root):

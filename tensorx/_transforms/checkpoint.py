@@ -9,14 +9,18 @@ from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec, TypeVar
 from .._core import (
     DEVICE,
     DTYPE,
+    LEVELS,
     RECORDING,
-    Rule,
+    Primitive,
     TensorBase,
+    across_batch,
     boundary,
+    current_levels,
     default_device,
     default_float,
     detached,
     differentiate,
+    has_tangents,
     is_recording,
     lasting,
     mark,
@@ -49,9 +53,13 @@ def _checksum(x: Any) -> Tensor | str:
     return lasting(weights.mul_(words).sum())
 
 
+def _holds(equal: Tensor | bool) -> bool:
+    return equal if isinstance(equal, bool) else bool(across_batch(equal).all())
+
+
 def _agrees(x: Any, checksum: Tensor | str) -> bool:
     found = _checksum(x)
-    return type(found) is type(checksum) and bool(found == checksum)
+    return type(found) is type(checksum) and _holds(found == checksum)
 
 
 def _is_opaque(value: Any) -> bool:
@@ -80,7 +88,8 @@ class _Replay:
         self, f: Callable[..., Any], structure: tree.Structure, tracked: list[int]
     ) -> None:
         self.f, self.structure, self.tracked, self.tape = f, structure, tracked, Tape()
-        self.mode = Mode({DTYPE: default_float(), DEVICE: default_device(), RECORDING: True})
+        defaults = {DTYPE: default_float(), DEVICE: default_device()}
+        self.mode = Mode({**defaults, RECORDING: True, LEVELS: current_levels()})
 
     def run(self, given: list[Any], again: bool) -> _Run:
         since, connected = mark(), is_recording()
@@ -128,7 +137,7 @@ def _gradients(
     return differentiate(results, seeds, [*run.points, *first.captured], not records, records)[0]
 
 
-_RULE = Rule(_NAME, ("replay", "given", "first"), _gradients)
+_RULE = Primitive(_NAME, ("replay", "given", "first"), vjp=_gradients)
 
 
 def checkpoint(f: Callable[_P, _R]) -> Callable[_P, _R]:
@@ -140,7 +149,7 @@ def checkpoint(f: Callable[_P, _R]) -> Callable[_P, _R]:
     check_function(_NAME, f)
 
     def checkpointed(*arguments: _P.args, **options: _P.kwargs) -> Any:
-        if not is_recording():
+        if not is_recording() or has_tangents():  # forward mode needs the steps as they come
             return f(*arguments, **options)
         given, structure = tree.flatten((arguments, options), _is_opaque)
         replay = _Replay(f, structure, [i for i, x in enumerate(given) if tracks(x)])

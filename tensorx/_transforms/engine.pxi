@@ -31,6 +31,8 @@ cdef class BackwardPass:
     cdef list ordered  # the oldest first
     cdef set inner_goals  # which get only a part of their gradient, so that their hooks must wait
     cdef bint passes_goals  # so that a goal's gradient includes what comes through later goals
+    cdef bint records
+    cdef list entered  # the levels of vmap that it has gone into, and sums over on its way out
 
     cdef Accumulator accumulator_of(self, Node node):
         cdef Accumulator total = self.totals.get(node)
@@ -64,7 +66,7 @@ cdef class BackwardPass:
                 total.needed = total.node in goals if goals else is_current(total.node)
                 total.escapes = not total.needed
             total.needed |= total.node in goals if goals else is_hooked(total.node)
-            total.escapes |= total.node.order < oldest
+            total.escapes |= total.node.order < oldest or has_tangent(total.node)
             for edge in total.node.edges:
                 target = self.totals.get(edge)
                 if target is not None:
@@ -78,8 +80,8 @@ cdef class BackwardPass:
         for total in self.ordered:
             if total.node in goals and not (self.passes_goals and self.goes_on(total)):
                 continue
-            if total.needed and type(total.node.detail) is Rule:
-                (<Rule>total.node.detail).check(total.node)
+            if total.needed and isinstance(total.node.detail, Primitive):
+                (<Primitive>total.node.detail).check(total.node)
         return 0
 
     cdef bint deposits_into(self, Array array) except -1:
@@ -89,7 +91,7 @@ cdef class BackwardPass:
         for total in self.ordered:
             tensor = total.node.detail() if total.node.kind == LEAF else None
             if tensor is not None and tensor.gradient is not None:
-                if block_of((<Array>tensor.gradient).storage) is block_of(array.storage):
+                if memory_of((<Array>tensor.gradient).storage) is memory_of(array.storage):
                     return True
         return False
 
@@ -113,7 +115,14 @@ cdef class BackwardPass:
         if node.kind == WINDOW:
             first.add_window(node.frame, total.take())
         elif node.kind == IDENTITY:
-            first.add(total.take())
+            self.send(total.take(), node, first)
+        elif node.kind == UNBATCH:
+            if node.detail not in self.entered:
+                self.entered.append(node.detail)
+                (<Level>node.detail).users += 1
+            self.send(batched(total.take(), node.detail), node, first, node.detail)
+        elif node.kind == BATCH:
+            self.send(unbatched(total.take(), node.detail), node, first, None, node.detail)
         elif node.kind == OUTPUT:
             if first.gradients is None:
                 first.gradients = [None] * first.node.index
@@ -127,29 +136,59 @@ cdef class BackwardPass:
             else:
                 total.open_buffer()
                 needs = [first is not None, second is not None]
-                part, = (<Rule>node.detail).gradients(node, total.part_at(node.window), needs)
+                values, given = (<Primitive>node.detail).saved_values(node), total.part_at(node.window)
+                part, = (<Primitive>node.detail).pull_back(node, values, given, needs, None)
+                given = None
                 node.values = None if frees else node.values
             if second is not None:
-                second.add(part)
+                self.send(part, node, second)
             if first is not None:
-                first.add(total.take())
+                self.send(total.take(), node, first)
         return 0
+
+    cdef tuple levels_to_sum(self, Node source, Node target, Level gained=None, Level lost=None):
+        """Those at which the source has a gradient for each example, and the target one for all."""
+        cdef tuple own = source.levels or ()
+        return tuple([
+            level for level in self.entered
+            if (level in own or level is gained) and level is not lost
+            and level not in (target.levels or ())
+        ])
+
+    cdef int send(
+        self, Array gradient, Node source, Accumulator target, Level gained=None, Level lost=None
+    ) except -1:
+        for level in self.levels_to_sum(source, target.node, gained, lost) if self.entered else ():
+            gradient = unbatched(gradient, level).sum(0)
+        return target.add(gradient)
 
     cdef int apply_rule(self, Accumulator total, bint frees) except -1:
         cdef Node node = total.node
-        cdef list targets = [self.wanted(edge) for edge in node.edges]
-        cdef list found = (<Rule>node.detail).gradients(
-            node, total.gradients if node.index else total.take(),
-            [target is not None for target in targets],
+        cdef Primitive primitive = <Primitive>node.detail
+        cdef Accumulator target
+        cdef list targets = [self.wanted(edge) for edge in node.edges], summed = None
+        cdef Py_ssize_t i
+        if self.entered and node.levels is not None:
+            summed = [
+                () if target is None else self.levels_to_sum(node, target.node) for target in targets
+            ]
+        cdef list found = primitive.pull_back(
+            node, primitive.saved_values(node), total.gradients if node.index else total.take(),
+            [target is not None for target in targets], summed,
         )
         total.gradients = None
         if frees:
             node.values = None
-        for target, gradient in zip(targets, found):
-            if target is not None and type(gradient) is SparseGradient:
-                self.add_sparse(<Accumulator>target, <SparseGradient>gradient)
-            elif target is not None and gradient is not None:
-                (<Accumulator>target).add(<Array?>gradient)
+        for i in range(min(len(targets), len(found))):
+            target, gradient = targets[i], found[i]
+            if target is None or gradient is None:
+                continue
+            if summed is not None and summed[i] and not primitive.sums_itself(i):
+                self.send(as_dense(gradient, target.node), node, target)
+            elif type(gradient) is SparseGradient:
+                self.add_sparse(target, <SparseGradient>gradient)
+            else:
+                target.add(<Array?>gradient)
         return 0
 
     cdef int add_sparse(self, Accumulator total, SparseGradient gradient) except -1:
@@ -158,9 +197,7 @@ cdef class BackwardPass:
         cdef View view
         get_view(node.frame, &view)
         if overlapping_axis(&view) >= 0:
-            dense = wrap(&view, allocate(&view, node.device, "backward", NULL, True))
-            gradient.add_to(dense)
-            return total.add(dense)
+            return total.add(as_dense(gradient, node))
         if node.kind == WINDOW:
             total = self.wanted(node.edges[0])
         total.open_buffer()
@@ -171,6 +208,11 @@ cdef class BackwardPass:
         cdef Accumulator total, target
         self.check(goals)
         cdef list hooked = [total.node for total in self.ordered if total.node.hooks is not None]
+        self.entered = []
+        if open_duals and recording():  # the gradients' tangents come from recording them
+            records |= any([has_tangent(<Node>start) for start in starts])
+            records |= any([requires_grad(seed) and has_tangent(root_of(seed)) for seed in seeds])
+        self.records = records
         cdef int64_t before = force_recording(records)
         try:
             for start, seed in zip(starts, seeds):
@@ -203,6 +245,8 @@ cdef class BackwardPass:
                 PyErr_CheckSignals()
         finally:
             restore_recording(before)
+            for level in self.entered:
+                (<Level>level).users -= 1
         for node in hooked if frees else ():
             if is_spent(<Node>node):
                 (<Node>node).hooks = None  # they may hold the tensor, and nothing collects cycles
@@ -230,7 +274,7 @@ cdef bint is_spent(Node node) except -1:
     while pending:
         node = pending.pop()
         if node is not None and node not in seen:
-            if type(node.detail) is Rule and node.values is None:
+            if isinstance(node.detail, Primitive) and node.values is None:
                 return True
             seen.add(node)
             pending.extend(node.edges)
@@ -246,6 +290,7 @@ cdef bint is_current(Node leaf) except -1:
 cdef int deposit(Accumulator total) except -1:
     cdef Array tensor = total.node.detail()
     if total.gradient is not None and tensor is not None and tensor.storage.node is total.node:
+        check_own_write(tensor.storage, "backward")
         total.run_hooks()
         with depositing:
             add_to_grad(tensor, total)
@@ -345,7 +390,7 @@ def differentiate(
     cdef Accumulator total
     cdef list found = []
     cdef bint shares = len(goals) < len(nodes)
-    cdef int64_t before = force_recording(records)
+    cdef int64_t before = force_recording(backward.records)
     try:
         for point, node, window in zip(points, nodes, windows):
             total = backward.totals.get(node)
@@ -359,6 +404,20 @@ def differentiate(
     finally:
         restore_recording(before)
     return found, records
+
+
+def vjp_by_decomposition(decomposition, Array gradient not None, arguments, needs):
+    """Return the gradients of the first arguments, which are recorded if recording is on."""
+    cdef list given = list(arguments), places = [i for i, needed in enumerate(needs) if needed]
+    cdef int64_t before = force_recording(True)
+    try:
+        for i in places:
+            given[i] = watched(given[i], True, "backward")
+        result = decomposition(*given)
+    finally:
+        restore_recording(before)
+    found = dict(zip(places, differentiate([result], [gradient], [given[i] for i in places], False)[0]))
+    return [found.get(i) for i in range(len(needs))]
 
 
 def mark():
@@ -399,7 +458,7 @@ cdef int note_saved(object value, dict writes, list constants) except -1:
     elif scalar_category(value) != NOT_A_SCALAR:
         constants.append(value)
     elif type(value) is Saved:
-        block = (<Saved>value).tensor.storage.block
+        block = memory_of((<Saved>value).tensor.storage)
         block.serial = block.serial or mark()
         writes[block.serial] = block.version
         if (<Saved>value).root is None and (<Saved>value).result < 0:
@@ -418,7 +477,7 @@ def root_order(Array tensor not None):
 
 def add_hook(Array tensor not None, key, hook, bint last, str operation):
     """Have `hook` see the tensor's gradient. Return the dict that holds it under `key`."""
-    if not requires_grad(tensor):
+    if not wants_gradient(tensor):
         raise RuntimeError(f"{operation}: the tensor does not require a gradient")
     cdef Node node = root_of(tensor)
     if node.kind == LEAF and not is_leaf(tensor):  # the hook would outlast the view and its graph

@@ -2,11 +2,29 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .._core import Rule, TensorBase, as_tensor, count_writes, new_tensor, set_names, tracks
-from .._runtime.tree import leaves
+from .._core import (
+    LEVELS,
+    Level,
+    Override,
+    Primitive,
+    TensorBase,
+    as_tensor,
+    batch_levels,
+    batched,
+    count_writes,
+    current_levels,
+    has_tangents,
+    new_tensor,
+    set_names,
+    tracks,
+    unbatched,
+)
+from .._ops.shapes import moveaxis
+from .._runtime.tree import flatten, leaves, unflatten
 from .modes import Recording
+from .vmap import axis_for_each_leaf
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
@@ -26,6 +44,8 @@ class Context:
     def save_for_backward(self, *tensors: Tensor | None) -> None:
         """Keep these as `saved_tensors`."""
         self.saved_tensors = tensors
+
+    save_for_forward = save_for_backward
 
     if TYPE_CHECKING:
 
@@ -99,12 +119,76 @@ def _gradients(
     found = found if isinstance(found, tuple | list) else (found,)
     if len(found) < len(inputs) or any(extra is not None for extra in found[len(inputs) :]):
         raise ValueError(f"{name}.backward: expected {len(inputs)} gradients, not {len(found)}")
+    if has_tangents() and tracks(*given):  # forward mode differentiates `backward` by its arguments
+        lost = [
+            i
+            for i, need in enumerate(needs)
+            if need and found[i] is not None and not tracks(found[i])
+        ]
+        if lost and not any(tracks(x) for x in found):
+            raise RuntimeError(
+                f"{name}: forward mode cannot see through backward, whose gradients have no "
+                "history; define the static method jvp, or return None for a gradient of zeros"
+            )
     return [
         _checked(name, i, found[i], layout) if needs[i] else None for i, layout in enumerate(inputs)
     ]
 
 
-_RULE = Rule("a Function", ("name", "function", "state", "writes", "saved", "layouts"), _gradients)
+def _tangents(
+    tangents: list[Tensor | None],
+    name: str,
+    function: type[Function],
+    state: dict[str, Any],
+    saved: list[Any],
+    layouts: tuple[Any, Any],
+    needs: list[bool],
+) -> Any:
+    if function.jvp is Function.jvp:
+        return NotImplemented
+    context, (inputs, outputs) = Context(tuple(needs)), layouts
+    vars(context).update(state, needs_input_grad=tuple(needs), saved_tensors=tuple(saved))
+    given = [_own(each, layout, name) for each, layout in zip(tangents, inputs, strict=True)]
+    found = function.jvp(context, *given)
+    found = found if isinstance(found, tuple | list) else (found,)
+    if len(found) != len(outputs):
+        raise ValueError(f"{name}.jvp: expected {len(outputs)} tangents, not {len(found)}")
+    tensors = [
+        t if t is None or y is None else as_tensor(t, name, y[2])
+        for t, y in zip(found, outputs, strict=True)
+    ]
+    for i, (t, y) in enumerate(zip(tensors, outputs, strict=True)):
+        if t is not None and y is not None and t.shape != y[0]:
+            raise ValueError(f"{name}.jvp: tangent {i} has the shape {t.shape}, not {y[0]}")
+    return tensors
+
+
+_RULE = Primitive(
+    "a Function",
+    ("name", "function", "state", "writes", "saved", "layouts"),
+    vjp=_gradients,
+    jvp=_tangents,
+)
+
+
+class BatchInfo(NamedTuple):
+    batch_size: int
+
+
+def _by_own_rule(function: type[Function], level: Level, arguments: Any, options: Any) -> Any:
+    axes = tuple(0 if level in batch_levels(x) else None for x in arguments)
+    given = [
+        x if axis is None else unbatched(x, level) for x, axis in zip(arguments, axes, strict=True)
+    ]
+    outer = tuple(each for each in current_levels() if each is not level)
+    with Override({LEVELS: outer}):
+        value, out_axes = function.vmap(BatchInfo(level.size), axes, *given, **options)
+    results, structure = flatten(value)
+    pairs = zip(results, axis_for_each_leaf(out_axes, value, "out_dims"), strict=True)
+    return unflatten(
+        structure,
+        [y if axis is None else batched(moveaxis(y, axis, 0), level) for y, axis in pairs],
+    )
 
 
 class Function:
@@ -112,7 +196,8 @@ class Function:
 
     The static method `forward(ctx, *arguments)` returns a tensor or a tuple, and is not recorded.
     `backward(ctx, *gradients)` gets a gradient for each result, and returns one or None for each
-    argument. If it is made of tensorx's operations, it can be differentiated in turn.
+    argument. If they are made of tensorx's operations, higher derivatives, `jvp` and `vmap` follow
+    from them. Otherwise, as when they call NumPy, define the methods `jvp` and `vmap` too.
     """
 
     @staticmethod
@@ -125,12 +210,29 @@ class Function:
         """Return the gradients of the arguments."""
         raise NotImplementedError("a Function needs a static method backward")
 
+    @staticmethod
+    def jvp(ctx: Context, *tangents: Any, **_none: Any) -> Any:
+        """Return the tangents of the results, given one for each argument. It is optional."""
+        raise NotImplementedError
+
+    @staticmethod
+    def vmap(
+        info: BatchInfo, in_dims: tuple[int | None, ...], *arguments: Any, **options: Any
+    ) -> Any:
+        """Return the results for `info.batch_size` examples, and the batch axis of each.
+
+        It is optional. `in_dims` has the batch axis of each argument, or None if it has none.
+        """
+        raise NotImplementedError
+
     @classmethod
     def apply(cls, *arguments: Any, **options: Any) -> Any:
         """Run `forward` as one recorded step. Tensors that need gradients go by position."""
         name = cls.__name__
         if tracks(*leaves([options, *(x for x in arguments if not isinstance(x, TensorBase))])):
             raise TypeError(f"{name}: pass each tensor that requires a gradient by position")
+        if cls.vmap is not Function.vmap and (levels := batch_levels(*arguments)):
+            return _by_own_rule(cls, levels[-1], arguments, options)
         context = Context(tuple(map(tracks, arguments)))
         writes = [count_writes(each) for each in arguments if tracks(each)]
         with Recording(False):

@@ -43,6 +43,35 @@ def check_function(name: str, f: object) -> None:
         raise TypeError(f"{name}: expected a function, not {type(f).__name__}")
 
 
+def as_point(value: Any, name: str) -> Tensor:
+    x = as_tensor(value, name)
+    return x[()] if isinstance(value, float | complex) else x  # a number is a value
+
+
+def split_aux(name: str, value: Any, has_aux: bool) -> tuple[Any, Any]:
+    if has_aux and not (isinstance(value, tuple | list) and len(value) == 2):
+        raise TypeError(f"{name}: with has_aux the function must return a pair")
+    return (value[0], value[1]) if has_aux else (value, None)
+
+
+class Argnums:
+    """Which positional arguments to differentiate by."""
+
+    def __init__(self, name: str, argnums: int | Sequence[int]) -> None:
+        self.name, self.given = name, argnums
+        self.several = isinstance(argnums, list | tuple | range)
+        listed = argnums if isinstance(argnums, Sequence) and self.several else [argnums]
+        self.numbers = [integer_argument(number, "argnums", name) for number in listed]
+
+    def positions(self, arguments: Sequence[Any]) -> list[int]:
+        count = len(arguments)
+        if not all(-count <= number < count for number in self.numbers):
+            raise TypeError(
+                f"{self.name}: argnums is {self.given}, for {count} positional arguments"
+            )
+        return [number % count for number in self.numbers]
+
+
 class _Call:
     """One call of a function, recorded from the arguments at some positions."""
 
@@ -63,19 +92,14 @@ class _Call:
             values, structure = tree.flatten(given[position])
             place = slice(len(self.points), len(self.points) + len(values))
             self.structures[position] = structure, place
-            for value in values:
-                x = as_tensor(value, name)
-                x = x[()] if isinstance(value, float | complex) else x  # a number is a value
-                self.points.append(watched(x, connected, name))
+            self.points += [watched(as_point(x, name), connected, name) for x in values]
         with Recording(True):
             views = [point[...] for point in self.points]  # which `f` is free to close
             for position in self.structures:
                 arguments[position] = self.like_argument(position, views)
             value = f(*arguments, **options)
-        if has_aux and not (isinstance(value, tuple | list) and len(value) == 2):
-            raise TypeError(f"{name}: with has_aux the function must return a pair")
-        self.value = value[0] if has_aux else value
-        self.aux = _as_seen_outside(value[1], self.points) if has_aux else None
+        self.value, aux = split_aux(name, value, has_aux)
+        self.aux = _as_seen_outside(aux, self.points) if has_aux else None
 
     def like_argument(self, position: int, values: list[Any]) -> Any:
         structure, place = self.structures[position]
@@ -96,21 +120,17 @@ def _differentiated(
     name: str, f: Callable[..., Any], argnums: int | Sequence[int], has_aux: bool
 ) -> Callable[..., tuple[Any, Any]]:
     check_function(name, f)
-    several = isinstance(argnums, list | tuple | range)
-    listed = argnums if isinstance(argnums, Sequence) and several else [argnums]
-    numbers = [integer_argument(number, "argnums", name) for number in listed]
+    chosen = Argnums(name, argnums)
 
     def evaluate(*given: Any, **options: Any) -> tuple[Any, Any]:
-        if not all(-len(given) <= number < len(given) for number in numbers):
-            raise TypeError(f"{name}: argnums is {argnums}, for {len(given)} positional arguments")
-        positions = [number % len(given) for number in numbers]
+        positions = chosen.positions(given)
         call = _Call(name, f, given, options, set(positions), has_aux)
         loss = as_tensor(call.value, name)
         seed = unit_seed(loss, name, "the function must return a loss")
         gradients, recorded = call.gradients([loss], [seed], not tracks(*tree.leaves(call.aux)))
         trees = tuple(call.like_argument(position, gradients) for position in positions)
         loss = loss if recorded else detached(loss)
-        return (loss, call.aux) if has_aux else loss, trees if several else trees[0]
+        return (loss, call.aux) if has_aux else loss, trees if chosen.several else trees[0]
 
     return functools.wraps(f)(evaluate)
 
@@ -123,17 +143,23 @@ def vjp(f: Callable[..., Any], *primals: Any, has_aux: bool = False) -> tuple[An
     and that comes third. For example, `y, pull_back = tx.vjp(tx.sin, x)`; `(g,) = pull_back(u)`.
     """
     check_function("vjp", f)
-    call = _Call("vjp", f, primals, {}, range(len(primals)), has_aux)
-    value = tree.map(lambda x: as_tensor(x, "vjp"), call.value)
+    return pulled_back("vjp", f, primals, has_aux)
+
+
+def pulled_back(
+    name: str, f: Callable[..., Any], primals: Sequence[Any], has_aux: bool
+) -> tuple[Any, ...]:
+    call = _Call(name, f, primals, {}, range(len(primals)), has_aux)
+    value = tree.map(lambda x: as_tensor(x, name), call.value)
     with Recording(True):  # roots of their own, which no scope closes and no later write changes
-        roots = [watched(x, True, "vjp") if tracks(x) else None for x in tree.leaves(value)]
+        roots = [watched(x, True, name) if tracks(x) else None for x in tree.leaves(value)]
     structure = tree.flatten(value)[1]
     aux, count, call.value, call.aux = call.aux, len(primals), None, None
 
     def pull_back(cotangent: Any) -> tuple[Any, ...]:
         pairs = zip(roots, tree.leaves_like(structure, cotangent), strict=True)
         wanted = [(root, given) for root, given in pairs if root is not None and given is not None]
-        seeds = [seed_for(root, given, "vjp") for root, given in wanted]
+        seeds = [seed_for(root, given, name) for root, given in wanted]
         gradients, _ = call.gradients([root for root, _ in wanted], seeds, False)
         return tuple(call.like_argument(position, gradients) for position in range(count))
 

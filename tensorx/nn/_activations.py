@@ -25,9 +25,7 @@ def _gate(name: str, functor: str, curvature: Callable[[Tensor], Tensor]) -> Ele
     """An activation whose gradient is one kernel too. `curvature` is its second derivative."""
     backward = backward_kernel(name, functor, curvature)
     grads = [lambda g, x: backward.binary(g, x, None)]
-    return Elementwise(
-        name, "to_floating", takes=ORDERED, functor=functor, grads=grads, widens=False
-    )
+    return Elementwise(name, "to_floating", takes=ORDERED, functor=functor, vjp=grads, widens=False)
 
 
 def _gelu_curvature(x: Tensor) -> Tensor:
@@ -49,19 +47,19 @@ _GELUS = {
 }
 _SILU = _gate("silu", "silu", lambda x: _gated_curvature(x, 1, 0))
 _LEAKY_RELU = Elementwise(
-    "leaky_relu", "to_floating", takes=ORDERED, grads=[lambda g, a, b: where(a > 0, g, g * b), None]
+    "leaky_relu", "to_floating", takes=ORDERED, vjp=[lambda g, a, b: where(a > 0, g, g * b), None]
 )
 _ELU = Elementwise(
     "elu",
     "to_floating",
     takes=ORDERED,
-    grads=[lambda g, a, b: where(a > 0, g, g * b * a.clip(None, 0).exp()), None],
+    vjp=[lambda g, a, b: where(a > 0, g, g * b * a.clip(None, 0).exp()), None],
 )
 _SOFTPLUS = Elementwise(
     "softplus",
     "to_floating",
     takes=ORDERED,
-    grads=[lambda g, a, b, c: where(a * b > c, g, g * (a * b).sigmoid()), None, None],
+    vjp=[lambda g, a, b, c: where(a * b > c, g, g * (a * b).sigmoid()), None, None],
 )
 
 

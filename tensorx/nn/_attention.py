@@ -8,7 +8,7 @@ from itertools import zip_longest
 from typing import TYPE_CHECKING, NamedTuple
 
 from .._core import (
-    Rule,
+    Primitive,
     common_shape,
     is_recording,
     new_tensor,
@@ -21,7 +21,7 @@ from .._ops.comparison import where
 from .._ops.dtypes import astype, computing_dtype
 from .._ops.moments import float_argument
 from .._ops.padding import pad
-from .._ops.products import matmul
+from .._ops.products import DOT, matmul
 from .._ops.ranges import arange
 from .._transforms.modes import Recording
 from ..random._default import dropout_terms, dropped
@@ -171,7 +171,7 @@ def _by_kernel(
     of_q = _laid_out_like(q, q.shape, False)
     of_k, of_v = (_laid_out_like(x, (parts * batch, *x.shape[1:]), on_cpu) for x in (k, v))
     wide = summary.dtype
-    delta = reduce(_NAME, "sum", g, 3, False, wide, wide, functor="multiply", other=out)
+    delta = reduce(_NAME, DOT, g, 3, False, wide, wide, other=out)
     summary = summary.copy()  # an output counts as written
     if _hides(mask, options):  # a query that the loss ignores, as in padding, passes nothing back
         summary[..., 1] = where(g.any(3), summary[..., 1], 0)
@@ -182,7 +182,7 @@ def _by_kernel(
     return [of_q, of_k, of_v]
 
 
-_RULE = Rule(_NAME, ("q", "k", "v", "mask", "summary", "options"), _gradients)
+_RULE = Primitive(_NAME, ("q", "k", "v", "mask", "summary", "options"), vjp=_gradients)
 
 
 def _decode(q: Tensor, k: Tensor, v: Tensor, scale: float) -> Tensor:

@@ -6,9 +6,10 @@ import math
 from functools import partial
 from typing import TYPE_CHECKING
 
-from .._core import check_detached, differentiable, is_recording, new_tensor, reduce, tensor_beside
+from .._core import check_detached, is_recording, new_tensor, primitive, reduce, tensor_beside
 from .._ops.dtypes import astype, computing_dtype
 from .._ops.moments import float_argument, spread
+from .._ops.reductions import SUM
 from .._runtime.dtypes import float64
 from .._runtime.replay import is_replaying
 from .._transforms.modes import Recording
@@ -93,7 +94,7 @@ def _gradients(
     return [of_x, of_weight, of_bias]
 
 
-@differentiable(_gradients)
+@primitive(vjp=_gradients)
 def _batch_norm(
     x: Tensor, weight: Tensor, bias: Tensor, moments: list[Tensor], training: bool, eps: float
 ) -> Tensor:
@@ -146,7 +147,7 @@ def batch_norm(
         return planes.fma(weight[:, None], bias[:, None]).to(planes.dtype).reshape(given.shape)
     with Recording(False):
         if training:
-            mean = reduce(_NAME, "sum", planes, (0, 2), False, planes.dtype, float64, correction=0)
+            mean = reduce(_NAME, SUM, planes, (0, 2), False, planes.dtype, float64, correction=0)
             variance = spread(_NAME, planes, (0, 2), 0, False, False, float64)
             moving = [] if is_replaying() else running
             for vector, new in zip(moving, (mean, variance * (count / (count - 1))), strict=False):

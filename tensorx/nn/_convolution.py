@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Literal
 
-from .._core import add_overlapping, differentiable, integer_argument, new_tensor, run_kernel
+from .._core import add_overlapping, integer_argument, new_tensor, primitive, run_kernel
 from .._ops.dtypes import astype, computing_dtype, promoted
 from . import _cuda_convolution as cuda_convolution
 from ._fusing import check_vector
@@ -58,7 +58,7 @@ def _conv_vjp_weight(g: Tensor, x: Tensor, windows: Windows, groups: int) -> Ten
     return _conv_backward_weight(g, x, windows, groups)
 
 
-@differentiable([_conv_vjp_input, _conv_vjp_weight, lambda g: g.sum((0, 2, 3))], holomorphic=True)
+@primitive(vjp=[_conv_vjp_input, _conv_vjp_weight, lambda g: g.sum((0, 2, 3))], holomorphic=True)
 def _conv2d(
     x: Tensor, weight: Tensor, bias: Tensor | None, windows: Windows, groups: int
 ) -> Tensor:
@@ -83,8 +83,8 @@ def _conv2d(
     return out
 
 
-@differentiable(
-    [
+@primitive(
+    vjp=[
         lambda given, weight, windows, groups: _conv2d(given, weight, None, windows, groups),
         lambda given, g, windows, groups: _conv_vjp_weight(g, given, windows, groups),
     ],
@@ -111,8 +111,8 @@ def _conv_backward_input(g: Tensor, weight: Tensor, windows: Windows, groups: in
     return astype(windows.interior(padded), g.dtype, copy=False)
 
 
-@differentiable(
-    [
+@primitive(
+    vjp=[
         lambda given, x, windows, groups: _conv2d(x, given, None, windows, groups),
         lambda given, g, windows, groups: _conv_backward_input(g, given, windows, groups),
     ],

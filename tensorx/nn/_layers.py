@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from .._core import as_indices, as_tensor, differentiable, integer_argument, take_along, tracks
+from .._core import as_indices, as_tensor, integer_argument, primitive, take_along, tracks
 from .._ops.comparison import where
 from .._ops.dtypes import astype, computing_dtype, promoted
 from .._ops.slopes import passed
@@ -21,8 +21,8 @@ def _flat(x: Tensor) -> Tensor:
     return x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
 
 
-@differentiable(
-    [lambda g, weight: g @ weight, lambda g, x: _flat(g).T @ _flat(x), passed], holomorphic=True
+@primitive(
+    vjp=[lambda g, weight: g @ weight, lambda g, x: _flat(g).T @ _flat(x), passed], holomorphic=True
 )
 def _linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     y = x @ weight.T
@@ -43,7 +43,7 @@ def linear(x: Operand, /, weight: Operand, bias: Operand | None = None) -> Tenso
     return _linear(given, matrix, vector)
 
 
-@differentiable([lambda g, factors: g * factors, None])
+@primitive(vjp=[lambda g, factors: g * factors, None])
 def _with_scaled_gradient(x: Tensor, factors: Tensor) -> Tensor:
     return x
 

@@ -6,7 +6,7 @@ import math
 from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
 
 from .._core import (
-    Rule,
+    Primitive,
     as_indices,
     integer_argument,
     is_recording,
@@ -44,7 +44,7 @@ def _gradient(g: Tensor, rows: Tensor, classes: Tensor, summaries: Tensor, scale
     return out
 
 
-_RULE = Rule(_NAME, ("rows", "classes", "summaries", "scale"), [_gradient])
+_RULE = Primitive(_NAME, ("rows", "classes", "summaries", "scale"), vjp=[_gradient])
 
 
 def _check_classes(classes: Tensor, count: int, ignored: int) -> None:

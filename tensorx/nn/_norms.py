@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
-from .._core import differentiable, is_recording, new_tensor
+from .._core import is_recording, new_tensor, primitive
 from .._ops.dtypes import astype, computing_dtype, finfo
 from .._ops.moments import float_argument
 from ._fusing import (
@@ -77,7 +77,7 @@ def _gradients(
     return [of_x, *shares]
 
 
-@differentiable(_gradients)
+@primitive(vjp=_gradients)
 def _fused(x: Tensor, weight: Tensor | None, bias: Tensor | None, name: str, eps: float) -> Tensor:
     rows, out = as_rows(x), new_like(x, name)
     inputs = (rows, for_each_row(weight), for_each_row(bias))

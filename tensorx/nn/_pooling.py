@@ -6,13 +6,13 @@ import math
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 from .._core import (
-    Rule,
+    Primitive,
     add_overlapping,
     as_tensor,
-    differentiable,
     integer_argument,
     is_recording,
     new_tensor,
+    primitive,
     run_kernel,
     tracks,
 )
@@ -88,7 +88,7 @@ def _max_pool_vjp(g: Tensor, places: Tensor, windows: Windows) -> Tensor:
     return planes.reshape(*g.shape[:2], *windows.image)
 
 
-_MAXIMA = Rule("max_pool2d", ("x", "places", "windows"), [_max_pool_vjp])
+_MAXIMA = Primitive("max_pool2d", ("x", "places", "windows"), vjp=[_max_pool_vjp])
 
 
 @overload
@@ -148,7 +148,7 @@ def _divided(x: Tensor, divisor: int) -> Tensor:
     return x if divisor == 1 else x / divisor
 
 
-@differentiable([_avg_pool_vjp])
+@primitive(vjp=[_avg_pool_vjp])
 def _means(x: Tensor, windows: Windows, divisor: int) -> Tensor:
     if found := _by_kernel("avg_pool2d", "mean_pool", x, windows, divisor):
         means: Tensor = found[0]
@@ -160,7 +160,7 @@ def _means(x: Tensor, windows: Windows, divisor: int) -> Tensor:
     return astype(means, x.dtype, copy=False)
 
 
-@differentiable([lambda given, windows, divisor: _means(given, windows, divisor)])
+@primitive(vjp=[lambda given, windows, divisor: _means(given, windows, divisor)])
 def _spread(g: Tensor, windows: Windows, divisor: int) -> Tensor:
     if windows.unroll("spread_means", g, g.shape[1]):
         return windows.spread("avg_pool2d", "spread_means", g, g.shape[1], None, divisor)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from .._core import as_tensor, differentiable, is_recording, normalize_axis
+from .._core import as_tensor, is_recording, normalize_axis, primitive
 from .._ops.comparison import where
 from .._ops.dtypes import astype, computing_dtype
 from ._fusing import LONGEST_ROW, as_real, as_rows, new_like, run_rows
@@ -32,7 +32,7 @@ def _gradient(g: Tensor, name: str, out: Tensor) -> Tensor:
     return where(leads, -out.expm1() * total - others, g - out.exp() * total)
 
 
-@differentiable([_gradient])
+@primitive(vjp=[_gradient])
 def _fused(x: Tensor, name: str) -> Tensor:
     return _by_kernel(name, name, x)
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from .._core import (
+    across_batch,
     as_tensor,
     checked_names,
-    differentiable,
     fill,
     finished,
     new_tensor,
     normalize_shape,
+    primitive,
     run_kernel,
     set_names,
 )
@@ -117,7 +118,7 @@ def _of_dropped(g: Tensor, p: float, stream: tuple[int, ...]) -> Tensor:
     return dropped(g, p, stream)
 
 
-@differentiable([_of_dropped])
+@primitive(vjp=[_of_dropped])
 def dropped(x: Tensor, p: float, stream: tuple[int, ...]) -> Tensor:
     if x.dtype.kind == "c":
         return view_as_complex(stack([dropped(part, p, stream) for part in (x.real, x.imag)], -1))
@@ -161,7 +162,7 @@ def topp(x: Operand, /, p: float) -> Tensor:
     falling = x.sort(-1, descending=True)
     held = falling.cumulative_sum(-1, dtype=float64)
     total = held[..., -1:]
-    if not ((falling[..., -1:] >= 0) & (total > 0) & total.isfinite()).all():
+    if not across_batch((falling[..., -1:] >= 0) & (total > 0) & total.isfinite()).all():
         raise ValueError("topp: probabilities must be finite, 0 or more, and not all 0")
     least = falling.take_along_axis((held[..., :-1] <= p * total).sum(-1, keepdims=True))
     # A fraction of a subnormal total can round up to all of it, which is past the last position.

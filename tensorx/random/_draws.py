@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING
 from .._core import (
     DType,
     Elementwise,
+    Reduce,
+    across_batch,
     as_device,
     as_dtype,
     as_tensor,
@@ -37,6 +39,7 @@ if TYPE_CHECKING:
     from ._generator import Cursor
 
 _MULTIPLY_HIGH = Elementwise("integers", functor="multiply_high")
+_COUNT_BELOW = Reduce("sum", "less_equal")
 
 
 def _floating(dtype: DTypeLike | None, kinds: str, name: str) -> DType:
@@ -213,7 +216,7 @@ def bernoulli(
             raise ValueError(f"{name}: p has the shape {p.shape}, which does not fit {shape}")
         if p.dtype.kind == "c":
             raise TypeError(f"{name}: p must be real, not {p.dtype}")
-        if p.size and not ((p.min() >= 0) & (p.max() <= 1)):
+        if p.size and not across_batch((p.min() >= 0) & (p.max() <= 1)).all():
             raise ValueError(f"{name}: every p must be from 0 to 1")
         given, device = (p,), p.device
 
@@ -248,9 +251,7 @@ def by_weight(cursor: Cursor, name: str, weights: Tensor, shape: tuple[int, ...]
 
         return in_pieces(cursor, name, draw, new_tensor(shape, int64, ends.device, False, name))
     marks = cursor.fill(name, "uniform", shape, float64, ends.device).mul_(ends[..., -1])
-    return reduce(
-        name, "sum", ends, -1, False, float64, int64, functor="less_equal", other=marks[..., None]
-    )
+    return reduce(name, _COUNT_BELOW, ends, -1, False, float64, int64, other=marks[..., None])
 
 
 def categorical(cursor: Cursor, logits: Operand, shape: object, axis: object) -> Tensor:
@@ -263,6 +264,7 @@ def categorical(cursor: Cursor, logits: Operand, shape: object, axis: object) ->
     shape = logits.shape[:-1] if shape is None else normalize_shape(shape, name)
     if common_shape([logits.shape[:-1], shape], name) != shape:
         raise ValueError(f"{name}: {logits.shape[:-1]} distributions do not fit the shape {shape}")
-    if not logits.shape[-1] or not (peaks := logits.max(-1, keepdims=True)).isfinite().all():
+    peaks = logits.max(-1, keepdims=True) if logits.shape[-1] else None
+    if peaks is None or not across_batch(peaks).isfinite().all():
         raise ValueError(f"{name}: each distribution needs a finite logit, and no NaN or +inf")
     return by_weight(cursor, name, astype(logits, float64).sub_(peaks).exp_(), shape)

@@ -3,6 +3,8 @@
 from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport INT64_MAX, int64_t
 
+concat_p = Primitive("concat", ("shapes", "axis", "stacks"))
+
 
 cdef struct Joint:
     int axis  # of the result; -1 if the pieces are flattened
@@ -94,10 +96,17 @@ cdef int measure(View* whole, list pieces, Joint joint, Device device, str opera
 
 
 cdef int copy_pieces(
-    const View* whole, list pieces, Joint joint, Device device, str operation
+    const View* whole, list pieces, Joint joint, Storage target, str operation
 ) except -1:
     cdef View views[2]
     cdef Storage storage
+    cdef Device device = target.device
+    cdef Batching batching
+    batching.count = 0
+    for piece in pieces if levels_made else ():
+        add_levels(&batching, (<Array>piece).storage)
+    if batching.count and size_of(whole):  # at once, since nothing has to be kept
+        promote_to_batch(target, whole, &batching, True, operation)
     cdef int along = max(joint.axis, 0)
     cdef int64_t i, length, done = 0
     for i in range(len(pieces)):
@@ -113,7 +122,7 @@ cdef int copy_pieces(
             if is_contiguous(&views[0]) and is_contiguous(&views[1]):  # spares the back end a plan
                 as_vector(&views[0])
                 as_vector(&views[1])
-            device.backend.map(COPY, whole.dtype, views, 2)
+            launch_copy(operation, views, target, storage)
         done += length
     if done != whole.shape[along]:
         raise ValueError(f"{operation}: a tensor changed while it was read")
@@ -137,13 +146,12 @@ def join(arrays, axis, bint stacks, int least_rank, str operation):
         if stacks:
             insert_axis(&whole, joint.axis)
     measure(&whole, pieces, joint, device, operation)
-    result = wrap(&whole, allocate(&whole, device, operation))
-    copy_pieces(&whole, pieces, joint, device, operation)
+    cdef Array result = wrap(&whole, allocate(&whole, device, operation))
+    copy_pieces(&whole, pieces, joint, result.storage, operation)
     for piece in pieces:
         if is_tracked(piece):
             shapes = tuple([each.shape for each in pieces])
-            rule = rule_named("join", operation)
-            return rule.record(result, (shapes, joint.axis, stacks), pieces)
+            return concat_p.record(result, (shapes, joint.axis, stacks), pieces)
     return result
 
 

@@ -19,15 +19,22 @@ cdef enum:
     NO_GUARD, NONZERO, NOT_NEGATIVE
     OTHER_DATA = NOT_A_SCALAR - 1  # neither a tensor nor a number
 
+cdef enum:  # as in OPERATORS
+    ADD, SUBTRACT, MULTIPLY, DIVIDE, FLOOR_DIVIDE, REMAINDER, AND, OR, XOR, LEFT_SHIFT, RIGHT_SHIFT
+    EQUAL, NOT_EQUAL, LESS, LESS_EQUAL, GREATER, GREATER_EQUAL
+    NEGATIVE, POSITIVE, ABS, INVERT, SQUARE
+
 CATEGORIES = ("bool", "integer", "real", "complex")
 RULES = ("promoted", "to_floating", "to_real", "compares", "tests", "logical", "chooses")
 GUARDS = (None, "nonzero", "not_negative")
 ROUNDINGS = {"less": 1, "greater_equal": 1, "greater": -1, "less_equal": -1}
+OPERATORS = "+ - * / // % & | ^ << >> == != < <= > >= -x +x abs ~ x**2".split()
+cdef list operators = [None] * len(OPERATORS)
 cdef int ALL = kernel_id("all"), MIN = kernel_id("min")
 
 
 @cython.auto_pickle(False)
-cdef class Elementwise:
+cdef class Elementwise(Primitive):
     """An elementwise operation.
 
     `takes` lists the categories of dtype that it is defined for. It runs the functor of its name
@@ -45,28 +52,29 @@ cdef class Elementwise:
     One that `selects` one of its operands, or steps from one, rounds a Python number to their
     dtype. The others compute in a wider float where that dtype would lose the number.
 
-    `grads` has a function for each operand, as `Rule` describes: they are named x, or a, b and c.
-    By default a rule is holomorphic, and widens if the operation gives floats for integers.
+    `vjp` has a function for each operand, as `Primitive` describes: they are named x, or a, b and
+    c. It serves as the JVP too. By default it is holomorphic, and widens if the operation gives
+    floats for integers. `operator` is the Python operator that runs this, as in "+" or "+x".
     """
 
-    cdef readonly str name
     cdef int functors[4]  # by category; -1 where the operation is not defined
     cdef ScalarKernel scalar_kernels[DTYPE_COUNT]  # null where there is none
     cdef int rule, guard
     cdef int rounding  # of a comparison's second operand: up, down, or 0 for equality
     cdef bint selects
-    cdef Rule gradient
 
-    def __cinit__(
+    def __init__(
         self, str name not None, str rule="promoted", *, takes=CATEGORIES, functor=None, guard=None,
-        bint selects=False, grads=None, bint holomorphic=True, widens=None,
+        bint selects=False, vjp=None, bint holomorphic=True, widens=None, str operator=None,
     ):
-        if grads is not None:
-            self.gradient = Rule(
-                name, "x" if len(grads) == 1 else "abc"[:len(grads)], grads,
-                holomorphic=holomorphic, widens=rule == "to_floating" if widens is None else widens,
-            )
-        self.name, self.rule, self.guard = name, RULES.index(rule), GUARDS.index(guard)
+        Primitive.__init__(
+            self, name, "x" if len(vjp or ()) == 1 else "abc"[:len(vjp or ())], vjp=vjp,
+            jvp=DIAGONAL, holomorphic=holomorphic,
+            widens=rule == "to_floating" if widens is None else widens,
+        )
+        if operator is not None:
+            operators[OPERATORS.index(operator)] = self
+        self.rule, self.guard = RULES.index(rule), GUARDS.index(guard)
         self.selects, self.rounding = selects or self.rule == CHOOSES, ROUNDINGS.get(name, 0)
         cdef int dtype, number
         for number, kind in enumerate(CATEGORIES):
@@ -221,22 +229,24 @@ cdef class Elementwise:
         else:
             target = open_output(out, &views[0], result, self.name)
             check_device(target, device, self.name)
+            note_write(target, self.name)
             first = separate(&views[1], &views[0], first, self.name)
             if arity > 1:
                 second = separate(&views[2], &views[0], second, self.name)
             if arity > 2:
                 third = separate(&views[3], &views[0], third, self.name)
-        note_write(target)
-        device.backend.map(functor, dtype, views, arity + 1, constants)
+        launch_map(
+            self.name, functor, dtype, views, arity + 1, constants, target, first, second, third
+        )
+        if levels_made and is_batched(target):
+            self.transformed = True
         if not tracked or category(result) < FLOATING or not recording():
             return out
-        if self.gradient is None:
-            raise RuntimeError(f"{self.name}: there is no gradient; detach() the operands")
         operands = [a, b, c][:arity]
         for i in range(start, arity + 1 if self.selects else 0):
             if weak[i] != NOT_A_SCALAR:  # the rule compares with it as it was rounded
                 operands[i - 1] = load_scalar(views[i].data, views[i].dtype)
-        return self.gradient.record(out, tuple(operands))
+        return self.record(out, tuple(operands))
 
     cdef object apply_to_data(self, list given, object out):
         """Make tensors of the operands that are lists or other libraries' arrays."""
@@ -278,9 +288,9 @@ cdef class Elementwise:
         if storage is None:
             worst = get_real(view.data, view.dtype)
         elif self.guard == NONZERO:
-            worst = reduce_to_number(ALL, BOOL, view, storage.device)
+            worst = reduce_to_number(ALL, BOOL, view, storage)
         else:
-            worst = reduce_to_number(MIN, view.dtype, view, storage.device)
+            worst = reduce_to_number(MIN, view.dtype, view, storage)
         if self.guard == NONZERO and worst == 0:
             raise ZeroDivisionError(f"{self.name}: integer division by zero")
         if self.guard == NOT_NEGATIVE and worst < 0:

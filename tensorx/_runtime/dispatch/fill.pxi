@@ -93,15 +93,14 @@ cdef int write(View* views, Storage target, object value, str operation) except 
     else:
         storage = read_data(source, value, &views[0], target.device, operation)
         edge = edge_at(source, storage)
-    node = target.node
+    cdef Node node = target.node
     if node is not None or edge is not None:
         node = plan_overwrite(&views[0], target, edge, operation)
     storage = separate(source, &views[0], storage, operation)
     if not same_elements(source, &views[0]):  # as at the end of x[key] += y
-        note_write(target)
-        target.device.backend.map(COPY, dtype, views, 2, (storage is None) << 1)
-    target.node = node
-    return 0
+        note_write(target, operation)
+        launch_copy(operation, views, target, storage)
+    return attach(node, target) if node is not target.node else 0
 
 
 cdef object write_result(object out, Array result, str operation):

@@ -30,12 +30,14 @@ def run_kernel(
         device = storage.device if device is None else device
         check_device(storage, device, operation)
         held.append(storage)
+        if is_batched(storage):
+            refuse_batched()
         job.at[i].data = view.data
         for axis in range(min(view.ndim, 4)):
             job.at[i].strides[axis] = view.strides[axis]
         if i < len(outputs):
             check_writable(<Array>operands[i], operation)
-            note_write(storage)
+            note_write(storage, operation)
     for i in range(len(sizes)):
         job.sizes[i] = <uint64_t>(sizes[i] & 0xFFFFFFFFFFFFFFFF)
     for i in range(len(numbers)):

@@ -2,6 +2,9 @@
 
 from libc.stdint cimport int64_t
 
+take_p = Primitive("take", ("x", "index", "name", "axis", "shape"))
+gather_p = Primitive("gather", ("x", "index", "name", "axis", "shape"))
+
 
 cdef struct Taking:
     # An index, of any shape, stands in for one axis of a view.
@@ -54,7 +57,7 @@ cdef Array fetch(View* views, Storage source, Array index, Lookup lookup, int ax
     cdef Storage target = allocate(&views[0], source.device, operation)
     if not size_of(&views[0]):
         check_range(index, lookup.size, axis, operation)
-    elif source.device.backend.gather(views, lookup):
+    elif launch_gather(operation, views, lookup, target, source, index.storage):
         check_range(index, lookup.size, axis, operation)
         raise IndexError(f"{operation}: an index is out of range for axis {axis}")
     return wrap(&views[0], target)
@@ -112,8 +115,8 @@ cdef int put(const Taking* taking, Storage target, Array index, value, str opera
         indices = apart_from(&given, indices, &taking.view, operation)
         indices = merge_axes(&given, indices, 0, given.ndim, operation)
         spread(&views[0], &views[2], taking, &given, operation)
-        note_write(target)
-        target.device.backend.scatter(COPY, views, taking.axis, lookup)
+        note_write(target, operation)
+        launch_scatter(operation, COPY, views, taking.axis, lookup, target, source, indices)
     return 0
 
 
@@ -124,10 +127,12 @@ cdef Storage open_axis(Taking* taking, Array x, object axis, str operation):
     return storage
 
 
-cdef object recorded(str key, Array result, Array x, Array index, int axis, str operation):
+cdef object recorded(
+    Primitive primitive, Array result, Array x, Array index, int axis, str operation
+):
     if not is_tracked(x):
         return result
-    return rule_named(key, operation).record(result, (x, index, operation, axis, x.shape))
+    return primitive.record(result, (x, index, operation, axis, x.shape))
 
 
 def take_along(Array x not None, Array index not None, axis, str operation, bint checked=False):
@@ -136,7 +141,7 @@ def take_along(Array x not None, Array index not None, axis, str operation, bint
     cdef Storage storage = open_axis(&taking, x, axis, operation)
     taking.in_range = checked and x.device.type != "cpu"
     result = take(&taking, storage, index, operation)
-    return recorded("take", result, x, index, taking.axis, operation)
+    return recorded(take_p, result, x, index, taking.axis, operation)
 
 
 cdef int align(View* indexed, View* index, const Taking* taking, str operation) except -1:
@@ -164,7 +169,7 @@ def gather(Array x not None, Array index not None, axis, str operation):
     _held = view_index(index, &views[2], storage, operation)
     align(&views[1], &views[2], &taking, operation)
     result = fetch(views, storage, index, lookup_of(&taking), taking.axis, operation)
-    return recorded("gather", result, x, index, taking.axis, operation)
+    return recorded(gather_p, result, x, index, taking.axis, operation)
 
 
 cdef bint has_scatter_kernel(str functor, int target, int source, bint on_gpu):
@@ -208,5 +213,7 @@ def scatter(
     if not (checked and on_gpu):
         check_range(index, lookup.size, taking.axis, operation)
     if size_of(&views[0]):
-        note_write(target)
-        target.device.backend.scatter(kernel_id(functor), views, taking.axis, lookup)
+        note_write(target, operation)
+        launch_scatter(
+            operation, kernel_id(functor), views, taking.axis, lookup, target, values, indices
+        )

@@ -20,7 +20,7 @@ cdef Array get_advanced(const View* whole, Storage storage, object key):
     if picks_rows(&taking, whole, key):
         return take(&taking, storage, <Array>key, "index")
     cdef list items = read_key(key, storage.device)
-    if is_whole_mask(items, whole):
+    if is_whole_mask(items, whole) and not is_batched(storage):
         return compact(<Array>items[0], whole, storage, "index")
     return take(&taking, storage, resolve(&taking, whole, items), "index")
 
@@ -41,7 +41,7 @@ cdef Array get_recorded(const View* whole, Storage storage, object key):
     cdef Taking taking
     cdef Array index = own_index(&taking, whole, storage, key)
     cdef Array result = take(&taking, storage, index, "index")
-    return recorded("take", result, wrap(&taking.view, storage), index, taking.axis, "index")
+    return recorded(take_p, result, wrap(&taking.view, storage), index, taking.axis, "index")
 
 
 cdef int set_recorded(const View* whole, Storage storage, object key, object value) except -1:
@@ -92,16 +92,29 @@ cdef Array get_item(Array array, object key):
     return scalar
 
 
+cdef bint is_basic_for_one_example(object key) except -1:
+    for item in key if isinstance(key, tuple) else (key,):
+        if is_array(item):
+            if not isinstance(item, Array) or (<Array>item).rank or (<Array>item).code == BOOL:
+                return False
+    return True
+
+
 cdef Array get_part(Array array, object key):
     cdef View whole, part
     cdef Storage storage = get_view(array, &whole)
     cdef bint readonly = array.readonly
+    cdef Array result
     if type(key) is not int and is_advanced(key):
         if has_names(key):
             return None
         if is_tracked(array):
-            return get_recorded(&whole, storage, key)
-        return get_advanced(&whole, storage, key)
+            result = get_recorded(&whole, storage, key)
+        else:
+            result = get_advanced(&whole, storage, key)
+        if is_batched(result.storage) and is_basic_for_one_example(key):
+            result.storage.holds, result.readonly = ELEMENT, True  # a write would not reach x
+        return result
     select(&part, &whole, key)
     if part.ndim == 0 and not has_ellipsis(key) and not is_scalar(array):
         storage = tracked_copy(&part, storage, part.dtype, "index")
@@ -130,12 +143,27 @@ cdef int set_item(Array array, object key, object value) except -1:
     cdef char* element = find_element(array, key)
     if not element or array.readonly:
         return set_part(array, key, value)
+    if open_levels.open_blocks:
+        check_own_write(array.storage, "assignment")
     if is_plain(value) and (<Array>value).rank == 0 and (<Array>value).code == array.code:
         copy_element(element, (<Array>value).data, array.code)
     elif not store_number(element, array.code, value):
         return set_part(array, key, value)
-    note_write(array.storage)
-    return 0
+    return note_write(array.storage, "assignment")
+
+
+cdef bint set_by_batched_mask(Array array, const View* whole, object key, object value) except -1:
+    """Write one value through a mask whose count differs between examples, if that is the case."""
+    cdef View source
+    if not isinstance(key, Array) or (<Array>key).code != BOOL:
+        return False
+    if not is_batched((<Array>key).storage) or key.shape != array.shape[:key.ndim]:
+        return False
+    value = wrap(&source, read_value(&source, value, whole, array.storage.device, "assignment"))
+    if size_of(&source) == 1:
+        mask = key.reshape(key.shape + (1,) * (whole.ndim - key.ndim))
+        array.masked_fill_(mask, value.reshape(()))
+    return size_of(&source) == 1
 
 
 cdef int set_part(Array array, object key, object value) except -1:
@@ -143,6 +171,8 @@ cdef int set_part(Array array, object key, object value) except -1:
     check_writable(array, "assignment")
     cdef Storage storage = get_view(array, &views[1])
     if type(key) is not int and is_advanced(key):
+        if levels_made and set_by_batched_mask(array, &views[1], key, value):
+            return 0
         if is_tracked(array) or is_tracked(value) and category(array.code) >= FLOATING:
             return set_recorded(&views[1], storage, key, value)
         return set_advanced(&views[1], storage, key, value)

@@ -50,10 +50,12 @@ cdef int check_range(Array index, int64_t size, int axis, str operation) except 
         if view.strides[i] == 0:
             view.shape[i] = 1
     view.dtype = UINT64  # so that one pass settles the usual case, in which none is negative
-    if reduce_to_number(MAX, UINT64, &view, storage.device) < size:
+    if reduce_to_number(MAX, UINT64, &view, storage) < size:
         return 0
     view.dtype = INT64
-    index = wrap(&view, storage)
+    index = across_batch(wrap(&view, storage))
+    if not index.size:
+        return 0
     worst = int(index.max())
     worst = worst if worst >= size else int(index.min())
     if -size <= worst < size:
@@ -65,12 +67,17 @@ cdef Array compact(Array mask, const View* source, Storage storage, str operatio
     """The source's elements, or if it is null their row-major positions, where the mask is true."""
     cdef View views[3]
     cdef Storage flags = get_view(mask, &views[1])
+    if is_batched(flags):
+        raise ValueUnknown(
+            f"vmap: the shape that {operation} gives depends on values, which differ between the "
+            "examples; keep the shape, and choose with tensorx.where"
+        )
     if views[1].dtype != BOOL:
         flags = copy_to_new(&views[1], flags, BOOL, operation)
     flags = make_contiguous(&views[1], flags, operation)
     as_vector(&views[1])
     views[0].dtype, views[0].ndim = source.dtype if source else INT64, 1
-    views[0].shape[0] = <int64_t>reduce_to_number(SUM, BOOL, &views[1], flags.device)
+    views[0].shape[0] = <int64_t>reduce_to_number(SUM, BOOL, &views[1], flags)
     cdef Storage target = allocate(&views[0], flags.device, operation)
     if views[0].shape[0]:
         if source:

@@ -20,7 +20,10 @@ cdef inline bint is_array(object item) except -1:
     if type(item) is int or type(item) is slice or item is None or item is Ellipsis:
         return False
     if isinstance(item, Array):
-        return (<Array>item).rank > 0 or (<Array>item).code == BOOL
+        return (
+            (<Array>item).rank > 0 or (<Array>item).code == BOOL
+            or is_batched((<Array>item).storage)
+        )
     if isinstance(item, (list, tuple, range, bool)):
         return True
     if isinstance(item, cnp.integer):

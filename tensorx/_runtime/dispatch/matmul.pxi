@@ -1,6 +1,7 @@
 """Matrix products: vectors, stacks and the output."""
 
 cdef int SUM_PRODUCT = kernel_id("sum_product"), OR_AND = kernel_id("or_and")
+matmul_p = Primitive("matmul", ("a", "b", "a_rank", "b_rank", "a_by_columns", "b_by_columns"))
 
 
 cdef inline void insert_matrix_axis(View* view, int from_end) noexcept:
@@ -50,7 +51,7 @@ cpdef matmul(object left, object right, object out):
     if not (is_tracked(a) or is_tracked(b) or is_tracked(out)):
         return multiply(a, b, out)
     operands = (a, b, a.rank, b.rank, by_columns(a), by_columns(b))
-    result = rule_named("matmul", "matmul").record(multiply(a, b, None), operands)
+    result = matmul_p.record(multiply(a, b, None), operands)
     if isinstance(out, Array) and out.shape != result.shape:
         raise ValueError(f"matmul: cannot write the shape {result.shape} into {out.shape}")
     return result if out is None else write_result(out, result, "matmul")
@@ -89,11 +90,11 @@ cdef object multiply(Array left, Array right, object out, int semiring=SUM_PRODU
         check_device(target, first.device, "matmul")
         if shape_of(c) != shape:
             raise ValueError(f"matmul: cannot write the shape {shape} into {shape_of(c)}")
-        note_write(target)
+        note_write(target, "matmul")
         if c.dtype != dtype and category(dtype) < FLOATING:
             # Integers wrap at their own width, whatever the output's.
             first = get_view(multiply(left, right, None), a)
-            target.device.backend.map(COPY, dtype, views, 2)
+            launch_copy("matmul", views, target, first)
             return out
         if may_overlap(a, c):
             first = copy_to_new(a, first, a.dtype, "matmul", True)
@@ -106,7 +107,7 @@ cdef object multiply(Array left, Array right, object out, int semiring=SUM_PRODU
     if a.shape[a.ndim - 1] == 0:
         a.data, a.dtype, a.ndim = &zero, BOOL, 0
         broadcast(a, c)
-        target.device.backend.map(COPY, dtype, views, 2, 1 << 1)
+        launch_copy("matmul", views, target, None)
         return out
     if not has_columns:
         insert_matrix_axis(b, 0)
@@ -116,5 +117,5 @@ cdef object multiply(Array left, Array right, object out, int semiring=SUM_PRODU
         insert_matrix_axis(c, 1)
     spread_stack(a, &stack)
     spread_stack(b, &stack)
-    target.device.backend.matmul(OR_AND if dtype == BOOL else semiring, dtype, views)
+    launch_matmul(OR_AND if dtype == BOOL else semiring, dtype, views, target, first, second)
     return out

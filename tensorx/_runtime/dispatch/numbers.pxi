@@ -128,7 +128,7 @@ def exact_difference(a, b):
 
 def reaches(x, magnitude):
     """Return whether the real part of any element is at least so large."""
-    values = x.real if x.dtype.kind == "c" else x
+    values = across_batch(x.real if x.dtype.kind == "c" else x)
     return bool((values >= magnitude).any() or (values <= -magnitude).any())
 
 

@@ -1,10 +1,10 @@
 """Reductions and running reductions: axes, the output and complex parts."""
 
+cimport cython
 from libc.math cimport NAN
 from libc.stdint cimport int64_t
 
-cdef int SUM = kernel_id("sum")
-NEED_ELEMENTS = ("max", "min", "argmax", "argmin")
+cdef int SUM = kernel_id("sum"), NORM2 = kernel_id("norm2")
 
 
 cdef int64_t collapse(View* out, const View* source, int64_t axes) noexcept:
@@ -18,38 +18,75 @@ cdef int64_t collapse(View* out, const View* source, int64_t axes) noexcept:
     return count
 
 
-cdef double reduce_to_number(int reducer, int dtype, const View* view, Device device) except? -1:
+cdef double reduce_to_number(int reducer, int dtype, const View* view, Storage storage) except? -1:
+    """Over all examples, if the storage is batched."""
     cdef View views[2]
-    cdef Reduction reduction = Reduction(
-        reducer, COPY, dtype, axis_bit(view.ndim) - 1, ReduceOptions(1, 0, False)
-    )
+    cdef Batching batching
     copy_view(&views[1], view)
-    collapse(&views[0], view, reduction.axes)
+    _held = leave_levels(&views[1], storage, &batching)
+    if batching.count and not size_of(&views[1]):
+        return reducer == ALL
+    cdef Reduction reduction = Reduction(
+        reducer, COPY, dtype, axis_bit(views[1].ndim) - 1, ReduceOptions(1, 0, False)
+    )
+    collapse(&views[0], &views[1], reduction.axes)
     views[0].dtype = FLOAT64
-    cdef Storage result = allocate(&views[0], device, "reduce")
-    device.backend.reduce(&reduction, views, 2)
+    cdef Storage result = allocate(&views[0], storage.device, "reduce")
+    storage.device.backend.reduce(&reduction, views, 2)
     result = on_host(&views[0], result, "reduce")
     return (<const double*>views[0].data)[0]
 
 
+@cython.final
+@cython.auto_pickle(False)
+cdef class Reduce(Primitive):
+    """A reducer of _backends/scalar/reducers.h, after a functor of x, or of x and `other`.
+
+    The rules may also name `axes`, `divisor`, the `shape` of x, and as `kept` that of the result
+    with its axes kept.
+    """
+
+    cdef int reducer, functor
+    cdef bint needs_elements
+
+    def __init__(self, str reducer not None, str functor=None, **rules):
+        name = reducer if functor is None else f"{reducer} of {functor}"
+        Primitive.__init__(
+            self, name, ("x", "other", "name", "axes", "shape", "kept", "divisor"), **rules
+        )
+        self.reducer, self.functor = kernel_id(reducer), kernel_id(functor or "copy")
+        self.needs_elements = reducer in ("max", "min", "argmax", "argmin")
+
+
+@cython.final
+@cython.auto_pickle(False)
+cdef class Scan(Primitive):
+    """A scanner of _backends/scalar/scanners.h. The rules may name `axis` and `initial`."""
+
+    cdef int scanner
+
+    def __init__(self, str scanner not None, **rules):
+        Primitive.__init__(self, f"running {scanner}", ("x", "name", "axis", "initial"), **rules)
+        self.scanner = kernel_id(scanner)
+
+
 def reduce(
-    str operation, str reducer, Array x not None, axis, bint keepdims, DType dtype not None,
-    DType result not None, *, str functor=None, Array other=None, correction=None, double power=0,
-    bint root=False,
+    str operation, Reduce primitive not None, Array x not None, axis, bint keepdims,
+    DType dtype not None, DType result not None, *, Array other=None, correction=None,
+    double power=0, bint root=False,
 ):
     """Reduce `x`, cast to `dtype`, into a new tensor of the dtype `result`.
 
-    `functor` is applied first, to `x` or to `x` and `other`. With a `correction`, the result is
-    divided by the number of elements less that.
+    With a `correction`, the result is divided by the number of elements less that.
     """
     cdef View views[3]
     cdef View out
-    cdef Storage storage = get_view(x, &views[1]), _held = None
+    cdef Storage storage = get_view(x, &views[1]), second = None
     cdef Reduction reduction
-    cdef int i, count = 2
+    cdef int i
     if other is not None:
-        _held, count = get_view(other, &views[2]), 3
-        check_device(_held, storage.device, operation)
+        second = get_view(other, &views[2])
+        check_device(second, storage.device, operation)
         copy_view(&out, &views[1])
         if not merge_shapes(&out, &views[2]):
             listed = f"{shape_of(&views[1])} and {shape_of(&views[2])}"
@@ -57,12 +94,12 @@ def reduce(
         checked_bytes(&out, operation)
         broadcast(&views[1], &out)
         broadcast(&views[2], &out)
-    reduction.reducer, reduction.dtype = kernel_id(reducer), dtype.code
-    reduction.functor = COPY if functor is None else kernel_id(functor)
+    reduction.reducer, reduction.dtype = primitive.reducer, dtype.code
+    reduction.functor = primitive.functor
     reduction.axes = parse_axes(axis, views[1].ndim, operation)
     reduction.options = ReduceOptions(1, power, root)
     cdef int64_t elements = collapse(&views[0], &views[1], reduction.axes)
-    if elements == 0 and reducer in NEED_ELEMENTS:
+    if elements == 0 and primitive.needs_elements:
         raise ValueError(f"{operation}: no elements to reduce in the shape {shape_of(&views[1])}")
     if correction is not None:
         reduction.options.divisor = elements - <double>correction
@@ -82,8 +119,8 @@ def reduce(
         if keepdims or not reduction.axes & axis_bit(i):
             append_axis(&out, views[0].shape[i], views[0].strides[i])
 
-    if category(views[1].dtype) == COMPLEX == category(dtype.code) and functor is None:
-        if reduction.reducer == SUM or reducer == "norm2":
+    if category(views[1].dtype) == COMPLEX == category(dtype.code) and primitive.functor == COPY:
+        if reduction.reducer == SUM or reduction.reducer == NORM2:
             reduction.dtype = real_part(dtype.code)
             split_complex(&views[1])
             if reduction.reducer == SUM:
@@ -91,45 +128,45 @@ def reduce(
             else:
                 reduction.axes |= axis_bit(views[0].ndim)
                 append_axis(&views[0], 1, 0)
-    storage.device.backend.reduce(&reduction, views, count)
+    launch_reduce(operation, reduction, views, target, storage, second)
+    primitive.transformed |= is_batched(target)
     reduced = wrap(&out, target)
-    if recorded is None:
-        return reduced
-    key = reducer if functor is None else f"{reducer} of {functor}"
-    return rule_named(key, operation).record(reduced, recorded)
+    return reduced if recorded is None else primitive.record(reduced, recorded)
 
 
-def scan(str operation, str scanner, Array x not None, axis, DType dtype not None, bint initial):
+def scan(
+    str operation, Scan primitive not None, Array x not None, axis, DType dtype not None,
+    bint initial,
+):
     """Return running values of `x`, cast to `dtype`; with `initial`, after the identity."""
     cdef View views[2]
     cdef View first[2]
     cdef Element identity
     cdef Storage storage = get_view(x, &views[1])
-    cdef int i, along = parse_axis(axis, views[1].ndim, operation), code = kernel_id(scanner)
+    cdef int i, along = parse_axis(axis, views[1].ndim, operation), code = primitive.scanner
     copy_view(&views[0], &views[1])
     views[0].dtype = dtype.code
     views[0].shape[along] += initial
-    result = wrap(&views[0], allocate(&views[0], storage.device, operation))
-    backend = storage.device.backend
+    cdef Array result = wrap(&views[0], allocate(&views[0], storage.device, operation))
     if initial:
         copy_view(&first[0], &views[0])
         first[0].shape[along] = 1
         put_signed(<char*>&identity, INT64, code != SUM)
         first[1].data, first[1].dtype, first[1].ndim = <char*>&identity, INT64, 0
         broadcast(&first[1], &first[0])
-        backend.map(COPY, dtype.code, first, 2, 1 << 1)
+        launch_copy(operation, first, result.storage, None)
         views[0].data += views[0].strides[along]
         views[0].shape[along] -= 1
     # The kernel's own cast does not round to `dtype`; between integers, wrapping hides that.
     cdef bint wraps = category(views[1].dtype) <= INTEGER == category(dtype.code)
     if views[1].dtype != dtype.code and not wraps:
-        backend.map(COPY, dtype.code, views, 2)
+        launch_copy(operation, views, result.storage, storage)
         copy_view(&views[1], &views[0])
+        storage = result.storage
     if category(dtype.code) == COMPLEX and code == SUM:
         for i in range(2):
             split_complex(&views[i])
-    backend.scan(code, views, along)
+    launch_scan(operation, code, views, along, result.storage, storage)
     if is_tracked(x) and category(dtype.code) >= FLOATING:
-        rule = rule_named(f"running {scanner}", operation)
-        return rule.record(result, (x, operation, along, initial))
+        return primitive.record(result, (x, operation, along, initial))
     return result

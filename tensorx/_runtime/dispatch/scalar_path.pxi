@@ -17,10 +17,12 @@ cdef inline bint has_axes(object value) noexcept:
 
 
 cdef inline bint is_plain(object value) noexcept:
-    """Whether it is an open tensor on the host, with no names and no history."""
+    """Whether it is an open tensor on the host, with no names, history or batch."""
     if Py_TYPE(value) != <PyTypeObject*>tensor_class:
         return False
     if (<Array>value).closed or (<Array>value).labels is not None:
+        return False
+    if levels_made and is_batched((<Array>value).storage):
         return False
     return (<Array>value).storage.node is None and (<Array>value).storage.device.is_host
 

@@ -17,14 +17,17 @@ def sort_along(
     cdef View outputs[2]
     cdef Storage storage = get_view(x, &source)
     cdef Device device = storage.device
-    cdef int i, along = parse_axis(axis, source.ndim, operation), last = source.ndim - 1
+    cdef int i, along = parse_axis(axis, source.ndim, operation)
     cdef int64_t length = source.shape[along]
     cdef bint records = values and is_tracked(x), returns_indices = indices
     indices |= records
     check_ordered(source.dtype, operation)
     if kept > length:
         raise ValueError(f"{operation}: k={kept} exceeds axis {along} of {shape_of(&source)}")
-    swap_in_view(&source, along, last)
+    cdef Batching batching
+    storage = leave_levels(&source, storage, &batching)
+    cdef int last = source.ndim - 1, place = along + batching.count
+    swap_in_view(&source, place, last)
     cdef list storages = [None, None]
     for i in range(2):
         copy_view(&outputs[i], &source)
@@ -44,12 +47,13 @@ def sort_along(
     cdef list results = []
     for i in range(2):
         if storages[i] is not None:
-            swap_in_view(&outputs[i], along, last)
+            swap_in_view(&outputs[i], place, last)
             storage = make_contiguous(&outputs[i], <Storage>storages[i], operation)
+            storage = enter_levels(&outputs[i], storage, &batching)
             results.append(wrap(&outputs[i], storage))
     if records:  # with indices of its own, since the caller may change those it gets
         index = results[1].copy() if returns_indices else results.pop()
-        results[0] = recorded("gather", results[0], x, index, along, operation)
+        results[0] = recorded(gather_p, results[0], x, index, along, operation)
     return results
 
 
@@ -64,11 +68,16 @@ def search(Array table not None, Array wanted not None, bint right, str operatio
         raise ValueError(f"{operation}: expected a sorted vector, not the shape {table.shape}")
     if views[1].dtype != views[2].dtype:
         raise TypeError(f"{operation}: expected one dtype, not {table.dtype} and {wanted.dtype}")
+    if is_batched(first):
+        refuse_batched()
+    cdef Batching batching
+    second = leave_levels(&views[2], second, &batching)
     copy_view(&views[0], &views[2])
     views[0].dtype = INT64
     cdef bint empty = views[1].shape[0] == 0
     cdef Storage target = allocate(&views[0], first.device, operation, NULL, empty)
-    result = wrap(&views[0], target)
+    cdef View example = views[0]
+    result = wrap(&example, enter_levels(&example, target, &batching))
     if size_of(&views[0]) and not empty:
         first = make_contiguous(&views[1], first, operation)
         second = make_contiguous(&views[2], second, operation)

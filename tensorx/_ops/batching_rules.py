@@ -1,0 +1,45 @@
+"""The batching rules that families of primitives share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from .._core import Level, Primitive, TensorBase, batch_levels, unbatched
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+
+
+def fold_batch(x: Tensor, levels: Sequence[Level], axis: int) -> Tensor:
+    """Return x with the examples of these levels joined along an axis."""
+    axis %= x.ndim
+    for level in levels:
+        before, length, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
+        moved = unbatched(x, level).permute(*range(1, axis + 1), 0, *range(axis + 1, x.ndim + 1))
+        x = moved.reshape(*before, level.size * length, *after)
+    return x
+
+
+def unfold_batch(x: Tensor, level: Level, length: int) -> Tensor:
+    """Return x with its first axis cut into examples of that length."""
+    return x.reshape(level.size, length, *x.shape[1:])
+
+
+def is_batched_at(value: object, level: Level) -> bool:
+    return level in batch_levels(value)
+
+
+def over_stack(primitive: Primitive, level: Level, *arguments: Any) -> Any:
+    """The batching rule of a primitive that takes any leading axes."""
+    return primitive.unrecorded(
+        *(unbatched(x, level) if isinstance(x, TensorBase) else x for x in arguments)
+    )
+
+
+def over_first_axis(primitive: Primitive, level: Level, x: Tensor, *others: Any) -> Any:
+    """The batching rule of a primitive that treats the slices of its first input one by one."""
+    found = primitive.unrecorded(fold_batch(x, [level], 0), *others)
+    if isinstance(found, TensorBase):
+        return unfold_batch(found, level, len(x))
+    return type(found)(y if y is None else unfold_batch(y, level, len(x)) for y in found)
