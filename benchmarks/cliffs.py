@@ -6,15 +6,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 
-from tensorx._bench import dtypes
-from tensorx._bench.case import Case
-from tensorx._bench.libraries import SUBJECT
-from tensorx._bench.selection import select_cases
-from tensorx._bench.service import Service
-from tensorx._cli import arguments
+from tensorx._cli import dtypes
+from tensorx._cli.arguments import Parser
+from tensorx._cli.bench import arguments
+from tensorx._cli.bench.case import Case
+from tensorx._cli.bench.libraries import SUBJECT
+from tensorx._cli.bench.progress import progress
+from tensorx._cli.bench.selection import select_cases
+from tensorx._cli.bench.service import Service
 from tensorx._cli.exits import exit_status
 from tensorx._cli.formatting import format_ratio, format_seconds
-from tensorx._cli.terminal import progress, show_table
+from tensorx._cli.terminal import show_table
 
 GROUPS = ["elementwise", "reduce", "arrange", "matmul"]
 # Squares of each power of two and of the odd number below it.
@@ -60,7 +62,7 @@ def neighbours(cases: list[Case]) -> Iterator[tuple[Case, Case]]:
 
 
 def main() -> int:
-    parser = arguments.Parser(description=__doc__)
+    parser = Parser(description=__doc__)
     arguments.add_filters(parser)
     parser.add_argument("--factor", type=float, default=4.0, help="the least excess to list")
     options = parser.parse_args()

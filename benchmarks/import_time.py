@@ -4,7 +4,7 @@ import statistics
 import subprocess
 import sys
 
-from tensorx._cli import arguments
+from tensorx._cli.arguments import Parser
 from tensorx._cli.exits import exit_status
 from tensorx._cli.formatting import format_seconds
 from tensorx._cli.terminal import show_table
@@ -27,7 +27,7 @@ def import_seconds(loaded: str, timed: str) -> float:
 
 
 def main() -> int:
-    arguments.Parser(description=__doc__).parse_args()
+    Parser(description=__doc__).parse_args()
     rounds = [[import_seconds(*pair) for pair in IMPORTS.values()] for _ in range(ROUNDS)]
     show_table(
         ["import", "median", "fastest"],

@@ -6,8 +6,8 @@ from typing import cast
 
 from side_by_side import chosen_cases, show_runs
 
-from tensorx._bench.results import Settings
-from tensorx._cli.bench import measure
+from tensorx._cli.bench.command import measure
+from tensorx._cli.bench.results import Settings
 from tensorx._cli.exits import exit_status
 from tensorx._config import describe
 

@@ -5,15 +5,17 @@ import subprocess
 import sys
 from contextlib import closing
 
-from tensorx._bench.case import Case
-from tensorx._bench.dtypes import item_size
-from tensorx._bench.libraries import SUBJECT
-from tensorx._bench.selection import require_memory, select_cases
-from tensorx._bench.service import Service
-from tensorx._bench.worker import Worker, WorkerError
-from tensorx._cli import arguments
+from tensorx._cli.arguments import Parser
+from tensorx._cli.bench import arguments
+from tensorx._cli.bench.case import Case
+from tensorx._cli.bench.libraries import SUBJECT
+from tensorx._cli.bench.progress import progress
+from tensorx._cli.bench.selection import require_memory, select_cases
+from tensorx._cli.bench.service import Service
+from tensorx._cli.bench.worker import Worker, WorkerError
+from tensorx._cli.dtypes import item_size
 from tensorx._cli.exits import FAILED, complain, exit_status
-from tensorx._cli.terminal import progress, show_table
+from tensorx._cli.terminal import show_table
 
 OPERATIONS = [
     "convert/list", "list.nested", "list.inferred", "list.arrays", "add.transposed", "add.out",
@@ -62,7 +64,7 @@ def report_max_plus(threads: int | None) -> bool:
 
 
 def main() -> int:
-    parser = arguments.Parser(description=__doc__)
+    parser = Parser(description=__doc__)
     arguments.add_filters(parser)
     arguments.add_threads(parser)
     arguments.add_peers(parser, default=("numpy",))

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 
-from tensorx._bench.case import Case
-from tensorx._bench.results import Run
-from tensorx._bench.selection import select_cases
-from tensorx._cli import arguments
-from tensorx._cli.bench import verdict
+from tensorx._cli.arguments import Parser
+from tensorx._cli.bench import arguments
+from tensorx._cli.bench.case import Case
+from tensorx._cli.bench.command import verdict
+from tensorx._cli.bench.results import Run
+from tensorx._cli.bench.selection import select_cases
 from tensorx._cli.formatting import format_ratio, format_seconds
 from tensorx._cli.terminal import show_table
 
@@ -15,7 +16,7 @@ KERNEL_GROUPS = ["elementwise", "reduce", "matmul"]
 
 def chosen_cases(description: str | None) -> list[Case]:
     """Return the cases that the command line asks for: by default, the quick kernels."""
-    parser = arguments.Parser(description=description)
+    parser = Parser(description=description)
     arguments.add_filters(parser)
     options = parser.parse_args()
     cases = select_cases(options.op or KERNEL_GROUPS, options.dtype, options.size, quick=True)

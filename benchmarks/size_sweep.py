@@ -4,13 +4,14 @@ import math
 import sys
 from pathlib import Path
 
-from tensorx._bench.results import Row, Run, Settings
-from tensorx._bench.selection import select_cases
-from tensorx._cli import arguments, figures, report
-from tensorx._cli.bench import measure, verdict
+from tensorx._cli.arguments import Parser, add_force, user_path
+from tensorx._cli.bench import arguments, figures, report
+from tensorx._cli.bench.command import measure, verdict
+from tensorx._cli.bench.figures import COLOURS, MARKERS
+from tensorx._cli.bench.labels import machine_line
+from tensorx._cli.bench.results import Row, Run, Settings
+from tensorx._cli.bench.selection import select_cases
 from tensorx._cli.exits import exit_status
-from tensorx._cli.figures import COLOURS, MARKERS
-from tensorx._cli.formatting import machine_line
 
 OPERATIONS = [
     *("elementwise/add", "add.transposed", "add.strided", "elementwise/exp"),
@@ -54,12 +55,12 @@ def speed(row: Row, library: str) -> float:
 
 
 def main() -> int:
-    parser = arguments.Parser(description=__doc__)
+    parser = Parser(description=__doc__)
     arguments.add_filters(parser)
     arguments.add_threads(parser)
     arguments.add_peers(parser)
-    parser.add_argument("--plot", type=arguments.user_path, metavar="FILE", help="draw the curves")
-    arguments.add_force(parser)
+    parser.add_argument("--plot", type=user_path, metavar="FILE", help="draw the curves")
+    add_force(parser)
     options = parser.parse_args()
     cases = select_cases(options.op or OPERATIONS, options.dtype, options.size or SIZES, quick=True)
     if not options.size:

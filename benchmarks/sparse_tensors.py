@@ -12,7 +12,7 @@ import numpy as np
 import scipy.sparse
 
 import tensorx as tx
-from tensorx._bench.timing import seconds_per_call, wait_until_idle
+from tensorx._cli.bench.timing import seconds_per_call, wait_until_idle
 from tensorx._cli.formatting import format_ratio, format_seconds
 from tensorx._cli.terminal import show_table
 

@@ -5,8 +5,8 @@ import sys
 from side_by_side import chosen_cases, show_runs
 
 import tensorx as tx
-from tensorx._bench.results import Settings
-from tensorx._cli.bench import measure
+from tensorx._cli.bench.command import measure
+from tensorx._cli.bench.results import Settings
 from tensorx._cli.exits import exit_status
 from tensorx._cli.formatting import count_of
 

@@ -2,7 +2,7 @@
 
 import sys
 
-from tensorx._cli import main
+from tensorx._cli.main import main
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import settings
 
 import tensorx as tx
-from tensorx._cli import main
+from tensorx._cli.main import main
 
 os.environ["SCIPY_ARRAY_API"] = "1"  # SciPy reads it when it is first imported
 pytest.register_assert_rewrite("support", "fuzzing")

@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 
 import tensorx as tx
-from tensorx._cli import build_parser
+from tensorx._cli.main import build_parser
 
 PINNED = Path(__file__).with_suffix(".txt")
 PACKAGE = Path(tx.__file__).parent

@@ -22,7 +22,6 @@ LAYERS = [  # from the bottom; parts of one layer do not import each other
     {"__init__"},
     {"dsl", "_dask", "_interop"},
     {"dask"},
-    {"_bench"},
     {"_cli"},
     {"__main__"},
 ]

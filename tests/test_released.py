@@ -11,7 +11,7 @@ from released import store
 from support import assert_close, assert_same, read
 
 import tensorx as tx
-from tensorx._bench.storage import read_run
+from tensorx._cli.bench.storage import read_run
 
 FOLDER = Path(__file__).parent / "released" / "0.1.0"
 DRAWS = json.loads((FOLDER / "draws.json").read_text())

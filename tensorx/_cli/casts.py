@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 import tensorx as tx
-from tensorx._bench.errors import BenchError
+from tensorx._cli.errors import CommandError
 from tensorx._core import DType
 from tensorx._io.contents import quoted
 
@@ -22,7 +22,7 @@ def checked_cast(x: tx.Tensor, dtype: DType, name: str) -> tx.Tensor:
         found += ", whose fraction would be dropped"
     elif isinstance(value, int) and dtype.kind in "fc" and result[index].isfinite():
         found += ", an integer that would be rounded"
-    raise BenchError(f"convert: {quoted(name)} has a value that {dtype} cannot hold: {found}")
+    raise CommandError(f"convert: {quoted(name)} has a value that {dtype} cannot hold: {found}")
 
 
 def _spoilt(x: tx.Tensor, result: tx.Tensor) -> tx.Tensor | None:

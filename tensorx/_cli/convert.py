@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import tensorx as tx
-from tensorx._bench.dtypes import parse_dtype
-from tensorx._bench.errors import BenchError
 from tensorx._cli.arguments import add_force, add_keys
 from tensorx._cli.casts import checked_cast
+from tensorx._cli.dtypes import parse_dtype
+from tensorx._cli.errors import CommandError
 from tensorx._cli.exits import refusing
 from tensorx._cli.files import require_writable
 from tensorx._cli.formatting import count_of, format_bytes
@@ -54,7 +54,7 @@ def run(options: argparse.Namespace) -> int:
         reader = format_of(source, ALL_FORMATS, "convert")
         writer = format_of(target, ALL_FORMATS, "convert")
         if target.lower().endswith(".index.json"):
-            raise BenchError(f"convert: {target}: shards are not written; name one .safetensors")
+            raise CommandError(f"convert: {target}: shards are not written; name one .safetensors")
         require_writable(Path(target), options.force)
         with reading(source, reader, False, "convert", options.keys) as given:
             own, skipped = _entries(given, dtype, options.skip_foreign)
@@ -101,7 +101,9 @@ def _target_dtypes(entries: Sequence[Entry], dtype: DType | None) -> list[DType]
 
 def _converted(entry: Entry, dtype: DType, path: str) -> Entry:
     if entry.dtype.kind == "c" and dtype.kind != "c":
-        raise BenchError(f"convert: {quoted(entry.name)} as {dtype} would lose its imaginary part")
+        raise CommandError(
+            f"convert: {quoted(entry.name)} as {dtype} would lose its imaginary part"
+        )
 
     def read() -> tx.Tensor:
         tx.empty_cache()  # of the tensor before, whose size is seldom this one's

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from tensorx._bench.errors import BenchError
+from tensorx._cli.errors import CommandError
 from tensorx._cli.formatting import printable
 
 FAILED = 1
@@ -25,7 +25,7 @@ def exit_status(command: Callable[[], int]) -> int:
             sys.stdout.flush()  # a closed pipe must surface here and not at shutdown
     except SystemExit as stop:  # argparse, after --help or --version
         return int(stop.code or 0)
-    except BenchError as error:
+    except CommandError as error:
         complain(f"error: {error}")
         return REFUSED
     except KeyboardInterrupt:
@@ -46,9 +46,9 @@ def refusing() -> Iterator[None]:
     try:
         yield
     except (ValueError, MemoryError) as error:
-        raise BenchError(str(error) or "out of memory") from error
+        raise CommandError(str(error) or "out of memory") from error
     except KeyError as error:
-        raise BenchError(error.args[0]) from error
+        raise CommandError(error.args[0]) from error
 
 
 def complain(message: str) -> None:

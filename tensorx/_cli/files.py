@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from tensorx._bench.errors import BenchError
+from tensorx._cli.errors import CommandError
 from tensorx._runtime.atomic_file import check_replaceable, replacing
 
 
@@ -16,12 +16,12 @@ def require_writable(path: Path, force: bool) -> None:
         with suppress(FileNotFoundError):
             path.stat()  # from Python 3.14 the tests below hide errors such as too long a name
         if path.is_dir():
-            raise BenchError(f"cannot write {path}: it is a directory")
+            raise CommandError(f"cannot write {path}: it is a directory")
         if not _is_stream(path):
             check_replaceable(path, force)
             tempfile.TemporaryFile(dir=os.path.dirname(os.path.realpath(path))).close()
         elif not os.access(path, os.W_OK):
-            raise BenchError(f"cannot write {path}: it is write-protected")
+            raise CommandError(f"cannot write {path}: it is write-protected")
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -49,8 +49,8 @@ def _blaming(path: Path) -> Iterator[None]:
     try:
         yield
     except FileNotFoundError as error:
-        raise BenchError(f"cannot write {path}: its directory does not exist") from error
+        raise CommandError(f"cannot write {path}: its directory does not exist") from error
     except FileExistsError as error:
-        raise BenchError(f"{path} exists; pass --force to replace it") from error
+        raise CommandError(f"{path} exists; pass --force to replace it") from error
     except OSError as error:
-        raise BenchError(f"cannot write {path}: {error.strerror}") from error
+        raise CommandError(f"cannot write {path}: {error.strerror}") from error

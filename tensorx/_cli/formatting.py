@@ -1,11 +1,5 @@
 """Numbers and foreign text as they are shown. Our own output is ASCII, so any pipe can take it."""
 
-from collections.abc import Mapping
-
-from tensorx._bench.case import CaseKey
-from tensorx._bench.dtypes import short_name
-from tensorx._bench.sizes import format_size
-
 NOTHING = "-"
 
 
@@ -44,19 +38,6 @@ def format_ratio(ratio: float | None) -> str:
     return NOTHING if ratio is None else format_number(ratio) + "x"
 
 
-def case_columns(key: CaseKey) -> list[str]:
-    """Return the operation, dtype and size as the tables show them."""
-    return [key.operation, short_name(key.dtype), format_size(key.size)]
-
-
 def count_of(count: object, noun: str) -> str:
     """Return `1 case` or `2 cases`."""
     return f"{count} {noun}{'' if count == 1 else 's'}"
-
-
-def machine_line(machine: Mapping[str, object]) -> str:
-    """Return the conditions that matter most to a timing."""
-    if "gpu" in machine:
-        return f"{machine['gpu']}, {machine['gpu_architecture']}, CUDA {machine['cuda_driver']}"
-    threads = count_of(machine["threads"], "thread")
-    return f"{machine['processor']}, {machine['instruction_set']}, {threads}"

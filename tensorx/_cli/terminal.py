@@ -7,14 +7,11 @@ from rich.console import Console
 from rich.progress import (
     BarColumn,
     DownloadColumn,
-    MofNCompleteColumn,
     Progress,
-    TextColumn,
     TimeElapsedColumn,
 )
 from rich.text import Text
 
-from tensorx._bench.case import Case
 from tensorx._cli.formatting import format_bytes, printable
 
 Cell = str | Text
@@ -22,14 +19,14 @@ Cell = str | Text
 _LARGE_FILE = 50_000_000
 
 
-class _Console(Console):
+class PipeAwareConsole(Console):
     def on_broken_pipe(self) -> None:
         raise BrokenPipeError  # rich would exit with a status that means a failed benchmark
 
 
 def show(line: Cell = "", style: str = "") -> None:
     """Print one line on stdout. Long lines are left whole, so that no figure is cut."""
-    console = _Console()
+    console = PipeAwareConsole()
     text = Text(printable(line), style) if isinstance(line, str) else line
     text.plain = text.plain.encode(console.encoding, "replace").decode(console.encoding)
     console.print(text, soft_wrap=True)
@@ -60,37 +57,9 @@ def bold(cells: Sequence[str]) -> list[Cell]:
 
 
 @contextmanager
-def progress(cases: Sequence[Case]) -> Iterator[Iterator[Case]]:
-    """Give an iterator over `cases` that reports on stderr: a bar, or in a log a line a group."""
-    console = _Console(stderr=True)
-    if not console.is_interactive:
-        yield _logged(cases, console)
-        return
-    bar = Progress(
-        BarColumn(bar_width=20),
-        MofNCompleteColumn(),
-        TimeElapsedColumn(),
-        TextColumn("{task.description}", markup=False),
-        console=console,
-        transient=True,
-        auto_refresh=False,  # a refreshing thread would take time from the library being measured
-        redirect_stdout=False,
-    )
-    task = bar.add_task("starting the libraries", total=len(cases))
-
-    def tracked() -> Iterator[Case]:
-        for done, case in enumerate(cases):
-            bar.update(task, completed=done, description=str(case.key), refresh=True)
-            yield case
-
-    with bar:
-        yield tracked()
-
-
-@contextmanager
 def byte_progress(total: int) -> Iterator[Callable[[int], object]]:
     """Give a function to tell of more bytes done. Large work gets a bar, or in a log ten lines."""
-    console, done = _Console(stderr=True), 0
+    console, done = PipeAwareConsole(stderr=True), 0
 
     def log(count: int) -> None:
         nonlocal done
@@ -106,10 +75,3 @@ def byte_progress(total: int) -> Iterator[Callable[[int], object]]:
     ) as bar:
         task = bar.add_task("", total=total)
         yield lambda count: bar.advance(task, count)
-
-
-def _logged(cases: Sequence[Case], console: Console) -> Iterator[Case]:
-    for done, case in enumerate(cases):
-        if done == 0 or case.group.name != cases[done - 1].group.name:
-            console.print(Text(f"[{done + 1}/{len(cases)}] {case.group.name}"))
-        yield case

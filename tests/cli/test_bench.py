@@ -13,21 +13,21 @@ import numpy as np
 import pytest
 
 import tensorx as tx
-from tensorx._bench import dtypes
-from tensorx._bench.agreement import difference, take_sample
-from tensorx._bench.case import Case, CaseKey, Group, Operation
-from tensorx._bench.catalog import GROUPS
-from tensorx._bench.comparison import compare
-from tensorx._bench.errors import BenchError
-from tensorx._bench.inputs import make_inputs
-from tensorx._bench.results import Outcome, Row, Run, Settings, Status
-from tensorx._bench.runner import run_cases
-from tensorx._bench.selection import select_cases
-from tensorx._bench.service import Service
-from tensorx._bench.sizes import format_size, parse_size
-from tensorx._bench.storage import read_run, to_document
-from tensorx._bench.timing import seconds_per_call
-from tensorx._bench.worker import Worker, worker_environment
+from tensorx._cli import dtypes
+from tensorx._cli.bench.agreement import difference, take_sample
+from tensorx._cli.bench.case import Case, CaseKey, Group, Operation
+from tensorx._cli.bench.catalog import GROUPS
+from tensorx._cli.bench.comparison import compare
+from tensorx._cli.bench.inputs import make_inputs
+from tensorx._cli.bench.results import Outcome, Row, Run, Settings, Status
+from tensorx._cli.bench.runner import run_cases
+from tensorx._cli.bench.selection import select_cases
+from tensorx._cli.bench.service import Service
+from tensorx._cli.bench.sizes import format_size, parse_size
+from tensorx._cli.bench.storage import read_run, to_document
+from tensorx._cli.bench.timing import seconds_per_call
+from tensorx._cli.bench.worker import Worker, worker_environment
+from tensorx._cli.errors import CommandError
 
 STUDIES = Path(__file__).parents[2] / "benchmarks"
 
@@ -78,7 +78,7 @@ def test_sizes_are_read_and_spelled_back(text, size):
 
 @pytest.mark.parametrize("text", ["0", "-1", "1.5", "k", "huge", "nan", "1e999", "9" * 5000])
 def test_bad_sizes_are_refused(text):
-    with pytest.raises(BenchError, match="is not a size"):
+    with pytest.raises(CommandError, match="is not a size"):
         parse_size(text)
 
 
@@ -271,7 +271,7 @@ def test_version_1_stays_readable(tmp_path, encoding):
 def test_a_damaged_run_is_refused_with_the_cause(tmp_path, old, new, message):
     path = tmp_path / "run.json"
     path.write_text(VERSION_1.replace(old, new))
-    with pytest.raises(BenchError, match=message):
+    with pytest.raises(CommandError, match=message):
         read_run(path)
 
 

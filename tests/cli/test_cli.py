@@ -11,10 +11,10 @@ from xml.etree import ElementTree
 import pytest
 
 import tensorx as tx
-from tensorx._bench.errors import BenchError
-from tensorx._bench.results import Outcome, Row, Run, Status
-from tensorx._bench.storage import to_document
-from tensorx._cli import bench
+from tensorx._cli.bench import command as bench
+from tensorx._cli.bench.results import Outcome, Row, Run, Status
+from tensorx._cli.bench.storage import to_document
+from tensorx._cli.errors import CommandError
 from tensorx._cli.files import write_atomically
 from tensorx._cli.formatting import format_seconds
 
@@ -72,10 +72,19 @@ def test_info(cli):
 
 def test_only_the_command_line_imports_rich_and_only_plots_import_matplotlib():
     program = (
-        "import sys, tensorx, tensorx._bench.runner; print('rich' in sys.modules); "
-        "import tensorx._cli; print('matplotlib' in sys.modules)"
+        "import sys, tensorx, tensorx._cli.bench.runner; print('rich' in sys.modules); "
+        "import tensorx._cli.main; print('matplotlib' in sys.modules)"
     )
     assert spawn("-c", program).communicate() == ("False\nFalse\n", "")
+
+
+def test_a_peers_worker_loads_no_part_of_tensorx_but_the_command_line():
+    program = (
+        "import sys, types; package = sys.modules['tensorx'] = types.ModuleType('tensorx'); "
+        f"package.__path__ = {list(tx.__path__)!r}; import tensorx._cli.bench.service; "
+        "print({name.split('.')[1] for name in sys.modules if name.startswith('tensorx.')})"
+    )
+    assert spawn("-c", program).communicate() == ("{'_cli'}\n", "")
 
 
 def test_list_shows_shapes_and_takes_filters_in_any_spelling(cli):
@@ -250,7 +259,7 @@ def test_a_failed_write_leaves_the_old_file(monkeypatch):
 
     monkeypatch.setattr(os, "fsync", full_disk)
     Path("run.json").write_bytes(b"old")
-    with pytest.raises(BenchError, match="No space left"):
+    with pytest.raises(CommandError, match="No space left"):
         write_atomically(Path("run.json"), b"new")
     assert (os.listdir(), Path("run.json").read_bytes()) == (["run.json"], b"old")
 

@@ -11,9 +11,9 @@ import pytest
 from support import DTYPES, assert_same
 
 import tensorx as tx
-from tensorx._bench.errors import BenchError
 from tensorx._cli import convert, terminal
 from tensorx._cli.casts import checked_cast
+from tensorx._cli.errors import CommandError
 from tensorx._io import json_lists
 
 SUFFIXES = (".json", ".npy", ".npz", ".safetensors")
@@ -213,7 +213,7 @@ def test_a_cast_only_ever_rounds_floats(source):
         value = x[1].item()
         for dtype in DTYPES:
             if not holds(dtype, value):
-                with pytest.raises(BenchError, match=rf"{dtype} cannot hold: .* at \[1\]"):
+                with pytest.raises(CommandError, match=rf"{dtype} cannot hold: .* at \[1\]"):
                     checked_cast(x, getattr(tx, dtype), "x")
                 continue
             found = checked_cast(x, getattr(tx, dtype), "x")

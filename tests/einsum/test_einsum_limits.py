@@ -14,7 +14,7 @@ from support import assert_same, sample
 
 import tensorx as tx
 from tensorx._backends.cpu import backend
-from tensorx._bench.memory import peak_growth
+from tensorx._cli.bench.memory import peak_growth
 from tensorx._einsum import binding, contraction, pairing, parser
 
 

@@ -4,12 +4,12 @@ import json
 import sys
 from pathlib import Path
 
-from tensorx._bench.results import Settings
-from tensorx._bench.runner import run_cases
-from tensorx._bench.selection import select_cases
-from tensorx._bench.storage import to_document
-from tensorx._cli.arguments import peers_on
-from tensorx._cli.bench import verdict
+from tensorx._cli.bench.arguments import peers_on
+from tensorx._cli.bench.command import verdict
+from tensorx._cli.bench.results import Settings
+from tensorx._cli.bench.runner import run_cases
+from tensorx._cli.bench.selection import select_cases
+from tensorx._cli.bench.storage import to_document
 from tensorx._runtime.atomic_file import replacing
 
 

@@ -349,7 +349,7 @@ def test_metadata_that_would_be_lost_is_refused(error, name, metadata, message):
 def test_a_write_protected_file_is_spared():
     code = """
         import os, sys, tensorx as tx
-        from tensorx._cli import main
+        from tensorx._cli.main import main
         os.chdir(sys.argv[1])
         tx.save("best.npy", [1]), tx.save("new.npy", [2]), os.symlink("best.npy", "link.npy")
         main(["convert", "new.npy", "other.npy"])  # imports all that is needed

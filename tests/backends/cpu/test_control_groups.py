@@ -6,8 +6,8 @@ import os
 import pytest
 
 from tensorx._backends.cpu import machine
-from tensorx._bench import selection
-from tensorx._bench.errors import BenchError
+from tensorx._cli.bench import selection
+from tensorx._cli.errors import CommandError
 
 V1_UNLIMITED = 9223372036854771712
 
@@ -111,5 +111,5 @@ def test_the_limits_are_applied(monkeypatch):
     monkeypatch.setattr(machine, "cpu_quota", lambda: 0.5)
     monkeypatch.setattr(machine, "memory_limit", lambda: 1 << 20)
     assert (machine.usable_cores(), machine.memory_bytes()) == (1, 1 << 20)
-    with pytest.raises(BenchError, match="GB of memory"):
+    with pytest.raises(CommandError, match="GB of memory"):
         selection.require_memory(selection.select_cases(["add"], ["float32"], ["1M"]), 1)

@@ -68,7 +68,7 @@ def test_the_gpu_checks_benchmark_saves_its_rows(run, tmp_path):
 
 def test_every_name_that_we_use_is_in_cupy():
     cupy = pytest.importorskip("cupy")
-    files = [PACKAGE / "_backends/cuda/cupy_driver.py", PACKAGE / "_bench" / "gpu.py"]
+    files = [PACKAGE / "_backends/cuda/cupy_driver.py", PACKAGE / "_cli/bench/gpu.py"]
     text = "".join(path.read_text() for path in files)
     for prefix, module in [
         (r"self\._?cupy\.", cupy),

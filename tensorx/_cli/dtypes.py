@@ -1,8 +1,8 @@
-"""The dtypes that cases are parameterised by. They are names, which every library shares."""
+"""Dtypes as names, which users type and which every benchmarked library understands."""
 
 import numpy as np
 
-from tensorx._bench.errors import BenchError
+from tensorx._cli.errors import CommandError
 
 SIGNED = ("int8", "int16", "int32", "int64")
 UNSIGNED = ("uint8", "uint16", "uint32", "uint64")
@@ -29,7 +29,7 @@ def parse_dtype(text: str, *others: str) -> str:
     for name in (*others, *ALL):
         if word in (name, short_name(name)):
             return name
-    raise BenchError(
+    raise CommandError(
         f"{text!r} is not a dtype: give {', '.join((*others, *ALL))}, "
         "or a short name such as f32, bf16 or u8"
     )

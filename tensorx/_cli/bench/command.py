@@ -5,17 +5,19 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from tensorx._bench.case import Case
-from tensorx._bench.comparison import Comparison, compare, require_overlap
-from tensorx._bench.errors import BenchError
-from tensorx._bench.results import Run, Settings
-from tensorx._bench.runner import run_cases
-from tensorx._bench.selection import require_memory, select_cases
-from tensorx._bench.storage import read_run, to_document
-from tensorx._cli import arguments, exits, figures, files, report
-from tensorx._cli.chart import draw_run
+from tensorx._cli import exits, files
+from tensorx._cli.arguments import add_force, user_path
+from tensorx._cli.bench import arguments, figures, report
+from tensorx._cli.bench.case import Case
+from tensorx._cli.bench.chart import draw_run
+from tensorx._cli.bench.comparison import Comparison, compare, require_overlap
+from tensorx._cli.bench.progress import progress
+from tensorx._cli.bench.results import Run, Settings
+from tensorx._cli.bench.runner import run_cases
+from tensorx._cli.bench.selection import require_memory, select_cases
+from tensorx._cli.bench.storage import read_run, to_document
+from tensorx._cli.errors import CommandError
 from tensorx._cli.formatting import count_of
-from tensorx._cli.terminal import progress
 from tensorx._core import as_device
 
 SUMMARY = "time tensorx beside NumPy, PyTorch, JAX or CuPy, and check that the results agree"
@@ -33,18 +35,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     output.add_argument(
         "--json",
         nargs="?",
-        type=arguments.user_path,
+        type=user_path,
         const=_STDOUT,
         metavar="FILE",
         help="save the run in FILE; with no FILE, print it instead of the table",
     )
     output.add_argument(
-        "--plot", type=arguments.user_path, metavar="FILE", help="draw a chart (.png, .svg, .pdf)"
+        "--plot", type=user_path, metavar="FILE", help="draw a chart (.png, .svg, .pdf)"
     )
     output.add_argument(
-        "--compare", type=arguments.user_path, metavar="FILE", help="compare with a saved run"
+        "--compare", type=user_path, metavar="FILE", help="compare with a saved run"
     )
-    arguments.add_force(output)
+    add_force(output)
 
 
 def run(options: argparse.Namespace) -> int:
@@ -55,7 +57,7 @@ def run(options: argparse.Namespace) -> int:
     )
     if options.list:
         if options.json or options.plot or options.compare:
-            raise BenchError("--list runs nothing, so it takes no --json, --plot or --compare")
+            raise CommandError("--list runs nothing, so it takes no --json, --plot or --compare")
         report.show_cases(cases)
         return 0
     saved = read_run(options.compare) if options.compare else None
@@ -92,7 +94,7 @@ def _require_device(device: str) -> None:
     try:
         as_device(device, f"--device {device}")
     except (ImportError, RuntimeError, ValueError) as error:
-        raise BenchError(" ".join(str(error).split())) from error
+        raise CommandError(" ".join(str(error).split())) from error
 
 
 def _check_outputs(options: argparse.Namespace) -> None:
@@ -103,7 +105,7 @@ def _check_outputs(options: argparse.Namespace) -> None:
     if options.plot:
         for flag, other in (("--json", options.json), ("--compare", options.compare)):
             if files.is_same(options.plot, other):
-                raise BenchError(f"--plot and {flag} name the same file, {other}")
+                raise CommandError(f"--plot and {flag} name the same file, {other}")
         figures.require_plottable(options.plot, options.force)
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from tensorx._bench.case import Case
-from tensorx._bench.libraries import PEERS, SUBJECT
+from tensorx._cli.bench.case import Case
+from tensorx._cli.bench.libraries import PEERS, SUBJECT
 
 
 class Status(StrEnum):

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tensorx._bench.timing import Timer, seconds_per_call
+from tensorx._cli.bench.timing import Timer, seconds_per_call
 
 BATCH_SECONDS = 2e-3  # hides the synchronisation that ends a batch
 _LIMIT_SECONDS = 0.02

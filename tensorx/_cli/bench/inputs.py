@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tensorx._bench import dtypes
-from tensorx._bench.case import Case, Shape
+from tensorx._cli import dtypes
+from tensorx._cli.bench.case import Case, Shape
 
 _INTEGER_BOUND = 100  # fits every integer dtype
 

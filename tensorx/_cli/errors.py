@@ -1,7 +1,7 @@
-"""The error that the benchmarks report to their user."""
+"""The error that a command reports to its user."""
 
 
-class BenchError(Exception):
+class CommandError(Exception):
     """A problem whose message alone tells the user what went wrong."""
 
 

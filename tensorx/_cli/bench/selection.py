@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from tensorx._backends.cpu.machine import memory_bytes
-from tensorx._bench import dtypes
-from tensorx._bench.case import Case, Group, Operation
-from tensorx._bench.catalog import GROUPS
-from tensorx._bench.errors import BenchError
-from tensorx._bench.sizes import parse_size
+from tensorx._cli import dtypes
+from tensorx._cli.bench.case import Case, Group, Operation
+from tensorx._cli.bench.catalog import GROUPS
+from tensorx._cli.bench.sizes import parse_size
+from tensorx._cli.errors import CommandError
 
 _ENTRIES = [(group, operation) for group in GROUPS for operation in group.operations]
 _LIST_ITEM_BYTES = 32  # a pointer and a Python float
@@ -37,7 +37,7 @@ def select_cases(
         first = entries[0][0]
         entries = [(group, op) for group, op in entries if not group.host_only]
         if not entries:
-            raise BenchError(f"the {first.name} group runs on the CPU only")
+            raise CommandError(f"the {first.name} group runs on the CPU only")
 
     cases = [
         Case(group, operation, dtype, size)
@@ -46,11 +46,11 @@ def select_cases(
         if dtype in operation.allowed
     ]
     if not cases:
-        raise BenchError(f"none of the chosen operations takes {' or '.join(wanted_dtypes)}")
+        raise CommandError(f"none of the chosen operations takes {' or '.join(wanted_dtypes)}")
     fitting = [case for case in cases if case.size <= case.group.largest_size]
     if not fitting:
         group = cases[0].group
-        raise BenchError(f"the {group.name} group takes at most {group.largest_size} elements")
+        raise CommandError(f"the {group.name} group takes at most {group.largest_size} elements")
     return fitting
 
 
@@ -63,7 +63,7 @@ def require_memory(cases: Sequence[Case], libraries: int) -> None:
         # One library at a time also has a result and temporaries.
         needed = held * (libraries + 2)
         if needed > usable:
-            raise BenchError(
+            raise CommandError(
                 f"{case.key} needs about {needed / 1e9:.0f} GB of memory "
                 f"and this process may use {usable / 1e9:.0f} GB"
             )
@@ -101,7 +101,7 @@ def _require_match(pattern: str) -> None:
         known = {name for entry in _ENTRIES for name in _names(*entry)}
         close = difflib.get_close_matches(pattern, known, n=1)
         hint = f"did you mean {close[0]!r}?" if close else "--list shows them all"
-        raise BenchError(f"no operation or group matches {pattern!r}; {hint}")
+        raise CommandError(f"no operation or group matches {pattern!r}; {hint}")
 
 
 def _parse_dtypes(text: str) -> tuple[str, ...]:

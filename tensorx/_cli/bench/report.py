@@ -6,19 +6,18 @@ from itertools import groupby
 
 from rich.text import Text
 
-from tensorx._bench.case import Case
-from tensorx._bench.comparison import Comparison
-from tensorx._bench.libraries import SUBJECT
-from tensorx._bench.results import Outcome, Row, Run, Status, geometric_mean
-from tensorx._bench.targets import score_targets
+from tensorx._cli.bench.case import Case
+from tensorx._cli.bench.comparison import Comparison
+from tensorx._cli.bench.labels import case_columns, machine_line
+from tensorx._cli.bench.libraries import SUBJECT
+from tensorx._cli.bench.results import Outcome, Row, Run, Status, geometric_mean
+from tensorx._cli.bench.targets import score_targets
 from tensorx._cli.formatting import (
     NOTHING,
-    case_columns,
     count_of,
     format_number,
     format_ratio,
     format_seconds,
-    machine_line,
     printable,
 )
 from tensorx._cli.terminal import Cell, aligned, bold, show

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from tensorx._bench import dtypes
-from tensorx._bench.sizes import MEDIUM, format_size
+from tensorx._cli import dtypes
+from tensorx._cli.bench.sizes import MEDIUM, format_size
 
 Shape = tuple[int, ...]
 Unit = Literal["GB/s", "GFLOP/s"]

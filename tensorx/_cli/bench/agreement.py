@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tensorx._bench import dtypes
-from tensorx._bench.case import Shape
+from tensorx._cli import dtypes
+from tensorx._cli.bench.case import Shape
 
 _SAMPLE_SIZE = 1 << 16
 _EDGE_SIZE = 256

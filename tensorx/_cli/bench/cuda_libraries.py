@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tensorx._bench.case import Case
-from tensorx._bench.gpu import BATCH_SECONDS, CupyGpu, EventTimer, Gpu, HostTimer, TorchGpu
-from tensorx._bench.libraries import SUBJECT, Library, Tensorx, Torch
-from tensorx._bench.timing import Timer
+from tensorx._cli.bench.case import Case
+from tensorx._cli.bench.gpu import BATCH_SECONDS, CupyGpu, EventTimer, Gpu, HostTimer, TorchGpu
+from tensorx._cli.bench.libraries import SUBJECT, Library, Tensorx, Torch
+from tensorx._cli.bench.timing import Timer
 
 
 class CudaLibrary(Library):

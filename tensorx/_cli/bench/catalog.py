@@ -5,9 +5,9 @@ Saved runs are matched by name, so an operation whose work changes needs a new n
 
 from functools import partial
 
-from tensorx._bench.case import Group, Operation
-from tensorx._bench.dtypes import ALL, COMPLEX, FLOATS, INEXACT, INTEGERS, REALS
-from tensorx._bench.sizes import LARGE, MEDIUM, SMALL, TINY
+from tensorx._cli.bench.case import Group, Operation
+from tensorx._cli.bench.sizes import LARGE, MEDIUM, SMALL, TINY
+from tensorx._cli.dtypes import ALL, COMPLEX, FLOATS, INEXACT, INTEGERS, REALS
 
 _EVERY_LEVEL = (MEDIUM, SMALL, LARGE)  # the last-level cache, a core's own cache, main memory
 _BOTH_FLOATS = ("float32", "float64")

@@ -11,8 +11,8 @@ from multiprocessing import Pipe
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar, cast
 
-from tensorx._bench.results import Outcome, Status
-from tensorx._bench.service import Service
+from tensorx._cli.bench.results import Outcome, Status
+from tensorx._cli.bench.service import Service
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")

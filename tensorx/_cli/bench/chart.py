@@ -7,11 +7,12 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tensorx._bench.comparison import Comparison
-from tensorx._bench.libraries import SUBJECT
-from tensorx._bench.results import Row, Run, geometric_mean
-from tensorx._cli.figures import COLOURS, MARKERS, literal, new_figure
-from tensorx._cli.formatting import case_columns, format_ratio, machine_line
+from tensorx._cli.bench.comparison import Comparison
+from tensorx._cli.bench.figures import COLOURS, MARKERS, literal, new_figure
+from tensorx._cli.bench.labels import case_columns, machine_line
+from tensorx._cli.bench.libraries import SUBJECT
+from tensorx._cli.bench.results import Row, Run, geometric_mean
+from tensorx._cli.formatting import format_ratio
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,14 +7,14 @@ from datetime import UTC, datetime
 from functools import cache
 from typing import TypeVar
 
-from tensorx._bench import dtypes
-from tensorx._bench.agreement import Sample, difference
-from tensorx._bench.case import Case
-from tensorx._bench.errors import BenchError
-from tensorx._bench.libraries import REFERENCE, SUBJECT
-from tensorx._bench.results import Outcome, Row, Run, Settings, Status
-from tensorx._bench.service import Service
-from tensorx._bench.worker import Worker, WorkerError
+from tensorx._cli import dtypes
+from tensorx._cli.bench.agreement import Sample, difference
+from tensorx._cli.bench.case import Case
+from tensorx._cli.bench.libraries import REFERENCE, SUBJECT
+from tensorx._cli.bench.results import Outcome, Row, Run, Settings, Status
+from tensorx._cli.bench.service import Service
+from tensorx._cli.bench.worker import Worker, WorkerError
+from tensorx._cli.errors import CommandError
 
 _T = TypeVar("_T")
 
@@ -40,7 +40,7 @@ def run_cases(
             versions = {SUBJECT: subject.ready()}
             machine = subject.ask(Service.describe)
         except WorkerError as error:
-            raise BenchError(f"tensorx did not start: {error}") from error
+            raise CommandError(f"tensorx did not start: {error}") from error
         absent = {}
         for peer in peers:
             try:

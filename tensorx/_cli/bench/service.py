@@ -7,14 +7,14 @@ from typing import Any, cast
 
 import numpy as np
 
-from tensorx._bench.agreement import Sample, take_sample
-from tensorx._bench.case import Case
-from tensorx._bench.cuda_libraries import CUDA_LIBRARIES
-from tensorx._bench.errors import one_line
-from tensorx._bench.libraries import LIBRARIES, Library, Tensorx
-from tensorx._bench.memory import peak_growth
-from tensorx._bench.results import Outcome, Status
-from tensorx._bench.timing import seconds_per_call, wait_until_idle
+from tensorx._cli.bench.agreement import Sample, take_sample
+from tensorx._cli.bench.case import Case
+from tensorx._cli.bench.cuda_libraries import CUDA_LIBRARIES
+from tensorx._cli.bench.libraries import LIBRARIES, Library, Tensorx
+from tensorx._cli.bench.memory import peak_growth
+from tensorx._cli.bench.results import Outcome, Status
+from tensorx._cli.bench.timing import seconds_per_call, wait_until_idle
+from tensorx._cli.errors import one_line
 
 
 class Service:

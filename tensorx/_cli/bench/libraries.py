@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tensorx._bench import dtypes
-from tensorx._bench.case import Case
-from tensorx._bench.inputs import make_inputs
-from tensorx._bench.timing import BATCH_SECONDS, Timer
+from tensorx._cli import dtypes
+from tensorx._cli.bench.case import Case
+from tensorx._cli.bench.inputs import make_inputs
+from tensorx._cli.bench.timing import BATCH_SECONDS, Timer
 
 SUBJECT = "tensorx"
 PEERS = ("numpy", "torch", "jax")

@@ -10,11 +10,11 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from tensorx._bench.case import CaseKey
-from tensorx._bench.errors import BenchError
-from tensorx._bench.libraries import SUBJECT
-from tensorx._bench.results import Row, Run, Status, geometric_mean
-from tensorx._bench.targets import score_targets
+from tensorx._cli.bench.case import CaseKey
+from tensorx._cli.bench.libraries import SUBJECT
+from tensorx._cli.bench.results import Row, Run, Status, geometric_mean
+from tensorx._cli.bench.targets import score_targets
+from tensorx._cli.errors import CommandError
 from tensorx._io.contents import FormatError
 from tensorx._io.source import refuse_lfs_pointer
 
@@ -89,17 +89,17 @@ def read_run(path: Path) -> SavedRun:
         refuse_lfs_pointer(content)
         document = json.loads(content)
     except OSError as error:
-        raise BenchError(f"cannot read {path}: {error.strerror}") from error
+        raise CommandError(f"cannot read {path}: {error.strerror}") from error
     except FormatError as error:
-        raise BenchError(f"cannot read {path}: {error}") from error
+        raise CommandError(f"cannot read {path}: {error}") from error
     except (ValueError, RecursionError) as error:
-        raise BenchError(f"{path} is not JSON: {error}") from error
+        raise CommandError(f"{path} is not JSON: {error}") from error
     if not isinstance(document, dict) or document.get("format") != FORMAT:
-        raise BenchError(f"{path} is not a run saved by `tensorx bench --json`")
+        raise CommandError(f"{path} is not a run saved by `tensorx bench --json`")
     try:
         version = _field(document, "version", int, "")
         if version > VERSION:
-            raise BenchError(f"{path} has format version {version}; upgrade tensorx to read it")
+            raise CommandError(f"{path} has format version {version}; upgrade tensorx to read it")
         return SavedRun(
             name=str(path),
             started=_field(document, "started", str, ""),
@@ -107,7 +107,7 @@ def read_run(path: Path) -> SavedRun:
             seconds=_read_times(_field(document, "results", list, "")),
         )
     except ValueError as error:
-        raise BenchError(f"{path} is damaged: {error}") from error
+        raise CommandError(f"{path} is damaged: {error}") from error
 
 
 def _read_times(results: list[Any]) -> dict[CaseKey, float]:

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from tensorx._bench.case import Case, CaseKey
-from tensorx._bench.errors import BenchError
-from tensorx._bench.results import Run, geometric_mean
-from tensorx._bench.storage import SavedRun
+from tensorx._cli.bench.case import Case, CaseKey
+from tensorx._cli.bench.results import Run, geometric_mean
+from tensorx._cli.bench.storage import SavedRun
+from tensorx._cli.errors import CommandError
 
 _CONDITIONS = ("processor", "instruction_set", "threads", "compiler", "python")
 
@@ -53,7 +53,7 @@ def require_overlap(saved: SavedRun, cases: Sequence[Case]) -> None:
     """Refuse a comparison that would be empty."""
     if not any(case.key in saved.seconds for case in cases):
         example = next((f"; it has {key}, for one" for key in saved.seconds), "")
-        raise BenchError(f"{saved.name} has no time for any of the chosen cases{example}")
+        raise CommandError(f"{saved.name} has no time for any of the chosen cases{example}")
 
 
 def compare(run: Run, saved: SavedRun) -> Comparison:

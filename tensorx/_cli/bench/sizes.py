@@ -3,7 +3,7 @@
 import re
 from fractions import Fraction
 
-from tensorx._bench.errors import BenchError
+from tensorx._cli.errors import CommandError
 
 _UNITS = {"G": 1 << 30, "M": 1 << 20, "k": 1 << 10}
 
@@ -23,7 +23,7 @@ def parse_size(text: str) -> int:
         count = Fraction(match[1]) * units.get(match[2], 1)
         if count >= 1 and count.denominator == 1:
             return int(count)
-    raise BenchError(
+    raise CommandError(
         f"{text!r} is not a size: give {', '.join(NAMED_SIZES)} "
         "or a positive whole count such as 5000, 64k or 4M"
     )

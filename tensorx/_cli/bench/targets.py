@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from tensorx._bench.case import CaseKey
-from tensorx._bench.results import Row, Run
+from tensorx._cli.bench.case import CaseKey
+from tensorx._cli.bench.results import Row, Run
 
 _BEYOND_CACHE_BYTES = 128 << 20
 

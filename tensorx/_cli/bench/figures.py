@@ -7,7 +7,7 @@ import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tensorx._bench.errors import BenchError, one_line
+from tensorx._cli.errors import CommandError, one_line
 from tensorx._cli.files import require_writable, write_atomically
 from tensorx._cli.formatting import printable
 
@@ -32,12 +32,12 @@ _MAX_PIXELS = 30_000  # on a side, which image viewers still open
 def require_plottable(path: Path, force: bool) -> None:
     """Refuse a plot that `save` would fail on, or that would replace a file without `force`."""
     if path.suffix.lower() not in _FORMATS:
-        raise BenchError(f"cannot draw {path}: the name must end in one of {', '.join(_FORMATS)}")
+        raise CommandError(f"cannot draw {path}: the name must end in one of {', '.join(_FORMATS)}")
     require_writable(path, force)
     try:
         import matplotlib.figure  # noqa: F401
     except Exception as error:  # a broken installation can raise anything
-        raise BenchError(
+        raise CommandError(
             f"plots need matplotlib, the `plot` extra: pip install matplotlib ({one_line(error)})"
         ) from error
 

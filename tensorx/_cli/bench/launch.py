@@ -20,9 +20,9 @@ def _main() -> None:
     if library != "tensorx":
         # Register the package without running it, or a peer would get our OpenMP runtime.
         package = sys.modules["tensorx"] = ModuleType("tensorx")
-        package.__path__ = [str(Path(__file__).parents[1])]
+        package.__path__ = [str(Path(__file__).parents[2])]
 
-    from tensorx._bench.service import serve
+    from tensorx._cli.bench.service import serve
 
     serve(Connection(int(descriptor)))
 
