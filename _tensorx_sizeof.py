@@ -9,4 +9,4 @@ from typing import Any
 
 
 def register(sizeof: Any) -> None:
-    sizeof.register_lazy("tensorx", partial(import_module, "tensorx._dask.registration"))
+    sizeof.register_lazy("tensorx", partial(import_module, "tensorx.dask"))

@@ -20,8 +20,7 @@ LAYERS = [  # from the bottom; parts of one layer do not import each other
     {"_checked", "_sparse"},
     {"_tensor", "cuda", "fft", "linalg", "autograd", "tree"},
     {"__init__"},
-    {"dsl", "_dask", "_interop"},
-    {"dask"},
+    {"dsl", "dask", "_interop"},
     {"_cli"},
     {"__main__"},
 ]

@@ -17,7 +17,7 @@ from .._io import npz
 from .._io.contents import UNNAMED, Entry, Origin, Place
 from .._io.files import LOADED_FORMATS, FilePath, as_keys, blaming, expanded, format_of, reading
 from .._io.source import Source
-from .chunks import Chunks, Window, chunk_sizes, from_windows
+from ._chunks import Chunks, Window, chunk_sizes, from_windows
 
 
 def _read_window(

@@ -1,8 +1,9 @@
 """Dask arrays whose chunks are tensors. It needs the extra `dask`."""
 
-from ._dask.chunks import from_tensor
-from ._dask.draws import bernoulli, exponential, gumbel, integers, normal, uniform
-from ._dask.loading import load
+from . import _registration  # noqa: F401
+from ._chunks import from_tensor
+from ._draws import bernoulli, exponential, gumbel, integers, normal, uniform
+from ._loading import load
 
 __all__ = [
     "bernoulli",

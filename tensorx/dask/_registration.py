@@ -18,7 +18,7 @@ import tensorx as tx
 
 from .._backends.cpu.backend import shrink_cache
 from .._core import bytes_of
-from .dtypes import adapt_dtype_rules
+from ._dtypes import adapt_dtype_rules
 
 CACHE_SHARE = 16  # a worker keeps at most this fraction of its memory limit in freed blocks
 

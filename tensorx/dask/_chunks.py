@@ -15,7 +15,6 @@ from dask.base import tokenize
 import tensorx as tx
 
 from .._core import DType, as_tensor, check_detached
-from . import registration  # noqa: F401
 
 if TYPE_CHECKING:
     from .._ops.annotations import Operand

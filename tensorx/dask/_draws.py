@@ -14,7 +14,7 @@ import tensorx as tx
 from .._core import normalize_shape
 from ..random import _draws as draws
 from ..random._window import WindowCursor
-from .chunks import Chunks, Window, from_windows
+from ._chunks import Chunks, Window, from_windows
 
 if TYPE_CHECKING:
     from .._ops.annotations import DTypeLike, Shape

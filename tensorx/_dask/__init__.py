@@ -1,1 +1,0 @@
-"""Dask arrays whose chunks are tensors."""
