@@ -1,4 +1,4 @@
-"""Reads what terms are given: their options, rows and data."""
+"""Validates and normalises the arguments of terms: options, rows and data."""
 
 from __future__ import annotations
 
@@ -108,18 +108,18 @@ def leaf(
     *,
     kind: Kind = Kind.INTEGER,
     dtype: DType | None = None,
-    unstated: StatedRow = None,
+    default_row: StatedRow = None,
     axes: Sizes | None = None,
     count: int | None = None,
     is_parameter: bool = False,
     operands: tuple[Node, ...] = (),
 ) -> Node:
-    """`dtype` is the one that the values have of their own, and `unstated` a row left out."""
+    """Make a leaf node. `dtype` is that of its data, and `default_row` replaces omitted rows."""
     label, rows = label_and_rows(name, options, Options.__optional_keys__)
     square = bool(options.get("square"))
     for place, row in enumerate(rows):
         if row is None and not (square and any(rows[1 : INPUT + 1]) and place):
-            rows[place] = unstated
+            rows[place] = default_row
     requires_grad = bool(options.get("requires_grad"))
     if (asked := options.get("dtype")) is not None:
         dtype = as_dtype(asked, name)
@@ -137,7 +137,7 @@ def read_array(data: object, name: str) -> Data:
         return Data(data.with_names(None) if any(data.names) else data, True)
     on_device = hasattr(data, "__cuda_array_interface__")
     is_python = isinstance(data, list | tuple | range) or is_python_scalar(data)
-    with defaults(dtype=float64):  # Python's floats wait at full width for their consumer
+    with defaults(dtype=float64):  # keep full precision until the dtype is inferred
         x = convert(data, None, None if on_device else "cpu", None, name)
     return Data(x, on_device, is_python)
 

@@ -1,4 +1,4 @@
-"""From a term to a program: its device, its solution and its parameters."""
+"""`build`: picks the device, infers shapes and dtypes, and initialises the parameters."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import tensorx as tx
 from .._core import Device, DType, as_device, default_device, integer_argument
 from .._ops.dtypes import computing_dtype
 from ._graph import Graph
-from ._leaf_values import maker
+from ._leaf_values import leaf_factory
 from ._lowering import Lowering
 from ._nodes import Data, Fitted, Leaf, Node, Rows, Source
 from ._program import Program
@@ -48,12 +48,12 @@ class _Initialiser:
             x: tx.Tensor = Lowering(solution, key, self._device).routine.run({})
             x = x.astype(dtype, copy=False)
         else:
-            make = maker(node, leaf, self._solution, self._key, self._device)
+            make = leaf_factory(node, leaf, self._solution, self._key, self._device)
             x = make(leaf.value.tensor.detach()).copy() if leaf.source is Source.DATA else make()
         return x.requires_grad_(node.requires_grad)
 
     def _solve(self, node: Node, init: Node, dtype: DType) -> Solution:
-        """Each parameter gives the term its own shape, so one term can initialise many."""
+        """Solve `init` for this parameter's shape, so one term can initialise many parameters."""
         job = init, self._solution.shapes[node], dtype
         if job not in self._solved:
             root = Node("parameter", Fitted(*job[1:]), (init,), False, node.label)

@@ -1,4 +1,9 @@
-"""The solver's variables, and what may be required of them. One solution owns each variable."""
+"""The variables and constraints of shape inference. Each solve creates its own variables.
+
+A shape has three rows of axes: batch, output and input. Variables that are tied together form a
+union-find set, whose `root` holds what is known and whose `watchers` are the constraints to revisit
+when that changes.
+"""
 
 from __future__ import annotations
 
@@ -10,8 +15,8 @@ from .._core import RANK_LIMIT
 from ._nodes import Node
 
 
-class Place(NamedTuple):
-    """A part of a node, for messages: what a variable stands for, or where its value came from."""
+class Location(NamedTuple):
+    """A part of a node, for error messages: what a variable is, or where its value came from."""
 
     node: Node
     part: str
@@ -26,51 +31,53 @@ class Place(NamedTuple):
 
 
 class Size:
-    """The size of an axis. Equal ones share a root, which holds what is known of them."""
+    """A variable for the size of one axis. Equal sizes share a root."""
 
     __slots__ = (
-        "cap", "cap_origin", "is_derived", "is_of_leaf", "members", "origin", "parameter", "place",
-        "root", "tag", "value", "watchers",
+        "bound", "bound_origin", "is_derived", "is_of_leaf", "location", "members", "origin",
+        "parameter", "root", "tag", "value", "watchers",
     )  # fmt: skip
 
-    def __init__(self, place: Place, value: int | None = None, origin: Place | None = None) -> None:
-        self.place, self.value, self.origin = place, value, origin or place
+    def __init__(
+        self, location: Location, value: int | None = None, origin: Location | None = None
+    ) -> None:
+        self.location, self.value, self.origin = location, value, origin or location
         self.root = self
         self.members: list[Size] | None = None
-        self.tag: tuple[str, Place] | None = None
-        self.parameter: Place | None = None  # an axis of a parameter that has this size
-        self.cap: int | None = None  # what a use would broadcast it to
-        self.cap_origin = place
+        self.tag: tuple[str, Location] | None = None
+        self.parameter: Location | None = None  # an axis of a parameter that has this size
+        self.bound: int | None = None  # the size it is broadcast to, so it is that or 1
+        self.bound_origin = location
         self.is_of_leaf = False
-        self.is_derived = False  # as the result of a broadcast
+        self.is_derived = False  # whether it is the result of a broadcast
         self.watchers: list[Any] | None = None
 
 
 class Row:
-    """A sequence of axes. Rows whose ranks differ by a constant share a root."""
+    """A variable for a sequence of axes. Its rank is `offset` plus its root's, in [low, high]."""
 
     __slots__ = (
-        "high", "high_origin", "is_derived", "is_grounded", "low", "low_origin", "members",
-        "offset", "place", "producers", "root", "sizes", "watchers",
+        "high", "high_origin", "is_derived", "is_grounded", "location", "low", "low_origin",
+        "members", "offset", "producers", "root", "sizes", "watchers",
     )  # fmt: skip
 
-    def __init__(self, place: Place, sizes: list[Size] | None = None) -> None:
-        self.place = self.low_origin = self.high_origin = place
+    def __init__(self, location: Location, sizes: list[Size] | None = None) -> None:
+        self.location = self.low_origin = self.high_origin = location
         self.sizes = sizes or []
         self.low, self.high = (0, RANK_LIMIT) if sizes is None else (len(sizes), len(sizes))
         self.root, self.offset = self, 0
         self.members: list[Row] | None = None
-        self.is_derived = False  # from other rows, so that it is not free to choose
+        self.is_derived = False  # whether other rows determine it
         self.is_grounded = False  # whether a row of known rank broadcasts into it
         self.watchers: list[Any] | None = None
         self.producers: list[Broadcast] | None = None
 
     @property
-    def least(self) -> int:
+    def min_rank(self) -> int:
         return self.root.low + self.offset
 
     @property
-    def most(self) -> int:
+    def max_rank(self) -> int:
         return self.root.high + self.offset
 
     @property
@@ -86,18 +93,18 @@ def sizes_of(items: Items) -> list[Size]:
 
 
 @dataclass(slots=True, eq=False)
-class Same:
-    """Both sides are the same axes. `rows` is a single row, or the three rows of a term."""
+class SameAxes:
+    """`rows` and `items` are the same axes. `rows` is one row, or all three rows of a term."""
 
     node: Node
     rows: Sequence[Row]
     items: Items
-    place: Place  # of the items
+    location: Location  # of the items
 
 
 @dataclass(slots=True, eq=False)
 class Broadcast:
-    """The result is as long as the longest operand. Aligned at the right, sizes agree or are 1."""
+    """The result has the largest operand's rank. Aligned at the right, sizes agree or are 1."""
 
     node: Node
     result: Row
@@ -115,7 +122,7 @@ class Join:
 
 @dataclass(slots=True, eq=False)
 class Linear:
-    """The sizes, each times its factor, and the constant add up to 0."""
+    """sum(factor * size for factor, size in terms) + constant == 0."""
 
     node: Node
     terms: Sequence[tuple[int, Size]]
@@ -125,18 +132,18 @@ class Linear:
 
 @dataclass(slots=True, eq=False)
 class Product:
-    """The rows have `total` elements."""
+    """The sizes in `rows` multiply to `total`."""
 
     node: Node
     rows: Sequence[Row]
     total: Size
-    what: str  # that the rows are
+    what: str  # describes the rows in error messages
     factors: list[Size] = field(default_factory=list)
 
 
 @dataclass(slots=True, eq=False)
 class Packed:
-    """There are just enough blocks for the elements of `rows`."""
+    """`blocks` has just enough random blocks to give one value for each element of `rows`."""
 
     node: Node
     rows: Sequence[Row]
@@ -153,9 +160,11 @@ class AtLeast(NamedTuple):
 
 @dataclass
 class System:
+    """All the variables and constraints of one graph."""
+
     rows: list[Row] = field(default_factory=list)
     sizes: list[Size] = field(default_factory=list)  # those that are not made for a row
-    same: list[Same] = field(default_factory=list)
+    same: list[SameAxes] = field(default_factory=list)
     equal: list[tuple[Node, Size, Size]] = field(default_factory=list)
     broadcasts: list[Broadcast] = field(default_factory=list)
     joins: list[Join] = field(default_factory=list)
@@ -163,16 +172,18 @@ class System:
     products: list[Product] = field(default_factory=list)
     packed: list[Packed] = field(default_factory=list)
     minima: list[AtLeast] = field(default_factory=list)
-    elastic: list[Sequence[Row]] = field(default_factory=list)  # rows that need room for a count
+    resizable: list[Sequence[Row]] = field(default_factory=list)  # must fit an element count
     contracted: list[Row] = field(default_factory=list)  # parameters' input rows, under an @
     shapes: dict[Node, Sequence[Row]] = field(default_factory=dict)
 
-    def row(self, place: Place, sizes: list[Size] | None = None) -> Row:
-        self.rows.append(row := Row(place, sizes))
+    def row(self, location: Location, sizes: list[Size] | None = None) -> Row:
+        self.rows.append(row := Row(location, sizes))
         return row
 
-    def size(self, place: Place, value: int | None = None, origin: Place | None = None) -> Size:
-        self.sizes.append(size := Size(place, value, origin))
+    def size(
+        self, location: Location, value: int | None = None, origin: Location | None = None
+    ) -> Size:
+        self.sizes.append(size := Size(location, value, origin))
         return size
 
 

@@ -1,4 +1,4 @@
-"""Recognises the specs that are convolutions over one or two axes, which have their own kernels."""
+"""Recognises einsum specs that are 1-D or 2-D convolutions, so they can run as `conv2d`."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from ._nodes import Sizes
 
 
 class _Folding(NamedTuple):
-    """An order for a tensor's axes, and the shape that they then merge to."""
+    """A permutation of a tensor's axes, followed by a reshape that merges them."""
 
     order: Sizes
     shape: Sizes
@@ -44,7 +44,7 @@ class Convolution(NamedTuple):
 
 
 def expanded(shape: Shape, variables: Mapping[str, Sizes]) -> list[Axis]:
-    """Return the axes, with a label for each of a row variable's."""
+    """Return the axes, with each row variable expanded to one label per axis."""
     axes: list[Axis] = []
     for item in shape.items():
         if isinstance(item, RowVariable):
@@ -55,7 +55,7 @@ def expanded(shape: Shape, variables: Mapping[str, Sizes]) -> list[Axis]:
 
 
 def _names(axes: Sequence[Axis], kinds: type | tuple[type, ...]) -> list[str] | None:
-    """None unless each axis is of those kinds, and has a name of its own."""
+    """Return the axes' names, or None if one is of another kind or a name repeats."""
     names = [str(axis[0]) for axis in axes if isinstance(axis, kinds)]
     return names if len(set(names)) == len(axes) else None
 
@@ -94,7 +94,7 @@ def as_convolution(
         foldings.append((tuple(map(own.index, wanted)), merged))
     has_channels = inputs + groups and outputs + groups
     if not has_channels or all(sizes[k] == 1 for k in taps):
-        return None  # then a product of views is the faster
+        return None  # a plain product of views is faster here
 
     def pair(values: Sequence[int], neutral: int = 1) -> Sizes:
         return (neutral, *values)[-2:]

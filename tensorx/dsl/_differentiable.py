@@ -1,4 +1,4 @@
-"""The same functions, with leaves that have a gradient unless they are told not to."""
+"""`dsl.differentiable`: the same functions, with leaves that require a gradient by default."""
 
 from __future__ import annotations
 

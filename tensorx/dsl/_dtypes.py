@@ -1,4 +1,4 @@
-"""Infers dtypes: up from the leaves that have one, then down to those that take a consumer's."""
+"""Infers dtypes: forward by promotion, then backward from consumers to untyped nodes."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _FROM_BLOCKS = (Source.PACKED_BLOCKS, Source.SINGLE_BLOCKS)
 
 class Dtypes(NamedTuple):
     results: dict[Node, DType]
-    compared: dict[Node, DType]  # what comparisons take their operands as
+    compared: dict[Node, DType]  # the dtype in which each comparison is done
 
 
 def _common(dtypes: list[DType], node: Node) -> DType:
@@ -38,7 +38,7 @@ def _least_kind(node: Node) -> Kind:
 
 
 def _promoted(node: Node, found: Mapping[Node, DType | Kind]) -> DType | Kind:
-    """Return the dtype that the operands give, or if they leave it open the kind that it needs."""
+    """Return the operands' promoted dtype, or if that is undetermined the kind it must have."""
     kind, dtypes = _least_kind(node), []
     for operand in _promoting(node):
         if isinstance(each := found[operand], Kind):
@@ -53,15 +53,15 @@ def _promoted(node: Node, found: Mapping[Node, DType | Kind]) -> DType | Kind:
     return complex_dtype(dtype) if dtype.kind == "f" else kind
 
 
-def _chosen(kind: Kind, wishes: list[DType], node: Node) -> DType:
-    dtype = _common(wishes, node) if wishes else default_float()
+def _chosen(kind: Kind, consumer_dtypes: list[DType], node: Node) -> DType:
+    dtype = _common(consumer_dtypes, node) if consumer_dtypes else default_float()
     if kind_of(dtype) < min(kind, Kind.REAL):
         dtype = default_float()
     return complex_dtype(dtype) if kind is Kind.COMPLEX else dtype
 
 
 def _check(node: Node, dtypes: Dtypes) -> None:
-    """Refuse now what a run would refuse."""
+    """Raise at build time for a dtype that would fail at run time."""
     detail, dtype = node.detail, dtypes.compared.get(node) or dtypes.results[node]
     if isinstance(detail, Leaf):
         if detail.source in _FROM_BLOCKS and dtypes.results[node.operands[0]] is not uint32:
@@ -96,22 +96,22 @@ def infer_dtypes(graph: Graph, given: Mapping[Node, DType]) -> Dtypes:
                 found[node] = Kind.INTEGER if isinstance(each, Kind) else each
 
     dtypes = Dtypes({}, {})
-    wishes: dict[Node, list[DType]] = {}
+    consumer_dtypes: dict[Node, list[DType]] = {}
     for node in reversed(graph.numbers):
-        own, wished = found[node], wishes.pop(node, [])
-        dtype = _chosen(own, wished, node) if isinstance(own, Kind) else own
+        own, wanted = found[node], consumer_dtypes.pop(node, [])
+        dtype = _chosen(own, wanted, node) if isinstance(own, Kind) else own
         if isinstance(own, Kind) and isinstance(node.detail, Leaf) and own < Kind.COMPLEX:
             dtype = dtype if node.requires_grad else real_dtype(dtype)
         dtypes.results[node] = dtype
         if (operands := comparing.get(node)) is not None:
             if isinstance(operands, Kind):  # positions compare exactly, whatever they then mask
-                operands = int64 if operands < Kind.REAL else _chosen(operands, wished, node)
+                operands = int64 if operands < Kind.REAL else _chosen(operands, wanted, node)
             dtypes.compared[node] = dtype = operands
         if isinstance(node.detail, Leaf | Cipher):
             dtype = int64  # for keys and counters
         for operand in _promoting(node) or node.operands:
             if isinstance(found[operand], Kind):
-                wishes.setdefault(operand, []).append(dtype)
+                consumer_dtypes.setdefault(operand, []).append(dtype)
     for node in graph.evaluated:
         _check(node, dtypes)
     return dtypes

@@ -18,7 +18,7 @@ class Value(NamedTuple):
 
 
 def aligned(rows: Rows, result: Rows) -> Sizes:
-    """Return the shape under which ordinary broadcasting does that of each row."""
+    """Pad each row with leading 1s, so that ordinary broadcasting works row by row."""
     shape: Sizes = ()
     for own, full in zip(rows, result, strict=True):
         shape += (1,) * (len(full) - len(own)) * bool(shape) + own

@@ -1,4 +1,4 @@
-"""Lists the nodes that a term depends on, and the names that they go by."""
+"""Sorts a term's nodes topologically, and finds its parameters, placeholders and symbols."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ def _stated_dims(rows: Iterable[StatedRow]) -> Iterator[Dim]:
 
 
 class Graph:
-    """Operands come before their consumers. Nodes after the root are there only for a size."""
+    """Nodes in topological order. Those after the root only determine a `Dim`, and never run."""
 
     def __init__(self, root: Node, known: Container[Dim] = ()) -> None:
         self.root = root

@@ -13,10 +13,10 @@ import tensorx as tx
 from .._core import Device, DType, convert
 from ._nodes import Leaf, Node, Sizes, Source
 from ._solver import Solution
-from ._streams import Key, block_of, derived, drawn, fractions
+from ._streams import Key, block_of, fold_in, sample, uniform_from_blocks
 
-Maker = Callable[..., tx.Tensor]
-_CELLS = 1 << 16  # that are Python numbers at a time
+LeafFactory = Callable[..., tx.Tensor]
+_CHUNK_ELEMENTS = 1 << 16  # held as Python numbers at a time
 
 
 class _Target(NamedTuple):
@@ -26,7 +26,7 @@ class _Target(NamedTuple):
     device: Device
 
     def checked(self, values: object) -> tx.Tensor:
-        """Convert on the CPU, where a value that does not fit is refused with the leaf's name."""
+        """Convert on the CPU, so that an out-of-range value raises an error naming the leaf."""
         return convert(values, self.dtype, "cpu", None, str(self.node))
 
     def filled(self, value: complex) -> tx.Tensor:
@@ -46,19 +46,21 @@ class _Target(NamedTuple):
     def cells(self, f: Callable[[Sizes], complex]) -> tx.Tensor:
         x = tx.empty(math.prod(self.shape), dtype=self.dtype, device="cpu")
         indices = itertools.product(*map(range, self.shape)) if x.size else iter(())
-        for start in range(0, x.size, _CELLS):
-            part = self.checked([f(index) for index in itertools.islice(indices, _CELLS)])
+        for start in range(0, x.size, _CHUNK_ELEMENTS):
+            part = self.checked([f(index) for index in itertools.islice(indices, _CHUNK_ELEMENTS)])
             if part.ndim != 1:
                 raise TypeError(f"{self.node}: the function must return one number for each index")
             x[start : start + part.size] = part
         return x.reshape(self.shape).to(self.device)
 
 
-def _drawn_at(counter: float, draw: Maker, key: Key) -> tx.Tensor:
-    return draw(derived(key, block_of(counter)))
+def _sample_at(counter: float, draw: LeafFactory, key: Key) -> tx.Tensor:
+    return draw(fold_in(key, block_of(counter)))
 
 
-def maker(node: Node, leaf: Leaf, solution: Solution, key: Key, device: Device) -> Maker:
+def leaf_factory(
+    node: Node, leaf: Leaf, solution: Solution, key: Key, device: Device
+) -> LeafFactory:
     """Return a function from the leaf's operand, symbol or data, if it has one, to its tensor."""
     shape, dtype = solution.shapes[node].stored, solution.dtypes.results[node]
     source, number = leaf.source, solution.graph.numbers[node]
@@ -75,11 +77,13 @@ def maker(node: Node, leaf: Leaf, solution: Solution, key: Key, device: Device) 
     if source is Source.CELLS:
         return partial(target.cells, leaf.value)
     if source is Source.DRAW:
-        draw = partial(drawn, leaf.value, shape=shape, dtype=dtype, device=device)
-        key = derived(key, block_of(number))
-        return partial(_drawn_at, draw=draw, key=key) if node.operands else partial(draw, key)
+        draw = partial(sample, leaf.value, shape=shape, dtype=dtype, device=device)
+        key = fold_in(key, block_of(number))
+        return partial(_sample_at, draw=draw, key=key) if node.operands else partial(draw, key)
     if source in (Source.PACKED_BLOCKS, Source.SINGLE_BLOCKS):
-        return partial(fractions, packed=source is Source.PACKED_BLOCKS, shape=shape, dtype=dtype)
+        return partial(
+            uniform_from_blocks, packed=source is Source.PACKED_BLOCKS, shape=shape, dtype=dtype
+        )
     return partial(target.filled, scalar_of(node, leaf, solution))
 
 

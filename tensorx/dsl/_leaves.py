@@ -30,7 +30,7 @@ def term(data: Operand | None = None, **options: Unpack[Options]) -> Term:
 def number(value: complex, **options: Unpack[Options]) -> Term:
     """Return a scalar, or that value throughout the rows that are stated."""
     value, kind = number_argument(value, "number")
-    return Term._of(leaf("number", options, Source.FILL, value, kind=kind, unstated=()))
+    return Term._of(leaf("number", options, Source.FILL, value, kind=kind, default_row=()))
 
 
 def bits(value: int, **options: Unpack[Options]) -> Term:
@@ -41,7 +41,7 @@ def bits(value: int, **options: Unpack[Options]) -> Term:
         raise OverflowError("bits: the value must fit 64 bits")
     if options.get("dtype") is None:
         options["dtype"] = int64 if value < 1 << 63 else uint64
-    return Term._of(leaf("bits", options, Source.FILL, value, unstated=()))
+    return Term._of(leaf("bits", options, Source.FILL, value, default_row=()))
 
 
 def ndarray(values: Operand, **options: Unpack[Options]) -> Term:
@@ -129,7 +129,7 @@ def range(n: int, **options: Unpack[Options]) -> Term:
 
 def range_of_shape(**options: Unpack[Options]) -> Term:
     """Return each cell's row-major offset. Rows that are not stated have no axes."""
-    return Term._of(leaf("range_of_shape", options, Source.OFFSETS, unstated=()))
+    return Term._of(leaf("range_of_shape", options, Source.OFFSETS, default_row=()))
 
 
 def offsets(**options: Unpack[Options]) -> Term:
@@ -151,11 +151,11 @@ def symbol_argument(value: object, name: str) -> Symbol:
 def embed_symbol(symbol: Symbol, **options: Unpack[Options]) -> Term:
     """Return the symbol's value as a scalar."""
     symbol = symbol_argument(symbol, "embed_symbol")
-    return Term._of(leaf("embed_symbol", options, Source.SYMBOL, symbol, unstated=()))
+    return Term._of(leaf("embed_symbol", options, Source.SYMBOL, symbol, default_row=()))
 
 
 def embed_dim(dim: Dim, **options: Unpack[Options]) -> Term:
     """Return a captured label's size, or a row variable's number of elements, as a scalar."""
     if not isinstance(dim, Dim):
         raise TypeError(f"embed_dim: expected a dsl.Dim, not {type(dim).__name__}")
-    return Term._of(leaf("embed_dim", options, Source.DIM, dim, unstated=()))
+    return Term._of(leaf("embed_dim", options, Source.DIM, dim, default_row=()))

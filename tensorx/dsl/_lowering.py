@@ -9,7 +9,7 @@ import tensorx as tx
 
 from .._core import Device, DType
 from ._emitter import Emitter, Value, aligned
-from ._leaf_values import Maker, maker, scalar_of
+from ._leaf_values import LeafFactory, leaf_factory, scalar_of
 from ._nodes import Cipher, Compose, Contraction, Fitted, Leaf, Node, Pointwise, Rows, Slice, Source
 from ._product_steps import ProductSteps
 from ._solver import Solution
@@ -28,7 +28,7 @@ def _tracked(leaves: dict[Node, tx.Tensor], node: Node, x: tx.Tensor) -> tx.Tens
     return x
 
 
-def _enciphered(key: tx.Tensor, counter: tx.Tensor, words: int) -> tx.Tensor:
+def _threefry(key: tx.Tensor, counter: tx.Tensor, words: int) -> tx.Tensor:
     return tx.moveaxis(tx.random.threefry4x32(key, counter), -1, words)
 
 
@@ -37,7 +37,7 @@ class Lowering:
         graph, dtypes = solution.graph, solution.dtypes
         self._out = out = Emitter(solution, device)
         self._key, self._products = key, ProductSteps(out)
-        self.leaves: dict[Node, tx.Tensor] = {}  # that collect gradients, parameters aside
+        self.leaves: dict[Node, tx.Tensor] = {}  # non-parameter leaves with gradients
         self.parameters = {name: out.variable() for name in graph.parameters}
         self.inputs = {name: out.variable() for name in (*graph.placeholders, *graph.symbols)}
         for node in graph.evaluated:
@@ -45,11 +45,11 @@ class Lowering:
             dtype = tx.bool if node in dtypes.compared else dtypes.results[node]
             out.nodes[node] = Value(slot, dtype, out.shapes[node].stored)
         result = out.cast(graph.root, dtypes.results[graph.root])
-        if not self._is_fresh(graph.root):  # or a write to the result would change the program
+        if not self._is_new_tensor(graph.root):  # or a write to the result would change the program
             result = out.call(methodcaller("copy"), result, each_run=True)
         self.routine = out.finish(result)
 
-    def _is_fresh(self, node: Node) -> bool:
+    def _is_new_tensor(self, node: Node) -> bool:
         detail = node.detail
         computes = isinstance(detail, Pointwise) and detail.function is not tx.stop_gradient
         computes |= isinstance(detail, Compose | Contraction) and len(node.operands) > 1
@@ -68,7 +68,7 @@ class Lowering:
         if isinstance(detail, Contraction):
             return self._products.contraction(node, detail, dtype)
         if isinstance(detail, Cipher):
-            return self._cipher(node)
+            return self._threefry(node)
         (operand,) = node.operands
         if isinstance(detail, Slice):
             at = partial(_at, node=node, name=detail.symbol.name)
@@ -83,7 +83,7 @@ class Lowering:
         if leaf.source is Source.PLACEHOLDER:
             slot = self.inputs[str(node.label)]
         else:
-            make = maker(node, leaf, out.solution, self._key, out.device)
+            make = leaf_factory(node, leaf, out.solution, self._key, out.device)
             if leaf.source is Source.DATA:
                 return self._data(node, leaf.value.tensor, make)
             if leaf.source is Source.SYMBOL:
@@ -98,8 +98,8 @@ class Lowering:
                 slot = out.call(make)
         return out.call(tracked, slot, each_run=True) if node.requires_grad else slot
 
-    def _data(self, node: Node, x: tx.Tensor, make: Maker) -> Slot:
-        """Each run reads the array anew, unless it had to be copied."""
+    def _data(self, node: Node, x: tx.Tensor, make: LeafFactory) -> Slot:
+        """Lower a data leaf. Each run sees the array's current values, unless it was copied."""
         out = self._out
         if not node.requires_grad:
             x = x.detach()
@@ -109,14 +109,14 @@ class Lowering:
         return out.variable(_tracked(self.leaves, node, make(x)))
 
     def _counter(self, node: Node) -> Slot:
-        """A symbol is read as it was given, and not back from the device."""
+        """Return a counter as a host number. A symbol is one already, so needs no device sync."""
         leaf = node.detail
         if isinstance(leaf, Leaf) and leaf.source is Source.SYMBOL:
             return self.inputs[leaf.value.name]
         return self._out.call(methodcaller("item"), self._out.nodes[node].slot)
 
     def _scalar(self, node: Node) -> complex | None:
-        """Return the number that the node is, if a kernel can take it by value."""
+        """Return the node's value if it is a constant that a kernel can take as a number."""
         leaf = node.detail
         if not isinstance(leaf, Leaf) or leaf.source not in (Source.FILL, Source.DIM):
             return None
@@ -155,10 +155,10 @@ class Lowering:
         slot = out.call(lambda x: tx.moveaxis(x, words, -1), out.cast(node, tx.uint32))
         return slot, rows._replace(output=rows.output[:-1])
 
-    def _cipher(self, node: Node) -> Slot:
+    def _threefry(self, node: Node) -> Slot:
         out, slots = self._out, []
         result = out.shapes[node]
         for slot, rows in map(self._words_last, node.operands):
             shape = aligned(rows, result._replace(output=result.output[:-1]))
             slots.append(out.reshaped(slot, (*rows.stored, WORDS), (*shape, WORDS)))
-        return out.call(partial(_enciphered, words=-1 - len(result.input)), *slots)
+        return out.call(partial(_threefry, words=-1 - len(result.input)), *slots)

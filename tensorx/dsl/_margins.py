@@ -1,4 +1,4 @@
-"""Lets padded windows read the margins of `wrap_padded` where they lie."""
+"""Lets a padded window read the existing margins of `wrap_padded`, which saves a copy."""
 
 from __future__ import annotations
 

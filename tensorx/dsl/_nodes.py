@@ -1,4 +1,4 @@
-"""What a graph is made of. A node never changes, so any number of builds may share it."""
+"""The nodes of a graph. They are immutable, so any number of builds may share them."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ class Dim:
 
     def __init__(self, size: int | None = None) -> None:
         self._size = None if size is None else normalize_shape([size], "Dim")[0]
-        self._capturers: list[Node] = []  # for a graph that holds none of them
+        self._capturers: list[Node] = []  # solved for the size if a graph lacks them
 
     def __repr__(self) -> str:
         return f"Dim({'' if self._size is None else self._size})"
@@ -57,7 +57,7 @@ class Symbol:
 
 
 class Kind(IntEnum):
-    """The least that a dtype must be able to hold."""
+    """The category of a dtype, in promotion order."""
 
     BOOL = auto()
     INTEGER = auto()
@@ -80,7 +80,7 @@ class Source(Enum):
     SYMBOL = auto()  # a Symbol
     DIM = auto()  # a Dim
     SELF_ID = auto()
-    INITIALISER = auto()  # a Node, which is built apart
+    INITIALISER = auto()  # a Node, which is built as a separate graph
     DRAW = auto()  # a Draw; the counter, if there is one, is the operand
     PACKED_BLOCKS = auto()  # the blocks are the operand
     SINGLE_BLOCKS = auto()
@@ -119,7 +119,7 @@ class Leaf(NamedTuple):
     square: bool
     dtype: DType | None
     kind: Kind
-    axes: Sizes | None  # that the rows share out
+    axes: Sizes | None  # the array's shape, to be split among the rows
     elements: int | None
     is_parameter: bool
 
@@ -139,6 +139,8 @@ class Contraction(NamedTuple):
 
 
 class Compose(NamedTuple):
+    """The product `a @ b`."""
+
     pass
 
 
@@ -147,6 +149,8 @@ class Slice(NamedTuple):
 
 
 class Cipher(NamedTuple):
+    """The Threefry block cipher, `threefry4x32`."""
+
     pass
 
 
@@ -168,7 +172,7 @@ def _caller() -> tuple[str, int]:
 
 
 class Node:
-    """`stated` are the rows that an operation's result must have. A leaf's are in its detail."""
+    """An operation or a leaf. `stated` has the rows that the user required of an operation."""
 
     __slots__ = ("detail", "label", "made_at", "name", "operands", "requires_grad", "stated")
 

@@ -66,7 +66,7 @@ def threefry4x32(key: TermLike, counter: TermLike, **options: Unpack[OperationOp
 
     An operand of uint32 is such blocks. In any other, each number is the block (low, high, 0, 0).
     """
-    return operation("threefry4x32", Cipher(), key, counter, passes=False, options=options)
+    return operation("threefry4x32", Cipher(), key, counter, differentiable=False, options=options)
 
 
 def uint4x32_to_uniform(blocks: TermLike, **options: Unpack[Options]) -> Term:
@@ -81,4 +81,4 @@ def uint4x32_to_uniform1(blocks: TermLike, **options: Unpack[Options]) -> Term:
 
 def embed_self_id(**options: Unpack[Options]) -> Term:
     """Return this term's own number in the graph that is built, as a scalar."""
-    return Term._of(leaf("embed_self_id", options, Source.SELF_ID, unstated=()))
+    return Term._of(leaf("embed_self_id", options, Source.SELF_ID, default_row=()))

@@ -38,7 +38,7 @@ _settings: Mapping[str, Any] = globals()
 
 
 def read_default_from(namespace: Mapping[str, Any]) -> None:
-    """Users replace `default_param_init` in the public module, which lies above this one."""
+    """Look up `default_param_init` in `namespace`, the public module, where users replace it."""
     global _settings
     _settings = namespace
 

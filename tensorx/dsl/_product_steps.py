@@ -1,4 +1,4 @@
-"""The steps of compositions and contractions."""
+"""Lowers matrix products and contractions, fusing a following bias addition where possible."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from ._tape import Slot
 
 
 class _Layer(NamedTuple):
-    """A product that can add a bias as it goes."""
+    """A linear layer or convolution, whose function also accepts a bias."""
 
     function: Callable[..., tx.Tensor]
     operands: tuple[Slot, Slot]
@@ -41,7 +41,7 @@ class ProductSteps:
         return self._out.reshaped(slot, layer.shape, self._out.shapes[node].stored)
 
     def with_bias(self, total: Node, dtype: DType) -> Slot | None:
-        """Return a sum as one step, if it is a layer's. The product alone then never runs."""
+        """Lower `product + bias` to one call, or return None if the sum is not of that form."""
         out, rows = self._out, self._out.shapes[total]
         for product, bias in (total.operands, total.operands[::-1]):
             layer = self._layers.get(product)

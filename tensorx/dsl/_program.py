@@ -57,7 +57,9 @@ class Program:
         values: dict[Slot, object] = {}
         for name, given in inputs.items():
             node = self._graph.placeholders.get(name)
-            values[self._inputs[name]] = self._fed(node, given) if node else _bound(name, given)
+            values[self._inputs[name]] = (
+                self._input_tensor(node, given) if node else _symbol_value(name, given)
+            )
         for name, slot, shape, dtype in self._expected:
             values[slot] = x = self.parameters.get(name)
             fits = isinstance(x, tx.Tensor) and x.shape == shape and x.dtype is dtype
@@ -69,7 +71,7 @@ class Program:
         result: tx.Tensor = self._routine.run(values)
         return result
 
-    def _fed(self, node: Node, given: object) -> tx.Tensor:
+    def _input_tensor(self, node: Node, given: object) -> tx.Tensor:
         rows, dtype = self._shapes[node], self._dtypes.results[node]
         if not isinstance(given, tx.Tensor):
             x, _, is_python, _ = read_array(given, "program")
@@ -120,7 +122,7 @@ class Program:
         return self._leaves[node]
 
 
-def _bound(name: str, given: Any) -> int:
+def _symbol_value(name: str, given: Any) -> int:
     integer_argument(given, f"the symbol {name!r}", "program")
     if not -(1 << 63) <= (value := operator.index(given)) < 1 << 63:
         raise OverflowError(f"program: the symbol {name!r} must fit int64")

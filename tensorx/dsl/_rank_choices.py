@@ -1,28 +1,28 @@
 """Chooses the ranks that the constraints leave open.
 
-Each round decides from the bounds as they stood before it, and only then applies all its choices,
-so the order of the constraints plays no part. No broadcast is in more than one round.
+Each round makes all its choices from the previous bounds before it applies any, so the order of the
+constraints does not matter. Each broadcast is handled in at most one round.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from ._constraints import Broadcast, Place, Row, System
+from ._constraints import Broadcast, Location, Row, System
 from ._nodes import BATCH, INPUT, OUTPUT
 from ._ranks import RankBounds, Sum
 
 
 def _preferred(rows: Sequence[Row]) -> Row | None:
-    """Return the row that takes the axes which nothing else accounts for."""
+    """Return the row that gets any leftover axes: the first open one of output, batch, input."""
     ordered = rows if len(rows) == 1 else (rows[OUTPUT], rows[BATCH], rows[INPUT])
     return next((row for row in ordered if row.is_open), None)
 
 
-def _flow_down(
+def _propagate_to_operands(
     ranks: dict[Row, int], below: Mapping[Row, list[Broadcast]], merge: Callable[[int, int], int]
 ) -> None:
-    """Pass the ranks of roots on from results to the operands that are open."""
+    """Propagate `ranks` from the results of broadcasts to their open operands."""
     waiting = list(ranks)
     while waiting:
         result = waiting.pop()
@@ -38,21 +38,21 @@ def _flow_down(
 
 
 class RankChoices:
-    def __init__(self, system: System, limits: Mapping[Place, int]) -> None:
+    def __init__(self, system: System, limits: Mapping[Location, int]) -> None:
         self._system, self._bounds = system, RankBounds(system)
         self._done: set[Broadcast] = set()
         self._visited: set[Row] = set()
         self._deferred: dict[Row, int] = {}
         bounds = self._bounds
         for row in system.rows if limits else ():
-            if row.place in limits:
-                bounds.at_most(row, limits[row.place], row.place, row.place.node)
+            if row.location in limits:
+                bounds.at_most(row, limits[row.location], row.location, row.location.node)
         bounds.propagate()
-        stretchy = [*system.elastic, *(each.rows for each in system.packed)]
-        self.chosen = {row: row.least for rows in stretchy for row in rows if row.is_open}
+        resizable = [*system.resizable, *(each.rows for each in system.packed)]
+        self.chosen = {row: row.min_rank for rows in resizable for row in rows if row.is_open}
         self._split_arrays()
         self._widen_all()
-        self._make_room()
+        self._add_remainder_axes()
         self._widen_all()
         while self._widen(bounds.ungrounded):
             self._widen_all()
@@ -64,7 +64,7 @@ class RankChoices:
     def _close(self, rows: Iterable[Row]) -> None:
         """Give the rows as few axes as they can have."""
         for row in [row for row in rows if row.is_open]:
-            self._bounds.at_most(row, row.least, row.place, row.place.node)
+            self._bounds.at_most(row, row.min_rank, row.location, row.location.node)
         self._bounds.propagate()
 
     @staticmethod
@@ -74,7 +74,7 @@ class RankChoices:
         return [row for row in rows if preferred and row.root is not preferred.root]
 
     def _split_arrays(self) -> None:
-        """Broadcasts have no say in which of an array's axes belong to which row."""
+        """Split each array's axes among its rows, without regard to broadcasts."""
         for each in self._bounds.sums:
             for row in (_preferred(each.same.rows), *each.same.items):
                 if isinstance(row, Row):
@@ -100,60 +100,64 @@ class RankChoices:
         return below
 
     def _widen(self, seeds: list[Broadcast]) -> bool:
-        """Give free rows the most axes that none of their outermost uses has to grow for."""
-        speaking = {broadcast.result.root for broadcast in seeds}
+        """Give each free row the highest rank that does not raise the rank of its final uses."""
+        seed_roots = {broadcast.result.root for broadcast in seeds}
         below = self._region(seeds)
         reach = {root: root.low for root in below}
-        _flow_down(reach, below, max)
-        caps = {root: root.low for root in below if root in speaking and reach[root] == root.low}
-        _flow_down(caps, below, min)
-        for root, rank in caps.items():
+        _propagate_to_operands(reach, below, max)
+        max_ranks = {
+            root: root.low for root in below if root in seed_roots and reach[root] == root.low
+        }
+        _propagate_to_operands(max_ranks, below, min)
+        for root, rank in max_ranks.items():
             if not root.is_derived:
-                self._bounds.fix(root, max(rank, root.low), root.place, root.place.node)
+                self._bounds.fix(root, max(rank, root.low), root.location, root.location.node)
             elif root.producers and rank > root.low:
                 self._deferred[root] = rank
         self._bounds.propagate()
         return bool(below)
 
     def _widen_cycles(self) -> bool:
-        """A row that is an operand of its own broadcast, as in h + w @ h, has no free one below."""
+        """Widen rows that feed their own broadcast, as in h + w @ h, which `_widen` defers."""
         deferred, self._deferred = self._deferred, {}
         ranks = {root: min(rank, root.high) for root, rank in deferred.items() if root.is_open}
         for root, rank in ranks.items():
-            self._bounds.at_least(root, rank, root.place, root.place.node)
+            self._bounds.at_least(root, rank, root.location, root.location.node)
         self._bounds.propagate()
         return bool(ranks)
 
-    def _make_room(self) -> None:
-        """Add an axis to take up what a count of elements leaves over."""
-        rows = [_preferred(each) for each in self._system.elastic]
+    def _add_remainder_axes(self) -> None:
+        """Add an axis to shapes with a known element count, to absorb the remaining factor."""
+        rows = [_preferred(each) for each in self._system.resizable]
         for packed in self._system.packed:
-            if not any(row.least for row in packed.blocks):
+            if not any(row.min_rank for row in packed.blocks):
                 rows.append(packed.blocks[OUTPUT])
-            if not any(row.least for row in packed.rows) and not packed.blocks[OUTPUT].is_open:
+            if not any(row.min_rank for row in packed.rows) and not packed.blocks[OUTPUT].is_open:
                 rows.append(packed.rows[OUTPUT])
-        for row, rank in [(row, row.least + 1) for row in rows if row and row.is_open]:
-            self._bounds.at_least(row, rank, row.place, row.place.node)
+        for row, rank in [(row, row.min_rank + 1) for row in rows if row and row.is_open]:
+            self._bounds.at_least(row, rank, row.location, row.location.node)
         self._bounds.propagate()
 
     def _check_hidden_widths(self) -> None:
-        """A layer whose width was left out would otherwise have a single unit, unremarked."""
+        """Reject a layer with no stated width, which would silently get a single unit."""
         for row in self._system.contracted:
-            if row.is_open and not row.least:
+            if row.is_open and not row.min_rank:
                 raise ValueError(
-                    f"build: nothing fixes {row.place}{self._feeding(row)}; state the sizes with "
-                    "input= or output=, or [] for no axes"
+                    f"build: nothing fixes {row.location}{self._upstream_parameters(row)}; "
+                    "state the sizes with input= or output=, or [] for no axes"
                 )
 
     @staticmethod
-    def _feeding(start: Row) -> str:
+    def _upstream_parameters(start: Row) -> str:
         roots, seen, names = [start.root], {start.root}, []
         while roots:
             root = roots.pop()
             members = root.members or (root,)
-            names += [row.place for row in members if row.place.node.is_parameter]
+            names += [row.location for row in members if row.location.node.is_parameter]
             for row in (row for each in root.producers or () for row in each.operands):
                 if row.is_open and row.root not in seen:
                     seen.add(row.root)
                     roots.append(row.root)
-        return "".join([f", nor {place}" for place in names if place != start.place][:4])
+        return "".join(
+            [f", nor {location}" for location in names if location != start.location][:4]
+        )

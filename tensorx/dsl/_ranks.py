@@ -1,7 +1,7 @@
-"""Bounds the number of axes in each row by what the constraints force.
+"""Constraint propagation for ranks: a lower and an upper bound on each row's number of axes.
 
-Bounds only tighten, and 32 axes is the most, so each constraint is looked at a bounded number of
-times, and the order in which they are does not change where they end.
+Bounds only tighten and a rank is at most 32, so propagation ends, and at the same fixed point in
+any order.
 """
 
 from __future__ import annotations
@@ -10,15 +10,15 @@ from collections import Counter, deque
 from dataclasses import dataclass
 
 from .._core import RANK_LIMIT
-from ._constraints import Broadcast, Place, Row, Same, System, conflict, watch
+from ._constraints import Broadcast, Location, Row, SameAxes, System, conflict, watch
 from ._nodes import Node
 
 
 @dataclass(slots=True, eq=False)
 class Sum:
-    """The ranks of the roots, each times its factor, add up to the total."""
+    """sum(factor * rank of root for root, factor in factors.items()) == total."""
 
-    same: Same
+    same: SameAxes
     factors: dict[Row, int]
     total: int
 
@@ -30,19 +30,19 @@ def _axes(count: int) -> str:
 def _described(row: Row) -> str:
     root = row.root
     if not row.is_open:
-        origin = root.low_origin if row.least else root.high_origin
-        return f"{row.place} has {_axes(row.least)}{_source(origin, row)}"
-    return f"{row.place} has {row.least} to {row.most} axes"
+        origin = root.low_origin if row.min_rank else root.high_origin
+        return f"{row.location} has {_axes(row.min_rank)}{_source(origin, row)}"
+    return f"{row.location} has {row.min_rank} to {row.max_rank} axes"
 
 
-def _source(origin: Place, row: Row) -> str:
-    return "" if origin == row.place else f", from {origin}"
+def _source(origin: Location, row: Row) -> str:
+    return "" if origin == row.location else f", from {origin}"
 
 
 class RankBounds:
     def __init__(self, system: System) -> None:
         self.sums: list[Sum] = []
-        # Broadcasts that have come to say something of their operands, more or less firmly.
+        # Broadcasts whose result has axes. It is grounded if they come from a row of known rank.
         self.grounded: list[Broadcast] = []
         self.ungrounded: list[Broadcast] = []
         self._pending: deque[Broadcast | Sum] = deque()
@@ -65,54 +65,54 @@ class RankBounds:
                 self._queued.add(constraint)
                 self._pending.append(constraint)
 
-    def at_least(self, row: Row, rank: int, origin: Place, node: Node) -> None:
+    def at_least(self, row: Row, rank: int, origin: Location, node: Node) -> None:
         root = row.root
         if rank - row.offset > root.low:
-            if rank > row.most:
-                has = f"{'at most ' * row.is_open}{_axes(row.most)}"
-                why = _source(root.high_origin, row) if row.most < RANK_LIMIT else ", the limit"
+            if rank > row.max_rank:
+                has = f"{'at most ' * row.is_open}{_axes(row.max_rank)}"
+                why = _source(root.high_origin, row) if row.max_rank < RANK_LIMIT else ", the limit"
                 raise conflict(
-                    node, f"{row.place} has {has}{why}, but needs at least {rank} for {origin}"
+                    node, f"{row.location} has {has}{why}, but needs at least {rank} for {origin}"
                 )
             root.low, root.low_origin = rank - row.offset, origin
             self._wake(root)
 
-    def at_most(self, row: Row, rank: int, origin: Place, node: Node) -> None:
+    def at_most(self, row: Row, rank: int, origin: Location, node: Node) -> None:
         root = row.root
         if rank - row.offset < root.high:
-            if rank < row.least:
-                has = f"{'at least ' * row.is_open}{_axes(row.least)}"
+            if rank < row.min_rank:
+                has = f"{'at least ' * row.is_open}{_axes(row.min_rank)}"
                 raise conflict(
                     node,
-                    f"{row.place} has {has}{_source(root.low_origin, row)}, "
+                    f"{row.location} has {has}{_source(root.low_origin, row)}, "
                     f"but can have {f'at most {rank}' if rank else 'none'} for {origin}",
                 )
             root.high, root.high_origin = rank - row.offset, origin
             self._wake(root)
 
-    def fix(self, row: Row, rank: int, origin: Place, node: Node) -> None:
+    def fix(self, row: Row, rank: int, origin: Location, node: Node) -> None:
         self.at_least(row, rank, origin, node)
         self.at_most(row, rank, origin, node)
 
-    def _equate(self, same: Same) -> bool:
-        """Take in a constraint between one row and at most one other. False if it has more."""
+    def _equate(self, same: SameAxes) -> bool:
+        """Unify two rows, or fix one row's rank. Return False if more rows are involved."""
         variables = [item for item in same.items if isinstance(item, Row)]
         if len(same.rows) > 1 or len(variables) > 1:
             return False
         row, extra, node = same.rows[0], len(same.items) - len(variables), same.node
         if not variables:
-            self.fix(row, extra, same.place, node)
+            self.fix(row, extra, same.location, node)
             return True
         other, theirs = variables[0], variables[0].root
         if row.root is theirs:
             if row.offset != other.offset + extra:
-                raise conflict(node, f"{row.place} would be longer than itself")
+                raise conflict(node, f"{row.location} would be longer than itself")
             return True
         low_origin, high_origin = (
-            (same.place,) * 2 if extra else (theirs.low_origin, theirs.high_origin)
+            (same.location,) * 2 if extra else (theirs.low_origin, theirs.high_origin)
         )
-        self.at_least(row, other.least + extra, low_origin, node)
-        self.at_most(row, other.most + extra, high_origin, node)
+        self.at_least(row, other.min_rank + extra, low_origin, node)
+        self.at_most(row, other.max_rank + extra, high_origin, node)
         # The row's bounds are now those of both. The smaller group joins the larger.
         kept, joining, shift = row.root, theirs, row.offset - extra - other.offset
         if len(kept.members or ()) < len(joining.members or ()):
@@ -126,7 +126,7 @@ class RankBounds:
         joining.members = None
         return True
 
-    def _add_sum(self, same: Same) -> None:
+    def _add_sum(self, same: SameAxes) -> None:
         factors, total = Counter[Row](), 0
         for sign, items in ((1, same.rows), (-1, same.items)):
             for item in items:
@@ -142,7 +142,7 @@ class RankBounds:
             constraint = self._pending.popleft()
             self._queued.remove(constraint)
             if isinstance(constraint, Sum):
-                self._share(constraint)
+                self._propagate_sum(constraint)
             else:
                 self._broadcast(constraint)
 
@@ -151,15 +151,15 @@ class RankBounds:
         root, longest = result.root, operands[0]
         is_grounded = root.is_grounded or not result.is_open
         for row in operands:
-            least = row.least
+            least = row.min_rank
             self.at_least(result, least, row.root.low_origin, node)
-            self.at_most(row, result.most, root.high_origin, node)
-            longest = row if row.most > longest.most else longest
+            self.at_most(row, result.max_rank, root.high_origin, node)
+            longest = row if row.max_rank > longest.max_rank else longest
             is_grounded |= least > 0 and (row.root.is_grounded or not row.is_open)
-        self.at_most(result, longest.most, longest.root.high_origin, node)
-        if not (least := result.least):
+        self.at_most(result, longest.max_rank, longest.root.high_origin, node)
+        if not (least := result.min_rank):
             return
-        able = {row.root for row in operands if row.most >= least}
+        able = {row.root for row in operands if row.max_rank >= least}
         if len(able) == 1:
             self.at_least(longest, least, root.low_origin, node)
         if is_grounded and not root.is_grounded:
@@ -167,7 +167,7 @@ class RankBounds:
             self._wake(root)
         (self.grounded if is_grounded else self.ungrounded).append(broadcast)
 
-    def _share(self, each: Sum) -> None:
+    def _propagate_sum(self, each: Sum) -> None:
         same = each.same
         spans = {root: sorted((n * root.low, n * root.high)) for root, n in each.factors.items()}
         least, most = (sum(span[end] for span in spans.values()) for end in (0, 1))
@@ -178,10 +178,10 @@ class RankBounds:
             low, high = max(-(-first // abs(n)), root.low), min(last // abs(n), root.high)
             if not (fits := fits and low <= high):
                 break
-            self.at_least(root, low, same.place, same.node)
-            self.at_most(root, high, same.place, same.node)
+            self.at_least(root, low, same.location, same.node)
+            self.at_most(root, high, same.location, same.node)
         if not fits:
             variables = [item for item in same.items if isinstance(item, Row)]
             rows = "; ".join(map(_described, [*same.rows, *variables]))
             count = _axes(len(same.items) - len(variables)) + " and a '...'" * bool(variables)
-            raise ValueError(f"build: the rows cannot share the {count} in {same.place}: {rows}")
+            raise ValueError(f"build: the rows cannot share the {count} in {same.location}: {rows}")

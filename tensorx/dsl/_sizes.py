@@ -1,6 +1,6 @@
-"""Finds the size of each axis, once the ranks are known, as far as the constraints force it.
+"""Constraint propagation for the size of each axis, once the ranks are known.
 
-A size is set once, and so is its cap, so each constraint is looked at a bounded number of times.
+A size and its bound are each set at most once, so propagation ends.
 """
 
 from __future__ import annotations
@@ -13,8 +13,8 @@ from typing import TypeAlias
 from ._constraints import (
     Join,
     Linear,
+    Location,
     Packed,
-    Place,
     Product,
     Size,
     System,
@@ -25,27 +25,28 @@ from ._constraints import (
 from ._nodes import Leaf, Node
 
 _Constraint: TypeAlias = Join | Linear | Product | Packed
-_LARGEST = (1 << 63) - 1
+_MAX_SIZE = (1 << 63) - 1
 
 
 def described(size: Size) -> str:
     root = size.root
-    source = "" if root.origin == size.place else f", from {root.origin}"
-    return f"{size.place} is {root.value}{source}"
+    source = "" if root.origin == size.location else f", from {root.origin}"
+    return f"{size.location} is {root.value}{source}"
 
 
 def _parameters_among(sizes: Sequence[Size]) -> str:
-    """Name the parameters that are at stake, unless the message has named them already."""
-    named = {place.node for size in sizes for place in (size.place, size.root.origin)}
-    places = dict.fromkeys(size.root.parameter for size in sizes)
-    return "".join(f"; this concerns {p}" for p in places if p and p.node not in named)
+    """Return a note naming the affected parameters that the message does not already name."""
+    named = {location.node for size in sizes for location in (size.location, size.root.origin)}
+    locations = dict.fromkeys(size.root.parameter for size in sizes)
+    return "".join(f"; this concerns {p}" for p in locations if p and p.node not in named)
 
 
 def _mismatch(node: Node, a: Size, b: Size) -> ValueError:
     return conflict(node, f"{described(a)}, but {described(b)}{_parameters_among([a, b])}")
 
 
-def unite(node: Node, a: Size, b: Size) -> None:
+def unify(node: Node, a: Size, b: Size) -> None:
+    """Merge two sizes into one union-find set, or raise if their values or tags conflict."""
     kept, joining = a.root, b.root
     if kept is joining:
         return
@@ -77,25 +78,25 @@ def known_product(sizes: Sequence[Size]) -> tuple[int, list[Size]]:
     return known, [root for root in roots if root.value is None]
 
 
-class SizeFacts:
+class SizePropagator:
     def __init__(self, system: System) -> None:
-        self.capped: list[Size] = []  # roots that have been given a cap
+        self.bounded: list[Size] = []  # roots that have been given a cap
         self.joins = list(system.joins)
         for row in system.rows:
-            node, part = row.place[:2]
-            row.sizes = row.sizes or [Size(Place(node, part, i)) for i in range(row.least)]
+            node, part = row.location[:2]
+            row.sizes = row.sizes or [Size(Location(node, part, i)) for i in range(row.min_rank)]
             for size in row.sizes if isinstance(node.detail, Leaf) else ():
-                size.is_of_leaf, size.parameter = True, size.place if node.is_parameter else None
+                size.is_of_leaf, size.parameter = True, size.location if node.is_parameter else None
         for same in system.same:
             for a, b in zip(sizes_of(same.rows), sizes_of(same.items), strict=True):
-                unite(same.node, a, b)
+                unify(same.node, a, b)
         for equal in system.equal:
-            unite(*equal)
+            unify(*equal)
         for each in system.broadcasts:
             for back, result in enumerate(reversed(each.result.sizes), 1):
                 operands = [row.sizes[-back] for row in each.operands if len(row.sizes) >= back]
                 if len(operands) == 1:
-                    unite(each.node, result, operands[0])
+                    unify(each.node, result, operands[0])
                 else:
                     self.joins.append(Join(each.node, result, operands))
         self._watch(system)
@@ -122,9 +123,9 @@ class SizeFacts:
                 self._queued.add(constraint)
                 self._pending.append(constraint)
 
-    def assign(self, root: Size, value: int, origin: Place) -> None:
-        if value > _LARGEST:
-            raise OverflowError(f"build: {root.place} would be {value}, from {origin}")
+    def assign(self, root: Size, value: int, origin: Location) -> None:
+        if value > _MAX_SIZE:
+            raise OverflowError(f"build: {root.location} would be {value}, from {origin}")
         root.value, root.origin = value, origin
         self._wake(root)
 
@@ -163,19 +164,19 @@ class SizeFacts:
             for root in unknown:
                 self.assign(root, result.value, result.origin)
         elif result.value is not None:
-            self._offer(unknown, result.value, result.origin)
-        elif result.cap is not None:
-            self._offer(unknown, result.cap, result.cap_origin)
+            self._set_bound(unknown, result.value, result.origin)
+        elif result.bound is not None:
+            self._set_bound(unknown, result.bound, result.bound_origin)
 
-    def _offer(self, roots: dict[Size, None], cap: int, origin: Place) -> None:
+    def _set_bound(self, roots: dict[Size, None], bound: int, origin: Location) -> None:
         for root in roots:
-            if root.cap is None:
-                root.cap, root.cap_origin = cap, origin
-                self.capped.append(root)
+            if root.bound is None:
+                root.bound, root.bound_origin = bound, origin
+                self.bounded.append(root)
                 self._wake(root)
-            elif root.cap != cap:  # only 1 broadcasts to both
-                other = root.cap_origin._replace(prefix="")
-                both = f"its broadcasts both to {root.cap}, from {other}, and to {cap}, from "
+            elif root.bound != bound:  # only 1 broadcasts to both
+                other = root.bound_origin._replace(prefix="")
+                both = f"its broadcasts both to {root.bound}, from {other}, and to {bound}, from "
                 self.assign(root, 1, origin._replace(prefix=both))
 
     def _linear(self, linear: Linear) -> None:
@@ -191,10 +192,12 @@ class SizeFacts:
         sizes = [size for _, size in linear.terms]
         known = [size for size in sizes if size.root.value is not None]
         if unknown and rest % unknown[0][1] == 0 and (value := -rest // unknown[0][1]) >= 0:
-            origin = known[0].root.origin._replace(through=linear.node) if known else sizes[0].place
+            origin = (
+                known[0].root.origin._replace(through=linear.node) if known else sizes[0].location
+            )
             self.assign(unknown[0][0], value, origin)
             return
-        missing = next((size.place.part for size in sizes[::-1] if size not in known), None)
+        missing = next((size.location.part for size in sizes[::-1] if size not in known), None)
         problem = f"no size of {missing} fits" if missing else "the sizes do not fit"
         facts = "".join(f"; {described(size)}" for size in known)
         raise conflict(linear.node, f"{problem} {linear.text!r}{facts}{_parameters_among(sizes)}")
@@ -206,12 +209,12 @@ class SizeFacts:
             return
         known, unknown = known_product(product.factors)
         if not unknown or not known:
-            self.assign(total, known, product.rows[0].place)
+            self.assign(total, known, product.rows[0].location)
 
     def multiply_to(
-        self, node: Node, factors: Sequence[Size], total: int, origin: Place, what: str
+        self, node: Node, factors: Sequence[Size], total: int, origin: Location, what: str
     ) -> None:
-        """Find the one unknown size, which may be there several times, that makes the total."""
+        """Solve product(factors) == total if one size is unknown. It may occur more than once."""
         known, unknown = known_product(factors)
         if not unknown or not known:
             fits = known == total
@@ -232,6 +235,6 @@ class SizeFacts:
     def _packed(self, packed: Packed) -> None:
         elements, unknown = known_product(sizes_of(packed.rows))
         if not unknown:
-            origin = Place(packed.node, f"the {elements} fractions, {packed.per_block} a block,")
+            origin = Location(packed.node, f"the {elements} fractions, {packed.per_block} a block,")
             needed = -(-elements // packed.per_block)
             self.multiply_to(packed.node, sizes_of(packed.blocks), needed, origin, "the operand")

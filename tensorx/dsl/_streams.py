@@ -22,7 +22,7 @@ def per_block(dtype: DType) -> int:
 
 
 def block_of(number: float) -> Key:
-    """Return (low, high, 0, 0) of a whole number, and for any other of its float64's bits."""
+    """Return the block (low, high, 0, 0) of a whole number, or of any other's float64 bits."""
     if isinstance(number, float) and not (number.is_integer() and abs(number) < 2.0**63):
         (number,) = struct.unpack("<Q", struct.pack("<d", number))
     high, low = divmod(int(number) % (1 << 64), 1 << 32)
@@ -41,18 +41,19 @@ def blocks_of(x: tx.Tensor) -> tx.Tensor:
     return blocks
 
 
-def derived(key: Key, counter: Key) -> Key:
+def fold_in(key: Key, counter: Key) -> Key:
+    """Derive a new key from a key and a counter."""
     given = tx.tensor([key, counter], dtype=tx.uint32, device="cpu")
     return tuple(tx.random.threefry4x32(given[0], given[1]).tolist())
 
 
 def key_of_parameter(key: Key, name: str) -> Key:
-    """It depends on the name alone, so that no other change to a model changes it."""
+    """Derive a key from the name, so that other changes to the model do not affect it."""
     digest = hashlib.sha256(name.encode(errors="surrogatepass")).digest()
-    return derived(key, struct.unpack("<4I", digest[:16]))
+    return fold_in(key, struct.unpack("<4I", digest[:16]))
 
 
-def drawn(draw: Draw, key: Key, shape: Sizes, dtype: DType, device: Device) -> tx.Tensor:
+def sample(draw: Draw, key: Key, shape: Sizes, dtype: DType, device: Device) -> tx.Tensor:
     generator = generator_at(key, 0)
     if draw.packed:
         return draw.distribution(generator, shape, dtype=dtype, device=device)[0]
@@ -61,7 +62,7 @@ def drawn(draw: Draw, key: Key, shape: Sizes, dtype: DType, device: Device) -> t
     return x[:, 0].copy().reshape(shape)
 
 
-def fractions(blocks: tx.Tensor, packed: bool, shape: Sizes, dtype: DType) -> tx.Tensor:
-    """The words are on the last axis."""
+def uniform_from_blocks(blocks: tx.Tensor, packed: bool, shape: Sizes, dtype: DType) -> tx.Tensor:
+    """Convert random blocks, whose words are on the last axis, to floats in [0, 1)."""
     x = tx.random.bits_to_uniform(blocks, dtype)
     return (x.reshape(-1)[: math.prod(shape)] if packed else x[..., 0].copy()).reshape(shape)

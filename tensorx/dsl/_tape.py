@@ -1,4 +1,4 @@
-"""A flat list of calls over numbered slots, with what never changes computed beforehand."""
+"""A straight-line program over numbered slots, with constant folding and dead code removal."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ class _Step(NamedTuple):
     last_uses: tuple[Slot, ...] = ()
 
 
-def _needed(steps: list[_Step], wanted: set[Slot]) -> list[_Step]:
-    """Return the steps that lead to the wanted slots, and add to those all that they read."""
+def _live_steps(steps: list[_Step], wanted: set[Slot]) -> list[_Step]:
+    """Return the steps that the `wanted` slots depend on, and add their inputs to `wanted`."""
     kept = []
     for function, arguments, result, _ in reversed(steps):
         if result in wanted:
@@ -73,7 +73,7 @@ class Tape:
 
     def finish(self, result: Slot) -> Routine:
         wanted = {result}
-        steps = _needed(self._each_run, wanted)
-        _run(_needed(self._once, wanted.copy()), self._values)
+        steps = _live_steps(self._each_run, wanted)
+        _run(_live_steps(self._once, wanted.copy()), self._values)
         kept = [value if slot in wanted else None for slot, value in enumerate(self._values)]
         return Routine(steps, kept, result)

@@ -49,10 +49,10 @@ def node_of(value: object, name: str) -> Node:
     if isinstance(value, Term):
         return value._node
     if isinstance(value, Symbol):
-        return leaf("embed_symbol", {}, Source.SYMBOL, value, unstated=())
+        return leaf("embed_symbol", {}, Source.SYMBOL, value, default_row=())
     if is_python_scalar(value):
         number, kind = number_argument(value, name)
-        return leaf("number", {}, Source.FILL, number, kind=kind, unstated=())
+        return leaf("number", {}, Source.FILL, number, kind=kind, default_row=())
     node = data_leaf(name, {}, value, keeps_axes=True)
     node.name = "array"
     return node
@@ -62,14 +62,14 @@ def operation(
     name: str,
     detail: Detail,
     *operands: object,
-    passes: bool = True,
+    differentiable: bool = True,
     options: OperationOptions | None = None,
 ) -> Term:
-    """`passes` is whether a gradient goes through."""
+    """Make the term for an operation. Gradients flow through it only if `differentiable`."""
     nodes = tuple([node_of(operand, name) for operand in operands])
     taken = OperationOptions.__optional_keys__
     label, rows = label_and_rows(name, options, taken) if options else (None, [])
-    requires_grad = passes and _any_gradient(nodes, detail)
+    requires_grad = differentiable and _any_gradient(nodes, detail)
     return Term._of(Node(name, detail, nodes, requires_grad, label, tuple(rows)))
 
 
@@ -81,7 +81,7 @@ def _any_gradient(nodes: tuple[Node, ...], detail: Detail) -> bool:
 def pointwise(name: str, *operands: object, options: OperationOptions | None = None) -> Term:
     detail = POINTWISE[name]
     stops = detail.compares or detail.function is tx.stop_gradient
-    return operation(name, detail, *operands, passes=not stops, options=options)
+    return operation(name, detail, *operands, differentiable=not stops, options=options)
 
 
 class Term:
@@ -89,7 +89,7 @@ class Term:
 
     __slots__ = ("__weakref__", "_node")
     __module__ = "tensorx.dsl"
-    __array_ufunc__ = None  # so that an array on the left gives way
+    __array_ufunc__ = None  # so that NumPy defers to our reflected operators
     _node: Node
 
     def __init__(self, *_arguments: object) -> None:
@@ -188,6 +188,6 @@ class Term:
 
 
 def _is_foreign(value: object) -> bool:
-    """Whether it is something like None, which Python may compare with anything."""
+    """Whether it cannot be an operand, like None, so that `==` falls back to identity."""
     is_listed = isinstance(value, Term | Symbol | tx.Tensor | list | tuple | range)
     return not (is_listed or is_python_scalar(value) or hasattr(value, "__array__"))

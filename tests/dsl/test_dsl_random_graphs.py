@@ -207,7 +207,7 @@ def test_inferred_shapes_are_a_solution():
 def shuffling(monkeypatch):
     rng = random.Random(0)
 
-    class Shuffled(solver.Rules):
+    class Shuffled(solver.ConstraintBuilder):
         def __init__(self, *arguments):
             super().__init__(*arguments)
             for constraints in vars(self.system).values():
@@ -216,7 +216,9 @@ def shuffling(monkeypatch):
             for each in self.system.broadcasts:
                 each.operands = rng.sample(each.operands, len(each.operands))
 
-    return lambda on: monkeypatch.setattr(solver, "Rules", Shuffled if on else Shuffled.__base__)
+    return lambda on: monkeypatch.setattr(
+        solver, "ConstraintBuilder", Shuffled if on else Shuffled.__base__
+    )
 
 
 def outcome(terms):

@@ -342,7 +342,7 @@ def recurrence(count):
 @pytest.mark.parametrize("graph", [dominoes, ladder, recurrence])
 def test_the_solver_does_a_bounded_amount_of_work_for_each_term(graph, monkeypatch):
     work = []
-    for solver in (ranks.RankBounds, sizes.SizeFacts):
+    for solver in (ranks.RankBounds, sizes.SizePropagator):
 
         def counted(self, root, wake=solver._wake):
             work[-1] += 1 + len(root.watchers or ())

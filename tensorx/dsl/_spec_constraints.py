@@ -1,4 +1,4 @@
-"""What a contraction's spec requires of the rows of its operands and its result."""
+"""Generates the shape constraints of an einsum spec, for its operands and its result."""
 
 from __future__ import annotations
 
@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 from .._einsum import syntax
 from .._einsum.syntax import Axis, Fixed, Label, RowVariable, Spec, Strided
-from ._constraints import AtLeast, Broadcast, Join, Linear, Place, Row, Same, Size, System
+from ._constraints import AtLeast, Broadcast, Join, Linear, Location, Row, SameAxes, Size, System
 from ._nodes import ROW_NAMES, Node
 
 
-class SpecRules:
+class SpecConstraints:
     def __init__(
         self, system: System, node: Node, spec: Spec, operands: Sequence[Sequence[Row]]
     ) -> None:
@@ -25,7 +25,7 @@ class SpecRules:
                     self._match(row, pattern, f"operand {number}'s {name} row in the spec", False)
         self.result: list[Row] = []
         for name, pattern in zip(ROW_NAMES, spec.result, strict=True):
-            row = system.row(Place(node, f"the {name} row"), None if pattern else [])
+            row = system.row(Location(node, f"the {name} row"), None if pattern else [])
             self.result.append(row)
             self._match(row, pattern, f"the result's {name} row in the spec", True)
 
@@ -36,10 +36,10 @@ class SpecRules:
             self._variable(item) if isinstance(item, RowVariable) else self._axis(item, is_result)
             for item in pattern
         ]
-        self._system.same.append(Same(self._node, [row], items, Place(self._node, part)))
+        self._system.same.append(SameAxes(self._node, [row], items, Location(self._node, part)))
 
     def _new_label(self, name: str) -> Size:
-        return self._system.size(Place(self._node, f"the label {name.partition(' ')[0]!r}"))
+        return self._system.size(Location(self._node, f"the label {name.partition(' ')[0]!r}"))
 
     def _label(self, name: str) -> Size:
         if name not in self.labels:
@@ -50,8 +50,8 @@ class SpecRules:
         if item.name not in self.variables:
             row = item.name.removeprefix("...")
             part = f"the row variable {row!r}" if row == item.name else f"the {row} row's '...'"
-            place = Place(self._node, part)
-            self.variables[item.name] = self._system.row(place)
+            location = Location(self._node, part)
+            self.variables[item.name] = self._system.row(location)
         return self.variables[item.name]
 
     def _axis(self, axis: Axis, is_result: bool) -> Size:
@@ -59,8 +59,8 @@ class SpecRules:
         if isinstance(axis, Label):
             return self._label(axis.name)
         if isinstance(axis, Fixed):
-            place = Place(node, f"the axis at position {axis.at}")
-            size = system.size(place, axis.position + 1 if is_result else None)
+            location = Location(node, f"the axis at position {axis.at}")
+            size = system.size(location, axis.position + 1 if is_result else None)
             reason = f"position {axis.position} of it is read"
             system.minima.append(AtLeast(node, size, axis.position + 1, reason))
             return size
@@ -78,12 +78,12 @@ class SpecRules:
         if len(terms) == 1 and axis.stride == 1:
             return count
         text = text.removeprefix("1*").replace("+1*", "+")
-        length = system.size(Place(node, f"the axis {text!r}"))
+        length = system.size(Location(node, f"the axis {text!r}"))
         system.linear.append(Linear(node, [(-1, length), *terms], constant, text))
         return length
 
     def _read_flat(self, spec: Spec, operands: Sequence[Sequence[Row]]) -> None:
-        """NumPy's notation sees an operand's stored axes, and broadcasts between operands."""
+        """Handle NumPy's notation, which ignores rows and broadcasts between operands."""
         system, node = self._system, self._node
         uses: dict[str, list[Size]] = {}
         ellipses = []
@@ -92,7 +92,7 @@ class SpecRules:
             items: list[Row | Size] = []
             for item in shape.items():
                 if isinstance(item, RowVariable):
-                    ellipses.append(system.row(Place(node, f"the '...' of operand {number}")))
+                    ellipses.append(system.row(Location(node, f"the '...' of operand {number}")))
                     items.append(ellipses[-1])
                 elif isinstance(item, Label):
                     if item.name not in own:
@@ -100,13 +100,13 @@ class SpecRules:
                         uses.setdefault(item.name, []).append(own[item.name])
                     items.append(own[item.name])
             system.same.append(
-                Same(node, rows, items, Place(node, f"operand {number}'s subscripts"))
+                SameAxes(node, rows, items, Location(node, f"operand {number}'s subscripts"))
             )
         for name, sizes in uses.items():
             self.labels[name] = sizes[0] if len(sizes) == 1 else self._new_label(name)
             if len(sizes) > 1:
                 system.joins.append(Join(node, self.labels[name], sizes))
-        place = Place(node, "the operands' '...'")
-        self.variables["..."] = whole = system.row(place, None if ellipses else [])
+        location = Location(node, "the operands' '...'")
+        self.variables["..."] = whole = system.row(location, None if ellipses else [])
         if ellipses:
             system.broadcasts.append(Broadcast(node, whole, ellipses))
