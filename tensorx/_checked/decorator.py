@@ -1,4 +1,4 @@
-"""`@checked`: which of a call's values each check gets."""
+"""The `@checked` decorator, which matches a call's arguments and result to their checks."""
 
 from __future__ import annotations
 
@@ -8,39 +8,43 @@ import sys
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from .checks import Check, Reader, Seen
-from .hints import Surroundings
+from .checks import Check, CheckBuilder, SizeBindings
+from .hints import AnnotationScope
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
 
 def _argument_check(
-    parameter: inspect.Parameter, place: int, keywords: set[str], check: Check
-) -> Callable[[tuple[Any, ...], dict[str, Any], Seen], None]:
+    parameter: inspect.Parameter, position: int, keywords: set[str], check: Check
+) -> Callable[[tuple[Any, ...], dict[str, Any], SizeBindings], None]:
     key, default, where = parameter.name, parameter.default, f"argument {parameter.name}"
     by_position, by_keyword = parameter.kind < parameter.VAR_POSITIONAL, key in keywords
 
-    def one(arguments: tuple[Any, ...], options: dict[str, Any], seen: Seen) -> None:
-        if by_position and place < len(arguments):
-            value = arguments[place]
+    def single(arguments: tuple[Any, ...], options: dict[str, Any], bindings: SizeBindings) -> None:
+        if by_position and position < len(arguments):
+            value = arguments[position]
         else:
             value = options.get(key, default) if by_keyword else default
-        # The function itself refuses a call that lacks an argument.
+        # A missing argument is left for the function itself to report.
         if value is not parameter.empty and not (value is None and default is None):
-            check(value, where, seen)
+            check(value, where, bindings)
 
-    def further(arguments: tuple[Any, ...], _options: dict[str, Any], seen: Seen) -> None:
-        for i, value in enumerate(arguments[place:]):
-            check(value, f"{where}[{i}]", seen)
+    def var_positional(
+        arguments: tuple[Any, ...], _options: dict[str, Any], bindings: SizeBindings
+    ) -> None:
+        for i, value in enumerate(arguments[position:]):
+            check(value, f"{where}[{i}]", bindings)
 
-    def other(_arguments: tuple[Any, ...], options: dict[str, Any], seen: Seen) -> None:
+    def var_keyword(
+        _arguments: tuple[Any, ...], options: dict[str, Any], bindings: SizeBindings
+    ) -> None:
         for name, value in options.items():
             if name not in keywords:
-                check(value, f"argument {name}", seen)
+                check(value, f"argument {name}", bindings)
 
     if parameter.kind == parameter.VAR_POSITIONAL:
-        return further
-    return other if parameter.kind == parameter.VAR_KEYWORD else one
+        return var_positional
+    return var_keyword if parameter.kind == parameter.VAR_KEYWORD else single
 
 
 def checked(function: _F, /) -> _F:
@@ -56,28 +60,28 @@ def checked(function: _F, /) -> _F:
     signature = inspect.signature(function)
     parameters = list(signature.parameters.values())
     annotations = [signature.return_annotation, *(each.annotation for each in parameters)]
-    surroundings = Surroundings(function, sys._getframe(1), annotations)
+    scope = AnnotationScope(function, sys._getframe(1), annotations)
     keywords = {p.name for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)}
 
-    @functools.cache  # at the first call, since text may mention what is defined later
+    @functools.cache  # built on the first call, so that forward references resolve
     def plan() -> tuple[list[Callable[..., None]], Check | None]:
-        read = Reader(surroundings).read
+        read = CheckBuilder(scope).read
         checks = [
-            _argument_check(parameter, place, keywords, check)
-            for place, parameter in enumerate(parameters)
+            _argument_check(parameter, position, keywords, check)
+            for position, parameter in enumerate(parameters)
             if (check := read(parameter.annotation))
         ]
         return checks, read(signature.return_annotation)
 
-    def before(arguments: tuple[Any, ...], options: dict[str, Any]) -> Seen:
-        seen: Seen = {}
+    def before(arguments: tuple[Any, ...], options: dict[str, Any]) -> SizeBindings:
+        bindings: SizeBindings = {}
         for check in plan()[0]:
-            check(arguments, options, seen)
-        return seen
+            check(arguments, options, bindings)
+        return bindings
 
-    def after(seen: Seen, result: Any) -> Any:
+    def after(bindings: SizeBindings, result: Any) -> Any:
         if check := plan()[1]:
-            check(result, "the result", seen)
+            check(result, "the result", bindings)
         return result
 
     def call(*arguments: Any, **options: Any) -> Any:

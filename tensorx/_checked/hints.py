@@ -1,4 +1,4 @@
-"""Annotations that are text, as under `from __future__ import annotations`."""
+"""Evaluates string annotations, such as those under `from __future__ import annotations`."""
 
 from __future__ import annotations
 
@@ -20,20 +20,24 @@ def _enclosing(function: Any, frame: types.FrameType | None, text: str) -> dict[
     return found
 
 
-class Surroundings:
-    """What the annotations of a function that is being defined in this frame can see."""
+class AnnotationScope:
+    """The global and enclosing variables that a function's annotations can refer to."""
 
     def __init__(self, function: Any, frame: types.FrameType, annotations: list[Any]) -> None:
         inner = inspect.unwrap(function)
         self.name = getattr(function, "__name__", "checked")
         self.namespace = getattr(inner, "__globals__", frame.f_globals)
-        self.nearby = _enclosing(inner, frame, repr(annotations))
+        self.enclosing = _enclosing(inner, frame, repr(annotations))
 
     def evaluate(self, node: Any, needed: bool = False) -> Any:
-        """A type that exists only for a type checker is Any. What may be a spec must exist."""
+        """Evaluate an annotation's syntax tree.
+
+        An undefined name, such as one imported under TYPE_CHECKING, becomes Any. Errors propagate
+        from any part that could be a spec, so that no check is silently lost.
+        """
         try:
             code = compile(ast.Expression(node), f"<annotation of {self.name}>", "eval")
-            return eval(code, self.namespace, self.nearby)
+            return eval(code, self.namespace, self.enclosing)
         except (NameError, AttributeError, TypeError):
             if needed or isinstance(node, ast.Call):
                 raise
@@ -51,7 +55,7 @@ class Surroundings:
             return Any
 
     def resolve(self, hint: Any) -> Any:
-        """Return what text or an alias of Python 3.12 stands for, and other hints as they are."""
+        """Evaluate a string annotation or a `type` alias. Other hints are returned unchanged."""
         if type(hint).__name__ == "TypeAliasType":
             return hint.__value__
         text = hint.__forward_arg__ if isinstance(hint, typing.ForwardRef) else hint

@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 
 from .._tensor import Tensor
-from . import algebra, arranging, creation, reductions, ufuncs
-from .fallback import attempt, on_arrays
+from . import algebra, creation, manipulation, reductions, ufuncs
+from .fallback import call_numpy, call_with_fallback
 from .scipy_sparse import operate as operate_with_scipy  # noqa: F401
 
-FUNCTIONS = arranging.FUNCTIONS | creation.FUNCTIONS | reductions.FUNCTIONS | algebra.FUNCTIONS
+FUNCTIONS = manipulation.FUNCTIONS | creation.FUNCTIONS | reductions.FUNCTIONS | algebra.FUNCTIONS
 
 _PLAIN = frozenset({Tensor, np.ndarray, bool, int, float, complex, *np.sctypeDict.values()})
 _ARITHMETIC: dict[np.ufunc, Callable[..., Tensor]] = {
@@ -30,8 +30,8 @@ _DISPATCHER = type(np.sum)
 _ANY_ARRAY = np.empty(0)
 
 
-def _has_own_meaning(value: object) -> bool:
-    """Whether it has a mask, an index or units. Those who have them know only NumPy's arrays."""
+def _needs_ndarrays(value: object) -> bool:
+    """Whether it is an ndarray subclass or a pandas object, which work only with ndarrays."""
     if isinstance(value, np.ndarray):
         return type(value) not in (np.ndarray, np.memmap)
     return hasattr(value, "__pandas_priority__")
@@ -49,17 +49,18 @@ def call_ufunc(
         return _ARITHMETIC[ufunc](*inputs)  # as in `np.sqrt(2) * x`, where the promotions agree
     operands = (*inputs, *options.get("out", ()), options.get("where", 0)) if options else inputs
     if not _PLAIN.issuperset(map(type, operands)):
-        if any(map(_has_own_meaning, operands)):
-            return on_arrays(ufunc, getattr(ufunc, method), inputs, options)
+        if any(map(_needs_ndarrays, operands)):
+            return call_numpy(ufunc, getattr(ufunc, method), inputs, options)
         if any(map(_overrides_ufuncs, operands)):
             return NotImplemented
     ours = ufuncs.METHODS.get((ufunc, method))
     if ours is None:
-        return on_arrays(ufunc, getattr(ufunc, method), inputs, options)
-    return attempt(ours, ufunc, getattr(ufunc, method), inputs, options)
+        return call_numpy(ufunc, getattr(ufunc, method), inputs, options)
+    return call_with_fallback(ours, ufunc, getattr(ufunc, method), inputs, options)
 
 
 def _without_dispatch(function: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
+    """Call NumPy's own implementation, bypassing `__array_function__` overrides."""
     return _ANY_ARRAY.__array_function__(function, (np.ndarray,), arguments, options)
 
 
@@ -77,8 +78,8 @@ def call_function(
         if not all(issubclass(kind, Tensor | np.ndarray) for kind in types):
             return NotImplemented
         if not all(issubclass(kind, Tensor | np.memmap) or kind is np.ndarray for kind in types):
-            return on_arrays(function, function, arguments, options)
+            return call_numpy(function, function, arguments, options)
     theirs = partial(_without_dispatch, function)
     if ours is None:
-        return on_arrays(function, theirs, arguments, options)
-    return attempt(ours, function, theirs, arguments, options)
+        return call_numpy(function, theirs, arguments, options)
+    return call_with_fallback(ours, function, theirs, arguments, options)

@@ -12,7 +12,7 @@ from .fallback import Function, Table, require
 from .promotion import promoted
 
 
-def _of_pair(ours: Function) -> Function:
+def _promoting(ours: Function) -> Function:
     return lambda a, b, /, **options: ours(*promoted([a, b], weak=False), **options)
 
 
@@ -85,30 +85,32 @@ def _real_if_possible(ours: Function) -> Function:
     return eigen
 
 
-def _transform(ours: Function) -> Function:
+def _fft_1d(ours: Function) -> Function:
     return lambda a, n=None, axis=-1, norm=None: ours(a, n=n, axis=axis, norm=norm or "backward")
 
 
-def _transform_over(ours: Function, default: tuple[int, ...] | None) -> Function:
+def _fft_nd(ours: Function, default: tuple[int, ...] | None) -> Function:
     return lambda a, s=None, axes=default, norm=None: ours(
         a, s=s, axes=axes, norm=norm or "backward"
     )
 
 
-_ALIKE = "cholesky det diagonal matrix_norm matrix_transpose slogdet svdvals trace vector_norm inv"
-_PAIRED = "cross matmul outer solve tensordot vecdot"
+_SAME_SIGNATURE = (
+    "cholesky det diagonal matrix_norm matrix_transpose slogdet svdvals trace vector_norm inv"
+)
+_BINARY = "cross matmul outer solve tensordot vecdot"
 _ONE_AXIS, _MANY_AXES = "fft ifft rfft irfft hfft ihfft", "fft ifft rfft irfft"
 
 FUNCTIONS: Table = {
     np.dot: _dot,
     np.inner: _inner,
     np.outer: _outer,
-    np.tensordot: lambda a, b, axes=2: _of_pair(tx.tensordot)(a, b, axes=axes),
-    np.cross: _of_pair(tx.linalg.cross),
+    np.tensordot: lambda a, b, axes=2: _promoting(tx.tensordot)(a, b, axes=axes),
+    np.cross: _promoting(tx.linalg.cross),
     np.einsum: _einsum,
     np.trace: _trace,
-    **{getattr(np.linalg, name): getattr(tx.linalg, name) for name in _ALIKE.split()},
-    **{getattr(np.linalg, name): _of_pair(getattr(tx.linalg, name)) for name in _PAIRED.split()},
+    **{getattr(np.linalg, name): getattr(tx.linalg, name) for name in _SAME_SIGNATURE.split()},
+    **{getattr(np.linalg, name): _promoting(getattr(tx.linalg, name)) for name in _BINARY.split()},
     np.linalg.norm: _norm,
     np.linalg.svd: _svd,
     np.linalg.qr: lambda a, mode="reduced": tx.linalg.qr(a, mode=mode),
@@ -119,9 +121,9 @@ FUNCTIONS: Table = {
     np.linalg.pinv: lambda a, rcond=1e-15: tx.linalg.pinv(a, rtol=rcond),
     np.linalg.matrix_rank: lambda A, *, rtol=None: tx.linalg.matrix_rank(A, rtol=rtol),
     np.linalg.matrix_power: lambda a, n: tx.linalg.matrix_power(a, n),
-    **{getattr(np.fft, name): _transform(getattr(tx.fft, name)) for name in _ONE_AXIS.split()},
+    **{getattr(np.fft, name): _fft_1d(getattr(tx.fft, name)) for name in _ONE_AXIS.split()},
     **{
-        getattr(np.fft, name + suffix): _transform_over(getattr(tx.fft, f"{name}n"), axes)
+        getattr(np.fft, name + suffix): _fft_nd(getattr(tx.fft, f"{name}n"), axes)
         for name in _MANY_AXES.split()
         for suffix, axes in (("n", None), ("2", (-2, -1)))
     },

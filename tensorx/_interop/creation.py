@@ -1,4 +1,4 @@
-"""NumPy's functions that make an array like another."""
+"""NumPy's `*_like` functions, and the `like=` argument."""
 
 from __future__ import annotations
 
@@ -8,11 +8,11 @@ import numpy as np
 
 import tensorx as tx
 
-from .fallback import Function, Table, as_tensors, on_arrays, require
+from .fallback import Function, Table, as_tensors, call_numpy, require
 
 
-def _blank(same_shape: Function, any_shape: Function) -> Function:
-    def blank(
+def _zeros_like_adapter(same_shape: Function, any_shape: Function) -> Function:
+    def create(
         a: Any, dtype: Any = None, order: str = "K", subok: bool = True, shape: Any = None
     ) -> Any:
         require(order != "F")
@@ -20,10 +20,10 @@ def _blank(same_shape: Function, any_shape: Function) -> Function:
             return same_shape(a, dtype=dtype)
         return any_shape(shape, dtype=a.dtype if dtype is None else dtype, device=a.device)
 
-    return blank
+    return create
 
 
-_empty_like = _blank(tx.empty_like, tx.empty)
+_empty_like = _zeros_like_adapter(tx.empty_like, tx.empty)
 
 
 def _full_like(
@@ -45,13 +45,13 @@ def create_like(
     if converts and isinstance(arguments[0], tx.Tensor) and options.keys() <= {"dtype", "copy"}:
         copy = options.get("copy", True if function is np.array else None)
         return tx.asarray(arguments[0], dtype=options.get("dtype"), device=x.device, copy=copy)
-    made = as_tensors(on_arrays(function, function, arguments, options))
+    made = as_tensors(call_numpy(function, function, arguments, options))
     return made.to(x.device) if isinstance(made, tx.Tensor) else made
 
 
 FUNCTIONS: Table = {
     np.empty_like: _empty_like,
-    np.zeros_like: _blank(tx.zeros_like, tx.zeros),
-    np.ones_like: _blank(tx.ones_like, tx.ones),
+    np.zeros_like: _zeros_like_adapter(tx.zeros_like, tx.zeros),
+    np.ones_like: _zeros_like_adapter(tx.ones_like, tx.ones),
     np.full_like: _full_like,
 }

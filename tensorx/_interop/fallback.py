@@ -1,4 +1,4 @@
-"""Handing a call to NumPy, on converted arrays."""
+"""The fallback: convert tensors to NumPy arrays and let NumPy run the call."""
 
 from __future__ import annotations
 
@@ -12,19 +12,20 @@ from .._core import DOUBLE_PRECISION, DTYPES, check_detached, convert, note_outs
 from .._tensor import Tensor
 
 Function: TypeAlias = Callable[..., Any]
-Table: TypeAlias = dict[Any, Function]  # NumPy's function, and ours with its parameters
+Table: TypeAlias = dict[Any, Function]  # NumPy's function: ours, with NumPy's signature
 
-_REFUSALS = (TypeError, ValueError, IndexError, ArithmeticError)
+_FALLBACK_ERRORS = (TypeError, ValueError, IndexError, ArithmeticError)
 _IN_PLACE = {np.copyto, np.fill_diagonal, np.place, np.put, np.put_along_axis, np.putmask}
 
 
-class Declined(Exception):
+class Unsupported(Exception):
     """This use of a NumPy function has no counterpart in tensorx."""
 
 
 def require(condition: object) -> None:
+    """Fall back to NumPy unless `condition` holds."""
     if not condition:
-        raise Declined
+        raise Unsupported
 
 
 def _tensors_in(value: object) -> Iterator[Tensor]:
@@ -35,13 +36,13 @@ def _tensors_in(value: object) -> Iterator[Tensor]:
             yield from _tensors_in(item)
 
 
-def _is_only_data(x: Tensor) -> bool:
-    """Whether NumPy's array says all that the tensor does."""
+def _converts_losslessly(x: Tensor) -> bool:
+    """Whether it is a CPU tensor with no gradient, tracing or names for NumPy to lose."""
     return not (tracks(x) or x._traced or any(x.names)) and x.device.type == "cpu"
 
 
 def _arrays(value: Any, operation: str, sources: dict[int, Tensor]) -> Any:
-    """Return the value with arrays for its tensors. `sources` gets each by its array's id."""
+    """Replace the tensors in `value` with arrays, and map each array's id to its tensor."""
     if isinstance(value, Tensor):
         check_detached(value, operation)
         if value.device.type != "cpu":
@@ -59,7 +60,7 @@ def _arrays(value: Any, operation: str, sources: dict[int, Tensor]) -> Any:
 
 
 def as_tensors(result: Any) -> Any:
-    """Return NumPy's result with tensors for its arrays, where we have their dtype."""
+    """Convert the arrays in NumPy's result to tensors, except those of dtypes that we lack."""
     if isinstance(result, list | tuple):
         return getattr(result, "_make", type(result))(map(as_tensors, result))
     if (type(result) is np.ndarray or isinstance(result, np.generic)) and (
@@ -69,10 +70,10 @@ def as_tensors(result: Any) -> Any:
     return result
 
 
-def on_arrays(
+def call_numpy(
     called: Function, theirs: Function, arguments: tuple[Any, ...], options: dict[str, Any]
 ) -> Any:
-    """Return `theirs` of the converted arguments. `called` is what the user called."""
+    """Call NumPy's function `theirs` on converted arguments. `called` names it in errors."""
     operation, sources = f"numpy.{called.__name__}", dict[int, Tensor]()
     arrays = _arrays(arguments, operation, sources)
     keywords = {name: _arrays(value, operation, sources) for name, value in options.items()}
@@ -82,7 +83,7 @@ def on_arrays(
             note_outside_write(x)
 
     def returned(array: Any) -> Any:
-        """An array that comes back was given as `out`, or is unchanged."""
+        """Map a returned input array (`out`, or an unchanged argument) back to its tensor."""
         x = sources.get(id(array))
         if x is not None and ("out" in options or array is not next(iter(arrays), array)):
             note_outside_write(x)
@@ -100,23 +101,23 @@ def _accepts(function: Function, arguments: tuple[Any, ...], options: dict[str, 
     return True
 
 
-def attempt(
+def call_with_fallback(
     ours: Function,
     called: Function,
     theirs: Function,
     arguments: tuple[Any, ...],
     options: dict[str, Any],
 ) -> Any:
-    """Return `ours`; where that refuses, NumPy's error, or its result as tensors."""
+    """Call `ours`. If it rejects the arguments, call NumPy and convert the result to tensors."""
     try:
         with DOUBLE_PRECISION:
             return ours(*arguments, **options)
-    except Declined:
+    except Unsupported:
         pass
-    except _REFUSALS:
+    except _FALLBACK_ERRORS:
         tensors = _tensors_in((arguments, tuple(options.values())))
-        if not all(map(_is_only_data, tensors)) and _accepts(ours, arguments, options):
+        if not all(map(_converts_losslessly, tensors)) and _accepts(ours, arguments, options):
             raise
-    result = on_arrays(called, theirs, arguments, options)
+    result = call_numpy(called, theirs, arguments, options)
     is_given = any(result is each for each in (*arguments, *options.values()))
     return result if is_given or options.get("out") is not None else as_tensors(result)

@@ -16,7 +16,7 @@ NUMPY_DTYPES = {dtype: np.dtype(name) for name, dtype in DTYPES.items() if name 
 
 
 def as_operand(value: Any) -> Any:
-    """Return a tensor or a number as it is, and other data as NumPy reads it."""
+    """Return a tensor or a number unchanged, and convert other data as NumPy would."""
     if isinstance(value, tx.Tensor | np.generic) or type(value) in WEAK:
         return value
     if isinstance(value, list | tuple) and any(isinstance(item, tx.Tensor) for item in value):
@@ -25,7 +25,7 @@ def as_operand(value: Any) -> Any:
 
 
 def result_type(*values: Any) -> Any:
-    """Return NumPy's, or ours if there is a bfloat16, which NumPy lacks."""
+    """Return NumPy's result dtype, or ours if an operand is bfloat16, which NumPy lacks."""
     dtypes = [getattr(value, "dtype", value) if _is_data(value) else value for value in values]
     if any(dtype is tx.bfloat16 for dtype in dtypes):
         return tx.result_type(*dtypes)
@@ -37,7 +37,7 @@ def _is_data(value: object) -> bool:
 
 
 def cast(value: Any, dtype: Any) -> Any:
-    """Return the value in that dtype. A Python number stays, to take its neighbour's."""
+    """Cast to `dtype`. Python numbers are weakly typed, so they are left unchanged."""
     if type(value) in WEAK or dtype is None:
         return value
     if isinstance(value, tx.Tensor):
@@ -47,7 +47,7 @@ def cast(value: Any, dtype: Any) -> Any:
 
 
 def promoted(values: Iterable[Any], dtype: Any = None, weak: bool = True) -> list[Any]:
-    """Return the values in `dtype`, which is by default the one that NumPy would give them."""
+    """Cast the values to `dtype`, or by default to their common dtype under NumPy's rules."""
     operands = [
         np.asarray(value)[()] if type(value) in WEAK and not weak else as_operand(value)
         for value in values

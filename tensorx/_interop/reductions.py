@@ -12,22 +12,22 @@ from .fallback import Function, Table, require
 from .promotion import as_operand, promoted
 
 
-def _total(ours: Function) -> Function:
-    def total(
+def _sum_like(ours: Function) -> Function:
+    def reduce(
         a: Any, axis: Any = None, dtype: Any = None, out: None = None, keepdims: bool = False
     ) -> Any:
         require(out is None)
         return ours(a, axis, dtype=dtype, keepdims=keepdims)
 
-    return total
+    return reduce
 
 
-def _plain(ours: Function) -> Function:
-    def plain(a: Any, axis: Any = None, out: None = None, keepdims: bool = False) -> Any:
+def _max_like(ours: Function) -> Function:
+    def reduce(a: Any, axis: Any = None, out: None = None, keepdims: bool = False) -> Any:
         require(out is None)
         return ours(a, axis, keepdims=keepdims)
 
-    return plain
+    return reduce
 
 
 def _floating(a: Any, dtype: Any) -> Any:
@@ -38,13 +38,13 @@ def _floating(a: Any, dtype: Any) -> Any:
 
 
 def _mean(ours: Function) -> Function:
-    return _total(
+    return _sum_like(
         lambda a, axis, dtype, keepdims: ours(_floating(a, dtype), axis, keepdims=keepdims)
     )
 
 
-def _spread(ours: Function) -> Function:
-    def spread(
+def _var_like(ours: Function) -> Function:
+    def var(
         a: Any,
         axis: Any = None,
         dtype: Any = None,
@@ -57,7 +57,7 @@ def _spread(ours: Function) -> Function:
         require(out is None and (dtype is None or a.dtype.kind != "c"))
         return ours(_floating(a, dtype), axis, correction=correction, ddof=ddof, keepdims=keepdims)
 
-    return spread
+    return var
 
 
 def _scan(ours: Function) -> Function:
@@ -68,14 +68,14 @@ def _scan(ours: Function) -> Function:
     return scan
 
 
-def _ordering(ours: Function) -> Function:
-    def ordering(
+def _sort_like(ours: Function) -> Function:
+    def sort(
         a: Any, axis: Any = -1, kind: Any = None, order: None = None, *, stable: Any = None
     ) -> Any:
         require(order is None)
         return ours(a.reshape(-1), -1) if axis is None else ours(a, axis)
 
-    return ordering
+    return sort
 
 
 def _where(condition: Any, /, *choices: Any) -> Any:
@@ -119,41 +119,41 @@ def _searchsorted(a: Any, v: Any, side: Any = "left", sorter: Any = None) -> Any
 def _unique(ar: Any) -> Any:
     values = tx.unique_values(ar)
     require(values.dtype.kind != "c")
-    # NumPy keeps one NaN, where the standard keeps each.
+    # NumPy keeps one NaN, where the array API standard keeps them all.
     return values[: len(values) - int(values.isnan().sum()) + 1]
 
 
-def _closeness(ours: Function) -> Function:
-    def closeness(
+def _isclose_like(ours: Function) -> Function:
+    def isclose(
         a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
     ) -> Any:
         return ours(*promoted([a, b]), rtol, atol, equal_nan)
 
-    return closeness
+    return isclose
 
 
 def _same(ours: Function) -> Function:
     return ours
 
 
-def _each(adapt: Function, names: str) -> Table:
-    """NumPy 2.0 lacks some of the names."""
+def _table(adapt: Function, names: str) -> Table:
+    """Adapt our function for each of the names, skipping those that this NumPy lacks."""
     known = [name for name in names.split() if hasattr(np, name)]
     return {getattr(np, name): adapt(getattr(tx, name)) for name in known}
 
 
 FUNCTIONS: Table = {
-    **_each(_total, "sum prod nansum nanprod"),
-    **_each(_plain, "max min argmax argmin any all nanmax nanmin nanargmax nanargmin"),
-    **_each(_mean, "mean nanmean"),
-    **_each(_spread, "var std nanvar nanstd"),
-    **_each(_scan, "cumsum cumprod nancumsum nancumprod"),
-    **_each(_ordering, "sort argsort"),
-    **_each(_closeness, "isclose allclose"),
-    **_each(_same, "count_nonzero nonzero cumulative_sum cumulative_prod"),
-    **_each(_same, "unique_all unique_counts unique_inverse unique_values"),
-    np.amax: _plain(tx.max),
-    np.amin: _plain(tx.min),
+    **_table(_sum_like, "sum prod nansum nanprod"),
+    **_table(_max_like, "max min argmax argmin any all nanmax nanmin nanargmax nanargmin"),
+    **_table(_mean, "mean nanmean"),
+    **_table(_var_like, "var std nanvar nanstd"),
+    **_table(_scan, "cumsum cumprod nancumsum nancumprod"),
+    **_table(_sort_like, "sort argsort"),
+    **_table(_isclose_like, "isclose allclose"),
+    **_table(_same, "count_nonzero nonzero cumulative_sum cumulative_prod"),
+    **_table(_same, "unique_all unique_counts unique_inverse unique_values"),
+    np.amax: _max_like(tx.max),
+    np.amin: _max_like(tx.min),
     np.where: _where,
     np.clip: _clip,
     np.round: _round,

@@ -1,4 +1,4 @@
-"""Operators between a tensor and a sparse array or matrix of SciPy's, which knows only arrays."""
+"""Operators between a tensor and a SciPy sparse array or matrix, which needs NumPy arrays."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _OPERATORS = {
 
 
 def operate(name: str, a: Any, b: Any, out: Tensor | None) -> Any:
-    """Return what SciPy gives for the tensor's array; or in place, write that to the tensor."""
+    """Apply the operator in SciPy. For an in-place operator, write the result to `out`."""
     sparse = sys.modules.get("scipy.sparse")
     if name not in _OPERATORS or not (sparse and (sparse.issparse(a) or sparse.issparse(b))):
         return NotImplemented

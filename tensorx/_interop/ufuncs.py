@@ -24,7 +24,7 @@ _OURS: Table = {
     np.fabs: tx.abs,
     np.float_power: tx.pow,
 }
-_FOLDS = {
+_REDUCTIONS = {
     np.add: np.sum,
     np.multiply: np.prod,
     np.maximum: np.max,
@@ -60,7 +60,7 @@ def _in_loop_dtype(ufunc: np.ufunc, inputs: tuple[Any, ...], wanted: Any) -> lis
     if wanted is not None or ufunc.signature is not None:
         return [cast(operand, dtype) for operand in operands]
     if dtype is not None and not any(each is dtype for each in given):
-        # Kernels widen the other operand as they go, which saves a copy of it.
+        # Cast only the smallest operand: kernels promote the others without a copy.
         sizes = [getattr(operand, "size", np.inf) for operand in operands]
         smallest = sizes.index(min(sizes))
         operands[smallest] = cast(operands[smallest], dtype)
@@ -87,9 +87,9 @@ def _outer(call: Function) -> Function:
     return outer
 
 
-def _reduce(fold: Function) -> Function:
+def _reduce(reduction: Function) -> Function:
     def reduce(a: Any, axis: Any = 0, dtype: Any = None, keepdims: bool = False) -> Any:
-        return fold(a, axis, keepdims=keepdims, **({} if dtype is None else {"dtype": dtype}))
+        return reduction(a, axis, keepdims=keepdims, **({} if dtype is None else {"dtype": dtype}))
 
     return reduce
 
@@ -101,6 +101,9 @@ def _accumulate(scan: Function) -> Function:
 METHODS: Table = {
     **{(ufunc, "__call__"): _call(ufunc) for ufunc in _OURS},
     **{(ufunc, "outer"): _outer(_call(ufunc)) for ufunc in _OURS},
-    **{(ufunc, "reduce"): _reduce(reductions.FUNCTIONS[fold]) for ufunc, fold in _FOLDS.items()},
+    **{
+        (ufunc, "reduce"): _reduce(reductions.FUNCTIONS[reduction])
+        for ufunc, reduction in _REDUCTIONS.items()
+    },
     **{(u, "accumulate"): _accumulate(reductions.FUNCTIONS[scan]) for u, scan in _SCANS.items()},
 }

@@ -116,8 +116,8 @@ def compare(call, arrays):
 
 @pytest.fixture
 def no_fallback(monkeypatch):
-    monkeypatch.setattr(_interop, "on_arrays", None)
-    monkeypatch.setattr(_interop.fallback, "on_arrays", None)
+    monkeypatch.setattr(_interop, "call_numpy", None)
+    monkeypatch.setattr(_interop.fallback, "call_numpy", None)
 
 
 @pytest.mark.parametrize("call", CALLS + HANDED_OVER)

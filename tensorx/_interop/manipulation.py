@@ -1,4 +1,4 @@
-"""NumPy's functions that describe, view, join and pick."""
+"""NumPy's functions for shapes, views, concatenation and indexing."""
 
 from __future__ import annotations
 
@@ -32,12 +32,12 @@ def _at_least(rank: int) -> Function:
     return at_least
 
 
-def _joining(ours: Function) -> Function:
-    def joining(arrays: Any, axis: Any = 0, out: None = None, *, dtype: Any = None) -> Any:
+def _concat_like(ours: Function) -> Function:
+    def concat(arrays: Any, axis: Any = 0, out: None = None, *, dtype: Any = None) -> Any:
         require(out is None)
         return ours(promoted(arrays, dtype, weak=False), axis)
 
-    return joining
+    return concat
 
 
 def _array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> Any:
@@ -104,8 +104,8 @@ FUNCTIONS: Table = {
     np.diagonal: lambda a, offset=0, axis1=0, axis2=1: tx.diagonal(a, offset, axis1, axis2),
     np.tril: _triangle(tx.tril),
     np.triu: _triangle(tx.triu),
-    np.concatenate: _joining(tx.concat),
-    np.stack: _joining(tx.stack),
+    np.concatenate: _concat_like(tx.concat),
+    np.stack: _concat_like(tx.stack),
     np.hstack: lambda tup, *, dtype=None: tx.hstack(promoted(tup, dtype, weak=False)),
     np.vstack: lambda tup, *, dtype=None: tx.vstack(promoted(tup, dtype, weak=False)),
     np.array_split: _array_split,
