@@ -14,7 +14,7 @@ from tensorx._cli.bench.selection import require_memory, select_cases
 from tensorx._cli.bench.service import Service
 from tensorx._cli.bench.worker import Worker, WorkerError
 from tensorx._cli.dtypes import item_size
-from tensorx._cli.exits import FAILED, complain, exit_status
+from tensorx._cli.exits import FAILED, exit_status, print_error
 from tensorx._cli.terminal import show_table
 
 OPERATIONS = [
@@ -41,14 +41,14 @@ def measure(case: Case, libraries: list[str], threads: int | None) -> tuple[list
         # A new process each time, or a block kept from an earlier case would hide the growth.
         with closing(Worker(name, threads)) as worker:
             try:
-                cells.append(mebibytes(worker.ask(Service.peak_memory, case)))
+                cells.append(mebibytes(worker.call(Service.peak_memory, case)))
                 if name == SUBJECT:
-                    sample = worker.ask(Service.prepare, case)
+                    sample = worker.call(Service.prepare, case)
                     result = math.prod(sample.shape) * item_size(sample.dtype)
             except WorkerError as error:
                 cells.append(error.outcome.status.value)
                 if name == SUBJECT:
-                    complain(f"{case.key}: {error}")
+                    print_error(f"{case.key}: {error}")
     return [str(case.key), mebibytes(result) if result else "-", *cells], result is not None
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from tensorx._cli.arguments import Parser
 from tensorx._cli.bench import arguments
 from tensorx._cli.bench.case import Case
-from tensorx._cli.bench.command import verdict
+from tensorx._cli.bench.command import exit_status_of
 from tensorx._cli.bench.results import Run
 from tensorx._cli.bench.selection import select_cases
 from tensorx._cli.formatting import format_ratio, format_seconds
@@ -33,4 +33,4 @@ def show_runs(runs: Mapping[str, Run]) -> int:
             cells.append(f"{format_seconds(row.seconds)} {format_ratio(gain)}")
         table.append(cells)
     show_table(["case", *runs], table)
-    return verdict(*runs.values())
+    return exit_status_of(*runs.values())

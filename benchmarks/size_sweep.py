@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tensorx._cli.arguments import Parser, add_force, user_path
 from tensorx._cli.bench import arguments, figures, report
-from tensorx._cli.bench.command import measure, verdict
+from tensorx._cli.bench.command import exit_status_of, measure
 from tensorx._cli.bench.figures import COLOURS, MARKERS
 from tensorx._cli.bench.labels import machine_line
 from tensorx._cli.bench.results import Row, Run, Settings
@@ -71,7 +71,7 @@ def main() -> int:
     report.show_run(run)
     if options.plot:
         plot(run, options.plot)
-    return verdict(run)
+    return exit_status_of(run)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from tensorx._cli.errors import CommandError
 
 
 class Parser(argparse.ArgumentParser):
-    """A parser whose errors are one line, like all the others."""
+    """A parser that raises `CommandError`, so that usage errors are one line like other errors."""
 
     def error(self, message: str) -> NoReturn:
         raise CommandError(message)

@@ -9,7 +9,7 @@ from tensorx._cli.arguments import add_force, add_keys
 from tensorx._cli.casts import checked_cast
 from tensorx._cli.dtypes import parse_dtype
 from tensorx._cli.errors import CommandError
-from tensorx._cli.exits import refusing
+from tensorx._cli.exits import as_command_errors
 from tensorx._cli.files import require_writable
 from tensorx._cli.formatting import count_of, format_bytes
 from tensorx._cli.terminal import byte_progress, show
@@ -17,8 +17,8 @@ from tensorx._core import DTYPES, DType
 from tensorx._io.contents import Contents, Entry, Foreign, listed, quoted
 from tensorx._io.files import (
     ALL_FORMATS,
-    blaming,
-    expanded,
+    error_context,
+    expand_path,
     format_of,
     keeps_metadata,
     reading,
@@ -48,9 +48,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    source, target = expanded(options.source, "convert"), expanded(options.target, "convert")
+    source, target = expand_path(options.source, "convert"), expand_path(options.target, "convert")
     dtype = DTYPES.get(options.dtype)
-    with refusing():
+    with as_command_errors():
         reader = format_of(source, ALL_FORMATS, "convert")
         writer = format_of(target, ALL_FORMATS, "convert")
         if target.lower().endswith(".index.json"):
@@ -106,8 +106,8 @@ def _converted(entry: Entry, dtype: DType, path: str) -> Entry:
         )
 
     def read() -> tx.Tensor:
-        tx.empty_cache()  # of the tensor before, whose size is seldom this one's
-        with blaming(path, "convert"):
+        tx.empty_cache()  # the previous tensor's block is unlikely to be reused
+        with error_context(path, "convert"):
             return checked_cast(entry.read(), dtype, entry.name)
 
     return entry._replace(dtype=dtype, read=read)

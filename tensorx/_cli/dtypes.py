@@ -24,7 +24,7 @@ def short_name(dtype: str) -> str:
 
 
 def parse_dtype(text: str, *others: str) -> str:
-    """Read a dtype's name or short name, in either case. `others` are further words to take."""
+    """Parse a dtype's name or short name, ignoring case. `others` are extra accepted words."""
     word = text.lower()
     for name in (*others, *ALL):
         if word in (name, short_name(name)):

@@ -26,23 +26,23 @@ def exit_status(command: Callable[[], int]) -> int:
     except SystemExit as stop:  # argparse, after --help or --version
         return int(stop.code or 0)
     except CommandError as error:
-        complain(f"error: {error}")
+        print_error(f"error: {error}")
         return REFUSED
     except KeyboardInterrupt:
-        complain("interrupted")
+        print_error("interrupted")
         return INTERRUPTED
     except BrokenPipeError:
         _discard_unwritable_output()
         return PIPE_CLOSED
     except OSError as error:
-        complain(f"error: {error}")
+        print_error(f"error: {error}")
         _discard_unwritable_output()
         return REFUSED
 
 
 @contextmanager
-def refusing() -> Iterator[None]:
-    """Report what the library says of the user's data in one line."""
+def as_command_errors() -> Iterator[None]:
+    """Turn the library's errors about the user's data into one-line command errors."""
     try:
         yield
     except (ValueError, MemoryError) as error:
@@ -51,7 +51,7 @@ def refusing() -> Iterator[None]:
         raise CommandError(error.args[0]) from error
 
 
-def complain(message: str) -> None:
+def print_error(message: str) -> None:
     """Write one line to stderr."""
     with suppress(OSError):
         print(f"tensorx: {printable(message)}", file=sys.stderr)

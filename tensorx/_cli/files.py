@@ -11,8 +11,8 @@ from tensorx._runtime.atomic_file import check_replaceable, replacing
 
 
 def require_writable(path: Path, force: bool) -> None:
-    """Refuse a path that `write_atomically` would fail on, or without `force` an old file."""
-    with _blaming(path):
+    """Raise if `path` cannot be written, or if it exists and `force` is false."""
+    with _reporting_write_errors(path):
         with suppress(FileNotFoundError):
             path.stat()  # from Python 3.14 the tests below hide errors such as too long a name
         if path.is_dir():
@@ -26,7 +26,7 @@ def require_writable(path: Path, force: bool) -> None:
 
 def write_atomically(path: Path, content: bytes) -> None:
     """Replace the file, keeping its permissions and any link to it."""
-    with _blaming(path):
+    with _reporting_write_errors(path):
         if _is_stream(path):
             path.write_bytes(content)
             return
@@ -45,7 +45,7 @@ def _is_stream(path: Path) -> bool:
 
 
 @contextmanager
-def _blaming(path: Path) -> Iterator[None]:
+def _reporting_write_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except FileNotFoundError as error:

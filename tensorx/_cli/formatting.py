@@ -1,10 +1,10 @@
-"""Numbers and foreign text as they are shown. Our own output is ASCII, so any pipe can take it."""
+"""Formats numbers and untrusted text. Our own output is ASCII, so it suits any pipe."""
 
 NOTHING = "-"
 
 
 def printable(text: object) -> str:
-    """Spell out control characters, so that text from outside cannot drive the terminal."""
+    """Escape control characters, so that untrusted text cannot control the terminal."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
 
 

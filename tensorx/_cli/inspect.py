@@ -7,11 +7,11 @@ from typing import Any
 
 import tensorx as tx
 from tensorx._cli.arguments import add_keys
-from tensorx._cli.exits import refusing
+from tensorx._cli.exits import as_command_errors
 from tensorx._cli.formatting import NOTHING, count_of, format_bytes
 from tensorx._cli.terminal import byte_progress, show, show_table
 from tensorx._io.contents import Entry, Foreign, Member
-from tensorx._io.files import ALL_FORMATS, expanded, format_of, reading
+from tensorx._io.files import ALL_FORMATS, expand_path, format_of, reading
 
 SUMMARY = "list the names, shapes, dtypes and statistics of the tensors in a file"
 
@@ -27,8 +27,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    path = expanded(options.file, "inspect")
-    with refusing(), tx.defaults(dtype=tx.float64):
+    path = expand_path(options.file, "inspect")
+    with as_command_errors(), tx.defaults(dtype=tx.float64):
         reader = format_of(path, ALL_FORMATS, "inspect")
         with reading(path, reader, False, "inspect", options.keys) as contents:
             entries = [member for member in contents.members if isinstance(member, Entry)]
@@ -65,7 +65,7 @@ def _describe(member: Member, with_statistics: bool) -> dict[str, Any]:
 
 
 def _statistics(x: tx.Tensor) -> dict[str, Any]:
-    """Those of the finite elements, and of the magnitudes of complex ones."""
+    """Return statistics of the finite elements, using magnitudes for complex numbers."""
     found: dict[str, Any] = dict.fromkeys(_STATISTICS) | {"nan": 0, "inf": 0}
     if x.dtype.kind in "fc" and x.size and not (finite := x.isfinite()).all():
         found["nan"] = int(x.isnan().count_nonzero())

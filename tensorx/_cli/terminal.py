@@ -33,7 +33,7 @@ def show(line: Cell = "", style: str = "") -> None:
 
 
 def aligned(rows: Sequence[Sequence[Cell]], left: Sequence[int] = (0,), gap: int = 1) -> list[Text]:
-    """Return a line a row, with the columns numbered in `left` flush left and the others right."""
+    """Lay out rows as lines. Columns listed in `left` are left-aligned, and the others right."""
     table = [[Text(printable(c)) if isinstance(c, str) else c.copy() for c in row] for row in rows]
     widths = [max(cell.cell_len for cell in column) for column in zip(*table, strict=True)]
     lines = []
@@ -58,7 +58,10 @@ def bold(cells: Sequence[str]) -> list[Cell]:
 
 @contextmanager
 def byte_progress(total: int) -> Iterator[Callable[[int], object]]:
-    """Give a function to tell of more bytes done. Large work gets a bar, or in a log ten lines."""
+    """Yield a callback that takes the bytes just processed.
+
+    Large files get a progress bar, or up to ten lines if stderr is not a terminal.
+    """
     console, done = PipeAwareConsole(stderr=True), 0
 
     def log(count: int) -> None:

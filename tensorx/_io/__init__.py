@@ -1,1 +1,1 @@
-"""Files of tensors. A format reads into `Contents`, and writes from them."""
+"""Tensor file formats. Each format's module reads a file into `Contents`, and writes one."""

@@ -1,4 +1,4 @@
-"""What a file holds, in a form that lets one tensor at a time be in memory."""
+"""A file's table of contents. Tensors are read lazily, so only one need be in memory."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ from .._core import RANK_LIMIT, DType, bytes_of, new_tensor
 if TYPE_CHECKING:
     from .._tensor import Tensor
 
-UNNAMED = "arr_0"  # as NumPy calls a lone array
-Advance: TypeAlias = Callable[[int], object]  # is told how many more bytes of tensors are written
+UNNAMED = "arr_0"  # NumPy's name for an unnamed array
+ProgressCallback: TypeAlias = Callable[[int], object]  # takes the bytes just written
 Keys: TypeAlias = Sequence[str] | None  # the names to read, or None for all
 
 _CHUNK = 1 << 24
@@ -22,22 +22,22 @@ _MAX_LISTED = 8
 
 
 class FormatError(ValueError):
-    """A file is damaged, or a format cannot hold something. The caller adds which file."""
+    """A file is damaged, or a format cannot store a value. The caller adds the path."""
 
 
 class UnknownNameError(FormatError):
     """A name was asked for that the file lacks."""
 
 
-class Origin(NamedTuple):
-    """A file as it was when its header was read."""
+class FileStamp(NamedTuple):
+    """A file's path, size and modification time, to detect a change after its header is read."""
 
     path: str
     size: int
     modified: int
 
     @classmethod
-    def of(cls, path: str, file: BinaryIO) -> Origin:
+    def of(cls, path: str, file: BinaryIO) -> FileStamp:
         status = os.fstat(file.fileno())
         # Not abspath, which takes "link/.." for the folder that holds the link.
         path = path if os.path.isabs(path) else os.path.join(os.getcwd(), path)
@@ -46,15 +46,15 @@ class Origin(NamedTuple):
     @contextmanager
     def reopened(self) -> Iterator[BinaryIO]:
         with open(self.path, "rb") as file:
-            if Origin.of(self.path, file) != self:
+            if FileStamp.of(self.path, file) != self:
                 raise ValueError(
                     f"load: {self.path} has changed since it was opened; load it again"
                 )
             yield file
 
 
-class Place(NamedTuple):
-    """Where and how a file holds a tensor's elements, if they are not compressed."""
+class DataLocation(NamedTuple):
+    """The byte offset, axis order and byte order of a tensor's uncompressed data in a file."""
 
     start: int
     is_fortran: bool = False
@@ -62,12 +62,14 @@ class Place(NamedTuple):
 
 
 class Entry(NamedTuple):
+    """A tensor in a file. `read` loads it."""
+
     name: str
     dtype: DType
     shape: tuple[int, ...]
     read: Callable[[], Tensor]
-    origin: Origin | None = None
-    place: Place | None = None
+    stamp: FileStamp | None = None
+    location: DataLocation | None = None
 
     @property
     def nbytes(self) -> int:
@@ -75,12 +77,12 @@ class Entry(NamedTuple):
 
 
 class Foreign(NamedTuple):
-    """A member of a file that no tensor can hold. It can be listed, and the others read."""
+    """A member that cannot be loaded as a tensor. It is listed, and does not block the others."""
 
     name: str
-    dtype: str  # in the file's own terms
+    dtype: str  # as the file format names it
     shape: tuple[int, ...] | None
-    reason: str  # a sentence that names it
+    reason: str  # an error message that includes the name
     rounded: Entry | None = None  # the nearest tensor, if only precision is lacking
 
 
@@ -90,14 +92,14 @@ Member: TypeAlias = Entry | Foreign
 class Contents(NamedTuple):
     members: Sequence[Member]
     metadata: Mapping[str, str] = {}
-    is_named: bool = True  # or else there is one member
+    is_named: bool = True  # False if the file is a single unnamed tensor
 
     @property
     def entries(self) -> list[Entry]:
         return self.require_tensors("pass keys= to read the others")
 
     def require_tensors(self, remedy: str) -> list[Entry]:
-        """Return every member, or refuse, so that none is ever left out in silence."""
+        """Return all members as tensors, or raise, so that none is silently skipped."""
         entries = [member for member in self.members if isinstance(member, Entry)]
         foreign = [member for member in self.members if isinstance(member, Foreign)]
         if not foreign:
@@ -110,7 +112,7 @@ class Contents(NamedTuple):
         raise FormatError(message)
 
 
-def chosen(names: Collection[str], keys: Keys) -> Sequence[str]:
+def select_names(names: Collection[str], keys: Keys) -> Sequence[str]:
     """Return the names to read, in the order of `keys`."""
     if keys is None:
         return list(names)
@@ -129,7 +131,7 @@ def entry_of(name: str, x: Tensor) -> Entry:
 
 
 def quoted(text: object) -> str:
-    """Return text from a file as a message may show it."""
+    """Return the repr of text from a file, truncated for an error message."""
     shown = repr(text)
     return shown if len(shown) <= 120 else f"{shown[:117]}..."
 
@@ -145,10 +147,13 @@ def checked_shape(shape: object, name: str) -> tuple[int, ...]:
     return tuple(shape)
 
 
-def foreign_unless_held(
+def dtype_or_foreign(
     name: str, stored: str, dtype: DType | None, shape: tuple[int, ...]
 ) -> DType | Foreign:
-    """Return the dtype, if a tensor can have it and the shape. The file calls it `stored`."""
+    """Return `dtype`, or a `Foreign` if it or the rank is unsupported.
+
+    `stored` is the file's name for the dtype.
+    """
     if dtype is None:
         reason = f"{quoted(name)} has the dtype {quoted(stored)}, which tensorx lacks"
         return Foreign(name, stored, shape, reason)
@@ -162,15 +167,15 @@ def foreign_unless_held(
 
 def read_elements(file: IO[bytes], dtype: DType, shape: tuple[int, ...], name: str) -> Tensor:
     x = new_tensor(shape, dtype, "cpu", False, "load")
-    room = bytes_of(x, "load")
-    for start in range(0, len(room), _CHUNK):
-        part = room[start : start + _CHUNK]
+    buffer = bytes_of(x, "load")
+    for start in range(0, len(buffer), _CHUNK):
+        part = buffer[start : start + _CHUNK]
         if file.readinto(part) != len(part):  # type: ignore[attr-defined]
             raise FormatError(f"the file ends in the middle of {quoted(name)}")
     return x
 
 
-def write_elements(file: IO[bytes], entry: Entry, advance: Advance) -> None:
+def write_elements(file: IO[bytes], entry: Entry, advance: ProgressCallback) -> None:
     elements = bytes_of(entry.read(), "save")
     if len(elements) != entry.nbytes:
         raise FormatError(f"{quoted(entry.name)} changed while it was saved")

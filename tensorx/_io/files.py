@@ -14,29 +14,29 @@ from .._runtime.atomic_file import replacing
 from .._runtime.tree import is_container
 from .contents import (
     UNNAMED,
-    Advance,
     Contents,
     Entry,
     FormatError,
     Keys,
+    ProgressCallback,
     UnknownNameError,
     entry_of,
     quoted,
 )
-from .trees import named_leaves, rebuilt
+from .trees import named_leaves, restore_tree
 
 if TYPE_CHECKING:
     from .._ops.annotations import DeviceLike, Operand
 
 FilePath: TypeAlias = "str | os.PathLike[str]"
 
-# Modules by suffix. They are imported when needed, because zipfile and json take time.
+# Modules by suffix. They are imported when needed, because zipfile and json are slow to import.
 BINARY_FORMATS = {".safetensors": "safetensors", ".npz": "npz", ".npy": "npy"}
 LOADED_FORMATS = BINARY_FORMATS | {".json": "shards"}
 ALL_FORMATS = BINARY_FORMATS | {".json": "json_lists"}  # which reads an index of shards too
 
 
-def expanded(path: FilePath, operation: str) -> str:
+def expand_path(path: FilePath, operation: str) -> str:
     """Return the path as text, with the home folder in place of a leading `~`."""
     if not isinstance(path, str | os.PathLike):
         raise TypeError(f"{operation}: expected a path first, not {type(path).__name__}")
@@ -65,7 +65,8 @@ def as_keys(keys: Iterable[str] | None, operation: str) -> Keys:
 
 
 @contextmanager
-def blaming(path: str, operation: str) -> Iterator[None]:
+def error_context(path: str, operation: str) -> Iterator[None]:
+    """Prefix format errors with the operation and path, and raise them as built-in errors."""
     try:
         yield
     except UnknownNameError as error:
@@ -76,11 +77,11 @@ def blaming(path: str, operation: str) -> Iterator[None]:
 
 @contextmanager
 def reading(
-    path: str, reader: ModuleType, maps: bool, operation: str, keys: Keys = None
+    path: str, reader: ModuleType, use_mmap: bool, operation: str, keys: Keys = None
 ) -> Iterator[Contents]:
     from .source import opened
 
-    with blaming(path, operation), opened(path, maps) as source:
+    with error_context(path, operation), opened(path, use_mmap) as source:
         yield reader.read(source, keys)
 
 
@@ -88,12 +89,12 @@ def write(
     path: str,
     writer: ModuleType,
     contents: Contents,
-    advance: Advance,
+    advance: ProgressCallback,
     operation: str,
     *,
     overwrite: bool = True,
 ) -> None:
-    with blaming(path, operation), replacing(path, overwrite=overwrite) as file:
+    with error_context(path, operation), replacing(path, overwrite=overwrite) as file:
         writer.write(file, contents, advance)
 
 
@@ -142,7 +143,7 @@ def save(
     format has names, a lone tensor is called "arr_0". `metadata` is a dict of text, which only
     .safetensors has room for: `save("w.safetensors", {"w": w}, metadata={"step": "100"})`.
     """
-    path = expanded(path, "save")
+    path = expand_path(path, "save")
     writer = format_of(path, BINARY_FORMATS, "save")
     has_names = not path.lower().endswith(".npy")
     if not has_names and is_container(data) and not isinstance(data, list | tuple):
@@ -177,7 +178,7 @@ def load(
     Nothing is ever unpickled. A damaged file is a ValueError, and an unknown key a KeyError.
     """
     decline_tracing()
-    path = expanded(path, "load")
+    path = expand_path(path, "load")
     reader = format_of(path, LOADED_FORMATS, "load")
     chosen = None if device is None else as_device(device, "load")
     if like is not None and keys is not None:
@@ -190,7 +191,7 @@ def load(
             for entry in contents.entries
         }
     if like is not None:
-        return rebuilt(like, tensors, chosen)
+        return restore_tree(like, tensors, chosen)
     return tensors if contents.is_named else tensors[UNNAMED]
 
 
@@ -200,7 +201,7 @@ def load_metadata(path: FilePath, /) -> dict[str, str]:
     After `save(path, w, metadata={"step": "100"})`, `load_metadata(path)["step"]` is "100". A
     sharded checkpoint has that of its shards, where they agree, and NumPy's formats have none.
     """
-    path = expanded(path, "load_metadata")
+    path = expand_path(path, "load_metadata")
     reader = format_of(path, LOADED_FORMATS, "load_metadata")
     with reading(path, reader, False, "load_metadata") as contents:
         return dict(contents.metadata)

@@ -10,16 +10,16 @@ from .._core import convert, is_beyond_double
 from . import shards
 from .contents import (
     UNNAMED,
-    Advance,
     Contents,
     Entry,
     Foreign,
     FormatError,
     Keys,
     Member,
-    chosen,
+    ProgressCallback,
     entry_of,
     quoted,
+    select_names,
 )
 from .json_text import exact_if_whole, parse_json
 from .numbers import InexactError, exact_tensor, numbers_in
@@ -28,7 +28,7 @@ from .source import Source
 if TYPE_CHECKING:
     from .._tensor import Tensor
 
-_AT_ONCE = 1 << 16  # elements, which are Python's numbers for a moment
+_CHUNK_ELEMENTS = 1 << 16  # converted to Python numbers at a time
 _MAX_EMPTY_LISTS = 1 << 24
 _KINDS = {dict: "object", str: "text", type(None): "null", list: "list"}
 
@@ -74,7 +74,7 @@ def read(source: Source, keys: Keys) -> Contents:
 
 def _read_document(document: object, keys: Keys) -> Contents:
     if isinstance(document, dict):
-        names = chosen(document, keys)
+        names = select_names(document, keys)
         return Contents([_read_member(name, document[name], quoted(name)) for name in names])
     if keys is not None:
         raise FormatError("it is not a JSON object, so it has no names to choose from")
@@ -84,17 +84,17 @@ def _read_document(document: object, keys: Keys) -> Contents:
     return Contents([member], is_named=False)
 
 
-def _leaves(shape: tuple[int, ...]) -> int:
-    """Count the numbers, or the empty lists."""
+def _leaf_count(shape: tuple[int, ...]) -> int:
+    """Return how many numbers the nested lists hold, or how many empty lists if a size is 0."""
     return math.prod(shape[: shape.index(0)] if 0 in shape else shape)
 
 
-def _write_lists(file: BinaryIO, x: Tensor, advance: Advance) -> None:
-    if _leaves(x.shape) <= _AT_ONCE:
+def _write_lists(file: BinaryIO, x: Tensor, advance: ProgressCallback) -> None:
+    if _leaf_count(x.shape) <= _CHUNK_ELEMENTS:
         file.write(json.dumps(x.tolist()).encode())
         advance(x.nbytes)
         return
-    step = _AT_ONCE // _leaves(x.shape[1:])
+    step = _CHUNK_ELEMENTS // _leaf_count(x.shape[1:])
     for start in range(0, len(x), step or 1):
         file.write(b", " if start else b"[")
         if step:
@@ -105,13 +105,13 @@ def _write_lists(file: BinaryIO, x: Tensor, advance: Advance) -> None:
     file.write(b"]")
 
 
-def write(file: BinaryIO, contents: Contents, advance: Advance) -> None:
+def write(file: BinaryIO, contents: Contents, advance: ProgressCallback) -> None:
     for entry in contents.entries:
         if entry.dtype.kind == "c":
             raise FormatError(
                 f"{quoted(entry.name)} is {entry.dtype}, and JSON has no complex numbers"
             )
-        if entry.nbytes == 0 and _leaves(entry.shape) > _MAX_EMPTY_LISTS:
+        if entry.nbytes == 0 and _leaf_count(entry.shape) > _MAX_EMPTY_LISTS:
             raise FormatError(
                 f"{quoted(entry.name)} would be over {_MAX_EMPTY_LISTS:,} empty lists"
             )

@@ -11,8 +11,8 @@ from typing import Any, NoReturn
 from .contents import FormatError, quoted
 
 
-class Spelled(float):
-    """NaN or an infinity that the text spells out, as against a number that overflowed."""
+class NonFiniteLiteral(float):
+    """A literal NaN or Infinity in the text, as opposed to a number that overflowed."""
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -28,7 +28,7 @@ def _refuse_constant(name: str) -> NoReturn:
 
 
 def exact_if_whole(literal: str) -> float:
-    """Read a number with a point, as an integer if it is one that a float would round."""
+    """Parse a float literal, but return an int if it is a whole number that float would round."""
     nearest, (whole, _, fraction) = float(literal), literal.partition(".")
     if 2**53 <= abs(nearest) < math.inf and set(fraction) == {"0"} and int(whole) != nearest:
         return int(whole)
@@ -38,7 +38,7 @@ def exact_if_whole(literal: str) -> float:
 def parse_json(
     text: bytes, what: str, *, strict: bool = False, parse_float: Callable[[str], float] = float
 ) -> Any:
-    """Unless `strict`, take what Python adds to JSON: NaN, Infinity and other encodings."""
+    """Parse JSON. Unless `strict`, also accept NaN, Infinity, UTF-16 and UTF-32."""
     try:
         if strict:
             return json.loads(
@@ -47,7 +47,7 @@ def parse_json(
         return json.loads(
             text,
             object_pairs_hook=_without_repeats,
-            parse_constant=Spelled,
+            parse_constant=NonFiniteLiteral,
             parse_float=parse_float,
         )
     except FormatError:

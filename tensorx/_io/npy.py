@@ -14,16 +14,16 @@ from numpy.lib import format as numpy_format
 from .._core import DTYPES, DType, convert
 from .contents import (
     UNNAMED,
-    Advance,
     Contents,
+    DataLocation,
     Entry,
+    FileStamp,
     Foreign,
     FormatError,
     Keys,
-    Origin,
-    Place,
+    ProgressCallback,
     checked_shape,
-    foreign_unless_held,
+    dtype_or_foreign,
     quoted,
     write_elements,
 )
@@ -47,7 +47,7 @@ class Header(NamedTuple):
         return math.prod(self.stored_shape) * self.dtype.itemsize
 
     def entry(
-        self, name: str, read_stored: Callable[[], Tensor], origin: Origin, start: int | None
+        self, name: str, read_stored: Callable[[], Tensor], stamp: FileStamp, start: int | None
     ) -> Entry:
         def read() -> Tensor:
             x = read_stored()
@@ -57,12 +57,12 @@ class Header(NamedTuple):
             return x.permute(range(x.ndim)[::-1]) if self.is_fortran else x
 
         shape = self.stored_shape[:: -1 if self.is_fortran else 1]
-        place = None if start is None else Place(start, self.is_fortran, self.is_swapped)
-        return Entry(name, self.dtype, shape, read, origin, place)
+        location = None if start is None else DataLocation(start, self.is_fortran, self.is_swapped)
+        return Entry(name, self.dtype, shape, read, stamp, location)
 
 
 def read_header(file: IO[bytes], size: int, name: str) -> Header | Foreign:
-    """Read the start of an array's `size` bytes, and check that the rest holds its elements."""
+    """Read the header of a .npy stream of `size` bytes, and check the length of its data."""
     try:
         major, minor = numpy_format.read_magic(file)
         if major not in (1, 2, 3) or minor:
@@ -75,11 +75,11 @@ def read_header(file: IO[bytes], size: int, name: str) -> Header | Foreign:
             excess = f"has {length:,} bytes; the limit is {HEADER_LIMIT:,}"
             if length > size:
                 raise ValueError(f"it {excess}")
-            # As that of records with hundreds of fields.
+            # A structured dtype with hundreds of fields can have a valid header this long.
             return Foreign(name, "unknown", None, f"the header of {quoted(name)} {excess}")
         with warnings.catch_warnings(action="ignore"):  # about headers that Python 2 wrote
             shape, is_fortran, stored = parse(io.BytesIO(prefix + file.read(length)))
-        if any(abs(size) >> 64 for size in shape):  # in hexadecimal, too long even to be shown
+        if any(abs(size) >> 64 for size in shape):  # a hex literal can be too long to print
             raise ValueError("a size does not fit 64 bits")
     except OSError:
         raise
@@ -91,7 +91,7 @@ def read_header(file: IO[bytes], size: int, name: str) -> Header | Foreign:
         reason = f"{quoted(name)} holds pickled objects, which are never loaded"
         return Foreign(name, "object", shape, reason)
     kind = "record" if stored.names else str(stored)
-    dtype = foreign_unless_held(name, kind, DTYPES.get(stored.name), shape)
+    dtype = dtype_or_foreign(name, kind, DTYPES.get(stored.name), shape)
     if isinstance(dtype, Foreign):
         return dtype
     shape = shape[:: -1 if is_fortran else 1]
@@ -112,7 +112,7 @@ def read(source: Source, keys: Keys) -> Contents:
     if isinstance(header, Foreign):
         return Contents([header], is_named=False)
     span = (header.length, source.size, header.dtype, header.stored_shape, UNNAMED)
-    entry = header.entry(UNNAMED, lambda: source.tensor_at(*span), source.origin, header.length)
+    entry = header.entry(UNNAMED, lambda: source.tensor_at(*span), source.stamp, header.length)
     return Contents([entry], is_named=False)
 
 
@@ -124,13 +124,13 @@ def check_dtype(entry: Entry) -> None:
         )
 
 
-def write_array(file: IO[bytes], entry: Entry, advance: Advance) -> None:
+def write_array(file: IO[bytes], entry: Entry, advance: ProgressCallback) -> None:
     fields = {"descr": np.dtype(entry.dtype.name).str, "fortran_order": False, "shape": entry.shape}
     numpy_format.write_array_header_1_0(file, fields)
     write_elements(file, entry, advance)
 
 
-def write(file: IO[bytes], contents: Contents, advance: Advance) -> None:
+def write(file: IO[bytes], contents: Contents, advance: ProgressCallback) -> None:
     if len(contents.entries) != 1:
         raise FormatError(
             f".npy holds one tensor, not {len(contents.entries)}; use .npz or .safetensors"

@@ -14,15 +14,15 @@ from numpy.lib.format import MAGIC_PREFIX
 
 from . import npy
 from .contents import (
-    Advance,
     Contents,
     Foreign,
     FormatError,
     Keys,
     Member,
-    chosen,
+    ProgressCallback,
     quoted,
     read_elements,
+    select_names,
 )
 from .source import Source
 
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from .._tensor import Tensor
 
 _LOCAL_HEADER = struct.Struct("<26xHH")  # ends with the lengths of the name and the extra fields
-_END_RECORD_REACH = 22 + 0xFFFF  # with the longest comment
+_MAX_END_RECORD_BYTES = 22 + 0xFFFF  # with the longest comment
 _ZIP64_FIELD = 20
 _PADDING_FIELD = struct.Struct("<HH")
 _PADDING_ID = 0xD935  # as Android's zipalign uses
@@ -84,12 +84,12 @@ def _read_member(source: Source, archive: ZipFile, member: ZipInfo, name: str) -
             file.read(header.length)
             return read_elements(file, header.dtype, header.stored_shape, name)
 
-    return header.entry(name, read_stored, source.origin, start)
+    return header.entry(name, read_stored, source.stamp, start)
 
 
 def _check_directory(source: Source, members: list[ZipInfo]) -> None:
-    """zipfile reads what it can of a damaged directory, and says nothing of the rest."""
-    source.file.seek(max(source.size - _END_RECORD_REACH, 0))
+    """Detect a damaged central directory, of which zipfile silently reads only a part."""
+    source.file.seek(max(source.size - _MAX_END_RECORD_BYTES, 0))
     end_record = source.file.read().rpartition(b"PK\5\6")[2]
     count = int.from_bytes(end_record[6:8], "little")
     if count not in (min(len(members), 0xFFFF), len(members) & 0xFFFF, 0xFFFF):
@@ -98,7 +98,7 @@ def _check_directory(source: Source, members: list[ZipInfo]) -> None:
         raise FormatError("the zip archive's members are said to be larger than the file")
 
 
-def _is_clutter(member: ZipInfo) -> bool:
+def _is_ignored(member: ZipInfo) -> bool:
     """Whether it is a folder, or what macOS adds to an archive."""
     path = member.filename
     return (path.endswith("/") and not member.file_size) or (
@@ -110,22 +110,22 @@ def read(source: Source, keys: Keys) -> Contents:
     with _unzipping("the zip archive"):
         archive = ZipFile(source.file)
     _check_directory(source, archive.infolist())
-    members = {  # of two with one name the later counts, as in NumPy
+    members = {  # the last duplicate of a name wins, as in NumPy
         member.filename.removesuffix(".npy"): member
         for member in archive.infolist()
-        if not _is_clutter(member)
+        if not _is_ignored(member)
     }
     return Contents(
-        [_read_member(source, archive, members[name], name) for name in chosen(members, keys)]
+        [_read_member(source, archive, members[name], name) for name in select_names(members, keys)]
     )
 
 
-def write(file: BinaryIO, contents: Contents, advance: Advance) -> None:
+def write(file: BinaryIO, contents: Contents, advance: ProgressCallback) -> None:
     for entry in contents.entries:
         npy.check_dtype(entry)
         if (
             "\0" in entry.name
-            or _is_clutter(ZipInfo(f"{entry.name}.npy"))
+            or _is_ignored(ZipInfo(f"{entry.name}.npy"))
             or len(entry.name.encode()) > 65_000
         ):
             raise FormatError(f"a zip archive cannot hold the name {quoted(entry.name)}")

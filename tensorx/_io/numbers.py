@@ -1,4 +1,4 @@
-"""Python's numbers as a file keeps them: each with the value that it had."""
+"""Converts Python numbers to tensors for saving, without changing any value."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from .._tensor import Tensor
 
 # Integers up to these magnitudes are exact.
-_WHOLE_UP_TO = {
+_MAX_EXACT_INTEGER = {
     "bfloat16": 2**8,
     "float16": 2**11,
     "float32": 2**24,
@@ -26,7 +26,7 @@ _WHOLE_UP_TO = {
 
 
 class InexactError(ValueError):
-    """No one dtype holds all of some numbers."""
+    """No single dtype can represent all the numbers exactly."""
 
 
 def is_python_data(data: object) -> bool:
@@ -49,12 +49,12 @@ def numbers_in(data: Any) -> Iterator[Any]:
 
 
 def exact_tensor(data: object, what: str) -> Tensor:
-    """Return a tensor or an array as it is, and Python's numbers in a dtype that holds them."""
+    """Convert to a tensor. Python numbers get a dtype that represents them exactly."""
     with DOUBLE_PRECISION:
         if not is_python_data(data):
             return as_tensor(data, what)
         x = convert(data, None, "cpu", None, what)
-    if x.dtype.kind not in "fc" or not reaches(x, _WHOLE_UP_TO[x.dtype.name]):
+    if x.dtype.kind not in "fc" or not reaches(x, _MAX_EXACT_INTEGER[x.dtype.name]):
         return x
     if (rounded := _first_changed(data, x)) is None:
         return x
@@ -71,7 +71,7 @@ def exact_tensor(data: object, what: str) -> Tensor:
 
 
 def _first_changed(data: object, x: Tensor) -> object:
-    """Return the first number that `x` holds wrongly, or None. Floats fit any wider float."""
+    """Return the first number in `data` that changed on conversion to `x`, or None."""
     checked = object if x.dtype.kind in "iu" else int
     pairs = zip(numbers_in(data), x.reshape(-1).tolist(), strict=True)
     return next((a for a, b in pairs if a != b and isinstance(a, checked)), None)

@@ -9,18 +9,18 @@ from typing import Any, BinaryIO
 
 from .._core import DTYPES
 from .contents import (
-    Advance,
     Contents,
+    DataLocation,
     Entry,
     Foreign,
     FormatError,
     Keys,
     Member,
-    Place,
+    ProgressCallback,
     checked_shape,
-    chosen,
-    foreign_unless_held,
+    dtype_or_foreign,
     quoted,
+    select_names,
     write_elements,
 )
 from .json_text import parse_json
@@ -29,7 +29,7 @@ from .source import Source
 HEADER_LIMIT = 100_000_000  # as in the reference implementation
 
 _METADATA = "__metadata__"
-_HALF_CHARACTER = re.compile("[\ud800-\udfff]")  # which a JSON escape can spell
+_SURROGATE = re.compile("[\ud800-\udfff]")  # which a JSON escape can spell
 _CODES = {
     "bool": "BOOL",
     "bfloat16": "BF16",
@@ -68,13 +68,13 @@ def _read_member(source: Source, data: int, name: str, fields: Any) -> tuple[int
     if not is_pair or offsets[0] > offsets[1]:
         raise FormatError(f"{quoted(name)} has the impossible data_offsets {quoted(offsets)}")
     start, end, shape = data + offsets[0], data + offsets[1], checked_shape(fields["shape"], name)
-    dtype = foreign_unless_held(name, code, _DTYPES.get(code), shape)
+    dtype = dtype_or_foreign(name, code, _DTYPES.get(code), shape)
     member: Member
     if isinstance(dtype, Foreign):
         member = dtype
     else:
         read = partial(source.tensor_at, start, end, dtype, shape, name)
-        member = Entry(name, dtype, shape, read, source.origin, Place(start))
+        member = Entry(name, dtype, shape, read, source.stamp, DataLocation(start))
         if end - start != member.nbytes:
             raise FormatError(
                 f"{quoted(name)} needs {member.nbytes:,} bytes for {shape} of {dtype}, "
@@ -88,30 +88,30 @@ def _read_member(source: Source, data: int, name: str, fields: Any) -> tuple[int
 
 
 def read(source: Source, keys: Keys) -> Contents:
-    header, reached = _read_header(source)
+    header, offset = _read_header(source)
     if (metadata := header.pop(_METADATA, None)) is None:
         metadata = {}
     if not isinstance(metadata, dict) or not all(isinstance(v, str) for v in metadata.values()):
         raise FormatError(f"{_METADATA} does not map names to text")
-    if _HALF_CHARACTER.search("".join([*header, *metadata, *metadata.values()])):
+    if _SURROGATE.search("".join([*header, *metadata, *metadata.values()])):
         raise FormatError("the header has a lone surrogate, which is not text")
-    spans = [_read_member(source, reached, name, fields) for name, fields in header.items()]
+    spans = [_read_member(source, offset, name, fields) for name, fields in header.items()]
     for start, end, member in sorted(spans, key=lambda span: span[:2]):
-        if start != reached:
-            problem = "overlaps what comes before it" if start < reached else "follows a gap"
+        if start != offset:
+            problem = "overlaps what comes before it" if start < offset else "follows a gap"
             raise FormatError(f"the data of {quoted(member.name)} {problem}")
-        reached = end
-    if reached != source.size:
-        raise FormatError(f"{source.size - reached:,} bytes at the end belong to no tensor")
+        offset = end
+    if offset != source.size:
+        raise FormatError(f"{source.size - offset:,} bytes at the end belong to no tensor")
     members = {member.name: member for _, _, member in spans}
-    return Contents([members[name] for name in chosen(members, keys)], metadata)
+    return Contents([members[name] for name in select_names(members, keys)], metadata)
 
 
-def write(file: BinaryIO, contents: Contents, advance: Advance) -> None:
+def write(file: BinaryIO, contents: Contents, advance: ProgressCallback) -> None:
     header: dict[str, object] = {_METADATA: dict(contents.metadata)} if contents.metadata else {}
     header |= dict.fromkeys(entry.name for entry in contents.entries)
     # With the widest first, every tensor is aligned and can be mapped.
-    entries, reached = sorted(contents.entries, key=lambda entry: -entry.dtype.itemsize), 0
+    entries, offset = sorted(contents.entries, key=lambda entry: -entry.dtype.itemsize), 0
     for entry in entries:
         if entry.name == _METADATA:
             raise FormatError(f"safetensors reserves the name {_METADATA}")
@@ -119,7 +119,7 @@ def write(file: BinaryIO, contents: Contents, advance: Advance) -> None:
             raise FormatError(
                 f"{quoted(entry.name)} is {entry.dtype}, which safetensors lacks; use .npz"
             )
-        span = [reached, reached := reached + entry.nbytes]
+        span = [offset, offset := offset + entry.nbytes]
         header[entry.name] = {
             "dtype": _CODES[entry.dtype.name],
             "shape": entry.shape,

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from . import safetensors
-from .contents import Contents, FormatError, Keys, Member, chosen, quoted
+from .contents import Contents, FormatError, Keys, Member, quoted, select_names
 from .json_text import parse_json
 from .source import Source, opened
 
@@ -31,16 +31,21 @@ def read(source: Source, keys: Keys) -> Contents:
 def read_index(source: Source, document: Any, keys: Keys) -> Contents:
     """Open only the shards that hold the chosen names."""
     shard_of = document["weight_map"]
-    names, by_shard = chosen(shard_of, keys), defaultdict(list)
+    names, by_shard = select_names(shard_of, keys), defaultdict(list)
     for name in names:
         by_shard[_checked_shard(name, shard_of[name])].append(name)
     shards = [_read_shard(source, shard, held) for shard, held in by_shard.items()]
     members: dict[str, Member] = {each.name: each for shard in shards for each in shard.members}
-    return Contents([members[name] for name in names], _agreed([each.metadata for each in shards]))
+    return Contents(
+        [members[name] for name in names], _merge_metadata([each.metadata for each in shards])
+    )
 
 
 def _checked_shard(name: str, shard: object) -> str:
-    """Only the name is checked, because the hub's cache is made of links that leave the folder."""
+    """Validate a shard's file name.
+
+    Symlinks are not resolved, because those in the Hugging Face cache point outside the folder.
+    """
     placed = f"{quoted(name)} is said to be in {quoted(shard)}"
     if not isinstance(shard, str) or not shard.isprintable():
         raise FormatError(f"{placed}, which is not the name of a file")
@@ -52,14 +57,14 @@ def _checked_shard(name: str, shard: object) -> str:
 
 
 def _read_shard(index: Source, shard: str, names: Sequence[str]) -> Contents:
-    path = os.path.join(os.path.dirname(index.origin.path), shard)
+    path = os.path.join(os.path.dirname(index.stamp.path), shard)
     try:
         with opened(path, index.mapped is not None) as source:
             whole = safetensors.read(source, None)
     except FormatError as error:
         raise FormatError(f"the shard {quoted(shard)}: {error}") from None
     except FileNotFoundError:
-        missing = f"{os.path.basename(index.origin.path)} names a shard that is missing"
+        missing = f"{os.path.basename(index.stamp.path)} names a shard that is missing"
         raise FileNotFoundError(errno.ENOENT, missing, path) from None
     members = {member.name: member for member in whole.members}
     for name in names:
@@ -68,7 +73,7 @@ def _read_shard(index: Source, shard: str, names: Sequence[str]) -> Contents:
     return whole._replace(members=[members[name] for name in names])
 
 
-def _agreed(metadata: Sequence[Mapping[str, str]]) -> dict[str, str]:
-    """Merge the shards' metadata, without what they disagree on."""
+def _merge_metadata(metadata: Sequence[Mapping[str, str]]) -> dict[str, str]:
+    """Merge the shards' metadata, dropping keys whose values conflict."""
     merged = {key: value for each in metadata for key, value in each.items()}
     return {k: v for k, v in merged.items() if all(each.get(k, v) == v for each in metadata)}

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, BinaryIO
 
 from .._core import DType, from_bytes
-from .contents import FormatError, Origin, read_elements
+from .contents import FileStamp, FormatError, read_elements
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
@@ -26,34 +26,34 @@ def refuse_lfs_pointer(content: bytes) -> None:
 
 
 class Source:
-    def __init__(self, path: str, file: BinaryIO, maps: bool) -> None:
-        self.file, self.origin = file, Origin.of(path, file)
-        self.size = self.origin.size
+    def __init__(self, path: str, file: BinaryIO, use_mmap: bool) -> None:
+        self.file, self.stamp = file, FileStamp.of(path, file)
+        self.size = self.stamp.size
         if self.size == 0:
             raise FormatError("the file is empty")
         refuse_lfs_pointer(file.read(len(_LFS_POINTER)))
         file.seek(0)
         self.mapped = (
-            memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)) if maps else None
+            memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)) if use_mmap else None
         )
 
     def tensor_at(
         self, start: int, end: int, dtype: DType, shape: tuple[int, ...], name: str
     ) -> Tensor:
-        """This also works once the file is closed, as the many shards of a checkpoint are."""
+        """Read the tensor in a byte range. A closed file, such as a shard, is reopened."""
         if self.mapped is not None:
             return from_bytes(self.mapped[start:end], dtype, shape, "load")
         if not self.file.closed:
             self.file.seek(start)
             return read_elements(self.file, dtype, shape, name)
-        with self.origin.reopened() as file:
+        with self.stamp.reopened() as file:
             file.seek(start)
             return read_elements(file, dtype, shape, name)
 
 
 @contextmanager
-def opened(path: str, maps: bool) -> Iterator[Source]:
+def opened(path: str, use_mmap: bool) -> Iterator[Source]:
     if not stat.S_ISREG(os.stat(path).st_mode):  # opening a pipe could wait for ever
         raise FormatError("it is not a regular file")
     with open(path, "rb") as file:
-        yield Source(path, file, maps)
+        yield Source(path, file, use_mmap)

@@ -1,4 +1,4 @@
-"""A tree as a file's flat names, and back."""
+"""Flattens a tree to named tensors for saving, and rebuilds it on loading."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def _is_data(value: Any) -> bool:
-    """Whether it is saved as one tensor, as a list of numbers, scalars or like arrays is."""
+    """Whether it is saved as one tensor: a leaf, or a list of numbers or of matching arrays."""
     if not isinstance(value, list | tuple):
         return not tree.is_container(value)
     pending, seen = [value], {id(value)}  # a list may hold another many times, or itself
@@ -46,7 +46,7 @@ def named_leaves(data: Any, operation: str) -> dict[str, Any]:
 
 
 def _item(x: Tensor, i: int, like: Any) -> Tensor:
-    """Scalars of several dtypes were saved in one, which holds them all."""
+    """Return `x[i]` in the dtype of `like` if that is exact: mixed scalars share a saved dtype."""
     item = x[i, ...].copy()
     if not isinstance(like, TensorBase | np.generic) or like.ndim:
         return item
@@ -55,7 +55,7 @@ def _item(x: Tensor, i: int, like: Any) -> Tensor:
 
 
 def _as_sequence(name: str, x: Tensor, like: Any, device: Device | None) -> Any:
-    """A list of numbers, such as a history of losses, may have another length than the file's."""
+    """Restore a list or tuple. Its length may differ from `like`, as a loss history's does."""
     if not x.ndim:
         raise ValueError(f"load: {quoted(name)} is one number, not a {type(like).__name__}")
     if len(x) != len(like) or set(map(type, like)) <= {float}:
@@ -88,8 +88,8 @@ def _restored(name: str, x: Tensor, like: Any, device: Device | None) -> Any:
     return x.requires_grad_(model.requires_grad and is_leaf(model))
 
 
-def rebuilt(like: Any, tensors: dict[str, Tensor], device: Device | None) -> Any:
-    """Return `like` with the file's values. A tensor that it has twice is still one tensor."""
+def restore_tree(like: Any, tensors: dict[str, Tensor], device: Device | None) -> Any:
+    """Return `like` with the file's values. Tied tensors stay tied if their values are equal."""
     shared: dict[int, Any] = {}
     values = []
     for name, value in named_leaves(like, "load").items():

@@ -1,4 +1,4 @@
-"""Making a Dask array: of a tensor's pieces, or of pieces that the workers make."""
+"""Building a Dask array, from an existing tensor or from a function that makes each chunk."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from .._ops.annotations import Operand
 
 Chunks: TypeAlias = int | str | Sequence[Any] | Mapping[int, Any]
-Window: TypeAlias = tuple[slice, ...]
+ChunkSlices: TypeAlias = tuple[slice, ...]
 
 
 def chunk_sizes(chunks: Chunks, shape: tuple[int, ...], dtype: DType) -> Any:
@@ -37,41 +37,43 @@ def from_tensor(x: Operand, /, chunks: Chunks = "auto") -> Array:
     check_detached(x, "from_tensor")
     x = x.detach().with_names(*[None] * x.ndim)
     sizes = chunk_sizes(chunks, x.shape, x.dtype)
-    pieces = [x[window].copy() for window in slices_from_chunks(sizes)]
-    name = f"from-tensor-{tokenize(pieces, sizes)}"
+    copies = [x[slices].copy() for slices in slices_from_chunks(sizes)]
+    name = f"from-tensor-{tokenize(copies, sizes)}"
     keys = product([name], *(range(len(along)) for along in sizes))
-    return Array(dict(zip(keys, pieces, strict=True)), name, sizes, meta=x.new_zeros((0,) * x.ndim))
+    return Array(dict(zip(keys, copies, strict=True)), name, sizes, meta=x.new_zeros((0,) * x.ndim))
 
 
 @dataclass(frozen=True)
 class _Source:
+    """The minimal array-like object that `dask.array.from_array` accepts."""
+
     shape: tuple[int, ...]
     dtype: DType
-    make: Callable[[Window], tx.Tensor]
+    make: Callable[[ChunkSlices], tx.Tensor]
 
     @property
     def ndim(self) -> int:
         return len(self.shape)
 
 
-def _piece(source: _Source, window: Window) -> tx.Tensor:
-    return source.make(window)
+def _get_chunk(source: _Source, slices: ChunkSlices) -> tx.Tensor:
+    return source.make(slices)
 
 
-def from_windows(
+def from_chunk_function(
     label: str,
-    make: Callable[[Window], tx.Tensor],
+    make: Callable[[ChunkSlices], tx.Tensor],
     shape: tuple[int, ...],
     dtype: DType,
     chunks: Chunks,
 ) -> Array:
-    """Return the array each of whose chunks is `make` of its place."""
+    """Return a lazy array in which each chunk is `make(slices)`."""
     sizes = chunk_sizes(chunks, shape, dtype)
     array: Array = from_array(
         _Source(shape, dtype, make),
         sizes,
         name=f"{label}-{tokenize(make, shape, dtype.name, sizes)}",
-        getitem=_piece,
+        getitem=_get_chunk,
         meta=tx.zeros((0,) * len(shape), dtype=dtype, device="cpu"),
         inline_array=True,
     )

@@ -1,4 +1,4 @@
-"""Random Dask arrays. At any chunking they hold the values that `tensorx.random` would draw."""
+"""Random Dask arrays, with the same values as `tensorx.random` however they are chunked."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ import tensorx as tx
 from .._core import normalize_shape
 from ..random import _draws as draws
 from ..random._window import WindowCursor
-from ._chunks import Chunks, Window, from_windows
+from ._chunks import Chunks, ChunkSlices, from_chunk_function
 
 if TYPE_CHECKING:
     from .._ops.annotations import DTypeLike, Shape
@@ -23,14 +23,14 @@ Drawn: TypeAlias = tuple[Array, tx.Generator]
 _Draw: TypeAlias = Callable[..., tx.Tensor]
 
 
-def _drawn_window(
-    name: str, draw: _Draw, generator: tx.Generator, shape: tuple[int, ...], window: Window
+def _draw_chunk(
+    name: str, draw: _Draw, generator: tx.Generator, shape: tuple[int, ...], slices: ChunkSlices
 ) -> tx.Tensor:
-    cursor = WindowCursor(generator, name, shape, window)
+    cursor = WindowCursor(generator, name, shape, slices)
     return draw(cursor, shape=cursor.shape, device="cpu")
 
 
-def _lazily(
+def _lazy_array(
     name: str,
     draw: _Draw,
     generator: tx.Generator,
@@ -41,11 +41,11 @@ def _lazily(
     shape = normalize_shape(shape, name)
     if math.prod(shape) >= 2**62:
         raise ValueError(f"{name}: the shape {shape} has too many elements to number")
-    # An empty window checks the arguments, and finds this thread's default dtype and the successor.
+    # An empty draw checks the arguments, and gives the default dtype and the next generator.
     cursor = WindowCursor(generator, name, shape, (slice(0, 0),) * len(shape))
     dtype = draw(cursor, shape=cursor.shape, dtype=dtype, device="cpu").dtype
-    make = partial(_drawn_window, name, partial(draw, dtype=dtype), generator, shape)
-    return from_windows(name, make, shape, dtype, chunks), cursor.generator
+    make = partial(_draw_chunk, name, partial(draw, dtype=dtype), generator, shape)
+    return from_chunk_function(name, make, shape, dtype, chunks), cursor.generator
 
 
 def uniform(
@@ -60,7 +60,7 @@ def uniform(
 ) -> Drawn:
     """Return `tensorx.random.uniform` as a Dask array, and the generator to use next."""
     draw = partial(draws.uniform, name="uniform", low=low, high=high)
-    return _lazily("uniform", draw, generator, shape, dtype, chunks)
+    return _lazy_array("uniform", draw, generator, shape, dtype, chunks)
 
 
 def normal(
@@ -75,7 +75,7 @@ def normal(
 ) -> Drawn:
     """Return `tensorx.random.normal` as a Dask array, and the generator to use next."""
     draw = partial(draws.normal, name="normal", mean=mean, std=std)
-    return _lazily("normal", draw, generator, shape, dtype, chunks)
+    return _lazy_array("normal", draw, generator, shape, dtype, chunks)
 
 
 def exponential(
@@ -89,7 +89,7 @@ def exponential(
 ) -> Drawn:
     """Return `tensorx.random.exponential` as a Dask array, and the generator to use next."""
     draw = partial(draws.exponential, rate=rate)
-    return _lazily("exponential", draw, generator, shape, dtype, chunks)
+    return _lazy_array("exponential", draw, generator, shape, dtype, chunks)
 
 
 def gumbel(
@@ -101,7 +101,7 @@ def gumbel(
     dtype: DTypeLike | None = None,
 ) -> Drawn:
     """Return `tensorx.random.gumbel` as a Dask array, and the generator to use next."""
-    return _lazily("gumbel", draws.gumbel, generator, shape, dtype, chunks)
+    return _lazy_array("gumbel", draws.gumbel, generator, shape, dtype, chunks)
 
 
 def integers(
@@ -117,7 +117,7 @@ def integers(
     """Return `tensorx.random.integers` as a Dask array, and the generator to use next."""
     low, high = (0, low) if high is None else (low, high)
     draw = partial(draws.integers, name="integers", low=low, high=high)
-    return _lazily("integers", draw, generator, shape, dtype, chunks)
+    return _lazy_array("integers", draw, generator, shape, dtype, chunks)
 
 
 def bernoulli(
@@ -131,4 +131,4 @@ def bernoulli(
 ) -> Drawn:
     """Return `tensorx.random.bernoulli` as a Dask array, and the generator to use next."""
     draw = partial(draws.bernoulli, name="bernoulli", p=draws.probability(p, "bernoulli"))
-    return _lazily("bernoulli", draw, generator, shape, dtype, chunks)
+    return _lazy_array("bernoulli", draw, generator, shape, dtype, chunks)

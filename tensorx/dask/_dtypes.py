@@ -1,6 +1,6 @@
-"""Two places where Dask takes NumPy's dtype rules for granted, and has no hook for another's.
+"""Patches for the places where Dask assumes NumPy's dtype rules and offers no hook.
 
-Each is wrapped, and the wrapper leaves arrays without tensors alone.
+Arrays whose chunks are not tensors behave as before.
 """
 
 from __future__ import annotations
@@ -31,21 +31,22 @@ def _has_tensors(x: object) -> bool:
 
 
 def _has_integers(x: Any) -> bool:
-    if isinstance(x, list | tuple):  # of which Dask makes an array
+    if isinstance(x, list | tuple):  # Dask converts these to arrays
         x = np.asarray(x)
     return hasattr(x, "dtype") and x.dtype.kind in "biu"
 
 
 def _wrap_operator(name: str, ufunc: np.ufunc, reflected: bool) -> None:
-    """Dask announces NumPy's dtype, and where integers are divided or meet floats ours is narrower.
+    """Make an operator compute in the dtype that Dask declares for its result.
 
-    NumPy's ufunc computes on tensors in the dtype that was announced.
+    Dask declares NumPy's dtype. Ours is narrower when integers are divided or mixed with floats, so
+    those cases go through NumPy's ufunc, which promotes tensors as NumPy does.
     """
-    theirs: Callable[[Array, Any], Any] = getattr(Array, name)
+    original: Callable[[Array, Any], Any] = getattr(Array, name)
 
-    @functools.wraps(theirs)
+    @functools.wraps(original)
     def operator(self: Array, other: Any) -> Any:
-        result, operands = theirs(self, other), (other, self) if reflected else (self, other)
+        result, operands = original(self, other), (other, self) if reflected else (self, other)
         differs = (
             isinstance(result, Array)
             and any(map(_has_tensors, operands))
@@ -58,18 +59,19 @@ def _wrap_operator(name: str, ufunc: np.ufunc, reflected: bool) -> None:
 
 
 def _wrap_reduction() -> None:
-    """Dask describes a complex `var` by casting a complex sample to real, which tensors refuse.
+    """Make `var` and `std` of complex tensors work.
 
-    So it is given a real sample of the same chunks.
+    Dask infers the result's type by casting a complex `meta` array to real, which tensors reject.
+    So it gets the same chunks with a real `meta`.
     """
-    theirs: Callable[..., Any] = vars(reductions)["reduction"]
+    original: Callable[..., Any] = vars(reductions)["reduction"]
 
-    @functools.wraps(theirs)
+    @functools.wraps(original)
     def reduction(x: Any, *arguments: Any, **options: Any) -> Any:
         is_complex = isinstance(x, Array) and _has_tensors(x) and x.dtype.kind == "c"
         if is_complex and np.dtype(options.get("dtype") or x.dtype).kind == "f":
             x = Array(x.dask, x.name, x.chunks, meta=x._meta.real)
-        return theirs(x, *arguments, **options)
+        return original(x, *arguments, **options)
 
     vars(reductions)["reduction"] = reduction
 

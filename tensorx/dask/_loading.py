@@ -14,40 +14,54 @@ import tensorx as tx
 
 from .._core import DType, bytes_of
 from .._io import npz
-from .._io.contents import UNNAMED, Entry, Origin, Place
-from .._io.files import LOADED_FORMATS, FilePath, as_keys, blaming, expanded, format_of, reading
+from .._io.contents import UNNAMED, DataLocation, Entry, FileStamp
+from .._io.files import (
+    LOADED_FORMATS,
+    FilePath,
+    as_keys,
+    error_context,
+    expand_path,
+    format_of,
+    reading,
+)
 from .._io.source import Source
-from ._chunks import Chunks, Window, chunk_sizes, from_windows
+from ._chunks import Chunks, ChunkSlices, chunk_sizes, from_chunk_function
 
 
-def _read_window(
-    origin: Origin, place: Place, shape: tuple[int, ...], dtype: DType, window: Window
+def _read_chunk(
+    stamp: FileStamp,
+    location: DataLocation,
+    shape: tuple[int, ...],
+    dtype: DType,
+    slices: ChunkSlices,
 ) -> tx.Tensor:
-    piece = tx.empty([part.stop - part.start for part in window], dtype=dtype, device="cpu")
-    with origin.reopened() as file:
+    chunk = tx.empty([part.stop - part.start for part in slices], dtype=dtype, device="cpu")
+    with stamp.reopened() as file:
         mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    # As opaque items, which need no alignment and no dtype of NumPy's.
+    # Copy raw bytes, which works for unaligned data and for dtypes that NumPy lacks.
     item = np.dtype(f"V{dtype.itemsize}")
-    stored = np.ndarray(shape, item, mapped, place.start, order="F" if place.is_fortran else "C")
-    np.ndarray(piece.shape, item, bytes_of(piece, "load"))[...] = stored[window]
-    if place.is_swapped:
-        piece.numpy().byteswap(inplace=True)
-    return piece
+    stored = np.ndarray(
+        shape, item, mapped, location.start, order="F" if location.is_fortran else "C"
+    )
+    np.ndarray(chunk.shape, item, bytes_of(chunk, "load"))[...] = stored[slices]
+    if location.is_swapped:
+        chunk.numpy().byteswap(inplace=True)
+    return chunk
 
 
-def _read_compressed(origin: Origin, name: str, _window: Window) -> tx.Tensor:
-    with blaming(origin.path, "load"), origin.reopened() as file:
-        return npz.read(Source(origin.path, file, False), [name]).entries[0].read()
+def _read_compressed(stamp: FileStamp, name: str, _slices: ChunkSlices) -> tx.Tensor:
+    with error_context(stamp.path, "load"), stamp.reopened() as file:
+        return npz.read(Source(stamp.path, file, False), [name]).entries[0].read()
 
 
-def _lazily(entry: Entry, chunks: Chunks) -> Array:
-    assert entry.origin is not None
-    place = entry.place if entry.nbytes else Place(0)
-    if place is not None:
-        read = partial(_read_window, entry.origin, place, entry.shape, entry.dtype)
-        return from_windows("load", read, entry.shape, entry.dtype, chunks)
-    read = partial(_read_compressed, entry.origin, entry.name)
-    whole = from_windows("load", read, entry.shape, entry.dtype, -1)
+def _lazy_array(entry: Entry, chunks: Chunks) -> Array:
+    assert entry.stamp is not None
+    location = entry.location if entry.nbytes else DataLocation(0)
+    if location is not None:
+        read = partial(_read_chunk, entry.stamp, location, entry.shape, entry.dtype)
+        return from_chunk_function("load", read, entry.shape, entry.dtype, chunks)
+    read = partial(_read_compressed, entry.stamp, entry.name)
+    whole = from_chunk_function("load", read, entry.shape, entry.dtype, -1)
     array: Array = whole.rechunk(chunk_sizes(chunks, entry.shape, entry.dtype))
     return array
 
@@ -65,7 +79,7 @@ def load(
     be a dict by name, in which a missing name means "auto". One worker reads the whole of a
     compressed member of an .npz file.
     """
-    path = expanded(path, "load")
+    path = expand_path(path, "load")
     reader = format_of(path, LOADED_FORMATS, "load")
     with reading(path, reader, False, "load", as_keys(keys, "load")) as contents:
         entries = {entry.name: entry for entry in contents.entries}
@@ -75,5 +89,5 @@ def load(
             lacking = path if keys is None else "keys"
             raise ValueError(f"load: chunks names {unknown[0]!r}, which {lacking} lacks")
         by_name = dict.fromkeys(entries, "auto") | chunks
-    arrays = {name: _lazily(entry, by_name[name]) for name, entry in entries.items()}
+    arrays = {name: _lazy_array(entry, by_name[name]) for name, entry in entries.items()}
     return arrays if contents.is_named else arrays[UNNAMED]

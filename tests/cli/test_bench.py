@@ -45,8 +45,8 @@ VERSION_1 = """{
 }"""
 
 
-def custom_case(expression="a + b", **spellings):
-    operation = Operation("custom", expression, "n n", spellings=spellings)
+def custom_case(expression="a + b", **overrides):
+    operation = Operation("custom", expression, "n n", overrides=overrides)
     return Case(Group("custom", "GB/s", (), hardware_bound=False), operation, "float32", 8)
 
 
@@ -223,7 +223,7 @@ def test_workers_get_the_thread_count_and_no_openblas_override(monkeypatch):
     assert "OPENBLAS_CORETYPE" not in environment
     assert environment["OPENBLAS_NUM_THREADS"] == environment["OMP_NUM_THREADS"] == "1"
     with closing(Worker("tensorx", 1)) as worker:
-        assert worker.ask(Service.describe)["threads"] == 1
+        assert worker.call(Service.describe)["threads"] == 1
 
 
 def test_speedup_is_over_the_fastest_peer_and_means_are_geometric():

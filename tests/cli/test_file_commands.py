@@ -72,7 +72,7 @@ def test_json_as_people_save_it(cli, encoding):
 
 @pytest.mark.parametrize("shape", [(11,), (3, 7), (7, 2), (2, 3, 2), (9, 0), ()])
 def test_json_is_written_in_pieces(cli, monkeypatch, shape):
-    monkeypatch.setattr(json_lists, "_AT_ONCE", 4)
+    monkeypatch.setattr(json_lists, "_CHUNK_ELEMENTS", 4)
     array = np.arange(np.prod(shape, dtype=int)).reshape(shape)
     np.save("x.npy", array)
     cli("convert", "x.npy", "x.json")

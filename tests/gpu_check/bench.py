@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from tensorx._cli.bench.arguments import peers_on
-from tensorx._cli.bench.command import verdict
+from tensorx._cli.bench.command import exit_status_of
 from tensorx._cli.bench.results import Settings
 from tensorx._cli.bench.runner import run_cases
 from tensorx._cli.bench.selection import select_cases
@@ -20,7 +20,7 @@ def main(path, *patterns):
 
     cases = select_cases(patterns or ["*"], quick=True, on_cuda=True)
     settings = Settings(peers_on("cuda", None), None, True, device="cuda:0")
-    return verdict(run_cases(cases, settings, save))
+    return exit_status_of(run_cases(cases, settings, save))
 
 
 if __name__ == "__main__":

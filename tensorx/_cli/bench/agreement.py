@@ -32,7 +32,7 @@ class Sample:
 
 
 def take_sample(array: NDArray[Any], dtype: str) -> Sample:
-    """Keep all of a small result; of a large one, both ends and a scatter in between."""
+    """Keep all of a small result. Of a large one, keep both ends and a random sample."""
     flat = array.reshape(-1)
     if flat.size > _SAMPLE_SIZE:
         # A regular stride could fall in step with the rows and only ever see one column.
@@ -42,10 +42,10 @@ def take_sample(array: NDArray[Any], dtype: str) -> Sample:
 
 
 def difference(found: Sample, expected: Sample, case_dtype: str) -> str | None:
-    """Describe how `found` departs from `expected`, or return None if they agree.
+    """Describe how `found` differs from `expected`, or return None if they agree.
 
-    Integers must be equal. A float may be off by the coarsest dtype's tolerance, relative to its
-    own size plus the typical size, because terms that cancel leave their error behind.
+    Integers must be equal. Floats use the tolerance of the least precise dtype, relative to the
+    value plus the mean magnitude, which allows for cancellation.
     """
     if found.shape != expected.shape:
         return f"shape {found.shape}, not {expected.shape}"

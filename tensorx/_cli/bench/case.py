@@ -17,7 +17,7 @@ class Operation:
     """One line of the catalog.
 
     `expression` sees the library as `xp`, the case's `dtype` and `device`, and the inputs as `a`,
-    `b` and `c`. `shapes` has a word an input, with commas between extents: a number, `n` (the
+    `b` and `c`. `shapes` has one word per input, with commas between sizes: a number, `n` (the
     case's size), `n/4` (a quarter of it) or `s` (its square root), each rounded down.
     """
 
@@ -30,18 +30,18 @@ class Operation:
     sizes: tuple[int, ...] = (MEDIUM,)
     quick: bool = False
     # A library's own expression, or None where it has no such operation.
-    spellings: Mapping[str, str | None] = field(default_factory=dict)
+    overrides: Mapping[str, str | None] = field(default_factory=dict)
     form: Literal["tensor", "list", "array", "list of arrays"] = "tensor"
     input_dtype: str | None = None
     positive: bool = False
     in_place: bool = False
-    # On a GPU: the usual sizes, if not one that is far beyond its cache, and other spellings.
+    # GPU sizes and expressions. By default there is one size, far larger than the L2 cache.
     cuda_sizes: tuple[int, ...] = ()
-    cuda_spellings: Mapping[str, str] = field(default_factory=dict)
+    cuda_overrides: Mapping[str, str] = field(default_factory=dict)
 
-    def spelling(self, library: str) -> str | None:
+    def expression_for(self, library: str) -> str | None:
         """Return the expression that `library` evaluates."""
-        return self.spellings.get(library, self.expression)
+        return self.overrides.get(library, self.expression)
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Group:
     name: str
     unit: Unit | None
     operations: tuple[Operation, ...] = field(repr=False)
-    # False where the interpreter sets the pace, so that the hardware's limits say nothing.
+    # False where time is not limited by bandwidth or FLOP/s, as when Python overhead dominates.
     hardware_bound: bool = True
     largest_size: float = math.inf
     host_only: bool = False

@@ -9,13 +9,13 @@ from tensorx._cli.bench.case import Group, Operation
 from tensorx._cli.bench.sizes import LARGE, MEDIUM, SMALL, TINY
 from tensorx._cli.dtypes import ALL, COMPLEX, FLOATS, INEXACT, INTEGERS, REALS
 
-_EVERY_LEVEL = (MEDIUM, SMALL, LARGE)  # the last-level cache, a core's own cache, main memory
+_ALL_MEMORY_LEVELS = (MEDIUM, SMALL, LARGE)  # the last-level cache, a core's own cache, main memory
 _BOTH_FLOATS = ("float32", "float64")
 _ORDERED = ("bool", *REALS)
 
 # JAX hands Python objects to NumPy, so it would only repeat that column.
 _NO_JAX = {"jax": None}
-_convert = partial(Operation, allowed=ALL, form="list", spellings=_NO_JAX)
+_convert = partial(Operation, allowed=ALL, form="list", overrides=_NO_JAX)
 _tiny = partial(Operation, sizes=(TINY,), cuda_sizes=(TINY,))
 _reduce = partial(Operation, sizes=(4 * MEDIUM,))
 
@@ -24,7 +24,7 @@ _TOP = "xp.sort(xp.partition(a, -1 - a.shape[1] // 128)[:, -1 - a.shape[1] // 12
 _RENORM = "a * xp.minimum(1, 1 / (xp.linalg.{}(a, axis=1, keepdims=True) + 1e-7))"
 
 
-def _naming_device(call: str) -> dict[str, str]:
+def _with_device_argument(call: str) -> dict[str, str]:
     return dict.fromkeys(("tensorx", "torch"), f"{call[:-1]}, device=device)")
 
 
@@ -35,7 +35,7 @@ def _cast(target: str, sources: tuple[str, ...], default: str) -> Operation:
         "n",
         allowed=tuple(source for source in sources if source != target),
         dtypes=(default,),
-        spellings={"torch": f"a.to(xp.{target})"},
+        overrides={"torch": f"a.to(xp.{target})"},
     )
 
 
@@ -52,7 +52,7 @@ _CONVERT = (
     _convert("list.real", _FROM_LIST, "n", input_dtype="float64", sizes=(SMALL,),
              allowed=COMPLEX, dtypes=("complex64",)),
     _convert("list.arrays", _FROM_LIST, "n/128,128", form="list of arrays",
-             spellings={**_NO_JAX, "torch": None}),
+             overrides={**_NO_JAX, "torch": None}),
     _convert("tolist", "a.tolist()", "s,s", form="tensor", quick=True, sizes=(SMALL, MEDIUM),
              dtypes=("float32", "int64")),
 )
@@ -68,24 +68,24 @@ _TINY = (
     _tiny("transpose", "a.T", "s,s", ALL),
     _tiny("reshape", "a.reshape((-1,))", "s,s", ALL),
     _tiny("zeros", "xp.zeros(a.shape, dtype=dtype)", "s,s", ALL,
-          cuda_spellings=_naming_device("xp.zeros(a.shape, dtype=dtype)")),
+          cuda_overrides=_with_device_argument("xp.zeros(a.shape, dtype=dtype)")),
     _tiny("asarray", "xp.asarray(a)", "s,s", tuple(name for name in ALL if name != "bfloat16"),
-          form="array", spellings=_NO_JAX, cuda_spellings=_naming_device("xp.asarray(a)")),
+          form="array", overrides=_NO_JAX, cuda_overrides=_with_device_argument("xp.asarray(a)")),
 )
 
 _ELEMENTWISE = (
-    Operation("add", "a + b", "n n", quick=True, sizes=_EVERY_LEVEL,
+    Operation("add", "a + b", "n n", quick=True, sizes=_ALL_MEMORY_LEVELS,
               dtypes=("float32", "float64", "float16", "bfloat16", "int32", "uint8")),
     Operation("add.out", "xp.add(a, b, out=c)", "n n n", sizes=(MEDIUM, LARGE), in_place=True,
-              spellings=_NO_JAX),
+              overrides=_NO_JAX),
     Operation("add.row", "a + b", "s,s s", quick=True),
     Operation("add.column", "a + b", "s,s s,1"),
     Operation("add.outer", "a + b", "s,1 s"),
     Operation("add.transposed", "a + b.T", "s,s s,s", quick=True),
     Operation("add.strided", "a[:, 0] + b[:, 1]", "n,2 n,2"),
-    Operation("add.reversed", "a + b[::-1]", "n n", spellings={"torch": "a + b.flip(0)"}),
+    Operation("add.reversed", "a + b[::-1]", "n n", overrides={"torch": "a + b.flip(0)"}),
     Operation("copy.transposed", "a.T.copy()", "s,s", ALL, ("float32", "float16"),
-              spellings={"torch": "a.T.contiguous()"}),
+              overrides={"torch": "a.T.contiguous()"}),
     Operation("multiply", "a * b", "n n", dtypes=("float32", "complex64", "int64")),
     Operation("multiply.scalar", "a * 3", "n"),
     Operation("multiply.points", "a * b", "n/3,3 3"),
@@ -97,7 +97,7 @@ _ELEMENTWISE = (
     Operation("where", "xp.where(a < b, a, b)", "n n", REALS, quick=True),
     Operation("abs", "xp.abs(a)", "n", dtypes=("float32", "complex64")),
     Operation("sqrt", "xp.sqrt(a)", "n", INEXACT, positive=True),
-    Operation("exp", "xp.exp(a)", "n", INEXACT, _BOTH_FLOATS, _EVERY_LEVEL, quick=True),
+    Operation("exp", "xp.exp(a)", "n", INEXACT, _BOTH_FLOATS, _ALL_MEMORY_LEVELS, quick=True),
     Operation("log", "xp.log(a)", "n", INEXACT, _BOTH_FLOATS, positive=True),
     Operation("sin", "xp.sin(a)", "n", INEXACT, ("float64", "float32"), quick=True),
     Operation("tanh", "xp.tanh(a)", "n", INEXACT, quick=True),
@@ -110,7 +110,7 @@ _ELEMENTWISE = (
 
 _REDUCE = (
     Operation("sum", "a.sum()", "n", ALL, ("float32", "float64", "float16", "int32"),
-              _EVERY_LEVEL, quick=True),
+              _ALL_MEMORY_LEVELS, quick=True),
     _reduce("sum.rows", "a.sum(1)", "s,s", ALL),
     _reduce("sum.columns", "a.sum(0)", "s,s", ALL, quick=True),
     _reduce("sum.points", "a.sum(1)", "n/3,3", ALL),
@@ -118,44 +118,44 @@ _REDUCE = (
     _reduce("mean.channels", "a.mean((0, 2))", "n/32768,32,1024", INEXACT),
     _reduce("max", "xp.max(a)", "n", REALS, dtypes=("float32", "int16")),
     _reduce("max.rows", "xp.max(a, axis=1)", "s,s", REALS, quick=True,
-            spellings={"torch": "a.amax(1)"}),
+            overrides={"torch": "a.amax(1)"}),
     _reduce("argmax.rows", "xp.argmax(a, axis=1)", "s,s", REALS),
     _reduce("argmax.columns", "xp.argmax(a, axis=0)", "s,s", REALS),
     # No element is zero, so nobody can stop early.
     _reduce("all", "xp.all(a)", "n", ALL, dtypes=("bool",), positive=True),
     _reduce("var.rows", "xp.var(a, axis=1, correction=0)", "s,s", FLOATS, quick=True,
-            spellings={"cupy": "xp.var(a, axis=1)"}),
+            overrides={"cupy": "xp.var(a, axis=1)"}),
     _reduce("std.columns", "xp.std(a, axis=0, correction=0)", "s,s", FLOATS,
-            spellings={"cupy": "xp.std(a, axis=0)"}),
+            overrides={"cupy": "xp.std(a, axis=0)"}),
     _reduce("norm.rows", "xp.linalg.vector_norm(a, axis=1)", "s,s", INEXACT, quick=True,
-            spellings={"cupy": "xp.linalg.norm(a, axis=1)"}),
+            overrides={"cupy": "xp.linalg.norm(a, axis=1)"}),
     _reduce("norm.l1", "xp.linalg.vector_norm(a, ord=1)", "n", INEXACT,
-            spellings={"cupy": "xp.linalg.norm(a, ord=1)"}),
-    _reduce("dist", "xp.dist(a, b)", "n n", INEXACT, spellings={
+            overrides={"cupy": "xp.linalg.norm(a, ord=1)"}),
+    _reduce("dist", "xp.dist(a, b)", "n n", INEXACT, overrides={
         **dict.fromkeys(("numpy", "jax"), "xp.linalg.vector_norm(a - b)"),
         "cupy": "xp.linalg.norm(a - b)"}),
-    _reduce("renorm", "xp.renorm(a, 2, 0, 1.0)", "s,s", FLOATS, spellings={
+    _reduce("renorm", "xp.renorm(a, 2, 0, 1.0)", "s,s", FLOATS, overrides={
         **dict.fromkeys(("numpy", "jax"), _RENORM.format("vector_norm")),
         "cupy": _RENORM.format("norm")}),
     _reduce("cumsum.rows", "xp.cumulative_sum(a, axis=1)", "s,s",
-            spellings={"torch": "a.cumsum(1)"}),
+            overrides={"torch": "a.cumsum(1)"}),
     _reduce("cumsum.columns", "xp.cumulative_sum(a, axis=0)", "s,s",
-            spellings={"torch": "a.cumsum(0)"}),
+            overrides={"torch": "a.cumsum(0)"}),
 )
 
 _ARRANGE = (
     Operation("sort", "xp.sort(a)", "n", REALS, dtypes=("float32", "int64"),
-              spellings={"torch": "a.sort()[0]", **_NO_JAX}),
+              overrides={"torch": "a.sort()[0]", **_NO_JAX}),
     Operation("sort.rows", "xp.sort(a, axis=1)", "s,s", REALS, quick=True,
-              spellings={"torch": "a.sort(1)[0]", **_NO_JAX}),
+              overrides={"torch": "a.sort(1)[0]", **_NO_JAX}),
     Operation("argsort", "xp.argsort(a, stable=True)", "n", REALS,
-              spellings={"cupy": "xp.argsort(a)", **_NO_JAX}),
-    Operation("topk.rows", "a.topk(1 + a.shape[1] // 128)[0]", "s,s", REALS, spellings={
+              overrides={"cupy": "xp.argsort(a)", **_NO_JAX}),
+    Operation("topk.rows", "a.topk(1 + a.shape[1] // 128)[0]", "s,s", REALS, overrides={
         **dict.fromkeys(("numpy", "cupy"), _TOP), **_NO_JAX}),
-    Operation("mask", "a[a > 1]", "n", REALS, quick=True, spellings=_NO_JAX),
+    Operation("mask", "a[a > 1]", "n", REALS, quick=True, overrides=_NO_JAX),
     Operation("take.rows", "a[b]", "100,s s", ("int64",), ("int64",)),
     Operation("concat.columns", "xp.concatenate([a, b], 1)", "s,s s,s", ALL,
-              spellings={"tensorx": "xp.concat([a, b], 1)"}),
+              overrides={"tensorx": "xp.concat([a, b], 1)"}),
 )
 
 _MATMUL = (

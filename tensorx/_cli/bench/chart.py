@@ -1,4 +1,4 @@
-"""The chart of `tensorx bench --plot`: a line a case, a panel a question."""
+"""The chart of `tensorx bench --plot`, with a row per case and a panel per metric."""
 
 from __future__ import annotations
 

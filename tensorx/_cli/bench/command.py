@@ -67,8 +67,8 @@ def run(options: argparse.Namespace) -> int:
     _require_device(options.device)
 
     result = measure(cases, settings)
-    _deliver(result, compare(result, saved) if saved else None, options)
-    return verdict(result)
+    _write_outputs(result, compare(result, saved) if saved else None, options)
+    return exit_status_of(result)
 
 
 def measure(cases: Sequence[Case], settings: Settings) -> Run:
@@ -78,12 +78,12 @@ def measure(cases: Sequence[Case], settings: Settings) -> Run:
         return run_cases(tracked, settings)
 
 
-def verdict(*runs: Run) -> int:
+def exit_status_of(*runs: Run) -> int:
     """Return the exit status, and say on stderr if tensorx failed anywhere."""
     failures = [row for result in runs for row in result.failures]
     if not failures:
         return 0
-    exits.complain(
+    exits.print_error(
         f"{count_of(len(failures), 'case')} failed or gave a wrong result, "
         f"starting with {failures[0].case.key}"
     )
@@ -99,7 +99,7 @@ def _require_device(device: str) -> None:
 
 def _check_outputs(options: argparse.Namespace) -> None:
     if options.json not in (None, _STDOUT):
-        # To compare with a run and save under its name is to ask for it to be updated.
+        # Passing one file to --compare and --json updates it, so --force is not needed.
         updates = files.is_same(options.json, options.compare)
         files.require_writable(options.json, options.force or updates)
     if options.plot:
@@ -109,12 +109,12 @@ def _check_outputs(options: argparse.Namespace) -> None:
         figures.require_plottable(options.plot, options.force)
 
 
-def _deliver(result: Run, comparison: Comparison | None, options: argparse.Namespace) -> None:
+def _write_outputs(result: Run, comparison: Comparison | None, options: argparse.Namespace) -> None:
     document = to_document(result)
     if comparison:
         document["comparison"] = comparison.to_document()
     text = json.dumps(document, indent=2)
-    # Neither a closed pipe nor a full disk should cost the other half of the output.
+    # Write files first and print regardless, so a closed pipe or a full disk loses only one.
     try:
         if options.json not in (None, _STDOUT):
             files.write_atomically(options.json, f"{text}\n".encode())

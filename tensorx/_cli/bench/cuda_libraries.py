@@ -19,8 +19,8 @@ class CudaLibrary(Library):
     batch_seconds = BATCH_SECONDS
     gpu: Gpu
 
-    def spelling(self, case: Case) -> str | None:
-        return case.operation.cuda_spellings.get(self.module) or super().spelling(case)
+    def expression_for(self, case: Case) -> str | None:
+        return case.operation.cuda_overrides.get(self.module) or super().expression_for(case)
 
     def timer(self, case: Case, calls: timeit.Timer) -> Timer:
         return (EventTimer if case.group.hardware_bound else HostTimer)(calls, self.gpu)

@@ -30,7 +30,7 @@ _MAX_PIXELS = 30_000  # on a side, which image viewers still open
 
 
 def require_plottable(path: Path, force: bool) -> None:
-    """Refuse a plot that `save` would fail on, or that would replace a file without `force`."""
+    """Raise if `save` would fail, or if the file exists and `force` is false."""
     if path.suffix.lower() not in _FORMATS:
         raise CommandError(f"cannot draw {path}: the name must end in one of {', '.join(_FORMATS)}")
     require_writable(path, force)

@@ -1,4 +1,4 @@
-"""Clocks for a CUDA device, and the device's measured limits."""
+"""GPU timers, and measurements of the GPU's peak bandwidth and FLOP/s."""
 
 import importlib
 import time
@@ -87,7 +87,7 @@ class TorchGpu(Gpu):
 
 
 class CupyGpu(Gpu):
-    """Also the device as tensorx drives it, since it uses CuPy's stream and pool."""
+    """The GPU through CuPy. tensorx uses it too, since it shares CuPy's stream and memory pool."""
 
     def __init__(self, index: int) -> None:
         self._cupy = importlib.import_module("cupy")

@@ -19,7 +19,7 @@ REFERENCE = "reference"
 
 
 class Library:
-    """A library with NumPy's manners; subclasses state where theirs differ."""
+    """Adapter for a library with NumPy's API. Subclasses override what differs."""
 
     module = "numpy"
     device: Any = "cpu"
@@ -50,16 +50,16 @@ class Library:
         dtype = array.dtype.name
         return (array.astype(np.float32) if dtype == "bfloat16" else array), dtype
 
-    def spelling(self, case: Case) -> str | None:
+    def expression_for(self, case: Case) -> str | None:
         """Return the library's expression for `case`, if it has one."""
-        return case.operation.spelling(self.module)
+        return case.operation.expression_for(self.module)
 
     def timer(self, case: Case, calls: timeit.Timer) -> Timer:
         """Return the clock for `calls`, which runs the statement of `case`."""
         return calls
 
     def release(self) -> None:
-        """Give back what the last case left behind."""
+        """Free any memory that the library cached for the last case."""
 
     def compile(self, expression: str, inputs: list[str], scope: dict[str, Any]) -> str:
         """Return the statement to time, adding to `scope` whatever that needs."""
@@ -67,7 +67,7 @@ class Library:
 
     def bind(self, case: Case) -> tuple[str, dict[str, Any]]:
         """Return the statement that runs `case`, and the names that it uses."""
-        expression = self.spelling(case)
+        expression = self.expression_for(case)
         if expression is None:
             raise NotImplementedError("no such operation")
         scope = {"xp": self.xp, "dtype": self.dtype(case.dtype), "device": self.device}
@@ -97,7 +97,7 @@ class Reference(Library):
 
 
 class _TensorLibrary(Library):
-    """What tensorx and PyTorch spell alike."""
+    """The API that tensorx and PyTorch share."""
 
     def set_threads(self, threads: int) -> None:
         self.xp.set_num_threads(threads)

@@ -13,7 +13,7 @@ from tensorx._cli.terminal import PipeAwareConsole
 
 @contextmanager
 def progress(cases: Sequence[Case]) -> Iterator[Iterator[Case]]:
-    """Give an iterator over `cases` that reports on stderr: a bar, or in a log a line a group."""
+    """Yield an iterator over `cases` that shows a bar on stderr, or logs a line per group."""
     console = PipeAwareConsole(stderr=True)
     if not console.is_interactive:
         yield _logged(cases, console)

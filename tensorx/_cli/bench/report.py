@@ -46,7 +46,7 @@ def show_cases(cases: Sequence[Case]) -> None:
 
 
 def show_run(run: Run) -> None:
-    """Print a table a group, the overall figures, and whatever went wrong."""
+    """Print a table per group, the summary, and any problems."""
     _paragraph(", ".join(f"{name} {version}" for name, version in run.versions.items()), "bold")
     _paragraph(machine_line(run.machine))
     for name, outcome in run.absent.items():
@@ -160,7 +160,7 @@ def _show_targets(run: Run) -> None:
 
 
 def _show_problems(run: Run) -> None:
-    """Explain each odd cell. Only the failures of tensorx are repeated case by case."""
+    """Explain cells that are not OK. Failures of tensorx are listed; others are grouped."""
     notes: dict[tuple[str, Status, object], list[Row]] = {}
     for row in run.rows:
         for name, outcome in row.outcomes.items():

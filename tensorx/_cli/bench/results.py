@@ -1,4 +1,4 @@
-"""What a run found, and the figures that follow from it."""
+"""The results of a run, and the metrics derived from them."""
 
 import statistics
 from collections.abc import Iterable, Mapping
@@ -14,7 +14,7 @@ class Status(StrEnum):
 
     OK = "ok"
     UNCHECKED = "unchecked"  # timed, but nothing could confirm the result
-    INEXACT = "inexact"  # a peer, timed, that departs from a result which the reference confirms
+    INEXACT = "inexact"  # a peer was timed, but differs from tensorx's confirmed result
     WRONG = "wrong"
     UNSUPPORTED = "unsupported"
     MISSING = "missing"
@@ -39,7 +39,7 @@ class Settings:
     peers: tuple[str, ...] = PEERS
     threads: int | None = None
     quick: bool = False
-    patience: float = 60.0  # the seconds a peer gets to answer one request
+    patience: float = 60.0  # a peer's timeout for one request, in seconds
     device: str = "cpu"  # or "cuda:N"
 
     @property

@@ -19,7 +19,7 @@ from tensorx._cli.errors import CommandError
 _T = TypeVar("_T")
 
 # A peer this many times slower than another, and slower than a round, is timed only once.
-_HOPELESS_RATIO = 4
+_TOO_SLOW_RATIO = 4
 
 
 def run_cases(
@@ -38,7 +38,7 @@ def run_cases(
             worker.launch()
         try:
             versions = {SUBJECT: subject.ready()}
-            machine = subject.ask(Service.describe)
+            machine = subject.call(Service.describe)
         except WorkerError as error:
             raise CommandError(f"tensorx did not start: {error}") from error
         absent = {}
@@ -48,7 +48,7 @@ def run_cases(
             except WorkerError as error:
                 absent[peer.name] = error.outcome
         present = [peer for peer in peers if peer.name in versions]
-        limits = _Limits(subject, settings)
+        limits = _Roofline(subject, settings)
         rows: list[Row] = []
         for case in cases:
             rows.append(_Trial(case, settings, subject, present, reference).run(limits))
@@ -56,19 +56,19 @@ def run_cases(
     return Run(started, machine, settings, versions, absent, rows)
 
 
-class _Limits:
+class _Roofline:
     """The machine's peak rates, each measured when a case first needs it."""
 
     def __init__(self, subject: Worker, settings: Settings) -> None:
         @cache
         def peak(method: Callable[[Service, _T], float], argument: _T) -> float:
-            return max(subject.ask(method, argument) for _ in range(settings.rounds))
+            return max(subject.call(method, argument) for _ in range(settings.rounds))
 
         self._peak = peak
         self._on_cuda = settings.on_cuda
 
     def least_seconds(self, case: Case, traffic: int, flops: int | None) -> float | None:
-        """Return the time that memory or arithmetic imposes, whichever is longer."""
+        """Return the roofline time: the longer of the memory time and the arithmetic time."""
         arithmetic = dtypes.arithmetic_dtype(case.dtype)
         if self._on_cuda and case.dtype in ("float16", "bfloat16"):
             arithmetic = "float16"  # both run on tensor cores
@@ -83,7 +83,7 @@ class _Limits:
 
 
 class _Trial:
-    """One case on its way through the libraries."""
+    """Checks and times one case in every library."""
 
     def __init__(
         self,
@@ -100,7 +100,7 @@ class _Trial:
         self._outcomes: dict[str, Outcome] = {}
         self._samples: dict[str, Sample] = {}  # of the libraries still taking part
 
-    def run(self, limits: _Limits) -> Row:
+    def run(self, limits: _Roofline) -> Row:
         self._prepare()
         if SUBJECT in self._samples:
             self._check()
@@ -127,9 +127,9 @@ class _Trial:
             self._outcomes[name] = Outcome(Status.OK)
             with self._dropping_on_error(name):
                 if self._settings.on_cuda:  # drawing the large inputs is most of a GPU run
-                    pending[name] = worker.begin(Service.prepare, self._case)
+                    pending[name] = worker.submit(Service.prepare, self._case)
                 else:
-                    self._samples[name] = worker.ask(Service.prepare, self._case)
+                    self._samples[name] = worker.call(Service.prepare, self._case)
         for name, sample in pending.items():
             with self._dropping_on_error(name):
                 self._samples[name] = sample()
@@ -145,33 +145,33 @@ class _Trial:
         """Compare with the peers; if any differs, or none ran, the reference decides."""
         own, dtype = self._samples[SUBJECT], self._case.dtype
         peers = {name: sample for name, sample in self._samples.items() if name != SUBJECT}
-        dissent = {
+        mismatches = {
             name: gap for name, sample in peers.items() if (gap := difference(sample, own, dtype))
         }
-        if peers and not dissent:
+        if peers and not mismatches:
             return
         try:
-            fault = difference(own, self._reference.ask(Service.prepare, self._case), dtype)
-            self._reference.ask(Service.release)
+            fault = difference(own, self._reference.call(Service.prepare, self._case), dtype)
+            self._reference.call(Service.release)
         except WorkerError as error:
             if not peers:
                 self._outcomes[SUBJECT] = Outcome(Status.UNCHECKED, detail=str(error))
                 return
-            outvoted = len(dissent) == len(peers)
-            fault = f"differs from {' and '.join(dissent)}" if outvoted else None
+            outvoted = len(mismatches) == len(peers)
+            fault = f"differs from {' and '.join(mismatches)}" if outvoted else None
         if fault:
             self._drop(SUBJECT, Outcome(Status.WRONG, detail=fault))
         else:
-            for name, gap in dissent.items():
+            for name, gap in mismatches.items():
                 self._outcomes[name] = Outcome(Status.INEXACT, detail=gap)
 
     def _time(self) -> None:
-        """Interleave the libraries, so that a passing disturbance spoils a round and not a row."""
+        """Time the libraries in alternating rounds, so that brief noise affects only one round."""
         best: dict[str, float] = {}
         for _ in range(self._settings.rounds):
-            for name in [name for name in self._samples if not self._hopeless(name, best)]:
+            for name in [name for name in self._samples if not self._too_slow(name, best)]:
                 try:
-                    seconds = self._workers[name].ask(Service.time, self._settings.round_seconds)
+                    seconds = self._workers[name].call(Service.time, self._settings.round_seconds)
                 except WorkerError as error:
                     self._drop(name, error.outcome)
                     best.pop(name, None)
@@ -180,8 +180,8 @@ class _Trial:
         for name, seconds in best.items():
             self._outcomes[name] = replace(self._outcomes[name], seconds=seconds)
 
-    def _hopeless(self, name: str, best: dict[str, float]) -> bool:
+    def _too_slow(self, name: str, best: dict[str, float]) -> bool:
         if name == SUBJECT or name not in best:
             return False
         fastest_peer = min(seconds for other, seconds in best.items() if other != SUBJECT)
-        return best[name] > max(_HOPELESS_RATIO * fastest_peer, self._settings.round_seconds)
+        return best[name] > max(_TOO_SLOW_RATIO * fastest_peer, self._settings.round_seconds)

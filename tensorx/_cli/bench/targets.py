@@ -11,17 +11,17 @@ _BEYOND_CACHE_BYTES = 128 << 20
 
 @dataclass(frozen=True)
 class Target:
-    """A figure that some cases should reach."""
+    """A minimum that a metric should reach on the cases that the target covers."""
 
     name: str
     covers: Callable[[Row], bool]
-    figure: Callable[[Row], float | None]
-    least: float
+    metric: Callable[[Row], float | None]
+    minimum: float
 
 
 @dataclass(frozen=True)
 class Score:
-    """The cases that a run could hold against a target, and those that miss it, worst first."""
+    """How many cases were measured against a target, and those that missed it, worst first."""
 
     target: str
     cases: int
@@ -58,12 +58,12 @@ def score_targets(run: Run) -> list[Score]:
     """Score each target that the run has cases for. A case that failed misses its targets."""
     scores = []
     for target in _TARGETS if run.settings.on_cuda else ():
-        figures = {
-            row.case.key: figure
+        metrics = {
+            row.case.key: metric
             for row in filter(target.covers, run.rows)
-            if (figure := 0.0 if row.failed else target.figure(row)) is not None
+            if (metric := 0.0 if row.failed else target.metric(row)) is not None
         }
-        missed = [key for key, figure in figures.items() if figure < target.least]
-        if figures:
-            scores.append(Score(target.name, len(figures), sorted(missed, key=figures.__getitem__)))
+        missed = [key for key, metric in metrics.items() if metric < target.minimum]
+        if metrics:
+            scores.append(Score(target.name, len(metrics), sorted(missed, key=metrics.__getitem__)))
     return scores

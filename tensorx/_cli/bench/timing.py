@@ -1,12 +1,12 @@
-"""Timing a statement, and waiting for its threads to rest afterwards."""
+"""Timing a statement, and waiting for its threads to go idle afterwards."""
 
 import statistics
 import time
 from typing import Protocol
 
 BATCH_SECONDS = 5e-4  # long enough that reading the clock costs nothing
-_REST_WINDOW_SECONDS = 0.011  # other threads' CPU time is booked once a scheduler tick
-_REST_WINDOWS = 50
+_IDLE_POLL_SECONDS = 0.011  # other threads' CPU time is updated once per scheduler tick
+_MAX_IDLE_POLLS = 50
 
 
 class Timer(Protocol):
@@ -31,8 +31,8 @@ def seconds_per_call(timer: Timer, duration: float, batch_seconds: float = BATCH
 
 def wait_until_idle() -> None:
     """Return once this process's thread pools have stopped spinning, or clearly never will."""
-    for _ in range(_REST_WINDOWS):
+    for _ in range(_MAX_IDLE_POLLS):
         before = time.process_time()
-        time.sleep(_REST_WINDOW_SECONDS)
-        if time.process_time() - before < _REST_WINDOW_SECONDS / 10:
+        time.sleep(_IDLE_POLL_SECONDS)
+        if time.process_time() - before < _IDLE_POLL_SECONDS / 10:
             return

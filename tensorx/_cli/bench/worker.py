@@ -1,4 +1,4 @@
-"""A library in a process of its own, so that thread pools never meet and a crash is contained."""
+"""Runs each library in its own process, to isolate thread pools and contain crashes."""
 
 import os
 import signal
@@ -54,11 +54,11 @@ class Worker:
     """The parent's handle on one library. The process starts on demand, and again if it dies."""
 
     def __init__(
-        self, name: str, threads: int | None, patience: float | None = None, device: str = "cpu"
+        self, name: str, threads: int | None, timeout: float | None = None, device: str = "cpu"
     ) -> None:
         self.name = name
         self._threads = threads
-        self._patience = patience
+        self._timeout = timeout
         self._device = device
         self._resources = ExitStack()
         self._running = False
@@ -97,19 +97,19 @@ class Worker:
                 raise
         return self._version
 
-    def ask(
+    def call(
         self, method: Callable[Concatenate[Service, _P], _T], *args: _P.args, **kwargs: _P.kwargs
     ) -> _T:
         """Call a method of the `Service` in the process, with positional arguments."""
-        return self.begin(method, *args, **kwargs)()
+        return self.submit(method, *args, **kwargs)()
 
-    def begin(
+    def submit(
         self, method: Callable[Concatenate[Service, _P], _T], *args: _P.args, **kwargs: _P.kwargs
     ) -> Callable[[], _T]:
-        """Start such a call, and return the function that waits for its value."""
+        """Start a `call`, and return a function that waits for its result."""
         self.ready()
         self._send(method.__name__, args)
-        return lambda: cast(_T, self._receive(self._patience))
+        return lambda: cast(_T, self._receive(self._timeout))
 
     def close(self) -> None:
         """End the process, whatever it is doing."""
@@ -120,12 +120,12 @@ class Worker:
         with suppress(OSError):  # a dead process is noticed when its answer is due
             self._connection.send((method, arguments))
 
-    def _receive(self, patience: float | None) -> object:
+    def _receive(self, timeout: float | None) -> object:
         try:
-            if self._connection.poll(patience):
+            if self._connection.poll(timeout):
                 answer = self._connection.recv()
             else:
-                answer = Outcome(Status.TIMEOUT, detail=f"no answer in {patience:g} s")
+                answer = Outcome(Status.TIMEOUT, detail=f"no answer in {timeout:g} s")
                 self.close()
         except (EOFError, OSError):
             answer = Outcome(Status.DIED, detail=self._cause_of_death())
@@ -143,5 +143,5 @@ class Worker:
             return "the process stopped answering"
         cause = signal.strsignal(-code) if code < 0 else f"exit status {code}"
         self._log.seek(0)
-        last_words = self._log.read().decode(errors="replace").strip().splitlines()[-1:]
-        return ": ".join([f"the process died ({cause})", *last_words])
+        last_line = self._log.read().decode(errors="replace").strip().splitlines()[-1:]
+        return ": ".join([f"the process died ({cause})", *last_line])
