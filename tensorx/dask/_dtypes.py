@@ -1,6 +1,6 @@
 """Patches for the places where Dask assumes NumPy's dtype rules and offers no hook.
 
-Arrays whose chunks are not tensors behave as before.
+Arrays whose chunks are not tensors are not affected.
 """
 
 from __future__ import annotations
@@ -76,7 +76,22 @@ def _wrap_reduction() -> None:
     vars(reductions)["reduction"] = reduction
 
 
+def _wrap_dtype() -> None:
+    """Make `Array.dtype` a NumPy dtype, except for bfloat16, which NumPy lacks.
+
+    Libraries such as xarray pass it to `numpy.isdtype`, which from NumPy 2.6 takes no other.
+    """
+    original = vars(Array)["dtype"]
+
+    def dtype(self: Array) -> Any:
+        found = original.__get__(self, Array)
+        return found.dtype if isinstance(found, tx.DType) and found is not tx.bfloat16 else found
+
+    setattr(Array, "dtype", property(dtype))  # noqa: B010
+
+
 def adapt_dtype_rules() -> None:
+    _wrap_dtype()
     _wrap_reduction()
     for name, ufunc in _UFUNCS.items():
         _wrap_operator(f"__{name}__", ufunc, False)

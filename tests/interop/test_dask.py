@@ -122,6 +122,13 @@ def test_from_tensor_drops_names_and_refuses_a_graph():
         td.from_tensor(tx.ones(3, requires_grad=True), 2)
 
 
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_a_dask_array_has_numpys_dtype_and_its_chunks_ours(dtype):
+    lazy = td.from_tensor(tx.ones(4, dtype=dtype), 2)
+    assert lazy.dtype is tx.bfloat16 if dtype == "bfloat16" else isinstance(lazy.dtype, np.dtype)
+    assert lazy.dtype == getattr(tx, dtype) and lazy.compute().dtype is getattr(tx, dtype)
+
+
 def test_base_tells_a_view_from_an_owner():
     x, array = tx.ones((4, 4)), np.ones(3)
     assert x.base is None and x.copy().base is None
