@@ -5,15 +5,17 @@ import subprocess
 import sys
 from contextlib import closing
 
-from tensorx._bench.case import Case
-from tensorx._bench.dtypes import item_size
-from tensorx._bench.libraries import SUBJECT
-from tensorx._bench.selection import require_memory, select_cases
-from tensorx._bench.service import Service
-from tensorx._bench.worker import Worker, WorkerError
-from tensorx._cli import arguments
-from tensorx._cli.exits import FAILED, complain, exit_status
-from tensorx._cli.terminal import progress, show_table
+from tensorx._cli.arguments import Parser
+from tensorx._cli.bench import arguments
+from tensorx._cli.bench.case import Case
+from tensorx._cli.bench.libraries import SUBJECT
+from tensorx._cli.bench.progress import progress
+from tensorx._cli.bench.selection import require_memory, select_cases
+from tensorx._cli.bench.service import Service
+from tensorx._cli.bench.worker import Worker, WorkerError
+from tensorx._cli.dtypes import item_size
+from tensorx._cli.exits import FAILED, exit_status, print_error
+from tensorx._cli.terminal import show_table
 
 OPERATIONS = [
     "convert/list", "list.nested", "list.inferred", "list.arrays", "add.transposed", "add.out",
@@ -39,14 +41,14 @@ def measure(case: Case, libraries: list[str], threads: int | None) -> tuple[list
         # A new process each time, or a block kept from an earlier case would hide the growth.
         with closing(Worker(name, threads)) as worker:
             try:
-                cells.append(mebibytes(worker.ask(Service.peak_memory, case)))
+                cells.append(mebibytes(worker.call(Service.peak_memory, case)))
                 if name == SUBJECT:
-                    sample = worker.ask(Service.prepare, case)
+                    sample = worker.call(Service.prepare, case)
                     result = math.prod(sample.shape) * item_size(sample.dtype)
             except WorkerError as error:
                 cells.append(error.outcome.status.value)
                 if name == SUBJECT:
-                    complain(f"{case.key}: {error}")
+                    print_error(f"{case.key}: {error}")
     return [str(case.key), mebibytes(result) if result else "-", *cells], result is not None
 
 
@@ -62,7 +64,7 @@ def report_max_plus(threads: int | None) -> bool:
 
 
 def main() -> int:
-    parser = arguments.Parser(description=__doc__)
+    parser = Parser(description=__doc__)
     arguments.add_filters(parser)
     arguments.add_threads(parser)
     arguments.add_peers(parser, default=("numpy",))

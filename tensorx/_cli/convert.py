@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import tensorx as tx
-from tensorx._bench.dtypes import parse_dtype
-from tensorx._bench.errors import BenchError
 from tensorx._cli.arguments import add_force, add_keys
 from tensorx._cli.casts import checked_cast
-from tensorx._cli.exits import refusing
+from tensorx._cli.dtypes import parse_dtype
+from tensorx._cli.errors import CommandError
+from tensorx._cli.exits import as_command_errors
 from tensorx._cli.files import require_writable
 from tensorx._cli.formatting import count_of, format_bytes
 from tensorx._cli.terminal import byte_progress, show
@@ -17,8 +17,8 @@ from tensorx._core import DTYPES, DType
 from tensorx._io.contents import Contents, Entry, Foreign, listed, quoted
 from tensorx._io.files import (
     ALL_FORMATS,
-    blaming,
-    expanded,
+    error_context,
+    expand_path,
     format_of,
     keeps_metadata,
     reading,
@@ -48,13 +48,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    source, target = expanded(options.source, "convert"), expanded(options.target, "convert")
+    source, target = expand_path(options.source, "convert"), expand_path(options.target, "convert")
     dtype = DTYPES.get(options.dtype)
-    with refusing():
+    with as_command_errors():
         reader = format_of(source, ALL_FORMATS, "convert")
         writer = format_of(target, ALL_FORMATS, "convert")
         if target.lower().endswith(".index.json"):
-            raise BenchError(f"convert: {target}: shards are not written; name one .safetensors")
+            raise CommandError(f"convert: {target}: shards are not written; name one .safetensors")
         require_writable(Path(target), options.force)
         with reading(source, reader, False, "convert", options.keys) as given:
             own, skipped = _entries(given, dtype, options.skip_foreign)
@@ -101,11 +101,13 @@ def _target_dtypes(entries: Sequence[Entry], dtype: DType | None) -> list[DType]
 
 def _converted(entry: Entry, dtype: DType, path: str) -> Entry:
     if entry.dtype.kind == "c" and dtype.kind != "c":
-        raise BenchError(f"convert: {quoted(entry.name)} as {dtype} would lose its imaginary part")
+        raise CommandError(
+            f"convert: {quoted(entry.name)} as {dtype} would lose its imaginary part"
+        )
 
     def read() -> tx.Tensor:
-        tx.empty_cache()  # of the tensor before, whose size is seldom this one's
-        with blaming(path, "convert"):
+        tx.empty_cache()  # the previous tensor's block is unlikely to be reused
+        with error_context(path, "convert"):
             return checked_cast(entry.read(), dtype, entry.name)
 
     return entry._replace(dtype=dtype, read=read)

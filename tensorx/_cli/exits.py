@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from tensorx._bench.errors import BenchError
+from tensorx._cli.errors import CommandError
 from tensorx._cli.formatting import printable
 
 FAILED = 1
@@ -25,33 +25,33 @@ def exit_status(command: Callable[[], int]) -> int:
             sys.stdout.flush()  # a closed pipe must surface here and not at shutdown
     except SystemExit as stop:  # argparse, after --help or --version
         return int(stop.code or 0)
-    except BenchError as error:
-        complain(f"error: {error}")
+    except CommandError as error:
+        print_error(f"error: {error}")
         return REFUSED
     except KeyboardInterrupt:
-        complain("interrupted")
+        print_error("interrupted")
         return INTERRUPTED
     except BrokenPipeError:
         _discard_unwritable_output()
         return PIPE_CLOSED
     except OSError as error:
-        complain(f"error: {error}")
+        print_error(f"error: {error}")
         _discard_unwritable_output()
         return REFUSED
 
 
 @contextmanager
-def refusing() -> Iterator[None]:
-    """Report what the library says of the user's data in one line."""
+def as_command_errors() -> Iterator[None]:
+    """Turn the library's errors about the user's data into one-line command errors."""
     try:
         yield
     except (ValueError, MemoryError) as error:
-        raise BenchError(str(error) or "out of memory") from error
+        raise CommandError(str(error) or "out of memory") from error
     except KeyError as error:
-        raise BenchError(error.args[0]) from error
+        raise CommandError(error.args[0]) from error
 
 
-def complain(message: str) -> None:
+def print_error(message: str) -> None:
     """Write one line to stderr."""
     with suppress(OSError):
         print(f"tensorx: {printable(message)}", file=sys.stderr)

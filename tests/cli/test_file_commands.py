@@ -11,9 +11,9 @@ import pytest
 from support import DTYPES, assert_same
 
 import tensorx as tx
-from tensorx._bench.errors import BenchError
 from tensorx._cli import convert, terminal
 from tensorx._cli.casts import checked_cast
+from tensorx._cli.errors import CommandError
 from tensorx._io import json_lists
 
 SUFFIXES = (".json", ".npy", ".npz", ".safetensors")
@@ -72,7 +72,7 @@ def test_json_as_people_save_it(cli, encoding):
 
 @pytest.mark.parametrize("shape", [(11,), (3, 7), (7, 2), (2, 3, 2), (9, 0), ()])
 def test_json_is_written_in_pieces(cli, monkeypatch, shape):
-    monkeypatch.setattr(json_lists, "_AT_ONCE", 4)
+    monkeypatch.setattr(json_lists, "_CHUNK_ELEMENTS", 4)
     array = np.arange(np.prod(shape, dtype=int)).reshape(shape)
     np.save("x.npy", array)
     cli("convert", "x.npy", "x.json")
@@ -213,7 +213,7 @@ def test_a_cast_only_ever_rounds_floats(source):
         value = x[1].item()
         for dtype in DTYPES:
             if not holds(dtype, value):
-                with pytest.raises(BenchError, match=rf"{dtype} cannot hold: .* at \[1\]"):
+                with pytest.raises(CommandError, match=rf"{dtype} cannot hold: .* at \[1\]"):
                     checked_cast(x, getattr(tx, dtype), "x")
                 continue
             found = checked_cast(x, getattr(tx, dtype), "x")

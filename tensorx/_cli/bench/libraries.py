@@ -1,0 +1,171 @@
+"""How each library takes inputs, runs an expression and gives its result back."""
+
+import importlib
+import timeit
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tensorx._cli import dtypes
+from tensorx._cli.bench.case import Case
+from tensorx._cli.bench.inputs import make_inputs
+from tensorx._cli.bench.timing import BATCH_SECONDS, Timer
+
+SUBJECT = "tensorx"
+PEERS = ("numpy", "torch", "jax")
+CUDA_PEERS = ("cupy", "torch")
+REFERENCE = "reference"
+
+
+class Library:
+    """Adapter for a library with NumPy's API. Subclasses override what differs."""
+
+    module = "numpy"
+    device: Any = "cpu"
+    batch_seconds = BATCH_SECONDS
+
+    def __init__(self, threads: int | None) -> None:
+        self.xp: Any = importlib.import_module(self.module)
+        self.version = str(self.xp.__version__)
+        if threads is not None:
+            self.set_threads(threads)
+
+    def set_threads(self, threads: int) -> None:
+        """Apply a thread count, beyond what the process's environment has done."""
+
+    def dtype(self, name: str) -> Any:
+        """Return the library's own dtype object."""
+        if not hasattr(self.xp, name):
+            raise NotImplementedError(f"no {name}")
+        return getattr(self.xp, name)
+
+    def load(self, array: NDArray[Any], dtype: str) -> Any:
+        """Return a tensor in memory from the library's own allocator."""
+        return array.astype(self.dtype(dtype), copy=False)
+
+    def export(self, result: Any) -> tuple[NDArray[Any], str]:
+        """Return a result's values and the name of its dtype."""
+        array = np.asarray(result)
+        dtype = array.dtype.name
+        return (array.astype(np.float32) if dtype == "bfloat16" else array), dtype
+
+    def expression_for(self, case: Case) -> str | None:
+        """Return the library's expression for `case`, if it has one."""
+        return case.operation.expression_for(self.module)
+
+    def timer(self, case: Case, calls: timeit.Timer) -> Timer:
+        """Return the clock for `calls`, which runs the statement of `case`."""
+        return calls
+
+    def release(self) -> None:
+        """Free any memory that the library cached for the last case."""
+
+    def compile(self, expression: str, inputs: list[str], scope: dict[str, Any]) -> str:
+        """Return the statement to time, adding to `scope` whatever that needs."""
+        return expression
+
+    def bind(self, case: Case) -> tuple[str, dict[str, Any]]:
+        """Return the statement that runs `case`, and the names that it uses."""
+        expression = self.expression_for(case)
+        if expression is None:
+            raise NotImplementedError("no such operation")
+        scope = {"xp": self.xp, "dtype": self.dtype(case.dtype), "device": self.device}
+        inputs = {name: self._shape(array, case) for name, array in make_inputs(case).items()}
+        scope.update(inputs)
+        return self.compile(expression, list(inputs), scope), scope
+
+    def _shape(self, array: NDArray[Any], case: Case) -> Any:
+        match case.operation.form:
+            case "list":
+                return array.tolist()
+            case "list of arrays":
+                return list(array)
+            case "array":
+                return array
+            case "tensor":
+                return self.load(array, case.input_dtype)
+
+
+class Reference(Library):
+    """NumPy in double precision, which decides who is right when results differ."""
+
+    def dtype(self, name: str) -> Any:
+        if name in dtypes.INEXACT:
+            return np.complex128 if name in dtypes.COMPLEX else np.float64
+        return super().dtype(name)
+
+
+class _TensorLibrary(Library):
+    """The API that tensorx and PyTorch share."""
+
+    def set_threads(self, threads: int) -> None:
+        self.xp.set_num_threads(threads)
+
+    def load(self, array: NDArray[Any], dtype: str) -> Any:
+        return self.xp.tensor(array, dtype=self.dtype(dtype), device=self.device)
+
+
+class Tensorx(_TensorLibrary):
+    module = "tensorx"
+
+    def export(self, result: Any) -> tuple[NDArray[Any], str]:
+        if result.dtype.name == "bfloat16":
+            return np.asarray(result.astype(self.xp.float32)), "bfloat16"
+        return super().export(result)
+
+    # The imports below are local because a peer's process must not load the tensorx core.
+
+    def describe(self) -> dict[str, object]:
+        """Return the machine and the build."""
+        from tensorx._config import describe
+
+        return describe()
+
+    def peak_flops(self, dtype: str) -> float:
+        """Return the most FLOP/s that this process's threads can do."""
+        from tensorx._backends.cpu.backend import peak_flops
+
+        return float(peak_flops(dtype))
+
+    def peak_bandwidth(self, nbytes: int) -> float:
+        """Return the most bytes/s that they can move in a working set of `nbytes`."""
+        from tensorx._backends.cpu.backend import peak_bandwidth
+
+        return float(peak_bandwidth(nbytes))
+
+
+class Torch(_TensorLibrary):
+    module = "torch"
+
+    def export(self, result: Any) -> tuple[NDArray[Any], str]:
+        if result.dtype == self.xp.bfloat16:
+            return result.float().numpy(), "bfloat16"
+        return super().export(result.numpy())
+
+
+class Jax(Library):
+    module = "jax"
+
+    def __init__(self, threads: int | None) -> None:
+        super().__init__(threads)
+        self._jax = self.xp
+        self._jax.config.update("jax_enable_x64", True)
+        self.xp = self._jax.numpy
+
+    def load(self, array: NDArray[Any], dtype: str) -> Any:
+        return self.xp.array(array, self.dtype(dtype)).block_until_ready()
+
+    def compile(self, expression: str, inputs: list[str], scope: dict[str, Any]) -> str:
+        arguments = ", ".join(inputs)
+        scope["jitted"] = self._jax.jit(eval(f"lambda {arguments}: {expression}", scope))
+        return f"jitted({arguments}).block_until_ready()"
+
+
+LIBRARIES: dict[str, type[Library]] = {
+    SUBJECT: Tensorx,
+    "numpy": Library,
+    "torch": Torch,
+    "jax": Jax,
+    REFERENCE: Reference,
+}

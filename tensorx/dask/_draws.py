@@ -1,0 +1,134 @@
+"""Random Dask arrays, with the same values as `tensorx.random` however they are chunked."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, TypeAlias
+
+from dask.array import Array
+
+import tensorx as tx
+
+from .._core import normalize_shape
+from ..random import _draws as draws
+from ..random._window import WindowCursor
+from ._chunks import Chunks, ChunkSlices, from_chunk_function
+
+if TYPE_CHECKING:
+    from .._ops.annotations import DTypeLike, Shape
+
+Drawn: TypeAlias = tuple[Array, tx.Generator]
+_Draw: TypeAlias = Callable[..., tx.Tensor]
+
+
+def _draw_chunk(
+    name: str, draw: _Draw, generator: tx.Generator, shape: tuple[int, ...], slices: ChunkSlices
+) -> tx.Tensor:
+    cursor = WindowCursor(generator, name, shape, slices)
+    return draw(cursor, shape=cursor.shape, device="cpu")
+
+
+def _lazy_array(
+    name: str,
+    draw: _Draw,
+    generator: tx.Generator,
+    shape: Shape,
+    dtype: DTypeLike | None,
+    chunks: Chunks,
+) -> Drawn:
+    shape = normalize_shape(shape, name)
+    if math.prod(shape) >= 2**62:
+        raise ValueError(f"{name}: the shape {shape} has too many elements to number")
+    # An empty draw checks the arguments, and gives the default dtype and the next generator.
+    cursor = WindowCursor(generator, name, shape, (slice(0, 0),) * len(shape))
+    dtype = draw(cursor, shape=cursor.shape, dtype=dtype, device="cpu").dtype
+    make = partial(_draw_chunk, name, partial(draw, dtype=dtype), generator, shape)
+    return from_chunk_function(name, make, shape, dtype, chunks), cursor.generator
+
+
+def uniform(
+    generator: tx.Generator,
+    /,
+    shape: Shape,
+    low: float = 0.0,
+    high: float = 1.0,
+    *,
+    chunks: Chunks = "auto",
+    dtype: DTypeLike | None = None,
+) -> Drawn:
+    """Return `tensorx.random.uniform` as a Dask array, and the generator to use next."""
+    draw = partial(draws.uniform, name="uniform", low=low, high=high)
+    return _lazy_array("uniform", draw, generator, shape, dtype, chunks)
+
+
+def normal(
+    generator: tx.Generator,
+    /,
+    shape: Shape,
+    mean: float = 0.0,
+    std: float = 1.0,
+    *,
+    chunks: Chunks = "auto",
+    dtype: DTypeLike | None = None,
+) -> Drawn:
+    """Return `tensorx.random.normal` as a Dask array, and the generator to use next."""
+    draw = partial(draws.normal, name="normal", mean=mean, std=std)
+    return _lazy_array("normal", draw, generator, shape, dtype, chunks)
+
+
+def exponential(
+    generator: tx.Generator,
+    /,
+    shape: Shape,
+    rate: float = 1.0,
+    *,
+    chunks: Chunks = "auto",
+    dtype: DTypeLike | None = None,
+) -> Drawn:
+    """Return `tensorx.random.exponential` as a Dask array, and the generator to use next."""
+    draw = partial(draws.exponential, rate=rate)
+    return _lazy_array("exponential", draw, generator, shape, dtype, chunks)
+
+
+def gumbel(
+    generator: tx.Generator,
+    /,
+    shape: Shape,
+    *,
+    chunks: Chunks = "auto",
+    dtype: DTypeLike | None = None,
+) -> Drawn:
+    """Return `tensorx.random.gumbel` as a Dask array, and the generator to use next."""
+    return _lazy_array("gumbel", draws.gumbel, generator, shape, dtype, chunks)
+
+
+def integers(
+    generator: tx.Generator,
+    /,
+    shape: Shape,
+    low: int = 0,
+    high: int | None = None,
+    *,
+    chunks: Chunks = "auto",
+    dtype: DTypeLike | None = None,
+) -> Drawn:
+    """Return `tensorx.random.integers` as a Dask array, and the generator to use next."""
+    low, high = (0, low) if high is None else (low, high)
+    draw = partial(draws.integers, name="integers", low=low, high=high)
+    return _lazy_array("integers", draw, generator, shape, dtype, chunks)
+
+
+def bernoulli(
+    generator: tx.Generator,
+    /,
+    shape: Shape,
+    p: float = 0.5,
+    *,
+    chunks: Chunks = "auto",
+    dtype: DTypeLike = "bool",
+) -> Drawn:
+    """Return `tensorx.random.bernoulli` as a Dask array, and the generator to use next."""
+    draw = partial(draws.bernoulli, name="bernoulli", p=draws.probability(p, "bernoulli"))
+    return _lazy_array("bernoulli", draw, generator, shape, dtype, chunks)
