@@ -3,7 +3,7 @@
 #pragma once
 
 #include "_backends/scalar/dtypes.h"
-#include "_backends/scalar/fused_job.h"
+#include "_backends/scalar/fused/params.h"
 #include "_backends/scalar/reduce_options.h"
 
 TX_BEGIN
@@ -84,13 +84,13 @@ struct ChainHead {  // what the argument of every chain starts with
   int segments, pass;
 };
 
-struct RowJob {
-  FusedJob fused;
+template <class Params> struct RowJob {
   i64 lane_bits;  // 2^lane_bits lanes take each row
+  Params params;
 };
 
 struct DecodeJob {
-  FusedJob fused;
+  AttentionParams params;
   char* parts;
   i64 part_count;  // for each query
 };

@@ -11,7 +11,7 @@
 TX_BEGIN
 
 template <bool, class T, int output, int chunks> struct Attention {
-  using Given = Arguments<FusedJob, false, 0>;
+  using Given = Arguments<AttentionParams, false, 0>;
   using S = Computed<T>;
   static constexpr int kSide = Float64<S> ? 2 : 4, kEdge = 16 * kSide, kSlab = 16;
   static constexpr auto kOutput = AttentionOperand(output);
@@ -66,22 +66,21 @@ template <bool, class T, int output, int chunks> struct Attention {
 
   static TX_FN void run(const Given& given) {
     __shared__ Panel panels[2], weights[kEdge / kSlab];
-    const FusedJob& job = given.job;
-    const Heads heads{job};
-    const i64 own_count = heads[kOwnsKeys ? kKeys : kQueries];
+    const Heads heads{given.job};
+    const i64 own_count = kOwnsKeys ? heads->keys : heads->queries;
     const u32 tiles = (own_count + kEdge - 1) / kEdge;
-    const u32 own_heads = heads[kOwnsKeys ? kKeyHeads : kHeads];
+    const u32 own_heads = kOwnsKeys ? heads->key_heads : heads->query_heads;
     const i64 own_first = i64(blockIdx.x % tiles) * kEdge;
     const i64 first_feature = blockIdx.y * (chunks * kEdge);
     const int own_head = blockIdx.x / tiles % own_heads, batch = blockIdx.x / tiles / own_heads;
     const int group = heads.group(), key_head = kOwnsKeys ? own_head : own_head / group;
     const int x = threadIdx.x % 16 * kSide, y = threadIdx.x / 16 * kSide;
-    const i64 depth = heads[kOfScores ? kDepth : kValueDepth];
-    const S scale = job.numbers[kScoreScale], never = lowest<S>();
+    const i64 depth = kOfScores ? heads->depth : heads->value_depth;
+    const S scale = heads->scale, never = lowest<S>();
 
-    i64 begin = 0, end = heads[kQueries];
+    i64 begin = 0, end = heads->queries;
     if constexpr (!kOwnsKeys) end = heads.causal_limit(min(own_first + kEdge, own_count) - 1);
-    else if (heads[kCausal]) begin = max<i64>(own_first + heads[kQueries] - heads[kKeys], 0);
+    else if (heads->causal) begin = max<i64>(own_first + heads->queries - heads->keys, 0);
     Square results[chunks] = {};
     S peaks[kSide], totals[kSide] = {};
     for (S& peak : peaks) peak = never;
@@ -95,7 +94,7 @@ template <bool, class T, int output, int chunks> struct Attention {
           const bool keys = operand == kKey || operand == kValue;
           const i64 from = keys ? first_key : first_query;
           return Rows{heads.row(operand, batch, keys ? key_head : head, from), heads.pitch(operand),
-                      int(min<i64>(kEdge, heads[keys ? kKeys : kQueries] - from))};
+                      int(min<i64>(kEdge, (keys ? heads->keys : heads->queries) - from))};
         };
         const auto query_at = [&](int n) {
           return first_query + (kOwnsKeys ? x + n % kSide : y + n / kSide);
@@ -109,29 +108,29 @@ template <bool, class T, int output, int chunks> struct Attention {
 #pragma unroll 1
         for (int n = 0; n < kSide * kSide; ++n) {
           const i64 query = query_at(n), key = key_at(n);
-          if (query >= heads[kQueries] || key >= heads.causal_limit(query)) continue;
+          if (query >= heads->queries || key >= heads.causal_limit(query)) continue;
           seen |= 1 << n;
-          if (!heads[kDropped]) continue;
+          if (!heads->threshold) continue;
           const u64 block = heads.first_block(batch, head, query) + key / 4;
-          const auto words = Stream(job.sizes + kDropStream).block(block);
+          const auto words = Stream(heads->stream).block(block);
           const u32 word = key & 2 ? (key & 1 ? words.field[3] : words.field[2])
                                    : (key & 1 ? words.field[1] : words.field[0]);
-          dropped |= u32(word < heads[kDropped]) << n;
+          dropped |= u32(word < heads->threshold) << n;
         }
         const auto kept = [&](int n) {
-          return dropped >> n & 1 ? S(0) : S(job.numbers[kKeptScale]);
+          return dropped >> n & 1 ? S(0) : S(heads->kept_scale);
         };
 
         Square scores = {};
         dot_rows(scores, rows(kOwnsKeys ? kKey : kQuery), rows(kOwnsKeys ? kQuery : kKey),
-                 heads[kDepth], panels);
+                 heads->depth, panels);
 #pragma unroll
         for (int n = 0; n < kSide * kSide; ++n) {
           S bias = seen >> n & 1 ? 0 : never;
-          if (bias == 0 && job.at[kMask].data) {
+          if (bias == 0 && heads->mask.data) {
             const char* mask =
-                heads.row(kMask, batch, head, query_at(n)) + key_at(n) * job.at[kMask].strides[3];
-            bias = heads[kMaskIsBool] ? (*mask ? 0 : never) : load<S>(mask);
+                heads.row(kMask, batch, head, query_at(n)) + key_at(n) * heads->mask.strides[3];
+            bias = heads->mask_is_bool ? (*mask ? 0 : never) : load<S>(mask);
           }
           S& score = scores[n / kSide][n % kSide];
           score = bias == never ? never : score * scale + bias;
@@ -174,7 +173,7 @@ template <bool, class T, int output, int chunks> struct Attention {
           }
           if constexpr (kOfScores) {
             dot_rows(scores, rows(kOwnsKeys ? kValue : kResultGradient),
-                     rows(kOwnsKeys ? kResultGradient : kValue), heads[kValueDepth], panels);
+                     rows(kOwnsKeys ? kResultGradient : kValue), heads->value_depth, panels);
 #pragma unroll
             for (int n = 0; n < kSide * kSide; ++n)
               if (seen >> n & 1) {
@@ -214,7 +213,7 @@ template <bool, class T, int output, int chunks> struct Attention {
       }
       const i64 position = own_first + y + i;
       if (position >= own_count) continue;
-      if (kOutput == kResult && job.at[kSummary].data && x == 0 && blockIdx.y == 0) {
+      if (kOutput == kResult && heads->summary.data && x == 0 && blockIdx.y == 0) {
         S* summary = reinterpret_cast<S*>(heads.row(kSummary, batch, own_head, position));
         summary[0] = peaks[i] == never ? 0 : peaks[i], summary[1] = factor;
       }

@@ -6,7 +6,7 @@
 // Counts of positions and of chunks fit 31 bits.
 #include "tiles.h"
 // After the conversions:
-#include "_backends/scalar/fused/geometry.h"
+#include "_backends/scalar/fused/params.h"
 
 TX_BEGIN
 
@@ -98,10 +98,9 @@ template <class T> constexpr Bounds bounds_for(int shared_bytes) {
 
 TX_FN Items<float, 4> floats_at(const char* chunk) { return load<Bundle<float, 4>>(chunk).items(); }
 
-// Operands: out, with any strides; images; filters; perhaps a bias.
-// A block takes 128 positions and 64 `panels` filters.
+// A block takes 128 positions and 64 `panels` filters. The output may have any strides.
 template <bool, class T, int panels> struct Convolution {
-  using Given = Arguments<FusedJob, false, 0>;
+  using Given = Arguments<ConvolutionParams, false, 0>;
   static constexpr int kFilters = 64 * panels;
   struct Stage {
     Tile<128, 8> patches;
@@ -153,10 +152,10 @@ template <bool, class T, int panels> struct Convolution {
   }
 
   static TX_FN void run(const Given& given) {
-    const FusedJob& job = given.job;
-    const Geometry& g = Geometry::of(job);
+    const ConvolutionParams& params = given.job;
+    const Geometry& g = params.geometry;
     Memory& memory = ptx::dynamic_shared<Memory>();
-    const Patches patches(g, job.at[1].data);
+    const Patches patches(g, params.x.data);
     const u32 in_group = u32(g.out_channels) / u32(g.groups),
               tiles = (in_group + kFilters - 1) / kFilters;
     const u32 group = blockIdx.x / tiles % u32(g.groups),
@@ -178,15 +177,16 @@ template <bool, class T, int panels> struct Convolution {
         patches.fetch(to.patches.chunk(top, own) + 32 * i * 128, corners[i], within);
 #pragma unroll
       for (int row = 0; row < kFilters; row += 32)
-        ptx::start_copy<16>(to.filters.chunk(top, own) + row * 128,
-                            job.at[2].data + i64((first_filter + top + row) * chunks + chunk) * 16,
-                            chunk < chunks && top + row < filters);
+        ptx::start_copy<16>(
+            to.filters.chunk(top, own) + row * 128,
+            params.weight.data + i64((first_filter + top + row) * chunks + chunk) * 16,
+            chunk < chunks && top + row < filters);
     };
     pipeline((patches.chunks() + 7) / 8, fetch,
              [&](int stage) { add_tile<T>(sums, memory.stages[stage], accumulate); });
 
-    const FusedOperand& out = job.at[0];
-    if (const T* bias = reinterpret_cast<const T*>(job.at[3].data)) {
+    const FusedOperand& out = params.out;
+    if (const T* bias = reinterpret_cast<const T*>(params.bias.data)) {
 #pragma unroll
       for (int j = 0; j < kEach; ++j) {
         const float shift =
@@ -211,10 +211,9 @@ template <bool, class T, int panels> struct Convolution {
   }
 };
 
-// Operands: the filters' gradient in float32 for each of sizes[16] parts of the positions; images;
-// the result's gradient, laid out as they are. A block takes 128 elements of 64 `panels` filters.
+// A block takes 128 elements of 64 `panels` filters. `grad` is laid out as the images are.
 template <bool, class T, int panels> struct ConvolutionWeight {
-  using Given = Arguments<FusedJob, false, 0>;
+  using Given = Arguments<WeightGradientParams, false, 0>;
   static constexpr int kWidth = 16 / sizeof(T), kRows = 8 * kWidth, kFilters = 64 * panels;
   static constexpr int kChunks = 128 / kWidth, kFilterChunks = kFilters / kWidth;
   struct Stage {
@@ -255,10 +254,10 @@ template <bool, class T, int panels> struct ConvolutionWeight {
   }
 
   static TX_FN void run(const Given& given) {
-    const FusedJob& job = given.job;
-    const Geometry& g = Geometry::of(job);
+    const WeightGradientParams& params = given.job;
+    const Geometry& g = params.geometry;
     Memory& memory = ptx::dynamic_shared<Memory>();
-    const Patches patches(g, job.at[1].data);
+    const Patches patches(g, params.x.data);
     const u32 in_group = u32(g.out_channels) / u32(g.groups),
               group_chunks = (in_group + kWidth - 1) / kWidth;
     u32 rest = blockIdx.x;
@@ -268,7 +267,7 @@ template <bool, class T, int panels> struct ConvolutionWeight {
     };
     const u32 first_chunk = next((patches.chunks() + kChunks - 1) / kChunks) * kChunks;
     const u32 first_filter = next((in_group + kFilters - 1) / kFilters) * kFilters;
-    const u32 group = next(g.groups), part = rest, parts = job.sizes[16];
+    const u32 group = next(g.groups), part = rest, parts = params.parts;
     const Offset within = patches.within(first_chunk + threadIdx.x % kChunks, group);
     const u32 filter_chunk = first_filter / kWidth + threadIdx.x % kFilterChunks;
 
@@ -287,7 +286,7 @@ template <bool, class T, int panels> struct ConvolutionWeight {
         const int row = (i + threadIdx.x) / kFilterChunks;
         const u32 at = ((first + row) * u32(g.groups) + group) * group_chunks + filter_chunk;
         ptx::start_copy<16>(to.slopes.chunk(row, threadIdx.x % kFilterChunks),
-                            job.at[2].data + i64(at) * 16,
+                            params.grad.data + i64(at) * 16,
                             first + row < patches.positions() && filter_chunk < group_chunks);
       }
     };
@@ -296,7 +295,7 @@ template <bool, class T, int panels> struct ConvolutionWeight {
              [&](int stage) { add_tile<T>(sums, memory.stages[stage], accumulate); });
 
     const i64 length = i64(patches.chunks()) * kWidth, start = i64(first_chunk) * kWidth;
-    float* out = reinterpret_cast<float*>(job.at[0].data) + start +
+    float* out = reinterpret_cast<float*>(params.out.data) + start +
                  (part * g.out_channels + group * in_group + first_filter) * length;
 #pragma unroll
     for (int n = 0; n < 32 * panels; ++n)

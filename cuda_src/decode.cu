@@ -11,7 +11,7 @@ TX_BEGIN
 
 // A part is a query's weighted sum of values, then its peak score and the sum of its weights.
 template <class S> TX_FN S* part_of(const DecodeJob& job, i64 query, i64 part) {
-  const i64 size = job.fused.sizes[kValueDepth] + 2;
+  const i64 size = job.params.value_depth + 2;
   return reinterpret_cast<S*>(job.parts) + (query * job.part_count + part) * size;
 }
 
@@ -36,11 +36,11 @@ template <bool, class T, int width, int rows> struct Decode {
 
   TX_FN S& weight(int key, int r) const { return reinterpret_cast<S*>(&memory.weights[key])[r]; }
   // A row is a query of one of the key head's heads.
-  TX_FN u32 row_count() const { return heads.group() * heads[kQueries]; }
+  TX_FN u32 row_count() const { return heads.group() * heads->queries; }
   TX_FN u32 row(int r) const { return min(first_row + r, row_count() - 1); }
-  TX_FN u32 query(int r) const { return row(r) % u32(heads[kQueries]); }
+  TX_FN u32 query(int r) const { return row(r) % u32(heads->queries); }
   TX_FN u32 head(int r) const {
-    return key_head * u32(heads.group()) + row(r) / u32(heads[kQueries]);
+    return key_head * u32(heads.group()) + row(r) / u32(heads->queries);
   }
 
   TX_FN Run fetch(AttentionOperand operand, int key, int feature) const {
@@ -50,7 +50,7 @@ template <bool, class T, int width, int rows> struct Decode {
   }
 
   TX_FN void find_biases() const {
-    const FusedOperand& mask = heads.job.at[kMask];
+    const FusedOperand& mask = heads->mask;
     const i64 key = i64(part) * kThreads + threadIdx.x;
     bool wanted = false;
 #pragma unroll
@@ -58,7 +58,7 @@ template <bool, class T, int width, int rows> struct Decode {
       S bias = key < heads.causal_limit(query(r)) ? 0 : lowest<S>();
       if (bias == 0 && mask.data) {
         const char* from = heads.row(kMask, batch, head(r), query(r)) + key * mask.strides[3];
-        bias = heads[kMaskIsBool] ? (*from ? 0 : lowest<S>()) : load<S>(from);
+        bias = heads->mask_is_bool ? (*from ? 0 : lowest<S>()) : load<S>(from);
       }
       weight(threadIdx.x, r) = bias, wanted |= bias != lowest<S>();
       if (threadIdx.x == r) memory.queries[r] = heads.row(kQuery, batch, head(r), query(r));
@@ -69,12 +69,12 @@ template <bool, class T, int width, int rows> struct Decode {
   TX_FN void find_scores() const {
     constexpr int step = kThreads / kLanes;
     const int lane = threadIdx.x % kLanes;
-    const S scale = heads.job.numbers[kScoreScale];
+    const S scale = heads->scale;
 #pragma unroll 1
     for (int first = threadIdx.x / kLanes; first < kThreads; first += kAtOnce * step) {
       S sums[kAtOnce][rows] = {};
 #pragma unroll 1
-      for (int feature = lane * width; feature < heads[kDepth]; feature += kLanes * width) {
+      for (int feature = lane * width; feature < heads->depth; feature += kLanes * width) {
         Run keys[kAtOnce];
 #pragma unroll
         for (int i = 0; i < kAtOnce; ++i) keys[i] = fetch(kKey, first + i * step, feature);
@@ -122,14 +122,14 @@ template <bool, class T, int width, int rows> struct Decode {
     if (job.part_count == 1)
       return store(heads.row(kResult, batch, head(r), query(r)) + feature * sizeof(T),
                    cast<T>(total == 0 ? 0 : sum / total));
-    const i64 index = (i64(batch) * heads[kKeyHeads] + key_head) * row_count() + first_row + r;
+    const i64 index = (i64(batch) * heads->key_heads + key_head) * row_count() + first_row + r;
     S* to = part_of<S>(job, index, part);
     to[feature] = sum;
-    if (feature == 0) to[heads[kValueDepth]] = memory.peaks[r], to[heads[kValueDepth] + 1] = total;
+    if (feature == 0) to[heads->value_depth] = memory.peaks[r], to[heads->value_depth + 1] = total;
   }
 
   TX_FN void add_values() const {
-    const int depth = heads[kValueDepth], bits = min(32 - __clz(depth / width - 1), 5);
+    const int depth = heads->value_depth, bits = min(32 - __clz(depth / width - 1), 5);
     const int lanes = 1 << bits, step = kThreads >> bits;
 #pragma unroll 1
     for (int start = 0; start < depth; start += lanes * width) {
@@ -171,9 +171,9 @@ template <bool, class T, int width, int rows> struct Decode {
 
   static TX_FN void run(const Given& given) {
     __shared__ Memory memory;
-    const Heads heads{given.job.fused};
-    const u32 groups = (u32(heads.group() * heads[kQueries]) + rows - 1) / rows;
-    const u32 parts = given.job.part_count, key_heads = heads[kKeyHeads],
+    const Heads heads{given.job.params};
+    const u32 groups = (u32(heads.group() * heads->queries) + rows - 1) / rows;
+    const u32 parts = given.job.part_count, key_heads = heads->key_heads,
               rest = blockIdx.x / groups;
     const Decode block = {given.job,
                           heads,
@@ -200,8 +200,8 @@ template <bool, class T> struct JoinParts {
   static TX_FN void run(const Given& given) {
     __shared__ S sums[kWarps][kWarp], totals[kWarps];
     const DecodeJob& job = given.job;
-    const Heads heads{job.fused};
-    const int lane = threadIdx.x % kWarp, warp = threadIdx.x / kWarp, depth = heads[kValueDepth];
+    const Heads heads{job.params};
+    const int lane = threadIdx.x % kWarp, warp = threadIdx.x / kWarp, depth = heads->value_depth;
     const u32 pieces = (depth + kWarp - 1) / kWarp, index = blockIdx.x / pieces;
     const int feature = blockIdx.x % pieces * kWarp + lane;
     S peak = lowest<S>(), sum = 0, total = 0;
@@ -220,7 +220,7 @@ template <bool, class T> struct JoinParts {
     __syncthreads();
     if (warp || feature >= depth) return;
     for (int i = 1; i < kWarps; ++i) sum += sums[i][lane], total += totals[i];
-    const u32 queries = heads[kQueries], head = index / queries, count = heads[kHeads];
+    const u32 queries = heads->queries, head = index / queries, count = heads->query_heads;
     store(heads.row(kResult, head / count, head % count, index % queries) + feature * sizeof(T),
           cast<T>(total == 0 ? 0 : sum / total));
   }

@@ -7,30 +7,33 @@
 TX_BEGIN
 
 template <bool, Name name, class T> struct Draw {
-  using Given = Arguments<FusedJob, false, 0>;
+  using Params = Choose<name == "threefry", ThreefryParams,
+                        Choose<name == "dropout", DropoutParams, DrawParams>>;
+  using Given = Arguments<Params, false, 0>;
   using S = Computed<T>;
   static constexpr bool kPairs = Float64<T> && !(name == "dropout");
   static constexpr int kCount = kPairs ? 2 : 4;  // elements from a block
   using Word = Choose<kPairs, u64, u32>;
 
   static TX_FN void run(const Given& given) {
-    const FusedJob& job = given.job;
+    const Params& params = given.job;
     const i64 block = i64(blockIdx.x) * kThreads + threadIdx.x, offset = block * kCount * sizeof(T);
-    const int valid = min<i64>(kCount, job.sizes[kDrawn] - block * kCount);
-    if (block * kCount >= job.sizes[kDrawn]) return;
-    const auto read = [&](int i) {
-      const bool aligned = reinterpret_cast<u64>(job.at[i].data) % 16 == 0;
-      return load_bundle<T, kCount>(job.at[i].data + offset, sizeof(T), valid, aligned).items();
+    const int valid = min<i64>(kCount, params.count - block * kCount);
+    if (block * kCount >= params.count) return;
+    const auto read = [&](const FusedOperand& operand) {
+      const bool aligned = reinterpret_cast<u64>(operand.data) % 16 == 0;
+      return load_bundle<T, kCount>(operand.data + offset, sizeof(T), valid, aligned).items();
     };
     Items<T, kCount> items;
     if constexpr (name == "threefry") {
       using Block = Pack<u32, 4>;
-      items = bit_cast<Items<T, 4>>(threefry(bit_cast<Block>(read(1)), bit_cast<Block>(read(2))));
+      items = bit_cast<Items<T, 4>>(
+          threefry(bit_cast<Block>(read(params.keys)), bit_cast<Block>(read(params.counters))));
     } else {
-      const u64* listed = reinterpret_cast<const u64*>(job.at[2].data);
-      const u64 number = listed ? listed[block] : block;
-      const auto words = bit_cast<Items<Word, kCount>>(Stream(job.sizes + kStream).block(number));
-      if constexpr (name == "dropout") items = read(1);
+      u64 number = block;
+      if constexpr (name == "dropout") items = read(params.x);
+      else if (params.blocks.data) number = reinterpret_cast<const u64*>(params.blocks.data)[block];
+      const auto words = bit_cast<Items<Word, kCount>>(Stream(params.stream).block(number));
 #pragma unroll
       for (int i = 0; i < kCount; ++i) {
         if constexpr (name == "bits") {
@@ -42,12 +45,12 @@ template <bool, Name name, class T> struct Draw {
           const Complex<T> pair = normals_from<T>(words.at[i], words.at[i | 1]);
           items.at[i] = pair.re, items.at[i | 1] = pair.im;
         } else {
-          const S kept = cast<S>(items.at[i]) * S(job.numbers[0]);
-          items.at[i] = cast<T>(words.at[i] < job.sizes[kThreshold] ? S(0) : kept);
+          const S kept = cast<S>(items.at[i]) * S(params.scale);
+          items.at[i] = cast<T>(words.at[i] < params.threshold ? S(0) : kept);
         }
       }
     }
-    store_bundle(job.at[0].data + offset, items, sizeof(T), valid, true);
+    store_bundle(params.out.data + offset, items, sizeof(T), valid, true);
   }
 };
 

@@ -86,23 +86,25 @@ template <class Kernel, class T, int width, int rounds, bool held> struct Row {
   using S = Computed<T>;
   using V = S;
   using Column = Choose<held, int, i64>;
-  const FusedJob& job;
+  const typename Kernel::Params& params;
   Team team;
   i64 task, index;
   Column length;
   Column head, tail;  // bundles lie between these columns, and single elements outside
   mutable Piece<T, width> pieces[rounds];
 
+  TX_FN const FusedOperand& operand(int i) const { return operands_of(params)[i]; }
+
   template <class U> TX_FN U* start(int i, i64 row) const {
-    return reinterpret_cast<U*>(job.at[i].data + row * job.at[i].strides[0]);
+    return reinterpret_cast<U*>(operand(i).data + row * operand(i).strides[0]);
   }
 
   // Calls f(i, role) for each operand that is present.
   template <int i = 0, class F> TX_FN void each_operand(F f) const {
-    if constexpr (i < kRowOperands) {
+    if constexpr (i < Kernel::operands) {
       constexpr char role = Kernel::roles[i];
       if constexpr (role == 'h' || role == 'w' || role == 'u') f(i, role);
-      else if constexpr (role && role != '-') if (job.at[i].data) f(i, role);
+      else if constexpr (role != '-') if (operand(i).data) f(i, role);
       each_operand<i + 1>(f);
     }
   }
@@ -113,7 +115,7 @@ template <class Kernel, class T, int width, int rounds, bool held> struct Row {
   }
 
   template <int n> TX_FN void fetch(Piece<T, n>& piece, Column column, bool writes) const {
-    const bool opens_task = index == task * job.sizes[kRowsPerTask];
+    const bool opens_task = index == task * params.shape.rows_per_task;
     each_operand([&](int i, char role) {
       const char* from = address(i, role, column);
       if (role == 'r' || role == 'u' || (role == 'h' && !held))
@@ -140,13 +142,13 @@ template <class Kernel, class T, int width, int rounds, bool held> struct Row {
 
   TX_FN void open(i64 row, bool is_last) {
     index = row;
-    length = min(job.sizes[kRowLength], job.sizes[kElements] - index * job.sizes[kRowLength]);
+    length = min(params.shape.length, params.shape.elements - index * params.shape.length);
     if constexpr (held) {
       each_round(0, length, width, [&](int round, Column column) {
         each_operand([&](int i, char role) {
           if (role != 'h') return;
           pieces[round].read[i] = load<Bundle<T, width>>(address(i, role, column));
-          if (!is_last) ptx::prefetch(address(i, role, column) + job.at[i].strides[0]);
+          if (!is_last) ptx::prefetch(address(i, role, column) + operand(i).strides[0]);
         });
       });
     } else {
@@ -247,8 +249,8 @@ template <Name name, class... All> constexpr auto find_row_kernel(List<All...>) 
 }
 
 template <bool, Name name, class T, int width, int rounds, bool held, int most_lanes> struct Rows {
-  using Given = Arguments<RowJob, false, 0>;
   using Kernel = decltype(find_row_kernel<name>(RowKernels{}));
+  using Given = Arguments<RowJob<typename Kernel::Params>, false, 0>;
   static constexpr Bounds kBounds = {most_lanes, 1};
 
   // Otherwise a task is one row, and no loop holds on to registers.
@@ -259,18 +261,18 @@ template <bool, Name name, class T, int width, int rounds, bool held, int most_l
   }
 
   static TX_FN void run(const Given& given) {
-    const FusedJob& job = given.job.fused;
+    const auto& params = given.job.params;
     const int bits = given.job.lane_bits, lanes = 1 << bits;
     const i64 task = i64(blockIdx.x) * (blockDim.x >> bits) + (threadIdx.x >> bits);
-    const i64 first = accumulates() ? task * job.sizes[kRowsPerTask] : task;
-    if (first >= job.sizes[kRows]) return;
+    const i64 first = accumulates() ? task * params.shape.rows_per_task : task;
+    if (first >= params.shape.rows) return;
     const i64 end =
-        accumulates() ? min(first + job.sizes[kRowsPerTask], job.sizes[kRows]) : task + 1;
-    Row<Kernel, T, width, rounds, held> row{job, {lanes, int(threadIdx.x) & (lanes - 1)}, task};
+        accumulates() ? min(first + params.shape.rows_per_task, params.shape.rows) : task + 1;
+    Row<Kernel, T, width, rounds, held> row{params, {lanes, int(threadIdx.x) & (lanes - 1)}, task};
 #pragma unroll 1
     for (i64 index = first; index < end; ++index) {
       row.open(index, index + 1 == end);
-      Kernel::run(row, job);
+      Kernel::run(row, params);
     }
     row.close();
   }

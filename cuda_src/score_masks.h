@@ -44,7 +44,7 @@ template <bool of_keys> struct ScoreMasks {
 
   template <bool has_bool_mask> TX_FN u32 hidden() const {
     return gathered([&](int query, int key) -> u32 {
-      const int count = query < heads[kQueries] ? min<i64>(heads.causal_limit(query) - key, 16) : 0;
+      const int count = query < heads->queries ? min<i64>(heads.causal_limit(query) - key, 16) : 0;
       if (count <= 0) return 0xFFFF;
       u32 seen = (1 << count) - 1;
       if constexpr (has_bool_mask) seen &= true_elements(query, key, count);
@@ -53,7 +53,7 @@ template <bool of_keys> struct ScoreMasks {
   }
 
   TX_FN u32 true_elements(int query, int key, int count) const {
-    const i64 step = heads.job.at[kMask].strides[3];
+    const i64 step = heads->mask.strides[3];
     const char* from = heads.row(kMask, batch, head, query) + key * step;
     u32 bits = 0;
     if (step == 1 && count == 16 && u64(from) % 16 == 0) {
@@ -72,7 +72,7 @@ template <bool of_keys> struct ScoreMasks {
 
   TX_FN u32 dropped() const {
     return gathered([&](int query, int key) {
-      const Stream stream(heads.job.sizes + kDropStream);
+      const Stream stream(heads->stream);
       const u64 first = heads.first_block(batch, head, query) + key / 4;
       u32 bits = 0;
 #pragma unroll 1
@@ -80,7 +80,7 @@ template <bool of_keys> struct ScoreMasks {
         const auto words = stream.block(first + block);
 #pragma unroll
         for (int i = 0; i < 4; ++i)
-          bits |= u32(words.field[i] < heads[kDropped]) << (4 * block + i);
+          bits |= u32(words.field[i] < heads->threshold) << (4 * block + i);
       }
       return bits;
     });

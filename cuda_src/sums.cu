@@ -11,7 +11,7 @@ template <Name name, class... All> constexpr auto find_terms(List<All...>) {
 }
 
 template <bool, Name name, class T> struct Sums {
-  using Given = Arguments<FusedJob, false, 0>;
+  using Given = Arguments<TermParams, false, 0>;
   using Kernel = decltype(find_terms<name>(TermKernels{}));
   static constexpr int kEdge = 32, kStep = kThreads / kEdge, kShare = kEdge / kStep;
   static constexpr Bounds kBounds = {kThreads, 1};  // two would spill on sm_120
@@ -36,25 +36,25 @@ template <bool, Name name, class T> struct Sums {
 
   static TX_FN void run(const Given& given) {
     __shared__ Square scalars[1 + Kernel::scaled], passing, weights;  // the scales come second
-    const FusedJob& job = given.job;
-    const u32 across = (job.sizes[kTermColumns] + kEdge - 1) / kEdge;
-    const u32 down = (job.sizes[kTermRows] + kEdge - 1) / kEdge;
+    const TermParams& params = given.job;
+    const u32 across = (params.columns + kEdge - 1) / kEdge;
+    const u32 down = (params.rows + kEdge - 1) / kEdge;
     const i64 left = i64(blockIdx.x % across) * kEdge, matrix = blockIdx.x / across / down;
     const i64 top = i64(blockIdx.x / across % down) * kEdge;
-    const int rows = min<i64>(kEdge, job.sizes[kTermRows] - top), x = threadIdx.x % kEdge;
-    const int columns = min<i64>(kEdge, job.sizes[kTermColumns] - left), y = threadIdx.x / kEdge;
+    const int rows = min<i64>(kEdge, params.rows - top), x = threadIdx.x % kEdge;
+    const int columns = min<i64>(kEdge, params.columns - left), y = threadIdx.x / kEdge;
     T own[kShare] = {}, totals[kShare] = {};
 #pragma unroll
     for (int i = 0; i < kShare; ++i)
       if (y + i * kStep < rows && x < columns)
-        own[i] = load<T>(address(job.at[kTermOwn], matrix, top + y + i * kStep, left + x));
-    for (i64 front = 0; front < job.sizes[kTermDepth]; front += kEdge) {
-      const int depth = min<i64>(kEdge, job.sizes[kTermDepth] - front);
-      stage(scalars[0], job.at[kTermScalars], matrix, top, front, rows, depth);
+        own[i] = load<T>(address(params.own, matrix, top + y + i * kStep, left + x));
+    for (i64 front = 0; front < params.depth; front += kEdge) {
+      const int depth = min<i64>(kEdge, params.depth - front);
+      stage(scalars[0], params.scalars, matrix, top, front, rows, depth);
       if constexpr (Kernel::scaled)
-        stage(scalars[1], job.at[kTermScales], matrix, top, front, rows, depth);
-      stage(passing, job.at[kTermPassing], matrix, front, left, depth, columns);
-      stage(weights, job.at[kTermWeights], matrix, front, left, depth, columns);
+        stage(scalars[1], params.scales, matrix, top, front, rows, depth);
+      stage(passing, params.passing, matrix, front, left, depth, columns);
+      stage(weights, params.weights, matrix, front, left, depth, columns);
       __syncthreads();
       T parts[kShare] = {};
       for (int d = 0; d < depth; ++d)
@@ -72,7 +72,7 @@ template <bool, Name name, class T> struct Sums {
 #pragma unroll
     for (int i = 0; i < kShare; ++i)
       if (y + i * kStep < rows && x < columns)
-        store(address(job.at[kTermSums], matrix, top + y + i * kStep, left + x), totals[i]);
+        store(address(params.out, matrix, top + y + i * kStep, left + x), totals[i]);
   }
 };
 

@@ -16,7 +16,7 @@ TX_BEGIN
 template <bool, class T, int output, int panels, int warps, bool packed,
           bool has_bool_mask, bool has_bias, bool drops>
 struct TensorAttention {
-  using Given = Arguments<FusedJob, false, 0>;
+  using Given = Arguments<AttentionParams, false, 0>;
   static constexpr Bounds kBounds = {warps * kWarp, 2};
   static constexpr bool kForward = output == kResult, kOwnsKeys = output == kKeyGradient;
   static constexpr int kRows = 16 * warps, kChunks = 8 * panels, kScores = Sums64::kCount;
@@ -40,7 +40,7 @@ struct TensorAttention {
   Summary rows[2];  // of the thread's two queries; going forward, `share` is a running total
 
   static TX_FN float never() { return lowest<float>(); }
-  TX_FN int count(bool of_keys) const { return heads[of_keys ? kKeys : kQueries]; }
+  TX_FN int count(bool of_keys) const { return of_keys ? heads->keys : heads->queries; }
   static TX_FN bool is_of_keys(AttentionOperand x) { return x == kKey || x == kValue; }
 
   template <int height> TX_FN void fetch(Tile<height, kChunks>& tile, AttentionOperand operand,
@@ -48,7 +48,7 @@ struct TensorAttention {
     constexpr int step = warps * kWarp / kChunks;
     const int chunk = threadIdx.x % kChunks, top = threadIdx.x / kChunks;
     const int width =
-        int(heads[operand == kQuery || operand == kKey ? kDepth : kValueDepth]) - 8 * chunk;
+        int(operand == kQuery || operand == kKey ? heads->depth : heads->value_depth) - 8 * chunk;
     const int left = width > 0 ? count(is_of_keys(operand)) - first - top : 0;
     const char* from = heads.row(operand, batch, head, first + top) + 16 * chunk;
     const i64 pitch = step * heads.pitch(operand);
@@ -78,11 +78,11 @@ struct TensorAttention {
   }
 
   TX_FN void scale_and_mask(Sums64& scores, const Masks& masks, u32 hidden) const {
-    const float scale = heads.job.numbers[kScoreScale] * kLog2E;
+    const float scale = heads->scale * kLog2E;
 #pragma unroll
     for (float& score : scores.at) score *= scale;
     if constexpr (has_bias) {
-      const FusedOperand& mask = heads.job.at[kMask];
+      const FusedOperand& mask = heads->mask;
       const char* from =
           heads.row(kMask, batch, masks.head, masks.query(0)) + masks.key(0) * mask.strides[3];
 #pragma unroll
@@ -168,7 +168,7 @@ struct TensorAttention {
   }
 
   TX_FN Sums64 kept(Sums64 x, u32 dropped) const {
-    const float scale = heads.job.numbers[kKeptScale];
+    const float scale = heads->kept_scale;
 #pragma unroll
     for (int n = 0; n < kScores * drops; ++n) x.at[n] *= Masks::has(dropped, n) ? 0 : scale;
     return x;
@@ -212,7 +212,7 @@ struct TensorAttention {
   // Returns whether all of the block's sums are finite.
   template <bool careful> TX_FN bool pass() {
     const int group = heads.group(), lead = count(true) - count(false);
-    const bool causal = heads[kCausal];
+    const bool causal = heads->causal;
     const int begin = kOwnsKeys && causal ? max(own_first - lead, 0) : 0;
     const int end =
         kOwnsKeys ? count(false) : heads.causal_limit(min(own_first + kRows, count(false)) - 1);
@@ -254,7 +254,7 @@ struct TensorAttention {
   TX_FN void deliver(AttentionOperand operand, const Sums& from, float upper, float lower) const {
     const int lane = threadIdx.x % kWarp, chunk = lane % kChunks;
     const bool of_values = operand == kResult || operand == kValueGradient;
-    const int width = min(int(heads[of_values ? kValueDepth : kDepth]) - 8 * chunk, 8);
+    const int width = min(int(of_values ? heads->value_depth : heads->depth) - 8 * chunk, 8);
     auto& tile = memory.own[operand == kValueGradient];
 #pragma unroll
     for (int n = 0; n < panels * kScores; n += 2) {
@@ -275,7 +275,7 @@ struct TensorAttention {
 
   TX_FN Pack<float, 2>* summary_of(int r) const {
     const int query = own_first + Sums64::row(2 * r);
-    if (!heads.job.at[kSummary].data || query >= count(false)) return nullptr;
+    if (!heads->summary.data || query >= count(false)) return nullptr;
     return reinterpret_cast<Pack<float, 2>*>(heads.row(kSummary, batch, own_head, query));
   }
 
@@ -301,7 +301,7 @@ struct TensorAttention {
       }
       deliver(kResult, sums, rows[0].share, rows[1].share);
     } else {
-      const float scale = heads.job.numbers[kScoreScale];
+      const float scale = heads->scale;
       deliver(AttentionOperand(output), sums, scale, scale);
       if constexpr (kOwnsKeys) deliver(kValueGradient, value_sums, 1, 1);
     }
@@ -309,8 +309,9 @@ struct TensorAttention {
 
   static TX_FN void run(const Given& given) {
     const Heads heads{given.job};
-    const u32 tiles = (u32(heads[kOwnsKeys ? kKeys : kQueries]) + kRows - 1) / kRows;
-    const u32 own_heads = heads[kOwnsKeys ? kKeyHeads : kHeads], tile = blockIdx.x % tiles;
+    const u32 tiles = (u32(kOwnsKeys ? heads->keys : heads->queries) + kRows - 1) / kRows;
+    const u32 own_heads = kOwnsKeys ? heads->key_heads : heads->query_heads;
+    const u32 tile = blockIdx.x % tiles;
     // Under a causal mask, the blocks with the most work start first.
     TensorAttention{heads, ptx::dynamic_shared<Memory>(), int(blockIdx.x / tiles / own_heads),
                     int(blockIdx.x / tiles % own_heads),

@@ -4,7 +4,7 @@
 // shape is known while compiling, so that all of this unrolls. Counts of threads fit 31 bits.
 #include "walk.h"
 // After the conversions:
-#include "_backends/scalar/fused/geometry.h"
+#include "_backends/scalar/fused/params.h"
 #include "_backends/scalar/lookup.h"
 #include "_backends/scalar/monoids.h"
 
@@ -19,8 +19,8 @@ template <int taps_, int step_, int gap_> struct Side {
   }
 };
 
-template <class T> TX_FN T* elements(const FusedJob& job, int operand, i64 first) {
-  return reinterpret_cast<T*>(job.at[operand].data) + first;
+template <class T> TX_FN T* elements(const FusedOperand& operand, i64 first) {
+  return reinterpret_cast<T*>(operand.data) + first;
 }
 
 struct Strip {
@@ -53,17 +53,17 @@ TX_FN void each_tap(const Geometry& g, const T* image, Strip strip, Take take) {
   }
 }
 
-// Operands of a pooling: out, perhaps the int64 places of the maxima, images. A mean divides by
-// numbers[0]. Operands of "depthwise": out, perhaps a bias, images, filters.
+// A pooling, or the convolution "depthwise".
 template <bool, Name name, class T, class Down, class Across, int rows> struct Windows {
-  using Given = Arguments<FusedJob, false, 0>;
+  using Params = Choose<name == "depthwise", ConvolutionParams, PoolParams>;
+  using Given = Arguments<Params, false, 0>;
   using S = Computed<T>;
   static constexpr bool kFilters = name == "depthwise", kSums = kFilters || name == "mean_pool";
   static constexpr int kTaps = Down::taps * Across::taps;
 
   static TX_FN void run(const Given& given) {
-    const FusedJob& job = given.job;
-    const Geometry& g = Geometry::of(job);
+    const Params& params = given.job;
+    const Geometry& g = params.geometry;
     const Strip strip(blockIdx.x * kThreads + threadIdx.x, g.out_height, g.out_width, rows);
     if (strip.plane >= g.images * g.out_channels) return;
     const u32 channel = strip.plane % u32(g.out_channels);
@@ -71,15 +71,18 @@ template <bool, Name name, class T, class Down, class Across, int rows> struct W
         kFilters ? strip.plane / (u32(g.out_channels) / u32(g.channels)) : strip.plane;
     S weights[kTaps] = {}, results[rows];
     int places[rows];
+    S bias = 0;
+    if constexpr (kFilters) {
 #pragma unroll
-    for (int i = 0; i < kTaps * kFilters; ++i)
-      weights[i] = cast<S>(elements<T>(job, 3, i64(channel) * kTaps)[i]);
-    const S bias = kFilters && job.at[1].data ? cast<S>(*elements<T>(job, 1, channel)) : 0;
+      for (int i = 0; i < kTaps; ++i)
+        weights[i] = cast<S>(elements<T>(params.weight, i64(channel) * kTaps)[i]);
+      if (params.bias.data) bias = cast<S>(*elements<T>(params.bias, channel));
+    }
 #pragma unroll
     for (int row = 0; row < rows; ++row)
       results[row] = kSums ? bias : lowest<S>(), places[row] = -1;
     each_tap<Down, Across, rows>(
-        g, elements<T>(job, 2, source * g.plane()), strip,
+        g, elements<T>(params.x, source * g.plane()), strip,
         [&](int row, int tap, S element, bool inside, int place) {
           S& result = results[row];
           if constexpr (kFilters) result = mul_add(element, weights[tap], result);
@@ -93,26 +96,25 @@ template <bool, Name name, class T, class Down, class Across, int rows> struct W
 #pragma unroll
     for (int row = 0; row < rows; ++row) {
       if (strip.top + row >= int(g.out_height)) break;
-      if constexpr (name == "mean_pool") results[row] /= S(job.numbers[0]);
-      elements<T>(job, 0, first)[row * int(g.out_width)] = cast<T>(results[row]);
+      if constexpr (name == "mean_pool") results[row] /= S(params.divisor);
+      elements<T>(params.out, first)[row * int(g.out_width)] = cast<T>(results[row]);
       if constexpr (name == "argmax_pool")
-        elements<i64>(job, 1, first)[row * int(g.out_width)] = places[row];
+        elements<i64>(params.indices, first)[row * int(g.out_width)] = places[row];
     }
   }
 };
 
 // The gradients of images. A thread has the `rows` steps down and one step across at which some
 // windows begin, and visits every window that reaches them.
-// Operands: out, the result's gradient, and the places of the maxima or the filters.
 template <bool, Name name, class T, class Down, class Across, int rows> struct Spread {
-  using Given = Arguments<FusedJob, false, 0>;
+  using Given = Arguments<SpreadParams, false, 0>;
   using S = Computed<T>;
   static constexpr bool kFilters = name == "depthwise_images", kMaxima = name == "spread_maxima";
   static constexpr int kHeight = rows * Down::step, kWidth = Across::step;
 
   static TX_FN void run(const Given& given) {
-    const FusedJob& job = given.job;
-    const Geometry& g = Geometry::of(job);
+    const SpreadParams& params = given.job;
+    const Geometry& g = params.geometry;
     const Strip strip(blockIdx.x * kThreads + threadIdx.x,
                       u32(g.pad_down + g.height + Down::step - 1) / Down::step,
                       u32(g.pad_across + g.width + kWidth - 1) / kWidth, rows);
@@ -124,7 +126,7 @@ template <bool, Name name, class T, class Down, class Across, int rows> struct S
 #pragma unroll 1
     for (u32 plane = strip.plane * copies; plane < (strip.plane + 1) * copies; ++plane) {
       const i64 first = plane * g.out_plane() + strip.top * int(g.out_width) + strip.column;
-      const T* filter = elements<T>(job, 2, i64(plane % u32(g.out_channels)) * g.taps());
+      const T* filter = elements<T>(params.weight, i64(plane % u32(g.out_channels)) * g.taps());
       S weights[Down::taps * Across::taps] = {};
 #pragma unroll
       for (int i = 0; i < Down::taps * Across::taps * kFilters; ++i)
@@ -136,8 +138,8 @@ template <bool, Name name, class T, class Down, class Across, int rows> struct S
           const bool inside = u32(strip.top + a) < u32(g.out_height) &&
                               u32(strip.column + b) < u32(g.out_width);
           const i64 at = first + a * int(g.out_width) + b;
-          const S slope = cast<S>(inside ? *elements<T>(job, 1, at) : T{});
-          const int place = kMaxima && inside ? *elements<i64>(job, 2, at) : -1;
+          const S slope = cast<S>(inside ? *elements<T>(params.grad, at) : T{});
+          const int place = kMaxima && inside ? *elements<i64>(params.indices, at) : -1;
 #pragma unroll
           for (int n = 0; n < kHeight * kWidth; ++n) {
             const int y = n / kWidth, x = n % kWidth;
@@ -150,46 +152,45 @@ template <bool, Name name, class T, class Down, class Across, int rows> struct S
           }
         }
     }
-    T* out = elements<T>(job, 0, strip.plane * g.plane() + corner);
+    T* out = elements<T>(params.out, strip.plane * g.plane() + corner);
 #pragma unroll
     for (int n = 0; n < kHeight * kWidth; ++n) {
       const int y = n / kWidth, x = n % kWidth;
-      if constexpr (name == "spread_means") sums[y][x] /= S(job.numbers[0]);
+      if constexpr (name == "spread_means") sums[y][x] /= S(params.divisor);
       if (u32(top + y) < u32(g.height) && u32(left + x) < u32(width))
         out[y * width + x] = cast<T>(sums[y][x]);
     }
   }
 };
 
-// Operands: the filters' gradient for each of sizes[16] parts of the images, in the type that is
-// computed in; the result's gradient; images. A block takes one filter of one part.
+// A block takes one filter of one part.
 template <bool, Name, class T, class Down, class Across, int rows> struct DepthwiseWeight {
-  using Given = Arguments<FusedJob, false, 0>;
+  using Given = Arguments<WeightGradientParams, false, 0>;
   using S = Computed<T>;
   static constexpr int kTaps = Down::taps * Across::taps;
   static constexpr Bounds kBounds = {kThreads, kTaps > 25 ? 1 : 2};
 
   static TX_FN void run(const Given& given) {
     __shared__ S warps[kWarps][kTaps];
-    const FusedJob& job = given.job;
-    const Geometry& g = Geometry::of(job);
+    const WeightGradientParams& params = given.job;
+    const Geometry& g = params.geometry;
     const u32 channel = blockIdx.x % u32(g.out_channels), part = blockIdx.x / u32(g.out_channels);
-    const u32 copies = u32(g.out_channels) / u32(g.channels), step = job.sizes[16] * kThreads;
+    const u32 copies = u32(g.out_channels) / u32(g.channels), step = params.parts * kThreads;
     S sums[kTaps] = {};
 #pragma unroll 1
     for (u32 index = part * kThreads + threadIdx.x;; index += step) {
       const Strip strip(index, g.out_height, g.out_width, rows);
       if (strip.plane >= g.images) break;
       const u32 plane = strip.plane * u32(g.out_channels) + channel;
-      const T* from =
-          elements<T>(job, 1, plane * g.out_plane() + strip.top * int(g.out_width) + strip.column);
+      const T* from = elements<T>(
+          params.grad, plane * g.out_plane() + strip.top * int(g.out_width) + strip.column);
       const int valid = int(g.out_height) - strip.top;
       S slopes[rows];
 #pragma unroll
       for (int row = 0; row < rows; ++row)
         slopes[row] = cast<S>(row < valid ? from[row * int(g.out_width)] : T{});
       each_tap<Down, Across, rows>(
-          g, elements<T>(job, 2, plane / copies * g.plane()), strip,
+          g, elements<T>(params.x, plane / copies * g.plane()), strip,
           [&](int row, int tap, S element, bool, int) {
             if (row < valid) sums[tap] = mul_add(element, slopes[row], sums[tap]);
           });
@@ -205,7 +206,7 @@ template <bool, Name, class T, class Down, class Across, int rows> struct Depthw
     if (threadIdx.x >= kTaps) return;
     S total = 0;
     for (const auto& warp : warps) total += warp[threadIdx.x];
-    *elements<S>(job, 0, i64(blockIdx.x) * kTaps + threadIdx.x) = total;
+    *elements<S>(params.out, i64(blockIdx.x) * kTaps + threadIdx.x) = total;
   }
 };
 

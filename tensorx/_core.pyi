@@ -351,16 +351,27 @@ class Elementwise:
     def ternary(self, a: object, b: object, c: object, out: Tensor | None) -> Tensor: ...
 
 # fused.pxi
-def has_kernel(kernel: str, dtype: DType, device: Device) -> bool: ...
-def run_kernel(
-    operation: str,
-    kernel: str,
-    dtype: DType,
-    outputs: tuple[Tensor | None, ...],
-    inputs: tuple[Tensor | None, ...],
-    sizes: tuple[int, ...],
-    numbers: tuple[float, ...] = ...,
-) -> None: ...
+class Kernel:
+    def __init__(
+        self,
+        name: str,
+        *,
+        outputs: tuple[str, ...],
+        inputs: tuple[str, ...],
+        records: dict[str, tuple[str, ...]] | None = ...,
+        integers: tuple[str, ...] = ...,
+        reals: tuple[str, ...] = ...,
+    ) -> None: ...
+    @property
+    def name(self) -> str: ...
+    @property
+    def outputs(self) -> tuple[str, ...]: ...
+    @property
+    def inputs(self) -> tuple[str, ...]: ...
+    def exists(self, dtype: DType, device: Device) -> bool: ...
+    def launch(
+        self, operation: str, dtype: DType, /, **fields: Tensor | tuple[int, ...] | float | None
+    ) -> None: ...
 
 # indices.pxi
 def as_indices(value: object, device: Device, operation: str) -> Tensor: ...

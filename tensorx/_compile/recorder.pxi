@@ -143,5 +143,5 @@ cdef class Recorder(Backend):
     cdef bint has_fused(self, int _kernel, int _dtype) except -1:
         return True
 
-    cdef int fused(self, int _kernel, int _dtype, const FusedJob* _job) except -1:
+    cdef int fused(self, const FusedLaunch* _launch) except -1:
         return self.note(None)

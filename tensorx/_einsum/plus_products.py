@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from .._core import differentiable, new_tensor, reduce, run_kernel, semiring_product
+from .._core import Kernel, differentiable, new_tensor, reduce, semiring_product
 from .._ops.comparison import where
 from .pairing import Pairing
 
@@ -18,6 +18,20 @@ if TYPE_CHECKING:
 _NAME = "einsum"
 _MIN_FOR_TILES = 4096  # sums, below which looking at the operands first does not pay
 _MIN_TOTAL = {4: 2.0**-60, 8: 2.0**-500}  # by item size; beside these, underflow is nothing
+_TIES_OVER_ROWS, _TIES_OVER_DEPTH, _EXPONENTIALS_OVER_ROWS, _EXPONENTIALS_OVER_DEPTH = (
+    Kernel(
+        name,
+        outputs=("out",),
+        inputs=("scalars", "own", "passing", "weights", "scales"),
+        integers=("batch", "rows", "columns", "depth"),
+    )
+    for name in (
+        "ties_over_rows",
+        "ties_over_depth",
+        "exponentials_over_rows",
+        "exponentials_over_depth",
+    )
+)
 
 
 def _are_tame(a: Tensor, b: Tensor) -> bool:
@@ -34,11 +48,31 @@ def _maxima(a: Tensor, b: Tensor) -> Tensor:
     return reduce(_NAME, "max", a, 2, False, a.dtype, a.dtype, functor="add", other=b)
 
 
-def _summed(kernel: str, scalars: Tensor, own: Tensor, *others: Tensor) -> Tensor:
+def _summed(
+    kernel: Kernel,
+    scalars: Tensor,
+    own: Tensor,
+    passing: Tensor,
+    weights: Tensor,
+    scales: Tensor | None = None,
+) -> Tensor:
     """Run a kernel of _backends/scalar/fused/sums_of_terms.h."""
     out = new_tensor(own.shape, own.dtype, own.device, False, _NAME)
-    sizes = (*out.shape, scalars.shape[2])
-    run_kernel(_NAME, kernel, out.dtype, (out,), (scalars, own, *others), sizes)
+    batch, rows, columns = out.shape
+    kernel.launch(
+        _NAME,
+        out.dtype,
+        out=out,
+        scalars=scalars,
+        own=own,
+        passing=passing,
+        weights=weights,
+        scales=scales,
+        batch=batch,
+        rows=rows,
+        columns=columns,
+        depth=scalars.shape[2],
+    )
     return out
 
 
@@ -50,8 +84,8 @@ def _of_ties(g: Tensor, a: Tensor, b: Tensor, c: Tensor, over_rows: bool) -> Ten
 def _ties(weights: Tensor, a: Tensor, b: Tensor, c: Tensor, over_rows: bool) -> Tensor:
     """Sum weights[i, j] over i, or else weights[k, j] over k, wherever a + b is c."""
     if over_rows:
-        return _summed("ties_over_rows", a.mT, b, c, weights)
-    return _summed("ties_over_depth", a, c, b, weights)
+        return _summed(_TIES_OVER_ROWS, a.mT, b, c, weights)
+    return _summed(_TIES_OVER_DEPTH, a, c, b, weights)
 
 
 def _of_maxima(
@@ -125,11 +159,11 @@ def _exponentials(
     """
     if x is None:
         assert y is not None and z is not None
-        return _summed("exponentials_over_rows", b, a.mT, c.mT, z.mT, y).mT
+        return _summed(_EXPONENTIALS_OVER_ROWS, b, a.mT, c.mT, z.mT, y).mT
     if y is None:
         assert z is not None
-        return _summed("exponentials_over_rows", a.mT, b, c, z, x.mT)
-    return _summed("exponentials_over_depth", a, c, b, y, x)
+        return _summed(_EXPONENTIALS_OVER_ROWS, a.mT, b, c, z, x.mT)
+    return _summed(_EXPONENTIALS_OVER_DEPTH, a, c, b, y, x)
 
 
 def _ones(like: Tensor) -> Tensor:

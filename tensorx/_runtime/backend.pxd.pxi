@@ -8,20 +8,16 @@ cdef extern from "_backends/scalar/reduce_options.h":
         int root
 
 
-cdef extern from "_backends/scalar/fused_job.h":
+cdef extern from "_backends/scalar/fused/fields.h" namespace "tx":
     enum:
-        FUSED_OPERANDS "kFusedOperands"
-        FUSED_SIZES "kFusedSizes"
-        FUSED_NUMBERS "kFusedNumbers"
+        MAX_PARAMS_BYTES "tx::kMaxParamsBytes"
 
     cdef struct FusedOperand:
         char* data
         long long strides[4]
 
-    cdef struct FusedJob:
-        FusedOperand at[FUSED_OPERANDS]
-        long long sizes[FUSED_SIZES]
-        double numbers[FUSED_NUMBERS]
+    cdef struct ParamsBuffer:
+        pass
 
 cdef enum:
     COPY = 0  # the kernel that only casts
@@ -53,6 +49,14 @@ cdef struct Reduction:
     ReduceOptions options
 
 
+cdef struct FusedLaunch:
+    # Enough to copy and replay a launch without knowing its kernel.
+    int kernel, dtype
+    int outputs, operands  # `params` starts with so many FusedOperands, the outputs first
+    int nbytes
+    const void* params  # the kernel's struct of _backends/scalar/fused/params.h
+
+
 cdef union Number:
     int64_t whole
     double real
@@ -81,7 +85,7 @@ cdef class Backend:
     cdef int scatter(self, int functor, const View* views, int axis, Lookup lookup) except -1
     cdef int compact(self, const View* views, int count) except -1
     cdef bint has_fused(self, int kernel, int dtype) except -1
-    cdef int fused(self, int kernel, int dtype, const FusedJob* job) except -1
+    cdef int fused(self, const FusedLaunch* launch) except -1
     cdef Pass prepare(self, object chain)
 
 

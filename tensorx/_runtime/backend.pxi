@@ -103,10 +103,11 @@ cdef class Backend:
         raise NotImplementedError
 
     cdef bint has_fused(self, int kernel, int dtype) except -1:
-        """Every device has the kernels of _backends/scalar/fused. Others are optional."""
+        """Only convolution and pooling kernels are optional: their callers ask first."""
         return False
 
-    cdef int fused(self, int kernel, int dtype, const FusedJob* job) except -1:
+    cdef int fused(self, const FusedLaunch* launch) except -1:
+        """Run a fused kernel, or raise TypeError unless `has_fused`."""
         raise NotImplementedError
 
     cdef Pass prepare(self, object chain):
@@ -118,7 +119,7 @@ cdef dict identifiers = {"copy": COPY}
 
 
 cdef int kernel_id(str name) except -1:
-    """A small number for the name of a functor, reducer, scanner or semiring."""
+    """A small number for the name of a functor, reducer, scanner, semiring or fused kernel."""
     if name not in identifiers:
         if len(names) == MAX_KERNELS:
             raise RuntimeError(f"more than {MAX_KERNELS} kernels are named")

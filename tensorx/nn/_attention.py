@@ -8,12 +8,12 @@ from itertools import zip_longest
 from typing import TYPE_CHECKING, NamedTuple
 
 from .._core import (
+    Kernel,
     Rule,
     common_shape,
     is_recording,
     new_tensor,
     reduce,
-    run_kernel,
     tensor_beside,
     tracks,
 )
@@ -26,7 +26,7 @@ from .._ops.ranges import arange
 from .._transforms.modes import Recording
 from ..random._default import dropout_terms, dropped
 from ..random._draws import probability
-from ..random._generator import DEFAULT
+from ..random._generator import DEFAULT, STREAM_RECORDS
 from ._fusing import as_real, vjp_by_decomposition
 from ._softmax import along_last
 
@@ -38,6 +38,21 @@ if TYPE_CHECKING:
 
 _NAME = "scaled_dot_product_attention"
 _BAND, _MIN_TASKS = 64, 8
+_NO_STREAM = (0,) * 5
+_ATTENTION, _ATTENTION_BACKWARD = (
+    Kernel(
+        name,
+        outputs=("out", "summary", "grad_q", "grad_k", "grad_v"),
+        inputs=("q", "k", "v", "mask", "grad", "delta"),
+        records=STREAM_RECORDS,
+        integers=(
+            *("batch", "query_heads", "key_heads", "queries", "keys", "depth", "value_depth"),
+            *("causal", "mask_is_bool", "parts", "threshold"),
+        ),
+        reals=("scale", "kept_scale"),
+    )
+    for name in ("attention", "attention_backward")
+)
 
 
 class _Options(NamedTuple):
@@ -109,19 +124,51 @@ def _laid_out_like(x: Tensor, shape: tuple[int, ...], zeroed: bool) -> Tensor:
 
 
 def _run(
-    kernel: str,
-    outputs: tuple[Tensor | None, ...],
+    kernel: Kernel,
     operands: _Operands,
-    extras: tuple[Tensor, ...],
     options: _Options,
-    parts: int,
+    summary: Tensor | None,
+    *,
+    out: Tensor | None = None,
+    grad_q: Tensor | None = None,
+    grad_k: Tensor | None = None,
+    grad_v: Tensor | None = None,
+    grad: Tensor | None = None,
+    delta: Tensor | None = None,
+    parts: int = 1,
 ) -> None:
     q, k, v, mask = operands
+    (batch, query_heads, queries, depth), (_, key_heads, keys, value_depth) = q.shape, v.shape
     threshold, kept_scale = dropout_terms(options.dropout)
-    sizes = (*q.shape[:2], k.shape[1], q.shape[2], *k.shape[2:], v.shape[3], options.causal)
-    sizes += (mask is not None and mask.dtype.kind == "b", parts, threshold, *options.stream)
-    inputs = (_adjacent(q), _adjacent(k), _adjacent(v), mask, *extras)
-    run_kernel(_NAME, kernel, q.dtype, outputs, inputs, sizes, (options.scale, kept_scale))
+    kernel.launch(
+        _NAME,
+        q.dtype,
+        out=out,
+        summary=summary,
+        grad_q=grad_q,
+        grad_k=grad_k,
+        grad_v=grad_v,
+        q=_adjacent(q),
+        k=_adjacent(k),
+        v=_adjacent(v),
+        mask=mask,
+        grad=grad,
+        delta=delta,
+        stream=options.stream or _NO_STREAM,
+        batch=batch,
+        query_heads=query_heads,
+        key_heads=key_heads,
+        queries=queries,
+        keys=keys,
+        depth=depth,
+        value_depth=value_depth,
+        causal=options.causal,
+        mask_is_bool=mask is not None and mask.dtype.kind == "b",
+        parts=parts,
+        threshold=threshold,
+        scale=options.scale,
+        kept_scale=kept_scale,
+    )
 
 
 def _gradients(
@@ -175,8 +222,18 @@ def _by_kernel(
     summary = summary.copy()  # an output counts as written
     if _hides(mask, options):  # a query that the loss ignores, as in padding, passes nothing back
         summary[..., 1] = where(g.any(3), summary[..., 1], 0)
-    outputs = (None, summary, of_q, of_k, of_v)
-    _run("attention_backward", outputs, inputs, (_adjacent(g), delta), options, parts)
+    _run(
+        _ATTENTION_BACKWARD,
+        inputs,
+        options,
+        summary,
+        grad_q=of_q,
+        grad_k=of_k,
+        grad_v=of_v,
+        grad=_adjacent(g),
+        delta=delta,
+        parts=parts,
+    )
     if parts > 1:
         of_k, of_v = (x.reshape(parts, batch, *x.shape[1:]).sum(0) for x in (of_k, of_v))
     return [of_q, of_k, of_v]
@@ -207,7 +264,7 @@ def _attend(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, options: _Opti
     out, summary = _laid_out_like(q, (*q.shape[:3], v.shape[3]), False), None
     if recorded:
         summary = new_tensor((*q.shape[:3], 2), computing_dtype(q.dtype), q.device, False, _NAME)
-    _run("attention", (out, summary, None, None, None), (q, k, v, mask), (), options, 1)
+    _run(_ATTENTION, (q, k, v, mask), options, summary, out=out)
     return _RULE.record(out, (q, k, v, mask, summary, options), (q, k, v, mask))
 
 

@@ -6,14 +6,30 @@ import math
 from functools import partial
 from typing import TYPE_CHECKING
 
-from .._core import check_detached, differentiable, is_recording, new_tensor, reduce, tensor_beside
+from .._core import (
+    Kernel,
+    check_detached,
+    differentiable,
+    is_recording,
+    new_tensor,
+    reduce,
+    tensor_beside,
+)
 from .._ops.dtypes import astype, computing_dtype
 from .._ops.moments import float_argument, spread
 from .._runtime.dtypes import float64
 from .._runtime.replay import is_replaying
 from .._transforms.modes import Recording
 from . import _norms as norms
-from ._fusing import as_real, as_rows, check_vector, new_like, run_rows, vjp_by_decomposition
+from ._fusing import (
+    ROW_RECORDS,
+    as_real,
+    as_rows,
+    check_vector,
+    new_like,
+    row_shape,
+    vjp_by_decomposition,
+)
 
 if TYPE_CHECKING:
     from .._ops.annotations import Operand
@@ -21,6 +37,10 @@ if TYPE_CHECKING:
 
 _NAME = "batch_norm"
 _SHORTEST_PLANE = 16  # below this, whole-tensor operations beat a row for each plane
+_CHANNEL_AFFINE = Kernel(
+    "channel_affine", outputs=("out",), inputs=("x", "terms", "y"), records=ROW_RECORDS
+)
+_CHANNEL_SUMS = Kernel("channel_sums", outputs=("terms",), inputs=("x", "y"), records=ROW_RECORDS)
 
 
 def _terms(x: Tensor, *columns: Tensor) -> Tensor:
@@ -40,8 +60,15 @@ def _affine(
     out = new_like(x, _NAME)
     if x.shape[2] >= _SHORTEST_PLANE:
         rows, table = as_rows(x), _terms(x, *columns).reshape(-1, 4)
-        inputs = (rows, table, as_rows(extra[0]) if extra else None)
-        run_rows(_NAME, "channel_affine", rows, (out.reshape(rows.shape),), inputs)
+        _CHANNEL_AFFINE.launch(
+            _NAME,
+            rows.dtype,
+            out=out.reshape(rows.shape),
+            x=rows,
+            terms=table,
+            y=as_rows(extra[0]) if extra else None,
+            shape=row_shape(rows),
+        )
         return out
     centre, slope, offset, *factor = (astype(each, centre.dtype)[:, None] for each in columns)
     if not extra:
@@ -54,7 +81,14 @@ def _sums(g: Tensor, x: Tensor, mean: Tensor) -> tuple[Tensor, Tensor]:
     centre = astype(mean, computing_dtype(x.dtype))
     if x.shape[2] >= _SHORTEST_PLANE:
         rows, table = as_rows(x), _terms(x, centre)
-        run_rows(_NAME, "channel_sums", rows, (table.reshape(-1, 4),), (rows, as_rows(g)))
+        _CHANNEL_SUMS.launch(
+            _NAME,
+            rows.dtype,
+            terms=table.reshape(-1, 4),
+            x=rows,
+            y=as_rows(g),
+            shape=row_shape(rows),
+        )
         plain, weighted = table[..., 1:3].sum(0, dtype=float64).unstack(1)
     else:
         plain, weighted = (y.sum((0, 2), dtype=float64) for y in (g, g * (x - centre[:, None])))

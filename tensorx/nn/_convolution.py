@@ -7,11 +7,11 @@ import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Literal
 
-from .._core import add_overlapping, differentiable, integer_argument, new_tensor, run_kernel
+from .._core import Kernel, add_overlapping, differentiable, integer_argument, new_tensor
 from .._ops.dtypes import astype, computing_dtype, promoted
 from . import _cuda_convolution as cuda_convolution
 from ._fusing import check_vector
-from ._windows import Size2d, Windows, as_images, pair, place_windows
+from ._windows import GEOMETRY_RECORDS, Size2d, Windows, as_images, pair, place_windows
 
 if TYPE_CHECKING:
     from .._ops.annotations import Operand
@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 
 _NAME = "conv2d"
 _PATCH_BYTES = {"cpu": 1 << 22, "cuda": 1 << 28}  # that are unfolded at a time
+_CONVOLUTION = Kernel(
+    "convolution", outputs=("out",), inputs=("x", "weight", "bias"), records=GEOMETRY_RECORDS
+)
 
 
 def _wide(x: Tensor) -> Tensor:
@@ -65,11 +68,17 @@ def _conv2d(
     if (found := cuda_convolution.convolve(x, weight, bias, windows, groups)) is not None:
         return found
     shape = (len(x), len(weight), *windows.result)
-    if weight.size and windows.suit_kernel("convolution", x):
-        inputs = tuple(y if y is None else _wide(y).contiguous() for y in (x, weight, bias))
+    if weight.size and windows.suit_kernel(_CONVOLUTION, x):
         out = new_tensor(shape, computing_dtype(x.dtype), x.device, False, _NAME)
-        sizes = windows.sizes(len(x), x.shape[1], len(weight), groups)
-        run_kernel(_NAME, "convolution", out.dtype, (out,), inputs, sizes)
+        _CONVOLUTION.launch(
+            _NAME,
+            out.dtype,
+            out=out,
+            x=_wide(x).contiguous(),
+            weight=_wide(weight).contiguous(),
+            bias=None if bias is None else _wide(bias).contiguous(),
+            geometry=windows.geometry(len(x), x.shape[1], len(weight), groups),
+        )
         return astype(out, x.dtype, copy=False)
     out = new_tensor(shape, x.dtype, x.device, False, _NAME)
     patches, filters = windows.on(windows.padded(x)), _filters(weight, groups)

@@ -6,10 +6,10 @@ import itertools
 import math
 from typing import TYPE_CHECKING
 
-from .._core import new_tensor, run_kernel
+from .._core import Kernel, new_tensor
 from .._ops.dtypes import astype, computing_dtype
 from .._ops.products import matmul
-from ._windows import Windows
+from ._windows import GEOMETRY_RECORDS, Windows, spread_kernel
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
@@ -17,6 +17,17 @@ if TYPE_CHECKING:
 _NAME = "conv2d"
 _CHUNK_BYTES = 16
 _ENOUGH_TILES, _ENOUGH_BLOCKS = 256, 2048  # to fill a large card, with each kind of kernel
+_TILED, _DEPTHWISE = (
+    Kernel(name, outputs=("out",), inputs=("x", "weight", "bias"), records=GEOMETRY_RECORDS)
+    for name in ("tiled_convolution", "depthwise")
+)
+_TILED_WEIGHT, _DEPTHWISE_WEIGHT = (
+    Kernel(
+        name, outputs=("out",), inputs=("x", "grad"), records=GEOMETRY_RECORDS, integers=("parts",)
+    )
+    for name in ("tiled_convolution_weight", "depthwise_weight")
+)
+_DEPTHWISE_IMAGES = spread_kernel("depthwise_images")
 
 
 def _is_pointwise(x: Tensor, windows: Windows, groups: int) -> bool:
@@ -27,9 +38,7 @@ def _is_pointwise(x: Tensor, windows: Windows, groups: int) -> bool:
 def _suits_tiles(x: Tensor, windows: Windows, channels: int, filters: int, groups: int) -> bool:
     widest = max(channels, filters) + 8 * groups
     small = filters * (channels // groups + 8) * math.prod(windows.kernel) < 1 << 30
-    return (
-        small and min(channels, filters) > 0 and windows.suit_cuda("tiled_convolution", x, widest)
-    )
+    return small and min(channels, filters) > 0 and windows.suit_cuda(_TILED, x, widest)
 
 
 def _channels_last(x: Tensor, groups: int) -> Tensor:
@@ -50,9 +59,10 @@ def _by_tiles(
     out: Tensor, x: Tensor, weight: Tensor, bias: Tensor | None, windows: Windows
 ) -> None:
     """x has its channels last."""
-    sizes = windows.sizes(len(x), _chunks(x), len(weight), x.shape[3])
-    inputs = (x, _channels_last(weight, 1), bias)
-    run_kernel(_NAME, "tiled_convolution", x.dtype, (out,), inputs, sizes)
+    geometry = windows.geometry(len(x), _chunks(x), len(weight), x.shape[3])
+    _TILED.launch(
+        _NAME, x.dtype, out=out, x=x, weight=_channels_last(weight, 1), bias=bias, geometry=geometry
+    )
 
 
 def convolve(
@@ -60,11 +70,17 @@ def convolve(
 ) -> Tensor | None:
     (images, channels), filters = x.shape[:2], len(weight)
     shape, bias = (images, filters, *windows.result), bias if bias is None else bias.contiguous()
-    if channels == groups and windows.unroll("depthwise", x, filters):
+    if channels == groups and windows.unroll(_DEPTHWISE, x, filters):
         out = new_tensor(shape, x.dtype, x.device, False, _NAME)
-        inputs = (bias, x.contiguous(), weight.contiguous())
-        sizes = windows.sizes(images, channels, filters, groups)
-        run_kernel(_NAME, "depthwise", x.dtype, (out,), inputs, sizes)
+        _DEPTHWISE.launch(
+            _NAME,
+            x.dtype,
+            out=out,
+            x=x.contiguous(),
+            weight=weight.contiguous(),
+            bias=bias,
+            geometry=windows.geometry(images, channels, filters, groups),
+        )
     elif bias is None and _is_pointwise(x, windows, groups):
         out = (weight[:, :, 0, 0] @ x.flatten(2)).reshape(shape)
     elif _suits_tiles(x, windows, channels, filters, groups):
@@ -94,8 +110,8 @@ def _phases(windows: Windows, axis: int) -> list[tuple[slice, slice, int, int]]:
 def backward_input(g: Tensor, weight: Tensor, windows: Windows, groups: int) -> Tensor | None:
     channels, filters = groups * weight.shape[1], len(weight)
     shape = (len(g), channels, *windows.image)
-    if channels == groups and windows.unroll("depthwise_images", g, filters):
-        return windows.spread(_NAME, "depthwise_images", g, channels, weight.contiguous())
+    if channels == groups and windows.unroll(_DEPTHWISE_IMAGES, g, filters):
+        return windows.spread(_NAME, _DEPTHWISE_IMAGES, g, channels, weight=weight.contiguous())
     if _is_pointwise(g, windows, groups):
         return (weight[:, :, 0, 0].T @ g.flatten(2)).reshape(shape)
     if not _suits_tiles(g, windows, channels, filters, groups):
@@ -117,23 +133,29 @@ def backward_weight(g: Tensor, x: Tensor, windows: Windows, groups: int) -> Tens
     """Each part of the positions has sums of its own, which are then added in a fixed order."""
     (images, channels), filters, wide = x.shape[:2], g.shape[1], computing_dtype(x.dtype)
     plane, taps = math.prod(windows.result), math.prod(windows.kernel)
-    if channels == groups and windows.unroll("depthwise_weight", x, filters):
+    if channels == groups and windows.unroll(_DEPTHWISE_WEIGHT, x, filters):
         count = max(min(_ENOUGH_BLOCKS // filters, images * plane >> 13), 1)
         parts = new_tensor((count, filters, 1, *windows.kernel), wide, x.device, False, _NAME)
-        sizes = (*windows.sizes(images, channels, filters, groups), count)
-        inputs = (g.contiguous(), x.contiguous())
-        run_kernel(_NAME, "depthwise_weight", x.dtype, (parts,), inputs, sizes)
+        _DEPTHWISE_WEIGHT.launch(
+            _NAME,
+            x.dtype,
+            out=parts,
+            x=x.contiguous(),
+            grad=g.contiguous(),
+            geometry=windows.geometry(images, channels, filters, groups),
+            parts=count,
+        )
     elif _is_pointwise(x, windows, groups) and min(channels, filters) <= plane:
         parts = new_tensor((images, filters, channels, 1, 1), wide, x.device, False, _NAME)
         matmul(g.flatten(2), x.flatten(2).mT, out=parts[..., 0, 0])
     elif _suits_tiles(x, windows, channels, filters, groups):
-        inputs = (_channels_last(x, groups), _channels_last(g, groups))
-        padded = inputs[0].shape[4]
+        x, g = _channels_last(x, groups), _channels_last(g, groups)
+        padded = x.shape[4]
         tiles = groups * -(-filters // groups // 128) * -(-taps * padded // 128)
         count = max(min(_ENOUGH_TILES // tiles, images * plane >> 6), 1)
         parts = new_tensor((count, filters, *windows.kernel, padded), wide, x.device, False, _NAME)
-        sizes = (*windows.sizes(images, _chunks(inputs[0]), filters, groups), count)
-        run_kernel(_NAME, "tiled_convolution_weight", x.dtype, (parts,), inputs, sizes)
+        geometry = windows.geometry(images, _chunks(x), filters, groups)
+        _TILED_WEIGHT.launch(_NAME, x.dtype, out=parts, x=x, grad=g, geometry=geometry, parts=count)
         parts = parts[..., : channels // groups].permute(0, 1, 4, 2, 3)
     else:
         return None

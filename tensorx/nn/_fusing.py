@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from .._core import DType, differentiate, new_tensor, run_kernel, watched
+from .._core import DType, differentiate, new_tensor, watched
 from .._ops.dtypes import astype, promoted
 from .._ops.moments import floating_result
 from .._transforms.modes import Recording
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from .._tensor import Tensor
 
 LONGEST_ROW = 1 << 20  # one thread takes a whole row, so longer ones are decomposed
+ROW_RECORDS: dict[str, tuple[str, ...]] = {"shape": ("rows", "length", "elements", "rows_per_task")}
 
 
 def as_real(name: str, *operands: Operand | None, required: int = 1) -> list[Any]:
@@ -49,20 +50,10 @@ def for_each_row(vector: Tensor | None) -> Tensor | None:
     return None if vector is None else vector.contiguous()[None]  # whose first stride is 0
 
 
-def run_rows(
-    name: str,
-    kernel: str,
-    rows: Tensor,
-    outputs: tuple[Tensor | None, ...],
-    inputs: tuple[Tensor | None, ...],
-    option: int = 0,
-    numbers: tuple[float, ...] = (),
-    together: int = 1,
-) -> None:
-    """Run a kernel of _backends/scalar/fused/rows.h with the shape and the dtype of `rows`."""
+def row_shape(rows: Tensor, rows_per_task: int = 1) -> tuple[int, ...]:
+    """Return the `shape` field of a row kernel that works on this matrix."""
     count, length = rows.shape
-    sizes = (count, length, count * length, together, option)
-    run_kernel(name, kernel, rows.dtype, outputs, inputs, sizes, numbers)
+    return count, length, count * length, rows_per_task
 
 
 def vjp_by_decomposition(

@@ -6,6 +6,7 @@ import math
 from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
 
 from .._core import (
+    Kernel,
     Rule,
     as_indices,
     integer_argument,
@@ -19,7 +20,7 @@ from .._ops.dtypes import astype, computing_dtype
 from .._ops.moments import float_argument
 from .._ops.ranges import arange
 from .._ops.shapes import moveaxis
-from ._fusing import LONGEST_ROW, as_real, as_rows, check_vector, new_like, run_rows
+from ._fusing import LONGEST_ROW, ROW_RECORDS, as_real, as_rows, check_vector, new_like, row_shape
 from ._softmax import along_last
 
 if TYPE_CHECKING:
@@ -28,6 +29,20 @@ if TYPE_CHECKING:
 
 Reduction: TypeAlias = Literal["mean", "sum", "none"]
 _NAME, _REDUCTIONS = "cross_entropy", get_args(Reduction)
+_CROSS_ENTROPY = Kernel(
+    "cross_entropy",
+    outputs=("summaries",),
+    inputs=("logits", "classes"),
+    records=ROW_RECORDS,
+    integers=("ignore_index",),
+)
+_CROSS_ENTROPY_BACKWARD = Kernel(
+    "cross_entropy_backward",
+    outputs=("out",),
+    inputs=("logits", "classes", "summaries", "grad"),
+    records=ROW_RECORDS,
+    reals=("scale",),
+)
 
 
 def _gradient(g: Tensor, rows: Tensor, classes: Tensor, summaries: Tensor, scale: float) -> Tensor:
@@ -39,8 +54,17 @@ def _gradient(g: Tensor, rows: Tensor, classes: Tensor, summaries: Tensor, scale
         slopes = where(chosen, logs.expm1(), logs.exp())
         return where(counted, slopes * (g * scale)[:, None], 0)
     out = new_like(rows, _NAME)
-    inputs = (rows, classes, summaries, g)
-    run_rows(_NAME, "cross_entropy_backward", rows, (out,), inputs, 0, (scale,))
+    _CROSS_ENTROPY_BACKWARD.launch(
+        _NAME,
+        rows.dtype,
+        out=out,
+        logits=rows,
+        classes=classes,
+        summaries=summaries,
+        grad=g,
+        shape=row_shape(rows),
+        scale=scale,
+    )
     return out
 
 
@@ -56,7 +80,15 @@ def _check_classes(classes: Tensor, count: int, ignored: int) -> None:
 def _fused(logits: Tensor, classes: Tensor, ignored: int, reduction: Reduction) -> Tensor:
     rows, flat = as_rows(logits), classes.reshape(-1)
     summaries = new_tensor((len(rows), 4), computing_dtype(rows.dtype), rows.device, False, _NAME)
-    run_rows(_NAME, "cross_entropy", rows, (summaries,), (rows, flat), ignored)
+    _CROSS_ENTROPY.launch(
+        _NAME,
+        rows.dtype,
+        summaries=summaries,
+        logits=rows,
+        classes=flat,
+        shape=row_shape(rows),
+        ignore_index=ignored,
+    )
     totals = summaries.sum(0)
     count = totals[1].item()
     if math.isnan(count):

@@ -5,23 +5,41 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
-from .._core import differentiable, is_recording, new_tensor
+from .._core import Kernel, differentiable, is_recording, new_tensor
 from .._ops.dtypes import astype, computing_dtype, finfo
 from .._ops.moments import float_argument
 from ._fusing import (
     LONGEST_ROW,
+    ROW_RECORDS,
     as_real,
     as_rows,
     check_vector,
     for_each_row,
     new_like,
-    run_rows,
+    row_shape,
     vjp_by_decomposition,
 )
 
 if TYPE_CHECKING:
     from .._ops.annotations import Operand
     from .._tensor import Tensor
+
+_NORMALISE = Kernel(
+    "normalise",
+    outputs=("out",),
+    inputs=("x", "weight", "bias"),
+    records=ROW_RECORDS,
+    integers=("centred",),
+    reals=("eps",),
+)
+_NORMALISE_BACKWARD = Kernel(
+    "normalise_backward",
+    outputs=("grad_x", "grad_weight", "grad_bias"),
+    inputs=("grad", "x", "weight"),
+    records=ROW_RECORDS,
+    integers=("centred",),
+    reals=("eps",),
+)
 
 
 def _rows_together(rows: Tensor) -> int:
@@ -72,17 +90,35 @@ def _gradients(
         new_tensor(shape, computing_dtype(x.dtype), x.device, False, name) if needed else None
         for needed in needs[1:3]
     ]
-    outputs, inputs = (of_x.reshape(rows.shape), *shares), (as_rows(g), rows, for_each_row(weight))
-    run_rows(name, "normalise_backward", rows, outputs, inputs, centred, (eps,), together)
+    _NORMALISE_BACKWARD.launch(
+        name,
+        rows.dtype,
+        grad_x=of_x.reshape(rows.shape),
+        grad_weight=shares[0],
+        grad_bias=shares[1],
+        grad=as_rows(g),
+        x=rows,
+        weight=for_each_row(weight),
+        shape=row_shape(rows, together),
+        centred=centred,
+        eps=eps,
+    )
     return [of_x, *shares]
 
 
 @differentiable(_gradients)
 def _fused(x: Tensor, weight: Tensor | None, bias: Tensor | None, name: str, eps: float) -> Tensor:
     rows, out = as_rows(x), new_like(x, name)
-    inputs = (rows, for_each_row(weight), for_each_row(bias))
-    run_rows(
-        name, "normalise", rows, (out.reshape(rows.shape),), inputs, name == "layer_norm", (eps,)
+    _NORMALISE.launch(
+        name,
+        rows.dtype,
+        out=out.reshape(rows.shape),
+        x=rows,
+        weight=for_each_row(weight),
+        bias=for_each_row(bias),
+        shape=row_shape(rows),
+        centred=name == "layer_norm",
+        eps=eps,
     )
     return out
 

@@ -6,6 +6,7 @@ import math
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 from .._core import (
+    Kernel,
     Rule,
     add_overlapping,
     as_tensor,
@@ -13,7 +14,6 @@ from .._core import (
     integer_argument,
     is_recording,
     new_tensor,
-    run_kernel,
     tracks,
 )
 from .._ops.comparison import where
@@ -21,11 +21,31 @@ from .._ops.dtypes import astype, computing_dtype, integer_range
 from .._ops.ranges import arange
 from .._runtime.dtypes import int64
 from ._fusing import as_real, new_like
-from ._windows import Size2d, Windows, as_images, pair, place_windows
+from ._windows import (
+    GEOMETRY_RECORDS,
+    Size2d,
+    Windows,
+    as_images,
+    pair,
+    place_windows,
+    spread_kernel,
+)
 
 if TYPE_CHECKING:
     from .._ops.annotations import Operand
     from .._tensor import Tensor
+
+_MAX_POOL, _ARGMAX_POOL, _MEAN_POOL, _SUM_POOL = (
+    Kernel(
+        name,
+        outputs=("out", "indices"),
+        inputs=("x",),
+        records=GEOMETRY_RECORDS,
+        reals=("divisor",),
+    )
+    for name in ("max_pool", "argmax_pool", "mean_pool", "sum_pool")
+)
+_SPREAD_MAXIMA, _SPREAD_MEANS = spread_kernel("spread_maxima"), spread_kernel("spread_means")
 
 
 def _windows(
@@ -46,7 +66,7 @@ def _windows(
 
 
 def _by_kernel(
-    name: str, kernel: str, x: Tensor, windows: Windows, divisor: int = 1
+    name: str, kernel: Kernel, x: Tensor, windows: Windows, divisor: int = 1
 ) -> list[Any] | None:
     """Return the values and any places, or None if a reduction is better."""
     images, channels = x.shape[:2]
@@ -58,14 +78,21 @@ def _by_kernel(
     else:
         x = astype(x, computing_dtype(x.dtype), copy=False)
     out = new_tensor((images, channels, *windows.result), x.dtype, x.device, False, name)
-    places = new_like(out, name, int64) if kernel == "argmax_pool" else None
-    sizes = windows.sizes(images, channels, channels, 1)
-    run_kernel(name, kernel, x.dtype, (out, places), (x.contiguous(),), sizes, (divisor,))
+    places = new_like(out, name, int64) if kernel is _ARGMAX_POOL else None
+    kernel.launch(
+        name,
+        x.dtype,
+        out=out,
+        indices=places,
+        x=x.contiguous(),
+        geometry=windows.geometry(images, channels, channels, 1),
+        divisor=divisor,
+    )
     return [out, places]
 
 
 def _maxima(x: Tensor, windows: Windows, located: bool) -> list[Any]:
-    if found := _by_kernel("max_pool2d", "argmax_pool" if located else "max_pool", x, windows):
+    if found := _by_kernel("max_pool2d", _ARGMAX_POOL if located else _MAX_POOL, x, windows):
         return [astype(found[0], x.dtype, copy=False), found[1]]
     lowest = -math.inf if x.dtype.kind == "f" else integer_range(x.dtype)[0]
     patches = windows.on(windows.padded(x, lowest))
@@ -79,8 +106,10 @@ def _maxima(x: Tensor, windows: Windows, located: bool) -> list[Any]:
 
 
 def _max_pool_vjp(g: Tensor, places: Tensor, windows: Windows) -> Tensor:
-    if not is_recording() and windows.unroll("spread_maxima", g, g.shape[1]):
-        return windows.spread("max_pool2d", "spread_maxima", g, g.shape[1], places.contiguous())
+    if not is_recording() and windows.unroll(_SPREAD_MAXIMA, g, g.shape[1]):
+        return windows.spread(
+            "max_pool2d", _SPREAD_MAXIMA, g, g.shape[1], indices=places.contiguous()
+        )
     if windows.dilation != (1, 1):  # a window may then hold only padding
         g = where(places < 0, 0, g)
     planes = g.new_zeros((*g.shape[:2], math.prod(windows.image)))
@@ -150,9 +179,9 @@ def _divided(x: Tensor, divisor: int) -> Tensor:
 
 @differentiable([_avg_pool_vjp])
 def _means(x: Tensor, windows: Windows, divisor: int) -> Tensor:
-    if found := _by_kernel("avg_pool2d", "mean_pool", x, windows, divisor):
+    if found := _by_kernel("avg_pool2d", _MEAN_POOL, x, windows, divisor):
         means: Tensor = found[0]
-    elif found := _by_kernel("avg_pool2d", "sum_pool", x, windows):
+    elif found := _by_kernel("avg_pool2d", _SUM_POOL, x, windows):
         means = _divided(found[0], divisor)
     else:
         patches = windows.on(windows.padded(x))
@@ -162,8 +191,8 @@ def _means(x: Tensor, windows: Windows, divisor: int) -> Tensor:
 
 @differentiable([lambda given, windows, divisor: _means(given, windows, divisor)])
 def _spread(g: Tensor, windows: Windows, divisor: int) -> Tensor:
-    if windows.unroll("spread_means", g, g.shape[1]):
-        return windows.spread("avg_pool2d", "spread_means", g, g.shape[1], None, divisor)
+    if windows.unroll(_SPREAD_MEANS, g, g.shape[1]):
+        return windows.spread("avg_pool2d", _SPREAD_MEANS, g, g.shape[1], divisor=divisor)
     shares = _divided(astype(g, computing_dtype(g.dtype), copy=False), divisor)
     padded = shares.new_zeros((*g.shape[:2], *windows.padded_size()))
     patches = windows.on(padded)

@@ -4,25 +4,39 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from .._core import as_tensor, differentiable, is_recording, normalize_axis
+from .._core import Kernel, as_tensor, differentiable, is_recording, normalize_axis
 from .._ops.comparison import where
 from .._ops.dtypes import astype, computing_dtype
-from ._fusing import LONGEST_ROW, as_real, as_rows, new_like, run_rows
+from ._fusing import LONGEST_ROW, ROW_RECORDS, as_real, as_rows, new_like, row_shape
 
 if TYPE_CHECKING:
     from .._ops.annotations import Axis, DTypeLike, Operand
     from .._tensor import Tensor
 
-
-def _by_kernel(name: str, kernel: str, *operands: Tensor) -> Tensor:
-    out, rows = new_like(operands[0], name), tuple(map(as_rows, operands))
-    run_rows(name, kernel, rows[0], (out.reshape(rows[0].shape),), rows)
-    return out
+_FORWARD = {
+    name: Kernel(name, outputs=("out",), inputs=("x",), records=ROW_RECORDS)
+    for name in ("softmax", "log_softmax")
+}
+_BACKWARD = {
+    name: Kernel(
+        f"{name}_backward", outputs=("out",), inputs=("grad", "result"), records=ROW_RECORDS
+    )
+    for name in _FORWARD
+}
 
 
 def _gradient(g: Tensor, name: str, out: Tensor) -> Tensor:
     if not is_recording():
-        return _by_kernel(name, f"{name}_backward", g, out)
+        of_x, rows = new_like(g, name), as_rows(g)
+        _BACKWARD[name].launch(
+            name,
+            g.dtype,
+            out=of_x.reshape(rows.shape),
+            grad=rows,
+            result=as_rows(out),
+            shape=row_shape(rows),
+        )
+        return of_x
     # As in the kernels, the gradient of a probability near 1 must not come from a cancellation.
     if name == "softmax":
         g = g - where(out > 0.75, g, 0).sum(-1, keepdims=True)
@@ -34,7 +48,9 @@ def _gradient(g: Tensor, name: str, out: Tensor) -> Tensor:
 
 @differentiable([_gradient])
 def _fused(x: Tensor, name: str) -> Tensor:
-    return _by_kernel(name, name, x)
+    out, rows = new_like(x, name), as_rows(x)
+    _FORWARD[name].launch(name, x.dtype, out=out.reshape(rows.shape), x=rows, shape=row_shape(rows))
+    return out
 
 
 def along_last(name: str, x: Tensor) -> Tensor:

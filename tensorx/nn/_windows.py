@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
-from .._core import has_kernel, integer_argument, new_tensor, run_kernel, window_view
+from .._core import Kernel, integer_argument, new_tensor, window_view
 from .._ops.arguments import is_listed
 from .._ops.dtypes import computing_dtype
 
@@ -17,6 +17,24 @@ Size2d: TypeAlias = int | Sequence[int]
 Pair: TypeAlias = tuple[int, ...]
 
 _MAX_TAPS, _MAX_SPAN, _MAX_STEP = 49, 16, 4  # of a window that a CUDA kernel unrolls
+GEOMETRY_RECORDS: dict[str, tuple[str, ...]] = {
+    "geometry": (
+        *("images", "channels", "height", "width", "out_channels", "out_height", "out_width"),
+        *("taps_down", "taps_across", "step_down", "step_across", "pad_down", "pad_across"),
+        *("gap_down", "gap_across", "groups"),
+    )
+}
+
+
+def spread_kernel(name: str) -> Kernel:
+    """Declare a kernel for `Windows.spread`."""
+    return Kernel(
+        name,
+        outputs=("out",),
+        inputs=("grad", "indices", "weight"),
+        records=GEOMETRY_RECORDS,
+        reals=("divisor",),
+    )
 
 
 def pair(value: Size2d, what: str, least: int, name: str) -> Pair:
@@ -70,18 +88,18 @@ class Windows(NamedTuple):
             )
         return padded[:, :, : self.result[0], : self.result[1]]
 
-    def suit_kernel(self, kernel: str, x: Tensor) -> bool:
+    def suit_kernel(self, kernel: Kernel, x: Tensor) -> bool:
         height, width = self.padded_size()
         small = (height + 64) * (width + 64 * self.stride[1]) < 1 << 30
-        return small and x.size > 0 and has_kernel(kernel, computing_dtype(x.dtype), x.device)
+        return small and x.size > 0 and kernel.exists(computing_dtype(x.dtype), x.device)
 
-    def suit_cuda(self, kernel: str, x: Tensor, channels: int) -> bool:
+    def suit_cuda(self, kernel: Kernel, x: Tensor, channels: int) -> bool:
         """Whether x is on CUDA, and 32 bits can count so many channels of its padded images."""
         if x.device.type != "cuda" or not (channels and self.suit_kernel(kernel, x)):
             return False
         return len(x) * channels * math.prod(self.padded_size()) < (1 << 31) - (1 << 24)
 
-    def unroll(self, kernel: str, x: Tensor, channels: int) -> bool:
+    def unroll(self, kernel: Kernel, x: Tensor, channels: int) -> bool:
         """Whether a kernel of cuda_src/windows.cu can do the work."""
         spans = ((taps - 1) * gap for taps, gap in zip(self.kernel, self.dilation, strict=True))
         return (
@@ -91,24 +109,36 @@ class Windows(NamedTuple):
             and max(self.stride) <= _MAX_STEP
         )
 
-    def sizes(self, images: int, channels: int, out_channels: int, groups: int) -> tuple[int, ...]:
-        """Return what _backends/scalar/fused/geometry.h describes."""
+    def geometry(
+        self, images: int, channels: int, out_channels: int, groups: int
+    ) -> tuple[int, ...]:
+        """Return a kernel's `geometry` field, in the order of GEOMETRY_RECORDS."""
         rest = (n for field in self[1:] for n in field)
         return (images, channels, *self.image, out_channels, *rest, groups)
 
     def spread(
         self,
         name: str,
-        kernel: str,
+        kernel: Kernel,
         g: Tensor,
         channels: int,
-        other: Tensor | None,
+        *,
+        indices: Tensor | None = None,
+        weight: Tensor | None = None,
         divisor: int = 1,
     ) -> Tensor:
         """Return the gradient of images, by a kernel that unrolls the windows."""
         out = new_tensor((len(g), channels, *self.image), g.dtype, g.device, False, name)
-        sizes = self.sizes(len(g), channels, g.shape[1], channels)
-        run_kernel(name, kernel, g.dtype, (out,), (g.contiguous(), other), sizes, (divisor,))
+        kernel.launch(
+            name,
+            g.dtype,
+            out=out,
+            grad=g.contiguous(),
+            indices=indices,
+            weight=weight,
+            geometry=self.geometry(len(g), channels, g.shape[1], channels),
+            divisor=divisor,
+        )
         return out
 
 

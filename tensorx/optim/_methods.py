@@ -5,10 +5,30 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from ._optimizer import Optimizer, Parameters
+from .._core import Kernel
+from ._optimizer import ROW_RECORDS, Optimizer, Parameters, flat_rows
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
+
+_SGD = Kernel(
+    "sgd",
+    outputs=("parameter", "master", "velocity"),
+    inputs=("grad",),
+    records=ROW_RECORDS,
+    integers=("nesterov",),
+    reals=("lr", "sign", "weight_decay", "momentum", "one_minus_dampening"),
+)
+_ADAMW = Kernel(
+    "adamw",
+    outputs=("parameter", "master", "exp_avg", "exp_avg_sq", "max_exp_avg_sq"),
+    inputs=("grad",),
+    records=ROW_RECORDS,
+    reals=(
+        *("step_size", "sign", "decay_factor", "one_minus_beta1", "beta2", "one_minus_beta2"),
+        *("correction", "eps"),
+    ),
+)
 
 
 class SGD(Optimizer):
@@ -42,15 +62,23 @@ class SGD(Optimizer):
 
     def _update(self, key: str, x: Tensor, gradient: Tensor, step: int) -> None:
         one_minus_dampening = 1 - float(self.dampening) if f"momentum/{key}" in self._buffers else 1
-        velocity = self._buffer(key, "momentum", x) if self.momentum else None
-        numbers = (
-            self.lr,
-            -1 if self.maximize else 1,
-            self.weight_decay,
-            self.momentum,
-            one_minus_dampening,
+        velocity = flat_rows(self._buffer(key, "momentum", x)) if self.momentum else None
+        parameter, master, shape = self._rows(key, x)
+        _SGD.launch(
+            self._name,
+            parameter.dtype,
+            parameter=parameter,
+            master=master,
+            velocity=velocity,
+            grad=flat_rows(gradient),
+            shape=shape,
+            nesterov=bool(self.nesterov),
+            lr=self.lr,
+            sign=-1 if self.maximize else 1,
+            weight_decay=self.weight_decay,
+            momentum=self.momentum,
+            one_minus_dampening=one_minus_dampening,
         )
-        self._run("sgd", key, x, (velocity,), gradient, bool(self.nesterov), numbers)
 
 
 class AdamW(Optimizer):
@@ -88,18 +116,29 @@ class AdamW(Optimizer):
 
     def _update(self, key: str, x: Tensor, gradient: Tensor, step: int) -> None:
         lr, first, second = map(float, (self.lr, *self.betas))
-        buffers = tuple(
-            self._buffer(key, what, x) if self.amsgrad or self._always_has(what) else None
+        exp_avg, exp_avg_sq, max_exp_avg_sq = (
+            flat_rows(self._buffer(key, what, x))
+            if self.amsgrad or self._always_has(what)
+            else None
             for what in self._BUFFERS
         )
-        numbers = (
-            lr / (1 - first**step),
-            -1 if self.maximize else 1,
-            1 - lr * float(self.weight_decay),
-            1 - first,
-            second,
-            1 - second,
-            1 / math.sqrt(1 - second**step),
-            self.eps,
+        parameter, master, shape = self._rows(key, x)
+        _ADAMW.launch(
+            self._name,
+            parameter.dtype,
+            parameter=parameter,
+            master=master,
+            exp_avg=exp_avg,
+            exp_avg_sq=exp_avg_sq,
+            max_exp_avg_sq=max_exp_avg_sq,
+            grad=flat_rows(gradient),
+            shape=shape,
+            step_size=lr / (1 - first**step),
+            sign=-1 if self.maximize else 1,
+            decay_factor=1 - lr * float(self.weight_decay),
+            one_minus_beta1=1 - first,
+            beta2=second,
+            one_minus_beta2=1 - second,
+            correction=1 / math.sqrt(1 - second**step),
+            eps=self.eps,
         )
-        self._run("adamw", key, x, buffers, gradient, False, numbers)

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
-from .._core import TensorBase, convert, is_leaf, lasting, new_tensor, run_kernel
+from .._core import TensorBase, convert, is_leaf, lasting, new_tensor
 from .._ops.complexes import view_as_real
 from .._ops.dtypes import computing_dtype
 from .._ops.moments import float_argument
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 Parameters: TypeAlias = Any  # an iterable or a tree of tensors
 STATE_VERSION = 2  # version 1 lacks only the master copies, which the next step makes
 _ROW = 4096  # elements in a task
+ROW_RECORDS: dict[str, tuple[str, ...]] = {"shape": ("rows", "length", "elements", "rows_per_task")}
 
 
 def _checked(key: object, x: Any, operation: str) -> Any:
@@ -58,7 +59,7 @@ def _has_master(x: Tensor) -> bool:
     return x.dtype is not computing_dtype(x.dtype)
 
 
-def _flat(x: Tensor) -> Tensor:
+def flat_rows(x: Tensor) -> Tensor:
     """Return rows of real numbers, as a kernel takes them: the first, and a stride to the next."""
     numbers = (view_as_real(x) if x.dtype.kind == "c" else x).reshape(-1)
     return numbers[::_ROW]
@@ -103,6 +104,7 @@ class Optimizer:
         raise NotImplementedError
 
     def _update(self, key: str, x: Tensor, gradient: Tensor, step: int) -> None:
+        """Take a step in place. Both tensors are contiguous."""
         raise NotImplementedError
 
     def _buffer(self, key: str, what: str, x: Tensor) -> Tensor:
@@ -122,26 +124,12 @@ class Optimizer:
             if buffer is not None and (buffer.shape, buffer.dtype, buffer.device) != fitting:
                 raise ValueError(f"{self._name}: parameter {key!r} no longer fits its state")
 
-    def _run(
-        self,
-        kernel: str,
-        key: str,
-        x: Tensor,
-        buffers: tuple[Tensor | None, ...],
-        gradient: Tensor,
-        option: bool,
-        numbers: tuple[float, ...],
-    ) -> None:
+    def _rows(self, key: str, x: Tensor) -> tuple[Tensor, Tensor | None, tuple[int, ...]]:
+        """Return the fields `parameter`, `master` and `shape` of an update's kernel."""
         # A new master copy holds zeros: the kernel takes the parameter wherever the two disagree.
-        master = self._buffer(key, "master", x) if _has_master(x) else None
-        dense = x.contiguous()
-        rows = _flat(dense)
-        outputs = (rows, *[each if each is None else _flat(each) for each in (master, *buffers)])
-        sizes = (len(rows), _ROW, dense.nbytes // rows.itemsize, 1, option)
-        inputs = (_flat(gradient.contiguous()),)
-        run_kernel(self._name, kernel, rows.dtype, outputs, inputs, sizes, numbers)
-        if dense is not x:
-            x.fill_(dense)
+        master = flat_rows(self._buffer(key, "master", x)) if _has_master(x) else None
+        rows = flat_rows(x)
+        return rows, master, (len(rows), _ROW, x.nbytes // rows.itemsize, 1)
 
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Forget the parameters' gradients, or fill them with zeros."""
@@ -159,7 +147,10 @@ class Optimizer:
                 self._check_ready(*each)
             for key, x, gradient in learning:
                 step = self._steps.get(key, 0) + 1
-                self._update(key, x, gradient, step)
+                dense = x.contiguous()
+                self._update(key, dense, gradient.contiguous(), step)
+                if dense is not x:
+                    x.fill_(dense)
                 self._steps[key] = step
 
     def state_dict(self) -> dict[str, Tensor]:

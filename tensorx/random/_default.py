@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from .._core import (
+    Kernel,
     as_tensor,
     checked_names,
     differentiable,
@@ -12,7 +13,6 @@ from .._core import (
     finished,
     new_tensor,
     normalize_shape,
-    run_kernel,
     set_names,
 )
 from .._ops.comparison import where
@@ -20,7 +20,7 @@ from .._ops.complexes import view_as_complex
 from .._ops.concat import stack
 from .._runtime.dtypes import float64
 from . import _draws as draws
-from ._generator import DEFAULT
+from ._generator import DEFAULT, STREAM_RECORDS
 
 if TYPE_CHECKING:
     from .._core import Names
@@ -107,6 +107,16 @@ def bernoulli_(x: Tensor, /, p: Operand = 0.5) -> Tensor:
     return fill(x, flags, "bernoulli_")
 
 
+_DROPOUT = Kernel(
+    "dropout",
+    outputs=("out",),
+    inputs=("x",),
+    records=STREAM_RECORDS,
+    integers=("count", "threshold"),
+    reals=("scale",),
+)
+
+
 def dropout_terms(p: float) -> tuple[int, float]:
     """Return the least word that keeps an element, and what that is then multiplied by."""
     return min(round(p * (1 << 32)), (1 << 32) - 1), 1 / (1 - p) if p < 1 else 0.0
@@ -124,8 +134,16 @@ def dropped(x: Tensor, p: float, stream: tuple[int, ...]) -> Tensor:
     out = new_tensor(x.shape, x.dtype, x.device, False, "dropout")
     threshold, scale = dropout_terms(p)
     if out.size:
-        sizes = (out.size, threshold, *stream)
-        run_kernel("dropout", "dropout", x.dtype, (out,), (x.contiguous(),), sizes, (scale,))
+        _DROPOUT.launch(
+            "dropout",
+            x.dtype,
+            out=out,
+            x=x.contiguous(),
+            stream=stream,
+            count=out.size,
+            threshold=threshold,
+            scale=scale,
+        )
     return out
 
 

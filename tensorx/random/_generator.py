@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 from .._core import (
     DType,
+    Kernel,
     as_tensor,
     convert,
     decline_tracing,
     integer_argument,
     new_tensor,
     rehearses_draw,
-    run_kernel,
 )
 from .._ops.dtypes import real_dtype
 from .._runtime.dtypes import float64, uint32
@@ -32,6 +32,15 @@ MAX_STREAMS = 1 << 24  # from one split
 _WORD, _BLOCKS = 1 << 32, 1 << 64
 # A draw's counters end in two zeros. These keep the counters that derive keys apart from them.
 _PLACE, _SPLIT, _FOLD, _FORK = 1, 2, 3, 4
+STREAM_RECORDS: dict[str, tuple[str, ...]] = {
+    "stream": ("key0", "key1", "key2", "key3", "first_block")
+}
+DRAW_KERNELS = {
+    name: Kernel(
+        name, outputs=("out",), inputs=("blocks",), records=STREAM_RECORDS, integers=("count",)
+    )
+    for name in ("bits", "uniform", "normal")
+}
 
 
 def _halves(number: object, what: str, operation: str) -> tuple[int, int]:
@@ -159,7 +168,9 @@ class Cursor:
         size, (item, items, words) = out.size, kernel_items(kernel, dtype)
         stream = self.take(size * words)
         if size:
-            run_kernel(name, kernel, item, (out,), (), (size * items, 0, *stream))
+            DRAW_KERNELS[kernel].launch(
+                name, item, out=out, blocks=None, stream=stream, count=size * items
+            )
         return out
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from .._core import as_dtype, as_tensor, common_shape, default_float, new_tensor, run_kernel
+from .._core import Kernel, as_dtype, as_tensor, common_shape, default_float, new_tensor
 from .._ops.dtypes import astype, finfo
 from .._runtime.dtypes import float64, uint32, uint64
 
@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from .._core import Device
     from .._ops.annotations import DTypeLike, Operand
     from .._tensor import Tensor
+
+_THREEFRY = Kernel("threefry", outputs=("out",), inputs=("keys", "counters"), integers=("count",))
 
 
 def _words(value: Operand, operation: str, device: Device | None = None) -> Tensor:
@@ -31,8 +33,8 @@ def threefry4x32(key: Operand, counter: Operand, /) -> Tensor:
     shape = common_shape([key.shape, counter.shape], name)
     out = new_tensor(shape, uint32, key.device, False, name)
     if out.size:
-        inputs = tuple(x.broadcast_to(shape).contiguous() for x in (key, counter))
-        run_kernel(name, "threefry", uint32, (out,), inputs, (out.size,))
+        keys, counters = (x.broadcast_to(shape).contiguous() for x in (key, counter))
+        _THREEFRY.launch(name, uint32, out=out, keys=keys, counters=counters, count=out.size)
     return out
 
 

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, TypeAlias
 
-from .._core import DType, fill, new_tensor, run_kernel
+from .._core import DType, fill, new_tensor
 from .._ops.gathering import take_along_axis
 from .._ops.ranges import arange
-from ._generator import Cursor, Generator, generator_at, kernel_items
+from ._generator import DRAW_KERNELS, Cursor, Generator, generator_at, kernel_items
 
 if TYPE_CHECKING:
     from .._ops.annotations import DeviceLike
@@ -92,8 +92,10 @@ class WindowCursor(Cursor):
         block, skipped = divmod(first, 4 // words)
         drawn = new_tensor(skipped + size, dtype, device, False, name)
         if size:
-            sizes = (drawn.size * items, 0, *key, position + block)
-            run_kernel(name, kernel, item, (drawn,), (), sizes)
+            stream = (*key, position + block)
+            DRAW_KERNELS[kernel].launch(
+                name, item, out=drawn, blocks=None, stream=stream, count=drawn.size * items
+            )
         return drawn[skipped:].reshape(self.shape)
 
     def _runs(self, device: DeviceLike | None) -> tuple[Tensor, int]:
@@ -121,7 +123,9 @@ class WindowCursor(Cursor):
         count = -(-(most + length) // per_block)  # of blocks in a run
         drawn = new_tensor((len(starts), count * per_block), dtype, device, False, name)
         blocks = starts // per_block + arange(count, device=device)
-        run_kernel(name, kernel, item, (drawn,), (None, blocks), (drawn.size * items, 0, *stream))
+        DRAW_KERNELS[kernel].launch(
+            name, item, out=drawn, blocks=blocks, stream=stream, count=drawn.size * items
+        )
         if int(skipped.min()) == most:
             kept = drawn[:, most : most + length]
         else:

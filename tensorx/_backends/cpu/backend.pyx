@@ -6,7 +6,7 @@ The parts share one namespace, and their module-level code runs in this order.
 from tensorx._core cimport (
     BFLOAT16, BOOL, COMPLEX, COMPLEX128, COMPLEX64, COPY, DTYPE_COUNT, FLOAT16, FLOAT32, FLOAT64,
     INT32, INT64, INT8, INTEGER, MAX_KERNELS, MAX_OPERANDS, NO_DTYPE, RANK_ROOM, UINT16, UINT32,
-    UINT64, UINT8, Axis, Backend, DType, FusedJob, Lookup, Number, Pass, Plan, ReduceOptions,
+    UINT64, UINT8, Axis, Backend, DType, FusedLaunch, Lookup, Number, Pass, Plan, ReduceOptions,
     Reduction, Sorting, View, append_axis, axis_bit, broadcast, category, copy_view, distance,
     dtype_of, is_masked_copy, is_signed, itemsize, itemsize as itemsize_of, kernel_id, kernel_name,
     magnitude, make_plan, parse_dtype, real_part, sort_axes,

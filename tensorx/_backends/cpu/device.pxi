@@ -74,12 +74,12 @@ cdef class CpuBackend(Backend):
     cdef bint has_fused(self, int kernel, int dtype) except -1:
         return fused_kernel(kernel, dtype) != NULL
 
-    cdef int fused(self, int kernel, int dtype, const FusedJob* job) except -1:
-        cdef const FusedKernel* found = fused_kernel(kernel, dtype)
+    cdef int fused(self, const FusedLaunch* launch) except -1:
+        cdef const FusedKernel* found = fused_kernel(launch.kernel, launch.dtype)
         if not found:
             raise TypeError("there is no fused kernel for that dtype")
-        cdef FusedPlan plan = found.plan(job)
-        return run_job(found.work, job, plan.tasks, plan.nanoseconds, plan.scratch_bytes)
+        cdef FusedPlan plan = found.plan(launch.params)
+        return run_job(found.work, launch.params, plan.tasks, plan.nanoseconds, plan.scratch_bytes)
 
     cdef Pass prepare(self, object chain):
         return prepare_chain(chain)

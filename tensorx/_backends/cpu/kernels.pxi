@@ -98,7 +98,7 @@ cdef extern from "_backends/cpu/loops/loops.h" nogil:
         double nanoseconds
 
     cdef struct FusedKernel:
-        FusedPlan (*plan)(const FusedJob*) noexcept nogil
+        FusedPlan (*plan)(const void*) noexcept nogil
         void (*work)(const void*, int64_t, int64_t, char*) noexcept nogil
 
     cdef struct Loops:

@@ -5,14 +5,17 @@ from libc.stdint cimport int64_t
 
 cdef extern from "_backends/scalar/fused/attention.h" namespace "tx":
     enum:
-        kBatch, kHeads, kKeyHeads, kQueries, kKeys, kDepth, kValueDepth, kMaskIsBool, kDropped
-        kResult, kSummary, kQueryGradient, kKeyGradient, kValueGradient
-        kQuery, kKey, kValue, kMask, kResultGradient
+        kResult, kQueryGradient, kKeyGradient, kValueGradient, kQuery, kKey, kValue, kResultGradient
+
+    cdef struct AttentionParams:
+        FusedOperand summary, mask
+        int64_t batch, query_heads, key_heads, queries, keys, depth, value_depth
+        int64_t mask_is_bool, threshold
 
 
 cdef extern from "_backends/cuda/packing.h" namespace "tx":
     cdef struct DecodeJob:
-        FusedJob fused
+        AttentionParams params
         char* parts
         int64_t part_count
 
@@ -23,93 +26,103 @@ cdef enum:
     MAX_POSITIONS = 1 << 30  # for kernels that count them in 32 bits
 
 
-cdef bint is_packed(const FusedJob* job, int size) noexcept:
+cdef bint is_packed(const AttentionParams* params, int size) noexcept:
     """Whether every row of features is whole bundles of 16 bytes."""
-    cdef int64_t low_bits = (job.sizes[kDepth] | job.sizes[kValueDepth]) * size
+    cdef int64_t low_bits = (params.depth | params.value_depth) * size
+    cdef const FusedOperand* operands = <const FusedOperand*>params
     cdef int i
-    for i in range(kResultGradient + 1):
-        if i != kSummary and i != kMask:
-            low_bits |= <int64_t>job.at[i].data | job.at[i].strides[0]
-            low_bits |= job.at[i].strides[1] | job.at[i].strides[2]
+    for i in (
+        kResult, kQueryGradient, kKeyGradient, kValueGradient, kQuery, kKey, kValue, kResultGradient
+    ):
+        low_bits |= <int64_t>operands[i].data | operands[i].strides[0]
+        low_bits |= operands[i].strides[1] | operands[i].strides[2]
     return low_bits % 16 == 0
 
 
-cdef int64_t count_tiles(const FusedJob* job, int output, int rows) noexcept:
+cdef int64_t count_tiles(const AttentionParams* params, int output, int rows) noexcept:
     cdef bint of_keys = output == kKeyGradient or output == kValueGradient
-    cdef int64_t tiles = ceil_divide(job.sizes[kKeys if of_keys else kQueries], rows)
-    return tiles * job.sizes[kBatch] * job.sizes[kKeyHeads if of_keys else kHeads]
+    cdef int64_t tiles = ceil_divide(params.keys if of_keys else params.queries, rows)
+    return tiles * params.batch * (params.key_heads if of_keys else params.query_heads)
 
 
-cdef int by_squares(Launcher launcher, int output, int dtype, const FusedJob* job) except -1:
+cdef int by_squares(
+    Launcher launcher, int output, int dtype, const AttentionParams* params
+) except -1:
     cdef bint of_values = output == kResult or output == kValueGradient
     cdef int64_t edge = 32 if dtype == FLOAT64 else 64
-    cdef int64_t depth = job.sizes[kValueDepth if of_values else kDepth]
+    cdef int64_t depth = params.value_depth if of_values else params.depth
     cdef int chunks = 1 + (depth > edge)
     cdef Launch launch = Launch(
-        job, sizeof(FusedJob), NULL, 0, 1, count_tiles(job, output, edge),
+        params, sizeof(AttentionParams), NULL, 0, 1, count_tiles(params, output, edge),
         ceil_divide(depth, chunks * edge),
     )
     return launcher.launch(("Attention", cuda_type(dtype), output, chunks), &launch)
 
 
-cdef bint suits_tensor_cores(Launcher launcher, int dtype, const FusedJob* job) noexcept:
+cdef bint suits_tensor_cores(Launcher launcher, int dtype, const AttentionParams* params) noexcept:
     """The answer is the same in both directions, so a summary is read by the kind that wrote it."""
     return (
         itemsize(dtype) == 2 and launcher.architecture >= 80
-        and max(job.sizes[kDepth], job.sizes[kValueDepth]) <= 128
-        and max(job.sizes[kQueries], job.sizes[kKeys]) < MAX_POSITIONS
+        and max(params.depth, params.value_depth) <= 128
+        and max(params.queries, params.keys) < MAX_POSITIONS
     )
 
 
-cdef int by_tensor_cores(Launcher launcher, int output, int dtype, const FusedJob* job) except -1:
-    cdef int panels = ceil_divide(max(job.sizes[kDepth], job.sizes[kValueDepth]), 64)
-    cdef bint has_mask = job.at[kMask].data != NULL, is_bool = job.sizes[kMaskIsBool]
+cdef int by_tensor_cores(
+    Launcher launcher, int output, int dtype, const AttentionParams* params
+) except -1:
+    cdef int panels = ceil_divide(max(params.depth, params.value_depth), 64)
+    cdef bint has_mask = params.mask.data != NULL, is_bool = params.mask_is_bool
     cdef int rows = 16 * WARPS * (1 if output == kResult else 2) + 4 * 64
     template = (
-        "TensorAttention", cuda_type(dtype), output, panels, <int>WARPS, is_packed(job, 2),
-        has_mask and is_bool, has_mask and not is_bool, job.sizes[kDropped] != 0,
+        "TensorAttention", cuda_type(dtype), output, panels, <int>WARPS, is_packed(params, 2),
+        has_mask and is_bool, has_mask and not is_bool, params.threshold != 0,
     )
     return without_walks(
-        launcher, template, job, sizeof(FusedJob), count_tiles(job, output, 16 * WARPS),
-        32 * WARPS, rows * panels * 128 + 2048,
+        launcher, template, params, sizeof(AttentionParams),
+        count_tiles(params, output, 16 * WARPS), 32 * WARPS, rows * panels * 128 + 2048,
     )
 
 
-cdef int decode(Launcher launcher, int dtype, const FusedJob* job) except -1:
+cdef int decode(Launcher launcher, int dtype, const AttentionParams* params) except -1:
     cdef DecodeJob parted
-    parted.fused, parted.part_count = job[0], ceil_divide(job.sizes[kKeys], THREADS)
+    parted.params, parted.part_count = params[0], ceil_divide(params.keys, THREADS)
     parted.parts = NULL
-    cdef int64_t queries = job.sizes[kBatch] * job.sizes[kHeads] * job.sizes[kQueries]
-    cdef int64_t sharing = job.sizes[kHeads] // job.sizes[kKeyHeads] * job.sizes[kQueries]
+    cdef int64_t queries = params.batch * params.query_heads * params.queries
+    cdef int64_t sharing = params.query_heads // params.key_heads * params.queries
     cdef int size = itemsize(dtype), rows = 1 << bits_to_count(min(sharing, 4))
     cdef int64_t blocks = queries // sharing * ceil_divide(sharing, rows) * parted.part_count
     if parted.part_count > 1:
         _parts = launcher.scratch(
-            queries * parted.part_count * (job.sizes[kValueDepth] + 2) * max(size, 4), &parted.parts
+            queries * parted.part_count * (params.value_depth + 2) * max(size, 4), &parted.parts
         )
-    template = ("Decode", cuda_type(dtype), 16 // size if is_packed(job, size) else 1, rows)
+    template = ("Decode", cuda_type(dtype), 16 // size if is_packed(params, size) else 1, rows)
     without_walks(launcher, template, &parted, sizeof(parted), blocks)
     if parted.part_count > 1:
-        blocks = queries * ceil_divide(job.sizes[kValueDepth], 32)
+        blocks = queries * ceil_divide(params.value_depth, 32)
         without_walks(launcher, ("JoinParts", cuda_type(dtype)), &parted, sizeof(parted), blocks)
     return 0
 
 
-cdef int run_attention(Launcher launcher, int dtype, const FusedJob* job) except -1:
-    cdef int64_t most_queries = FEW_QUERIES if job.sizes[kKeys] > LONG_CACHE else 1
-    cdef bint is_inference = not job.at[kSummary].data and not job.sizes[kDropped]
-    if is_inference and job.sizes[kQueries] <= most_queries:
-        if max(job.sizes[kDepth], job.sizes[kValueDepth], job.sizes[kHeads]) < MAX_POSITIONS // 8:
-            return decode(launcher, dtype, job)
-    if suits_tensor_cores(launcher, dtype, job):
-        return by_tensor_cores(launcher, kResult, dtype, job)
-    return by_squares(launcher, kResult, dtype, job)
+cdef int run_attention(Launcher launcher, bytes _name, const FusedLaunch* call) except -1:
+    cdef const AttentionParams* params = <const AttentionParams*>call.params
+    cdef int dtype = call.dtype
+    cdef int64_t most_queries = FEW_QUERIES if params.keys > LONG_CACHE else 1
+    cdef bint is_inference = not params.summary.data and not params.threshold
+    if is_inference and params.queries <= most_queries:
+        if max(params.depth, params.value_depth, params.query_heads) < MAX_POSITIONS // 8:
+            return decode(launcher, dtype, params)
+    if suits_tensor_cores(launcher, dtype, params):
+        return by_tensor_cores(launcher, kResult, dtype, params)
+    return by_squares(launcher, kResult, dtype, params)
 
 
-cdef int run_attention_backward(Launcher launcher, int dtype, const FusedJob* job) except -1:
-    if suits_tensor_cores(launcher, dtype, job):
-        by_tensor_cores(launcher, kQueryGradient, dtype, job)
-        return by_tensor_cores(launcher, kKeyGradient, dtype, job)
-    by_squares(launcher, kQueryGradient, dtype, job)
-    by_squares(launcher, kKeyGradient, dtype, job)
-    return by_squares(launcher, kValueGradient, dtype, job)
+cdef int run_attention_backward(Launcher launcher, bytes _name, const FusedLaunch* call) except -1:
+    cdef const AttentionParams* params = <const AttentionParams*>call.params
+    cdef int dtype = call.dtype
+    if suits_tensor_cores(launcher, dtype, params):
+        by_tensor_cores(launcher, kQueryGradient, dtype, params)
+        return by_tensor_cores(launcher, kKeyGradient, dtype, params)
+    by_squares(launcher, kQueryGradient, dtype, params)
+    by_squares(launcher, kKeyGradient, dtype, params)
+    return by_squares(launcher, kValueGradient, dtype, params)

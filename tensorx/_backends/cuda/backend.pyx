@@ -4,11 +4,11 @@ The parts share one namespace, and their module-level code runs in this order.
 """
 
 from tensorx._core cimport (
-    BFLOAT16, BOOL, COMPLEX, COPY, FLOAT32, FLOAT64, FLOATING, INT32, INT64, MAX_OPERANDS, UINT8,
-    Axis, Backend, DType, FusedJob, Lookup, Number, Pass, Plan, ReduceOptions, Reduction, Sorting,
-    View, append_axis, axis_bit, broadcast, category, checked_bytes, copy_view, distance, dtype_of,
-    is_masked_copy, itemsize, kernel_id, kernel_name, make_plan, remove_axis, set_row_major,
-    size_of,
+    BFLOAT16, BOOL, COMPLEX, COPY, FLOAT16, FLOAT32, FLOAT64, FLOATING, INT32, INT64, MAX_OPERANDS,
+    UINT32, UINT8, Axis, Backend, DType, FusedLaunch, FusedOperand, Lookup, Number, ParamsBuffer,
+    Pass, Plan, ReduceOptions, Reduction, Sorting, View, append_axis, axis_bit, broadcast, category,
+    checked_bytes, copy_view, distance, dtype_of, is_masked_copy, itemsize, kernel_id, kernel_name,
+    make_plan, remove_axis, set_row_major, size_of,
 )
 
 from tensorx._backends.cuda.chain_source import arguments_of, body_of

@@ -81,10 +81,13 @@ cdef class CudaBackend(Backend):
         return run_compact(self.launcher, views, count)
 
     cdef bint has_fused(self, int kernel, int dtype) except -1:
-        return is_offered(self.launcher, kernel, dtype)
+        return find_planner(self.launcher, kernel, dtype) != NULL
 
-    cdef int fused(self, int kernel, int dtype, const FusedJob* job) except -1:
-        return run_fused(self.launcher, kernel, dtype, job)
+    cdef int fused(self, const FusedLaunch* launch) except -1:
+        cdef Planner planner = find_planner(self.launcher, launch.kernel, launch.dtype)
+        if not planner:
+            raise TypeError("there is no fused kernel for that dtype")
+        return planner(self.launcher, kernel_name(launch.kernel), launch)
 
     cdef Pass prepare(self, object chain):
         return prepare_chain(self.launcher, chain)

@@ -130,6 +130,16 @@ cdef int without_walks(
     return launcher.launch(template, &launch, threads, shared_bytes)
 
 
+cdef int with_params(
+    Launcher launcher, tuple template, const FusedLaunch* call, int64_t blocks,
+    int threads=THREADS, int shared_bytes=0,
+) except -1:
+    """Launch a kernel whose whole argument is the parameter struct."""
+    return without_walks(
+        launcher, template, call.params, call.nbytes, blocks, threads, shared_bytes
+    )
+
+
 cdef int packed_operands(const View* views, const Plan* plans, int walks, int width) noexcept:
     """Bit i says that each bundle of views[i] in the last walk can move in one access."""
     cdef const Plan* last = &plans[walks - 1]

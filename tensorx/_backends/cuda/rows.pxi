@@ -1,18 +1,20 @@
 """Chooses how many lanes take a row, and whether they hold it in registers."""
 
 from libc.stdint cimport int64_t
+from libc.string cimport memcpy
 
 
 cdef extern from "_backends/cuda/packing.h" namespace "tx":
-    cdef struct RowJob:
-        FusedJob fused
+    cdef struct RowShape:
+        int64_t rows, length, rows_per_task
+
+    cdef struct RowJob "tx::RowJob<tx::ParamsBuffer>":
         int64_t lane_bits
+        ParamsBuffer params
 
 
 cdef extern from "_backends/cuda/row_roles.h" namespace "tx":
     const char* row_roles(const char* name)
-    enum:
-        kRows, kRowLength, kRowsPerTask
 
 cdef enum:
     HELD_BYTES = 128  # in each lane, once they are widened
@@ -20,20 +22,22 @@ cdef enum:
     SMALL_BLOCK = 128  # for teams within a warp
 
 
-cdef bint are_rows_packed(const FusedJob* job, bytes roles, int size) noexcept:
-    cdef int64_t low_bits = job.sizes[kRowLength] * size
+cdef bint are_rows_packed(const FusedOperand* operands, bytes roles, int64_t row_bytes) noexcept:
+    cdef int64_t low_bits = row_bytes
     cdef int i
     for i in range(len(roles)):
         if roles[i] != ord("-"):
-            low_bits |= <int64_t>job.at[i].data | job.at[i].strides[0]
+            low_bits |= <int64_t>operands[i].data | operands[i].strides[0]
     return low_bits % 16 == 0
 
 
-cdef int run_rows(Launcher launcher, bytes name, int dtype, const FusedJob* job) except -1:
+cdef int run_rows(Launcher launcher, bytes name, const FusedLaunch* call) except -1:
+    cdef const FusedOperand* operands = <const FusedOperand*>call.params
+    cdef const RowShape* shape = <const RowShape*>(operands + call.operands)
     cdef bytes roles = row_roles(name)
-    cdef int size = itemsize(dtype), reread = roles.count(b"h")
-    cdef int64_t length = job.sizes[kRowLength]
-    cdef int width = 16 // size if are_rows_packed(job, roles, size) else 1
+    cdef int size = itemsize(call.dtype), reread = roles.count(b"h")
+    cdef int64_t length = shape.length
+    cdef int width = 16 // size if are_rows_packed(operands, roles, length * size) else 1
     cdef int rounds = HELD_BYTES // (max(reread, 1) * max(size, 4) * width)
     rounds = min(rounds, 8 if width == 1 and size < 8 else 4)
     cdef int most = MAX_HOLDING_LANES
@@ -43,14 +47,14 @@ cdef int run_rows(Launcher launcher, bytes name, int dtype, const FusedJob* job)
         # Long rows get the largest blocks, so that few are in the cache at a time.
         most = 256 if not reread else 512 if size == 8 or b"a" in roles else 1024
     cdef RowJob rows
-    rows.fused = job[0]
+    memcpy(&rows.params, call.params, call.nbytes)
     rows.lane_bits = bits_to_count(min(ceil_divide(length, rounds * width), most))
     # A team reads whole sectors of 32 bytes, if the row has so many.
     rows.lane_bits = max(rows.lane_bits, bits_to_count(min(length * size, 32) // (width * size)))
     cdef int lanes = 1 << rows.lane_bits
     cdef int threads = lanes if lanes > 32 else SMALL_BLOCK
-    cdef int64_t tasks = ceil_divide(job.sizes[kRows], job.sizes[kRowsPerTask])
+    cdef int64_t tasks = ceil_divide(shape.rows, shape.rows_per_task)
     return without_walks(
-        launcher, ("Rows", name, cuda_type(dtype), width, rounds, held, most), &rows,
-        sizeof(RowJob), ceil_divide(tasks, threads // lanes), threads,
+        launcher, ("Rows", name, cuda_type(call.dtype), width, rounds, held, most), &rows,
+        sizeof(rows.lane_bits) + call.nbytes, ceil_divide(tasks, threads // lanes), threads,
     )

@@ -1,43 +1,188 @@
-"""Hands a fused kernel its operands. The caller has given them the layouts that it states."""
+"""Declares fused kernels, and turns named arguments into their parameter structs."""
 
-from libc.stdint cimport uint64_t
-from libc.string cimport memset
+cimport cython
+from cpython.long cimport PyLong_AsUnsignedLongLongMask
+from cpython.object cimport PyObject
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy, memset
+from libcpp.string cimport string
+
+from sys import intern as intern_string
 
 
-def has_kernel(str kernel not None, DType dtype not None, Device device not None):
-    return device.backend.has_fused(kernel_id(kernel), dtype.code)
+cdef extern from "_runtime/dispatch/signatures.h" namespace "tx":
+    string describe_kernel(const char* name) except +
 
 
-def run_kernel(
-    str operation, str kernel not None, DType dtype not None, tuple outputs not None,
-    tuple inputs not None, tuple sizes not None, tuple numbers=(),
-):
-    """An operand may be None. Nothing is recorded, and no size may make the work empty."""
-    cdef FusedJob job
+cdef extern from "Python.h":
+    ctypedef struct FastCallDefinition "PyMethodDef":
+        const char* ml_name
+        void* ml_meth
+        int ml_flags
+
+    ctypedef void* AnyFunction "PyCFunction"
+    const int METH_FASTCALL, METH_KEYWORDS
+    object PyCFunction_New(FastCallDefinition*, object owner)
+
+cdef enum:
+    MAX_FIELDS = MAX_PARAMS_BYTES // 8
+
+
+cdef enum FieldKind:
+    OPERAND_FIELD, RECORD_FIELD, INTEGER_FIELD, REAL_FIELD
+
+
+cdef struct Field:
+    FieldKind kind
+    int start  # an operand's index, or else the first word of the field in the struct
+    int words
+
+
+cdef list native_fields(str name):
+    """The name and the kind of each field of the kernel's C++ struct."""
+    cdef bytes text = describe_kernel(name.encode())
+    if not text:
+        raise ValueError(f"there is no fused kernel {name!r}")
+    names, *kinds = text.decode().split("\n")
+    return list(zip(names.split(", "), kinds))
+
+
+@cython.final
+@cython.auto_pickle(False)
+cdef class Kernel:
+    """A fused kernel. The declaration must match its struct in _backends/scalar/fused/params.h.
+
+    `launch(operation, dtype, **fields)` takes every field by name: a tensor or None for an operand,
+    and a tuple of integers for a record. The caller gives operands the layouts that the kernel
+    states, and no size may make the work empty. Nothing is recorded for autograd.
+    """
+
+    cdef readonly str name
+    cdef readonly tuple outputs, inputs
+    cdef readonly object launch
+    cdef int identifier, nbytes
+    cdef tuple names
+    cdef dict positions
+    cdef Field fields[MAX_FIELDS]
+
+    def __cinit__(
+        self, str name not None, *, tuple outputs not None, tuple inputs not None,
+        dict records=None, tuple integers not None=(), tuple reals not None=(),
+    ):
+        records = records or {}
+        declared = [(field, "output") for field in outputs] + [(field, "input") for field in inputs]
+        declared += [(field, ", ".join(members)) for field, members in records.items()]
+        declared += [(field, "integer") for field in integers]
+        declared += [(field, "real") for field in reals]
+        native = native_fields(name)
+        if declared != native:
+            raise TypeError(f"the kernel {name!r} has the fields {native}, not {declared}")
+        self.name, self.outputs, self.inputs = name, outputs, inputs
+        self.identifier = kernel_id(name)
+        self.names = tuple([intern_string(field) for field, _ in declared])
+        self.positions = dict(zip(self.names, range(len(self.names))))
+        self.launch = PyCFunction_New(&launch_definition, self)
+        cdef int i, operands = len(outputs) + len(inputs)
+        for i, field in enumerate(self.names):
+            if i < operands:
+                self.fields[i] = Field(OPERAND_FIELD, i, sizeof(FusedOperand) // 8)
+            elif field in records:
+                self.fields[i] = Field(RECORD_FIELD, self.nbytes // 8, len(records[field]))
+            elif field in integers:
+                self.fields[i] = Field(INTEGER_FIELD, self.nbytes // 8, 1)
+            else:
+                self.fields[i] = Field(REAL_FIELD, self.nbytes // 8, 1)
+            self.nbytes += 8 * self.fields[i].words
+
+    def __repr__(self):
+        return f"Kernel({self.name!r})"
+
+    def exists(self, DType dtype not None, Device device not None):
+        return device.backend.has_fused(self.identifier, dtype.code)
+
+
+cdef int submit(
+    Kernel kernel, str operation, DType dtype, list operands, ParamsBuffer* params
+) except -1:
+    """Launch on these tensors or Nones. `params` has its scalars, and gets the operands here."""
+    cdef FusedLaunch launch = FusedLaunch(
+        kernel.identifier, dtype.code, len(kernel.outputs), len(operands), kernel.nbytes, params
+    )
+    cdef FusedOperand* slots = <FusedOperand*>params
     cdef View view
     cdef Storage storage
     cdef Device device = None
-    cdef tuple operands = outputs + inputs
     cdef list held = []
     cdef int i, axis
-    if len(operands) > FUSED_OPERANDS or len(sizes) > FUSED_SIZES or len(numbers) > FUSED_NUMBERS:
-        raise ValueError(f"{operation}: too many arguments for a kernel")
-    memset(&job, 0, sizeof(job))
-    for i in range(len(operands)):
+    memset(slots, 0, launch.operands * sizeof(FusedOperand))
+    for i in range(launch.operands):
         if operands[i] is None:
             continue
         storage = get_view(<Array?>operands[i], &view)
         device = storage.device if device is None else device
         check_device(storage, device, operation)
         held.append(storage)
-        job.at[i].data = view.data
+        slots[i].data = view.data
         for axis in range(min(view.ndim, 4)):
-            job.at[i].strides[axis] = view.strides[axis]
-        if i < len(outputs):
+            slots[i].strides[axis] = view.strides[axis]
+        if i < launch.outputs:
             check_writable(<Array>operands[i], operation)
             note_write(storage)
-    for i in range(len(sizes)):
-        job.sizes[i] = <uint64_t>(sizes[i] & 0xFFFFFFFFFFFFFFFF)
-    for i in range(len(numbers)):
-        job.numbers[i] = numbers[i]
-    device.backend.fused(kernel_id(kernel), dtype.code, &job)
+    if device is None:
+        raise ValueError(f"{operation}: {kernel!r} was given no tensor")
+    return device.backend.fused(&launch)
+
+
+cdef int set_scalar(int64_t* words, const Field* field, str name, object value) except -1:
+    """Integers wrap to 64 bits, since a stream's position is unsigned."""
+    cdef double real
+    cdef int i
+    if field.kind == INTEGER_FIELD:
+        words[0] = PyLong_AsUnsignedLongLongMask(value)
+    elif field.kind == REAL_FIELD:
+        real = value
+        memcpy(words, &real, sizeof(real))
+    elif isinstance(value, tuple) and len(<tuple>value) == field.words:
+        for i in range(field.words):
+            words[i] = PyLong_AsUnsignedLongLongMask((<tuple>value)[i])
+    else:
+        raise TypeError(f"{name} must be a tuple of {field.words} integers, not {value!r}")
+    return 0
+
+
+cdef object launch_kernel(
+    Kernel kernel, PyObject** arguments, Py_ssize_t count, PyObject* keywords
+):
+    """`Kernel.launch`. A `def` with **fields would build a dict on every call."""
+    cdef tuple names = <tuple>keywords if keywords else ()
+    if count != 2 or len(names) != len(kernel.names):
+        raise wrong_fields(kernel, names)
+    cdef list operands = [None] * (len(kernel.outputs) + len(kernel.inputs))
+    cdef ParamsBuffer params
+    cdef const Field* field
+    cdef int i
+    for i in range(len(names)):
+        if names[i] is kernel.names[i]:
+            field = &kernel.fields[i]
+        elif (position := kernel.positions.get(names[i])) is not None:
+            field = &kernel.fields[<int>position]
+        else:
+            raise wrong_fields(kernel, names)
+        if field.kind == OPERAND_FIELD:
+            operands[field.start] = <object>arguments[2 + i]
+        else:
+            set_scalar(<int64_t*>&params + field.start, field, names[i], <object>arguments[2 + i])
+    submit(kernel, <str?><object>arguments[0], <DType?><object>arguments[1], operands, &params)
+
+
+cdef object wrong_fields(Kernel kernel, tuple given):
+    missing = [name for name in kernel.names if name not in given]
+    unknown = [name for name in given if name not in kernel.positions]
+    return TypeError(
+        f"{kernel!r}.launch takes an operation, a dtype and its fields by name; "
+        f"missing {missing}, unknown {unknown}"
+    )
+
+cdef FastCallDefinition launch_definition
+launch_definition.ml_name, launch_definition.ml_flags = "launch", METH_FASTCALL | METH_KEYWORDS
+launch_definition.ml_meth = <AnyFunction>launch_kernel

@@ -30,11 +30,11 @@ template <class T> struct Attention {
   char *free, *finite_rows;
   InterruptPoller poller;
 
-  Attention(const FusedJob& job, char* scratch) : heads{job}, free(scratch) {
-    finite_rows = reserve<char>(kKeyBlock * pitch_for(max(heads[kDepth], heads[kValueDepth])));
+  Attention(const AttentionParams& params, char* scratch) : heads{params}, free(scratch) {
+    finite_rows = reserve<char>(kKeyBlock * pitch_for(max(heads->depth, heads->value_depth)));
   }
 
-  static i64 band_count(Heads heads) { return ceil_divide(heads[kQueries] * heads.group(), kBand); }
+  static i64 band_count(Heads heads) { return ceil_divide(heads->queries * heads.group(), kBand); }
   static i64 pitch_for(i64 depth) { return ceil_divide(depth * size, 64) * 64; }
 
   template <class X> X* reserve(i64 bytes) {
@@ -49,8 +49,8 @@ template <class T> struct Attention {
 
   void select_band(i64 pair, i64 band) {
     const i64 group = heads.group(), first = band * kBand;
-    batch = pair / heads[kKeyHeads], key_head = pair % heads[kKeyHeads];
-    count = min(kBand, heads[kQueries] * group - first), width = ceil_divide(count, lanes) * lanes;
+    batch = pair / heads->key_heads, key_head = pair % heads->key_heads;
+    count = min(kBand, heads->queries * group - first), width = ceil_divide(count, lanes) * lanes;
     for (i64 i = 0, query = first / group, member = first % group; i < count; ++i) {
       head_of[i] = key_head * group + member, query_of[i] = query;
       if (++member == group) member = 0, ++query;
@@ -103,12 +103,12 @@ template <class T> struct Attention {
 
   void find_scores(Line* scores, Tile key, Line* queries, i64 first, i64 keys) const {
     const S never = lowest<S>();
-    multiply(tile(scores), key, tile(queries), keys, width, heads[kDepth], false);
-    const i64 step = heads.job.at[kMask].strides[3];
-    for (i64 i = 0; heads.job.at[kMask].data && i < count; ++i) {
+    multiply(tile(scores), key, tile(queries), keys, width, heads->depth, false);
+    const i64 step = heads->mask.strides[3];
+    for (i64 i = 0; heads->mask.data && i < count; ++i) {
       const char* mask = of_query(kMask, i) + first * step;
       for (i64 j = 0; j < keys; ++j, mask += step) {
-        const S bias = heads[kMaskIsBool] ? (*mask ? 0 : never) : load<S>(mask);
+        const S bias = heads->mask_is_bool ? (*mask ? 0 : never) : load<S>(mask);
         scores[j].at[i] = bias == never ? never : scores[j].at[i] + bias;
       }
     }
@@ -124,7 +124,7 @@ template <class T> struct Attention {
   }
 
   bool hides(i64 first, i64 keys) const {
-    return heads.job.at[kMask].data || first + keys > heads.causal_limit(query_of[0]);
+    return heads->mask.data || first + keys > heads.causal_limit(query_of[0]);
   }
 
   static bool all_finite(Tile rows, i64 n, i64 depth) {
@@ -193,9 +193,9 @@ template <class T> struct Attention {
   // What dropout multiplies each weight by.
   void find_kept(Line* kept, i64 first, i64 keys) const {
     using U = Vec<u32>;
-    const Stream stream(heads.job.sizes + kDropStream);
-    const V scale = splat<V>(heads.job.numbers[kKeptScale]);
-    const auto threshold = Lane<UBits<V>>(heads[kDropped]);
+    const Stream stream(heads->stream);
+    const V scale = splat<V>(heads->kept_scale);
+    const auto threshold = Lane<UBits<V>>(heads->threshold);
     for (i64 i = 0; i < width; i += kLanes<U>) {
       U low = {}, high = {};
       for (i64 lane = 0; lane < min<i64>(kLanes<U>, count - i); ++lane) {
@@ -217,7 +217,7 @@ template <class T> struct Attention {
   static TX_FN V finite_or_zero(V peak) { return select(peak == lowest<V>(), V{}, peak); }
 
   void forward(i64 begin, i64 end) {
-    const i64 depth = heads[kDepth], out_depth = heads[kValueDepth], bands = band_count(heads);
+    const i64 depth = heads->depth, out_depth = heads->value_depth, bands = band_count(heads);
     const i64 pitch = pitch_for(max(depth, out_depth));
     Line *queries = lines(depth), *results = lines(out_depth), *scores = lines(kKeyBlock);
     Line* kept = lines(kKeyBlock);
@@ -227,7 +227,7 @@ template <class T> struct Attention {
       // Long and short bands alternate, so that any run of causal tasks costs about the same.
       const i64 turn = task % bands;
       select_band(task / bands, turn % 2 ? turn / 2 : bands - 1 - turn / 2);
-      read_band(kQuery, depth, heads.job.numbers[kScoreScale], spare, queries);
+      read_band(kQuery, depth, heads->scale, spare, queries);
       memset(results, 0, out_depth * sizeof(Line));
       Line peaks, totals = {};
       for (S& peak : peaks.at) peak = lowest<S>();
@@ -256,7 +256,7 @@ template <class T> struct Attention {
           if (first && any(shrink != 1))
             for (i64 d = 0; d < out_depth; ++d) lanes_at(results[d], i) *= shrink;
         }
-        if (heads[kDropped]) {
+        if (heads->threshold) {
           find_kept(kept, first, keys);
           for (i64 j = 0; j < keys; ++j)
             for (i64 i = 0; i < width; i += lanes) lanes_at(scores[j], i) *= lanes_at(kept[j], i);
@@ -274,27 +274,27 @@ template <class T> struct Attention {
         lanes_at(peaks, i) = finite_or_zero(lanes_at(peaks, i));
       }
       write_band(kResult, out_depth, totals.at, results, spare);
-      for (i64 i = 0; heads.job.at[kSummary].data && i < count; ++i)
+      for (i64 i = 0; heads->summary.data && i < count; ++i)
         store(of_query(kSummary, i), Pack<S, 2>{peaks.at[i], totals.at[i]});
     }
   }
 
   // A task has a key head's gradients to itself, for one part of the queries.
   void backward(i64 begin, i64 end) {
-    const i64 depth = heads[kDepth], out_depth = heads[kValueDepth], parts = heads[kParts];
+    const i64 depth = heads->depth, out_depth = heads->value_depth, parts = heads->parts;
     const i64 pitch = pitch_for(max(depth, out_depth));
     Line *queries = lines(depth), *given = lines(out_depth), *of_queries = lines(depth);
     Line *weights = lines(kKeyBlock), *of_scores = lines(kKeyBlock), *kept = lines(kKeyBlock);
     char *query_rows = reserve<char>(kBand * pitch), *given_rows = reserve<char>(kBand * pitch);
     char *key_spare = reserve<char>(kKeyBlock * pitch), *spare = reserve<char>(kKeyBlock * pitch);
     Line scales;
-    for (S& scale : scales.at) scale = heads.job.numbers[kScoreScale];
+    for (S& scale : scales.at) scale = heads->scale;
     for (i64 task = begin; task < end; ++task)
       for (i64 band = task % parts; band < band_count(heads); band += parts) {
         select_band(task / parts, band);
         const Tile query = read_band(kQuery, depth, scales.at[0], query_rows, queries);
         const Tile gradient = read_band(kResultGradient, out_depth, 1, given_rows, given);
-        const bool masked = heads.job.at[kMask].data || heads[kCausal];
+        const bool masked = heads->mask.data || heads->causal;
         const bool plain_query = !masked || all_finite(query, count, depth);
         const bool plain_gradient = !masked || all_finite(gradient, count, out_depth);
         memset(of_queries, 0, depth * sizeof(Line));
@@ -313,7 +313,7 @@ template <class T> struct Attention {
           const Tile value = key_rows(kValue, first, keys, out_depth, spare);
           find_scores(weights, key, queries, first, keys);
           multiply(tile(of_scores), value, tile(given), keys, width, out_depth, false);
-          const bool drops = heads[kDropped];
+          const bool drops = heads->threshold;
           if (drops) find_kept(kept, first, keys);
           const auto weigh = [&](auto mark) TX_LAMBDA {
             for (i64 i = 0; i < width; i += lanes) {
@@ -333,7 +333,7 @@ template <class T> struct Attention {
           if (all_seen) weigh([](Mask<V>, V x) TX_LAMBDA { return x; });
           else weigh([](Mask<V> hidden, V x) TX_LAMBDA { return marked(hidden, x); });
           const auto totals = [&](AttentionOperand operand) {
-            const i64 slot = task % parts * heads[kBatch] + batch;
+            const i64 slot = task % parts * heads->batch + batch;
             return Tile{heads.row(operand, slot, key_head, first), heads.pitch(operand), size};
           };
           sum_over_queries(totals(kValueGradient), weights, gradient, keys, out_depth,
@@ -348,20 +348,20 @@ template <class T> struct Attention {
       }
   }
 
-  template <bool forwards> static FusedPlan plan(const FusedJob* job) {
-    const Heads heads{*job};
-    const i64 pairs = heads[kBatch] * heads[kKeyHeads];
-    const i64 depth = max(heads[kDepth], heads[kValueDepth]);
-    const double scores = double(pairs) * (heads[kQueries] * heads.group() + 16) * heads[kKeys];
-    return {pairs * (forwards ? band_count(heads) : heads[kParts]),
+  template <bool forwards> static FusedPlan plan(const void* params) {
+    const Heads heads{*static_cast<const AttentionParams*>(params)};
+    const i64 pairs = heads->batch * heads->key_heads;
+    const i64 depth = max(heads->depth, heads->value_depth);
+    const double scores = double(pairs) * (heads->queries * heads.group() + 16) * heads->keys;
+    return {pairs * (forwards ? band_count(heads) : heads->parts),
             3 * (depth + kKeyBlock) * i64(sizeof(Line)) +
                 (2 * kBand + 3 * kKeyBlock) * pitch_for(depth),
             scores * (depth + 16) * size * (forwards ? 0.008 : 0.02)};
   }
 
   template <bool forwards>
-  static void work(const void* job, int64_t begin, int64_t end, char* scratch) {
-    Attention attention(*static_cast<const FusedJob*>(job), scratch);
+  static void work(const void* params, int64_t begin, int64_t end, char* scratch) {
+    Attention attention(*static_cast<const AttentionParams*>(params), scratch);
     forwards ? attention.forward(begin, end) : attention.backward(begin, end);
   }
 

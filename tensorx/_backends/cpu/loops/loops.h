@@ -3,7 +3,6 @@
 
 #include <stdint.h>
 
-#include "../../scalar/fused_job.h"
 #include "../../scalar/reduce_options.h"
 
 // A rectangle of elements. Strides are in bytes.
@@ -144,8 +143,8 @@ struct FusedPlan {
 struct FusedKernel {
   const char* name;
   uint8_t dtype;
-  FusedPlan (*plan)(const FusedJob*);
-  void (*work)(const void* job, int64_t begin, int64_t end, char* scratch);
+  FusedPlan (*plan)(const void* params);
+  void (*work)(const void* params, int64_t begin, int64_t end, char* scratch);
 };
 
 struct Loops {

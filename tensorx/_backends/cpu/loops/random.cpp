@@ -41,18 +41,20 @@ template <class T> using WordOf = Choose<Float64<T>, Vec<u64>, U>;
 // Each kind turns a step's words into `count` elements, from as many if it has an input.
 struct RawBits {
   using T = u32;
+  using Params = DrawParams;
   static constexpr const char* name = "bits";
   static constexpr int count = 4 * lanes;
-  static TX_FN void emit(char* out, const char*, Words words, const FusedJob&) {
+  static TX_FN void emit(char* out, const char*, Words words, const Params&) {
     store(out, words);
   }
 };
 
 template <class Type> struct Uniform {
   using T = Type;
+  using Params = DrawParams;
   static constexpr const char* name = "uniform";
   static constexpr int count = 4 * Access<T>::lanes;
-  static TX_FN void emit(char* out, const char*, Words words, const FusedJob&) {
+  static TX_FN void emit(char* out, const char*, Words words, const Params&) {
     TX_UNROLL for (int i = 0; i < 4; ++i, out += count / 4 * sizeof(T))
       Access<T>::write(out, uniform_from<T>(bit_cast<WordOf<T>>(words.field[i])), false);
   }
@@ -60,9 +62,10 @@ template <class Type> struct Uniform {
 
 template <class Type> struct Normal {
   using T = Type;
+  using Params = DrawParams;
   static constexpr const char* name = "normal";
   static constexpr int count = 4 * Access<T>::lanes;
-  static TX_FN void emit(char* out, const char*, Words words, const FusedJob&) {
+  static TX_FN void emit(char* out, const char*, Words words, const Params&) {
     TX_UNROLL for (int i = 0; i < 4; i += 2, out += 2 * kVectorBytes) {
       const auto pair =
           unzip(bit_cast<WordOf<T>>(words.field[i]), bit_cast<WordOf<T>>(words.field[i + 1]));
@@ -74,11 +77,12 @@ template <class Type> struct Normal {
 template <class Type> struct Dropout {
   using T = Type;
   using V = typename Access<T>::V;
+  using Params = DropoutParams;
   static constexpr const char* name = "dropout";
   static constexpr int count = 4 * lanes;
-  static TX_FN void emit(char* out, const char* in, Words words, const FusedJob& job) {
-    const auto threshold = Lane<UBits<V>>(job.sizes[kThreshold]);
-    const auto scale = Lane<V>(job.numbers[0]);
+  static TX_FN void emit(char* out, const char* in, Words words, const Params& params) {
+    const auto threshold = Lane<UBits<V>>(params.threshold);
+    const auto scale = Lane<V>(params.scale);
     TX_UNROLL for (int i = 0; i < count; i += kLanes<V>) {
       const auto word = load_as<UBits<V>, u32>(reinterpret_cast<const char*>(&words) + 4 * i);
       const V kept = Access<T>::read(in + i * sizeof(T)) * scale;
@@ -99,33 +103,39 @@ TX_FN Pack<U, 2> listed_blocks(u64 start, const u64* listed, i64 count) {
   return unzip(bit_cast<U>(numbers.field[0] + start), bit_cast<U>(numbers.field[1] + start));
 }
 
-// Operands, all contiguous: out, perhaps an input, and perhaps which blocks of the stream to take.
+FusedPlan plan_steps(i64 count, i64 per_step) {
+  const i64 steps = ceil_divide(count, per_step);
+  return {steps, 0, steps * 40.0};
+}
+
 template <class Kind> struct Draw {
+  using Params = typename Kind::Params;
   static constexpr i64 bytes = Kind::count * sizeof(typename Kind::T);
 
-  static FusedPlan plan(const FusedJob* job) {
-    const i64 steps = ceil_divide(job->sizes[kDrawn], Kind::count);
-    return {steps, 0, steps * 40.0};
+  static FusedPlan plan(const void* given) {
+    return plan_steps(static_cast<const Params*>(given)->count, Kind::count);
   }
 
   static void work(const void* given, int64_t begin, int64_t end, char*) {
-    const FusedJob& job = *static_cast<const FusedJob*>(given);
-    const Stream stream(job.sizes + kStream);
-    const i64 total = job.sizes[kDrawn] * sizeof(typename Kind::T);
-    const i64 blocks = ceil_divide(job.sizes[kDrawn], Kind::count / lanes);
-    const u64* listed = reinterpret_cast<const u64*>(job.at[2].data);
+    const Params& params = *static_cast<const Params*>(given);
+    const Stream stream(params.stream);
+    const i64 total = params.count * sizeof(typename Kind::T);
+    const i64 blocks = ceil_divide(params.count, Kind::count / lanes);
+    const u64* listed = nullptr;
+    const char* input = nullptr;
+    if constexpr (kSame<Params, DropoutParams>) input = params.x.data;
+    else listed = reinterpret_cast<const u64*>(params.blocks.data);
     for (i64 step = begin; step < end; ++step) {
       const i64 done = step * lanes;
       const auto number = listed ? listed_blocks(stream.start, listed + done, blocks - done)
                                  : blocks_in_a_row(stream.start + done);
       const Words words = in_order(stream.block(number.field[0], number.field[1]));
-      char* out = job.at[0].data + step * bytes;
-      const char* in = job.at[1].data + step * bytes;
+      char* out = params.out.data + step * bytes;
+      const char* in = input ? input + step * bytes : nullptr;
       const i64 left = total - step * bytes;
       alignas(64) char last[bytes];
-      if (left < bytes && job.at[1].data)
-        in = static_cast<char*>(memcpy(memset(last, 0, bytes), in, left));
-      Kind::emit(left < bytes ? last : out, in, words, job);
+      if (left < bytes && in) in = static_cast<char*>(memcpy(memset(last, 0, bytes), in, left));
+      Kind::emit(left < bytes ? last : out, in, words, params);
       if (left < bytes) memcpy(out, last, left);
     }
   }
@@ -133,21 +143,24 @@ template <class Kind> struct Draw {
   static constexpr FusedKernel kernel = {Kind::name, kCode<typename Kind::T>, plan, work};
 };
 
-// Operands: out, keys, counters; all contiguous, with `kDrawn` words.
+FusedPlan plan_encryption(const void* given) {
+  return plan_steps(static_cast<const ThreefryParams*>(given)->count, RawBits::count);
+}
+
 void encrypt(const void* given, int64_t begin, int64_t end, char*) {
-  const FusedJob& job = *static_cast<const FusedJob*>(given);
+  const ThreefryParams& params = *static_cast<const ThreefryParams*>(given);
   for (i64 at = begin * sizeof(Words); at < i64(end * sizeof(Words)); at += sizeof(Words)) {
-    const i64 bytes = min<i64>(sizeof(Words), 4 * job.sizes[kDrawn] - at);
+    const i64 bytes = min<i64>(sizeof(Words), 4 * params.count - at);
     Words key = {}, counter = {};
-    copy_bytes(reinterpret_cast<char*>(&key), job.at[1].data + at, bytes);
-    copy_bytes(reinterpret_cast<char*>(&counter), job.at[2].data + at, bytes);
+    copy_bytes(reinterpret_cast<char*>(&key), params.keys.data + at, bytes);
+    copy_bytes(reinterpret_cast<char*>(&counter), params.counters.data + at, bytes);
     const Words words = in_order(threefry(by_word(key), by_word(counter)));
-    copy_bytes(job.at[0].data + at, reinterpret_cast<const char*>(&words), bytes);
+    copy_bytes(params.out.data + at, reinterpret_cast<const char*>(&words), bytes);
   }
 }
 
 constexpr FusedKernel kKernels[] = {
-    {"threefry", kCode<u32>, Draw<RawBits>::plan, encrypt},
+    {"threefry", kCode<u32>, plan_encryption, encrypt},
     Draw<RawBits>::kernel,        Draw<Uniform<Half>>::kernel,   Draw<Uniform<BFloat16>>::kernel,
     Draw<Uniform<float>>::kernel, Draw<Uniform<double>>::kernel, Draw<Normal<float>>::kernel,
     Draw<Normal<double>>::kernel, Draw<Dropout<Half>>::kernel,   Draw<Dropout<BFloat16>>::kernel,

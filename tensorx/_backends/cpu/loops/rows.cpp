@@ -105,31 +105,34 @@ template <class T> struct Row {
 };
 
 template <class Kernel, class T> struct Rows {
-  static FusedPlan plan(const FusedJob* job) {
-    const i64* sizes = job->sizes;
+  using Params = typename Kernel::Params;
+
+  static FusedPlan plan(const void* given) {
+    const RowShape& shape = static_cast<const Params*>(given)->shape;
     const double each = 0.015 * sizeof(Computed<T>) * Kernel::effort;
-    return {ceil_divide(sizes[kRows], sizes[kRowsPerTask]),
-            kSame<Kernel, softmax_rows> ? (sizes[kRowLength] + 16) * i64(sizeof(Computed<T>)) : 0,
-            sizes[kElements] * each + sizes[kRows] * 15.0};
+    return {ceil_divide(shape.rows, shape.rows_per_task),
+            kSame<Kernel, softmax_rows> ? (shape.length + 16) * i64(sizeof(Computed<T>)) : 0,
+            shape.elements * each + shape.rows * 15.0};
   }
 
   static void work(const void* given, int64_t begin, int64_t end, char* scratch) {
-    const FusedJob& job = *static_cast<const FusedJob*>(given);
-    const i64 length = job.sizes[kRowLength], together = job.sizes[kRowsPerTask];
+    const Params& params = *static_cast<const Params*>(given);
+    const FusedOperand* operands = operands_of(params);
+    const RowShape& shape = params.shape;
+    const i64 length = shape.length, together = shape.rows_per_task;
     InterruptPoller poller;
     for (i64 task = begin; task < end; ++task)
-      for (i64 index = task * together; index < min((task + 1) * together, job.sizes[kRows]);
-           ++index) {
+      for (i64 index = task * together; index < min((task + 1) * together, shape.rows); ++index) {
         Row<T> row;
-        TX_UNROLL for (int i = 0; i < kRowOperands; ++i) {
-          row.steps[i] = job.at[i].strides[0];
-          row.data[i] = job.at[i].data + index * row.steps[i];
-          row.shared[i] = job.at[i].data + task * row.steps[i];
+        TX_UNROLL for (int i = 0; i < Kernel::operands; ++i) {
+          row.steps[i] = operands[i].strides[0];
+          row.data[i] = operands[i].data + index * row.steps[i];
+          row.shared[i] = operands[i].data + task * row.steps[i];
         }
-        row.length = min(length, job.sizes[kElements] - index * length);
+        row.length = min(length, shape.elements - index * length);
         row.opens_task = index == task * together;
         row.memory = reinterpret_cast<Computed<T>*>(scratch);
-        Kernel::run(row, job);
+        Kernel::run(row, params);
         poller.after(length);
       }
   }

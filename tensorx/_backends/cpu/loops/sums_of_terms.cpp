@@ -39,49 +39,49 @@ template <class Terms, class T> struct Sums {
     TX_UNROLL for (int r = 0; r < rows; ++r) s.totals[top + r].at[v] += totals[r];
   }
 
-  static FusedPlan plan(const FusedJob* job) {
-    const i64 stack = job->sizes[kTermStack], rows = job->sizes[kTermRows];
-    const i64 columns = job->sizes[kTermColumns], depth = job->sizes[kTermDepth];
+  static FusedPlan plan(const void* given) {
+    const TermParams& params = *static_cast<const TermParams*>(given);
+    const i64 stack = params.batch, rows = params.rows;
+    const i64 columns = params.columns, depth = params.depth;
     return {stack * ceil_divide(rows, kRows) * ceil_divide(columns, kPanel), sizeof(Scratch),
             stack * (50 + 0.01 * size * Terms::effort * rows * (columns + lanes) * depth)};
   }
 
   static void work(const void* given, int64_t begin, int64_t end, char* scratch) {
-    const FusedJob& job = *static_cast<const FusedJob*>(given);
-    const i64* sizes = job.sizes;
-    const i64 down = ceil_divide(sizes[kTermRows], kRows);
-    const i64 across = ceil_divide(sizes[kTermColumns], kPanel);
+    const TermParams& params = *static_cast<const TermParams*>(given);
+    const i64 down = ceil_divide(params.rows, kRows);
+    const i64 across = ceil_divide(params.columns, kPanel);
     Scratch& s = *reinterpret_cast<Scratch*>(scratch);
     InterruptPoller poller;
     for (i64 task = begin; task < end; ++task) {
       const i64 left = task % across * kPanel, top = task / across % down * kRows;
-      const i64 rows = min(kRows, sizes[kTermRows] - top);
-      const i64 columns = min(kPanel, sizes[kTermColumns] - left);
+      const i64 rows = min(kRows, params.rows - top);
+      const i64 columns = min(kPanel, params.columns - left);
       const i64 vectors = ceil_divide(columns, lanes);
-      const auto part = [&](TermOperand operand, i64 row, i64 column) {
-        const auto& [data, strides] = job.at[operand];
+      const auto part = [&](const FusedOperand& operand, i64 row, i64 column) {
+        const auto& [data, strides] = operand;
         return Tile{data + task / across / down * strides[0] + row * strides[1] +
                         column * strides[2], strides[1], strides[2]};
       };
-      const auto pack = [&](Line* lines, TermOperand operand, i64 row, i64 count) {
+      const auto pack = [&](Line* lines, const FusedOperand& operand, i64 row, i64 count) {
         for (i64 i = 0; i < count; ++i) lines[i].at[vectors - 1] = V{};
         copy_tile(tile(lines), part(operand, row, left), count, columns, size);
       };
-      pack(s.own, kTermOwn, top, rows);
+      pack(s.own, params.own, top, rows);
       memset(s.totals, 0, rows * sizeof(Line));
-      for (i64 front = 0; front < sizes[kTermDepth]; front += kDepth) {
-        const i64 depth = min(kDepth, sizes[kTermDepth] - front);
-        pack(s.passing, kTermPassing, front, depth);
-        pack(s.weights, kTermWeights, front, depth);
-        copy_tile(tile(s.scalars), part(kTermScalars, top, front), rows, depth, size);
+      for (i64 front = 0; front < params.depth; front += kDepth) {
+        const i64 depth = min(kDepth, params.depth - front);
+        pack(s.passing, params.passing, front, depth);
+        pack(s.weights, params.weights, front, depth);
+        copy_tile(tile(s.scalars), part(params.scalars, top, front), rows, depth, size);
         if (Terms::scaled)
-          copy_tile(tile(s.scales), part(kTermScales, top, front), rows, depth, size);
+          copy_tile(tile(s.scales), part(params.scales, top, front), rows, depth, size);
         for (i64 row = 0; row < rows; row += row + kBand <= rows ? kBand : 1)
           for (i64 v = 0; v < vectors; ++v)
             row + kBand <= rows ? add_band<kBand>(s, row, v, depth) : add_band<1>(s, row, v, depth);
         poller.after(rows * vectors * depth);
       }
-      copy_tile(part(kTermSums, top, left), tile(s.totals), rows, columns, size);
+      copy_tile(part(params.out, top, left), tile(s.totals), rows, columns, size);
     }
   }
 

@@ -3,7 +3,7 @@
 #include "elements.h"
 #include "table.h"
 // After the vector overloads:
-#include "../../scalar/fused/geometry.h"
+#include "../../scalar/fused/params.h"
 #include "../../scalar/monoids.h"
 
 TX_BEGIN
@@ -43,8 +43,8 @@ template <class T> struct Reader {
   }
 };
 
-// Operands: out, images, filters as rows, perhaps a bias. A task gathers the patches of a panel of
-// positions, a few channels at a time, and multiplies a block of filters by them.
+// A task gathers the patches of a panel of positions, a few channels at a time, and multiplies a
+// block of filters by them.
 template <class T> struct Convolution {
   using V = Vec<T>;
   using Index = Bits<V>;
@@ -139,8 +139,8 @@ template <class T> struct Convolution {
     pieces.flush(g, reader, origin, channels, to);
   }
 
-  static FusedPlan plan(const FusedJob* job) {
-    const Geometry g = Geometry::of(*job);
+  static FusedPlan plan(const void* given) {
+    const Geometry g = static_cast<const ConvolutionParams*>(given)->geometry;
     const Blocks b(g);
     const double patches = double(g.images) * b.panels * kPanel * g.channels * g.taps();
     return {g.images * b.group_blocks * b.filter_blocks * b.panels,
@@ -149,13 +149,13 @@ template <class T> struct Convolution {
   }
 
   static void work(const void* given, int64_t begin, int64_t end, char* scratch) {
-    const FusedJob& job = *static_cast<const FusedJob*>(given);
-    const Geometry g = Geometry::of(job);
+    const ConvolutionParams& params = *static_cast<const ConvolutionParams*>(given);
+    const Geometry g = params.geometry;
     const Blocks b(g);
-    const Reader<T> reader(job.at[1].data, g);
+    const Reader<T> reader(params.x.data, g);
     const ProductKernel* products = find_product("sum_product", kCode<T>);
     const i64 filter_bytes = b.inputs * g.taps() * size, out_bytes = g.out_plane() * size;
-    const T* bias = reinterpret_cast<const T*>(job.at[3].data);
+    const T* bias = reinterpret_cast<const T*>(params.bias.data);
     InterruptPoller poller;
     for (i64 task = begin; task < end; ++task) {
       const i64 first = task % b.panels * kPanel, block = task / b.panels % b.filter_blocks;
@@ -163,10 +163,10 @@ template <class T> struct Convolution {
       const i64 group = rest % b.group_blocks * b.groups;
       const i64 filter = group * b.outputs + block * b.filters;
       ProductJob step = {
-          {job.at[2].data + filter * filter_bytes, filter_bytes, size},
+          {params.weight.data + filter * filter_bytes, filter_bytes, size},
           {scratch, kPanel * size, size},
-          {job.at[0].data + (image * g.out_channels + filter) * out_bytes + first * size, out_bytes,
-           size},
+          {params.out.data + (image * g.out_channels + filter) * out_bytes + first * size,
+           out_bytes, size},
           min(b.filters, b.outputs - block * b.filters), min(kPanel, g.out_plane() - first), 0,
           products->panel_width * size, min(b.groups, g.groups - group), b.outputs * filter_bytes,
           b.channels * g.taps() * kPanel * size, b.outputs * out_bytes, bias != nullptr};
@@ -193,23 +193,22 @@ template <class T> struct Convolution {
 
 enum Pooling { kSum, kGreatest, kGreatestAndPlace };
 
-// Operands: out, perhaps the int64 place of each maximum in its plane, images. Padding counts for
-// nothing. The first of equal elements wins, and the first NaN.
+// Padding counts for nothing. The first of equal elements wins, and the first NaN.
 template <class T, Pooling kind> struct Pool {
   using V = Vec<T>;
   using Index = Bits<V>;
   static constexpr i64 lanes = kLanes<V>;
 
-  static FusedPlan plan(const FusedJob* job) {
-    const Geometry g = Geometry::of(*job);
+  static FusedPlan plan(const void* given) {
+    const Geometry g = static_cast<const PoolParams*>(given)->geometry;
     const i64 rows = g.images * g.channels * g.out_height;
     return {rows, 0, 1.5 * rows * ceil_divide(g.out_width, lanes) * g.taps()};
   }
 
   static void work(const void* given, int64_t begin, int64_t end, char*) {
-    const FusedJob& job = *static_cast<const FusedJob*>(given);
-    const Geometry g = Geometry::of(job);
-    const Reader<T> reader(job.at[2].data, g);
+    const PoolParams& params = *static_cast<const PoolParams*>(given);
+    const Geometry g = params.geometry;
+    const Reader<T> reader(params.x.data, g);
     i64 plane = begin / g.out_height, row = begin % g.out_height;
     InterruptPoller poller;
     for (i64 task = begin; task < end; ++task) {
@@ -235,9 +234,9 @@ template <class T, Pooling kind> struct Pool {
           }
         }
         const i64 at = task * g.out_width + column, count = min(lanes, g.out_width - column);
-        write_elements<T, false>(job.at[0].data + at * sizeof(T), best, count);
+        write_elements<T, false>(params.out.data + at * sizeof(T), best, count);
         for (i64 i = 0; kind == kGreatestAndPlace && i < count; ++i)
-          store(job.at[1].data + (at + i) * sizeof(i64), i64(place[i]));
+          store(params.indices.data + (at + i) * sizeof(i64), i64(place[i]));
       }
       if (++row == g.out_height) row = 0, ++plane;
     }

@@ -1,4 +1,4 @@
-// Normalisation. For `normalise`, numbers[0] is eps and the option says whether rows are centred.
+// Normalisation.
 #pragma once
 
 #include "rows.h"
@@ -16,10 +16,9 @@ template <class S> struct Moments {
 };
 
 template <class Row, class S = typename Row::S, class V = typename Row::V>
-TX_FN Moments<S> moments_of(const Row& row, int x, const FusedJob& job) {
-  const double eps = job.numbers[0], share = 1.0 / row.length;
+TX_FN Moments<S> moments_of(const Row& row, int x, bool centred, double eps) {
+  const double share = 1.0 / row.length;
   const double tiny = Float32<S> ? 1e-30 : 1e-290, huge = Float32<S> ? 3e38 : 1e308;
-  const bool centred = job.sizes[kRowOption];
   Moments<S> m = {1, 0, 0, 0, 0};
   double variance, total;
   for (bool again = false;; again = true) {
@@ -43,56 +42,57 @@ TX_FN Moments<S> moments_of(const Row& row, int x, const FusedJob& job) {
   return m;
 }
 
-// Operands: out, x, and perhaps a weight and a bias.
-TX_ROW_KERNEL(normalise, 2, "whrr") {
-  const Moments<S> m = moments_of(row, 1, job);
-  const bool scaled = job.at[2].data, shifted = job.at[3].data;
+TX_ROW_KERNEL(normalise, NormParams, 2, "whrr") {
+  const Moments<S> m = moments_of(row, Slot::x, params.centred, params.eps);
+  const bool scaled = params.weight.data, shifted = params.bias.data;
   row.each(TX_AT {
-    const V weight = scaled ? at.read(2) : splat<V>(1), bias = shifted ? at.read(3) : V{};
-    at.write(0, mul_add(m.normalised(at.read(1)), weight, bias));
+    const V weight = scaled ? at.read(Slot::weight) : splat<V>(1);
+    const V bias = shifted ? at.read(Slot::bias) : V{};
+    at.write(Slot::out, mul_add(m.normalised(at.read(Slot::x)), weight, bias));
   });
 }
 
-// Operands: the gradient of x, each task's part of those of the weight and the bias, the result's
-// gradient, x, the weight. The second, third and last may be absent.
-TX_ROW_KERNEL(normalise_backward, 4, "waahhr") {
-  const Moments<S> m = moments_of(row, 4, job);
-  const bool scaled = job.at[5].data, for_weight = job.at[1].data, for_bias = job.at[2].data;
-  const auto weighted = TX_AT { return scaled ? at.read(3) * at.read(5) : at.read(3); };
+TX_ROW_KERNEL(normalise_backward, NormBackwardParams, 4, "waahhr") {
+  const Moments<S> m = moments_of(row, Slot::x, params.centred, params.eps);
+  const bool scaled = params.weight.data;
+  const bool for_weight = params.grad_weight.data, for_bias = params.grad_bias.data;
+  const auto weighted = TX_AT {
+    return scaled ? at.read(Slot::grad) * at.read(Slot::weight) : at.read(Slot::grad);
+  };
   const auto sums = row.template fold<Plus>(TX_AT {
-    at.fetch_next(3);
-    return Pack<V, 2>{weighted(at), weighted(at) * m.normalised(at.read(4))};
+    at.fetch_next(Slot::grad);
+    return Pack<V, 2>{weighted(at), weighted(at) * m.normalised(at.read(Slot::x))};
   });
-  const S level = job.sizes[kRowOption] ? sums.field[0] / row.length : 0;
+  const S level = params.centred ? sums.field[0] / row.length : 0;
   const S along = sums.field[1] / row.length;
   row.each(TX_AT {
-    const V unit = m.normalised(at.read(4)), g = at.read(3);
-    at.write(0, (weighted(at) - level - unit * along) * m.slope);
-    if (for_weight) at.accumulate(1, g * unit);
-    if (for_bias) at.accumulate(2, g);
+    const V unit = m.normalised(at.read(Slot::x)), g = at.read(Slot::grad);
+    at.write(Slot::grad_x, (weighted(at) - level - unit * along) * m.slope);
+    if (for_weight) at.accumulate(Slot::grad_weight, g * unit);
+    if (for_bias) at.accumulate(Slot::grad_bias, g);
   });
 }
 
 // These two serve batch normalisation, whose rows are planes. Each has four terms of S.
-// Operands: out, x, the terms, perhaps y. It gives z = (x - terms[0]) terms[1] + terms[2], or with
-// y, (y + z) terms[3].
-TX_ROW_KERNEL(channel_affine, 1, "wr-r") {
-  const bool adds = job.at[3].data;
-  const S centre = row.template get<S>(2, 0), slope = row.template get<S>(2, 1);
-  const S offset = row.template get<S>(2, 2), factor = adds ? row.template get<S>(2, 3) : 0;
+// This gives z = (x - terms[0]) terms[1] + terms[2], or with y, (y + z) terms[3].
+TX_ROW_KERNEL(channel_affine, ChannelAffineParams, 1, "wr-r") {
+  const bool adds = params.y.data;
+  const S centre = row.template get<S>(Slot::terms, 0), slope = row.template get<S>(Slot::terms, 1);
+  const S offset = row.template get<S>(Slot::terms, 2);
+  const S factor = adds ? row.template get<S>(Slot::terms, 3) : 0;
   row.each(TX_AT {
-    const V z = mul_add(at.read(1) - centre, splat<V>(slope), splat<V>(offset));
-    at.write(0, adds ? (at.read(3) + z) * factor : z);
+    const V z = mul_add(at.read(Slot::x) - centre, splat<V>(slope), splat<V>(offset));
+    at.write(Slot::out, adds ? (at.read(Slot::y) + z) * factor : z);
   });
 }
 
-// Operands: the terms, x, y. It sets terms 1 and 2 to the sums of y and of y (x - terms[0]).
-TX_ROW_KERNEL(channel_sums, 1, "-rr") {
-  const S centre = row.template get<S>(0, 0);
+// This sets terms 1 and 2 to the sums of y and of y (x - terms[0]).
+TX_ROW_KERNEL(channel_sums, ChannelSumsParams, 1, "-rr") {
+  const S centre = row.template get<S>(Slot::terms, 0);
   const auto sums = row.template fold<Plus>(TX_AT {
-    return Pack<V, 2>{at.read(2), at.read(2) * (at.read(1) - centre)};
+    return Pack<V, 2>{at.read(Slot::y), at.read(Slot::y) * (at.read(Slot::x) - centre)};
   });
-  row.put(0, 1, S(sums.field[0])), row.put(0, 2, S(sums.field[1]));
+  row.put(Slot::terms, 1, S(sums.field[0])), row.put(Slot::terms, 2, S(sums.field[1]));
 }
 
 using NormRows =

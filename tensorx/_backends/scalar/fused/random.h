@@ -1,16 +1,12 @@
 // Threefry4x32-20 (Salmon, Moraes, Dror and Shaw, 2011), and numbers made of its words.
 #pragma once
 
-#include "../fused_job.h"
 #include "../math/log.h"
 #include "../math/sine.h"
 #include "../monoids.h"
+#include "params.h"
 
 TX_BEGIN
-
-// A draw's sizes. A stream is four words of key and the number of its first block. An element
-// that dropout keeps has a word of `kThreshold` or more.
-enum DrawSize { kDrawn, kThreshold, kStream };
 
 template <int round, class U> TX_FN void threefry_rounds(U (&x)[4], const U (&key)[5]) {
   constexpr int turns[8][2] = {{10, 26}, {11, 21}, {13, 27}, {23, 5},
@@ -39,8 +35,8 @@ struct Stream {
   u32 key[4];
   u64 start;
 
-  TX_FN explicit Stream(const i64* words)
-      : key{u32(words[0]), u32(words[1]), u32(words[2]), u32(words[3])}, start(words[4]) {}
+  TX_FN explicit Stream(const StreamPosition& at)
+      : key{u32(at.key0), u32(at.key1), u32(at.key2), u32(at.key3)}, start(at.first_block) {}
 
   template <class U> TX_FN Pack<U, 4> block(U low, U high) const {
     return threefry<U>({splat<U>(key[0]), splat<U>(key[1]), splat<U>(key[2]), splat<U>(key[3])},

@@ -7,14 +7,11 @@
 // Exponentials also take scale[r, d] into the weight, so that their gradients are such sums too.
 #pragma once
 
-#include "../fused_job.h"
 #include "../lookup.h"
 #include "../math/exp.h"
+#include "params.h"
 
 TX_BEGIN
-
-enum TermOperand { kTermSums, kTermScalars, kTermOwn, kTermPassing, kTermWeights, kTermScales };
-enum TermSize { kTermStack, kTermRows, kTermColumns, kTermDepth };
 
 template <bool ties, bool over_rows> struct Terms {
   static constexpr const char* name =
