@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from .._core import Level, Primitive, TensorBase, batch_levels, unbatched
+from .._runtime import tree
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
@@ -21,9 +22,11 @@ def fold_batch(x: Tensor, levels: Sequence[Level], axis: int) -> Tensor:
     return x
 
 
-def unfold_batch(x: Tensor, level: Level, length: int) -> Tensor:
-    """Return x with its first axis cut into examples of that length."""
-    return x.reshape(level.size, length, *x.shape[1:])
+def unfold_batch(x: Tensor, level: Level, axis: int, length: int) -> Tensor:
+    """Cut an axis into examples of that length, and put those along a new first axis."""
+    axis %= x.ndim
+    cut = x.reshape(*x.shape[:axis], level.size, length, *x.shape[axis + 1 :])
+    return cut.permute(axis, *range(axis), *range(axis + 1, cut.ndim))
 
 
 def is_batched_at(value: object, level: Level) -> bool:
@@ -40,6 +43,4 @@ def over_stack(primitive: Primitive, level: Level, *arguments: Any) -> Any:
 def over_first_axis(primitive: Primitive, level: Level, x: Tensor, *others: Any) -> Any:
     """The batching rule of a primitive that treats the slices of its first input one by one."""
     found = primitive.unrecorded(fold_batch(x, [level], 0), *others)
-    if isinstance(found, TensorBase):
-        return unfold_batch(found, level, len(x))
-    return type(found)(y if y is None else unfold_batch(y, level, len(x)) for y in found)
+    return tree.map(lambda y: unfold_batch(y, level, 0, len(x)), found)

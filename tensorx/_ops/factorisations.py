@@ -11,14 +11,13 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from numpy.linalg import LinAlgError
 
 from .._core import DType, Level, Primitive, broadcast_view, common_shape, copied, primitive, tracks
-from .batching_rules import fold_batch, is_batched_at, over_stack
+from .batching_rules import fold_batch, is_batched_at, over_stack, unfold_batch
 from .comparison import isfinite
 from .dtypes import astype, complex_dtype, computing_dtype, promoted_pair, real_dtype
 from .factorisation_gradients import OF_ONE_MATRIX, tangents_of_factors
 from .library import call_library
 from .matrix_parts import adjoint
 from .moments import FLOAT64, floating_result
-from .shapes import moveaxis
 from .triangles import as_matrices, tril
 
 if TYPE_CHECKING:
@@ -85,7 +84,7 @@ def _solve_batch(solve: Primitive, level: Level, a: Tensor, b: Tensor, name: str
     if is_batched_at(a, level) or not level.size:
         return over_stack(solve, level, a, b, name)
     (found,) = solve.unrecorded(a, fold_batch(b, [level], -1), name)  # one factorisation for all
-    return [moveaxis(found.reshape(*b.shape[:-1], level.size, b.shape[-1]), -2, 0)]
+    return [unfold_batch(found, level, -1, b.shape[-1])]
 
 
 @primitive(vjp=_solve_vjp, jvp=_solve_jvp, batch=_solve_batch)

@@ -5,17 +5,20 @@ from __future__ import annotations
 import math
 from functools import partial
 from itertools import zip_longest
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .._core import (
-    Primitive,
+    Kernel,
+    across_batch,
+    batch_levels,
     common_shape,
     is_recording,
     new_tensor,
+    primitive,
     reduce,
-    run_kernel,
     tensor_beside,
     tracks,
+    vjp_by_decomposition,
 )
 from .._ops.comparison import where
 from .._ops.dtypes import astype, computing_dtype
@@ -26,8 +29,8 @@ from .._ops.ranges import arange
 from .._transforms.modes import Recording
 from ..random._default import dropout_terms, dropped
 from ..random._draws import probability
-from ..random._generator import DEFAULT
-from ._fusing import as_real, vjp_by_decomposition
+from ..random._generator import DEFAULT, STREAM_RECORDS, Draw
+from ._fusing import as_real
 from ._softmax import along_last
 
 if TYPE_CHECKING:
@@ -38,13 +41,30 @@ if TYPE_CHECKING:
 
 _NAME = "scaled_dot_product_attention"
 _BAND, _MIN_TASKS = 64, 8
+_NO_DRAW = Draw((0,) * 5, ())
+_ATTENTION, _ATTENTION_BACKWARD = (
+    Kernel(
+        name,
+        outputs=("out", "summary", "grad_q", "grad_k", "grad_v"),
+        inputs=("q", "k", "v", "mask", "grad", "delta"),
+        records=STREAM_RECORDS,
+        integers=(
+            *("batch", "query_heads", "key_heads", "queries", "keys", "depth", "value_depth"),
+            *("causal", "mask_is_bool", "parts", "threshold"),
+        ),
+        reals=("scale", "kept_scale"),
+        batch=("batch",),
+        unless="threshold",
+    )
+    for name in ("attention", "attention_backward")
+)
 
 
 class _Options(NamedTuple):
     scale: float
     causal: bool
     dropout: float
-    stream: tuple[int, ...]
+    draw: Draw
 
 
 # Below, tensors have the axes (batch, head, position, feature).
@@ -59,7 +79,7 @@ def _hides(mask: Tensor | None, options: _Options) -> bool:
 
 
 def _all_finite(*tensors: Tensor) -> bool:
-    return all(x.isfinite().all() for x in tensors)
+    return all(across_batch(x).isfinite().all() for x in tensors)
 
 
 def _finite(x: Tensor) -> Tensor:
@@ -91,7 +111,7 @@ def decomposition(
     weights = where(hidden, 0, along_last("softmax", where(blind, 0, scores)))
     if options.dropout:
         whole_blocks = pad(weights, [(0, 0)] * 3 + [(0, -keys % 4)])
-        weights = dropped(whole_blocks, options.dropout, options.stream)[..., :keys]
+        weights = dropped(whole_blocks, options.dropout, options.draw)[..., :keys]
     return astype(where(blind, 0, weights @ v), dtype, copy=False)
 
 
@@ -109,19 +129,51 @@ def _laid_out_like(x: Tensor, shape: tuple[int, ...], zeroed: bool) -> Tensor:
 
 
 def _run(
-    kernel: str,
-    outputs: tuple[Tensor | None, ...],
+    kernel: Kernel,
     operands: _Operands,
-    extras: tuple[Tensor, ...],
     options: _Options,
-    parts: int,
+    summary: Tensor | None,
+    *,
+    out: Tensor | None = None,
+    grad_q: Tensor | None = None,
+    grad_k: Tensor | None = None,
+    grad_v: Tensor | None = None,
+    grad: Tensor | None = None,
+    delta: Tensor | None = None,
+    parts: int = 1,
 ) -> None:
     q, k, v, mask = operands
+    (batch, query_heads, queries, depth), (_, key_heads, keys, value_depth) = q.shape, v.shape
     threshold, kept_scale = dropout_terms(options.dropout)
-    sizes = (*q.shape[:2], k.shape[1], q.shape[2], *k.shape[2:], v.shape[3], options.causal)
-    sizes += (mask is not None and mask.dtype.kind == "b", parts, threshold, *options.stream)
-    inputs = (_adjacent(q), _adjacent(k), _adjacent(v), mask, *extras)
-    run_kernel(_NAME, kernel, q.dtype, outputs, inputs, sizes, (options.scale, kept_scale))
+    kernel.launch(
+        _NAME,
+        q.dtype,
+        out=out,
+        summary=summary,
+        grad_q=grad_q,
+        grad_k=grad_k,
+        grad_v=grad_v,
+        q=_adjacent(q),
+        k=_adjacent(k),
+        v=_adjacent(v),
+        mask=mask,
+        grad=grad,
+        delta=delta,
+        stream=options.draw.stream,
+        batch=batch,
+        query_heads=query_heads,
+        key_heads=key_heads,
+        queries=queries,
+        keys=keys,
+        depth=depth,
+        value_depth=value_depth,
+        causal=options.causal,
+        mask_is_bool=mask is not None and mask.dtype.kind == "b",
+        parts=parts,
+        threshold=threshold,
+        scale=options.scale,
+        kept_scale=kept_scale,
+    )
 
 
 def _gradients(
@@ -168,6 +220,7 @@ def _by_kernel(
     bands = q.shape[1] // key_heads * q.shape[2] // _BAND
     on_cpu = q.device.type == "cpu"
     parts = max(min(_MIN_TASKS // (batch * key_heads), bands), 1) if on_cpu else 1
+    parts = 1 if batch_levels(g, *inputs) else parts
     of_q = _laid_out_like(q, q.shape, False)
     of_k, of_v = (_laid_out_like(x, (parts * batch, *x.shape[1:]), on_cpu) for x in (k, v))
     wide = summary.dtype
@@ -175,14 +228,32 @@ def _by_kernel(
     summary = summary.copy()  # an output counts as written
     if _hides(mask, options):  # a query that the loss ignores, as in padding, passes nothing back
         summary[..., 1] = where(g.any(3), summary[..., 1], 0)
-    outputs = (None, summary, of_q, of_k, of_v)
-    _run("attention_backward", outputs, inputs, (_adjacent(g), delta), options, parts)
+    _run(
+        _ATTENTION_BACKWARD,
+        inputs,
+        options,
+        summary,
+        grad_q=of_q,
+        grad_k=of_k,
+        grad_v=of_v,
+        grad=_adjacent(g),
+        delta=delta,
+        parts=parts,
+    )
     if parts > 1:
         of_k, of_v = (x.reshape(parts, batch, *x.shape[1:]).sum(0) for x in (of_k, of_v))
     return [of_q, of_k, of_v]
 
 
-_RULE = Primitive(_NAME, ("q", "k", "v", "mask", "summary", "options"), vjp=_gradients)
+@primitive(vjp=_gradients, residuals=("summary",))
+def _attention(
+    q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, options: _Options, recorded: bool
+) -> Any:
+    out, summary = _laid_out_like(q, (*q.shape[:3], v.shape[3]), False), None
+    if recorded:
+        summary = new_tensor((*q.shape[:3], 2), computing_dtype(q.dtype), q.device, False, _NAME)
+    _run(_ATTENTION, (q, k, v, mask), options, summary, out=out)
+    return out, summary
 
 
 def _decode(q: Tensor, k: Tensor, v: Tensor, scale: float) -> Tensor:
@@ -200,15 +271,14 @@ def _attend(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, options: _Opti
     # The gradient of a mask is as large as the scores, so they may as well be kept.
     if not (q.size and k.size and v.size) or (tracks(mask) and _all_finite(q, k, v)):
         return decomposition(q, k, v, mask, options=options)
+    if options.draw.levels:  # the kernel would drop the same weights in each example
+        return decomposition(q, k, v, mask, options=options)
     recorded = tracks(q, k, v, mask)
     decodes = q.shape[2] == 1 and mask is None and not recorded and not options.dropout
     if decodes and q.device.type == "cpu":
         return _decode(q, k, v, options.scale)
-    out, summary = _laid_out_like(q, (*q.shape[:3], v.shape[3]), False), None
-    if recorded:
-        summary = new_tensor((*q.shape[:3], 2), computing_dtype(q.dtype), q.device, False, _NAME)
-    _run("attention", (out, summary, None, None, None), (q, k, v, mask), (), options, 1)
-    return _RULE.record(out, (q, k, v, mask, summary, options), (q, k, v, mask))
+    out: Tensor = _attention(q, k, v, mask, options, recorded)
+    return out
 
 
 def _stacks(q: Tensor, k: Tensor, v: Tensor) -> tuple[tuple[int, ...], int, int]:
@@ -274,7 +344,9 @@ def scaled_dot_product_attention(
         )
         mask = _four_axes(mask, stack, (heads, queries, keys))
     words = math.prod(stack) * heads * queries * (keys + -keys % 4)
-    options = _Options(scale, bool(is_causal), dropout, DEFAULT.take(words) if dropout else ())
+    options = _Options(
+        scale, bool(is_causal), dropout, DEFAULT.draw(words) if dropout else _NO_DRAW
+    )
     k, v = (_four_axes(x, stack, (key_heads, *x.shape[-2:])) for x in (k, v))
     out = _attend(_four_axes(q, stack, (heads, queries, depth)), k, v, mask, options)
     return out.reshape(*leading, *out.shape[2:])

@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 import math
-from functools import partial
 from typing import TYPE_CHECKING
 
-from .._core import check_detached, is_recording, new_tensor, primitive, reduce, tensor_beside
+from .._core import (
+    check_detached,
+    new_tensor,
+    primitive,
+    reduce,
+    tensor_beside,
+)
 from .._ops.dtypes import astype, computing_dtype
 from .._ops.moments import float_argument, spread
 from .._ops.reductions import SUM
@@ -14,7 +19,14 @@ from .._runtime.dtypes import float64
 from .._runtime.replay import is_replaying
 from .._transforms.modes import Recording
 from . import _norms as norms
-from ._fusing import as_real, as_rows, check_vector, new_like, run_rows, vjp_by_decomposition
+from ._fusing import (
+    as_real,
+    as_rows,
+    check_vector,
+    new_like,
+    row_kernel,
+    row_shape,
+)
 
 if TYPE_CHECKING:
     from .._ops.annotations import Operand
@@ -22,6 +34,8 @@ if TYPE_CHECKING:
 
 _NAME = "batch_norm"
 _SHORTEST_PLANE = 16  # below this, whole-tensor operations beat a row for each plane
+_CHANNEL_AFFINE = row_kernel("channel_affine", ("out",), ("x", "terms", "y"))
+_CHANNEL_SUMS = row_kernel("channel_sums", ("terms",), ("x", "y"), overwrites=False)
 
 
 def _terms(x: Tensor, *columns: Tensor) -> Tensor:
@@ -41,8 +55,15 @@ def _affine(
     out = new_like(x, _NAME)
     if x.shape[2] >= _SHORTEST_PLANE:
         rows, table = as_rows(x), _terms(x, *columns).reshape(-1, 4)
-        inputs = (rows, table, as_rows(extra[0]) if extra else None)
-        run_rows(_NAME, "channel_affine", rows, (out.reshape(rows.shape),), inputs)
+        _CHANNEL_AFFINE.launch(
+            _NAME,
+            rows.dtype,
+            out=out.reshape(rows.shape),
+            x=rows,
+            terms=table,
+            y=as_rows(extra[0]) if extra else None,
+            shape=row_shape(rows),
+        )
         return out
     centre, slope, offset, *factor = (astype(each, centre.dtype)[:, None] for each in columns)
     if not extra:
@@ -55,7 +76,14 @@ def _sums(g: Tensor, x: Tensor, mean: Tensor) -> tuple[Tensor, Tensor]:
     centre = astype(mean, computing_dtype(x.dtype))
     if x.shape[2] >= _SHORTEST_PLANE:
         rows, table = as_rows(x), _terms(x, centre)
-        run_rows(_NAME, "channel_sums", rows, (table.reshape(-1, 4),), (rows, as_rows(g)))
+        _CHANNEL_SUMS.launch(
+            _NAME,
+            rows.dtype,
+            terms=table.reshape(-1, 4),
+            x=rows,
+            y=as_rows(g),
+            shape=row_shape(rows),
+        )
         plain, weighted = table[..., 1:3].sum(0, dtype=float64).unstack(1)
     else:
         plain, weighted = (y.sum((0, 2), dtype=float64) for y in (g, g * (x - centre[:, None])))
@@ -63,26 +91,17 @@ def _sums(g: Tensor, x: Tensor, mean: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _decomposition(
-    x: Tensor, weight: Tensor, *, moments: list[Tensor] | None, eps: float
+    x: Tensor, weight: Tensor, bias: Tensor, moments: list[Tensor], training: bool, eps: float
 ) -> Tensor:
-    if moments is None:
-        return norms.decomposition(x, weight[:, None], eps=eps, centred=True, axes=(0, 2))
+    if training:
+        return norms.standardised(x, weight[:, None], bias[:, None], eps, True, (0, 2))
     mean, scale = moments
-    return astype((x - mean[:, None]) * (scale * weight)[:, None], x.dtype)
+    return astype((x - mean[:, None]) * (scale * weight)[:, None] + bias[:, None], x.dtype)
 
 
 def _gradients(
-    g: Tensor,
-    x: Tensor,
-    weight: Tensor,
-    moments: list[Tensor],
-    training: bool,
-    eps: float,
-    needs: list[bool],
+    g: Tensor, x: Tensor, weight: Tensor, moments: list[Tensor], training: bool
 ) -> list[Tensor | None]:
-    if is_recording():
-        decomposition = partial(_decomposition, moments=None if training else moments, eps=eps)
-        return [*vjp_by_decomposition(decomposition, g, (x, weight), needs), g.sum((0, 2))]
     mean, scale = moments
     of_bias, of_weight = _sums(g, x, mean)
     of_weight, slope = of_weight * scale, scale * weight
@@ -94,7 +113,7 @@ def _gradients(
     return [of_x, of_weight, of_bias]
 
 
-@primitive(vjp=_gradients)
+@primitive(vjp=_gradients, decomposition=_decomposition)
 def _batch_norm(
     x: Tensor, weight: Tensor, bias: Tensor, moments: list[Tensor], training: bool, eps: float
 ) -> Tensor:

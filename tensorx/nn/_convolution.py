@@ -4,14 +4,24 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Literal
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Literal
 
-from .._core import add_overlapping, integer_argument, new_tensor, primitive, run_kernel
+from .._core import (
+    LINEAR,
+    Kernel,
+    Level,
+    Primitive,
+    add_overlapping,
+    integer_argument,
+    new_tensor,
+    primitive,
+)
+from .._ops.batching_rules import fold_batch, is_batched_at, over_first_axis, unfold_batch
 from .._ops.dtypes import astype, computing_dtype, promoted
 from . import _cuda_convolution as cuda_convolution
 from ._fusing import check_vector
-from ._windows import Size2d, Windows, as_images, pair, place_windows
+from ._windows import GEOMETRY_RECORDS, Size2d, Windows, as_images, pair, place_windows
 
 if TYPE_CHECKING:
     from .._ops.annotations import Operand
@@ -19,6 +29,9 @@ if TYPE_CHECKING:
 
 _NAME = "conv2d"
 _PATCH_BYTES = {"cpu": 1 << 22, "cuda": 1 << 28}  # that are unfolded at a time
+_CONVOLUTION = Kernel(
+    "convolution", outputs=("out",), inputs=("x", "weight", "bias"), records=GEOMETRY_RECORDS
+)
 
 
 def _wide(x: Tensor) -> Tensor:
@@ -54,22 +67,63 @@ def _conv_vjp_input(g: Tensor, weight: Tensor, windows: Windows, groups: int) ->
     return _conv_backward_input(g, weight, windows, groups)
 
 
-def _conv_vjp_weight(g: Tensor, x: Tensor, windows: Windows, groups: int) -> Tensor:
-    return _conv_backward_weight(g, x, windows, groups)
+def _conv_vjp_weight(
+    g: Tensor, x: Tensor, windows: Windows, groups: int, summed: Sequence[Level] = ()
+) -> Tensor:
+    return _conv_backward_weight(
+        fold_batch(g, summed, 0), fold_batch(x, summed, 0), windows, groups
+    )
 
 
-@primitive(vjp=[_conv_vjp_input, _conv_vjp_weight, lambda g: g.sum((0, 2, 3))], holomorphic=True)
+def _batch(primitive: Primitive, level: Level, x: Tensor, weight: Tensor, *others: Any) -> Any:
+    """Examples that share the filters are more images, and those that do not are more groups."""
+    *bias, windows, groups = others
+    if not any(is_batched_at(each, level) for each in (weight, *bias)):
+        return over_first_axis(primitive, level, x, weight, *others)
+    if not level.size:
+        return NotImplemented
+    filters = [each if each is None else fold_batch(each, [level], 0) for each in (weight, *bias)]
+    out = primitive.unrecorded(fold_batch(x, [level], 1), *filters, windows, level.size * groups)
+    return unfold_batch(out, level, 1, out.shape[1] // level.size)
+
+
+def _batch_weights(
+    primitive: Primitive, level: Level, g: Tensor, x: Tensor, windows: Windows, groups: int
+) -> Any:
+    if not level.size:
+        return NotImplemented
+    folded = fold_batch(g, [level], 1), fold_batch(x, [level], 1)
+    out = primitive.unrecorded(*folded, windows, level.size * groups)
+    return unfold_batch(out, level, 0, g.shape[1])
+
+
+@primitive(
+    vjp=[_conv_vjp_input, _conv_vjp_weight, lambda g: g.sum((0, 2, 3))],
+    jvp=[
+        lambda t, weight, windows, groups: _conv2d(t, weight, None, windows, groups),
+        lambda t, x, windows, groups: _conv2d(x, t, None, windows, groups),
+        lambda t: t[:, None, None],
+    ],
+    batch=_batch,
+    holomorphic=True,
+)
 def _conv2d(
     x: Tensor, weight: Tensor, bias: Tensor | None, windows: Windows, groups: int
 ) -> Tensor:
     if (found := cuda_convolution.convolve(x, weight, bias, windows, groups)) is not None:
         return found
     shape = (len(x), len(weight), *windows.result)
-    if weight.size and windows.suit_kernel("convolution", x):
-        inputs = tuple(y if y is None else _wide(y).contiguous() for y in (x, weight, bias))
+    if weight.size and windows.suit_kernel(_CONVOLUTION, x):
         out = new_tensor(shape, computing_dtype(x.dtype), x.device, False, _NAME)
-        sizes = windows.sizes(len(x), x.shape[1], len(weight), groups)
-        run_kernel(_NAME, "convolution", out.dtype, (out,), inputs, sizes)
+        _CONVOLUTION.launch(
+            _NAME,
+            out.dtype,
+            out=out,
+            x=_wide(x).contiguous(),
+            weight=_wide(weight).contiguous(),
+            bias=None if bias is None else _wide(bias).contiguous(),
+            geometry=windows.geometry(len(x), x.shape[1], len(weight), groups),
+        )
         return astype(out, x.dtype, copy=False)
     out = new_tensor(shape, x.dtype, x.device, False, _NAME)
     patches, filters = windows.on(windows.padded(x)), _filters(weight, groups)
@@ -88,6 +142,8 @@ def _conv2d(
         lambda given, weight, windows, groups: _conv2d(given, weight, None, windows, groups),
         lambda given, g, windows, groups: _conv_vjp_weight(g, given, windows, groups),
     ],
+    jvp=LINEAR,
+    batch=_batch,
     holomorphic=True,
 )
 def _conv_backward_input(g: Tensor, weight: Tensor, windows: Windows, groups: int) -> Tensor:
@@ -116,6 +172,8 @@ def _conv_backward_input(g: Tensor, weight: Tensor, windows: Windows, groups: in
         lambda given, x, windows, groups: _conv2d(x, given, None, windows, groups),
         lambda given, g, windows, groups: _conv_backward_input(g, given, windows, groups),
     ],
+    jvp=LINEAR,
+    batch=_batch_weights,
     holomorphic=True,
 )
 def _conv_backward_weight(g: Tensor, x: Tensor, windows: Windows, groups: int) -> Tensor:

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from .._core import DType, differentiate, new_tensor, run_kernel, watched
+from .._core import DType, Kernel, new_tensor
 from .._ops.dtypes import astype, promoted
 from .._ops.moments import floating_result
-from .._transforms.modes import Recording
 
 if TYPE_CHECKING:
     from .._ops.annotations import Operand
     from .._tensor import Tensor
 
 LONGEST_ROW = 1 << 20  # one thread takes a whole row, so longer ones are decomposed
+ROW_RECORDS: dict[str, tuple[str, ...]] = {"shape": ("rows", "length", "elements", "rows_per_task")}
 
 
 def as_real(name: str, *operands: Operand | None, required: int = 1) -> list[Any]:
@@ -49,36 +48,14 @@ def for_each_row(vector: Tensor | None) -> Tensor | None:
     return None if vector is None else vector.contiguous()[None]  # whose first stride is 0
 
 
-def run_rows(
-    name: str,
-    kernel: str,
-    rows: Tensor,
-    outputs: tuple[Tensor | None, ...],
-    inputs: tuple[Tensor | None, ...],
-    option: int = 0,
-    numbers: tuple[float, ...] = (),
-    together: int = 1,
-) -> None:
-    """Run a kernel of _backends/scalar/fused/rows.h with the shape and the dtype of `rows`."""
+def row_shape(rows: Tensor, rows_per_task: int = 1) -> tuple[int, ...]:
+    """Return the `shape` field of a row kernel that works on this matrix."""
     count, length = rows.shape
-    sizes = (count, length, count * length, together, option)
-    run_kernel(name, kernel, rows.dtype, outputs, inputs, sizes, numbers)
+    return count, length, count * length, rows_per_task
 
 
-def vjp_by_decomposition(
-    decomposition: Callable[..., Tensor],
-    g: Tensor,
-    inputs: Sequence[Tensor | None],
-    needs: Sequence[bool],
-) -> list[Tensor | None]:
-    """Return the inputs' gradients, which have gradients in turn if recording is on."""
-    with Recording(True):
-        points = {
-            i: watched(x, True, "backward")
-            for i, x in enumerate(inputs)
-            if x is not None and needs[i]
-        }
-        result = decomposition(*[points.get(i, x) for i, x in enumerate(inputs)])
-    gradients, _ = differentiate([result], [g], [*points.values()], False)
-    found = dict(zip(points, gradients, strict=True))
-    return [found.get(i) for i in range(len(inputs))]
+def row_kernel(name: str, outputs: tuple[str, ...], inputs: tuple[str, ...], **more: Any) -> Kernel:
+    """Declare a kernel of _backends/scalar/fused/rows.h that treats each row by itself."""
+    more.setdefault("overwrites", True)
+    batch = ("rows", "elements")
+    return Kernel(name, outputs=outputs, inputs=inputs, records=ROW_RECORDS, batch=batch, **more)

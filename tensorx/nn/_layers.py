@@ -3,9 +3,20 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from .._core import as_indices, as_tensor, integer_argument, primitive, take_along, tracks
+from .._core import (
+    Level,
+    across_batch,
+    as_indices,
+    as_tensor,
+    integer_argument,
+    primitive,
+    take_along,
+    tracks,
+)
+from .._ops.batching_rules import fold_batch
 from .._ops.comparison import where
 from .._ops.dtypes import astype, computing_dtype, promoted
 from .._ops.slopes import passed
@@ -21,8 +32,15 @@ def _flat(x: Tensor) -> Tensor:
     return x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
 
 
+def _weight_vjp(g: Tensor, x: Tensor, summed: Sequence[Level]) -> Tensor:
+    g, x = _flat(g), _flat(x)
+    return fold_batch(g, summed, 0).T @ fold_batch(x, summed, 0) if summed else g.T @ x
+
+
 @primitive(
-    vjp=[lambda g, weight: g @ weight, lambda g, x: _flat(g).T @ _flat(x), passed], holomorphic=True
+    vjp=[lambda g, weight: g @ weight, _weight_vjp, passed],
+    jvp=[lambda t, weight: t @ weight.T, lambda t, x: x @ t.T, passed],
+    holomorphic=True,
 )
 def _linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     y = x @ weight.T
@@ -43,7 +61,7 @@ def linear(x: Operand, /, weight: Operand, bias: Operand | None = None) -> Tenso
     return _linear(given, matrix, vector)
 
 
-@primitive(vjp=[lambda g, factors: g * factors, None])
+@primitive(vjp=[lambda g, factors: g * factors, None], jvp=[lambda t, factors: t * factors, None])
 def _with_scaled_gradient(x: Tensor, factors: Tensor) -> Tensor:
     return x
 
@@ -72,8 +90,9 @@ def embedding(
         padding_idx = integer_argument(padding_idx, "padding_idx", name)
         if not -count <= padding_idx < count:
             raise IndexError(f"{name}: padding_idx {padding_idx} is out of range for {count} rows")
-    if indices.size and int(indices.view("uint64").max()) >= count:
-        wrong = int(indices[(indices < 0) | (indices >= count)][0])
+    every = across_batch(indices)
+    if every.size and int(every.view("uint64").max()) >= count:
+        wrong = int(every[(every < 0) | (every >= count)][0])
         raise IndexError(f"{name}: {wrong} is out of range for {count} rows")
     if max_norm is not None:
         with Recording(False):

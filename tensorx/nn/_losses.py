@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
 from .._core import (
-    Primitive,
+    across_batch,
     as_indices,
     integer_argument,
     is_recording,
     new_tensor,
+    primitive,
     tensor_beside,
     tracks,
 )
@@ -19,7 +20,7 @@ from .._ops.dtypes import astype, computing_dtype
 from .._ops.moments import float_argument
 from .._ops.ranges import arange
 from .._ops.shapes import moveaxis
-from ._fusing import LONGEST_ROW, as_real, as_rows, check_vector, new_like, run_rows
+from ._fusing import LONGEST_ROW, as_real, as_rows, check_vector, new_like, row_kernel, row_shape
 from ._softmax import along_last
 
 if TYPE_CHECKING:
@@ -28,42 +29,75 @@ if TYPE_CHECKING:
 
 Reduction: TypeAlias = Literal["mean", "sum", "none"]
 _NAME, _REDUCTIONS = "cross_entropy", get_args(Reduction)
+_CROSS_ENTROPY = row_kernel(
+    "cross_entropy",
+    ("summaries",),
+    ("logits", "classes"),
+    integers=("ignore_index",),
+)
+_CROSS_ENTROPY_BACKWARD = row_kernel(
+    "cross_entropy_backward",
+    ("out",),
+    ("logits", "classes", "summaries", "grad"),
+    reals=("scale",),
+)
 
 
-def _gradient(g: Tensor, rows: Tensor, classes: Tensor, summaries: Tensor, scale: float) -> Tensor:
-    g = astype(g, summaries.dtype, copy=False).broadcast_to(len(rows))
+def _gradient(
+    g: Tensor, rows: Tensor, classes: Tensor, summaries: Tensor, scale: Tensor | None
+) -> Tensor:
+    g = astype(g, summaries.dtype, copy=False)
+    g = (g if scale is None else g * scale).broadcast_to(len(rows))
     if is_recording():
         counted = summaries[:, 1:2] == 1
         chosen = classes[:, None] == arange(rows.shape[1], device=rows.device)
         logs = along_last("log_softmax", where(counted, rows, 0))
         slopes = where(chosen, logs.expm1(), logs.exp())
-        return where(counted, slopes * (g * scale)[:, None], 0)
+        return where(counted, slopes * g[:, None], 0)
     out = new_like(rows, _NAME)
-    inputs = (rows, classes, summaries, g)
-    run_rows(_NAME, "cross_entropy_backward", rows, (out,), inputs, 0, (scale,))
+    _CROSS_ENTROPY_BACKWARD.launch(
+        _NAME,
+        rows.dtype,
+        out=out,
+        logits=rows,
+        classes=classes,
+        summaries=summaries,
+        grad=g,
+        shape=row_shape(rows),
+        scale=1.0,
+    )
     return out
 
 
-_RULE = Primitive(_NAME, ("rows", "classes", "summaries", "scale"), vjp=[_gradient])
-
-
 def _check_classes(classes: Tensor, count: int, ignored: int) -> None:
+    classes = across_batch(classes)
     wrong = classes[(classes != ignored) & ((classes < 0) | (classes >= count))]
     if wrong.size:
         raise IndexError(f"{_NAME}: the class {int(wrong[0])} is out of range for {count} classes")
 
 
-def _fused(logits: Tensor, classes: Tensor, ignored: int, reduction: Reduction) -> Tensor:
-    rows, flat = as_rows(logits), classes.reshape(-1)
+@primitive(vjp=[_gradient], residuals=("summaries", "scale"))
+def _cross_entropy(rows: Tensor, classes: Tensor, ignored: int, reduction: Reduction) -> Any:
     summaries = new_tensor((len(rows), 4), computing_dtype(rows.dtype), rows.device, False, _NAME)
-    run_rows(_NAME, "cross_entropy", rows, (summaries,), (rows, flat), ignored)
+    _CROSS_ENTROPY.launch(
+        _NAME,
+        rows.dtype,
+        summaries=summaries,
+        logits=rows,
+        classes=classes,
+        shape=row_shape(rows),
+        ignore_index=ignored,
+    )
     totals = summaries.sum(0)
-    count = totals[1].item()
-    if math.isnan(count):
-        _check_classes(flat, rows.shape[1], ignored)
-    scale = 1.0 if reduction != "mean" else 1 / count if count else math.nan
-    loss = astype(summaries[:, 0] if reduction == "none" else totals[0] * scale, rows.dtype)
-    loss = _RULE.record(loss, (rows, flat, summaries, scale))
+    if across_batch(totals[1]).isnan().any():
+        _check_classes(classes, rows.shape[1], ignored)
+    scale = 1 / totals[1] if reduction == "mean" else None
+    loss = summaries[:, 0] if reduction == "none" else totals[0]
+    return astype(loss if scale is None else loss * scale, rows.dtype), summaries, scale
+
+
+def _fused(logits: Tensor, classes: Tensor, ignored: int, reduction: Reduction) -> Tensor:
+    loss: Tensor = _cross_entropy(as_rows(logits), classes.reshape(-1), ignored, reduction)
     return loss.reshape(classes.shape) if reduction == "none" else loss
 
 

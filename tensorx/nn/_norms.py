@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from functools import partial
+import math
 from typing import TYPE_CHECKING
 
-from .._core import is_recording, new_tensor, primitive
+from .._core import batch_levels, new_tensor, primitive
 from .._ops.dtypes import astype, computing_dtype, finfo
 from .._ops.moments import float_argument
 from ._fusing import (
@@ -15,13 +15,30 @@ from ._fusing import (
     check_vector,
     for_each_row,
     new_like,
-    run_rows,
-    vjp_by_decomposition,
+    row_kernel,
+    row_shape,
 )
 
 if TYPE_CHECKING:
     from .._ops.annotations import Operand
     from .._tensor import Tensor
+
+_NORMALISE = row_kernel(
+    "normalise",
+    ("out",),
+    ("x", "weight", "bias"),
+    shared=("weight", "bias"),
+    integers=("centred",),
+    reals=("eps",),
+)
+_NORMALISE_BACKWARD = row_kernel(
+    "normalise_backward",
+    ("grad_x", "grad_weight", "grad_bias"),
+    ("grad", "x", "weight"),
+    shared=("weight",),
+    integers=("centred",),
+    reals=("eps",),
+)
 
 
 def _rows_together(rows: Tensor) -> int:
@@ -38,14 +55,13 @@ def epsilon(eps: float, name: str) -> float:
     return eps
 
 
-def decomposition(
+def standardised(
     x: Tensor,
     weight: Tensor | None,
-    bias: Tensor | None = None,
-    *,
+    bias: Tensor | None,
     eps: float,
     centred: bool,
-    axes: tuple[int, ...] = (-1,),
+    axes: tuple[int, ...],
 ) -> Tensor:
     y = astype(x, "float64", copy=False)
     y = y - y.mean(axes, keepdims=True) if centred else y
@@ -54,35 +70,54 @@ def decomposition(
     return astype(y if bias is None else y + bias, x.dtype, copy=False)
 
 
+def _decomposition(
+    x: Tensor, weight: Tensor | None, bias: Tensor | None, name: str, eps: float
+) -> Tensor:
+    return standardised(x, weight, bias, eps, name == "layer_norm", (-1,))
+
+
 def _gradients(
     g: Tensor, x: Tensor, weight: Tensor | None, name: str, eps: float, needs: list[bool]
 ) -> list[Tensor | None]:
     centred = name == "layer_norm"
-    if is_recording():
-        return [
-            *vjp_by_decomposition(
-                partial(decomposition, eps=eps, centred=centred), g, (x, weight), needs
-            ),
-            g,
-        ]
     rows, of_x = as_rows(x), new_like(x, name)
     together = _rows_together(rows) if any(needs[1:3]) else 1
+    if batch_levels(g, x):  # no task may span two examples
+        together = math.gcd(together, len(rows))
     shape = (-(-len(rows) // together), x.shape[-1])
     shares = [
         new_tensor(shape, computing_dtype(x.dtype), x.device, False, name) if needed else None
         for needed in needs[1:3]
     ]
-    outputs, inputs = (of_x.reshape(rows.shape), *shares), (as_rows(g), rows, for_each_row(weight))
-    run_rows(name, "normalise_backward", rows, outputs, inputs, centred, (eps,), together)
+    _NORMALISE_BACKWARD.launch(
+        name,
+        rows.dtype,
+        grad_x=of_x.reshape(rows.shape),
+        grad_weight=shares[0],
+        grad_bias=shares[1],
+        grad=as_rows(g),
+        x=rows,
+        weight=for_each_row(weight),
+        shape=row_shape(rows, together),
+        centred=centred,
+        eps=eps,
+    )
     return [of_x, *shares]
 
 
-@primitive(vjp=_gradients)
-def _fused(x: Tensor, weight: Tensor | None, bias: Tensor | None, name: str, eps: float) -> Tensor:
+@primitive(vjp=_gradients, decomposition=_decomposition)
+def _norm(x: Tensor, weight: Tensor | None, bias: Tensor | None, name: str, eps: float) -> Tensor:
     rows, out = as_rows(x), new_like(x, name)
-    inputs = (rows, for_each_row(weight), for_each_row(bias))
-    run_rows(
-        name, "normalise", rows, (out.reshape(rows.shape),), inputs, name == "layer_norm", (eps,)
+    _NORMALISE.launch(
+        name,
+        rows.dtype,
+        out=out.reshape(rows.shape),
+        x=rows,
+        weight=for_each_row(weight),
+        bias=for_each_row(bias),
+        shape=row_shape(rows),
+        centred=name == "layer_norm",
+        eps=eps,
     )
     return out
 
@@ -95,8 +130,8 @@ def _normalise(name: str, operands: list[Tensor], eps: float) -> Tensor:
     check_vector(name, "weight", weight, length, x)
     check_vector(name, "bias", bias, length, x)
     if x.size and length <= LONGEST_ROW:
-        return _fused(x, weight, bias, name, eps)
-    return decomposition(x, weight, bias, eps=eps, centred=name == "layer_norm")
+        return _norm(x, weight, bias, name, eps)
+    return _decomposition(x, weight, bias, name, eps)
 
 
 def layer_norm(

@@ -7,22 +7,30 @@ from typing import TYPE_CHECKING
 from .._core import as_tensor, is_recording, normalize_axis, primitive
 from .._ops.comparison import where
 from .._ops.dtypes import astype, computing_dtype
-from ._fusing import LONGEST_ROW, as_real, as_rows, new_like, run_rows
+from ._fusing import LONGEST_ROW, as_real, as_rows, new_like, row_kernel, row_shape
 
 if TYPE_CHECKING:
     from .._ops.annotations import Axis, DTypeLike, Operand
     from .._tensor import Tensor
 
-
-def _by_kernel(name: str, kernel: str, *operands: Tensor) -> Tensor:
-    out, rows = new_like(operands[0], name), tuple(map(as_rows, operands))
-    run_rows(name, kernel, rows[0], (out.reshape(rows[0].shape),), rows)
-    return out
+_FORWARD = {name: row_kernel(name, ("out",), ("x",)) for name in ("softmax", "log_softmax")}
+_BACKWARD = {
+    name: row_kernel(f"{name}_backward", ("out",), ("grad", "result")) for name in _FORWARD
+}
 
 
 def _gradient(g: Tensor, name: str, out: Tensor) -> Tensor:
     if not is_recording():
-        return _by_kernel(name, f"{name}_backward", g, out)
+        of_x, rows = new_like(g, name), as_rows(g)
+        _BACKWARD[name].launch(
+            name,
+            g.dtype,
+            out=of_x.reshape(rows.shape),
+            grad=rows,
+            result=as_rows(out),
+            shape=row_shape(rows),
+        )
+        return of_x
     # As in the kernels, the gradient of a probability near 1 must not come from a cancellation.
     if name == "softmax":
         g = g - where(out > 0.75, g, 0).sum(-1, keepdims=True)
@@ -32,16 +40,26 @@ def _gradient(g: Tensor, name: str, out: Tensor) -> Tensor:
     return where(leads, -out.expm1() * total - others, g - out.exp() * total)
 
 
-@primitive(vjp=[_gradient])
-def _fused(x: Tensor, name: str) -> Tensor:
-    return _by_kernel(name, name, x)
+def _tangent(t: Tensor, name: str, out: Tensor) -> Tensor:
+    if name == "softmax":  # whose Jacobian is symmetric
+        return _gradient(t, name, out)
+    weights = out.exp()
+    t = t - where(out > -0.25, t, 0).sum(-1, keepdims=True)
+    return t - (weights * t).sum(-1, keepdims=True)
+
+
+@primitive(vjp=[_gradient], jvp=[_tangent])
+def _softmax(x: Tensor, name: str) -> Tensor:
+    out, rows = new_like(x, name), as_rows(x)
+    _FORWARD[name].launch(name, x.dtype, out=out.reshape(rows.shape), x=rows, shape=row_shape(rows))
+    return out
 
 
 def along_last(name: str, x: Tensor) -> Tensor:
     if x.size == 0:
         return x.copy()
     if x.shape[-1] <= LONGEST_ROW:
-        return _fused(x, name)
+        return _softmax(x, name)
     gaps = astype(x, computing_dtype(x.dtype), copy=False) - x.detach().max(-1, keepdims=True)
     total = (terms := gaps.exp()).sum(-1, keepdims=True)
     return astype(terms / total if name == "softmax" else gaps - total.log(), x.dtype, copy=False)

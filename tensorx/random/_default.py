@@ -5,23 +5,26 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from .._core import (
+    LINEAR,
+    Kernel,
     across_batch,
     as_tensor,
+    batched,
     checked_names,
     fill,
     finished,
     new_tensor,
     normalize_shape,
     primitive,
-    run_kernel,
     set_names,
+    unbatched,
 )
 from .._ops.comparison import where
 from .._ops.complexes import view_as_complex
 from .._ops.concat import stack
 from .._runtime.dtypes import float64
 from . import _draws as draws
-from ._generator import DEFAULT
+from ._generator import DEFAULT, STREAM_RECORDS, Draw
 
 if TYPE_CHECKING:
     from .._core import Names
@@ -108,25 +111,46 @@ def bernoulli_(x: Tensor, /, p: Operand = 0.5) -> Tensor:
     return fill(x, flags, "bernoulli_")
 
 
+_DROPOUT = Kernel(
+    "dropout",
+    outputs=("out",),
+    inputs=("x",),
+    records=STREAM_RECORDS,
+    integers=("count", "threshold"),
+    reals=("scale",),
+)
+
+
 def dropout_terms(p: float) -> tuple[int, float]:
     """Return the least word that keeps an element, and what that is then multiplied by."""
     return min(round(p * (1 << 32)), (1 << 32) - 1), 1 / (1 - p) if p < 1 else 0.0
 
 
-def _of_dropped(g: Tensor, p: float, stream: tuple[int, ...]) -> Tensor:
+def _of_dropped(g: Tensor, p: float, draw: Draw) -> Tensor:
     """It draws the same words again, so no mask is stored."""
-    return dropped(g, p, stream)
+    return dropped(g, p, draw)
 
 
-@primitive(vjp=[_of_dropped])
-def dropped(x: Tensor, p: float, stream: tuple[int, ...]) -> Tensor:
+@primitive(vjp=[_of_dropped], jvp=LINEAR)
+def dropped(x: Tensor, p: float, draw: Draw) -> Tensor:
+    if draw.levels:
+        *outer, level = draw.levels
+        return batched(dropped(unbatched(x, level), p, Draw(draw.stream, tuple(outer))), level)
     if x.dtype.kind == "c":
-        return view_as_complex(stack([dropped(part, p, stream) for part in (x.real, x.imag)], -1))
+        return view_as_complex(stack([dropped(part, p, draw) for part in (x.real, x.imag)], -1))
     out = new_tensor(x.shape, x.dtype, x.device, False, "dropout")
     threshold, scale = dropout_terms(p)
     if out.size:
-        sizes = (out.size, threshold, *stream)
-        run_kernel("dropout", "dropout", x.dtype, (out,), (x.contiguous(),), sizes, (scale,))
+        _DROPOUT.launch(
+            "dropout",
+            x.dtype,
+            out=out,
+            x=x.contiguous(),
+            stream=draw.stream,
+            count=out.size,
+            threshold=threshold,
+            scale=scale,
+        )
     return out
 
 
@@ -140,7 +164,7 @@ def dropout(x: Operand, /, p: float = 0.5, training: bool = True, inplace: bool 
         raise TypeError(f"dropout: not defined for {x.dtype}")
     if not training or p == 0:
         return x
-    result = dropped(x[...], p, DEFAULT.take(x.size))
+    result = dropped(x[...], p, DEFAULT.draw(x.size))
     return fill(x, result, "dropout") if inplace else result
 
 

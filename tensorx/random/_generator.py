@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
+import functools
+import math
 import operator
 import os
 import threading
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .._core import (
     DType,
+    Kernel,
+    Level,
     as_tensor,
+    batched,
     convert,
+    current_levels,
     decline_tracing,
     integer_argument,
     new_tensor,
+    normalize_shape,
     rehearses_draw,
-    run_kernel,
 )
 from .._ops.dtypes import real_dtype
 from .._runtime.dtypes import float64, uint32
@@ -32,6 +38,15 @@ MAX_STREAMS = 1 << 24  # from one split
 _WORD, _BLOCKS = 1 << 32, 1 << 64
 # A draw's counters end in two zeros. These keep the counters that derive keys apart from them.
 _PLACE, _SPLIT, _FOLD, _FORK = 1, 2, 3, 4
+STREAM_RECORDS: dict[str, tuple[str, ...]] = {
+    "stream": ("key0", "key1", "key2", "key3", "first_block")
+}
+DRAW_KERNELS = {
+    name: Kernel(
+        name, outputs=("out",), inputs=("blocks",), records=STREAM_RECORDS, integers=("count",)
+    )
+    for name in ("bits", "uniform", "normal")
+}
 
 
 def _halves(number: object, what: str, operation: str) -> tuple[int, int]:
@@ -133,6 +148,13 @@ def kernel_items(kernel: str, dtype: DType) -> tuple[DType, int, int]:
     return item, count, count * (2 if item is float64 else 1)
 
 
+class Draw(NamedTuple):
+    """Where in a stream some numbers start, and the levels of vmap whose examples get their own."""
+
+    stream: tuple[int, ...]
+    levels: tuple[Level, ...]
+
+
 class Cursor:
     """Hands out the blocks of a stream in order."""
 
@@ -147,6 +169,15 @@ class Cursor:
         self.generator = generator_at(key, (first + (words + 3) // 4) % _BLOCKS)
         return (*key, first)
 
+    def levels(self) -> tuple[Level, ...]:
+        """A generator is a value, so under vmap it gives every example the same numbers."""
+        return ()
+
+    def draw(self, words: int) -> Draw:
+        """Take so many words for each example."""
+        levels = self.levels()
+        return Draw(self.take(math.prod([level.size for level in levels], start=words)), levels)
+
     def place_of(self, shape: tuple[int, ...]) -> tuple[tuple[int, ...], tuple[int, ...]]:
         """Return the shape of the draw that a result of this shape lies in, and where it starts."""
         return shape, (0,) * len(shape)
@@ -155,12 +186,16 @@ class Cursor:
         self, name: str, kernel: str, shape: object, dtype: DType, device: DeviceLike | None
     ) -> Tensor:
         """Return a new tensor that the kernel has filled from the next blocks."""
+        if levels := self.levels():
+            shape = (*(level.size for level in levels), *normalize_shape(shape, name))
         out = new_tensor(shape, dtype, device, False, name)
         size, (item, items, words) = out.size, kernel_items(kernel, dtype)
         stream = self.take(size * words)
         if size:
-            run_kernel(name, kernel, item, (out,), (), (size * items, 0, *stream))
-        return out
+            DRAW_KERNELS[kernel].launch(
+                name, item, out=out, blocks=None, stream=stream, count=size * items
+            )
+        return functools.reduce(batched, levels, out) if levels else out
 
 
 class _DefaultCursor(Cursor):
@@ -189,6 +224,10 @@ class _DefaultCursor(Cursor):
         if rehearses_draw():
             return (*self.generator._key, 0)
         return drawn(self._advance, words)
+
+    def levels(self) -> tuple[Level, ...]:
+        levels = current_levels()
+        return levels and tuple(level for level in levels if not level.shares_effects)
 
     def _advance(self, words: int) -> tuple[int, ...]:
         with self.lock:

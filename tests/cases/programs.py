@@ -98,8 +98,8 @@ MORE += gradients.real(
     "[f('t;k => t<+k', a[0], b[0]) for f in (tx.tropical, tx.log_einsum)]",
     "tx.searchsorted(a[0].sort(), b), tx.searchsorted([-1, 0, 1], b), tx.nanargmax(a, 0)",
     "tx.isin(a.astype('int8'), b.astype('int64')), tx.isin(a.astype('int8'), [0, 1])",
-    "nn.cross_entropy(a, b.argmax(0)), nn.embedding(a.argmax(0), b, 1, None, 2, True)",
-    "tx.manual_seed(0); a * tx.random.bernoulli(tx.Generator(1), b.T.sigmoid() > 0.5)",
+    "nn.cross_entropy(a, b.argmax(0)), nn.embedding(a.argmax(0), b, padding_idx=3)",
+    "tx.manual_seed(0); a * tx.random.bernoulli(tx.Generator(1), p=b.T.sigmoid())[0]",
     "tx.manual_seed(0); a * tx.randint(1, 9, (3, 4)), tx.topp(a.softmax(), 0.9), tx.randperm(3)",
 )
 PROGRAMS = [*_elementwise(), *_reductions(), *_arranging(), *_expressions()]
