@@ -14,8 +14,8 @@ inline constexpr int kTile = 2048;          // elements that a block sorts or co
 inline constexpr int kRadixTile = 4096;     // or that it takes a digit at a time
 inline constexpr int kLevelBits = 5, kMaxLevels = 6;  // of the tree over a scatter's long runs
 
-// A walk counts bundles: runs of a few elements along the innermost axis, the last of a row
-// perhaps short. A narrow walk does its arithmetic in 32 bits.
+// A walk is a strided iterator over bundles: vectors of a few elements along the innermost axis,
+// of which the last in a row may be short. A narrow walk does its index arithmetic in 32 bits.
 template <bool wide> struct alignas(8) Walk {
   using Index = Choose<wide, u64, u32>;
   using Stride = Choose<wide, i64, i32>;
@@ -101,7 +101,7 @@ struct ProductJob {
   i64 row_strides[3], column_strides[3];
 };
 
-struct PickJob {  // a gather or a scatter; data[2] is the index
+struct IndexJob {  // a gather or a scatter; data[2] is the index
   char* data[3];
   i64 size, step;  // of what an index counts
   int* failed;     // if not null, set by an index out of range

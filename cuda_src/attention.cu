@@ -1,4 +1,4 @@
-// Attention without the tensor cores, a square of scores at a time.
+// Attention without the tensor cores, a square tile of scores at a time.
 //
 // A block owns some rows of one output, and for each square of scores adds a weighted sum of
 // another operand's rows to them. The gradients each recompute the scores, and so need no atomics.
@@ -82,8 +82,8 @@ template <bool, class T, int output, int chunks> struct Attention {
     if constexpr (!kOwnsKeys) end = heads.causal_limit(min(own_first + kEdge, own_count) - 1);
     else if (heads->causal) begin = max<i64>(own_first + heads->queries - heads->keys, 0);
     Square results[chunks] = {};
-    S peaks[kSide], totals[kSide] = {};
-    for (S& peak : peaks) peak = never;
+    S maxima[kSide], totals[kSide] = {};
+    for (S& row_max : maxima) row_max = never;
 
     for (int member = 0; member < (kOwnsKeys ? group : 1); ++member)
       for (i64 first = begin; first < end; first += kEdge) {
@@ -142,10 +142,10 @@ template <bool, class T, int output, int chunks> struct Attention {
         if constexpr (kOutput == kResult) {
 #pragma unroll
           for (int i = 0; i < kSide; ++i) {
-            S peak = peaks[i], total = 0;
-            for (int j = 0; j < kSide; ++j) peak = max(scores[i][j], peak);
-            peak = across_lanes<GreatestNumber>(peak, 16);
-            const S level = peak == never ? 0 : peak, shrink = exp(peaks[i] - level);
+            S row_max = maxima[i], total = 0;
+            for (int j = 0; j < kSide; ++j) row_max = max(scores[i][j], row_max);
+            row_max = across_lanes<GreatestNumber>(row_max, 16);
+            const S level = row_max == never ? 0 : row_max, shrink = exp(maxima[i] - level);
 #pragma unroll
             for (int j = 0; j < kSide; ++j) {
               const S weight = exp(scores[i][j] - level);
@@ -154,7 +154,7 @@ template <bool, class T, int output, int chunks> struct Attention {
                   marked(scores[i][j] == never, weight * kept(i * kSide + j));
               for (Square& result : results) result[i][j] *= shrink;
             }
-            peaks[i] = peak, totals[i] = totals[i] * shrink + total;
+            maxima[i] = row_max, totals[i] = totals[i] * shrink + total;
           }
         } else {
           // The weights wait in shared memory, which leaves the registers to their gradients.
@@ -178,8 +178,8 @@ template <bool, class T, int output, int chunks> struct Attention {
             for (int n = 0; n < kSide * kSide; ++n)
               if (seen >> n & 1) {
                 const S delta = load<S>(heads.row(kDelta, batch, head, query_at(n)));
-                const S slope = scores[n / kSide][n % kSide] * kept(n) - delta;
-                weight_at(n) = marked(false, weight_at(n) * slope);
+                const S grad = scores[n / kSide][n % kSide] * kept(n) - delta;
+                weight_at(n) = marked(false, weight_at(n) * grad);
               }
           }
         }
@@ -215,7 +215,7 @@ template <bool, class T, int output, int chunks> struct Attention {
       if (position >= own_count) continue;
       if (kOutput == kResult && heads->summary.data && x == 0 && blockIdx.y == 0) {
         S* summary = reinterpret_cast<S*>(heads.row(kSummary, batch, own_head, position));
-        summary[0] = peaks[i] == never ? 0 : peaks[i], summary[1] = factor;
+        summary[0] = maxima[i] == never ? 0 : maxima[i], summary[1] = factor;
       }
       T* out = reinterpret_cast<T*>(heads.row(kOutput, batch, own_head, position));
 #pragma unroll

@@ -218,7 +218,7 @@ template <bool, class T, int panels> struct ConvolutionWeight {
   static constexpr int kChunks = 128 / kWidth, kFilterChunks = kFilters / kWidth;
   struct Stage {
     Tile<kRows, kChunks> patches;
-    Tile<kRows, kFilterChunks> slopes;
+    Tile<kRows, kFilterChunks> grads;
   };
   struct Memory { Stage stages[kStages]; };
   static constexpr Bounds kBounds = bounds_for<T>(sizeof(Memory));
@@ -236,7 +236,7 @@ template <bool, class T, int panels> struct ConvolutionWeight {
   static TX_FN void accumulate(Sums64 (&sums)[panels], Stage& stage) {
     if constexpr (HalfWidth<T>) {
       Factors64 patches = transposed(stage.patches);
-      multiply<T>(sums, patches, stage.slopes);
+      multiply<T>(sums, patches, stage.grads);
     } else {
 #pragma unroll 2
       for (int row = 0; row < kRows; ++row) {
@@ -244,10 +244,10 @@ template <bool, class T, int panels> struct ConvolutionWeight {
                                           floats_at(stage.patches.chunk(row, element_of(4) / 4))};
 #pragma unroll
         for (int i = 0; i < panels; ++i) {
-          const auto slopes = floats_at(stage.slopes.chunk(row, filter_of(32 * i) / 4));
+          const auto grads = floats_at(stage.grads.chunk(row, filter_of(32 * i) / 4));
 #pragma unroll
           for (int n = 0; n < 32; ++n)
-            sums[i].at[n] = fma(patch[n % 8 / 4].at[n % 4], slopes.at[n / 8], sums[i].at[n]);
+            sums[i].at[n] = fma(patch[n % 8 / 4].at[n % 4], grads.at[n / 8], sums[i].at[n]);
         }
       }
     }
@@ -285,7 +285,7 @@ template <bool, class T, int panels> struct ConvolutionWeight {
       for (int i = 0; i < kRows * kFilterChunks; i += kThreads) {
         const int row = (i + threadIdx.x) / kFilterChunks;
         const u32 at = ((first + row) * u32(g.groups) + group) * group_chunks + filter_chunk;
-        ptx::start_copy<16>(to.slopes.chunk(row, threadIdx.x % kFilterChunks),
+        ptx::start_copy<16>(to.grads.chunk(row, threadIdx.x % kFilterChunks),
                             params.grad.data + i64(at) * 16,
                             first + row < patches.positions() && filter_chunk < group_chunks);
       }

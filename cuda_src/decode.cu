@@ -1,7 +1,7 @@
 // Attention of a few queries over a long cache, which is read once and as it is stored.
 //
 // A block takes 256 keys for up to `rows` of the queries that share them. A key that none of those
-// sees is not read. A second kernel joins the blocks' parts.
+// sees is not read. A second kernel merges the blocks' parts.
 #include "walk.h"
 // After the conversions:
 #include "_backends/scalar/fused/attention.h"
@@ -9,7 +9,7 @@
 
 TX_BEGIN
 
-// A part is a query's weighted sum of values, then its peak score and the sum of its weights.
+// A part is a query's weighted sum of values, then its maximum score and the sum of its weights.
 template <class S> TX_FN S* part_of(const DecodeJob& job, i64 query, i64 part) {
   const i64 size = job.params.value_depth + 2;
   return reinterpret_cast<S*>(job.parts) + (query * job.part_count + part) * size;
@@ -24,7 +24,7 @@ template <bool, class T, int width, int rows> struct Decode {
   struct Memory {
     Bundle<S, rows> weights[kThreads];  // first the biases, then the scores
     Bundle<S, width> shares[kThreads];
-    S peaks[rows], totals[rows];
+    S maxima[rows], totals[rows];
     const char* queries[rows];
     bool wanted[kThreads];
   };
@@ -104,16 +104,16 @@ template <bool, class T, int width, int rows> struct Decode {
   }
 
   TX_FN void find_weights(int r) const {
-    S peak = lowest<S>(), total = 0;
+    S row_max = lowest<S>(), total = 0;
     for (int key = threadIdx.x % kWarp; key < kThreads; key += kWarp)
-      peak = max(weight(key, r), peak);
-    peak = across_lanes<GreatestNumber>(peak, kWarp);
+      row_max = max(weight(key, r), row_max);
+    row_max = across_lanes<GreatestNumber>(row_max, kWarp);
     for (int key = threadIdx.x % kWarp; key < kThreads; key += kWarp) {
       const S score = weight(key, r);
-      total += weight(key, r) = marked(score == lowest<S>(), exp(score - peak));
+      total += weight(key, r) = marked(score == lowest<S>(), exp(score - row_max));
     }
     total = across_lanes<Plus>(total, kWarp);
-    if (threadIdx.x % kWarp == 0) memory.peaks[r] = peak, memory.totals[r] = total;
+    if (threadIdx.x % kWarp == 0) memory.maxima[r] = row_max, memory.totals[r] = total;
   }
 
   TX_FN void deliver(int r, int feature, S sum) const {
@@ -125,7 +125,7 @@ template <bool, class T, int width, int rows> struct Decode {
     const i64 index = (i64(batch) * heads->key_heads + key_head) * row_count() + first_row + r;
     S* to = part_of<S>(job, index, part);
     to[feature] = sum;
-    if (feature == 0) to[heads->value_depth] = memory.peaks[r], to[heads->value_depth + 1] = total;
+    if (feature == 0) to[heads->value_depth] = memory.maxima[r], to[heads->value_depth + 1] = total;
   }
 
   TX_FN void add_values() const {
@@ -193,7 +193,7 @@ template <bool, class T, int width, int rows> struct Decode {
 };
 
 // A block takes 32 features of one query, and each warp some of its parts.
-template <bool, class T> struct JoinParts {
+template <bool, class T> struct MergeParts {
   using Given = Arguments<DecodeJob, false, 0>;
   using S = Computed<T>;
 
@@ -204,14 +204,14 @@ template <bool, class T> struct JoinParts {
     const int lane = threadIdx.x % kWarp, warp = threadIdx.x / kWarp, depth = heads->value_depth;
     const u32 pieces = (depth + kWarp - 1) / kWarp, index = blockIdx.x / pieces;
     const int feature = blockIdx.x % pieces * kWarp + lane;
-    S peak = lowest<S>(), sum = 0, total = 0;
+    S row_max = lowest<S>(), sum = 0, total = 0;
     for (i64 i = lane; i < job.part_count; i += kWarp)
-      peak = max(part_of<S>(job, index, i)[depth], peak);
-    peak = across_lanes<GreatestNumber>(peak, kWarp);
+      row_max = max(part_of<S>(job, index, i)[depth], row_max);
+    row_max = across_lanes<GreatestNumber>(row_max, kWarp);
 #pragma unroll 4
     for (i64 i = warp; i < job.part_count; i += kWarps) {
       const S* part = part_of<S>(job, index, i);
-      const S shrink = exp(part[depth] - (peak == lowest<S>() ? 0 : peak));
+      const S shrink = exp(part[depth] - (row_max == lowest<S>() ? 0 : row_max));
       sum = mul_add(part[min(feature, depth - 1)], shrink, sum);
       total = mul_add(part[depth + 1], shrink, total);
     }

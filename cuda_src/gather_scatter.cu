@@ -12,11 +12,11 @@ TX_FN u64 position(const char* index, i64 size) {
 
 // The elements of a bundle share one index.
 template <bool wide, int width, int depth, class T> struct Gather {
-  using Given = Arguments<PickJob, wide, 1>;
+  using Given = Arguments<IndexJob, wide, 1>;
   using Index = typename Walk<wide>::Index;
 
   static TX_FN void run(const Given& given) {
-    const PickJob& job = given.job;
+    const IndexJob& job = given.job;
     const Walk<wide>& walk = given.walks[0];
     const Index first = Index(blockIdx.x) * (kThreads * depth) + threadIdx.x;
     Place<3> places[depth] = {};
@@ -51,7 +51,7 @@ template <bool wide, int width, int depth, class T> struct Gather {
 // fourth operand numbers them, and one thread takes each run of equal ones and rounds its result
 // once. Earlier launches may have combined aligned blocks of a long run, and blocks of those.
 template <bool wide, Name name, class Target, class Source, class Total> struct Scatter {
-  using Given = Arguments<PickJob, wide, 1>;
+  using Given = Arguments<IndexJob, wide, 1>;
   using Index = typename Walk<wide>::Index;
   static constexpr bool kReplaces = name == "copy";
 
@@ -60,7 +60,7 @@ template <bool wide, Name name, class Target, class Source, class Total> struct 
     else return Functor<name, Total>::apply(old, next, old);
   }
 
-  static TX_FN Total source(const PickJob& job, const Place<4>& place, i64 j) {
+  static TX_FN Total source(const IndexJob& job, const Place<4>& place, i64 j) {
     return cast<Total>(load<Source>(job.data[1] + place.offsets[1] + j * job.source_step));
   }
 
@@ -68,7 +68,7 @@ template <bool wide, Name name, class Target, class Source, class Total> struct 
     return kReplaces ? Total{} : cast<Total>(load<Target>(target));
   }
 
-  static TX_FN void follow_line(const PickJob& job, const Place<4>& place) {
+  static TX_FN void follow_line(const IndexJob& job, const Place<4>& place) {
     for (i64 j = 0; j < job.length; ++j) {
       const u64 at = position(job.data[2] + place.offsets[2] + j * job.index_step, job.size);
       if (at >= u64(job.size)) continue;
@@ -79,17 +79,17 @@ template <bool wide, Name name, class Target, class Source, class Total> struct 
 
   static TX_FN i64 span(int level) { return 1ll << kLevelBits * level; }
 
-  static TX_FN Total& partial(const PickJob& job, int level, i64 number) {
+  static TX_FN Total& partial(const IndexJob& job, int level, i64 number) {
     return reinterpret_cast<Total*>(job.partials[level - 1])[number >> kLevelBits * level];
   }
 
   // The block of that level which begins j after the thread's index.
-  static TX_FN Total block(const PickJob& job, const Place<4>& place, int level, i64 j) {
+  static TX_FN Total block(const IndexJob& job, const Place<4>& place, int level, i64 j) {
     if (level) return partial(job, level, place.offsets[3] + j);
     return source(job, place, reinterpret_cast<const i64*>(job.order + place.offsets[2])[j]);
   }
 
-  static TX_FN void build(const PickJob& job, const Place<4>& place, const i64* index) {
+  static TX_FN void build(const IndexJob& job, const Place<4>& place, const i64* index) {
     if (index[0] != index[span(job.levels + 1) - 1]) return;
     Total total = block(job, place, job.levels, 0);
 #pragma unroll 8
@@ -98,7 +98,7 @@ template <bool wide, Name name, class Target, class Source, class Total> struct 
     partial(job, job.levels + 1, place.offsets[3]) = total;
   }
 
-  static TX_FN void follow_run(const PickJob& job, const Place<4>& place, const i64* index) {
+  static TX_FN void follow_run(const IndexJob& job, const Place<4>& place, const i64* index) {
     const i64 at = index[0], before = place.offsets[3] & job.line_mask, left = job.length - before;
     if (u64(at) >= u64(job.size)) return;
     // Only the last of a run matters if it replaces the others.
@@ -118,7 +118,7 @@ template <bool wide, Name name, class Target, class Source, class Total> struct 
   }
 
   static TX_FN void run(const Given& given) {
-    const PickJob& job = given.job;
+    const IndexJob& job = given.job;
     const Index number = Index(blockIdx.x) * kThreads + threadIdx.x;
     if (number >= given.walks[0].count) return;
     const Place<4> place = locate<4>(given.walks[0], number);

@@ -1,4 +1,4 @@
-// Instructions that C++ cannot spell. A compiler that is not for the GPU must supply its own.
+// Inline PTX. A compiler that is not for the GPU must supply its own.
 #pragma once
 
 #include "prelude.h"

@@ -46,7 +46,7 @@ TX_END
 
 TX_BEGIN
 
-// The most threads in a block, and how many such blocks a processor must have registers for.
+// The most threads in a block, and how many such blocks an SM must have registers for.
 struct Bounds { int threads, blocks; };
 
 // Asking for two blocks keeps ptxas from spilling in order to fit more.
@@ -80,7 +80,7 @@ template <class T> TX_FN T from_earlier_lane(T value, int distance) {
   return shuffled(value, [=](u32 word) { return __shfl_up_sync(kWholeWarp, word, distance); });
 }
 
-// Gives each of a group of adjacent lanes the join of their numbers.
+// All-reduce over a group of adjacent lanes, by butterfly shuffles.
 template <class Monoid, class S> TX_FN S across_lanes(S x, int lanes) {
 #pragma unroll
   for (int distance = 1; distance < lanes; distance *= 2)

@@ -1,5 +1,5 @@
 // Reductions. A team of lanes shares each result's line; lines that are few and long are cut into
-// segments, whose states a second pass joins. The order depends on the layout alone.
+// segments, whose states a second pass merges. The order depends on the layout alone.
 #include "functors.h"
 #include "products.h"
 #include "teams.h"

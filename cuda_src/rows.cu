@@ -17,10 +17,10 @@ struct Team {
     return lanes >= kWarp ? kWholeWarp : ((1u << lanes) - 1) << (threadIdx.x % kWarp - lane);
   }
 
-  TX_FN void meet() const { lanes > kWarp ? __syncthreads() : __syncwarp(mask()); }
+  TX_FN void sync() const { lanes > kWarp ? __syncthreads() : __syncwarp(mask()); }
 
   // Gives every lane the same result.
-  template <class Monoid, class S, int n> TX_FN Pack<double, n> joined(Pack<S, n> x) const {
+  template <class Monoid, class S, int n> TX_FN Pack<double, n> all_reduce(Pack<S, n> x) const {
     if (lanes >= kWarp) {
 #pragma unroll
       for (int distance = 1; distance < kWarp; distance *= 2) swap<Monoid>(x, kWholeWarp, distance);
@@ -218,7 +218,7 @@ template <class Kernel, class T, int width, int rounds, bool held> struct Row {
     };
     if constexpr (held) {
       visit<false>(pieces, 0, length, take);
-      return unpacked(team.joined<Monoid>(totals));
+      return unpacked(team.all_reduce<Monoid>(totals));
     } else {
       Pack<double, n> result;
       for (double& field : result.field) field = Monoid::template identity<double>();
@@ -229,7 +229,7 @@ template <class Kernel, class T, int width, int rounds, bool held> struct Row {
           totals.field[k] = Monoid::template identity<S>();
         }
       });
-      return unpacked(team.joined<Monoid>(result));
+      return unpacked(team.all_reduce<Monoid>(result));
     }
   }
 
@@ -239,7 +239,7 @@ template <class Kernel, class T, int width, int rounds, bool held> struct Row {
   }
   TX_FN S element(int i, i64 at) const { return cast<S>(get<T>(i, at)); }
   TX_FN void set_element(int i, i64 at, S x) const {
-    team.meet();  // another lane may have written it
+    team.sync();  // another lane may have written it
     put(i, at, cast<T>(x));
   }
 };
@@ -248,10 +248,10 @@ template <Name name, class... All> constexpr auto find_row_kernel(List<All...>) 
   return FirstOf<Candidate<name == All::name, All>...>{};
 }
 
-template <bool, Name name, class T, int width, int rounds, bool held, int most_lanes> struct Rows {
+template <bool, Name name, class T, int width, int rounds, bool held, int max_lanes> struct Rows {
   using Kernel = decltype(find_row_kernel<name>(RowKernels{}));
   using Given = Arguments<RowJob<typename Kernel::Params>, false, 0>;
-  static constexpr Bounds kBounds = {most_lanes, 1};
+  static constexpr Bounds kBounds = {max_lanes, 1};
 
   // Otherwise a task is one row, and no loop holds on to registers.
   static constexpr bool accumulates() {

@@ -180,7 +180,7 @@ template <bool, class T, bool moves> struct SortDigits {
     counter(tile) = counts[threadIdx.x];
   }
 
-  // Quicker than the instruction for this, which takes a turn for each different value.
+  // Faster than __match_any_sync, which iterates once for each distinct value.
   static TX_FN u32 lanes_with(int digit) {
     u32 peers = kWholeWarp;
 #pragma unroll

@@ -26,7 +26,7 @@ struct Seat {
 };
 static_assert(kThreads == 1 << 8);
 
-// Gives lane 0 the join of its line's states. Every thread of the block must call it.
+// Reduces a line's states into its lane 0. Every thread of the block must call it.
 template <class State, class Join> TX_FN State join_lanes(State state, Seat seat, Join join) {
   __shared__ Words<State> squads[kThreads];
 #pragma unroll 1
@@ -46,7 +46,7 @@ template <class State, class Join> TX_FN State join_lanes(State state, Seat seat
 
 template <class State> struct Scanned { State before, total; };
 
-// Gives each lane the join of the lanes before it, and of all, both after `carry`. Every thread of
+// Gives each lane its exclusive prefix and the total, both starting from `carry`. Every thread of
 // the block must call it.
 template <class State, class Join>
 TX_FN Scanned<State> scan_lanes(State carry, State state, Seat seat, Join join) {

@@ -2,7 +2,7 @@
 //
 // A block owns 16 rows a warp: queries for the result and their gradient, or keys for the gradients
 // of keys and values. The other side passes by in tiles of 64. Each gradient recomputes the scores,
-// and so needs no atomics. Scores are in units of log 2, and so are the peaks in the summaries.
+// and so needs no atomics. Scores are in units of log 2, as are the row maxima in the summaries.
 //
 // A product of whole tiles spreads a hidden NaN or infinity. So a block whose sums are not finite
 // makes a second, careful pass, which takes such elements out of the tiles and adds them singly.
@@ -24,7 +24,7 @@ struct TensorAttention {
   using Passing = Tile<64, kChunks>;
   using Sums = Sums64[panels];
 
-  struct alignas(16) Summary { float peak, share, delta, unused; };
+  struct alignas(16) Summary { float row_max, share, delta, unused; };
 
   // Of each pair, the first is queries or keys, and the second the result's gradient or values.
   struct Memory {
@@ -71,7 +71,8 @@ struct TensorAttention {
     if (kOwnsKeys && threadIdx.x < 64) {
       const int query = first + threadIdx.x;
       Summary& to = memory.summaries[stage][threadIdx.x];
-      ptx::start_copy<8>(&to.peak, heads.row(kSummary, batch, head, query), query < count(false));
+      ptx::start_copy<8>(&to.row_max, heads.row(kSummary, batch, head, query),
+                         query < count(false));
       ptx::start_copy<4>(&to.delta, heads.row(kDelta, batch, head, query), query < count(false));
     }
     ptx::commit_copies();
@@ -100,23 +101,24 @@ struct TensorAttention {
     }
   }
 
-  // Turns scores into weights below the peaks so far, and brings earlier sums to those peaks.
+  // Online softmax: exponentiates scores against the running row max, and rescales earlier sums.
   TX_FN void weigh(Sums64& scores) {
 #pragma unroll
     for (int r = 0; r < 2; ++r) {
-      float peak = rows[r].peak, total = 0;
+      float row_max = rows[r].row_max, total = 0;
 #pragma unroll
       for (int n = 2 * r; n < kScores; n += n % 2 ? 3 : 1)
-        peak = TX_LIBRARY(fmaxf)(peak, scores.at[n]);
-      peak = across_lanes<GreatestNumber>(peak, 4);
-      const float level = peak == never() ? 0 : peak, shrink = ptx::exp2(rows[r].peak - level);
+        row_max = TX_LIBRARY(fmaxf)(row_max, scores.at[n]);
+      row_max = across_lanes<GreatestNumber>(row_max, 4);
+      const float level = row_max == never() ? 0 : row_max;
+      const float shrink = ptx::exp2(rows[r].row_max - level);
 #pragma unroll
       for (int n = 2 * r; n < kScores; n += n % 2 ? 3 : 1) {
         total += scores.at[n] = ptx::exp2(scores.at[n] - level);
 #pragma unroll
         for (Sums64& panel : sums) panel.at[n] *= shrink;
       }
-      rows[r].peak = peak, rows[r].share = fma(rows[r].share, shrink, total);
+      rows[r].row_max = row_max, rows[r].share = fma(rows[r].share, shrink, total);
     }
   }
 
@@ -179,9 +181,9 @@ struct TensorAttention {
     const auto summary = [&](int n) -> const Summary& {
       return kOwnsKeys ? memory.summaries[stage][Sums64::column(n)] : rows[n / 2 % 2];
     };
-    Sums64 scores = {}, slopes = {};
+    Sums64 scores = {}, grads = {};
     multiply_transposed<T>(scores, memory.own[0], first, 0);
-    if constexpr (!kForward) multiply_transposed<T>(slopes, memory.own[1], second, 0);
+    if constexpr (!kForward) multiply_transposed<T>(grads, memory.own[1], second, 0);
     scale_and_mask(scores, masks, masked);
     u32 hidden = 0;
 #pragma unroll
@@ -195,17 +197,17 @@ struct TensorAttention {
     } else {
 #pragma unroll
       for (int n = 0; n < kScores; ++n)
-        scores.at[n] = ptx::exp2(scores.at[n] - summary(n).peak) * summary(n).share;
-      slopes = kept(slopes, dropped);
+        scores.at[n] = ptx::exp2(scores.at[n] - summary(n).row_max) * summary(n).share;
+      grads = kept(grads, dropped);
 #pragma unroll
       for (int n = 0; n < kScores; ++n)
-        slopes.at[n] = scores.at[n] * (slopes.at[n] - summary(n).delta);
-      Factors64 weights = {}, of_scores = factors_for<careful>(sums, slopes, hidden, first);
+        grads.at[n] = scores.at[n] * (grads.at[n] - summary(n).delta);
+      Factors64 weights = {}, grad_scores = factors_for<careful>(sums, grads, hidden, first);
       if constexpr (kOwnsKeys) {
         weights = factors_for<careful>(value_sums, kept(scores, dropped), hidden, second);
         multiply<T>(value_sums, weights, second);
       }
-      multiply<T>(sums, of_scores, first);
+      multiply<T>(sums, grad_scores, first);
     }
   }
 
@@ -297,7 +299,7 @@ struct TensorAttention {
         const float total = across_lanes<Plus>(rows[r].share, 4);
         rows[r].share = total == 0 ? 0 : 1 / total;
         if (auto* summary = summary_of(r); summary && threadIdx.x % 4 == 0)
-          *summary = {rows[r].peak == never() ? 0 : rows[r].peak, rows[r].share};
+          *summary = {rows[r].row_max == never() ? 0 : rows[r].row_max, rows[r].share};
       }
       deliver(kResult, sums, rows[0].share, rows[1].share);
     } else {

@@ -8,7 +8,7 @@
 
 TX_BEGIN
 
-// How many blocks with so much shared memory a processor can hold, up to two.
+// How many blocks with so much shared memory an SM can hold, up to two.
 constexpr int residents_with(int bytes) {
 #if __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
   return 2 * bytes <= 226 << 10 ? 2 : 1;
@@ -17,7 +17,7 @@ constexpr int residents_with(int bytes) {
 #endif
 }
 
-// Rows of 16-byte chunks, kept in panels of 8. Each row has its own order of chunks, so that the
+// Rows of 16-byte chunks, kept in panels of 8. Chunks are swizzled by row, so that the
 // same chunk of eight rows lies in different banks.
 template <int rows, int chunks> struct alignas(1024) Tile {
   char bytes[chunks / 8][rows][128];

@@ -138,7 +138,7 @@ template <bool, Name name, class T, class Down, class Across, int rows> struct S
           const bool inside = u32(strip.top + a) < u32(g.out_height) &&
                               u32(strip.column + b) < u32(g.out_width);
           const i64 at = first + a * int(g.out_width) + b;
-          const S slope = cast<S>(inside ? *elements<T>(params.grad, at) : T{});
+          const S grad = cast<S>(inside ? *elements<T>(params.grad, at) : T{});
           const int place = kMaxima && inside ? *elements<i64>(params.indices, at) : -1;
 #pragma unroll
           for (int n = 0; n < kHeight * kWidth; ++n) {
@@ -147,8 +147,8 @@ template <bool, Name name, class T, class Down, class Across, int rows> struct S
                       across = Across::tap_at(x - b * kWidth);
             if (down < 0 || across < 0 || (kFilters && !inside)) continue;
             if constexpr (kFilters)
-              sums[y][x] = mul_add(slope, weights[down * Across::taps + across], sums[y][x]);
-            else if (!kMaxima || place == corner + y * width + x) sums[y][x] += slope;
+              sums[y][x] = mul_add(grad, weights[down * Across::taps + across], sums[y][x]);
+            else if (!kMaxima || place == corner + y * width + x) sums[y][x] += grad;
           }
         }
     }
@@ -185,14 +185,14 @@ template <bool, Name, class T, class Down, class Across, int rows> struct Depthw
       const T* from = elements<T>(
           params.grad, plane * g.out_plane() + strip.top * int(g.out_width) + strip.column);
       const int valid = int(g.out_height) - strip.top;
-      S slopes[rows];
+      S grads[rows];
 #pragma unroll
       for (int row = 0; row < rows; ++row)
-        slopes[row] = cast<S>(row < valid ? from[row * int(g.out_width)] : T{});
+        grads[row] = cast<S>(row < valid ? from[row * int(g.out_width)] : T{});
       each_tap<Down, Across, rows>(
           g, elements<T>(params.x, plane / copies * g.plane()), strip,
           [&](int row, int tap, S element, bool, int) {
-            if (row < valid) sums[tap] = mul_add(element, slopes[row], sums[tap]);
+            if (row < valid) sums[tap] = mul_add(element, grads[row], sums[tap]);
           });
     }
 #pragma unroll

@@ -53,7 +53,7 @@ cdef struct ChainJob:
     char* partials
 
 
-cdef struct Bench:  # one thread's scratch memory
+cdef struct Workspace:  # one thread's scratch memory
     Tile* tiles
     Stage stages[STAGES]
     char* states
@@ -61,91 +61,98 @@ cdef struct Bench:  # one thread's scratch memory
     int64_t rows, columns, position
 
 
-cdef void open_bench(const Layout* layout, Bench* bench, char* scratch) noexcept nogil:
+cdef void open_workspace(const Layout* layout, Workspace* workspace, char* scratch) noexcept nogil:
     cdef char* registers = scratch + layout.tile_bytes
     cdef int i
-    bench.tiles = <Tile*>memcpy(scratch, layout.tiles, layout.places * sizeof(Tile))
+    workspace.tiles = <Tile*>memcpy(scratch, layout.tiles, layout.places * sizeof(Tile))
     for i in range(layout.first_register, layout.places):
-        bench.tiles[i].data = registers + <int64_t>layout.tiles[i].data
-    bench.states = open_stages(
-        bench.stages, STAGES, registers + layout.register_bytes, layout.buffer
+        workspace.tiles[i].data = registers + <int64_t>layout.tiles[i].data
+    workspace.states = open_stages(
+        workspace.stages, STAGES, registers + layout.register_bytes, layout.buffer
     )
-    bench.results = bench.states + layout.state_bytes
+    workspace.results = workspace.states + layout.state_bytes
 
 
-cdef void move_to(const ChainJob* job, Bench* bench, int64_t index) noexcept nogil:
+cdef void move_to(const ChainJob* job, Workspace* workspace, int64_t index) noexcept nogil:
     cdef const Layout* layout = job.layout
     cdef const Cut* cut
     cdef const int64_t* strides
     cdef int64_t start
     cdef int i, axis
-    bench.rows, bench.columns, bench.position = 1, 1, 0
+    workspace.rows, workspace.columns, workspace.position = 1, 1, 0
     for i in range(layout.operands):
-        bench.tiles[i].data = job.operands[i]
+        workspace.tiles[i].data = job.operands[i]
     for axis in range(layout.ndim - 1, -1, -1):
         cut, strides = &layout.cuts[axis], layout.strides + axis * (layout.operands + 1)
         start = 0
         if cut.count > 1:
             start, index = index % cut.count * cut.step, index // cut.count
             for i in range(layout.operands):
-                bench.tiles[i].data += start * strides[i]
-            bench.position += start * strides[layout.operands]
+                workspace.tiles[i].data += start * strides[i]
+            workspace.position += start * strides[layout.operands]
         if cut.role == 1:
-            bench.rows = min(cut.step, cut.size - start)
+            workspace.rows = min(cut.step, cut.size - start)
         elif cut.role == 2:
-            bench.columns = min(cut.step, cut.size - start)
+            workspace.columns = min(cut.step, cut.size - start)
 
 
-cdef inline int64_t count_lines(const Layout* layout, const Bench* bench) noexcept nogil:
-    return bench.rows if layout.by_rows else bench.columns
+cdef inline int64_t count_lines(const Layout* layout, const Workspace* workspace) noexcept nogil:
+    return workspace.rows if layout.by_rows else workspace.columns
 
 
-cdef void compute(const Layout* layout, const Instruction* step, Bench* bench) noexcept nogil:
+cdef void compute(
+    const Layout* layout, const Instruction* step, Workspace* workspace
+) noexcept nogil:
     cdef Tile tiles[STAGES]
     cdef Tile ahead
-    cdef int64_t rows = bench.rows, columns = bench.columns
+    cdef int64_t rows = workspace.rows, columns = workspace.columns
     cdef int i
     for i in range(step.count):
-        tiles[i].data = bench.tiles[step.places[i]].data
+        tiles[i].data = workspace.tiles[step.places[i]].data
         tiles[i].row, tiles[i].column = step.row_strides[i], step.column_strides[i]
-        bench.stages[i].source = NULL  # a register's address says nothing of its contents
+        workspace.stages[i].source = NULL  # a register's address says nothing of its contents
     if step.per_line:
-        rows, columns = 1, count_lines(layout, bench)
+        rows, columns = 1, count_lines(layout, workspace)
     if step.fetched >= 0:
-        ahead.data = bench.tiles[step.fetched].data + step.span
+        ahead.data = workspace.tiles[step.fetched].data + step.span
         ahead.row, ahead.column = layout.tiles[step.fetched].row, layout.tiles[step.fetched].column
         loops.map_and_fetch(step.kernel, tiles, rows, columns, step.streams, &ahead)
     elif step.direct:
         loops.map(step.kernel, tiles, rows, columns, step.streams)
     elif step.kernel:
         apply(
-            step.kernel, tiles, step.channels, bench.stages, rows, columns, layout.flat,
+            step.kernel, tiles, step.channels, workspace.stages, rows, columns, layout.flat,
             step.streams,
         )
     else:
         loops.copy(tiles[0], tiles[1], rows, columns, step.channels[0].itemsize)
 
 
-cdef void absorb(const Layout* layout, const Instruction* step, Bench* bench) noexcept nogil:
-    bench.stages[1].source = NULL
+cdef void absorb(
+    const Layout* layout, const Instruction* step, Workspace* workspace
+) noexcept nogil:
+    workspace.stages[1].source = NULL
     cdef Tile elements = stage_in(
-        &step.channels[1], &bench.stages[1], bench.tiles[step.places[1]], bench.rows, bench.columns,
-        False,
+        &step.channels[1], &workspace.stages[1], workspace.tiles[step.places[1]],
+        workspace.rows, workspace.columns, False,
     )
     (step.reducer.absorb_rows if layout.by_rows else step.reducer.absorb_columns)(
-        bench.states + step.state, elements, bench.rows, bench.columns, bench.position,
-        layout.position_step, &step.options,
+        workspace.states + step.state, elements, workspace.rows, workspace.columns,
+        workspace.position, layout.position_step, &step.options,
     )
 
 
-cdef void finish(const Layout* layout, const Instruction* step, Bench* bench) noexcept nogil:
-    cdef Tile to = bench.tiles[step.places[0]]
-    cdef int64_t lines = count_lines(layout, bench)
-    step.reducer.finish(bench.results, bench.states + step.state, lines, &step.options)
+cdef void finish(
+    const Layout* layout, const Instruction* step, Workspace* workspace
+) noexcept nogil:
+    cdef Tile to = workspace.tiles[step.places[0]]
+    cdef int64_t lines = count_lines(layout, workspace)
+    step.reducer.finish(workspace.results, workspace.states + step.state, lines, &step.options)
     transfer(
         flipped(to) if layout.by_rows else to,
-        Tile(bench.results, 0, step.channels[0].kernel_itemsize), 1, lines, step.channels[0].cast,
-        step.channels[0].itemsize, bench.results + layout.lines * CHAIN_RESULT_BYTES,
+        Tile(workspace.results, 0, step.channels[0].kernel_itemsize), 1, lines,
+        step.channels[0].cast, step.channels[0].itemsize,
+        workspace.results + layout.lines * CHAIN_RESULT_BYTES,
     )
 
 
@@ -157,29 +164,30 @@ cdef void run_chain_tasks(
     cdef const Instruction* step
     cdef int64_t task, first, last, index
     cdef int i
-    cdef Bench bench
-    open_bench(layout, &bench, scratch)
+    cdef Workspace workspace
+    open_workspace(layout, &workspace, scratch)
     for task in range(begin, end):
         first, last = task * layout.runs, (task + 1) * layout.runs
         if job.partials:
-            bench.states = job.partials + task * layout.state_bytes
+            workspace.states = job.partials + task * layout.state_bytes
             index = task % layout.panels * layout.runs
             first = index + share(layout.runs, task // layout.panels, layout.chunks)
             last = index + share(layout.runs, task // layout.panels + 1, layout.chunks)
         for index in range(first, last):
-            move_to(job, &bench, index)
+            move_to(job, &workspace, index)
             for i in range(layout.length):
                 step = &layout.instructions[i]
                 if not step.reducer:
-                    compute(layout, step, &bench)
+                    compute(layout, step, &workspace)
                     continue
                 if index == first:
                     step.reducer.start(
-                        bench.states + step.state, count_lines(layout, &bench), &step.options
+                        workspace.states + step.state, count_lines(layout, &workspace),
+                        &step.options,
                     )
-                absorb(layout, step, &bench)
+                absorb(layout, step, &workspace)
                 if index == last - 1 and not job.partials:
-                    finish(layout, step, &bench)
+                    finish(layout, step, &workspace)
             if (index + 1 - first) % POLL_TILES == 0:
                 poll_interrupts()
     loops.fence()
@@ -193,21 +201,21 @@ cdef void merge_chain_chunks(
     cdef const Instruction* step
     cdef int64_t panel, chunk
     cdef int i
-    cdef Bench bench
-    open_bench(layout, &bench, scratch)
+    cdef Workspace workspace
+    open_workspace(layout, &workspace, scratch)
     for panel in range(begin, end):
-        move_to(job, &bench, panel * layout.runs)
-        bench.states = job.partials + panel * layout.state_bytes
+        move_to(job, &workspace, panel * layout.runs)
+        workspace.states = job.partials + panel * layout.state_bytes
         for i in range(layout.length):
             step = &layout.instructions[i]
             if step.reducer:
                 for chunk in range(1, layout.chunks):
                     step.reducer.merge(
-                        bench.states + step.state,
-                        bench.states + step.state + chunk * layout.panels * layout.state_bytes,
-                        count_lines(layout, &bench), &step.options,
+                        workspace.states + step.state,
+                        workspace.states + step.state + chunk * layout.panels * layout.state_bytes,
+                        count_lines(layout, &workspace), &step.options,
                     )
-                finish(layout, step, &bench)
+                finish(layout, step, &workspace)
 
 
 cdef object planner():
@@ -284,7 +292,7 @@ cdef class CpuPass(Pass):
         return 0
 
     cdef double add(self, object step, tuple places, list dtypes, bint streams) except -1:
-        """Returns about how many bytes' moving an element costs."""
+        """Returns the estimated cost of an element, in bytes moved."""
         cdef Instruction added
         cdef int i, to = code_of(dtypes[places[0]]), source = code_of(dtypes[places[1]])
         cdef int effort = 1

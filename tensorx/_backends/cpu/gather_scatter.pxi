@@ -9,8 +9,8 @@ cdef enum:
     LONG_COMPACTION = 50_000_000  # nanoseconds; even one thread takes it by segments, to stop soon
 
 
-cdef struct Picks:
-    PickLoop loop
+cdef struct Indexing:
+    IndexLoop loop
     Grid grid
     const View* views
     int indexed  # which of the first two views
@@ -21,86 +21,90 @@ cdef struct Picks:
     bint* failed
 
 
-cdef inline void find_tile(const Picks* picks, int64_t task, Place* place) noexcept nogil:
+cdef inline void find_tile(const Indexing* job, int64_t task, Place* place) noexcept nogil:
     cdef int i
     for i in range(3):
         place.offsets[i] = 0
-    locate(&picks.grid, task, place)
+    locate(&job.grid, task, place)
 
 
-cdef inline void pick(
-    const Picks* picks, const Place* place, const Axis* down, int64_t top, int64_t rows
+cdef inline void index_tile(
+    const Indexing* job, const Place* place, const Axis* down, int64_t top, int64_t rows
 ) noexcept nogil:
-    cdef const Axis* across = innermost(&picks.grid.plan)
+    cdef const Axis* across = innermost(&job.grid.plan)
     cdef int64_t columns = place.columns
     cdef Tile tiles[3]
     cdef int i
     for i in range(3):
         tiles[i] = Tile(
-            picks.views[i].data + place.offsets[i] + top * down.strides[i], down.strides[i],
+            job.views[i].data + place.offsets[i] + top * down.strides[i], down.strides[i],
             across.strides[i],
         )
-        if picks.by_columns:
+        if job.by_columns:
             tiles[i] = flipped(tiles[i])
-    if picks.by_columns:
+    if job.by_columns:
         rows, columns = columns, rows
-    cdef PickJob job = PickJob(
-        tiles[picks.indexed], tiles[1 - picks.indexed], tiles[2], rows, columns, picks.lookup.size,
-        picks.lookup.step,
+    cdef IndexJob tile_job = IndexJob(
+        tiles[job.indexed], tiles[1 - job.indexed], tiles[2], rows, columns, job.lookup.size,
+        job.lookup.step,
     )
-    if not picks.loop(&job):
-        picks.failed[0] = True
+    if not job.loop(&tile_job):
+        job.failed[0] = True
 
 
-cdef void pick_tiles(const void* given, int64_t begin, int64_t end, char* _scratch) noexcept nogil:
-    cdef const Picks* picks = <const Picks*>given
+cdef void index_tiles(const void* given, int64_t begin, int64_t end, char* _scratch) noexcept nogil:
+    cdef const Indexing* job = <const Indexing*>given
     cdef Place place
     cdef int64_t task
     for task in range(begin, end):
-        find_tile(picks, task, &place)
-        pick(picks, &place, &picks.grid.plan.axes[picks.grid.row_axis], 0, place.rows)
+        find_tile(job, task, &place)
+        index_tile(job, &place, &job.grid.plan.axes[job.grid.row_axis], 0, place.rows)
 
 
-cdef void pick_lines(const void* given, int64_t begin, int64_t end, char* _scratch) noexcept nogil:
-    cdef const Picks* picks = <const Picks*>given
+cdef void scatter_lines(
+    const void* given, int64_t begin, int64_t end, char* _scratch
+) noexcept nogil:
+    cdef const Indexing* job = <const Indexing*>given
     cdef Place place
     cdef int64_t task, top
     for task in range(begin, end):
-        find_tile(picks, task, &place)
+        find_tile(job, task, &place)
         top = 0
-        while top < picks.line.size:
+        while top < job.line.size:
             if top:
                 poll_interrupts()
-            pick(picks, &place, &picks.line, top, min(picks.piece, picks.line.size - top))
-            top += picks.piece
+            index_tile(job, &place, &job.line, top, min(job.piece, job.line.size - top))
+            top += job.piece
 
 
-cdef double effort(const Picks* picks, int64_t elements) noexcept:
-    cdef const Axis* across = innermost(&picks.grid.plan)
-    if across.strides[2] or picks.by_columns:
+cdef double effort(const Indexing* job, int64_t elements) noexcept:
+    cdef const Axis* across = innermost(&job.grid.plan)
+    if across.strides[2] or job.by_columns:
         return elements
-    return elements * (3.0 / across.size + 0.04 * itemsize(picks.views[0].dtype))
+    return elements * (3.0 / across.size + 0.04 * itemsize(job.views[0].dtype))
 
 
-cdef int pick_in_any_order(PickLoop loop, const View* views, int indexed, Lookup lookup) except -1:
+cdef int index_in_any_order(
+    IndexLoop loop, const View* views, int indexed, Lookup lookup
+) except -1:
     cdef bint failed = False
-    cdef Picks picks
-    picks.loop, picks.views, picks.indexed, picks.lookup = loop, views, indexed, lookup
-    picks.failed = &failed
+    cdef Indexing job
+    job.loop, job.views, job.indexed, job.lookup = loop, views, indexed, lookup
+    job.failed = &failed
     cdef int64_t size = make_plan(
-        &picks.grid.plan, views, 3, axis_bit(views[0].ndim) - 1, 1 - indexed, 2
+        &job.grid.plan, views, 3, axis_bit(views[0].ndim) - 1, 1 - indexed, 2
     )
-    cdef const Axis* across = innermost(&picks.grid.plan)
-    cdef int last = picks.grid.plan.ndim - 1
-    cut(&picks.grid, last - 1, ceil_divide(TILE, across.size), last, TILE)
-    picks.by_columns = across.size < SHORT_INDEXED_ROW <= picks.grid.height
-    picks.by_columns &= across.strides[2] != 0
-    run_job(pick_tiles, &picks, picks.grid.count, effort(&picks, size), 0)
+    cdef const Axis* across = innermost(&job.grid.plan)
+    cdef int last = job.grid.plan.ndim - 1
+    cut(&job.grid, last - 1, ceil_divide(TILE, across.size), last, TILE)
+    job.by_columns = across.size < SHORT_INDEXED_ROW <= job.grid.height
+    job.by_columns &= across.strides[2] != 0
+    run_job(index_tiles, &job, job.grid.count, effort(&job, size), 0)
     return failed
 
 
 cdef int run_gather(const View* views, Lookup lookup) except -1:
-    return pick_in_any_order(loops.find_gather(itemsize(views[0].dtype)), views, 1, lookup)
+    return index_in_any_order(loops.find_gather(itemsize(views[0].dtype)), views, 1, lookup)
 
 
 cdef int run_masked_copy(const View* views) except -1:
@@ -133,50 +137,50 @@ cdef int run_masked_copy(const View* views) except -1:
 
 cdef int copy_where(const View* views, const View* mask) except -1:
     cdef View operands[3]
-    cdef Picks picks
+    cdef Indexing job
     cdef bint failed
     operands[0], operands[1], operands[2] = views[0], views[2], mask[0]
-    picks.loop, picks.views = loops.find_scatter(b"where", views[0].dtype), operands
-    picks.indexed, picks.failed = 0, &failed
-    cdef int64_t size = make_plan(&picks.grid.plan, operands, 3, axis_bit(views[0].ndim) - 1, 0, 2)
+    job.loop, job.views = loops.find_scatter(b"where", views[0].dtype), operands
+    job.indexed, job.failed = 0, &failed
+    cdef int64_t size = make_plan(&job.grid.plan, operands, 3, axis_bit(views[0].ndim) - 1, 0, 2)
     if size == 0:
         return 0
-    cdef const Axis* across = innermost(&picks.grid.plan)
-    cdef int last = picks.grid.plan.ndim - 1
-    cut(&picks.grid, last - 1, ceil_divide(TILE, across.size), last, TILE)
-    picks.by_columns = across.size < SHORT_INDEXED_ROW <= picks.grid.height
+    cdef const Axis* across = innermost(&job.grid.plan)
+    cdef int last = job.grid.plan.ndim - 1
+    cut(&job.grid, last - 1, ceil_divide(TILE, across.size), last, TILE)
+    job.by_columns = across.size < SHORT_INDEXED_ROW <= job.grid.height
     cdef bint dense = across.strides[0] == itemsize(views[0].dtype) and across.size >= 64
     cdef double nanoseconds = size * (0.02 * itemsize(views[0].dtype) if dense else 0.5)
-    return run_job(pick_tiles, &picks, picks.grid.count, nanoseconds, 0)
+    return run_job(index_tiles, &job, job.grid.count, nanoseconds, 0)
 
 
 cdef int run_scatter(int functor, const View* views, int axis, Lookup lookup) except -1:
     cdef bytes name = kernel_name(functor)
     cdef bint failed
-    cdef Picks picks
+    cdef Indexing job
     cdef int i
-    picks.loop = loops.find_scatter(name, views[1].dtype)
-    if not picks.loop:
+    job.loop = loops.find_scatter(name, views[1].dtype)
+    if not job.loop:
         raise TypeError(f"scatter: there is no kernel for {name.decode()} in that dtype")
     if lookup.distinct:
-        return pick_in_any_order(picks.loop, views, 0, lookup)
-    picks.views, picks.indexed, picks.lookup, picks.failed = views, 0, lookup, &failed
-    picks.line.size = views[0].shape[axis]
+        return index_in_any_order(job.loop, views, 0, lookup)
+    job.views, job.indexed, job.lookup, job.failed = views, 0, lookup, &failed
+    job.line.size = views[0].shape[axis]
     for i in range(3):
-        picks.line.strides[i] = views[i].strides[axis]
-    cdef int64_t lines = make_plan(&picks.grid.plan, views, 3, ~axis_bit(axis), 0, 1)
-    cdef const Axis* across = innermost(&picks.grid.plan)
-    picks.by_columns = across.size == 1 or magnitude(lookup.step) < magnitude(across.strides[0])
-    cdef double nanoseconds = effort(&picks, lines * picks.line.size)
+        job.line.strides[i] = views[i].strides[axis]
+    cdef int64_t lines = make_plan(&job.grid.plan, views, 3, ~axis_bit(axis), 0, 1)
+    cdef const Axis* across = innermost(&job.grid.plan)
+    job.by_columns = across.size == 1 or magnitude(lookup.step) < magnitude(across.strides[0])
+    cdef double nanoseconds = effort(&job, lines * job.line.size)
     # A task owns its lines from end to end, and tasks share no cache line if they can help it.
-    cdef int64_t bands, width = ceil_divide(TILE, picks.line.size)
-    if not picks.by_columns:
+    cdef int64_t bands, width = ceil_divide(TILE, job.line.size)
+    if not job.by_columns:
         bands = ceil_divide(threads_for(nanoseconds), lines // across.size)
         width = min(ceil_divide(across.size, bands), <int64_t>TILE)
         width = round_up(width, 2 * LINE // itemsize(views[0].dtype))
-    cut(&picks.grid, -1, 1, picks.grid.plan.ndim - 1, width)
-    picks.piece = POLL_WORK // picks.grid.width
-    return run_job(pick_lines, &picks, picks.grid.count, nanoseconds, 0)
+    cut(&job.grid, -1, 1, job.grid.plan.ndim - 1, width)
+    job.piece = POLL_WORK // job.grid.width
+    return run_job(scatter_lines, &job, job.grid.count, nanoseconds, 0)
 
 
 cdef struct Compaction:

@@ -24,7 +24,7 @@ struct Watch {
   bool stopped;  // then the main thread has an exception set
 };
 
-// A thread's way out of the tasks that it is doing.
+// The long-jump target by which a thread abandons its tasks.
 struct Exit {
   Watch* watch;
   sigjmp_buf place;

@@ -74,17 +74,17 @@ cdef extern from "_backends/cpu/loops/loops.h" nogil:
         char* workspaces
         char* words
 
-    cdef struct OrderKernel:
+    cdef struct SortKernel:
         void (*sort)(const SortJob*, SortTeam) noexcept nogil
         int short_line
         void (*sort_short)(const SortJob*, int64_t) noexcept nogil
         void (*search)(char*, const char*, int64_t, const char*, int64_t, bint) noexcept nogil
 
-    cdef struct PickJob:
+    cdef struct IndexJob:
         Tile indexed, direct, index
         int64_t rows, columns, size, step
 
-    ctypedef bint (*PickLoop)(const PickJob*) noexcept nogil
+    ctypedef bint (*IndexLoop)(const IndexJob*) noexcept nogil
 
     cdef struct CompactJob:
         char* out
@@ -114,9 +114,9 @@ cdef extern from "_backends/cpu/loops/loops.h" nogil:
         void (*fence)() noexcept nogil
         void (*copy)(Tile, Tile, int64_t, int64_t, int) noexcept nogil
         uint64_t (*read)(const char*, int64_t) noexcept nogil
-        const OrderKernel* (*find_order)(int) noexcept nogil
-        PickLoop (*find_gather)(int) noexcept nogil
-        PickLoop (*find_scatter)(const char*, int) noexcept nogil
+        const SortKernel* (*find_sort)(int) noexcept nogil
+        IndexLoop (*find_gather)(int) noexcept nogil
+        IndexLoop (*find_scatter)(const char*, int) noexcept nogil
         int64_t (*count_true)(const char*, int64_t) noexcept nogil
         void (*compact)(const CompactJob*) noexcept nogil
         const FusedKernel* (*find_fused)(const char*, int) noexcept nogil

@@ -151,7 +151,7 @@ for number, name in enumerate(("add", "subtract", "multiply", "divide")):
 
 
 cdef const MapKernel* float32_kernel(int functor, const View* views) except NULL:
-    """Spare 16-bit floats their staging where only the other of two operands is wider."""
+    """Skip staging 16-bit floats when the other of two operands is the only wider one."""
     cdef int i, narrow = views[0].dtype, wide = views[2].dtype == FLOAT32
     if views[2 - wide].dtype == narrow and views[1 + wide].dtype == FLOAT32:
         for i in range(4):

@@ -139,7 +139,7 @@ cdef int64_t multiply_pairs(
 
 
 cdef inline int64_t row_products(int64_t columns, int64_t depth) noexcept nogil:
-    """The multiply-adds of a row, with some more for what a short one costs besides."""
+    """The multiply-adds of a row, plus an allowance for the overhead of short rows."""
     return (columns + 8) * (depth + 8)
 
 
@@ -278,7 +278,7 @@ cdef void add_splits(const void* given, int64_t begin, int64_t end, char* spare)
 
 
 cdef inline bint suits_dots(int64_t columns, int64_t depth) noexcept:
-    """Whether a sum across lanes for each result costs less than lanes left empty."""
+    """Whether a horizontal sum for each result is cheaper than leaving SIMD lanes idle."""
     return columns <= 8 and columns * (depth // 12 + 8) < depth
 
 

@@ -257,7 +257,7 @@ cdef int run_reduce(const Reduction* reduction, const View* given, int count) ex
     job.state_bytes = round_up(job.panels.width, 64) * job.kernel.state_size
     job.chunks = 1
     if job.runs.count > 1:
-        # A chunk must dwarf its states, and repay its start.
+        # A chunk must be much larger than its partial states, and amortise its setup.
         job.chunks = max(1, min(
             ceil_divide(MAX_TASKS, job.panels.count), job.runs.count, length // 256,
             length * job.panels.width // DIRECT_AREA,

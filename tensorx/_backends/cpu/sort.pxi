@@ -10,14 +10,14 @@ cdef enum:
 
 
 cdef struct Rows:
-    const OrderKernel* kernel
+    const SortKernel* kernel
     SortJob first
     SortTeam team
     int itemsize
 
 
 cdef struct Searches:
-    const OrderKernel* kernel
+    const SortKernel* kernel
     const View* views
     bint right
 
@@ -56,7 +56,7 @@ cdef int64_t scratch_bytes(const SortJob* job, int parts) noexcept:
 cdef int run_sort(const Sorting* sorting) except -1:
     cdef int64_t length = sorting.length, candidates = max(4 * sorting.kept, 256)
     cdef Rows rows
-    rows.kernel, rows.itemsize = loops.find_order(sorting.dtype), itemsize(sorting.dtype)
+    rows.kernel, rows.itemsize = loops.find_sort(sorting.dtype), itemsize(sorting.dtype)
     rows.first = SortJob(
         sorting.values, sorting.indices, sorting.source, length, sorting.kept, sorting.descending,
         candidates if 2 * candidates <= length else 0, NULL, NULL,
@@ -92,7 +92,7 @@ cdef void search_block(
 
 
 cdef int run_search(const View* views, bint right) except -1:
-    cdef Searches job = Searches(loops.find_order(views[1].dtype), views, right)
+    cdef Searches job = Searches(loops.find_sort(views[1].dtype), views, right)
     cdef int64_t count = views[0].shape[0]
     cdef double nanoseconds = count * (1 + log2(views[1].shape[0]))
     return run_job(search_block, &job, (count - 1) // SEARCHES_AT_ONCE + 1, nanoseconds, 0)

@@ -76,8 +76,8 @@ ctypedef int (*QuietRun)(Work, const void*, int64_t, double, int64_t) noexcept
 
 cdef struct Member:
     int64_t next, end  # what is left of its share
-    double busy, pace  # seconds in all, and a task
-    char apart[96]  # from its neighbours' cache lines
+    double busy, pace  # seconds of work in all, and per task
+    char apart[96]  # padding against false sharing
 
 
 cdef struct Team:
@@ -156,9 +156,9 @@ def set_num_threads(count):
     global requested, overruled_limit, overruler
     if isinstance(count, bool) or not hasattr(count, "__index__"):
         raise TypeError(f"set_num_threads: expected an integer, not {type(count).__name__}")
-    most = min(max(64, 4 * CORES), MAX_THREADS)  # OpenMP aborts if it cannot start a thread
-    if not 1 <= count <= most:
-        raise ValueError(f"set_num_threads: expected from 1 to {most} threads, not {count}")
+    limit = min(max(64, 4 * CORES), MAX_THREADS)  # OpenMP aborts if it cannot start a thread
+    if not 1 <= count <= limit:
+        raise ValueError(f"set_num_threads: expected from 1 to {limit} threads, not {count}")
     requested, overruled_limit, overruler = count, openmp_limit(), PyThread_get_thread_ident()
 
 
@@ -170,7 +170,7 @@ cdef int threads_for(double nanoseconds) noexcept:
 
 
 cdef void take_tasks(Team* team, int thread) noexcept nogil:
-    """Do this thread's share, then help the next few threads, which may have started late."""
+    """Do this thread's share, then steal from the next few, which may have started late."""
     cdef Member* own = &team.members[thread]
     cdef Member* owner
     cdef char* scratch = team.scratch + thread * team.scratch_bytes

@@ -100,16 +100,16 @@ cdef int decode(Launcher launcher, int dtype, const AttentionParams* params) exc
     without_walks(launcher, template, &parted, sizeof(parted), blocks)
     if parted.part_count > 1:
         blocks = queries * ceil_divide(params.value_depth, 32)
-        without_walks(launcher, ("JoinParts", cuda_type(dtype)), &parted, sizeof(parted), blocks)
+        without_walks(launcher, ("MergeParts", cuda_type(dtype)), &parted, sizeof(parted), blocks)
     return 0
 
 
 cdef int run_attention(Launcher launcher, bytes _name, const FusedLaunch* call) except -1:
     cdef const AttentionParams* params = <const AttentionParams*>call.params
     cdef int dtype = call.dtype
-    cdef int64_t most_queries = FEW_QUERIES if params.keys > LONG_CACHE else 1
+    cdef int64_t max_queries = FEW_QUERIES if params.keys > LONG_CACHE else 1
     cdef bint is_inference = not params.summary.data and not params.threshold
-    if is_inference and params.queries <= most_queries:
+    if is_inference and params.queries <= max_queries:
         if max(params.depth, params.value_depth, params.query_heads) < MAX_POSITIONS // 8:
             return decode(launcher, dtype, params)
     if suits_tensor_cores(launcher, dtype, params):

@@ -8,7 +8,7 @@ cdef extern from "_backends/cuda/packing.h" namespace "tx":
     const int LEVEL_BITS "tx::kLevelBits"
     const int MAX_LEVELS "tx::kMaxLevels"
 
-    cdef struct PickJob:
+    cdef struct IndexJob:
         char* data[3]
         int64_t size, step
         int* failed
@@ -34,9 +34,9 @@ cdef int INDEX_OFFSET = kernel_id("index_offset")
 cdef int ADD = kernel_id("add"), MULTIPLY = kernel_id("multiply")
 
 
-cdef void open_job(PickJob* job, const View* views, Lookup lookup) noexcept:
+cdef void open_job(IndexJob* job, const View* views, Lookup lookup) noexcept:
     cdef int i
-    memset(job, 0, sizeof(PickJob))
+    memset(job, 0, sizeof(IndexJob))
     for i in range(3):
         job.data[i] = views[i].data
     job.size, job.step, job.length = lookup.size, lookup.step, 1
@@ -51,7 +51,7 @@ cdef void repeat_constant(View* view, const View* like, void* constant) noexcept
 
 cdef int run_gather(Launcher launcher, const View* views, Lookup lookup) except -1:
     cdef Plan plan
-    cdef PickJob job
+    cdef IndexJob job
     cdef View flag[2]
     cdef int failed = 0, width = 16 // itemsize(views[0].dtype)
     open_job(&job, views, lookup)
@@ -107,17 +107,17 @@ cdef tuple sort_indices(Launcher launcher, View* index, int axis, int64_t size, 
 
 
 cdef int launch_scatter(
-    Launcher launcher, tuple template, const PickJob* job, const View* walked, uint64_t axes,
+    Launcher launcher, tuple template, const IndexJob* job, const View* walked, uint64_t axes,
     int lead,
 ) except -1:
     cdef Plan plan
     cdef int64_t blocks = ceil_divide(make_plan(&plan, walked, 4, axes, lead, 1), THREADS)
-    cdef Launch launch = Launch(job, sizeof(PickJob), &plan, 1, 1, blocks, 1)
+    cdef Launch launch = Launch(job, sizeof(IndexJob), &plan, 1, 1, blocks, 1)
     return launcher.launch(template, &launch)
 
 
 cdef list combine_blocks(
-    Launcher launcher, tuple template, PickJob* job, View* walked, int axis, int total_size
+    Launcher launcher, tuple template, IndexJob* job, View* walked, int axis, int total_size
 ):
     """Build the levels of partial results over long runs. Hold the result."""
     cdef View blocks[4]
@@ -147,7 +147,7 @@ cdef int run_scatter(
     Launcher launcher, int functor, const View* views, int axis, Lookup lookup
 ) except -1:
     cdef View walked[4]
-    cdef PickJob job
+    cdef IndexJob job
     cdef uint64_t axes = axis_bit(views[0].ndim) - 1
     cdef int64_t length = views[0].shape[axis]
     cdef int i, total = views[0].dtype

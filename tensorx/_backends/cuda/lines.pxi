@@ -38,12 +38,12 @@ cdef Teams teams_for(int64_t adjacent, int64_t lines, int64_t shares, int size) 
 
     `shares` is how many lanes one line could occupy, and `size` the bytes of an element.
     """
-    cdef int most = WARP_BITS if lines >= 4 * ENOUGH_BLOCKS else BLOCK_BITS
+    cdef int max_bits = WARP_BITS if lines >= 4 * ENOUGH_BLOCKS else BLOCK_BITS
     if adjacent:  # adjacent threads cover a cache line or more
-        most = BLOCK_BITS - bits_to_count(min(adjacent, max(32, 128 // size)))
+        max_bits = BLOCK_BITS - bits_to_count(min(adjacent, max(32, 128 // size)))
         if lines >= ENOUGH_BLOCKS * THREADS // 8:
-            most = 0
-    return Teams(min(most, bits_to_count(shares)), adjacent > 0)
+            max_bits = 0
+    return Teams(min(max_bits, bits_to_count(shares)), adjacent > 0)
 
 
 cdef Teams choose_teams(const Plan* plans, int64_t lines, int64_t shares, int size) noexcept:
@@ -129,7 +129,7 @@ cdef int run_scan(Launcher launcher, int scanner, const View* views, int axis) e
         return 0
     cdef int width = 8 if itemsize(views[0].dtype) <= 4 else 4
     cdef Launch launch = arrange(&job, views, plans, lines, width, 1)
-    # Each block joins the totals of all the segments before its own.
+    # Each block merges the totals of all the segments before its own.
     launch.layers = job.segments = min(job.segments, 16 << job.teams.lane_bits)
     template = (
         "Scan", kernel_name(scanner), width, cuda_type(views[0].dtype), cuda_type(views[1].dtype)

@@ -13,7 +13,7 @@ INCLUDE_FOLDERS = (KERNELS, _PACKAGE)
 _FILES = {  # other templates are in the file of their name
     "Transpose": "map",
     "TensorAttention": "tensor_attention",
-    "JoinParts": "decode",
+    "MergeParts": "decode",
     "ConvolutionWeight": "convolution",
     **dict.fromkeys(("Spread", "DepthwiseWeight"), "windows"),
     **dict.fromkeys(("Gather", "Scatter"), "gather_scatter"),

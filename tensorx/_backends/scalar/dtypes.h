@@ -7,7 +7,7 @@ TX_BEGIN
 
 struct Bool { u8 byte; };  // foreign memory may hold any non-zero byte for true
 struct Half { u16 bits; };
-struct BFloat16 { u16 bits; };  // bfloat16
+struct BFloat16 { u16 bits; };
 
 template <class T> concept HalfWidth = kSame<T, Half> || kSame<T, BFloat16>;
 

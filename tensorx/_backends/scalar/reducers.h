@@ -156,8 +156,8 @@ template <int p> struct FloatNorm : Sum<float> {
 // A norm of doubles as scale * sum(|x / scale| ** p) ** (1 / p), with a scale that keeps the terms
 // in range. p is 2, 3 or 4, or 0 to take any finite non-zero `power` from the options.
 template <int p> struct ScaledNorm : FloatReducer<double, 1> {
-  static constexpr double kLeast = p ? 0x1p-1022 : 0x1p-1074;
-  static constexpr double kMost = p ? 0x1p1022 : 0x1.fffffffffffffp1023;
+  static constexpr double kMinScale = p ? 0x1p-1022 : 0x1p-1074;
+  static constexpr double kMaxScale = p ? 0x1p1022 : 0x1.fffffffffffffp1023;
 
   static TX_FN bool negative(const ReduceOptions& options) { return !p && options.power < 0; }
   // Small powers stay in range by themselves, and for them a ratio that underflows still counts.
@@ -176,7 +176,7 @@ template <int p> struct ScaledNorm : FloatReducer<double, 1> {
   }
 
   template <class V> static TX_FN State<V> start(const ReduceOptions& options) {
-    return {splat<V>(unscaled(options) ? 1 : negative(options) ? kMost : kLeast)};
+    return {splat<V>(unscaled(options) ? 1 : negative(options) ? kMaxScale : kMinScale)};
   }
   template <class Block>
   static TX_FN auto summarize(const Block& block, const ReduceOptions& options) {
@@ -184,7 +184,7 @@ template <int p> struct ScaledNorm : FloatReducer<double, 1> {
     V scale = unscaled(options)   ? splat<V>(1)
               : negative(options) ? block.template fold<LeastNumber>(magnitude_of)
                                   : block.template fold<GreatestNumber>(magnitude_of);
-    scale = min(max(scale, splat<V>(kLeast)), splat<V>(kMost));
+    scale = min(max(scale, splat<V>(kMinScale)), splat<V>(kMaxScale));
     if constexpr (p) scale = bit_cast<V>(to_bits(scale) & to_bits(infinity<V>()));
     const auto scaled = [&](auto x) TX_LAMBDA { return term(x, scale, options); };
     return State<V>{scale, block.template fold<Plus>(scaled)};

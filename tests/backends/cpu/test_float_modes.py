@@ -102,12 +102,12 @@ def test_workers_that_started_in_a_mode_since_left(mode, numbers):
 def test_same_bits_at_any_thread_count(mode, numbers):
     x = tx.asarray(numbers)
     y = x * 1e38
-    brain = y.astype("bfloat16")
-    brain[350, 0] = 1e-30  # which takes one block of the product off the path for pairs
+    narrow = y.astype("bfloat16")
+    narrow[350, 0] = 1e-30  # which takes one block of the product off the path for pairs
 
     def results():
         tensors = x.sum(0), x.cumulative_sum(1), x @ y.T, y.exp(), y.var(), y.softmax()
-        tensors += (x.astype("float64"), (brain @ brain.T).astype("float32"))
+        tensors += (x.astype("float64"), (narrow @ narrow.T).astype("float32"))
         return [each.numpy().tobytes() for each in tensors]
 
     tx.set_num_threads(3)

@@ -214,7 +214,7 @@ template <class T> struct Attention {
     }
   }
 
-  static TX_FN V finite_or_zero(V peak) { return select(peak == lowest<V>(), V{}, peak); }
+  static TX_FN V finite_or_zero(V row_max) { return select(row_max == lowest<V>(), V{}, row_max); }
 
   void forward(i64 begin, i64 end) {
     const i64 depth = heads->depth, out_depth = heads->value_depth, bands = band_count(heads);
@@ -229,8 +229,8 @@ template <class T> struct Attention {
       select_band(task / bands, turn % 2 ? turn / 2 : bands - 1 - turn / 2);
       read_band(kQuery, depth, heads->scale, spare, queries);
       memset(results, 0, out_depth * sizeof(Line));
-      Line peaks, totals = {};
-      for (S& peak : peaks.at) peak = lowest<S>();
+      Line maxima, totals = {};
+      for (S& row_max : maxima.at) row_max = lowest<S>();
       const i64 causal_limit = heads.causal_limit(query_of[count - 1]);
       for (i64 first = 0; first < causal_limit; first += kKeyBlock) {
         const i64 keys = min(kKeyBlock, causal_limit - first);
@@ -238,13 +238,13 @@ template <class T> struct Attention {
         const Tile values = key_rows(kValue, first, keys, out_depth, spare);
         const bool plain = !careful || all_finite(values, keys, out_depth);
         for (i64 i = 0; i < width; i += lanes) {
-          V peak = lanes_at(peaks, i), other = peak, total = {};
-          const V before = peak;
+          V row_max = lanes_at(maxima, i), other = row_max, total = {};
+          const V before = row_max;
           for (i64 j = 0; j < keys; j += 2) {
-            peak = max(lanes_at(scores[j], i), peak);
+            row_max = max(lanes_at(scores[j], i), row_max);
             other = max(lanes_at(scores[min(j + 1, keys - 1)], i), other);
           }
-          const V level = finite_or_zero(lanes_at(peaks, i) = max(peak, other));
+          const V level = finite_or_zero(lanes_at(maxima, i) = max(row_max, other));
           for (i64 j = 0; plain && j < keys; ++j)
             total += lanes_at(scores[j], i) = exp(lanes_at(scores[j], i) - level);
           for (i64 j = 0; !plain && j < keys; ++j) {
@@ -271,11 +271,11 @@ template <class T> struct Attention {
       for (i64 i = 0; i < width; i += lanes) {
         const V total = lanes_at(totals, i);
         lanes_at(totals, i) = select(total == 0, V{}, 1 / total);
-        lanes_at(peaks, i) = finite_or_zero(lanes_at(peaks, i));
+        lanes_at(maxima, i) = finite_or_zero(lanes_at(maxima, i));
       }
       write_band(kResult, out_depth, totals.at, results, spare);
       for (i64 i = 0; heads->summary.data && i < count; ++i)
-        store(of_query(kSummary, i), Pack<S, 2>{peaks.at[i], totals.at[i]});
+        store(of_query(kSummary, i), Pack<S, 2>{maxima.at[i], totals.at[i]});
     }
   }
 
@@ -283,8 +283,8 @@ template <class T> struct Attention {
   void backward(i64 begin, i64 end) {
     const i64 depth = heads->depth, out_depth = heads->value_depth, parts = heads->parts;
     const i64 pitch = pitch_for(max(depth, out_depth));
-    Line *queries = lines(depth), *given = lines(out_depth), *of_queries = lines(depth);
-    Line *weights = lines(kKeyBlock), *of_scores = lines(kKeyBlock), *kept = lines(kKeyBlock);
+    Line *queries = lines(depth), *given = lines(out_depth), *grad_queries = lines(depth);
+    Line *weights = lines(kKeyBlock), *grad_scores = lines(kKeyBlock), *kept = lines(kKeyBlock);
     char *query_rows = reserve<char>(kBand * pitch), *given_rows = reserve<char>(kBand * pitch);
     char *key_spare = reserve<char>(kKeyBlock * pitch), *spare = reserve<char>(kKeyBlock * pitch);
     Line scales;
@@ -297,12 +297,12 @@ template <class T> struct Attention {
         const bool masked = heads->mask.data || heads->causal;
         const bool plain_query = !masked || all_finite(query, count, depth);
         const bool plain_gradient = !masked || all_finite(gradient, count, out_depth);
-        memset(of_queries, 0, depth * sizeof(Line));
-        Line peaks = {}, shares = {}, deltas = {};
+        memset(grad_queries, 0, depth * sizeof(Line));
+        Line maxima = {}, shares = {}, deltas = {};
         bool any_idle = false;
         for (i64 i = 0; i < count; ++i) {
           const auto summary = load<Pack<S, 2>>(of_query(kSummary, i));
-          peaks.at[i] = summary.field[0], shares.at[i] = summary.field[1];
+          maxima.at[i] = summary.field[0], shares.at[i] = summary.field[1];
           deltas.at[i] = load<S>(of_query(kDelta, i));
           any_idle |= shares.at[i] == 0;
         }
@@ -312,19 +312,19 @@ template <class T> struct Attention {
           const Tile key = key_rows(kKey, first, keys, depth, key_spare);
           const Tile value = key_rows(kValue, first, keys, out_depth, spare);
           find_scores(weights, key, queries, first, keys);
-          multiply(tile(of_scores), value, tile(given), keys, width, out_depth, false);
+          multiply(tile(grad_scores), value, tile(given), keys, width, out_depth, false);
           const bool drops = heads->threshold;
           if (drops) find_kept(kept, first, keys);
           const auto weigh = [&](auto mark) TX_LAMBDA {
             for (i64 i = 0; i < width; i += lanes) {
-              const V peak = lanes_at(peaks, i), share = lanes_at(shares, i);
+              const V row_max = lanes_at(maxima, i), share = lanes_at(shares, i);
               const V delta = lanes_at(deltas, i);
               for (i64 j = 0; j < keys; ++j) {
-                const V score = lanes_at(weights[j], i), weight = exp(score - peak) * share;
+                const V score = lanes_at(weights[j], i), weight = exp(score - row_max) * share;
                 const V factor = drops ? lanes_at(kept[j], i) : splat<V>(1);
                 const Mask<V> hidden = (score == lowest<V>()) | (share == V{});
-                lanes_at(of_scores[j], i) =
-                    mark(hidden, weight * mul_add(lanes_at(of_scores[j], i), factor, -delta));
+                lanes_at(grad_scores[j], i) =
+                    mark(hidden, weight * mul_add(lanes_at(grad_scores[j], i), factor, -delta));
                 lanes_at(weights[j], i) = mark(hidden, weight * factor);
               }
             }
@@ -338,13 +338,13 @@ template <class T> struct Attention {
           };
           sum_over_queries(totals(kValueGradient), weights, gradient, keys, out_depth,
                            all_seen || plain_gradient);
-          sum_over_queries(totals(kKeyGradient), of_scores, query, keys, depth,
+          sum_over_queries(totals(kKeyGradient), grad_scores, query, keys, depth,
                            all_seen || plain_query);
-          sum_over_keys(of_queries, of_scores, key, first, keys, depth,
+          sum_over_keys(grad_queries, grad_scores, key, first, keys, depth,
                         all_seen || all_finite(key, keys, depth));
           poller.after(keys * pitch);
         }
-        write_band(kQueryGradient, depth, scales.at, of_queries, spare);
+        write_band(kQueryGradient, depth, scales.at, grad_queries, spare);
       }
   }
 

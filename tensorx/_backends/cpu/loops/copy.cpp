@@ -28,14 +28,14 @@ template <class F> TX_FN void cover(i64 count, i64 width, F f) {
 template <class T> using Shuffled = Vec<T, (sizeof(T) == 1 ? 16 : kVectorBytes) / sizeof(T)>;
 
 // Lane i is lane Source(i) of the n vectors laid end to end.
-template <int n, class Source, class V> TX_FN V pick(const V* vectors) {
+template <int n, class Source, class V> TX_FN V select_lanes(const V* vectors) {
   constexpr int lanes = kLanes<V>;
   if constexpr (n == 2) {
     return shuffle<lanes>(vectors[0], vectors[1], [](int i) {
       return Source{}(i) < 2 * lanes ? Source{}(i) : -1;
     });
   } else {
-    return shuffle<lanes>(pick<n - 1, Source>(vectors), vectors[n - 1], [](int i) {
+    return shuffle<lanes>(select_lanes<n - 1, Source>(vectors), vectors[n - 1], [](int i) {
       return Source{}(i) / lanes == n - 1 ? Source{}(i) % lanes + lanes : i;
     });
   }
@@ -63,7 +63,7 @@ template <class T, int n, bool zips> void regroup(Tile to, Tile from, i64 length
     TX_UNROLL for (int k = 0; k < n; ++k) vectors[k] = load<V>(place(from, !zips, start, k));
     [&]<int... k>(Indices<k...>) TX_LAMBDA {
       (store(place(to, zips, start, k),
-             pick<n, Choose<zips, Zip<n, lanes, k>, Unzip<n, lanes, k>>>(vectors)), ...);
+             select_lanes<n, Choose<zips, Zip<n, lanes, k>, Unzip<n, lanes, k>>>(vectors)), ...);
     }(UpTo<n>{});
   });
 }

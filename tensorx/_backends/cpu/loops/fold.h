@@ -11,7 +11,7 @@ TX_BEGIN
 // A bool is folded as its byte.
 template <class T> using Stored = Choose<kSame<T, Bool>, u8, T>;
 
-// Combines the lanes of n vectors laid end to end, each with the one half the length on.
+// Tree-reduces the lanes of n concatenated vectors, pairing lanes half the length apart.
 template <class Monoid, int n, class V> TX_FN Lane<V> fold_lanes(V* vectors) {
   if constexpr (n > 1) {
     TX_UNROLL for (int i = 0; i < n / 2; ++i)

@@ -51,7 +51,7 @@ struct ScanKernel {
   void (*start)(char* states, int64_t count);
   Sweep sweep;          // for adjacent columns
   Sweep sweep_strided;  // one column after another, with any strides
-  // Replaces each state by the merger of those before it, and puts that of all into `total`.
+  // An exclusive scan of the states, with the merge of all of them in `total`.
   // Null if segments of a line cannot be totalled apart.
   void (*carry)(char* states, int64_t count, char* total);
   // Whether `sweep_strided` is the faster for a line of adjacent elements. Then state i begins at
@@ -110,7 +110,7 @@ struct SortJob {
   char* words;
 };
 
-struct OrderKernel {
+struct SortKernel {
   void (*sort)(const SortJob*, SortTeam);
   int short_line;  // the longest for the next, which takes lines end to end and needs no scratch
   void (*sort_short)(const SortJob*, int64_t lines);
@@ -119,12 +119,12 @@ struct OrderKernel {
 };
 
 // Pairs each element of `direct` with the one that lies index * step beyond that of `indexed`.
-struct PickJob {
+struct IndexJob {
   Tile indexed, direct, index;
   int64_t rows, columns;
   int64_t size, step;
 };
-typedef bool (*PickLoop)(const PickJob*);  // stops with false at an index outside [-size, size)
+typedef bool (*IndexLoop)(const IndexJob*);  // stops with false at an index outside [-size, size)
 
 // Fills `room` elements from the places between `begin` and `end` at which the mask is true.
 struct CompactJob {
@@ -162,9 +162,9 @@ struct Loops {
   void (*fence)();  // after streaming, before another thread reads
   void (*copy)(Tile to, Tile from, int64_t rows, int64_t columns, int itemsize);  // any strides
   uint64_t (*read)(const char* data, int64_t bytes);  // as fast as it can, to measure bandwidth
-  const OrderKernel* (*find_order)(int dtype);
-  PickLoop (*find_gather)(int itemsize);
-  PickLoop (*find_scatter)(const char* name, int source_dtype);
+  const SortKernel* (*find_sort)(int dtype);
+  IndexLoop (*find_gather)(int itemsize);
+  IndexLoop (*find_scatter)(const char* name, int source_dtype);
   int64_t (*count_true)(const char* mask, int64_t size);
   void (*compact)(const CompactJob*);
   const FusedKernel* (*find_fused)(const char* name, int dtype);

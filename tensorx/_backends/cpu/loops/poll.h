@@ -1,4 +1,4 @@
-// The places at which a long task can be given up, when a signal has stopped its job.
+// Interrupt polling: the points at which a long task is abandoned after a signal.
 #pragma once
 
 #include <stdint.h>

@@ -23,7 +23,7 @@ template <class V> TX_FN Pack<V, 2> unzip(V a, V b) {
           shuffle<kLanes<V>>(a, b, [](int i) { return 2 * i + 1; })};
 }
 
-// From a vector for each word of the blocks to the blocks end to end, and back.
+// Transposes between one vector per word (SoA) and consecutive blocks (AoS).
 TX_FN Words in_order(Words x) {
   const auto even = zip(x.field[0], x.field[2]), odd = zip(x.field[1], x.field[3]);
   const auto low = zip(even.field[0], odd.field[0]), high = zip(even.field[1], odd.field[1]);
@@ -91,7 +91,7 @@ template <class Type> struct Dropout {
   }
 };
 
-// The two halves of the numbers of a step's blocks.
+// The low and high 32 bits of each lane's block counter.
 TX_FN Pack<U, 2> blocks_in_a_row(u64 first) {
   const U low = lane_numbers<U>() + u32(first);
   return {low, u32(first >> 32) - bit_cast<U>(low < u32(first))};

@@ -47,7 +47,7 @@ template <class T> struct Row {
     TX_FN V keep(V x) const { return store(row.memory + column, x), x; }
     template <class F> TX_FN V kept(F) const { return load<V>(row.memory + column); }
     TX_FN void fetch_next(int i) const {
-      // Beyond a short row lies the next; a long one would only push this one out of the cache.
+      // Prefetching the next row would evict this one from the cache if rows are long.
       if (row.length <= segment)
         __builtin_prefetch(row.data[i] + row.steps[i] + column * sizeof(T));
     }
@@ -70,7 +70,7 @@ template <class T> struct Row {
       const i64 end = min(column + segment, length);
       V totals[n][group];
       TX_UNROLL for (int i = 0; i < n * group; ++i) totals[i / group][i % group] = nothing;
-      // The accumulators take turns by moving up, which spares unrolling the body.
+      // Rotating the accumulators uses each in turn without unrolling the body.
       const auto take = [&](Pack<V, n> terms) TX_LAMBDA {
         TX_UNROLL for (int k = 0; k < n; ++k) {
           const V next = Monoid::apply(totals[k][0], terms.field[k]);
@@ -87,7 +87,7 @@ template <class T> struct Row {
         take(terms);
         column = end;
       }
-      // Which pairs each lane with the one half the length on, however far they have turned.
+      // fold_lanes pairs lanes half the length apart, so the rotation does not change the result.
       TX_UNROLL for (int k = 0; k < n; ++k)
         result.field[k] =
             Monoid::apply(result.field[k], double(fold_lanes<Monoid, group>(totals[k])));

@@ -72,7 +72,7 @@ template <Vector V> TX_FN auto join(V low, V high) {
 
 template <Vector V> TX_FN V splat(Lane<V> x) { return x - V{}; }
 
-// The same value, of which the compiler then knows nothing.
+// An optimisation barrier: returns its argument, opaque to the compiler.
 template <Vector V> TX_FN V opaque(V x) {
 #if defined(__x86_64__)
   asm volatile("" : "+v"(x));

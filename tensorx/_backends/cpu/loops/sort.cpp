@@ -97,7 +97,7 @@ template <class T> struct Ranking {
     const auto ties = [=, *this](i64 a, i64 b) {
       return !((words[a] ^ words[b]) >> position_bits);
     };
-    // Shares end where runs do.
+    // A thread's share ends at the end of a run of equal keys.
     for (int part = team.threads.parts - 1; part >= 0; --part) {
       const i64 start = team.share(size, part);
       team.workspace(part).end =
@@ -253,18 +253,18 @@ void search(char* out, const char* table, int64_t size, const char* wanted, int6
       (i64*)out, {(const RawBits<T>*)table, 0}, size, (const RawBits<T>*)wanted, count);
 }
 
-template <class T> constexpr OrderKernel order_kernel() {
+template <class T> constexpr SortKernel sort_kernel() {
   if constexpr (ComplexValued<T>) return {};
   else return {sort_line<T>, kShortLine<T>, sort_short_lines<T>, search<T>};
 }
 
-template <class... T> const OrderKernel* kernel_among(List<T...>, int dtype) {
-  static constinit const OrderKernel kernels[] = {order_kernel<T>()...};
+template <class... T> const SortKernel* kernel_among(List<T...>, int dtype) {
+  static constinit const SortKernel kernels[] = {sort_kernel<T>()...};
   return &kernels[dtype];
 }
 
 }  // namespace
 
-const OrderKernel* find_order(int dtype) { return kernel_among(Elements{}, dtype); }
+const SortKernel* find_sort(int dtype) { return kernel_among(Elements{}, dtype); }
 
 TX_END

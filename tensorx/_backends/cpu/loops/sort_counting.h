@@ -44,7 +44,7 @@ void sort_by_counting(const Team& team, W* to, const W* from, i64 size, W least,
     int bin = prefix_end(0, bins, [=](i64 each) { return starts[each] <= begin; }) - 1;
     for (; begin < end; ++bin) {
       const i64 stop = bin + 1 < bins ? min<i64>(starts[bin + 1], end) : end;
-      // Later runs overwrite what a whole vector adds too much.
+      // Whole-vector stores may overshoot a run; the next runs overwrite the excess.
       do store_part((char*)(to + begin), splat<V>(least + bin),
                     min<i64>(end - begin, kLanes<V>) * sizeof(W));
       while ((begin += kLanes<V>) < stop);

@@ -34,7 +34,7 @@ static uint64_t read_bytes(const char* data, int64_t bytes) {
 
 extern constinit const Loops loops = {
     find_map,      find_cast,    find_any_reduce, find_scan,  find_product, map_tile,
-    map_and_fetch, stream_fence, copy_tile,       read_bytes, find_order,   find_gather,
+    map_and_fetch, stream_fence, copy_tile,       read_bytes, find_sort,   find_gather,
     find_scatter,  count_true,   compact,         find_fused, find_widening_product, find_pairs};
 
 TX_END

@@ -48,9 +48,9 @@ void map_tile(const MapKernel*, const Tile* tiles, int64_t rows, int64_t columns
 void map_and_fetch(const MapKernel*, const Tile* tiles, int64_t rows, int64_t columns, bool stream,
                    const Tile* ahead);
 void copy_tile(Tile to, Tile from, int64_t rows, int64_t columns, int itemsize);
-const OrderKernel* find_order(int dtype);
-PickLoop find_gather(int itemsize);
-PickLoop find_scatter(const char* name, int source_dtype);
+const SortKernel* find_sort(int dtype);
+IndexLoop find_gather(int itemsize);
+IndexLoop find_scatter(const char* name, int source_dtype);
 int64_t count_true(const char* mask, int64_t size);
 void compact(const CompactJob*);
 const FusedKernel* find_row_kernel(const char* name, int dtype);

@@ -59,9 +59,9 @@ template <class T> struct Convolution {
     explicit Blocks(const Geometry& g)
         : inputs(g.channels / g.groups), outputs(g.out_channels / g.groups),
           panels(ceil_divide(g.out_plane(), kPanel)) {
-      const i64 most = max<i64>(kDepth / g.taps(), 1);
-      channels = ceil_divide(inputs, ceil_divide(inputs, most));
-      groups = min(max<i64>(most / inputs, 1), g.groups);
+      const i64 limit = max<i64>(kDepth / g.taps(), 1);
+      channels = ceil_divide(inputs, ceil_divide(inputs, limit));
+      groups = min(max<i64>(limit / inputs, 1), g.groups);
       group_blocks = ceil_divide(g.groups, groups);
       // Each block gathers the patches again, so filters are split only to give threads work.
       const i64 wanted = ceil_divide(16, g.images * panels * group_blocks);
@@ -73,10 +73,10 @@ template <class T> struct Convolution {
   // The reads that make one channel's patches, which are the same for every channel. A vector of
   // the patches has one for each row of the image that it touches, unless they run on.
   struct Pieces {
-    static constexpr int kMost = 128;
-    Index masks[kMost];
-    i64 offsets[kMost];
-    i64 slots[kMost];  // where in the patches, or -1 if the next piece adds to this one
+    static constexpr int kMaxPieces = 128;
+    Index masks[kMaxPieces];
+    i64 offsets[kMaxPieces];
+    i64 slots[kMaxPieces];  // where in the patches, or -1 if the next piece adds to this one
     int count = 0;
 
     TX_FN void add(const Geometry& g, const Reader<T>& reader, i64 row, i64 column, i64 used,
@@ -105,12 +105,12 @@ template <class T> struct Convolution {
     }
 
     void flush(const Geometry& g, const Reader<T> reader, i64 origin, i64 channels, T* to) {
-      i64 least = offsets[0], most = least;
-      for (int i = 0; i < count; ++i) least = min(least, offsets[i]), most = max(most, offsets[i]);
+      i64 low = offsets[0], high = low;
+      for (int i = 0; i < count; ++i) low = min(low, offsets[i]), high = max(high, offsets[i]);
       const i64 plane = g.plane(), pitch = g.taps() * kPanel;
       for (; channels; --channels, origin += plane, to += pitch) {
         const T* image = reader.start + origin;
-        if (reader.step == 1 && origin + least >= 0 && origin + most + lanes <= reader.size)
+        if (reader.step == 1 && origin + low >= 0 && origin + high + lanes <= reader.size)
           copy(to, [=](i64 offset) TX_LAMBDA {
             __builtin_prefetch(image + offset + 2 * plane);
             return load<V>(image + offset);
@@ -132,7 +132,8 @@ template <class T> struct Convolution {
     for (i64 down = 0, slot = 0; down < g.taps_down; ++down)
       for (i64 across = 0; across < g.taps_across; ++across, slot += kPanel)
         for (i64 i = 0; i < count; i += lanes) {
-          if (pieces.count + lanes > Pieces::kMost) pieces.flush(g, reader, origin, channels, to);
+          if (pieces.count + lanes > Pieces::kMaxPieces)
+            pieces.flush(g, reader, origin, channels, to);
           pieces.add(g, reader, rows[i / lanes], columns[i / lanes], min(lanes, count - i), down,
                      across, slot + i);
         }
@@ -193,7 +194,7 @@ template <class T> struct Convolution {
 
 enum Pooling { kSum, kGreatest, kGreatestAndPlace };
 
-// Padding counts for nothing. The first of equal elements wins, and the first NaN.
+// Padding is ignored. The first of equal elements wins, and the first NaN.
 template <class T, Pooling kind> struct Pool {
   using V = Vec<T>;
   using Index = Bits<V>;

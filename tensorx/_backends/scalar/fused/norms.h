@@ -32,9 +32,9 @@ TX_FN Moments<S> moments_of(const Row& row, int x, bool centred, double eps) {
     m.residue = residue, variance = at_least(share * sums.field[1] - residue * residue, 0.0);
     total = variance + eps * m.scale * m.scale;
     if (again || (total > tiny && total < huge)) break;
-    const S peak = row.template fold<GreatestNumber>(TX_AT { return abs(at.read(x)); });
-    if (!(peak > 0 && isfinite(peak))) break;
-    m.scale = power_of_two(within(-decompose(peak).exponent, S(kExponentBias<S> - 1)));
+    const S max_abs = row.template fold<GreatestNumber>(TX_AT { return abs(at.read(x)); });
+    if (!(max_abs > 0 && isfinite(max_abs))) break;
+    m.scale = power_of_two(within(-decompose(max_abs).exponent, S(kExponentBias<S> - 1)));
   }
   const double factor = 1 / sqrt(total);
   m.factor = eps > 0 ? at_most(factor, huge) : factor;

@@ -5,16 +5,16 @@
 
 TX_BEGIN
 
-template <class Row> TX_FN typename Row::S peak_of(const Row& row, int operand) {
+template <class Row> TX_FN typename Row::S max_of(const Row& row, int operand) {
   return row.template fold<GreatestNumber>(TX_AT { return at.read(operand); });
 }
 
-// log(sum(exp(x - peak))). The peak's own term is left to log1p, so a small result is accurate.
-template <class Row, class S> TX_FN S log_total(const Row& row, int operand, S peak) {
+// log(sum(exp(x - max))). The maximum's own term is left to log1p, so a small result is accurate.
+template <class Row, class S> TX_FN S log_sum_exp(const Row& row, int operand, S row_max) {
   using V = typename Row::V;
   const auto sums = row.template fold<Plus>(TX_AT {
     at.fetch_next(operand);
-    const V gap = at.read(operand) - peak;
+    const V gap = at.read(operand) - row_max;
     return Pack<V, 2>{select(gap == V{}, V{}, at.exp(gap)),
                       select(gap == V{}, splat<V>(1), V{})};
   });
@@ -22,20 +22,20 @@ template <class Row, class S> TX_FN S log_total(const Row& row, int operand, S p
 }
 
 TX_ROW_KERNEL(softmax, SoftmaxParams, 4, "wh") {
-  const S peak = peak_of(row, Slot::x);
+  const S row_max = max_of(row, Slot::x);
   const S share = 1 / row.template fold<Plus>(TX_AT {
     at.fetch_next(Slot::x);
-    return at.keep(at.exp(at.read(Slot::x) - peak));
+    return at.keep(at.exp(at.read(Slot::x) - row_max));
   });
   row.each(TX_AT {
-    const V term = at.kept([&]() TX_LAMBDA { return at.exp(at.read(Slot::x) - peak); });
+    const V term = at.kept([&]() TX_LAMBDA { return at.exp(at.read(Slot::x) - row_max); });
     at.write(Slot::out, term * share);
   });
 }
 
 TX_ROW_KERNEL(log_softmax, SoftmaxParams, 4, "wh") {
-  const S peak = peak_of(row, Slot::x), total = log_total(row, Slot::x, peak);
-  row.each(TX_AT { at.write(Slot::out, at.read(Slot::x) - peak - total); });
+  const S row_max = max_of(row, Slot::x), total = log_sum_exp(row, Slot::x, row_max);
+  row.each(TX_AT { at.write(Slot::out, at.read(Slot::x) - row_max - total); });
 }
 
 // The gradient of a probability near 1 would be lost in the rounding of a total that includes it,
@@ -73,16 +73,16 @@ TX_ROW_KERNEL(log_softmax_backward, SoftmaxBackwardParams, 4, "whh") {
 
 // A row's summary is four of S. It counts 0 if its class is `ignore_index`, and NaN if the class
 // is out of range.
-enum Summary { kLoss, kCount, kPeak, kLogTotal };
+enum Summary { kLoss, kCount, kRowMax, kLogSumExp };
 
 TX_ROW_KERNEL(cross_entropy, CrossEntropyParams, 4, "-h-") {
   const i64 target = row.template get<i64>(Slot::classes, 0);
   const bool ignored = target == params.ignore_index, valid = u64(target) < u64(row.length);
   S summary[4] = {0, ignored ? S(0) : valid ? S(1) : not_a_number<S>(), 0, 0};
   if (valid && !ignored) {
-    summary[kPeak] = peak_of(row, Slot::logits);
-    summary[kLogTotal] = log_total(row, Slot::logits, summary[kPeak]);
-    summary[kLoss] = summary[kPeak] - row.element(Slot::logits, target) + summary[kLogTotal];
+    summary[kRowMax] = max_of(row, Slot::logits);
+    summary[kLogSumExp] = log_sum_exp(row, Slot::logits, summary[kRowMax]);
+    summary[kLoss] = summary[kRowMax] - row.element(Slot::logits, target) + summary[kLogSumExp];
   }
   for (int i = 0; i < 4; ++i) row.put(Slot::summaries, i, summary[i]);
 }
@@ -91,10 +91,10 @@ TX_ROW_KERNEL(cross_entropy_backward, CrossEntropyBackwardParams, 4, "wr---") {
   const i64 target = row.template get<i64>(Slot::classes, 0);
   if (row.template get<S>(Slot::summaries, kCount) != 1 || u64(target) >= u64(row.length))
     return row.each(TX_AT { at.write(Slot::out, V{}); });
-  const S peak = row.template get<S>(Slot::summaries, kPeak);
-  const S total = row.template get<S>(Slot::summaries, kLogTotal);
+  const S row_max = row.template get<S>(Slot::summaries, kRowMax);
+  const S total = row.template get<S>(Slot::summaries, kLogSumExp);
   const S scale = row.template get<S>(Slot::grad, 0) * params.scale;
-  row.each(TX_AT { at.write(Slot::out, at.exp(at.read(Slot::logits) - peak - total) * scale); });
+  row.each(TX_AT { at.write(Slot::out, at.exp(at.read(Slot::logits) - row_max - total) * scale); });
   row.set_element(Slot::out, target, expm1(-row.template get<S>(Slot::summaries, kLoss)) * scale);
 }
 

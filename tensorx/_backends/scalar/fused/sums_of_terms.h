@@ -21,9 +21,9 @@ template <bool ties, bool over_rows> struct Terms {
   static constexpr bool scaled = !ties;
 
   template <class V> static TX_FN V take(V total, V scalar, V own, V passing, V weight) {
-    const V sum = scalar + (over_rows ? own : passing), peak = over_rows ? passing : own;
-    if constexpr (ties) return select(sum == peak, total + weight, total);
-    else return mul_add(exp(select(sum == peak, V{}, sum - peak)), weight, total);
+    const V sum = scalar + (over_rows ? own : passing), reduced = over_rows ? passing : own;
+    if constexpr (ties) return select(sum == reduced, total + weight, total);
+    else return mul_add(exp(select(sum == reduced, V{}, sum - reduced)), weight, total);
   }
 };
 

@@ -25,15 +25,15 @@ template <class Slot, class Place, class V> TX_FN void write_parameter(Place at,
 TX_ROW_KERNEL(sgd, SgdParams, 2, "uUUr") {
   const S rate = params.lr, sign = params.sign, decay = params.weight_decay;
   const S momentum = params.momentum, one_minus_dampening = params.one_minus_dampening;
-  const bool remembers = params.velocity.data, looks_ahead = params.nesterov;
+  const bool has_momentum = params.velocity.data, nesterov = params.nesterov;
   row.each(TX_AT {
     const V parameter = read_parameter<Slot>(at);
     V step = at.read(Slot::grad) * sign;
     if (decay != 0) step += parameter * decay;
-    if (remembers) {
+    if (has_momentum) {
       const V velocity = at.read_wide(Slot::velocity) * momentum + step * one_minus_dampening;
       at.write_wide(Slot::velocity, velocity);
-      step = looks_ahead ? step + velocity * momentum : velocity;
+      step = nesterov ? step + velocity * momentum : velocity;
     }
     write_parameter<Slot>(at, parameter - step * rate);
   });
@@ -44,14 +44,16 @@ TX_ROW_KERNEL(adamw, AdamWParams, 4, "uUUUUr") {
   const S one_minus_beta1 = params.one_minus_beta1, beta2 = params.beta2;
   const S one_minus_beta2 = params.one_minus_beta2, correction = params.correction;
   const S eps = params.eps;
-  const bool keeps_greatest = params.max_exp_avg_sq.data;
+  const bool amsgrad = params.max_exp_avg_sq.data;
   row.each(TX_AT {
     const V g = at.read(Slot::grad) * sign, before = at.read_wide(Slot::exp_avg);
     const V first = before + (g - before) * one_minus_beta1;
     V second = at.read_wide(Slot::exp_avg_sq) * beta2 + g * one_minus_beta2 * g;
     at.write_wide(Slot::exp_avg, first), at.write_wide(Slot::exp_avg_sq, second);
-    if (keeps_greatest)
-      at.write_wide(Slot::max_exp_avg_sq, second = maximum(second, at.read_wide(Slot::max_exp_avg_sq)));
+    if (amsgrad) {
+      second = maximum(second, at.read_wide(Slot::max_exp_avg_sq));
+      at.write_wide(Slot::max_exp_avg_sq, second);
+    }
     const V step = first / (sqrt(second) * correction + eps) * rate;
     write_parameter<Slot>(at, read_parameter<Slot>(at) * kept - step);
   });

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "../functor.h"
-#include "../math/gates.h"
+#include "../math/activations.h"
 #include "../math/log.h"
 
 TX_BEGIN

@@ -87,7 +87,7 @@ TX_BINARY(nextafter, kFloats) {
 namespace half {
 TX_BINARY(nextafter, kFloat16 | kBitwise) { return step_bits(a, b, 0x7C00); }
 }
-namespace brain {
+namespace bfloat16 {
 TX_BINARY(nextafter, kBFloat16 | kBitwise) { return step_bits(a, b, 0x7F80); }
 }
 
@@ -98,7 +98,7 @@ using ArithmeticOps =
     List<add_op, subtract_op, multiply_op, square_op, cube_op, negative_op, real::divide_op,
          real::reciprocal_op, real::sqrt_op, real::abs_op, real::sign_op, half_power_op, maximum_op,
          minimum_op, clip_op, relu_op, floor_op, ceil_op, trunc_op, round_op, copysign_op,
-         nextafter_op, half::nextafter_op, brain::nextafter_op, conj_op, times_i_op,
+         nextafter_op, half::nextafter_op, bfloat16::nextafter_op, conj_op, times_i_op,
          add_scaled_op, subtract_scaled_op, renorm_root_op, multiply_twice_op, fma_op, sat01_op>;
 
 TX_END

@@ -16,7 +16,7 @@ TX_FN u64 position(const char* index, i64 size) {
 }
 
 // The rows to come are known, so they are fetched while this one is moved.
-template <bool writes> TX_FN void prefetch_row(const PickJob& job, i64 row, i64 bytes) {
+template <bool writes> TX_FN void prefetch_row(const IndexJob& job, i64 row, i64 bytes) {
   const i64 ahead = row + (bytes > 256 ? 2 : 12);
   if (ahead >= job.rows) return;
   const char* start = job.indexed.data + ahead * job.indexed.row +
@@ -27,7 +27,7 @@ template <bool writes> TX_FN void prefetch_row(const PickJob& job, i64 row, i64 
 
 // Calls one(indexed, direct) for each element, or many(indexed, direct) for adjacent ones.
 template <class Indexed, class Direct, bool writes, class One, class Many>
-TX_FN bool visit(const PickJob job, One one, Many many) {
+TX_FN bool visit(const IndexJob job, One one, Many many) {
   const u64 size = job.size;
   const bool whole_rows = job.index.column == 0 && job.indexed.column == sizeof(Indexed) &&
                           job.direct.column == sizeof(Direct);
@@ -72,7 +72,7 @@ TX_FN bool visit(const PickJob job, One one, Many many) {
   return true;
 }
 
-template <class T, bool writes> bool move(const PickJob* job) {
+template <class T, bool writes> bool move(const IndexJob* job) {
   const i64 bytes = job->columns * sizeof(T);
   return visit<T, T, writes>(
       *job,
@@ -84,7 +84,7 @@ template <class T, bool writes> bool move(const PickJob* job) {
       });
 }
 
-template <class Target, class Source, auto f> bool combine(const PickJob* job) {
+template <class Target, class Source, auto f> bool combine(const IndexJob* job) {
   const i64 columns = job->columns;
   const auto one = [](char* target, const char* source) TX_LAMBDA {
     *(Target*)target = f(*(Target*)target, cast<Target>(*(const Source*)source));
@@ -109,7 +109,7 @@ constexpr auto kMultiply = [](auto a, auto b) TX_LAMBDA {
 constexpr auto kMaximum = [](auto a, auto b) TX_LAMBDA { return maximum(a, b); };
 constexpr auto kMinimum = [](auto a, auto b) TX_LAMBDA { return minimum(a, b); };
 
-template <class T> PickLoop combining(const char* name) {
+template <class T> IndexLoop combining(const char* name) {
   if constexpr (Integer<T> || Floating<T>) {
     if (strcmp(name, "maximum") == 0) return combine<T, T, kMaximum>;
     if (strcmp(name, "minimum") == 0) return combine<T, T, kMinimum>;
@@ -160,8 +160,8 @@ template <class T> TX_FN bool store_chosen(char* to, Vec<u8> x, u64 bits) {
 }
 
 // The index is a mask. What it leaves out is not stored again: another thread may be writing there.
-template <class T> bool move_where(const PickJob* given) {
-  const PickJob job = *given;
+template <class T> bool move_where(const IndexJob* given) {
+  const IndexJob job = *given;
   constexpr i64 lanes = kVectorBytes / sizeof(T);
   const i64 step = job.indexed.column, source_step = job.direct.column;
   const bool dense = step == sizeof(T) && (source_step == 0 || source_step == sizeof(T));
@@ -234,18 +234,18 @@ template <class T, bool positions> void compact_sized(const CompactJob job) {
 
 }  // namespace
 
-PickLoop find_gather(int itemsize) {
-  return by_size(itemsize, []<class T>(T) -> PickLoop { return move<T, false>; });
+IndexLoop find_gather(int itemsize) {
+  return by_size(itemsize, []<class T>(T) -> IndexLoop { return move<T, false>; });
 }
 
-PickLoop find_scatter(const char* name, int dtype) {
+IndexLoop find_scatter(const char* name, int dtype) {
   return [=]<class... T>(List<T...>) {
     constexpr int sizes[] = {sizeof(T)...};
-    constexpr PickLoop (*finders[])(const char*) = {combining<T>...};
+    constexpr IndexLoop (*finders[])(const char*) = {combining<T>...};
     if (strcmp(name, "where") == 0)
-      return by_size(sizes[dtype], []<class U>(U) -> PickLoop { return move_where<U>; });
+      return by_size(sizes[dtype], []<class U>(U) -> IndexLoop { return move_where<U>; });
     if (strcmp(name, "copy") != 0) return finders[dtype](name);
-    return by_size(sizes[dtype], []<class U>(U) -> PickLoop { return move<U, true>; });
+    return by_size(sizes[dtype], []<class U>(U) -> IndexLoop { return move<U, true>; });
   }(Elements{});
 }
 

@@ -1,4 +1,4 @@
-// GELU and SiLU, which multiply x by a probability, and their slopes.
+// GELU and SiLU, which multiply x by a probability, and their derivatives.
 #pragma once
 
 #include "exp.h"
@@ -52,7 +52,7 @@ template <Floating V> TX_FN V tanh_gelu(V x) {
   return x * sigmoid(x * horner(x * x, kGeluLinear, kGeluCubic));
 }
 
-// Slopes at x and -x add up to 1, and 1 - gate cancels only at the positive one.
+// Derivatives at x and -x add up to 1, and 1 - gate cancels only at the positive one.
 template <Floating V> TX_FN V tanh_gelu_slope(V x) {
   const V y = -at_most(abs(x), constant<V>(25)), one = constant<V>(1);
   const V gate = sigmoid(y * horner(y * y, kGeluLinear, kGeluCubic));
