@@ -13,9 +13,15 @@ BUILT := $(VENV)/.built
 SOURCES := setup.py $(shell find tensorx cuda_src -name '*.pyx' -o -name '*.px[di]' -o -name '*.h' -o -name '*.cpp')
 PARALLEL := -n auto --maxprocesses 8 --dist worksteal
 
-.PHONY: build bench test sanitize fuzz gpu-check lint clean
+.PHONY: generate build bench test sanitize fuzz gpu-check lint clean
 
 build: $(BUILT)
+
+# What follows from the declarations: exports, the stub's methods, the reference, the list of names.
+generate: $(BUILT) $(VENV)/.lint
+	$(BIN)/python tools/declarations.py
+	$(BIN)/python docs/make_reference.py
+	$(BIN)/python tests/surface.py
 
 bench: $(BUILT)
 	$(BIN)/tensorx bench $(BENCH_ARGS)
@@ -40,6 +46,7 @@ lint: $(BUILT) $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff format --check .
 	PATH="$(abspath $(BIN)):$$PATH" cython-lint $(filter %.pyx %.pxd %.pxi,$(SOURCES))
 	$(BIN)/mypy
+	$(BIN)/python tools/declarations.py --check
 
 clean:
 	rm -rf build dist tensorx.egg-info $(BUILT)

@@ -21,7 +21,7 @@ NOTICE = "<!-- Written by docs/make_reference.py. Edit the docstrings instead. -
 # The pages for the names in `tx`: each one's title, and the modules that define its names.
 TOPICS = {
     "tensor": ("The Tensor class", "_tensor"),
-    "creation": ("Creation", "creation ranges _core _exchange"),
+    "creation": ("Creation", "creation ranges _core _io.exchange"),
     "elementwise": (
         "Elementwise functions",
         "arithmetic bitwise closeness comparison complexes exponential rounding trigonometric",
@@ -29,12 +29,12 @@ TOPICS = {
     "reductions": ("Reductions", "logsumexp moments nan_reductions norms reductions nn"),
     "arranging": ("Shapes and arranging", "concat padding rearranging shapes triangles"),
     "indexing": ("Indexing and sorting", "gathering scattering searching sorting unique"),
-    "products": ("Products and contractions", "products _einsum"),
-    "gradients": ("Gradients and fusion", "_transforms _compile"),
+    "products": ("Products and contractions", "products einsum"),
+    "gradients": ("Gradients, transforms and compilation", "_transforms _compile _runtime.recording"),
     "draws": ("Generators and the default stream", "random"),
-    "specs": ("Specs and sparse tensors", "_checked _sparse _spec"),
+    "specs": ("Specs and sparse tensors", "_transforms.checked sparse _runtime.spec"),
     "dtypes": ("Dtypes and constants", "defaults dtypes inspection"),
-    "resources": ("Files, threads and memory", "_config _backends _io _scope"),
+    "resources": ("Files, threads and memory", "_config _backends _io _runtime.scope"),
 }
 # Values have no docstrings of their own.
 VALUES = {
@@ -129,14 +129,15 @@ def spelled(module: str) -> str:
 def topic_of(name: str, value: Any) -> str:
     if not callable(value):
         return "specs" if name in ("sparse", "strided") else "dtypes"
-    if name in NATIVE:
-        return "dtypes"
+    if name in (*NATIVE, "Tensor"):
+        return "tensor" if name == "Tensor" else "dtypes"
     if isinstance(value, type):  # it says that its module is tensorx, but its methods know better
         value = next(filter(inspect.isfunction, vars(value).values()))
     module = inspect.unwrap(value).__module__.removeprefix("tensorx.").removeprefix("_ops.")
-    for page, (_, defining) in TOPICS.items():
-        if {module, module.partition(".")[0]} & set(defining.split()):
-            return page
+    for depth in (2, 1):
+        for page, (_, defining) in TOPICS.items():
+            if ".".join(module.split(".")[:depth]) in defining.split():
+                return page
     raise LookupError(f"tx.{name} is defined in {module}; add that to TOPICS")
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from ._core import Device, as_device, set_cuda_opener
 
 if TYPE_CHECKING:
-    from ._ops.annotations import DeviceLike
+    from ._core import DeviceLike
 
 
 def _open(index: int, operation: str) -> Device:

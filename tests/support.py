@@ -1,5 +1,6 @@
 """Sample data, layouts and comparisons. Tensors go in by `make` and come out by `read`."""
 
+import tracemalloc
 from types import SimpleNamespace
 
 import numpy as np
@@ -142,3 +143,13 @@ def assert_close(x, exact, dtype, epsilons, scale=None):
     close = (np.abs(actual - exact) <= bound) & np.isfinite(exact)
     close |= (actual == rounded) | (np.isnan(actual) & np.isnan(exact))
     assert close.all(), f"{dtype}: {actual[~close][:8]} should be {exact[~close][:8]}"
+
+
+def peak_bytes(work):
+    tx.empty_cache()
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()

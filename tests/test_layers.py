@@ -1,5 +1,7 @@
 """Imports go down the layers only, and importing the package stays light."""
 
+import ast
+import graphlib
 import re
 import subprocess
 import sys
@@ -12,12 +14,10 @@ LAYERS = [  # from the bottom; parts of one layer do not import each other
     {"_version", "_core"},
     {"_runtime"},
     {"_backends"},
-    {"_ops", "_printing", "_config", "_cuda_queries", "_habits"},
+    {"_ops", "_config", "_cuda_queries"},
     {"_transforms"},
-    {"_io", "_scope", "_exchange", "random", "_einsum"},
-    {"nn", "optim", "_names", "_compile"},
-    {"_spec"},
-    {"_checked", "_sparse"},
+    {"_io", "random"},
+    {"nn", "optim", "_compile"},
     {"_tensor", "cuda", "fft", "linalg", "autograd", "tree"},
     {"__init__"},
     {"dsl", "dask", "_interop"},
@@ -29,8 +29,8 @@ SOURCES = sorted(path for path in PACKAGE.rglob("*") if path.suffix in (".py", "
 
 
 def imported_parts(path):
-    """The package's top-level parts that a file imports at run time."""
-    text = re.sub(r"if TYPE_CHECKING:\n(    .*\n)+", "", path.read_text())
+    """The package's top-level parts that a file imports for use or for its annotations."""
+    text = path.read_text()
     to_root = re.escape("." * len(path.relative_to(PACKAGE).parts))
     yield from re.findall(rf"^\s*(?:from|import) (?:{to_root}|tensorx\.)(\w+)", text, re.M)
     for names in re.findall(rf"^\s*from (?:{to_root}|tensorx) import (.*)", text, re.M):
@@ -45,8 +45,24 @@ def test_imports_go_down(path):
     ] == []
 
 
+def imported_modules(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.ImportFrom) and node.level:
+            base = path.parents[node.level - 1].joinpath(*(node.module or "").split("."))
+            for target in [base / each.name for each in node.names]:
+                found = [x.with_suffix(".py") for x in (target, target / "__init__", base)]
+                yield from [x for x in found if x.exists()][:1]
+
+
+def test_no_module_imports_itself_through_others():
+    """Imports for annotations and inside functions count too."""
+    graph = {path: set(imported_modules(path)) for path in PACKAGE.rglob("*.py")}
+    assert PACKAGE / "_ops" / "reductions.py" in graph[PACKAGE / "_ops" / "moments.py"]
+    graphlib.TopologicalSorter(graph).prepare()
+
+
 def test_the_import_scanner_sees_imports():
-    assert {"_core", "_backends", "_ops"} <= set(imported_parts(PACKAGE / "_tensor.py"))
+    assert {"_core", "_runtime", "_ops"} <= set(imported_parts(PACKAGE / "_tensor.py"))
     assert set(imported_parts(PACKAGE / "_compile" / "native.pyx")) >= {"_core", "_runtime"}
 
 

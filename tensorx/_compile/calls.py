@@ -13,7 +13,7 @@ from .._runtime import tree as trees
 from .native import is_sequence
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
+    from .._core import Tensor
 
 Values = dict[int, "Tensor"]
 

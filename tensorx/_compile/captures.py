@@ -9,7 +9,7 @@ from functools import cached_property, partial
 from types import CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
-from .._core import TensorBase
+from .._core import Tensor
 from .calls import leaves
 from .native import LENGTH
 
@@ -103,7 +103,7 @@ def find_links(*roots: object) -> list[Link]:
 
 
 def _holds_stand_in(value: object) -> bool:
-    return any(isinstance(leaf, TensorBase) and leaf._traced for leaf in leaves(value))
+    return any(isinstance(leaf, Tensor) and leaf._traced for leaf in leaves(value))
 
 
 def restorer(links: list[Link]) -> Callable[[], None]:

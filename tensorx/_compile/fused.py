@@ -13,7 +13,7 @@ from .program import Program
 from .tracer import trace
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
+    from .._core import Tensor
 
 MAX_TRACES = 64
 

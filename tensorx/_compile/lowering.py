@@ -13,7 +13,7 @@ from .grouping import Group, group_nodes
 from .native import Executable, Recorder
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
+    from .._core import Tensor
 
 Function = Callable[..., Sequence["Tensor | None"]]
 Place = tuple["Node | int", int]  # a buffer and an offset

@@ -1,9 +1,8 @@
 from collections.abc import Hashable, Sequence
 from typing import Any
 
-from .._core import Backend, Device, TensorBase
+from .._core import Backend, Device, Tensor
 from .._runtime.chain import Chain
-from .._tensor import Tensor
 from .launches import Buffer, Launch, Window
 
 # executable.pxi
@@ -27,7 +26,7 @@ class Recorder(Backend):
     def launches(self) -> list[Launch | None]: ...
     def stand_in(self, x: Tensor, keeps_history: bool) -> Tensor: ...
     def close(self) -> None: ...
-    def window(self, x: TensorBase) -> Window | None: ...
+    def window(self, x: Tensor) -> Window | None: ...
 
 # signatures.pxi
 LENGTH: object

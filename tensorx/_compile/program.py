@@ -9,7 +9,7 @@ from .calls import Call, Kind, Values, filled, slots_in
 from .segment import Segment
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
+    from .._core import Tensor
 
 Piece = Call | Segment
 

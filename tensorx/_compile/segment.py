@@ -8,13 +8,13 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from .._core import Primitive, differentiate, is_recording, new_tensor, watched
-from .._transforms.modes import Recording
+from .._runtime.recording import Recording
 from .calls import Call, Values
 from .lowering import Function, lower
 from .native import Executable, layouts
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
+    from .._core import Tensor
 
 MAX_LAYOUTS = 8  # of a segment, forward and backward together
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 import gc
 import weakref
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .._core import (
     Device,
     DType,
-    TensorBase,
+    Tensor,
     Untraceable,
     count_draws,
     count_writes,
@@ -19,15 +19,12 @@ from .._core import (
     set_listener,
     watched,
 )
-from .._transforms.modes import Recording
+from .._runtime.recording import Recording
 from ..random._generator import Generator
 from .calls import Call, Kind, Slot, Values, leaves, mapped
 from .dataflow import fills
 from .native import Recorder, settings
 from .program import Program
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
 
 MAX_CALLS, MAX_REHEARSALS = 100_000, 16
 _PLAIN = (type(None), bool, int, float, complex, str, DType, Device, Generator)
@@ -58,7 +55,7 @@ class Tracer:
     def _abstract(self, value: Any) -> Any:
         if isinstance(value, Device):
             return real_device(value)
-        if not isinstance(value, TensorBase):
+        if not isinstance(value, Tensor):
             if hasattr(value, "to_dense"):  # a sparse tensor, whose parts a trace cannot see
                 raise Untraceable
             return value
@@ -85,7 +82,7 @@ class Tracer:
         call.written = {
             self.buffers[n] for n in writes if count_writes(self.stand_ins[n]) != writes[n]
         }
-        window = recorder.window(result) if isinstance(result, TensorBase) else None
+        window = recorder.window(result) if isinstance(result, Tensor) else None
         if window and not launches and window.buffer in [self.buffers[n] for n in call.inputs]:
             call.kind = Kind.VIEW
         elif window and launches:
@@ -112,7 +109,7 @@ class Tracer:
             raise Untraceable
         if isinstance(result, int | float | complex):
             self.stand_ins[call.inputs[0]].tolist()  # raises the error for asking for values
-        call.shapes = [x.shape for x in leaves(result) if isinstance(x, TensorBase)]
+        call.shapes = [x.shape for x in leaves(result) if isinstance(x, Tensor)]
         return result
 
     def _note(self, function: Callable[..., Any], arguments: Any, options: Any) -> Any:
@@ -133,20 +130,20 @@ class Tracer:
 
         def standing_in(value: Any) -> Any:
             x: Any = self._checked(value)
-            if not isinstance(value, TensorBase) or self.recorder.window(x):
+            if not isinstance(value, Tensor) or self.recorder.window(x):
                 return x
             x = self.recorder.stand_in(x, True)
             return watched(x, False, "fuse") if tracked and x.dtype.kind in "fc" else x
 
         result = mapped(standing_in, result)
-        call.returns(mapped(lambda x: self._enrol(x) if isinstance(x, TensorBase) else x, result))
+        call.returns(mapped(lambda x: self._enrol(x) if isinstance(x, Tensor) else x, result))
         self.has_effects |= bool(draws) or any(self.recorder.buffers[b].given for b in call.written)
         self.calls.append(call)
         return result
 
     @staticmethod
     def _checked(result: object) -> object:
-        if not isinstance(result, (TensorBase, *_PLAIN)):  # it could hide tensors
+        if not isinstance(result, (Tensor, *_PLAIN)):  # it could hide tensors
             raise Untraceable
         return result
 
@@ -160,7 +157,7 @@ class Tracer:
     def follow(self, function: Callable[..., Any], arguments: Any, options: Any) -> Program:
         count, given = len(self.real), iter(list(self.stand_ins.values()))
         arguments, options = mapped(
-            lambda x: next(given) if isinstance(x, TensorBase) else x, (arguments, options)
+            lambda x: next(given) if isinstance(x, Tensor) else x, (arguments, options)
         )
         before = list(leaves((arguments, options)))
         set_listener(self)

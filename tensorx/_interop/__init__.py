@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from .._tensor import Tensor
+from .._core import Tensor
 from . import algebra, creation, manipulation, reductions, ufuncs
 from .fallback import call_numpy, call_with_fallback
 from .scipy_sparse import operate as operate_with_scipy  # noqa: F401

@@ -8,8 +8,15 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._core import DOUBLE_PRECISION, DTYPES, check_detached, convert, note_outside_write, tracks
-from .._tensor import Tensor
+from .._core import (
+    DOUBLE_PRECISION,
+    DTYPES,
+    Tensor,
+    check_detached,
+    convert,
+    note_outside_write,
+    tracks,
+)
 
 Function: TypeAlias = Callable[..., Any]
 Table: TypeAlias = dict[Any, Function]  # NumPy's function: ours, with NumPy's signature

@@ -11,7 +11,7 @@ from typing import IO, TYPE_CHECKING, BinaryIO, NamedTuple, TypeAlias
 from .._core import RANK_LIMIT, DType, bytes_of, new_tensor
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
+    from .._core import Tensor
 
 UNNAMED = "arr_0"  # NumPy's name for an unnamed array
 ProgressCallback: TypeAlias = Callable[[int], object]  # takes the bytes just written

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from .._core import Array, as_device, as_tensor, convert, decline_tracing, default_device
 from .._runtime.atomic_file import replacing
+from .._runtime.op import op
 from .._runtime.tree import is_container
 from .contents import (
     UNNAMED,
@@ -26,7 +27,7 @@ from .contents import (
 from .trees import named_leaves, restore_tree
 
 if TYPE_CHECKING:
-    from .._ops.annotations import DeviceLike, Operand
+    from .._core import DeviceLike, Operand
 
 FilePath: TypeAlias = "str | os.PathLike[str]"
 
@@ -128,6 +129,7 @@ def _saved_entry(name: str, value: Operand, lacks_complex128: bool) -> Entry:
     return entry_of(name, x)
 
 
+@op()
 def save(
     path: FilePath,
     data: Any,
@@ -160,6 +162,7 @@ def save(
     write(path, writer, Contents(entries, metadata), int, "save")
 
 
+@op()
 def load(
     path: FilePath,
     /,

@@ -26,7 +26,7 @@ from .numbers import InexactError, exact_tensor, numbers_in
 from .source import Source
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
+    from .._core import Tensor
 
 _CHUNK_ELEMENTS = 1 << 16  # converted to Python numbers at a time
 _MAX_EMPTY_LISTS = 1 << 24

@@ -30,7 +30,7 @@ from .contents import (
 from .source import Source
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
+    from .._core import Tensor
 
 HEADER_LIMIT = 10_000  # bytes, as in NumPy, which applies it only after reading them all
 

@@ -27,7 +27,7 @@ from .contents import (
 from .source import Source
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
+    from .._core import Tensor
 
 _LOCAL_HEADER = struct.Struct("<26xHH")  # ends with the lengths of the name and the extra fields
 _MAX_END_RECORD_BYTES = 22 + 0xFFFF  # with the longest comment

@@ -12,7 +12,7 @@ from .._core import DOUBLE_PRECISION, as_tensor, convert, reaches
 from .contents import quoted
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
+    from .._core import Tensor
 
 # Integers up to these magnitudes are exact.
 _MAX_EXACT_INTEGER = {

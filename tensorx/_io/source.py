@@ -13,7 +13,7 @@ from .._core import DType, from_bytes
 from .contents import FileStamp, FormatError, read_elements
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
+    from .._core import Tensor
 
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 

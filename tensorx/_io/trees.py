@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from .._core import Device, TensorBase, as_tensor, convert, default_device, is_leaf, set_names
+from .._core import Device, Tensor, as_tensor, convert, default_device, is_leaf, set_names
 from .._runtime import tree
 from .contents import UNNAMED, quoted
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
 
 
 def _is_data(value: Any) -> bool:
@@ -28,8 +25,8 @@ def _is_data(value: Any) -> bool:
                 seen.add(id(item))
             elif tree.is_container(item):
                 return False
-            elif isinstance(item, TensorBase | np.ndarray):
-                if isinstance(item, TensorBase) and (item.ndim or item.requires_grad):
+            elif isinstance(item, Tensor | np.ndarray):
+                if isinstance(item, Tensor) and (item.ndim or item.requires_grad):
                     return False
                 layouts.add((str(item.dtype), item.shape) if item.ndim else ())
     return len(layouts) <= 1
@@ -48,7 +45,7 @@ def named_leaves(data: Any, operation: str) -> dict[str, Any]:
 def _item(x: Tensor, i: int, like: Any) -> Tensor:
     """Return `x[i]` in the dtype of `like` if that is exact: mixed scalars share a saved dtype."""
     item = x[i, ...].copy()
-    if not isinstance(like, TensorBase | np.generic) or like.ndim:
+    if not isinstance(like, Tensor | np.generic) or like.ndim:
         return item
     narrow = (item if like.dtype.kind == "c" else item.real).astype(like.dtype)
     return narrow if narrow.item() == item.item() else item
@@ -81,7 +78,7 @@ def _restored(name: str, x: Tensor, like: Any, device: Device | None) -> Any:
         number = x.item()  # an integer beside floats in a list was saved as one
         whole = type(like) is int and type(number) is float and number.is_integer()
         return int(number) if whole else number
-    if not isinstance(like, TensorBase):
+    if not isinstance(like, Tensor):
         return convert(x, None, device or default_device(), None, "load")
     model = as_tensor(like, "load")
     x = set_names(convert(x, None, device or model.device, None, "load"), model.names, "load")
@@ -94,7 +91,7 @@ def restore_tree(like: Any, tensors: dict[str, Tensor], device: Device | None) -
     values = []
     for name, value in named_leaves(like, "load").items():
         x = _restored(name, tensors[name], value, device)
-        earlier = shared.setdefault(id(value), x) if isinstance(value, TensorBase) else x
+        earlier = shared.setdefault(id(value), x) if isinstance(value, Tensor) else x
         same = earlier is not x and earlier.dtype is x.dtype
         same = same and ((earlier == x) | (earlier.isnan() & x.isnan())).all()
         values.append(earlier if same else x)

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from .._core import Elementwise, TensorBase
+from .._core import Elementwise, Tensor
+from .._runtime.names import axis_rules
+from .._runtime.op import op
 from .categories import NUMBERS, REAL_NUMBERS
 from .comparison import where
 from .slopes import flat, negated, of_divisor, passed
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
-    from .annotations import Operand
+    from .._core import Operand
 
 
 def _twice(g: Tensor, x: Tensor) -> Tensor:
@@ -79,36 +80,43 @@ _COMMON_POWERS: dict[object, Elementwise] = {
 }
 
 
+@op(axis_rules.elementwise, method="multiply mul mul_")
 def multiply(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return x1 * x2."""
     return _MULTIPLY.binary(x1, x2, out)
 
 
+@op(axis_rules.elementwise, method="divide div div_")
 def divide(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return x1 / x2. Integers give the default float."""
     return _DIVIDE.binary(x1, x2, out)
 
 
+@op(axis_rules.elementwise, method="floor_divide floor_divide_")
 def floor_divide(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return x1 // x2. An integer divisor of 0 is a ZeroDivisionError."""
     return _FLOOR_DIVIDE.binary(x1, x2, out)
 
 
+@op(axis_rules.elementwise, method="remainder remainder_")
 def remainder(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return x1 % x2, with the sign of x2. An integer divisor of 0 is a ZeroDivisionError."""
     return _REMAINDER.binary(x1, x2, out)
 
 
+@op(axis_rules.elementwise, method="square square_")
 def square(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return x * x."""
     return _SQUARE.unary(x, out)
 
 
+@op(axis_rules.elementwise, method="reciprocal reciprocal_")
 def reciprocal(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return 1 / x."""
     return _RECIPROCAL.unary(x, out)
 
 
+@op(axis_rules.elementwise, method="add add_")
 def add(
     x1: Operand, x2: Operand, /, *, alpha: Operand | None = None, out: Tensor | None = None
 ) -> Tensor:
@@ -116,6 +124,7 @@ def add(
     return _ADD.binary(x1, x2, out) if alpha is None else _ADD_SCALED.ternary(x1, x2, alpha, out)
 
 
+@op(axis_rules.elementwise, method="subtract sub sub_")
 def subtract(
     x1: Operand, x2: Operand, /, *, alpha: Operand | None = None, out: Tensor | None = None
 ) -> Tensor:
@@ -125,15 +134,17 @@ def subtract(
     return _SUBTRACT_SCALED.ternary(x1, x2, alpha, out)
 
 
+@op(axis_rules.elementwise, method="fma fma_")
 def fma(x1: Operand, x2: Operand, x3: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return x1 * x2 + x3, rounded once for float32 and float64."""
     return _FMA.ternary(x1, x2, x3, out)
 
 
+@op(axis_rules.elementwise, method="pow pow_")
 def pow(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return x1 ** x2. An integer to a negative integer power is a ValueError."""
     common = type(x2) in (int, float) and x2 in _COMMON_POWERS
-    if common and isinstance(x1, TensorBase):
+    if common and isinstance(x1, Tensor):
         squares = x2 == 2 and type(x2) is int and x1.dtype.kind != "b"
         if squares or x1.dtype.kind == "f":
             return _COMMON_POWERS[x2].unary(x1, out)

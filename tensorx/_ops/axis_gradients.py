@@ -8,8 +8,7 @@ from .._core import normalize_axes
 from .comparison import where
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
-    from .annotations import Axes
+    from .._core import Axes, Tensor
 
 
 def with_axes_kept(reduced: Tensor, x: Tensor, axis: Axes) -> Tensor:

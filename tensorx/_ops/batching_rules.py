@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from .._core import Level, Primitive, TensorBase, batch_levels, unbatched
+from .._core import Level, Primitive, Tensor, batch_levels, unbatched
 from .._runtime import tree
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
 
 
 def fold_batch(x: Tensor, levels: Sequence[Level], axis: int) -> Tensor:
@@ -36,7 +33,7 @@ def is_batched_at(value: object, level: Level) -> bool:
 def over_stack(primitive: Primitive, level: Level, *arguments: Any) -> Any:
     """The batching rule of a primitive that takes any leading axes."""
     return primitive.unrecorded(
-        *(unbatched(x, level) if isinstance(x, TensorBase) else x for x in arguments)
+        *(unbatched(x, level) if isinstance(x, Tensor) else x for x in arguments)
     )
 
 

@@ -13,6 +13,8 @@ from .._core import (
     new_tensor,
     promote_types,
 )
+from .._runtime.names import axis_rules
+from .._runtime.op import op
 from .comparison import isnan
 from .dtypes import astype, computing_dtype, exact_pair, real_dtype
 from .moments import FLOAT64, float_argument
@@ -20,8 +22,7 @@ from .reductions import all
 from .rounding import abs
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
-    from .annotations import Operand
+    from .._core import Operand, Tensor
 
 _WITHIN = Elementwise("isclose", "tests", functor="is_within")
 _TOLERANCE = Elementwise("isclose", functor="add_scaled")
@@ -67,6 +68,7 @@ def _close(
     return close if also is None else close.logical_or_(also)
 
 
+@op(axis_rules.elementwise, method=True)
 def isclose(
     x1: Operand,
     x2: Operand,
@@ -84,6 +86,7 @@ def isclose(
     return _close("isclose", x1, x2, rtol, atol, equal_nan, out)
 
 
+@op(axis_rules.elementwise, method=True)
 def allclose(
     x1: Operand, x2: Operand, /, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
 ) -> bool:

@@ -16,7 +16,7 @@ from .product_series import for_each_input
 from .ranges import arange
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
+    from .._core import Tensor
 
     Factorise = Callable[..., list[Tensor]]
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, overload
 
 from .._core import (
     Elementwise,
-    TensorBase,
+    Tensor,
     as_tensor,
     common_shape,
     coordinates,
@@ -14,13 +15,14 @@ from .._core import (
     operands_together,
     true_positions,
 )
+from .._runtime.names import axis_rules
+from .._runtime.op import op
 from .categories import ORDERED, REAL_NUMBERS
 from .dtypes import common_dtype, integer_range
 from .slopes import passed
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
-    from .annotations import Operand
+    from .._core import Operand
 
 
 def _share(g: Tensor, mine: Tensor, other: Tensor) -> Tensor:
@@ -28,7 +30,11 @@ def _share(g: Tensor, mine: Tensor, other: Tensor) -> Tensor:
     return where(mine < other, 0, where(mine == other, g / 2, g))
 
 
-CHOICE = (None, lambda g, a: where(a, g, 0), lambda g, a: where(a, 0, g))
+CHOICE: Sequence[Callable[..., Tensor] | None] = (
+    None,
+    lambda g, a: where(a, g, 0),
+    lambda g, a: where(a, 0, g),
+)
 _EQUAL = Elementwise("equal", "compares", operator="==")
 _NOT_EQUAL = Elementwise("not_equal", "compares", operator="!=")
 _LESS = Elementwise("less", "compares", takes=ORDERED, operator="<")
@@ -83,71 +89,85 @@ _CLIP_ABOVE = Elementwise(
 _UNCLIPPED = Elementwise("clip", takes=ORDERED, functor="copy", vjp=[passed])
 
 
+@op(axis_rules.elementwise, method="eq")
 def equal(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return x1 == x2."""
     return _EQUAL.binary(x1, x2, out)
 
 
+@op(axis_rules.elementwise, method="ne")
 def not_equal(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return x1 != x2."""
     return _NOT_EQUAL.binary(x1, x2, out)
 
 
+@op(axis_rules.elementwise, method="lt")
 def less(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return x1 < x2."""
     return _LESS.binary(x1, x2, out)
 
 
+@op(axis_rules.elementwise, method="le")
 def less_equal(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return x1 <= x2."""
     return _LESS_EQUAL.binary(x1, x2, out)
 
 
+@op(axis_rules.elementwise, method="gt")
 def greater(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return x1 > x2."""
     return _GREATER.binary(x1, x2, out)
 
 
+@op(axis_rules.elementwise, method="ge")
 def greater_equal(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return x1 >= x2."""
     return _GREATER_EQUAL.binary(x1, x2, out)
 
 
+@op(axis_rules.elementwise, method=True)
 def isnan(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return whether x, or either part of it, is NaN."""
     return _ISNAN.unary(x, out)
 
 
+@op(axis_rules.elementwise, method=True)
 def isinf(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return whether x, or either part of it, is infinite."""
     return _ISINF.unary(x, out)
 
 
+@op(axis_rules.elementwise, method=True)
 def isfinite(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return whether x is neither infinite nor NaN."""
     return _ISFINITE.unary(x, out)
 
 
+@op(axis_rules.elementwise)
 def signbit(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return whether the sign bit is set, as it is in -0.0."""
     return _SIGNBIT.unary(x, out)
 
 
+@op(axis_rules.elementwise, method=True)
 def maximum(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the greater of the two. NaN propagates."""
     return _MAXIMUM.binary(x1, x2, out)
 
 
+@op(axis_rules.elementwise, method=True)
 def minimum(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the lesser of the two. NaN propagates."""
     return _MINIMUM.binary(x1, x2, out)
 
 
+@op(axis_rules.elementwise, method="relu relu_")
 def relu(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return maximum(x, 0)."""
     return _RELU.unary(x, out)
 
 
+@op(axis_rules.elementwise, method="sat01 sat01_")
 def sat01(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return clip(x, 0, 1)."""
     return _SAT01.unary(x, out)
@@ -165,6 +185,7 @@ def where(condition: Operand, /) -> tuple[Tensor, ...]: ...
 def where(
     condition: Operand, x1: Operand, x2: Operand, /, *, out: Tensor | None = None
 ) -> Tensor: ...
+@op(axis_rules.selecting)
 def where(
     condition: Operand,
     x1: Operand | None = None,
@@ -181,6 +202,7 @@ def where(
     return _WHERE.ternary(condition, x1, x2, out)
 
 
+@op(axis_rules.elementwise, method="clip clip_")
 def clip(
     x: Operand,
     /,
@@ -193,7 +215,7 @@ def clip(
 
     The result has the dtype of x, unless x holds integers and a limit is floating.
     """
-    if not isinstance(x, TensorBase):
+    if not isinstance(x, Tensor):
         x = operands_together([x, *(m for m in (min, max) if m is not None)], "clip")[0]
     x = as_tensor(x, "clip")
     if x.dtype.kind in "iu":  # a Python limit that no element can pass is no limit

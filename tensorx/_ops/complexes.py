@@ -5,6 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from .._core import Elementwise, as_tensor, common_shape, new_tensor, pairs_view, retyped_view
+from .._runtime.names import axis_rules
+from .._runtime.op import op
 from .arithmetic import PRODUCT
 from .dtypes import astype, complex_dtype, promoted_pair, real_dtype
 from .moments import floating_result
@@ -13,18 +15,19 @@ from .slopes import passed
 from .trigonometric import cos, sin
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
-    from .annotations import Operand
+    from .._core import Operand, Tensor
 
 _SCALE = Elementwise("polar", functor="multiply", vjp=PRODUCT)
 _WRITE = Elementwise("polar", functor="copy", vjp=[passed])
 
 
+@op(axis_rules.reshaping, method=True)
 def view_as_real(x: Operand, /) -> Tensor:
     """Return a view with the real and the imaginary part along a new last axis."""
     return pairs_view(as_tensor(x, "view_as_real"), "view_as_real")
 
 
+@op(axis_rules.reshaping, method=True)
 def view_as_complex(x: Operand, /) -> Tensor:
     """Return a view in which a contiguous last axis of size 2 becomes one complex number."""
     x = as_tensor(x, "view_as_complex")
@@ -35,6 +38,7 @@ def view_as_complex(x: Operand, /) -> Tensor:
     return retyped_view(x, complex_dtype(x.dtype), "view_as_complex")[..., 0]
 
 
+@op(axis_rules.elementwise)
 def polar(abs: Operand, angle: Operand, *, out: Tensor | None = None) -> Tensor:
     """Return the complex numbers abs * (cos(angle) + i sin(angle))."""
     abs, angle, dtype = promoted_pair(abs, angle, "polar")

@@ -15,11 +15,12 @@ from .._core import (
     slices_along,
     stretches_along,
 )
-from .arguments import is_listed
+from .._runtime.arguments import is_listed
+from .._runtime.names import axis_rules
+from .._runtime.op import op
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
-    from .annotations import Axis, Operand
+    from .._core import Axis, Operand, Tensor
 
 
 def _parted(
@@ -47,16 +48,19 @@ def _joined(
 concat_p.define(vjp=_parted, jvp=_joined)
 
 
+@op(axis_rules.joining, lists=True)
 def concat(arrays: Sequence[Operand], /, axis: Axis | None = 0) -> Tensor:
     """Join tensors along an axis that they have; with None, flatten them first."""
     return join(arrays, axis, False, 0, "concat")
 
 
+@op(axis_rules.stacking, lists=True)
 def stack(arrays: Sequence[Operand], /, axis: Axis = 0) -> Tensor:
     """Join tensors of one shape along a new axis."""
     return join(arrays, axis, True, 0, "stack")
 
 
+@op(axis_rules.joining, lists=True)
 def hstack(arrays: Sequence[Operand], /) -> Tensor:
     """Join along the second axis, or end to end if the tensors have fewer than two."""
     has_first = isinstance(arrays, list | tuple) and len(arrays) > 0
@@ -64,11 +68,13 @@ def hstack(arrays: Sequence[Operand], /) -> Tensor:
     return join(arrays, int(has_columns), False, 1, "hstack")
 
 
+@op(axis_rules.joining, lists=True)
 def vstack(arrays: Sequence[Operand], /) -> Tensor:
     """Join along the first axis, taking a vector or a number as one row."""
     return join(arrays, 0, False, 2, "vstack")
 
 
+@op(axis_rules.reduction, method=True)
 def unstack(x: Operand, /, axis: Axis = 0) -> tuple[Tensor, ...]:
     """Return a view, without that axis, for each of its positions; of a vector, its elements."""
     x = as_tensor(x, "unstack")
@@ -76,6 +82,7 @@ def unstack(x: Operand, /, axis: Axis = 0) -> tuple[Tensor, ...]:
     return tuple(piece[()] for piece in pieces) if x.ndim == 1 else pieces
 
 
+@op(axis_rules.like(0), method=True)
 def split(x: Operand, sizes: int | Sequence[int], /, axis: Axis = 0) -> tuple[Tensor, ...]:
     """Cut into views of these sizes along an axis; or of one size, the last taking what is left.
 
@@ -88,6 +95,7 @@ def split(x: Operand, sizes: int | Sequence[int], /, axis: Axis = 0) -> tuple[Te
     return stretches_along(x, axis, integer_argument(sizes, "a size", "split"), "split")
 
 
+@op(axis_rules.like(0), method=True)
 def chunk(x: Operand, /, chunks: int, axis: Axis = 0) -> tuple[Tensor, ...]:
     """Cut into at most `chunks` views of one size along an axis, the last taking what is left.
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
 
+from .. import _core
 from .._core import (
     as_tensor,
     convert,
@@ -18,18 +19,24 @@ from .._core import (
     reshaped,
     tracked_if,
 )
+from .._runtime.names import axis_rules
+from .._runtime.op import op
 from .dtypes import is_python_scalar
 from .ranges import arange
 from .shapes import broadcast_arrays
 
 if TYPE_CHECKING:
-    from .._sparse.layout import SparseLayout
-    from .._sparse.tensor import SparseTensor
-    from .._spec import Layout, TensorSpec
-    from .._tensor import Tensor
-    from .annotations import DeviceLike, DTypeLike, Operand, Shape
+    from .._core import DeviceLike, DTypeLike, Operand, Shape, Tensor
+    from .._runtime.spec import Layout, OtherLayout, TensorSpec
+
+_T = TypeVar("_T")
+
+# These two are native, because a function in Python would cost as much as they do.
+empty = op(axis_rules.creating, result="new")(_core.empty)
+zeros = op(axis_rules.creating, result="new")(_core.zeros)
 
 
+@op(axis_rules.reshaping, result="new")
 def tensor(
     data: object,
     /,
@@ -53,6 +60,7 @@ def tensor(
     )
 
 
+@op(axis_rules.reshaping, result="tensor")
 def asarray(
     obj: object,
     /,
@@ -72,6 +80,7 @@ def asarray(
     return result
 
 
+@op(axis_rules.creating, result="new")
 def ones(
     shape: Shape | TensorSpec,
     *,
@@ -86,6 +95,7 @@ def ones(
     return finished(result, names, layout, requires_grad, "ones")
 
 
+@op(axis_rules.filling, result="new")
 def full(
     shape: Shape | TensorSpec,
     fill_value: Operand,
@@ -114,6 +124,7 @@ def _like(
     return new_tensor(x.shape, dtype, device, zeroed, operation)
 
 
+@op(axis_rules.elementwise, result="new")
 def empty_like(
     x: Operand,
     /,
@@ -127,6 +138,7 @@ def empty_like(
     return tracked_if(result, requires_grad, "empty_like")
 
 
+@op(axis_rules.elementwise, result="new")
 def zeros_like(
     x: Operand,
     /,
@@ -140,6 +152,7 @@ def zeros_like(
     return tracked_if(result, requires_grad, "zeros_like")
 
 
+@op(axis_rules.elementwise, result="new")
 def ones_like(
     x: Operand,
     /,
@@ -153,6 +166,7 @@ def ones_like(
     return tracked_if(result, requires_grad, "ones_like")
 
 
+@op(axis_rules.elementwise, result="new")
 def full_like(
     x: Operand,
     /,
@@ -177,9 +191,9 @@ def eye(  # type: ignore[overload-overlap]
     dtype: DTypeLike | None = None,
     device: DeviceLike | None = None,
     names: Sequence[str | None] | None = None,
-    layout: SparseLayout,
+    layout: OtherLayout[_T],
     requires_grad: bool = False,
-) -> SparseTensor: ...
+) -> _T: ...
 @overload
 def eye(
     n_rows: int | TensorSpec,
@@ -193,6 +207,7 @@ def eye(
     layout: Layout | None = None,
     requires_grad: bool = False,
 ) -> Tensor: ...
+@op(axis_rules.creating, result="new")
 def eye(
     n_rows: int | TensorSpec,
     n_cols: int | None = None,
@@ -204,7 +219,7 @@ def eye(
     names: Sequence[str | None] | None = None,
     layout: Layout | None = None,
     requires_grad: bool = False,
-) -> Tensor | SparseTensor:
+) -> Any:
     """Return a matrix with ones on the diagonal that lies k above the main one."""
     result = new_tensor((n_rows, n_rows if n_cols is None else n_cols), dtype, device, True, "eye")
     rows, columns = result.shape
@@ -220,6 +235,7 @@ def _along(vector: Tensor, axis: int, ndim: int) -> Tensor:
     return vector.reshape([vector.size if each == axis else 1 for each in range(ndim)])
 
 
+@op(axis_rules.grid)
 def meshgrid(*arrays: Operand, indexing: Literal["xy", "ij"] = "xy") -> tuple[Tensor, ...]:
     """Return the coordinates of a grid. With "xy" the first two axes change places."""
     if indexing not in ("xy", "ij"):

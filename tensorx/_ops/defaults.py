@@ -8,9 +8,8 @@ from .._core import DEVICE, DTYPE, LAYOUT, REQUIRES_GRAD, Intercepting, as_devic
 from .._runtime.decorator import Mode
 
 if TYPE_CHECKING:
-    from .._core import Setting
-    from .._spec import Layout
-    from .annotations import DeviceLike, DTypeLike
+    from .._core import DeviceLike, DTypeLike, Setting
+    from .._runtime.spec import Layout
 
 
 def _changes(

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeGuard
 from .._core import (
     DTYPES,
     DType,
-    TensorBase,
+    Tensor,
     are_alike,
     as_device,
     as_dtype,
@@ -24,10 +24,11 @@ from .._core import (
     scalar_like,
     tensor_beside,
 )
+from .._runtime.names import axis_rules
+from .._runtime.op import op
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
-    from .annotations import DeviceLike, DTypeLike, Operand, Scalar
+    from .._core import DeviceLike, DTypeLike, Operand, Scalar
 
 _KINDS = {
     "bool": "b",
@@ -82,12 +83,13 @@ def integer_range(dtype: DType) -> tuple[int, int]:
 
 
 def _dtype_of(value: object, operation: str) -> DType:
-    holds_data = isinstance(value, TensorBase) or (
+    holds_data = isinstance(value, Tensor) or (
         hasattr(value, "shape") and not isinstance(value, type) and hasattr(value, "dtype")
     )
     return as_dtype(value.dtype if holds_data else value, operation)  # type: ignore[attr-defined]
 
 
+@op(axis_rules.elementwise, method=True, result="tensor")
 def astype(
     x: Operand, dtype: DTypeLike, /, *, copy: bool = True, device: DeviceLike | None = None
 ) -> Tensor:
@@ -140,7 +142,7 @@ def exact_pair(x1: Operand, x2: Operand, operation: str) -> tuple[Tensor, Tensor
 def promoted(name: str, *operands: Operand | None, required: int = 1) -> list[Any]:
     """Return the operands as tensors of one dtype on one device. Later ones may be None."""
     first = operands[0]
-    if isinstance(first, TensorBase) and are_alike(first, operands, required):
+    if isinstance(first, Tensor) and are_alike(first, operands, required):
         return list(operands)
     present = [x for i, x in enumerate(operands) if x is not None or i < required]
     tensors = operands_together(present, name, numbers=True)

@@ -6,14 +6,15 @@ import math
 from typing import TYPE_CHECKING
 
 from .._core import Elementwise
+from .._runtime.names import axis_rules
+from .._runtime.op import op
 from .categories import ORDERED
 from .comparison import where
 from .rescaling import SMALLEST_NORMAL, in_range, rescaling
 from .slopes import backward_kernel, snapshot
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
-    from .annotations import Operand
+    from .._core import Operand, Tensor
 
 
 def _weight(a: Tensor, b: Tensor) -> Tensor:
@@ -49,7 +50,7 @@ def _hypot_vjp(g: Tensor, a: Tensor, b: Tensor, out: Tensor) -> Tensor:
 _LN2, _LN10 = math.log(2), math.log(10)
 _EXP = Elementwise("exp", "to_floating", vjp=[lambda g, out: g * out])
 _EXP2 = Elementwise("exp2", "to_floating", vjp=[lambda g, out: g * out * _LN2])
-_EXPM1 = Elementwise("expm1", "to_floating", vjp=[lambda g, x: g * exp(x)])
+_EXPM1 = Elementwise("expm1", "to_floating", vjp=[lambda g, x: g * x.exp()])
 _LOG = Elementwise("log", "to_floating", vjp=[lambda g, x: g / x])
 _LOG1P = Elementwise("log1p", "to_floating", vjp=[lambda g, x: g / (x + 1)])
 _LOG2 = Elementwise("log2", "to_floating", vjp=[lambda g, x: g / x / _LN2])
@@ -77,75 +78,89 @@ _ERF = Elementwise(
     "erf",
     "to_floating",
     takes=ORDERED,
-    vjp=[lambda g, x: g * exp(-x * x) * (2 / math.sqrt(math.pi))],
+    vjp=[lambda g, x: g * (-x * x).exp() * (2 / math.sqrt(math.pi))],
 )
 
 
+@op(axis_rules.elementwise, method="exp exp_")
 def exp(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return e to the power x."""
     return _EXP.unary(x, out)
 
 
+@op(axis_rules.elementwise, method="exp2 exp2_")
 def exp2(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return 2 to the power x."""
     return _EXP2.unary(x, out)
 
 
+@op(axis_rules.elementwise, method="expm1 expm1_")
 def expm1(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return exp(x) - 1, accurate for small x."""
     return _EXPM1.unary(x, out)
 
 
+@op(axis_rules.elementwise, method="log log_")
 def log(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the natural logarithm."""
     return _LOG.unary(x, out)
 
 
+@op(axis_rules.elementwise, method="log1p log1p_")
 def log1p(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return log(1 + x), accurate for small x."""
     return _LOG1P.unary(x, out)
 
 
+@op(axis_rules.elementwise, method="log2 log2_")
 def log2(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the logarithm to base 2."""
     return _LOG2.unary(x, out)
 
 
+@op(axis_rules.elementwise, method="log10 log10_")
 def log10(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the logarithm to base 10."""
     return _LOG10.unary(x, out)
 
 
+@op(axis_rules.elementwise)
 def logaddexp(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return log(exp(x1) + exp(x2)) without overflow."""
     return _LOGADDEXP.binary(x1, x2, out)
 
 
+@op(axis_rules.elementwise, method="sqrt sqrt_")
 def sqrt(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the principal square root."""
     return _SQRT.unary(x, out)
 
 
+@op(axis_rules.elementwise, method="rsqrt rsqrt_")
 def rsqrt(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return 1 / sqrt(x)."""
     return _RSQRT.unary(x, out)
 
 
+@op(axis_rules.elementwise, method="cbrt cbrt_")
 def cbrt(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the real cube root."""
     return _CBRT.unary(x, out)
 
 
+@op(axis_rules.elementwise)
 def hypot(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return sqrt(x1**2 + x2**2) without overflow or underflow."""
     return _HYPOT.binary(x1, x2, out)
 
 
+@op(axis_rules.elementwise, method="sigmoid sigmoid_")
 def sigmoid(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return 1 / (1 + exp(-x))."""
     return _SIGMOID.unary(snapshot(x, "sigmoid"), out)
 
 
+@op(axis_rules.elementwise, method="erf erf_")
 def erf(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the error function."""
     return _ERF.unary(x, out)

@@ -18,7 +18,7 @@ from .repeated_values import is_tied, over_gaps, over_sums, without_second_deriv
 from .simple_eigenpairs import through_simple_pairs
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
+    from .._core import Tensor
 
     Gradients = list[Tensor | None]
     Factorise = Callable[..., list[Tensor]]

@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from numpy.linalg import LinAlgError
 
 from .._core import DType, Level, Primitive, broadcast_view, common_shape, copied, primitive, tracks
+from .._runtime.names import axis_rules, product_rules
+from .._runtime.op import op
 from .batching_rules import fold_batch, is_batched_at, over_stack, unfold_batch
 from .comparison import isfinite
 from .dtypes import astype, complex_dtype, computing_dtype, promoted_pair, real_dtype
@@ -21,8 +23,7 @@ from .moments import FLOAT64, floating_result
 from .triangles import as_matrices, tril
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
-    from .annotations import Operand
+    from .._core import Operand, Tensor
 
 _SINGULAR = "a matrix is singular"
 _FAILURES = {"cholesky": "a matrix is not positive definite", "inv": _SINGULAR, "solve": _SINGULAR}
@@ -135,6 +136,7 @@ def _of_matrices(name: str, x: Operand, square: bool = True, **options: Any) -> 
     return [rounded(result, x.dtype) for result in factorise(name, name, x, **options)]
 
 
+@op(axis_rules.like(0), module="linalg")
 def cholesky(x: Operand, /, *, upper: bool = False) -> Tensor:
     """Return the lower triangle L with L @ conj(L).mT == x, or with `upper` its adjoint.
 
@@ -144,21 +146,25 @@ def cholesky(x: Operand, /, *, upper: bool = False) -> Tensor:
     return _of_matrices("cholesky", x.mT)[0].mT if upper else _of_matrices("cholesky", x)[0]
 
 
+@op(product_rules.of_matrices(""), module="linalg")
 def det(x: Operand, /) -> Tensor:
     """Return the determinants."""
     return _of_matrices("det", x)[0]
 
 
+@op(product_rules.of_matrices(""), module="linalg")
 def slogdet(x: Operand, /) -> SlogdetResult:
     """Return the signs of the determinants and the logarithms of their magnitudes."""
     return SlogdetResult(*_of_matrices("slogdet", x))
 
 
+@op(axis_rules.matrices_swapped, module="linalg")
 def inv(x: Operand, /) -> Tensor:
     """Return the inverses. A singular matrix is an error."""
     return _of_matrices("inv", x)[0]
 
 
+@op(product_rules.solve, module="linalg")
 def solve(x1: Operand, x2: Operand, /) -> Tensor:
     """Return y with x1 @ y == x2, where x2 is one vector or a stack of matrices."""
     x1, x2, dtype = promoted_pair(x1, x2, "solve")
@@ -176,6 +182,7 @@ def solve(x1: Operand, x2: Operand, /) -> Tensor:
     return solution[..., 0] if x2.ndim == 1 else solution
 
 
+@op(product_rules.of_matrices("r-", "-c"), module="linalg")
 def qr(x: Operand, /, *, mode: Literal["reduced", "complete"] = "reduced") -> QRResult:
     """Return Q with orthonormal columns, square if `mode` is "complete", and the triangle R."""
     if not isinstance(mode, str) or mode not in ("reduced", "complete"):
@@ -183,6 +190,7 @@ def qr(x: Operand, /, *, mode: Literal["reduced", "complete"] = "reduced") -> QR
     return QRResult(*_of_matrices("qr", x, False, mode=mode))
 
 
+@op(product_rules.of_matrices("r-", "-", "-c"), module="linalg")
 def svd(x: Operand, /, *, full_matrices: bool = True) -> SVDResult:
     """Return U, the singular values S in falling order, and Vh, with (U * S) @ Vh == x."""
     return SVDResult(*_of_matrices("svd", x, False, full_matrices=bool(full_matrices)))
@@ -192,12 +200,14 @@ def singular_values(x: Tensor, operation: str) -> Tensor:
     return factorise(operation, "svd", x, compute_uv=False)[0]
 
 
+@op(product_rules.of_matrices("-"), module="linalg")
 def svdvals(x: Operand, /) -> Tensor:
     """Return the singular values, in falling order."""
     x = as_matrices(x, "svdvals")
     return rounded(singular_values(x, "svdvals"), x.dtype)
 
 
+@op(product_rules.of_matrices("-", "r-"), module="linalg")
 def eigh(x: Operand, /) -> EigResult:
     """Return the rising eigenvalues and the eigenvectors, as columns, of Hermitian matrices.
 
@@ -206,6 +216,7 @@ def eigh(x: Operand, /) -> EigResult:
     return EigResult(*_of_matrices("eigh", x))
 
 
+@op(product_rules.of_matrices("-"), module="linalg")
 def eigvalsh(x: Operand, /) -> Tensor:
     """Return the eigenvalues of `eigh`."""
     return _of_matrices("eigvalsh", x)[0]
@@ -217,11 +228,13 @@ def _always_complex(name: str, x: Operand) -> list[Tensor]:
     return [astype(result, dtype, copy=False) for result in factorise(name, name, x)]
 
 
+@op(product_rules.of_matrices("-", "r-"), module="linalg")
 def eig(x: Operand, /) -> EigResult:
     """Return the eigenvalues, in no order, and the eigenvectors, as columns. Both are complex."""
     return EigResult(*_always_complex("eig", x))
 
 
+@op(product_rules.of_matrices("-"), module="linalg")
 def eigvals(x: Operand, /) -> Tensor:
     """Return the eigenvalues of `eig`."""
     return _always_complex("eigvals", x)[0]

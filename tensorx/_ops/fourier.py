@@ -25,6 +25,8 @@ from .._core import (
     primitive,
     unbatched,
 )
+from .._runtime.names import axis_rules
+from .._runtime.op import op
 from .arithmetic import divide
 from .dtypes import astype, complex_dtype, real_dtype
 from .library import aligned, call_library
@@ -32,8 +34,7 @@ from .moments import FLOAT64, float_argument, floating_result
 from .rearranging import roll
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
-    from .annotations import Axes, Axis, DeviceLike, DTypeLike, Operand
+    from .._core import Axes, Axis, DeviceLike, DTypeLike, Operand, Tensor
 
 Norm: TypeAlias = Literal["backward", "ortho", "forward"]
 Sizes: TypeAlias = Sequence[int] | None
@@ -179,11 +180,13 @@ def _along_axes(name: str, x: Operand, s: Sizes, axes: AxisList, norm: Norm) -> 
     return _transform(name, x, given, numbers, norm)
 
 
+@op(axis_rules.like(0), module="fft")
 def fft(x: Operand, /, *, n: int | None = None, axis: Axis = -1, norm: Norm = "backward") -> Tensor:
     """Return the transform along an axis."""
     return _along_axis("fft", x, n, axis, norm)
 
 
+@op(axis_rules.like(0), module="fft")
 def ifft(
     x: Operand, /, *, n: int | None = None, axis: Axis = -1, norm: Norm = "backward"
 ) -> Tensor:
@@ -191,6 +194,7 @@ def ifft(
     return _along_axis("ifft", x, n, axis, norm)
 
 
+@op(axis_rules.like(0), module="fft")
 def rfft(
     x: Operand, /, *, n: int | None = None, axis: Axis = -1, norm: Norm = "backward"
 ) -> Tensor:
@@ -198,6 +202,7 @@ def rfft(
     return _along_axis("rfft", x, n, axis, norm)
 
 
+@op(axis_rules.like(0), module="fft")
 def irfft(
     x: Operand, /, *, n: int | None = None, axis: Axis = -1, norm: Norm = "backward"
 ) -> Tensor:
@@ -205,6 +210,7 @@ def irfft(
     return _along_axis("irfft", x, n, axis, norm)
 
 
+@op(axis_rules.like(0), module="fft")
 def hfft(
     x: Operand, /, *, n: int | None = None, axis: Axis = -1, norm: Norm = "backward"
 ) -> Tensor:
@@ -212,6 +218,7 @@ def hfft(
     return _along_axis("hfft", x, n, axis, norm)
 
 
+@op(axis_rules.like(0), module="fft")
 def ihfft(
     x: Operand, /, *, n: int | None = None, axis: Axis = -1, norm: Norm = "backward"
 ) -> Tensor:
@@ -219,6 +226,7 @@ def ihfft(
     return _along_axis("ihfft", x, n, axis, norm)
 
 
+@op(axis_rules.like(0), module="fft")
 def fftn(
     x: Operand, /, *, s: Sizes = None, axes: AxisList = None, norm: Norm = "backward"
 ) -> Tensor:
@@ -226,6 +234,7 @@ def fftn(
     return _along_axes("fftn", x, s, axes, norm)
 
 
+@op(axis_rules.like(0), module="fft")
 def ifftn(
     x: Operand, /, *, s: Sizes = None, axes: AxisList = None, norm: Norm = "backward"
 ) -> Tensor:
@@ -233,6 +242,7 @@ def ifftn(
     return _along_axes("ifftn", x, s, axes, norm)
 
 
+@op(axis_rules.like(0), module="fft")
 def rfftn(
     x: Operand, /, *, s: Sizes = None, axes: AxisList = None, norm: Norm = "backward"
 ) -> Tensor:
@@ -240,6 +250,7 @@ def rfftn(
     return _along_axes("rfftn", x, s, axes, norm)
 
 
+@op(axis_rules.like(0), module="fft")
 def irfftn(
     x: Operand, /, *, s: Sizes = None, axes: AxisList = None, norm: Norm = "backward"
 ) -> Tensor:
@@ -283,11 +294,13 @@ def _shifted(name: str, x: Operand, axes: Axes, direction: int) -> Tensor:
     return roll(x, [direction * (x.shape[axis] // 2) for axis in axes], axes)
 
 
+@op(axis_rules.like(0), module="fft")
 def fftshift(x: Operand, /, *, axes: Axes = None) -> Tensor:
     """Move the zero frequency to the middle of these axes."""
     return _shifted("fftshift", x, axes, 1)
 
 
+@op(axis_rules.like(0), module="fft")
 def ifftshift(x: Operand, /, *, axes: Axes = None) -> Tensor:
     """Return the inverse of `fftshift`."""
     return _shifted("ifftshift", x, axes, -1)

@@ -15,12 +15,14 @@ from .._core import (
     normalize_axis,
     reshaped,
 )
+from .._runtime.names import axis_rules
+from .._runtime.op import op
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
-    from .annotations import Axis, Operand
+    from .._core import Axis, Operand, Tensor
 
 
+@op(axis_rules.taking, method=True)
 def take(x: Operand, indices: Operand, /, axis: Axis | None = None) -> Tensor:
     """Return the slices at these positions of an axis; with None, the row-major elements."""
     x = as_tensor(x, "take")
@@ -30,6 +32,7 @@ def take(x: Operand, indices: Operand, /, axis: Axis | None = None) -> Tensor:
     return _core.take_along(x, as_indices(indices, x.device, "take"), axis, "take")
 
 
+@op(axis_rules.gathering, method=True)
 def take_along_axis(x: Operand, indices: Operand, /, axis: Axis = -1) -> Tensor:
     """Return x[i, indices[i, j, k], k], where j stands for `axis`. The other axes broadcast."""
     name = "take_along_axis"
@@ -50,6 +53,7 @@ def covered_part(x: Tensor, index: Tensor, axis: int | None, operation: str) -> 
     return x if x.shape == index.shape else x[tuple(map(slice, sizes))]
 
 
+@op(axis_rules.gathering, method=True)
 def gather(x: Operand, /, axis: Axis, index: Operand) -> Tensor:
     """Return x[i, index[i, j, k], k] in the shape of the index, where j stands for `axis`.
 
@@ -70,6 +74,7 @@ def _repeated_positions(counts: Tensor) -> Tensor:
     return steps[:total].cumulative_sum()
 
 
+@op(axis_rules.like(0))
 def repeat(x: Operand, repeats: Operand, /, axis: Axis | None = None) -> Tensor:
     """Repeat each slice along an axis, or with None each element: by one count, or one each."""
     x = as_tensor(x, "repeat")

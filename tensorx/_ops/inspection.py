@@ -8,7 +8,7 @@ from .._core import DTYPES, RANK_LIMIT, Device, DType, as_device, default_device
 from .dtypes import complex_dtype, isdtype
 
 if TYPE_CHECKING:
-    from .annotations import DeviceLike
+    from .._core import DeviceLike
 
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 _BEYOND_THE_STANDARD = ("float16", "bfloat16")

@@ -10,7 +10,7 @@ import numpy as np
 from .._core import convert, current_levels
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
+    from .._core import Tensor
 
 
 def aligned(x: Tensor, size: int) -> Tensor:

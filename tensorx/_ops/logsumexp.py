@@ -6,6 +6,8 @@ import math
 from typing import TYPE_CHECKING
 
 from .._core import Reduce, as_tensor, primitive, reduce
+from .._runtime.names import axis_rules
+from .._runtime.op import op
 from .axis_gradients import with_axes_kept
 from .comparison import isfinite, where
 from .dtypes import astype, computing_dtype, double_dtype
@@ -15,12 +17,12 @@ from .reductions import MAX, SUM
 from .rounding import real
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
-    from .annotations import Axes, Operand
+    from .._core import Axes, Operand, Tensor
 
 _SUM_FROM_PEAK = Reduce("sum", "exp_from_peak")
 
 
+@op(axis_rules.reduction, method=True)
 def logsumexp(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     """Return log(sum(exp(x))) without overflow; -inf for no elements, or if all are -inf."""
     return _logsumexp(as_tensor(x, "logsumexp"), axis, keepdims)

@@ -14,6 +14,8 @@ from .._core import (
     integer_argument,
     new_tensor,
 )
+from .._runtime.names import axis_rules, product_rules
+from .._runtime.op import op
 from . import pseudo_inverse
 from .dtypes import astype, computing_dtype, finfo, is_python_scalar, real_dtype
 from .factorisations import factorise, factorising_dtype, rounded, singular_values
@@ -23,8 +25,7 @@ from .reductions import SUM, count_nonzero, total
 from .triangles import as_matrices, diagonal
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
-    from .annotations import DTypeLike, Operand
+    from .._core import DTypeLike, Operand, Tensor
 
 # An order is a vector norm of the singular values, or of the 1-norms along an axis.
 _OF_SINGULAR_VALUES = {"nuc": 1, 2: math.inf, -2: -math.inf}
@@ -32,6 +33,7 @@ _OF_SUMS = {1: (-2, math.inf), -1: (-2, -math.inf), math.inf: (-1, math.inf)}
 _OF_SUMS[-math.inf] = (-1, -math.inf)
 
 
+@op(product_rules.of_matrices(""), module="linalg")
 def trace(x: Operand, /, *, offset: int = 0, dtype: DTypeLike | None = None) -> Tensor:
     """Return the `sum` of the diagonal that lies `offset` above the main one."""
     offset = integer_argument(offset, "offset", "trace")
@@ -40,6 +42,7 @@ def trace(x: Operand, /, *, offset: int = 0, dtype: DTypeLike | None = None) -> 
     return total("trace", SUM, elements, -1, dtype, False)
 
 
+@op(product_rules.of_matrices(""), module="linalg")
 def matrix_norm(
     x: Operand, /, *, keepdims: bool = False, ord: float | Literal["fro", "nuc"] | None = "fro"
 ) -> Tensor:
@@ -74,6 +77,7 @@ def _significant(x: Tensor, values: Tensor, rtol: Operand | None, operation: str
     return values > values[..., :1] * rtol[..., None]
 
 
+@op(product_rules.of_matrices(""), module="linalg")
 def matrix_rank(x: Operand, /, *, rtol: Operand | None = None) -> Tensor:
     """Count the singular values above `rtol` times the largest; by default max(M, N) * eps."""
     x = as_matrices(x, "matrix_rank")
@@ -81,6 +85,7 @@ def matrix_rank(x: Operand, /, *, rtol: Operand | None = None) -> Tensor:
     return count_nonzero(_significant(x, values, rtol, "matrix_rank"), -1)
 
 
+@op(axis_rules.matrices_swapped, module="linalg")
 def pinv(x: Operand, /, *, rtol: Operand | None = None) -> Tensor:
     """Return the pseudo-inverses, from the singular values that `matrix_rank` counts."""
     x = as_matrices(x, "pinv")
@@ -90,6 +95,7 @@ def pinv(x: Operand, /, *, rtol: Operand | None = None) -> Tensor:
     return rounded(pseudo_inverse.pinv(wide, [u, values, vh, kept]), x.dtype)
 
 
+@op(axis_rules.matrix_power, module="linalg")
 def matrix_power(x: Operand, n: int, /) -> Tensor:
     """Return the product of n copies of x, or of -n copies of its inverse."""
     name = "matrix_power"

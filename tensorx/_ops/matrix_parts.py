@@ -8,7 +8,7 @@ from .comparison import where
 from .creation import eye
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
+    from .._core import Tensor
 
 
 def adjoint(x: Tensor) -> Tensor:

@@ -15,6 +15,8 @@ from .._core import (
     primitive,
     reduce,
 )
+from .._runtime.names import axis_rules
+from .._runtime.op import op
 from .axis_gradients import with_axes_kept
 from .comparison import where
 from .dtypes import astype, computing_dtype, double_dtype, real_dtype
@@ -24,8 +26,7 @@ from .rescaling import rescaling
 from .rounding import imag, real
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
-    from .annotations import Axes, Operand
+    from .._core import Axes, Operand, Tensor
 
 FLOAT64 = DTYPES["float64"]
 _VAR = Reduce("var")
@@ -54,6 +55,7 @@ def average(name: str, x: Tensor, axis: Axes, keepdims: bool) -> Tensor:
     return reduce(name, SUM, x, axis, keepdims, dtype, result, correction=0)
 
 
+@op(axis_rules.reduction, method=True)
 def mean(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     """Return the arithmetic mean; NaN if there are no elements."""
     return average("mean", as_tensor(x, "mean"), axis, keepdims)
@@ -143,6 +145,7 @@ def either_correction(correction: float, ddof: float, operation: str) -> float:
     return ddof or correction
 
 
+@op(axis_rules.reduction, method=True)
 def var(
     x: Operand,
     /,
@@ -159,6 +162,7 @@ def var(
     return spread("var", x, axis, either_correction(correction, ddof, "var"), keepdims, False)
 
 
+@op(axis_rules.reduction, method=True)
 def std(
     x: Operand,
     /,
@@ -172,6 +176,7 @@ def std(
     return spread("std", x, axis, either_correction(correction, ddof, "std"), keepdims, True)
 
 
+@op(axis_rules.nameless, method=True)
 def meanall(x: Operand, /) -> float | complex:
     """Return the mean of all elements as a Python number, in double precision."""
     x = as_tensor(x, "meanall", precise=True)
@@ -180,11 +185,13 @@ def meanall(x: Operand, /) -> float | complex:
     return complex(mean) if result.kind == "c" else float(mean)
 
 
+@op(axis_rules.nameless, method=True)
 def varall(x: Operand, /, biased: bool = False) -> float:
     """Return the variance of all elements as a Python float, over N - 1 unless `biased`."""
     return float(spread("varall", x, None, not biased, False, False, FLOAT64))
 
 
+@op(axis_rules.nameless, method=True)
 def stdall(x: Operand, /, biased: bool = False) -> float:
     """Return the square root of `varall`."""
     return float(spread("stdall", x, None, not biased, False, True, FLOAT64))

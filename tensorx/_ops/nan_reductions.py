@@ -17,6 +17,8 @@ from .._core import (
     primitive,
     reduce,
 )
+from .._runtime.names import axis_rules
+from .._runtime.op import op
 from .axis_gradients import shared_among, with_axes_kept
 from .comparison import isnan, where
 from .dtypes import astype, computing_dtype, double_dtype, real_dtype
@@ -47,8 +49,7 @@ from .reductions import (
 from .rescaling import rescaling
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
-    from .annotations import Axes, Axis, DTypeLike, Operand
+    from .._core import Axes, Axis, DTypeLike, Operand, Tensor
 
 _BOOL, _INT64 = DTYPES["bool"], DTYPES["int64"]
 
@@ -104,6 +105,7 @@ def _total(fold: _Fold, x: Operand, axis: Axes, dtype: DTypeLike | None, keepdim
     return total(name, fold.plain, _neutralised(x, fold), axis, dtype, keepdims)
 
 
+@op(axis_rules.reduction, method=True)
 def nansum(
     x: Operand, /, axis: Axes = None, *, dtype: DTypeLike | None = None, keepdims: bool = False
 ) -> Tensor:
@@ -111,6 +113,7 @@ def nansum(
     return _total(_SUM, x, axis, dtype, keepdims)
 
 
+@op(axis_rules.reduction)
 def nanprod(
     x: Operand, /, axis: Axes = None, *, dtype: DTypeLike | None = None, keepdims: bool = False
 ) -> Tensor:
@@ -124,11 +127,13 @@ def _running(fold: _Fold, x: Operand, axis: Axis | None, dtype: DTypeLike | None
     return running(name, fold.running, x.reshape(x.size) if axis is None else x, axis, dtype, False)
 
 
+@op(axis_rules.like(0))
 def nancumsum(x: Operand, /, axis: Axis | None = None, *, dtype: DTypeLike | None = None) -> Tensor:
     """Return the running sums, taking NaN as 0; with no axis, of the flattened elements."""
     return _running(_SUM, x, axis, dtype)
 
 
+@op(axis_rules.like(0))
 def nancumprod(
     x: Operand, /, axis: Axis | None = None, *, dtype: DTypeLike | None = None
 ) -> Tensor:
@@ -156,6 +161,7 @@ def _floating(x: Operand, dtype: DTypeLike | None, name: str) -> Tensor:
     return convert(x, dtype, None, None, name)
 
 
+@op(axis_rules.reduction, method=True)
 def nanmean(
     x: Operand, /, axis: Axes = None, *, dtype: DTypeLike | None = None, keepdims: bool = False
 ) -> Tensor:
@@ -210,6 +216,7 @@ def _spread_of_numbers(
     return astype(sqrt(squares, out=squares) if root else squares, real_dtype(x.dtype), copy=False)
 
 
+@op(axis_rules.reduction)
 def nanvar(
     x: Operand,
     /,
@@ -224,6 +231,7 @@ def nanvar(
     return _spread("nanvar", _floating(x, dtype, "nanvar"), axis, correction, ddof, keepdims)
 
 
+@op(axis_rules.reduction)
 def nanstd(
     x: Operand,
     /,
@@ -247,11 +255,13 @@ def _extreme(name: str, reducer: Reduce, x: Operand, axis: Axes, keepdims: bool)
     return where(found, best, math.nan)
 
 
+@op(axis_rules.reduction)
 def nanmax(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     """Return the greatest element that is not NaN; NaN if all are."""
     return _extreme("nanmax", MAX, x, axis, keepdims)
 
 
+@op(axis_rules.reduction)
 def nanmin(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     """Return the least element that is not NaN; NaN if all are."""
     return _extreme("nanmin", MIN, x, axis, keepdims)
@@ -269,11 +279,13 @@ def _position(reducer: Reduce, x: Operand, axis: Axes, keepdims: bool) -> Tensor
     return reduce(name, _FIRST_EQUAL, x, axis, keepdims, x.dtype, _INT64, other=best)
 
 
+@op(axis_rules.reduction)
 def nanargmax(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     """Return the first position of `nanmax`. A slice of only NaN is a ValueError."""
     return _position(MAX, x, axis, keepdims)
 
 
+@op(axis_rules.reduction)
 def nanargmin(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     """Return the first position of `nanmin`. A slice of only NaN is a ValueError."""
     return _position(MIN, x, axis, keepdims)

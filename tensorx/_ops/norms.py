@@ -21,6 +21,8 @@ from .._core import (
     promote_types,
     reduce,
 )
+from .._runtime.names import axis_rules
+from .._runtime.op import op
 from .axis_gradients import shared_among, with_axes_kept
 from .comparison import where
 from .dtypes import astype, computing_dtype, is_python_scalar, real_dtype, result_type
@@ -28,8 +30,7 @@ from .moments import FLOAT64, float_argument, floating_result, working_dtype
 from .rescaling import rescaling
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
-    from .annotations import Axes, Axis, Operand
+    from .._core import Axes, Axis, Operand, Tensor
 
 _RENORM_ROOT = Elementwise(
     "renorm",
@@ -127,6 +128,7 @@ def _norm(
     return reduce(name, kernel, x, axis, keepdims, dtype, result, other=y, power=p)
 
 
+@op(axis_rules.reduction, method=True)
 def norm(x: Operand, /, p: float = 2, axis: Axes = None, keepdims: bool = False) -> Tensor:
     """Return the vector p-norm over the axes, with no needless overflow or underflow.
 
@@ -135,6 +137,7 @@ def norm(x: Operand, /, p: float = 2, axis: Axes = None, keepdims: bool = False)
     return p_norm("norm", as_tensor(x, "norm"), None, p, axis, keepdims)
 
 
+@op(axis_rules.reduction, module="linalg")
 def vector_norm(
     x: Operand, /, *, axis: Axes = None, keepdims: bool = False, ord: float = 2
 ) -> Tensor:
@@ -142,6 +145,7 @@ def vector_norm(
     return p_norm("vector_norm", as_tensor(x, "vector_norm"), None, ord, axis, keepdims)
 
 
+@op(axis_rules.nameless, method=True)
 def normall(x: Operand, /, p: float = 2) -> float:
     """Return the p-norm of all elements as a Python float, accumulated in double precision."""
     return float(
@@ -149,6 +153,7 @@ def normall(x: Operand, /, p: float = 2) -> float:
     )
 
 
+@op(axis_rules.elementwise, method=True)
 def dist(x: Operand, y: Operand, /, p: float = 2) -> Tensor:
     """Return the p-norm of x - y, broadcast, without storing the difference."""
     given, (x, y) = (x, y), operands_together((x, y), "dist")
@@ -164,6 +169,7 @@ def dist(x: Operand, y: Operand, /, p: float = 2) -> Tensor:
     return p_norm("dist", x, as_tensor(y, "dist", x.device), p, None, False)
 
 
+@op(axis_rules.like(0), method=True)
 def renorm(x: Operand, /, p: float, axis: Axis, maxnorm: float) -> Tensor:
     """Scale each slice along `axis` whose p-norm N exceeds `maxnorm` by maxnorm / (N + 1e-7)."""
     x = as_tensor(x, "renorm")

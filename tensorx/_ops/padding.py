@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
 from .._core import as_tensor, fill, integer_argument, new_tensor, swap_axes
-from .arguments import is_listed
+from .._runtime.arguments import is_listed
+from .._runtime.names import axis_rules
+from .._runtime.op import op
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
-    from .annotations import Operand
+    from .._core import Operand, Tensor
 
 _Mode: TypeAlias = Literal["constant", "edge", "reflect", "symmetric", "wrap"]
 _MODES = get_args(_Mode)
@@ -43,6 +44,7 @@ def _extend(line: Tensor, size: int, mode: _Mode) -> None:
         done *= 2
 
 
+@op(axis_rules.like(0))
 def pad(
     x: Operand,
     /,

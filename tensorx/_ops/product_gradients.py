@@ -19,8 +19,7 @@ from .dtypes import astype, computing_dtype, double_dtype, finfo, result_type
 from .ranges import arange
 
 if TYPE_CHECKING:
-    from .._core import DType
-    from .._tensor import Tensor
+    from .._core import DType, Tensor
 
 # A product of doubles is raised by so many bits, so that one that underflows is too small to count.
 _HEADROOM = 256

@@ -17,7 +17,7 @@ from .concat import concat
 from .wide_range import Wide
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
+    from .._core import Tensor
 
 Series = dict[int, Wide]  # coefficients, each under the bits of its directions; the rest are 0
 Multiply = Callable[[Wide, Wide], Wide]

@@ -22,6 +22,8 @@ from .._core import (
     slices_along,
 )
 from .._core import matmul as multiply_matrices
+from .._runtime.names import axis_rules, product_rules
+from .._runtime.op import op
 from .arithmetic import PRODUCT, subtract
 from .batching_rules import fold_batch
 from .categories import NUMBERS
@@ -30,8 +32,7 @@ from .reductions import SUM
 from .rounding import conj
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
-    from .annotations import Axis, Operand
+    from .._core import Axis, Operand, Tensor
 
 _OUTER = Elementwise(
     "outer", functor={"bool": "bitwise_and"} | dict.fromkeys(NUMBERS, "multiply"), vjp=PRODUCT
@@ -83,11 +84,13 @@ DOT = Reduce(
 _ANY_BOTH = Reduce("any", "bitwise_and")
 
 
+@op(product_rules.matmul, method=True)
 def matmul(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return x1 @ x2. Leading axes broadcast, and a vector acts as a row or a column."""
     return multiply_matrices(x1, x2, out)
 
 
+@op(product_rules.outer, method=True)
 def outer(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the matrix of x1[i] * x2[j], for two vectors."""
     x1, x2, _ = promoted_pair(x1, x2, "outer")
@@ -107,6 +110,7 @@ def _vector_axis(x1: Tensor, x2: Tensor, axis: Axis, operation: str) -> int:
     return back
 
 
+@op(axis_rules.reduction_of_pair)
 def vecdot(x1: Operand, x2: Operand, /, axis: Axis = -1) -> Tensor:
     """Return the sums of conj(x1) * x2 along an axis. The other axes broadcast."""
     name = "vecdot"
@@ -119,6 +123,7 @@ def vecdot(x1: Operand, x2: Operand, /, axis: Axis = -1) -> Tensor:
     return reduce(name, reducer, x1, axis, False, wide, dtype, other=x2)
 
 
+@op(axis_rules.elementwise, module="linalg")
 def cross(x1: Operand, x2: Operand, /, *, axis: Axis = -1) -> Tensor:
     """Return the cross products of vectors of size 3 along an axis. The other axes broadcast."""
     x1, x2, dtype = promoted_pair(x1, x2, "cross")
@@ -157,6 +162,7 @@ def _summed_axes(
     return summed
 
 
+@op(product_rules.tensordot)
 def tensordot(
     x1: Operand, x2: Operand, /, axes: Axis | Sequence[Axis | Sequence[Axis]] = 2
 ) -> Tensor:

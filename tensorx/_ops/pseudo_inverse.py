@@ -10,7 +10,7 @@ from .comparison import where
 from .matrix_parts import adjoint
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
+    from .._core import Tensor
 
 
 def _gradient(g: Tensor, x: Tensor, factors: list[Tensor], out: Tensor) -> tuple[Tensor]:

@@ -17,15 +17,15 @@ from .._core import (
     new_tensor,
     promote_scalar,
 )
+from .._runtime.names import axis_rules
+from .._runtime.op import op
 from .arithmetic import pow
 from .dtypes import astype
 from .rounding import imag, real
 
 if TYPE_CHECKING:
-    from .._core import Names
-    from .._spec import Layout, TensorSpec
-    from .._tensor import Tensor
-    from .annotations import DeviceLike, DTypeLike
+    from .._core import DeviceLike, DTypeLike, Names, Tensor
+    from .._runtime.spec import Layout, TensorSpec
 
 _BLOCK = 1 << 16  # elements; so few that the sums of their fractions fit 64 bits
 
@@ -48,6 +48,7 @@ def _is_whole(value: complex) -> bool:
     return isinstance(value, int) or (isinstance(value, float) and value.is_integer())
 
 
+@op(axis_rules.creating, result="new")
 def arange(
     start: float | TensorSpec,
     /,
@@ -142,6 +143,7 @@ def _spaced(
     return result
 
 
+@op(axis_rules.creating, result="new")
 def linspace(
     start: complex,
     stop: complex,
@@ -160,6 +162,7 @@ def linspace(
     return finished(result, names, layout, requires_grad, "linspace")
 
 
+@op(axis_rules.creating, result="new")
 def logspace(
     start: complex,
     stop: complex,

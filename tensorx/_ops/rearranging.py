@@ -18,14 +18,15 @@ from .._core import (
     operands_together,
     reshaped,
 )
-from .arguments import is_listed
+from .._runtime.arguments import is_listed
+from .._runtime.names import axis_rules
+from .._runtime.op import op
 from .arithmetic import subtract
 from .comparison import not_equal
 from .dtypes import astype, common_dtype, double_dtype, operand_like
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
-    from .annotations import Axes, Axis, Operand, Shape
+    from .._core import Axes, Axis, Operand, Shape, Tensor
 
 _ALL = slice(None)
 _AXES_ROLLED_AT_ONCE = 4  # each doubles the number of blocks to copy
@@ -44,6 +45,7 @@ def _rolled(x: Tensor, shifts: dict[int, int]) -> Tensor:
     return _rolled(result, shifts) if shifts else result
 
 
+@op(axis_rules.like(0), method=True)
 def roll(x: Operand, /, shift: int | Sequence[int], axis: Axes = None) -> Tensor:
     """Shift elements along axes, bringing those that leave round to the other end.
 
@@ -65,6 +67,7 @@ def roll(x: Operand, /, shift: int | Sequence[int], axis: Axes = None) -> Tensor
     return _rolled(x, shifts) if shifts else copied(x, x.dtype, False, "roll")
 
 
+@op(axis_rules.like(0), method=True)
 def tile(x: Operand, repetitions: Shape, /) -> Tensor:
     """Return x repeated whole, so many times along each axis, counting from the last."""
     x, counts = as_tensor(x, "tile"), normalize_shape(repetitions, "tile")
@@ -85,6 +88,7 @@ def _end_piece(piece: Tensor, x: Tensor, axis: int) -> Tensor:
     return broadcast_view(piece, (*x.shape[:axis], 1, *x.shape[axis + 1 :]), "diff")
 
 
+@op(axis_rules.differencing, method=True)
 def diff(
     x: Operand,
     /,

@@ -7,14 +7,15 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from .._core import DTYPES, DType, Reduce, Scan, TensorBase, as_dtype, as_tensor, reduce, scan
+from .._core import DTYPES, DType, Reduce, Scan, Tensor, as_dtype, as_tensor, reduce, scan
+from .._runtime.names import axis_rules
+from .._runtime.op import op
 from .axis_gradients import per_count, shared_among, sums_to_end
 from .dtypes import astype, real_dtype
 from .product_gradients import of_product, of_running_product
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
-    from .annotations import Axes, Axis, DTypeLike, Operand
+    from .._core import Axes, Axis, DTypeLike, Operand
 
 _BOOL, _INT64 = DTYPES["bool"], DTYPES["int64"]
 _WIDENED = {"b": _INT64, "i": _INT64, "u": DTYPES["uint64"]}
@@ -81,6 +82,7 @@ def total(
     return reduce(name, reducer, x, axis, keepdims, result, result)
 
 
+@op(axis_rules.reduction, method=True)
 def sum(
     x: Operand, /, axis: Axes = None, *, dtype: DTypeLike | None = None, keepdims: bool = False
 ) -> Tensor:
@@ -88,6 +90,7 @@ def sum(
     return total("sum", SUM, x, axis, dtype, keepdims)
 
 
+@op(axis_rules.reduction, method=True)
 def prod(
     x: Operand, /, axis: Axes = None, *, dtype: DTypeLike | None = None, keepdims: bool = False
 ) -> Tensor:
@@ -101,42 +104,49 @@ def extreme(
     x = as_tensor(x, name)
     if x.dtype.kind == "c":
         raise TypeError(f"{name}: not defined for {x.dtype}")
-    if axis is not None and type(axis) is not int and isinstance(axis, TensorBase) and not result:
+    if axis is not None and type(axis) is not int and isinstance(axis, Tensor) and not result:
         # PyTorch's max(x, tensor(0)) is elementwise.
         raise TypeError(f"{name}: an axis must be an integer, not a tensor")
     return reduce(name, reducer, x, axis, keepdims, x.dtype, result or x.dtype)
 
 
+@op(axis_rules.reduction, method=True)
 def max(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     """Return the greatest element. NaN propagates."""
     return extreme("max", MAX, x, axis, keepdims, None)
 
 
+@op(axis_rules.reduction, method=True)
 def min(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     """Return the least element. NaN propagates."""
     return extreme("min", MIN, x, axis, keepdims, None)
 
 
+@op(axis_rules.reduction, method=True)
 def argmax(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     """Return the first position of the greatest element or of NaN; row-major over several axes."""
     return extreme("argmax", ARGMAX, x, axis, keepdims, _INT64)
 
 
+@op(axis_rules.reduction, method=True)
 def argmin(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     """Return the first position of the least element or of NaN; row-major over several axes."""
     return extreme("argmin", ARGMIN, x, axis, keepdims, _INT64)
 
 
+@op(axis_rules.reduction, method=True)
 def any(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     """Return whether some element is non-zero."""
     return reduce("any", ANY, as_tensor(x, "any"), axis, keepdims, _BOOL, _BOOL)
 
 
+@op(axis_rules.reduction, method=True)
 def all(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     """Return whether every element is non-zero."""
     return reduce("all", _ALL, as_tensor(x, "all"), axis, keepdims, _BOOL, _BOOL)
 
 
+@op(axis_rules.reduction, method=True)
 def count_nonzero(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     """Return the number of non-zero elements."""
     x = as_tensor(x, "count_nonzero")
@@ -160,6 +170,7 @@ def running(
     return scan(operation, scanner, x, axis, dtype, initial)
 
 
+@op(axis_rules.like(0), method=True)
 def cumulative_sum(
     x: Operand,
     /,
@@ -172,6 +183,7 @@ def cumulative_sum(
     return running("cumulative_sum", RUNNING_SUM, x, axis, dtype, include_initial)
 
 
+@op(axis_rules.like(0), method=True)
 def cumulative_prod(
     x: Operand,
     /,
@@ -184,12 +196,14 @@ def cumulative_prod(
     return running("cumulative_prod", RUNNING_PROD, x, axis, dtype, include_initial)
 
 
+@op(axis_rules.like(0), method=True)
 def cumsum(x: Operand, /, axis: Axis | None = None, *, dtype: DTypeLike | None = None) -> Tensor:
     """Return `cumulative_sum`; with no axis, of the flattened elements, as in NumPy."""
     x = as_tensor(x, "cumsum", precise=dtype is not None)
     return running("cumsum", RUNNING_SUM, x.reshape(-1) if axis is None else x, axis, dtype, False)
 
 
+@op(axis_rules.like(0), method=True)
 def cumprod(x: Operand, /, axis: Axis | None = None, *, dtype: DTypeLike | None = None) -> Tensor:
     """Return `cumulative_prod`; with no axis, of the flattened elements, as in NumPy."""
     x = as_tensor(x, "cumprod", precise=dtype is not None)

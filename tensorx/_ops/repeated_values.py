@@ -16,7 +16,7 @@ from .dtypes import finfo
 from .matrix_parts import in_pairs
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
+    from .._core import Tensor
 
 
 def _noise_in(values: Tensor) -> float:

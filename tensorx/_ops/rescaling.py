@@ -10,7 +10,7 @@ from .comparison import where
 from .dtypes import astype, computing_dtype, finfo
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
+    from .._core import Tensor
 
 SMALLEST_NORMAL = {
     name: finfo(name).smallest_normal for name in ("float16", "bfloat16", "float32", "float64")

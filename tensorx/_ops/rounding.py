@@ -5,13 +5,14 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from .._core import Elementwise, as_tensor, broadcast_view, complex_part, new_tensor
+from .._runtime.names import axis_rules
+from .._runtime.op import op
 from .categories import INTEGRAL_UNCHANGED, NUMBERS, ORDERED
 from .comparison import where
 from .slopes import flat, negated, passed
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
-    from .annotations import Operand
+    from .._core import Operand, Tensor
 
 
 def _turn(g: Tensor, x: Tensor, out: Tensor) -> Tensor:
@@ -30,78 +31,90 @@ _POSITIVE = Elementwise("positive", functor="copy", vjp=[passed], operator="+x")
 _WRITE_REAL = Elementwise("real", functor="copy", vjp=[passed])
 _WRITE_IMAG = Elementwise("imag", functor="copy", vjp=[passed])
 _ABS = Elementwise(
-    "abs", "to_real", functor={"bool": "copy"}, vjp=[lambda g, x: g * sign(x)], operator="abs"
+    "abs", "to_real", functor={"bool": "copy"}, vjp=[lambda g, x: g * x.sign()], operator="abs"
 )
 _SIGN = Elementwise("sign", takes=NUMBERS, vjp=[_turn], holomorphic=False)
 _COPYSIGN = Elementwise(
     "copysign",
     "to_floating",
     takes=ORDERED,
-    vjp=[lambda g, a, out: g * sign(a) * sign(out), flat],
+    vjp=[lambda g, a, out: g * a.sign() * out.sign(), flat],
 )
 _NEXTAFTER = Elementwise(
     "nextafter", "to_floating", takes=ORDERED, selects=True, vjp=[passed, flat]
 )
 _CONJ = Elementwise(
-    "conj", functor=dict.fromkeys(ORDERED, "copy"), vjp=[lambda g: conj(g)], holomorphic=False
+    "conj", functor=dict.fromkeys(ORDERED, "copy"), vjp=[lambda g: g.conj()], holomorphic=False
 )
 
 
+@op(axis_rules.elementwise, method="floor floor_")
 def floor(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the greatest whole number that is at most x."""
     return _FLOOR.unary(x, out)
 
 
+@op(axis_rules.elementwise, method="ceil ceil_")
 def ceil(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the least whole number that is at least x."""
     return _CEIL.unary(x, out)
 
 
+@op(axis_rules.elementwise, method="trunc trunc_")
 def trunc(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return x rounded toward zero."""
     return _TRUNC.unary(x, out)
 
 
+@op(axis_rules.elementwise, method="round round_")
 def round(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the nearest whole number; halves go to the even one."""
     return _ROUND.unary(x, out)
 
 
+@op(axis_rules.elementwise, method="negative neg neg_")
 def negative(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return -x."""
     return _NEGATIVE.unary(x, out)
 
 
+@op(axis_rules.elementwise)
 def positive(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return +x, a copy."""
     return _POSITIVE.unary(x, out)
 
 
+@op(axis_rules.elementwise, method="abs abs_")
 def abs(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the magnitude."""
     return _ABS.unary(x, out)
 
 
+@op(axis_rules.elementwise, method="sign sign_")
 def sign(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return x / abs(x), and 0 for 0."""
     return _SIGN.unary(x, out)
 
 
+@op(axis_rules.elementwise)
 def copysign(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the magnitude of x1 with the sign of x2."""
     return _COPYSIGN.binary(x1, x2, out)
 
 
+@op(axis_rules.elementwise)
 def nextafter(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the next representable value after x1 in the direction of x2."""
     return _NEXTAFTER.binary(x1, x2, out)
 
 
+@op(axis_rules.elementwise, method="conj conj_")
 def conj(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the complex conjugate."""
     return _CONJ.unary(x, out)
 
 
+@op(axis_rules.elementwise)
 def real(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the real part, as a view."""
     x = as_tensor(x, "real")
@@ -109,6 +122,7 @@ def real(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     return part if out is None else _WRITE_REAL.unary(part, out)
 
 
+@op(axis_rules.elementwise)
 def imag(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the imaginary part: a view of a complex tensor, and zeros for a real one."""
     x = as_tensor(x, "imag")

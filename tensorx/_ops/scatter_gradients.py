@@ -11,7 +11,7 @@ from .product_gradients import of_scattered_product
 from .ranges import arange
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
+    from .._core import Tensor
 
 
 def of_target(g: Tensor, index: Tensor, axis: int) -> Tensor:

@@ -30,6 +30,8 @@ from .._core import (
     take_p,
     tracks,
 )
+from .._runtime.names import axis_rules, index_rules
+from .._runtime.op import method, op
 from . import scatter_gradients
 from .batching_rules import fold_batch
 from .comparison import CHOICE
@@ -38,8 +40,7 @@ from .gathering import covered_part
 from .moments import divide_parts
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
-    from .annotations import Axis, Operand
+    from .._core import Axis, Operand, Tensor
 
 Reducer: TypeAlias = Literal["sum", "prod", "mean", "amax", "amin"]
 
@@ -176,12 +177,14 @@ take_p.define(
 )
 
 
+@method(axis_rules.scattering)
 def scatter_(x: Tensor, /, axis: Axis, index: Operand, source: Operand) -> Tensor:
     """Apply `scatter` in place, and return this tensor."""
     _combine("scatter", *_operands(x, axis, index, source, "scatter"), None)
     return x
 
 
+@op(axis_rules.scattering, method=True)
 def scatter(x: Operand, /, axis: Axis, index: Operand, source: Operand) -> Tensor:
     """Return x with source[i, j, k] at [i, index[i, j, k], k], where j stands for `axis`.
 
@@ -284,6 +287,7 @@ def _scatter_reduce(
     return x
 
 
+@method(axis_rules.scattering)
 def scatter_reduce_(
     x: Tensor,
     /,
@@ -297,6 +301,7 @@ def scatter_reduce_(
     return _scatter_reduce(x, axis, index, source, reduce, include_self, True)
 
 
+@op(axis_rules.scattering, method=True)
 def scatter_reduce(
     x: Operand,
     /,
@@ -315,6 +320,7 @@ def scatter_reduce(
     return _scatter_reduce(result, axis, index, source, reduce, include_self, False)
 
 
+@method(axis_rules.like(0))
 def put_(x: Tensor, /, index: Operand, source: Operand, accumulate: bool = False) -> Tensor:
     """Apply `put` in place, and return this tensor."""
     index = as_indices(index, x.device, "put")
@@ -330,22 +336,26 @@ def put_(x: Tensor, /, index: Operand, source: Operand, accumulate: bool = False
     return x
 
 
+@op(axis_rules.like(0), method=True)
 def put(x: Operand, /, index: Operand, source: Operand, accumulate: bool = False) -> Tensor:
     """Return x with the source's elements written, or added, at these row-major positions."""
     return put_(_copy(x, "put"), index, source, accumulate)
 
 
+@method(index_rules.assignment, lists=True)
 def index_put_(x: Tensor, /, key: Any, value: Operand) -> Tensor:
     """Do x[key] = value, and return this tensor."""
     x[key] = value
     return x
 
 
+@op(index_rules.assignment, method=True, lists=True)
 def index_put(x: Operand, /, key: Any, value: Operand) -> Tensor:
     """Return a copy after copy[key] = value."""
     return index_put_(_copy(x, "index_put"), key, value)
 
 
+@op(axis_rules.elementwise, method="masked_fill masked_fill_")
 def masked_fill(
     x: Operand, /, mask: Operand, value: Operand, *, out: Tensor | None = None
 ) -> Tensor:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal, cast
 from .._core import (
     DTYPES,
     DType,
-    TensorBase,
+    Tensor,
     across_batch,
     as_indices,
     as_tensor,
@@ -19,18 +19,20 @@ from .._core import (
     search,
     take_along,
 )
+from .._runtime.names import axis_rules
+from .._runtime.op import op
 from .comparison import equal, nonzero_indices, not_equal, where
 from .dtypes import astype, can_cast, exact_pair, integer_range, is_python_scalar
 from .sorting import sort
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
-    from .annotations import Operand
+    from .._core import Operand
 
 _SEARCH = "searchsorted"
 _GATHERED = 1 << 16  # elements; a table that is no longer is cheap to make contiguous
 
 
+@op(axis_rules.nameless, method=True)
 def nonzero(x: Operand, /) -> tuple[Tensor, ...]:
     """Return the indices of the non-zero elements in row-major order, a vector for each axis."""
     return nonzero_indices(as_tensor(x, "nonzero"), "nonzero")
@@ -73,6 +75,7 @@ def _search(table: Tensor, order: Tensor | None, keys: Tensor, right: bool) -> T
     return search(table, keys, right, _SEARCH)
 
 
+@op(axis_rules.like(1))
 def searchsorted(
     x1: Operand,
     x2: Operand,
@@ -88,7 +91,7 @@ def searchsorted(
     name, right = _SEARCH, side == "right"
     if not isinstance(side, str) or side not in ("left", "right"):
         raise ValueError(f"{name}: side must be 'left' or 'right', not {side!r}")
-    if type(x2) in (int, float) and isinstance(x1, TensorBase) and x1.dtype.kind in "iuf":
+    if type(x2) in (int, float) and isinstance(x1, Tensor) and x1.dtype.kind in "iuf":
         bound = nearest_bound(cast(float, x2), x1.dtype, not right)  # which is quicker than below
         x2 = x2 if bound is None else convert(bound, x1.dtype, x1.device, None, name)
     table, keys = exact_pair(x1, x2, name)
@@ -141,6 +144,7 @@ def _flagged(x: Tensor, members: Tensor, least: int, span: int, invert: bool) ->
     return take_along(flags, places.view(DTYPES["int64"]), 0, "isin")
 
 
+@op(axis_rules.like(0), method=True)
 def isin(x1: Operand, x2: Operand, /, *, invert: bool = False) -> Tensor:
     """Return whether each element of x1 equals any of x2, or with `invert` none."""
     compare = not_equal if invert else equal

@@ -17,12 +17,14 @@ from .._core import (
     swap_axes,
 )
 from .._core import permute as permute_axes
+from .._runtime.names import axis_rules
+from .._runtime.op import op
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
-    from .annotations import Axes, Axis, Operand, Shape
+    from .._core import Axes, Axis, Operand, Shape, Tensor
 
 
+@op(axis_rules.reshaping)
 def reshape(x: Operand, /, shape: Shape, *, copy: bool | None = None) -> Tensor:
     """Return the elements in another shape, in which one size may be -1.
 
@@ -31,6 +33,7 @@ def reshape(x: Operand, /, shape: Shape, *, copy: bool | None = None) -> Tensor:
     return reshaped(as_tensor(x, "reshape"), shape, copy, "reshape")
 
 
+@op(axis_rules.flattening, method=True)
 def flatten(x: Operand, /, start: Axis = 0, end: Axis = -1) -> Tensor:
     """Merge the axes from `start` to `end`, both included."""
     x = as_tensor(x, "flatten")
@@ -42,16 +45,19 @@ def flatten(x: Operand, /, start: Axis = 0, end: Axis = -1) -> Tensor:
     return reshaped(x, merged, None, "flatten")
 
 
+@op(axis_rules.permuting)
 def permute_dims(x: Operand, /, axes: Sequence[Axis]) -> Tensor:
     """Return a view whose axis i is axis `axes[i]` of x."""
     return permute_axes(as_tensor(x, "permute_dims"), axes, "permute_dims")
 
 
+@op(axis_rules.permuting)
 def permute(x: Operand, axes: Sequence[Axis], /) -> Tensor:
     """Return `permute_dims`, in PyTorch's spelling."""
     return permute_axes(as_tensor(x, "permute"), axes, "permute")
 
 
+@op(axis_rules.swapping, method=True)
 def transpose(
     x: Operand, first: Axis | Sequence[Axis] | None = None, second: Axis | None = None, /
 ) -> Tensor:
@@ -67,11 +73,13 @@ def transpose(
     return permute_axes(x, range(x.ndim)[::-1] if first is None else first, "transpose")
 
 
+@op(axis_rules.swapping_pair, method=True)
 def swapaxes(x: Operand, /, axis1: Axis, axis2: Axis) -> Tensor:
     """Return a view with two axes swapped: `swapaxes(x, 0, 2)` turns (2, 3, 4) into (4, 3, 2)."""
     return swap_axes(as_tensor(x, "swapaxes"), axis1, axis2, "swapaxes")
 
 
+@op(axis_rules.matrices_swapped)
 def matrix_transpose(x: Operand, /) -> Tensor:
     """Return a view with the last two axes swapped."""
     return swap_axes(as_tensor(x, "matrix_transpose"), -2, -1, "matrix_transpose")
@@ -81,6 +89,7 @@ def _listed(axes: object) -> list[Any]:
     return list(axes) if isinstance(axes, list | tuple | range) else [axes]
 
 
+@op(axis_rules.moving)
 def moveaxis(
     x: Operand, source: Axis | Sequence[Axis], destination: Axis | Sequence[Axis], /
 ) -> Tensor:
@@ -96,6 +105,7 @@ def moveaxis(
     return permute_axes(x, order, "moveaxis")
 
 
+@op(axis_rules.expanding)
 def expand_dims(x: Operand, /, axis: Axis | Sequence[Axis] = 0) -> Tensor:
     """Return a view with new axes of size 1 at these places of the result."""
     x = as_tensor(x, "expand_dims")
@@ -107,6 +117,7 @@ def expand_dims(x: Operand, /, axis: Axis | Sequence[Axis] = 0) -> Tensor:
     return x[(*(None if place in added else slice(None) for place in range(ndim)), ...)]
 
 
+@op(axis_rules.squeezing, method=True)
 def squeeze(x: Operand, /, axis: Axes = None) -> Tensor:
     """Return a view without these axes of size 1; None means all such axes."""
     x = as_tensor(x, "squeeze")
@@ -117,6 +128,7 @@ def squeeze(x: Operand, /, axis: Axes = None) -> Tensor:
     return reshaped(x, kept, False, "squeeze")
 
 
+@op(axis_rules.like(0), method=True)
 def flip(x: Operand, /, axis: Axes = None) -> Tensor:
     """Return a view with these axes reversed."""
     x = as_tensor(x, "flip")
@@ -124,6 +136,7 @@ def flip(x: Operand, /, axis: Axes = None) -> Tensor:
     return x[(*(slice(None, None, -1 if each in axes else 1) for each in range(x.ndim)), ...)]
 
 
+@op(axis_rules.like(0), method=True)
 def broadcast_to(x: Operand, /, shape: Shape) -> Tensor:
     """Return a read-only view that repeats x to fill `shape`."""
     return broadcast_view(as_tensor(x, "broadcast_to"), shape, "broadcast_to")
@@ -134,6 +147,7 @@ def broadcast_shapes(*shapes: Shape) -> tuple[int, ...]:
     return common_shape(shapes, "broadcast_shapes")
 
 
+@op(axis_rules.elementwise)
 def broadcast_arrays(*arrays: Operand) -> tuple[Tensor, ...]:
     """Return read-only views of the tensors in their common shape."""
     tensors = [as_tensor(x, "broadcast_arrays") for x in arrays]

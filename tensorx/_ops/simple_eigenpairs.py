@@ -16,7 +16,7 @@ from .creation import eye, zeros_like
 from .matrix_parts import adjoint
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
+    from .._core import Tensor
 
 
 def through_simple_pairs(

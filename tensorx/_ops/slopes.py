@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 from .._core import Elementwise, copied, tracks
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
-    from .annotations import Operand
+    from .._core import Operand, Tensor
 
 
 def passed(g: Tensor) -> Tensor:

@@ -5,10 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NamedTuple
 
 from .._core import as_tensor, integer_argument, sort_along
+from .._runtime.names import axis_rules
+from .._runtime.op import op
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
-    from .annotations import Axis, Operand
+    from .._core import Axis, Operand, Tensor
 
 
 class TopKResult(NamedTuple):
@@ -16,6 +17,7 @@ class TopKResult(NamedTuple):
     indices: Tensor
 
 
+@op(axis_rules.like(0), method=True)
 def sort(
     x: Operand, /, axis: Axis = -1, *, descending: bool = False, stable: bool = True
 ) -> Tensor:
@@ -23,6 +25,7 @@ def sort(
     return sort_along(as_tensor(x, "sort"), axis, -1, descending, True, False, "sort")[0]
 
 
+@op(axis_rules.like(0), method=True)
 def argsort(
     x: Operand, /, axis: Axis = -1, *, descending: bool = False, stable: bool = True
 ) -> Tensor:
@@ -30,6 +33,7 @@ def argsort(
     return sort_along(as_tensor(x, "argsort"), axis, -1, descending, False, True, "argsort")[0]
 
 
+@op(axis_rules.like(0), method=True)
 def topk(
     x: Operand, /, k: int, axis: Axis = -1, largest: bool = True, sorted: bool = True
 ) -> TopKResult:

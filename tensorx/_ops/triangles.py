@@ -13,11 +13,12 @@ from .._core import (
     new_tensor,
     window_view,
 )
+from .._runtime.names import axis_rules
+from .._runtime.op import op
 from .comparison import CHOICE
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
-    from .annotations import Axis, Operand
+    from .._core import Axis, Operand, Tensor
 
 _TRIL = Elementwise("tril", "chooses", functor="where", vjp=CHOICE)
 _TRIU = Elementwise("triu", "chooses", functor="where", vjp=CHOICE)
@@ -31,6 +32,7 @@ def as_matrices(x: Operand, operation: str, square: bool = False) -> Tensor:
     return x
 
 
+@op(axis_rules.diagonal, method=True)
 def diagonal(x: Operand, /, offset: int = 0, axis1: Axis = -2, axis2: Axis = -1) -> Tensor:
     """Return a view of the elements [i, i + offset] of two axes, along a new last axis."""
     offset = integer_argument(offset, "offset", "diagonal")
@@ -51,11 +53,13 @@ def _triangle(choose: Elementwise, x: Operand, k: int, out: Tensor | None) -> Te
     return choose.ternary(window_view(kept, 0, columns, 1, 1)[::-1], x, False, out)
 
 
+@op(axis_rules.elementwise, method="tril tril_")
 def tril(x: Operand, /, k: int = 0, *, out: Tensor | None = None) -> Tensor:
     """Return matrices with zeros above the diagonal that lies k above the main one."""
     return _triangle(_TRIL, x, k, out)
 
 
+@op(axis_rules.elementwise, method="triu triu_")
 def triu(x: Operand, /, k: int = 0, *, out: Tensor | None = None) -> Tensor:
     """Return matrices with zeros below the diagonal that lies k above the main one."""
     return _triangle(_TRIU, x, k, out)

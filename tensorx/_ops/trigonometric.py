@@ -5,13 +5,14 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from .._core import Elementwise, tracks
+from .._runtime.names import axis_rules
+from .._runtime.op import op
 from .categories import ORDERED
 from .exponential import hypot, over_radius, sigmoid
 from .slopes import backward_kernel, of_divisor, snapshot
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
-    from .annotations import Operand
+    from .._core import Operand, Tensor
 
 
 def _over_squares(g: Tensor, a: Tensor, b: Tensor) -> Tensor:
@@ -47,8 +48,8 @@ def _tanh_vjp(g: Tensor, x: Tensor) -> Tensor:
     return _TANH_BACKWARD.binary(g, x, None)
 
 
-_SIN = Elementwise("sin", "to_floating", vjp=[lambda g, x: g * cos(x)])
-_COS = Elementwise("cos", "to_floating", vjp=[lambda g, x: -g * sin(x)])
+_SIN = Elementwise("sin", "to_floating", vjp=[lambda g, x: g * x.cos()])
+_COS = Elementwise("cos", "to_floating", vjp=[lambda g, x: -g * x.sin()])
 _TAN = Elementwise("tan", "to_floating", vjp=[lambda g, out: g * (1 + out * out)])
 # Far from the real axis, 1 + tan(x)**2 cancels.
 _COMPLEX_TAN = Elementwise("tan", "to_floating", vjp=[lambda g, x: _tanh_vjp(g, x * 1j)])
@@ -62,9 +63,9 @@ _ATAN2 = Elementwise(
     takes=ORDERED,
     vjp=[lambda g, a, b: _over_squares(-g, b, a), _over_squares],
 )
-_SINH = Elementwise("sinh", "to_floating", vjp=[lambda g, x: g * cosh(x)])
-_COSH = Elementwise("cosh", "to_floating", vjp=[lambda g, x: g * sinh(x)])
-_TANH_BACKWARD = backward_kernel("tanh", "tanh", lambda x: _tanh_vjp(-2 * tanh(x), x))
+_SINH = Elementwise("sinh", "to_floating", vjp=[lambda g, x: g * x.cosh()])
+_COSH = Elementwise("cosh", "to_floating", vjp=[lambda g, x: g * x.sinh()])
+_TANH_BACKWARD = backward_kernel("tanh", "tanh", lambda x: _tanh_vjp(-2 * x.tanh(), x))
 _TANH = Elementwise("tanh", "to_floating", vjp=[_tanh_vjp], widens=False)
 _ASINH = Elementwise("asinh", "to_floating", vjp=[_asinh_vjp])
 _ACOSH = Elementwise(
@@ -73,16 +74,19 @@ _ACOSH = Elementwise(
 _ATANH = Elementwise("atanh", "to_floating", vjp=[_atanh_vjp])
 
 
+@op(axis_rules.elementwise, method="sin sin_")
 def sin(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the sine."""
     return _SIN.unary(x, out)
 
 
+@op(axis_rules.elementwise, method="cos cos_")
 def cos(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the cosine."""
     return _COS.unary(x, out)
 
 
+@op(axis_rules.elementwise, method="tan tan_")
 def tan(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the tangent."""
     if tracks(x) and x.dtype.kind == "c":  # type: ignore[union-attr]
@@ -90,51 +94,61 @@ def tan(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     return _TAN.unary(x, out)
 
 
+@op(axis_rules.elementwise, method="asin asin_")
 def asin(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the inverse sine."""
     return _ASIN.unary(x, out)
 
 
+@op(axis_rules.elementwise, method="acos acos_")
 def acos(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the inverse cosine."""
     return _ACOS.unary(x, out)
 
 
+@op(axis_rules.elementwise, method="atan atan_")
 def atan(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the inverse tangent."""
     return _ATAN.unary(x, out)
 
 
+@op(axis_rules.elementwise, method="atan2 atan2_")
 def atan2(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the angle of the point (x2, x1), from -pi to pi."""
     return _ATAN2.binary(x1, x2, out)
 
 
+@op(axis_rules.elementwise, method="sinh sinh_")
 def sinh(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the hyperbolic sine."""
     return _SINH.unary(x, out)
 
 
+@op(axis_rules.elementwise, method="cosh cosh_")
 def cosh(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the hyperbolic cosine."""
     return _COSH.unary(x, out)
 
 
+@op(axis_rules.elementwise, method="tanh tanh_")
 def tanh(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the hyperbolic tangent."""
     return _TANH.unary(snapshot(x, "tanh"), out)
 
 
+@op(axis_rules.elementwise, method="asinh asinh_")
 def asinh(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the inverse hyperbolic sine."""
     return _ASINH.unary(x, out)
 
 
+@op(axis_rules.elementwise, method="acosh acosh_")
 def acosh(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the inverse hyperbolic cosine."""
     return _ACOSH.unary(x, out)
 
 
+@op(axis_rules.elementwise, method="atanh atanh_")
 def atanh(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the inverse hyperbolic tangent."""
     return _ATANH.unary(x, out)

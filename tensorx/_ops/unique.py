@@ -8,13 +8,14 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NamedTuple
 
 from .._core import DTYPES, as_tensor, new_tensor, sort_along, true_positions
+from .._runtime.names import axis_rules
+from .._runtime.op import op
 from .comparison import not_equal
 from .rearranging import diff
 from .sorting import argsort, sort
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
-    from .annotations import Operand
+    from .._core import Operand, Tensor
 
 
 class UniqueAllResult(NamedTuple):
@@ -61,12 +62,14 @@ def _inverse(begins: Tensor, order: Tensor, shape: tuple[int, ...]) -> Tensor:
     return inverse.reshape(shape)
 
 
+@op(axis_rules.nameless)
 def unique_values(x: Operand, /) -> Tensor:
     """Return the distinct elements, sorted. Each NaN is distinct."""
     ordered = _sorted(x, "unique_values")
     return ordered[_begins_run(ordered)]
 
 
+@op(axis_rules.nameless)
 def unique_counts(x: Operand, /) -> UniqueCountsResult:
     """Return `unique_values` and how often each occurs, as (`values`, `counts`)."""
     ordered = _sorted(x, "unique_counts")
@@ -74,6 +77,7 @@ def unique_counts(x: Operand, /) -> UniqueCountsResult:
     return UniqueCountsResult(ordered[starts], diff(starts, append=ordered.size))
 
 
+@op(axis_rules.unique)
 def unique_inverse(x: Operand, /) -> UniqueInverseResult:
     """Return `unique_values` and each element's place there, as (`values`, `inverse_indices`)."""
     x = as_tensor(x, "unique_inverse")
@@ -82,6 +86,7 @@ def unique_inverse(x: Operand, /) -> UniqueInverseResult:
     return UniqueInverseResult(ordered[begins], _inverse(begins, order, x.shape))
 
 
+@op(axis_rules.unique)
 def unique_all(x: Operand, /) -> UniqueAllResult:
     """Return `unique_values`, their first row-major positions, the inverse and the counts.
 

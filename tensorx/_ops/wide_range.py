@@ -9,7 +9,7 @@ from .comparison import where
 from .dtypes import astype, double_dtype
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
+    from .._core import Tensor
 
 _OF_ZERO = -(2.0**60)  # the exponent of 0, which no other number reaches
 _STEP = 1000  # two to this power, and its reciprocal, are normal doubles

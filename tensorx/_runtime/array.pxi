@@ -79,15 +79,6 @@ cdef class Array:
             self.gradient = (<Array>self.gradient).gradient  # a chain, without recursion
 
 
-def set_tensor_class(type cls not None):
-    """Name the subclass of Array that results are made of."""
-    global tensor_class, nothing
-    if tensor_class is not None or not issubclass(cls, Array):
-        raise TypeError("the tensor class is set once, to a subclass of Array")
-    use_native_instances(<PyTypeObject*>cls, recycle)
-    tensor_class, nothing = cls, borrow(None, host, NULL)
-
-
 cdef Storage allocate(
     View* view, Device device, str operation, const int* order=NULL, bint zeroed=False
 ):

@@ -43,9 +43,9 @@ cdef class Device:
 
 def register_host(Backend backend):
     """Make `backend` the device "cpu". Back ends lie above this module, so they call it."""
-    global host
+    global host, nothing
     host = devices["cpu"] = Device("cpu", None, backend)
-    host.is_host = True
+    host.is_host, nothing = True, borrow(None, host, NULL)
 
 
 def set_cuda_opener(opener):

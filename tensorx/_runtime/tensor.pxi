@@ -10,18 +10,11 @@ import warnings
 import numpy as np
 
 cdef tuple DTYPE_LIKE = (DType, str, type, np.dtype)
-cdef dict named_forms
 cdef str NOT_A_LEAF = (
     "grad: it is None because the tensor is not a leaf: it is a result or a view of another that "
     "requires a gradient, and backward fills only the grad of leaves. Call requires_grad_() after "
     "the last step that makes a parameter, or call retain_grad() on this tensor before backward"
 )
-
-
-def bind_named_forms(dict forms not None):
-    """The native methods hand a tensor with names to these functions."""
-    global named_forms
-    named_forms = forms
 
 
 cdef object with_sparse(Elementwise operation, object dense, object sparse):
@@ -77,7 +70,7 @@ cdef inline object operate(int operator, object a, object b, object out):
     if is_tracing():
         return heard(_operate, operator, a, b, out)
     if is_named(a) or is_named(b):
-        return named_forms["binary"](operation, a, b, out)
+        return tensor_class._operate_with_names(None, operation, a, b, out)
     return operation.apply_to_views(a, b, None, 2, out)
 
 
@@ -159,7 +152,7 @@ cdef object number_of(Array array, str operation):
 
 cdef inline object index(Array array, object key):
     result = get_item(array, key) if array.labels is None and not is_tracing() else None
-    return named_forms["index"](array, key) if result is None else result
+    return array._index(key) if result is None else result
 
 
 @cython.final
@@ -278,13 +271,13 @@ cdef class TensorBase(Array):
     def reshape(self, *shape, copy=None):
         """Return the elements in another shape: a view if the strides allow, or else a copy."""
         if self.labels is not None or is_tracing():
-            return named_forms["reshape"](self, shape, copy)
+            return self._reshape(shape, copy)
         return reshape(self, shape[0] if len(shape) == 1 else shape, copy, "reshape")
 
     def view(self, *shape):
         """Return a view in another shape, or of the same bytes as a dtype. It never copies."""
         if self.labels is not None or is_tracing():
-            return named_forms["view"](self, shape)
+            return self._view(shape)
         if len(shape) == 1 and isinstance(shape[0], DTYPE_LIKE):
             return retyped_view(self, dtype_of(parse_dtype(shape[0], "view")), "view")
         return reshape(self, shape[0] if len(shape) == 1 else shape, False, "view")
@@ -386,7 +379,7 @@ cdef class TensorBase(Array):
             if value is self or (<Array>value).gradient is not None:  # nothing collects a cycle
                 value = value.reshape(value.shape)
             if (<Array>value).labels != self.labels:
-                value = named_forms["grad"](self, value)
+                value = self._named_gradient(value)
         self.gradient = value
 
     def __getbuffer__(self, Py_buffer* buffer, int flags):
@@ -415,7 +408,7 @@ cdef class TensorBase(Array):
 
     def __setitem__(self, key, value):
         if self.labels is not None or is_named(value) or is_tracing():
-            named_forms["assignment"](self, key, value)
+            self._assign(key, value)
         else:
             set_item(self, key, value)
 
@@ -567,3 +560,19 @@ cdef class TensorBase(Array):
 
     def __imatmul__(self, other):
         return multiply_matrices(self, other, self)
+
+
+class Tensor(TensorBase):
+    """An n-dimensional array of numbers. Make one with `tensorx.tensor` or `tensorx.asarray`.
+
+    A method does what the function of its name does. A trailing underscore means in place.
+    """
+
+    __slots__ = ()
+    __module__ = "tensorx"
+    __array_priority__ = 1000  # Dask and others join mixed arrays as the type that ranks highest
+
+
+explain_attributes(Tensor)  # first, since a change of bases resets the class's operators
+tensor_class = Tensor
+use_native_instances(<PyTypeObject*>tensor_class, recycle)

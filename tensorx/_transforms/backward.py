@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from .._core import (
-    TensorBase,
+    Tensor,
     accumulate,
     as_tensor,
     decline_tracing,
@@ -17,11 +17,13 @@ from .._core import (
     set_names,
 )
 from .._ops.dtypes import operand_like
-from .modes import Recording
+from .._runtime.names import axis_rules
+from .._runtime.names.call import Call
+from .._runtime.op import method, op
+from .._runtime.recording import Recording
 
 if TYPE_CHECKING:
-    from .._ops.annotations import Operand
-    from .._tensor import Tensor
+    from .._core import Operand
 
 
 def unit_seed(loss: Tensor, operation: str, advice: str) -> Tensor:
@@ -48,6 +50,7 @@ def zero_gradient(x: Tensor, operation: str) -> Tensor:
     return set_names(new_tensor(x.shape, x.dtype, x.device, True, operation), x.names, operation)
 
 
+@method(axis_rules.elementwise)
 def backward(
     x: Tensor,
     /,
@@ -67,10 +70,10 @@ def backward(
 
 
 def _listed(value: Any, what: str) -> list[Tensor]:
-    several = isinstance(value, Iterable) and not isinstance(value, TensorBase)
+    several = isinstance(value, Iterable) and not isinstance(value, Tensor)
     tensors: list[Any] = []
     for i, x in enumerate(value if several else [value]):
-        if not isinstance(x, TensorBase):
+        if not isinstance(x, Tensor):
             raise TypeError(f"grad: {what} {i} is {type(x).__name__}, not a tensor")
         if not x.requires_grad:
             raise RuntimeError(f"grad: {what} {i} does not require a gradient")
@@ -114,6 +117,7 @@ def grad(
     return tuple(found)
 
 
+@op(Call.as_given)
 def stop_gradient(x: Operand, /) -> Tensor:
     """Return a view of the same memory through which no gradient flows."""
     return detached(as_tensor(x, "stop_gradient"))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec, TypeVar
+from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 from .._core import (
     DEVICE,
@@ -12,7 +12,7 @@ from .._core import (
     LEVELS,
     RECORDING,
     Primitive,
-    TensorBase,
+    Tensor,
     across_batch,
     boundary,
     current_levels,
@@ -34,9 +34,6 @@ from .._runtime.decorator import Mode
 from .._runtime.replay import Tape, playing
 from .transforms import check_function
 
-if TYPE_CHECKING:
-    from .._tensor import Tensor
-
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
 _NAME = "checkpoint"
@@ -45,7 +42,7 @@ _GOLDEN = 0x9E3779B97F4A7C15  # 2^64 over the golden ratio, which scatters conse
 
 def _checksum(x: Any) -> Tensor | str:
     """Return a sum of a tensor's bits with a weight for each position, or a number's text."""
-    if not isinstance(x, TensorBase):
+    if not isinstance(x, Tensor):
         return repr(x)  # under which NaN equals itself
     words = detached(stripped(x)).reshape(-1).contiguous().view(f"uint{min(8 * x.itemsize, 32)}")
     weights = arange(1, words.size + 1, dtype="uint64", device=x.device).mul_(_GOLDEN)
@@ -67,7 +64,7 @@ def _is_opaque(value: Any) -> bool:
     if type(value) not in (dict, list, tuple):
         return True
     plain = tree.leaves(value, lambda x: type(x) not in (dict, list, tuple))
-    return not any(isinstance(x, TensorBase) for x in plain)
+    return not any(isinstance(x, Tensor) for x in plain)
 
 
 class _Run(NamedTuple):

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .._core import (
     Dual,
-    TensorBase,
+    Tensor,
     as_tensor,
     detached,
     is_recording,
@@ -18,12 +18,9 @@ from .._core import (
 )
 from .._ops.dtypes import astype, operand_like
 from .._runtime import tree
+from .._runtime.recording import Recording
 from .backward import zero_gradient
-from .modes import Recording
 from .transforms import as_point, check_function, split_aux
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
 
 
 def _seeded(name: str, dual: Dual, primal: Any, tangent: Any, connected: bool) -> Tensor:
@@ -68,7 +65,7 @@ def push_forward(
             found.append(set_names(scalar_like(tangent, y), y.names, name))
 
         def outside(x: Any) -> Any:
-            if not isinstance(x, TensorBase):
+            if not isinstance(x, Tensor):
                 return x
             return _without(dual, x) if connected else detached(x)
 

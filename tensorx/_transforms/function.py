@@ -9,7 +9,7 @@ from .._core import (
     Level,
     Override,
     Primitive,
-    TensorBase,
+    Tensor,
     as_tensor,
     batch_levels,
     batched,
@@ -22,12 +22,9 @@ from .._core import (
     unbatched,
 )
 from .._ops.shapes import moveaxis
+from .._runtime.recording import Recording
 from .._runtime.tree import flatten, leaves, unflatten
-from .modes import Recording
 from .vmap import axis_for_each_leaf
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
 
 
 class Context:
@@ -54,7 +51,7 @@ class Context:
 
 
 def _described(value: Any) -> tuple[Any, ...] | None:
-    if not isinstance(value, TensorBase):
+    if not isinstance(value, Tensor):
         return None
     return value.shape, value.dtype, value.device, value.names
 
@@ -70,7 +67,7 @@ def _own(gradient: Tensor | None, layout: tuple[Any, ...] | None, name: str) -> 
 
 def _results(name: str, value: Any, arguments: tuple[Any, ...]) -> list[Any]:
     results = list(value) if isinstance(value, tuple | list) else [value]
-    tensors = [sum(isinstance(x, TensorBase) for x in each) for each in (results, leaves(results))]
+    tensors = [sum(isinstance(x, Tensor) for x in each) for each in (results, leaves(results))]
     if not tensors[0] or tensors[0] != tensors[1]:
         raise TypeError(f"{name}: forward must return a tensor, or a flat tuple or list with some")
     # An argument that is both saved and returned must be saved as the argument.
@@ -92,7 +89,7 @@ def _checked(name: str, position: int, gradient: Any, wanted: tuple[Any, ...]) -
 
 
 def _writes(state: dict[str, Any]) -> dict[str, int]:
-    return {key: count_writes(state[key]) for key in state if isinstance(state[key], TensorBase)}
+    return {key: count_writes(state[key]) for key in state if isinstance(state[key], Tensor)}
 
 
 def _gradients(
@@ -229,7 +226,7 @@ class Function:
     def apply(cls, *arguments: Any, **options: Any) -> Any:
         """Run `forward` as one recorded step. Tensors that need gradients go by position."""
         name = cls.__name__
-        if tracks(*leaves([options, *(x for x in arguments if not isinstance(x, TensorBase))])):
+        if tracks(*leaves([options, *(x for x in arguments if not isinstance(x, Tensor))])):
             raise TypeError(f"{name}: pass each tensor that requires a gradient by position")
         if cls.vmap is not Function.vmap and (levels := batch_levels(*arguments)):
             return _by_own_rule(cls, levels[-1], arguments, options)

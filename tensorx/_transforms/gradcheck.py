@@ -3,21 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from .._core import TensorBase, differentiate, watched
+from .._core import Tensor, differentiate, watched
 from .._ops.complexes import view_as_real
 from .._ops.concat import concat
-from .modes import Recording
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
+from .._runtime.recording import Recording
 
 
 def _floats(value: Any) -> bool:
-    return isinstance(value, TensorBase) and value.dtype.kind in "fc"
+    return isinstance(value, Tensor) and value.dtype.kind in "fc"
 
 
 def _numbers(x: Tensor) -> Tensor:

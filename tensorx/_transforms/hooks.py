@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from .._core import (
-    TensorBase,
+    Tensor,
     add_hook,
     add_to_retained,
     decline_tracing,
@@ -15,9 +15,7 @@ from .._core import (
     root_order,
     set_names,
 )
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
+from .._runtime.op import plain_method
 
 
 class HookHandle:
@@ -36,6 +34,7 @@ class HookHandle:
         self.remove()
 
 
+@plain_method
 def register_hook(x: Tensor, /, hook: Callable[[Tensor], Tensor | None]) -> HookHandle:
     """Call `hook(gradient)` once this tensor's gradient is complete, and return a handle.
 
@@ -51,7 +50,7 @@ def register_hook(x: Tensor, /, hook: Callable[[Tensor], Tensor | None]) -> Hook
         result = hook(set_names(gradient, names, "register_hook"))
         if result is None:
             return None
-        if not isinstance(result, TensorBase):
+        if not isinstance(result, Tensor):
             raise TypeError(f"backward: a hook returned {type(result).__name__}, not a tensor")
         if (found := (result.dtype, result.shape, result.device)) != expected:
             spelt = ["{} of the shape {} on {}".format(*each) for each in (found, expected)]
@@ -61,6 +60,7 @@ def register_hook(x: Tensor, /, hook: Callable[[Tensor], Tensor | None]) -> Hook
     return HookHandle(add_hook(x, key, checked, False, "register_hook"), key)
 
 
+@plain_method
 def retain_grad(x: Tensor, /) -> None:
     """Have `backward` fill this tensor's `grad` though it is no leaf: `hidden.retain_grad()`."""
     decline_tracing()

@@ -14,7 +14,7 @@ from .transforms import Argnums, as_point, check_function, pulled_back
 from .vmap import run_batched
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
+    from .._core import Tensor
 
 
 def _basis(name: str, tensors: list[Tensor], what: str) -> tuple[list[Tensor], list[slice]]:
@@ -44,7 +44,8 @@ def _forward(name: str, f: Callable[..., Any], point: Any, has_aux: bool) -> tup
     values, structure = tree.flatten(point)
     xs = [as_point(x, name) for x in values]
     basis, rows = _basis(name, xs, "arguments")
-    primal, size, kept = tree.unflatten(structure, xs), sum(x.size for x in xs), []
+    primal, size = tree.unflatten(structure, xs), sum(x.size for x in xs)
+    kept: list[Any] = []
 
     def column(*tangents: Tensor) -> list[Tensor]:
         value, found, aux = push_forward(

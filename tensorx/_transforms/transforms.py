@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .._core import (
-    TensorBase,
+    Tensor,
     as_tensor,
     detached,
     differentiate,
@@ -19,11 +19,8 @@ from .._core import (
     watched,
 )
 from .._runtime import tree
+from .._runtime.recording import Recording
 from .backward import seed_for, unit_seed, zero_gradient
-from .modes import Recording
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
 
 
 def _as_seen_outside(value: Any, points: list[Tensor]) -> Any:
@@ -32,7 +29,7 @@ def _as_seen_outside(value: Any, points: list[Tensor]) -> Any:
     kept = {id(x) for x, on in zip(tensors, lead_elsewhere(tensors, points), strict=True) if on}
 
     def seen(x: Any) -> Any:
-        plain = not isinstance(x, TensorBase) or id(x) in kept or not x.requires_grad
+        plain = not isinstance(x, Tensor) or id(x) in kept or not x.requires_grad
         return x if plain else detached(as_tensor(x, "grad"))
 
     return tree.substitute(seen, value)

@@ -27,7 +27,7 @@ from .._runtime import tree
 from .transforms import check_function
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
+    from .._core import Tensor
 
 _NAME = "vmap"
 

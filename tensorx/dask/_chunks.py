@@ -17,7 +17,7 @@ import tensorx as tx
 from .._core import DType, as_tensor, check_detached
 
 if TYPE_CHECKING:
-    from .._ops.annotations import Operand
+    from .._core import Operand
 
 Chunks: TypeAlias = int | str | Sequence[Any] | Mapping[int, Any]
 ChunkSlices: TypeAlias = tuple[slice, ...]

@@ -17,7 +17,7 @@ from ..random._window import WindowCursor
 from ._chunks import Chunks, ChunkSlices, from_chunk_function
 
 if TYPE_CHECKING:
-    from .._ops.annotations import DTypeLike, Shape
+    from .._core import DTypeLike, Shape
 
 Drawn: TypeAlias = tuple[Array, tx.Generator]
 _Draw: TypeAlias = Callable[..., tx.Tensor]

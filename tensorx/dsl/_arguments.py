@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict
 
 import numpy as np
 
-from .._core import RANK_LIMIT, DType, as_dtype, convert, normalize_shape
+from .._core import RANK_LIMIT, DType, Tensor, as_dtype, convert, normalize_shape
 from .._ops.defaults import defaults
 from .._ops.dtypes import is_python_scalar
 from .._runtime.dtypes import float64
-from .._tensor import Tensor
 from ._nodes import (
     INPUT,
     ROW_NAMES,
@@ -28,7 +27,7 @@ from ._nodes import (
 )
 
 if TYPE_CHECKING:
-    from .._ops.annotations import DTypeLike
+    from .._core import DTypeLike
 
 SizeLike: TypeAlias = int | Dim | None
 RowLike: TypeAlias = SizeLike | Sequence[SizeLike | str | tuple[str, SizeLike]]

@@ -19,7 +19,7 @@ from ._streams import Key, block_of, key_of_parameter
 from ._terms import TermLike, node_of
 
 if TYPE_CHECKING:
-    from .._ops.annotations import DeviceLike
+    from .._core import DeviceLike
 
 
 def _device_of(graph: Graph, shared: dict[str, tx.Tensor]) -> Device:

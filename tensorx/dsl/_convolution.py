@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import tensorx as tx
 
-from .._einsum.syntax import Axis, Label, RowVariable, Shape, Spec, Window
+from .._ops.einsum.syntax import Axis, Label, RowVariable, Shape, Spec, Window
 from ._nodes import Sizes
 
 

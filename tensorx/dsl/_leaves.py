@@ -15,7 +15,7 @@ from ._nodes import ROW_NAMES, Dim, Kind, Margins, Source, Symbol
 from ._terms import Term
 
 if TYPE_CHECKING:
-    from .._ops.annotations import Operand
+    from .._core import Operand
 
 
 def term(data: Operand | None = None, **options: Unpack[Options]) -> Term:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import tensorx as tx
 
-from .._einsum.syntax import Axis, Window
+from .._ops.einsum.syntax import Axis, Window
 from ._nodes import Margins, Sizes
 
 

@@ -9,12 +9,12 @@ from enum import Enum, IntEnum, auto
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from .._core import DType, normalize_shape
-from .._einsum.syntax import Spec
+from .._ops.einsum.syntax import Spec
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from .._tensor import Tensor
+    from .._core import Tensor
 
 Sizes: TypeAlias = tuple[int, ...]
 BATCH, OUTPUT, INPUT = range(3)

@@ -9,8 +9,8 @@ from typing import TypeAlias, Unpack
 import tensorx as tx
 
 from .._core import normalize_shape
-from .._einsum.parser import parse
-from .._einsum.syntax import Fixed, Spec, SpecError, Window
+from .._ops.einsum.parser import parse
+from .._ops.einsum.syntax import Fixed, Spec, SpecError, Window
 from ._arguments import OperationOptions, text_argument
 from ._leaves import symbol_argument
 from ._nodes import Compose, Contraction, Dim, Sizes, Slice, Symbol

@@ -14,7 +14,7 @@ from ._pointwise import recip_sqrt
 from ._terms import Term, TermLike, node_of
 
 if TYPE_CHECKING:
-    from .._ops.annotations import Operand
+    from .._core import Operand
 
 
 def _scaled_by_fan_in() -> Term:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import tensorx as tx
 
 from .._core import DType
-from .._einsum.syntax import Label, Window
+from .._ops.einsum.syntax import Label, Window
 from ._convolution import as_convolution, expanded
 from ._emitter import Emitter, aligned
 from ._margins import unpadded, with_margins

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from .._einsum import syntax
-from .._einsum.syntax import Axis, Fixed, Label, RowVariable, Spec, Strided
+from .._ops.einsum import syntax
+from .._ops.einsum.syntax import Axis, Fixed, Label, RowVariable, Spec, Strided
 from ._constraints import AtLeast, Broadcast, Join, Linear, Location, Row, SameAxes, Size, System
 from ._nodes import ROW_NAMES, Node
 

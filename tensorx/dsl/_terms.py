@@ -11,7 +11,7 @@ from ._arguments import OperationOptions, data_leaf, label_and_rows, leaf, numbe
 from ._nodes import Compose, Detail, Kind, Node, Pointwise, Source, Symbol
 
 if TYPE_CHECKING:
-    from .._ops.annotations import Operand
+    from .._core import Operand
 
 TermLike: TypeAlias = "Term | Symbol | Operand"
 

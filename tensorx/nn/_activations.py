@@ -12,10 +12,11 @@ from .._ops.categories import ORDERED
 from .._ops.comparison import where
 from .._ops.moments import float_argument
 from .._ops.slopes import backward_kernel
+from .._runtime.names import axis_rules
+from .._runtime.op import op
 
 if TYPE_CHECKING:
-    from .._ops.annotations import Operand
-    from .._tensor import Tensor
+    from .._core import Operand, Tensor
 
 _LINEAR = math.sqrt(8 / math.pi)
 _CUBIC = _LINEAR * 0.044715
@@ -67,6 +68,7 @@ def _output(x: Operand, inplace: bool, name: str) -> Tensor | None:
     return as_tensor(x, name) if inplace else None
 
 
+@op(axis_rules.elementwise, module="nn")
 def gelu(x: Operand, /, approximate: Literal["none", "tanh"] = "none") -> Tensor:
     """Return x times the normal distribution's probability below x, or its "tanh" approximation."""
     if not isinstance(approximate, str) or approximate not in _GELUS:
@@ -74,27 +76,32 @@ def gelu(x: Operand, /, approximate: Literal["none", "tanh"] = "none") -> Tensor
     return _GELUS[approximate].unary(x, None)
 
 
+@op(axis_rules.elementwise, module="nn")
 def silu(x: Operand, /, inplace: bool = False) -> Tensor:
     """Return x * sigmoid(x)."""
     return _SILU.unary(x, _output(x, inplace, "silu"))
 
 
+@op(axis_rules.elementwise, module="nn")
 def relu(x: Operand, /, inplace: bool = False) -> Tensor:
     """Return maximum(x, 0)."""
     return comparison.relu(x, out=_output(x, inplace, "relu"))
 
 
+@op(axis_rules.elementwise, module="nn")
 def leaky_relu(x: Operand, /, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
     """Return x where it is positive, and negative_slope * x elsewhere."""
     slope = float_argument(negative_slope, "negative_slope", "leaky_relu")
     return _LEAKY_RELU.binary(x, slope, _output(x, inplace, "leaky_relu"))
 
 
+@op(axis_rules.elementwise, module="nn")
 def elu(x: Operand, /, alpha: float = 1.0, inplace: bool = False) -> Tensor:
     """Return x where it is positive, and alpha * (exp(x) - 1) elsewhere."""
     return _ELU.binary(x, float_argument(alpha, "alpha", "elu"), _output(x, inplace, "elu"))
 
 
+@op(axis_rules.elementwise, module="nn")
 def softplus(x: Operand, /, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
     """Return log(1 + exp(beta * x)) / beta, or x where beta * x exceeds the threshold."""
     beta = float_argument(beta, "beta", "softplus")

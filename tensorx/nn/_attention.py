@@ -26,7 +26,9 @@ from .._ops.moments import float_argument
 from .._ops.padding import pad
 from .._ops.products import DOT, matmul
 from .._ops.ranges import arange
-from .._transforms.modes import Recording
+from .._runtime.names import product_rules
+from .._runtime.op import op
+from .._runtime.recording import Recording
 from ..random._default import dropout_terms, dropped
 from ..random._draws import probability
 from ..random._generator import DEFAULT, STREAM_RECORDS, Draw
@@ -34,8 +36,7 @@ from ._fusing import as_real
 from ._softmax import along_last
 
 if TYPE_CHECKING:
-    from .._ops.annotations import Operand
-    from .._tensor import Tensor
+    from .._core import Operand, Tensor
 
     _Operands = tuple[Tensor, Tensor, Tensor, Tensor | None]
 
@@ -309,6 +310,7 @@ def _four_axes(x: Tensor, stack: tuple[int, ...], rest: tuple[int, ...]) -> Tens
     return (x if x.shape == shape else x.broadcast_to(shape)).reshape(math.prod(stack), *rest)
 
 
+@op(product_rules.attention, module="nn")
 def scaled_dot_product_attention(
     query: Operand,
     key: Operand,

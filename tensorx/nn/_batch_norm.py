@@ -16,8 +16,10 @@ from .._ops.dtypes import astype, computing_dtype
 from .._ops.moments import float_argument, spread
 from .._ops.reductions import SUM
 from .._runtime.dtypes import float64
+from .._runtime.names import product_rules
+from .._runtime.op import op
+from .._runtime.recording import Recording
 from .._runtime.replay import is_replaying
-from .._transforms.modes import Recording
 from . import _norms as norms
 from ._fusing import (
     as_real,
@@ -29,8 +31,7 @@ from ._fusing import (
 )
 
 if TYPE_CHECKING:
-    from .._ops.annotations import Operand
-    from .._tensor import Tensor
+    from .._core import Operand, Tensor
 
 _NAME = "batch_norm"
 _SHORTEST_PLANE = 16  # below this, whole-tensor operations beat a row for each plane
@@ -120,6 +121,7 @@ def _batch_norm(
     return _affine(x, moments[0], moments[1] * weight, bias, None)
 
 
+@op(product_rules.batch_norm, module="nn")
 def batch_norm(
     x: Operand,
     /,

@@ -19,13 +19,14 @@ from .._core import (
 )
 from .._ops.batching_rules import fold_batch, is_batched_at, over_first_axis, unfold_batch
 from .._ops.dtypes import astype, computing_dtype, promoted
+from .._runtime.names import product_rules
+from .._runtime.op import op
 from . import _cuda_convolution as cuda_convolution
 from ._fusing import check_vector
 from ._windows import GEOMETRY_RECORDS, Size2d, Windows, as_images, pair, place_windows
 
 if TYPE_CHECKING:
-    from .._ops.annotations import Operand
-    from .._tensor import Tensor
+    from .._core import Operand, Tensor
 
 _NAME = "conv2d"
 _PATCH_BYTES = {"cpu": 1 << 22, "cuda": 1 << 28}  # that are unfolded at a time
@@ -75,6 +76,14 @@ def _conv_vjp_weight(
     )
 
 
+def _conv_jvp_input(t: Tensor, weight: Tensor, windows: Windows, groups: int) -> Tensor:
+    return _conv2d(t, weight, None, windows, groups)
+
+
+def _conv_jvp_weight(t: Tensor, x: Tensor, windows: Windows, groups: int) -> Tensor:
+    return _conv2d(x, t, None, windows, groups)
+
+
 def _batch(primitive: Primitive, level: Level, x: Tensor, weight: Tensor, *others: Any) -> Any:
     """Examples that share the filters are more images, and those that do not are more groups."""
     *bias, windows, groups = others
@@ -99,11 +108,7 @@ def _batch_weights(
 
 @primitive(
     vjp=[_conv_vjp_input, _conv_vjp_weight, lambda g: g.sum((0, 2, 3))],
-    jvp=[
-        lambda t, weight, windows, groups: _conv2d(t, weight, None, windows, groups),
-        lambda t, x, windows, groups: _conv2d(x, t, None, windows, groups),
-        lambda t: t[:, None, None],
-    ],
+    jvp=[_conv_jvp_input, _conv_jvp_weight, lambda t: t[:, None, None]],
     batch=_batch,
     holomorphic=True,
 )
@@ -139,7 +144,7 @@ def _conv2d(
 
 @primitive(
     vjp=[
-        lambda given, weight, windows, groups: _conv2d(given, weight, None, windows, groups),
+        _conv_jvp_input,
         lambda given, g, windows, groups: _conv_vjp_weight(g, given, windows, groups),
     ],
     jvp=LINEAR,
@@ -169,7 +174,7 @@ def _conv_backward_input(g: Tensor, weight: Tensor, windows: Windows, groups: in
 
 @primitive(
     vjp=[
-        lambda given, x, windows, groups: _conv2d(x, given, None, windows, groups),
+        _conv_jvp_weight,
         lambda given, g, windows, groups: _conv_backward_input(g, given, windows, groups),
     ],
     jvp=LINEAR,
@@ -188,6 +193,7 @@ def _conv_backward_weight(g: Tensor, x: Tensor, windows: Windows, groups: int) -
     return astype(total, g.dtype, copy=False)
 
 
+@op(product_rules.convolution, module="nn")
 def conv2d(
     x: Operand,
     /,

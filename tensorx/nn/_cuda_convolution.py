@@ -12,7 +12,7 @@ from .._ops.products import matmul
 from ._windows import GEOMETRY_RECORDS, Windows, spread_kernel
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
+    from .._core import Tensor
 
 _NAME = "conv2d"
 _CHUNK_BYTES = 16

@@ -9,8 +9,7 @@ from .._ops.dtypes import astype, promoted
 from .._ops.moments import floating_result
 
 if TYPE_CHECKING:
-    from .._ops.annotations import Operand
-    from .._tensor import Tensor
+    from .._core import Operand, Tensor
 
 LONGEST_ROW = 1 << 20  # one thread takes a whole row, so longer ones are decomposed
 ROW_RECORDS: dict[str, tuple[str, ...]] = {"shape": ("rows", "length", "elements", "rows_per_task")}

@@ -20,12 +20,13 @@ from .._ops.batching_rules import fold_batch
 from .._ops.comparison import where
 from .._ops.dtypes import astype, computing_dtype, promoted
 from .._ops.slopes import passed
-from .._transforms.modes import Recording
+from .._runtime.names import product_rules
+from .._runtime.op import op
+from .._runtime.recording import Recording
 from ._fusing import check_vector
 
 if TYPE_CHECKING:
-    from .._ops.annotations import Operand
-    from .._tensor import Tensor
+    from .._core import Operand, Tensor
 
 
 def _flat(x: Tensor) -> Tensor:
@@ -49,6 +50,7 @@ def _linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     return y
 
 
+@op(product_rules.linear, module="nn")
 def linear(x: Operand, /, weight: Operand, bias: Operand | None = None) -> Tensor:
     """Return x @ weight.T + bias, for a weight of the shape (outputs, inputs)."""
     given, matrix, vector = promoted("linear", x, weight, bias, required=2)
@@ -66,6 +68,7 @@ def _with_scaled_gradient(x: Tensor, factors: Tensor) -> Tensor:
     return x
 
 
+@op(product_rules.embedding, module="nn")
 def embedding(
     indices: Operand,
     /,

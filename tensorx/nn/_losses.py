@@ -20,12 +20,13 @@ from .._ops.dtypes import astype, computing_dtype
 from .._ops.moments import float_argument
 from .._ops.ranges import arange
 from .._ops.shapes import moveaxis
+from .._runtime.names import product_rules
+from .._runtime.op import op
 from ._fusing import LONGEST_ROW, as_real, as_rows, check_vector, new_like, row_kernel, row_shape
 from ._softmax import along_last
 
 if TYPE_CHECKING:
-    from .._ops.annotations import Operand
-    from .._tensor import Tensor
+    from .._core import Operand, Tensor
 
 Reduction: TypeAlias = Literal["mean", "sum", "none"]
 _NAME, _REDUCTIONS = "cross_entropy", get_args(Reduction)
@@ -133,6 +134,7 @@ def _of_classes(
     return losses, weights
 
 
+@op(product_rules.cross_entropy, module="nn")
 def cross_entropy(
     logits: Operand,
     /,

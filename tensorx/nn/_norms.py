@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 from .._core import batch_levels, new_tensor, primitive
 from .._ops.dtypes import astype, computing_dtype, finfo
 from .._ops.moments import float_argument
+from .._runtime.names import axis_rules
+from .._runtime.op import op
 from ._fusing import (
     LONGEST_ROW,
     as_real,
@@ -20,8 +22,7 @@ from ._fusing import (
 )
 
 if TYPE_CHECKING:
-    from .._ops.annotations import Operand
-    from .._tensor import Tensor
+    from .._core import Operand, Tensor
 
 _NORMALISE = row_kernel(
     "normalise",
@@ -134,6 +135,7 @@ def _normalise(name: str, operands: list[Tensor], eps: float) -> Tensor:
     return _decomposition(x, weight, bias, name, eps)
 
 
+@op(axis_rules.elementwise, module="nn")
 def layer_norm(
     x: Operand, /, weight: Operand | None = None, bias: Operand | None = None, eps: float = 1e-5
 ) -> Tensor:
@@ -142,6 +144,7 @@ def layer_norm(
     return _normalise(name, as_real(name, x, weight, bias), epsilon(eps, name))
 
 
+@op(axis_rules.elementwise, module="nn")
 def rms_norm(x: Operand, /, weight: Operand | None = None, eps: float | None = None) -> Tensor:
     """Return x / sqrt(mean(x**2) + eps) * weight, over the last axis.
 

@@ -21,6 +21,8 @@ from .._ops.comparison import where
 from .._ops.dtypes import astype, computing_dtype, integer_range
 from .._ops.ranges import arange
 from .._runtime.dtypes import int64
+from .._runtime.names import axis_rules
+from .._runtime.op import op
 from ._fusing import as_real, new_like
 from ._windows import (
     GEOMETRY_RECORDS,
@@ -33,8 +35,7 @@ from ._windows import (
 )
 
 if TYPE_CHECKING:
-    from .._ops.annotations import Operand
-    from .._tensor import Tensor
+    from .._core import Operand, Tensor
 
 _MAX_POOL, _ARGMAX_POOL, _MEAN_POOL, _SUM_POOL = (
     Kernel(
@@ -148,6 +149,7 @@ def max_pool2d(
     *,
     return_indices: Literal[True],
 ) -> tuple[Tensor, Tensor]: ...
+@op(axis_rules.like(0), module="nn")
 def max_pool2d(
     x: Operand,
     /,
@@ -225,6 +227,7 @@ def _counts(windows: Windows, with_padding: bool, like: Tensor) -> Tensor | int:
     return counts
 
 
+@op(axis_rules.like(0), module="nn")
 def avg_pool2d(
     x: Operand,
     /,

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING
 from .._core import as_tensor, is_recording, normalize_axis, primitive
 from .._ops.comparison import where
 from .._ops.dtypes import astype, computing_dtype
+from .._runtime.names import axis_rules
+from .._runtime.op import op
 from ._fusing import LONGEST_ROW, as_real, as_rows, new_like, row_kernel, row_shape
 
 if TYPE_CHECKING:
-    from .._ops.annotations import Axis, DTypeLike, Operand
-    from .._tensor import Tensor
+    from .._core import Axis, DTypeLike, Operand, Tensor
 
 _FORWARD = {name: row_kernel(name, ("out",), ("x",)) for name in ("softmax", "log_softmax")}
 _BACKWARD = {
@@ -77,11 +78,13 @@ def _along(name: str, x: Operand, axis: Axis, dtype: DTypeLike | None) -> Tensor
     return along_last(name, x.transpose(axis, -1)).transpose(axis, -1)
 
 
+@op(axis_rules.like(0), method=True)
 def softmax(x: Operand, /, axis: Axis = -1, *, dtype: DTypeLike | None = None) -> Tensor:
     """Return exp(x) over its sum along an axis, after a cast to `dtype`. All -inf gives NaN."""
     return _along("softmax", x, axis, dtype)
 
 
+@op(axis_rules.like(0), method=True)
 def log_softmax(x: Operand, /, axis: Axis = -1, *, dtype: DTypeLike | None = None) -> Tensor:
     """Return the logarithm of `softmax`, accurate also where that is near 0 or 1."""
     return _along("log_softmax", x, axis, dtype)

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from .._core import Kernel, integer_argument, new_tensor, window_view
-from .._ops.arguments import is_listed
 from .._ops.dtypes import computing_dtype
+from .._runtime.arguments import is_listed
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
+    from .._core import Tensor
 
 Size2d: TypeAlias = int | Sequence[int]
 Pair: TypeAlias = tuple[int, ...]

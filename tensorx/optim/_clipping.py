@@ -2,19 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
-from .._core import TensorBase, new_tensor
+from .._core import Tensor, new_tensor
 from .._ops.concat import stack
 from .._ops.dtypes import astype, common_dtype, computing_dtype, real_dtype
 from .._ops.moments import float_argument
 from .._ops.norms import p_norm
 from .._runtime.dtypes import float64
-from .._transforms.modes import Recording
+from .._runtime.recording import Recording
 from ._optimizer import Parameters, named_tensors
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
 
 
 def clip_grad_norm_(
@@ -31,7 +26,7 @@ def clip_grad_norm_(
     limit, p = float_argument(max_norm, "max_norm", name), float_argument(norm_type, "p", name)
     if not (limit >= 0 and p > 0):
         raise ValueError(f"{name}: max_norm must be 0 or more and norm_type positive")
-    listed = [parameters] if isinstance(parameters, TensorBase) else parameters
+    listed = [parameters] if isinstance(parameters, Tensor) else parameters
     found = (x.grad for x in named_tensors(listed, name).values())
     gradients = list({id(g): g for g in found if g is not None}.values())
     if not gradients:

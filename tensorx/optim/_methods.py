@@ -9,7 +9,7 @@ from .._core import Kernel
 from ._optimizer import ROW_RECORDS, Optimizer, Parameters, flat_rows
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
+    from .._core import Tensor
 
 _SGD = Kernel(
     "sgd",

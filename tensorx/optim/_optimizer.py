@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
-from .._core import TensorBase, convert, is_leaf, lasting, new_tensor
+from .._core import Tensor, convert, is_leaf, lasting, new_tensor
 from .._ops.complexes import view_as_real
 from .._ops.dtypes import computing_dtype
 from .._ops.moments import float_argument
 from .._runtime import tree
-from .._transforms.modes import Recording
-
-if TYPE_CHECKING:
-    from .._tensor import Tensor
+from .._runtime.recording import Recording
 
 Parameters: TypeAlias = Any  # an iterable or a tree of tensors
 STATE_VERSION = 2  # version 1 lacks only the master copies, which the next step makes
@@ -23,7 +20,7 @@ ROW_RECORDS: dict[str, tuple[str, ...]] = {"shape": ("rows", "length", "elements
 
 
 def _checked(key: object, x: Any, operation: str) -> Any:
-    if not (isinstance(x, TensorBase) or tree.is_container(x)):
+    if not (isinstance(x, Tensor) or tree.is_container(x)):
         raise TypeError(f"{operation}: parameter {key!r} is {type(x).__name__}, not a tensor")
     return x
 
@@ -33,7 +30,7 @@ def named_tensors(params: Parameters, operation: str) -> dict[str, Tensor]:
     if isinstance(params, set | frozenset):
         raise TypeError(f"{operation}: a set has no order to store a state by; use a list")
     is_tree = params is not None and tree.is_container(params)
-    if isinstance(params, TensorBase) or not (is_tree or isinstance(params, Iterable)):
+    if isinstance(params, Tensor) or not (is_tree or isinstance(params, Iterable)):
         raise TypeError(f"{operation}: expected an iterable or a tree of tensors, as in [x]")
     if isinstance(params, Iterable) and not isinstance(params, Mapping):
         params = [_checked(i, x, operation) for i, x in enumerate(params)]

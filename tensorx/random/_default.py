@@ -23,14 +23,14 @@ from .._ops.comparison import where
 from .._ops.complexes import view_as_complex
 from .._ops.concat import stack
 from .._runtime.dtypes import float64
+from .._runtime.names import axis_rules
+from .._runtime.op import method, op
 from . import _draws as draws
 from ._generator import DEFAULT, STREAM_RECORDS, Draw
 
 if TYPE_CHECKING:
-    from .._core import Names
-    from .._ops.annotations import DeviceLike, DTypeLike, Operand, Shape
-    from .._spec import Layout, TensorSpec
-    from .._tensor import Tensor
+    from .._core import DeviceLike, DTypeLike, Names, Operand, Shape, Tensor
+    from .._runtime.spec import Layout, TensorSpec
 
 
 def _check_ahead(name: str, shape: Any, names: Names | None, layout: Layout | None) -> None:
@@ -39,6 +39,7 @@ def _check_ahead(name: str, shape: Any, names: Names | None, layout: Layout | No
     finished(new_tensor(sizes, None, "cpu", False, name), names, layout, False, name)
 
 
+@op(axis_rules.creating, result="new")
 def rand(
     shape: Shape | TensorSpec,
     *,
@@ -55,6 +56,7 @@ def rand(
     return finished(x, names, layout, requires_grad, "rand")
 
 
+@op(axis_rules.creating, result="new")
 def randn(
     shape: Shape | TensorSpec,
     *,
@@ -71,6 +73,7 @@ def randn(
     return finished(x, names, layout, requires_grad, "randn")
 
 
+@op(axis_rules.creating, result="tensor")
 def randint(
     low: int = 0,
     high: Shape | TensorSpec | None = None,
@@ -92,6 +95,7 @@ def randint(
     return x if names is None else set_names(x, names, "randint")
 
 
+@op(axis_rules.creating, result="tensor")
 def randperm(
     n: int | TensorSpec,
     /,
@@ -105,6 +109,7 @@ def randperm(
     return set_names(draws.permutation(DEFAULT, "randperm", n, dtype, device), names, "randperm")
 
 
+@method(axis_rules.elementwise)
 def bernoulli_(x: Tensor, /, p: Operand = 0.5) -> Tensor:
     """Set each element to 1 with the probability p, and otherwise to 0. Return this tensor."""
     flags = draws.bernoulli(DEFAULT, "bernoulli_", x.shape, "bool", x.device, p)
@@ -154,6 +159,7 @@ def dropped(x: Tensor, p: float, draw: Draw) -> Tensor:
     return out
 
 
+@op(axis_rules.elementwise, method=True, module="nn")
 def dropout(x: Operand, /, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
     """Zero each element with the probability p, and divide the others by 1 - p.
 
@@ -168,11 +174,13 @@ def dropout(x: Operand, /, p: float = 0.5, training: bool = True, inplace: bool 
     return fill(x, result, "dropout") if inplace else result
 
 
+@method(axis_rules.elementwise)
 def dropout_(x: Tensor, /, p: float = 0.5, training: bool = True) -> Tensor:
     """Apply `dropout` in place, and return this tensor."""
     return dropout(x, p, training, True)
 
 
+@op(axis_rules.like(0), method=True)
 def topp(x: Operand, /, p: float) -> Tensor:
     """Draw a position from each row of probabilities, in a last axis of size 1.
 

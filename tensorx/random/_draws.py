@@ -34,8 +34,7 @@ from .._runtime.dtypes import float64, int64, uint32, uint64
 from ._window import in_pieces
 
 if TYPE_CHECKING:
-    from .._ops.annotations import DeviceLike, DTypeLike, Operand
-    from .._tensor import Tensor
+    from .._core import DeviceLike, DTypeLike, Operand, Tensor
     from ._generator import Cursor
 
 _MULTIPLY_HIGH = Elementwise("integers", functor="multiply_high")

@@ -5,17 +5,19 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, TypeAlias
 
 from .._core import as_tensor, convert
+from .._runtime.names import axis_rules
+from .._runtime.op import op
 from . import _draws as draws
 from ._generator import Cursor, Generator
 
 if TYPE_CHECKING:
-    from .._ops.annotations import Axis, DeviceLike, DTypeLike, Operand, Shape
-    from .._spec import TensorSpec
-    from .._tensor import Tensor
+    from .._core import Axis, DeviceLike, DTypeLike, Operand, Shape, Tensor
+    from .._runtime.spec import TensorSpec
 
 Drawn: TypeAlias = "tuple[Tensor, Generator]"
 
 
+@op(axis_rules.creating, module="random", result="tensor")
 def uniform(
     generator: Generator,
     /,
@@ -31,6 +33,7 @@ def uniform(
     return draws.uniform(cursor, "uniform", shape, dtype, device, low, high), cursor.generator
 
 
+@op(axis_rules.creating, module="random", result="tensor")
 def normal(
     generator: Generator,
     /,
@@ -46,6 +49,7 @@ def normal(
     return draws.normal(cursor, "normal", shape, dtype, device, mean, std), cursor.generator
 
 
+@op(axis_rules.creating, module="random", result="tensor")
 def exponential(
     generator: Generator,
     /,
@@ -60,6 +64,7 @@ def exponential(
     return draws.exponential(cursor, shape, dtype, device, rate), cursor.generator
 
 
+@op(axis_rules.creating, module="random", result="tensor")
 def gumbel(
     generator: Generator,
     /,
@@ -73,6 +78,7 @@ def gumbel(
     return draws.gumbel(cursor, shape, dtype, device), cursor.generator
 
 
+@op(axis_rules.creating, module="random", result="tensor")
 def integers(
     generator: Generator,
     /,
@@ -88,6 +94,7 @@ def integers(
     return draws.integers(cursor, "integers", shape, dtype, device, *limits), cursor.generator
 
 
+@op(axis_rules.elementwise, module="random", result="tensor")
 def bernoulli(
     generator: Generator,
     /,
@@ -102,6 +109,7 @@ def bernoulli(
     return draws.bernoulli(cursor, "bernoulli", shape, dtype, device, p), cursor.generator
 
 
+@op(axis_rules.choosing, module="random")
 def categorical(
     generator: Generator,
     /,
@@ -115,6 +123,7 @@ def categorical(
     return draws.categorical(cursor, logits, shape, axis), cursor.generator
 
 
+@op(axis_rules.like(1), module="random")
 def permutation(
     generator: Generator,
     x: Operand | TensorSpec,

@@ -29,8 +29,7 @@ from .._runtime.replay import drawn
 from ._threefry import threefry4x32
 
 if TYPE_CHECKING:
-    from .._ops.annotations import DeviceLike, Operand
-    from .._tensor import Tensor
+    from .._core import DeviceLike, Operand, Tensor
 
 # Version 2 adds the default stream's count of forks, and is written only when that is not 0.
 STATE_VERSION = 2

@@ -5,12 +5,13 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from .._core import as_tensor, fill, tracked_if
+from .._runtime.names import axis_rules
+from .._runtime.op import method, op
 from . import _draws as draws
 from ._generator import DEFAULT
 
 if TYPE_CHECKING:
-    from .._ops.annotations import DeviceLike, DTypeLike, Operand
-    from .._tensor import Tensor
+    from .._core import DeviceLike, DTypeLike, Operand, Tensor
 
 
 def _like(
@@ -20,6 +21,7 @@ def _like(
     return x.shape, x.dtype if dtype is None else dtype, x.device if device is None else device
 
 
+@op(axis_rules.like(0), result="new")
 def rand_like(
     x: Operand,
     /,
@@ -36,6 +38,7 @@ def rand_like(
     return tracked_if(result, requires_grad, "rand_like")
 
 
+@op(axis_rules.like(0), result="new")
 def randn_like(
     x: Operand,
     /,
@@ -52,6 +55,7 @@ def randn_like(
     return tracked_if(result, requires_grad, "randn_like")
 
 
+@method(axis_rules.like(0))
 def uniform_(x: Tensor, /, low: float = 0.0, high: float = 1.0) -> Tensor:
     """Set each element to a number drawn evenly from [low, high), and return this tensor.
 
@@ -61,6 +65,7 @@ def uniform_(x: Tensor, /, low: float = 0.0, high: float = 1.0) -> Tensor:
     return fill(x, values, "uniform_")
 
 
+@method(axis_rules.like(0))
 def normal_(x: Tensor, /, mean: float = 0.0, std: float = 1.0) -> Tensor:
     """Set each element to a normal draw of that mean and standard deviation. Return this tensor.
 

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 from .._core import Kernel, as_dtype, as_tensor, common_shape, default_float, new_tensor
 from .._ops.dtypes import astype, finfo
 from .._runtime.dtypes import float64, uint32, uint64
+from .._runtime.names import axis_rules
+from .._runtime.op import op
 
 if TYPE_CHECKING:
-    from .._core import Device
-    from .._ops.annotations import DTypeLike, Operand
-    from .._tensor import Tensor
+    from .._core import Device, DTypeLike, Operand, Tensor
 
 _THREEFRY = Kernel("threefry", outputs=("out",), inputs=("keys", "counters"), integers=("count",))
 
@@ -23,6 +23,7 @@ def _words(value: Operand, operation: str, device: Device | None = None) -> Tens
     return words
 
 
+@op(axis_rules.elementwise, module="random")
 def threefry4x32(key: Operand, counter: Operand, /) -> Tensor:
     """Return Threefry4x32-20 of uint32 tensors whose last size is 4. The other axes broadcast."""
     name = "threefry4x32"
@@ -38,6 +39,7 @@ def threefry4x32(key: Operand, counter: Operand, /) -> Tensor:
     return out
 
 
+@op(axis_rules.like(0), module="random")
 def bits_to_uniform(bits: Operand, /, dtype: DTypeLike | None = None) -> Tensor:
     """Return fractions in [0, 1) from as many top bits of each uint32 as the dtype holds exactly.
 

@@ -14,8 +14,7 @@ from .._ops.ranges import arange
 from ._generator import DRAW_KERNELS, Cursor, Generator, generator_at, kernel_items
 
 if TYPE_CHECKING:
-    from .._ops.annotations import DeviceLike
-    from .._tensor import Tensor
+    from .._core import DeviceLike, Tensor
 
 Window: TypeAlias = tuple[slice, ...]
 

@@ -5,25 +5,13 @@ import io
 import subprocess
 import sys
 import threading
-import tracemalloc
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from support import DTYPES, LAYOUTS, make, read, sample
+from support import DTYPES, LAYOUTS, make, peak_bytes, read, sample
 
 import tensorx as tx
-
-
-def peak_bytes(work):
-    tx.empty_cache()
-    tracemalloc.start()
-    try:
-        work()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-
 
 IMPORTS = {
     "operand": lambda a: a,

@@ -25,7 +25,6 @@ cpdef finished(Array result, names, layout, requires_grad, str operation):
     return tracked_if(result, requires_grad, operation)
 
 
-# These two are public as they stand, because a wrapper in Python would cost as much as they do.
 def empty(shape, *, dtype=None, device=None, names=None, layout=None, requires_grad=False):
     """Return a tensor whose elements are whatever its memory held."""
     result = new_tensor(shape, dtype, device, False, "empty")
