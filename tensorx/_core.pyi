@@ -367,6 +367,9 @@ class Reduce(Primitive):
     def __init__(
         self, reducer: str, functor: str | None = ..., **rules: Unpack[_Rules]
     ) -> None: ...
+    def of_floats(
+        self, x: object, axis: object, keepdims: bool, operation: str
+    ) -> Tensor | None: ...
 
 class Scan(Primitive):
     def __init__(self, scanner: str, **rules: Unpack[_Rules]) -> None: ...

@@ -47,6 +47,7 @@ from ._runtime.spec import Layout, TensorSpec, spec_of, strided
 
 if TYPE_CHECKING:
     from ._core import Axes, Axis, DeviceLike, DTypeLike, Operand, Shape
+    from ._ops.sparse.tensor import SparseTensor
 
 
 @functools.cache
@@ -159,6 +160,14 @@ def spec(self: Tensor) -> TensorSpec:
 def to_numpy(self: Tensor) -> np.ndarray[Any, Any]:
     """Return `numpy()`, under the name that matplotlib and xarray look for."""
     return self.numpy()
+
+
+@plain_method
+def to_sparse(self: Tensor, /) -> SparseTensor:
+    """Return a sparse tensor that stores the non-zero elements. Only those get a gradient."""
+    from ._ops.sparse import layout  # here, to keep `import tensorx` quick
+
+    return layout.to_sparse(self)
 
 
 @plain_method

@@ -20,6 +20,7 @@ from ._ops.fourier import (
     rfftfreq,
     rfftn,
 )
+from ._runtime.hints.attributes import explain_module as _explain_module
 
 __all__ = [
     "fft",
@@ -37,3 +38,5 @@ __all__ = [
     "rfftfreq",
     "rfftn",
 ]
+
+_explain_module(globals())

@@ -23,6 +23,7 @@ from ._ops.norms import vector_norm
 from ._ops.products import cross, matmul, outer, tensordot, vecdot
 from ._ops.shapes import matrix_transpose
 from ._ops.triangles import diagonal
+from ._runtime.hints.attributes import explain_module as _explain_module
 
 __all__ = [
     "cholesky",
@@ -51,3 +52,5 @@ __all__ = [
     "vecdot",
     "vector_norm",
 ]
+
+_explain_module(globals())

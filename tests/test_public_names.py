@@ -38,6 +38,8 @@ WRITTEN_OUT = {
     "threads": "get_num_threads set_num_threads",
     "autograd": "backward detach grad no_grad requires_grad stop_gradient value_and_grad",
     "autograd_transforms": "checkpoint enable_grad register_hook retain_grad vjp",
+    "vmap": "vmap",
+    "forward_mode": "hessian jacfwd jacrev jvp",
     "tree": "tree",
     "autograd_custom": "Context Function autograd gradcheck",
     "optim": "AdamW SGD clip_grad_norm_ optim",

@@ -87,6 +87,8 @@ def sum(
     x: Operand, /, axis: Axes = None, *, dtype: DTypeLike | None = None, keepdims: bool = False
 ) -> Tensor:
     """Return the sum. Integers and bools give 64 bits; floats are accumulated in double."""
+    if dtype is None and (found := SUM.of_floats(x, axis, keepdims, "sum")) is not None:
+        return found
     return total("sum", SUM, x, axis, dtype, keepdims)
 
 

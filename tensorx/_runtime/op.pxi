@@ -79,13 +79,17 @@ cdef class Op:
 
 
 cdef inline bint is_unusual(object value) noexcept:
+    if type(value) is tensor_class:
+        return (<Array>value).labels is not None
+    if type(value) is tuple or type(value) is int or type(value) is DType:  # spares two searches
+        return False
     return is_named(value) or isinstance(value, Intercepting)
 
 
 cdef void mark_scalar(object result, PyObject** values, Py_ssize_t count) noexcept:
     """Make a 0-d result a scalar, unless it is an argument or a view of one."""
     cdef Py_ssize_t i
-    if not isinstance(result, Array):
+    if type(result) is not tensor_class:
         return
     if (<Array>result).rank or (<Array>result).storage.holds != TENSOR:
         return

@@ -175,7 +175,8 @@ cdef class Primitive:
         This is the half of `bind` that differentiates. Forward mode finds its tangents here.
         """
         cdef uint64_t used = 0
-        cdef bint tracked = False, several = type(result) is list, joint = type(self.vjp) is not tuple
+        cdef bint tracked = False, several = type(result) is list
+        cdef bint joint = type(self.vjp) is not tuple
         cdef list edges = []
         cdef Py_ssize_t i
         cdef tuple sources = arguments if inputs is None else tuple(inputs)
@@ -214,6 +215,7 @@ cdef class Primitive:
                 storage.node = result_node(node, i, &view)
                 if not several:
                     node.frame = new_frame(&view)
+        self.transformed |= node.levels is not None
         if node.duals is not None:
             push_forward(node, [*arguments, result])
         return result
@@ -320,6 +322,7 @@ def primitive(**rules):
     """Return a decorator that makes a function the `impl` of a `Primitive` with these rules."""
     def decorate(impl):
         code = impl.__code__
-        return Primitive(impl.__name__.strip("_"), code.co_varnames[:code.co_argcount], impl, **rules)
+        arguments = code.co_varnames[:code.co_argcount]
+        return Primitive(impl.__name__.strip("_"), arguments, impl, **rules)
 
     return decorate

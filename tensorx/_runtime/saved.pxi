@@ -38,6 +38,7 @@ cdef class Saved:
     cdef Array tensor  # on the same memory, without history
     cdef Array snapshot  # a copy of it, if it could be changed unnoticed
     cdef int64_t version
+    cdef int64_t order  # of the newest node when it was saved
     cdef Node root  # its storage's node at the time
     cdef int result  # which of the operation's results it is, or -1
     cdef void* older  # in the list of what is saved of one block
@@ -179,6 +180,7 @@ cdef object saved(object value, list results):
     kept.tensor = new_array(&view, alias(storage, &view), (<Array>value).readonly)
     kept.tensor.labels = (<Array>value).labels
     cdef Storage block = memory_of(storage)
+    kept.order = nodes_made
     kept.version, kept.root, kept.result = block.version, <Node>storage.node, -1
     kept.older, kept.link, block.last_saved = block.last_saved, &block.last_saved, <void*>kept
     if kept.older:
@@ -235,17 +237,20 @@ cdef object restored(object value, Node node):
 
 
 cdef int preserve(Array result, Storage target) except -1:
-    """Copy what the result's operation saved of the memory that the result will overwrite."""
+    """Copy what the result's operation, or its JVP, saved of the memory that it will overwrite."""
     cdef Node node = <Node>result.storage.node
-    if node is None or node.kind != OPERATION or node.values is None:
-        return 0
-    for value in node.values:
-        if type(value) is Saved and memory_of((<Saved>value).tensor.storage) is memory_of(target):
-            if (<Saved>value).root is not None:
-                (<Saved>value).root.preserved = True
-            if (<Saved>value).snapshot is None:
-                take_snapshot(<Saved>value)
-            unlink(<void*>value)
+    cdef Saved kept
+    cdef list pending = []
+    cdef void* at = memory_of(target).last_saved
+    while node is not None and node.kind == OPERATION and at and (<Saved>at).order >= node.order:
+        pending.append(<Saved>at)
+        at = (<Saved>at).older
+    for kept in pending:
+        if kept.root is not None:
+            kept.root.preserved = True
+        if kept.snapshot is None:
+            take_snapshot(kept)
+        unlink(<void*>kept)
     return 0
 
 

@@ -136,9 +136,10 @@ cdef class BackwardPass:
             else:
                 total.open_buffer()
                 needs = [first is not None, second is not None]
-                values, given = (<Primitive>node.detail).saved_values(node), total.part_at(node.window)
-                part, = (<Primitive>node.detail).pull_back(node, values, given, needs, None)
-                given = None
+                primitive = <Primitive>node.detail
+                part, = primitive.pull_back(
+                    node, primitive.saved_values(node), total.part_at(node.window), needs, None
+                )
                 node.values = None if frees else node.values
             if second is not None:
                 self.send(part, node, second)
@@ -170,7 +171,8 @@ cdef class BackwardPass:
         cdef Py_ssize_t i
         if self.entered and node.levels is not None:
             summed = [
-                () if target is None else self.levels_to_sum(node, target.node) for target in targets
+                () if target is None else self.levels_to_sum(node, target.node)
+                for target in targets
             ]
         cdef list found = primitive.pull_back(
             node, primitive.saved_values(node), total.gradients if node.index else total.take(),
@@ -416,7 +418,8 @@ def vjp_by_decomposition(decomposition, Array gradient not None, arguments, need
         result = decomposition(*given)
     finally:
         restore_recording(before)
-    found = dict(zip(places, differentiate([result], [gradient], [given[i] for i in places], False)[0]))
+    points = [given[i] for i in places]
+    found = dict(zip(places, differentiate([result], [gradient], points, False)[0]))
     return [found.get(i) for i in range(len(needs))]
 
 

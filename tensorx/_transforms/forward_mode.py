@@ -48,7 +48,7 @@ def push_forward(
     """Return the value, its tangent and what `has_aux` adds."""
     values, structure = tree.flatten(tuple(primals))
     try:
-        directions = tree.leaves_like(structure, tuple(tangents))
+        directions = list(tree.leaves_like(structure, tuple(tangents)))
     except (TypeError, ValueError) as error:
         raise type(error)(f"{name}: the tangents must be like the primals: {error}") from None
     connected = is_recording()

@@ -38,7 +38,7 @@ def axis_for_each_leaf(axes: Any, value: Any, what: str) -> list[Any]:
         return [axes] * len(tree.leaves(value))
     given, structure = tree.flatten(axes, lambda axis: axis is None)
     try:
-        branches = tree.leaves_like(structure, value)
+        branches = list(tree.leaves_like(structure, value))
     except (TypeError, ValueError) as error:
         raise ValueError(f"{_NAME}: {what} does not fit: {error}") from None
     return [axis for axis, branch in zip(given, branches, strict=True) for _ in tree.leaves(branch)]

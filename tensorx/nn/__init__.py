@@ -1,5 +1,6 @@
 """The functions of neural networks, with PyTorch's arguments and its order of axes."""
 
+from .._runtime.hints.attributes import explain_module as _explain_module
 from ..random._default import dropout
 from ._activations import elu, gelu, leaky_relu, relu, silu, softplus
 from ._attention import scaled_dot_product_attention
@@ -32,3 +33,5 @@ __all__ = [
     "softmax",
     "softplus",
 ]
+
+_explain_module(globals())

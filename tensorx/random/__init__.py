@@ -3,6 +3,7 @@
 A draw takes a `Generator`, and returns the values and the next generator.
 """
 
+from .._runtime.hints.attributes import explain_module as _explain_module
 from ._functional import (
     bernoulli,
     categorical,
@@ -30,3 +31,5 @@ __all__ = [
     "threefry4x32",
     "uniform",
 ]
+
+_explain_module(globals())

@@ -27,10 +27,22 @@ class Case:
     def __call__(self, *inputs):
         """The last statement gives the result. The inputs are copies, which it may change."""
         names = {"tx": tx, "nn": tx.nn, "la": tx.linalg, "fft": tx.fft, "np": np, "H": adjoint}
+        names["Square"] = Square
         names |= {name: x.copy() for name, x in zip("abc", inputs, strict=False)}
         *statements, last = self.expression.split("; ")
         exec("\n".join(statements), names)
         return eval(f"({last})", names)
+
+
+class Square(tx.autograd.Function):
+    @staticmethod
+    def forward(ctx, x):
+        ctx.save_for_backward(x)
+        return x * x
+
+    @staticmethod
+    def backward(ctx, g):
+        return 2 * g * ctx.saved_tensors[0]
 
 
 def adjoint(x):

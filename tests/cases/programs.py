@@ -89,11 +89,16 @@ MORE = gradients.both(
     "a[a.real > 0] = b[0, 0]; b[b[:, 0].real < 0] = 0; a, b",
     "a.scatter_reduce(1, a.real.argsort(1) // 2, b.T, 'sum'), a.scatter(1, a.real.argsort(), b.T)",
     "tx.isclose(a, a * (1 + b.T * 1e-5)), tx.isin(a.round(), b.round()), tx.vecdot(a, b.T)",
+    "tx.real(a, out=a.real[::-1].copy()), tx.imag(a, out=a.real.copy())",
+    "a[[True, False, True], [[0], [1]]], a[0, a.real.argmax(1).astype('uint64')]",
+    "a = a[:2, :3] * [1e-280, 1e280, 1]; a[0, 0] *= 0; a.cumulative_prod(1)[:, 2]",
     "tx.vecdot(a.real > 0, b.T.real > 0), a.norm(0), a.dist(b.T, 0), a.dist(b.T, np.inf)",
 )
 MORE += gradients.real(
     [(3, 4), (4, 3)],
     "[f('ij;jk=>ik', a, b) for f in (tx.tropical, tx.log_einsum)], tx.einmax('ij=>j', a)",
+    "tx.polar(a, b.T, out=a * 1j), tx.checkpoint(lambda x: (x @ b).tanh())(a), Square.apply(a)",
+    "la.det(a[:, :3] * [1, 1, 0]), la.det(a[:2, :2] * [[0], [1]])",
     "tx.log_einsum('ij;jk=>ik', a * 700, b * 700) / 700",
     "[f('t;k => t<+k', a[0], b[0]) for f in (tx.tropical, tx.log_einsum)]",
     "tx.searchsorted(a[0].sort(), b), tx.searchsorted([-1, 0, 1], b), tx.nanargmax(a, 0)",

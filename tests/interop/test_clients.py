@@ -191,7 +191,10 @@ def test_a_dtype_passes_for_numpys():
     assert tx.float32 == np.float32 == tx.float32.type and tx.bool == bool  # noqa: E721
     assert tx.float32 == "float32" and tx.float32 == np.dtype("f4") and not tx.float32.hasobject
     assert all(tx.float32 != other for other in (tx.int32, float, np.dtype(">f4"), "x", None, 11))
-    assert np.isdtype(tx.float32, "real floating") and not np.isdtype(tx.int8, "real floating")
+    # From 2.6 on, NumPy's isdtype takes only its own dtypes.
+    given = np.dtype if np.lib.NumpyVersion(np.__version__) >= "2.6.0" else lambda dtype: dtype
+    assert np.isdtype(given(tx.float32), "real floating")
+    assert not np.isdtype(given(tx.int8), "real floating")
 
 
 @pytest.mark.parametrize(

@@ -130,6 +130,18 @@ def check_nested(program):
     assert_close(found, by_loop(lambda *ys: by_loop(program.results, ys, rest), xs, outer))
 
 
+@pytest.mark.each_device
+def test_repeated_eigenvalues_have_a_gradient_but_no_second_derivative():
+    def loss(x):
+        w, v = tx.linalg.eigh(x)
+        return ((v * w.exp()) @ v.mT * make(np.array([[1.0, 2.0], [3.0, 5.0]]))).sum()
+
+    xs = make(np.stack([np.eye(2) * n for n in range(1, EXAMPLES + 1)]))
+    assert_close(tx.vmap(tx.grad(loss))(xs), by_loop(tx.grad(loss), [xs], (0,)))
+    with pytest.raises(RuntimeError, match="no second derivative"):
+        tx.vmap(tx.hessian(loss))(xs)
+
+
 CHECKS = [check_forward_and_reverse, check_mapped, check_mapped_directions, check_nested]
 
 
@@ -146,6 +158,7 @@ def primitives_without_a_case():
     with tx.defaults(dtype="float64"):
         for program in PROGRAMS:
             check_mapped(program)
+        test_repeated_eigenvalues_have_a_gradient_but_no_second_derivative()
     return sorted(primitive.name for primitive in PRIMITIVES if not primitive.transformed)
 
 

@@ -47,11 +47,11 @@ WAYS = {
 }
 
 
-@pytest.mark.parametrize("order", itertools.product(WAYS, repeat=3), ids="-".join)
+@pytest.mark.parametrize("order", list(itertools.product(WAYS, repeat=3)), ids="-".join)
 def test_transforms_nest_in_any_order(order):
     def f(x):
-        y = x * 1
-        y[...] = y.sin() * x
+        y = x.copy()
+        y[...] *= x.sin()
         return y
 
     x, derived = doubles(2, 2), f
@@ -62,7 +62,7 @@ def test_transforms_nest_in_any_order(order):
     assert_close(found, -3 * x.sin() - x * x.cos())
 
 
-@pytest.mark.parametrize(("outer", "inner"), itertools.product([by_jvp, by_grad], repeat=2))
+@pytest.mark.parametrize(("outer", "inner"), list(itertools.product([by_jvp, by_grad], repeat=2)))
 def test_perturbations_are_not_confused(outer, inner):
     one = tx.ones((), dtype="float64")
     assert outer(lambda x: x * inner(lambda y: x + y)(one))(one).item() == 1

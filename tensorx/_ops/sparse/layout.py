@@ -6,19 +6,17 @@ import inspect
 from typing import TYPE_CHECKING, Any
 
 from ..._runtime.names.call import Call
-from ..._runtime.op import plain_method
 from ..._runtime.spec import OtherLayout
 from .entries import diagonal_of_ones, no_entries, nonzero_entries
 from .scipy_arrays import is_scipy_sparse
 from .tensor import SparseTensor
+from .tensor import _rebuild_sparse as _rebuild_sparse
 
 if TYPE_CHECKING:
     from ..._core import Op, Tensor
 
 
-@plain_method
 def to_sparse(x: Tensor, /) -> SparseTensor:
-    """Return a sparse tensor that stores the non-zero elements. Only those get a gradient."""
     return SparseTensor._of(*nonzero_entries(x), x.names, "to_sparse")
 
 
@@ -61,4 +59,4 @@ class SparseLayout(OtherLayout[SparseTensor]):
         return to_sparse(x)
 
 
-sparse = SparseLayout()
+sparse = SparseTensor.layout = SparseLayout()

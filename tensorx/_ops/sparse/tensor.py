@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NoReturn, Self, overload
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self, overload
 
 import numpy as np
 
@@ -98,12 +98,7 @@ class SparseTensor(SparseBase):
     to_scipy = scipy_arrays.to_scipy
     sum = axes.sum
 
-    @property
-    def layout(self) -> Layout:
-        """`tensorx.sparse`."""
-        from .layout import sparse  # which makes these tensors, and so imports this module
-
-        return sparse
+    layout: ClassVar[Layout]  # set beside that layout, which makes these tensors
 
     @property
     def spec(self) -> TensorSpec:

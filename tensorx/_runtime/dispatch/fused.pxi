@@ -59,8 +59,8 @@ cdef class Kernel:
 
     Under vmap the examples become more of the operands' first axis, in one launch, if the kernel
     names the `batch` fields that count that axis. The `shared` operands have no such axis, and must
-    then be unbatched, and the field `unless` must be 0. Otherwise each example is a launch. A kernel
-    that `overwrites` all of its outputs spares them a copy there.
+    then be unbatched, and the field `unless` must be 0. Otherwise each example is a launch. A
+    kernel that `overwrites` all of its outputs spares them a copy there.
     """
 
     cdef readonly str name
@@ -222,7 +222,8 @@ cdef Storage fold_operand(FusedOperand* slot, View* view, Storage storage, int c
     if not folded_stride(view, count, NULL):
         for axis in range(count + 1, view.ndim):
             view.shape[axis] = view.shape[axis] if view.strides[axis] else 1
-        storage = copy_to_new(view, handle_on(memory_of(alias(storage, NULL)), view), view.dtype, "vmap")
+        storage = handle_on(memory_of(alias(storage, NULL)), view)
+        storage = copy_to_new(view, storage, view.dtype, "vmap")
         broadcast(view, &whole)
     for axis in range(1, min(view.ndim - count, 4)):
         if view.shape[count + axis] > 1:

@@ -57,6 +57,13 @@ cdef class Reduce(Primitive):
         self.reducer, self.functor = kernel_id(reducer), kernel_id(functor or "copy")
         self.needs_elements = reducer in ("max", "min", "argmax", "argmin")
 
+    def of_floats(self, x, axis, bint keepdims, str operation):
+        """Return `reduce` of a real floating tensor in its own dtype, or None for anything else."""
+        if type(x) is not tensor_class or category((<Array>x).code) != FLOATING:
+            return None
+        cdef DType dtype = dtype_of((<Array>x).code)
+        return run_reduction(operation, self, x, axis, keepdims, dtype, dtype, None, None, 0, False)
+
 
 @cython.final
 @cython.auto_pickle(False)
@@ -79,6 +86,15 @@ def reduce(
 
     With a `correction`, the result is divided by the number of elements less that.
     """
+    return run_reduction(
+        operation, primitive, x, axis, keepdims, dtype, result, other, correction, power, root
+    )
+
+
+cdef object run_reduction(
+    str operation, Reduce primitive, Array x, object axis, bint keepdims, DType dtype, DType result,
+    Array other, object correction, double power, bint root,
+):
     cdef View views[3]
     cdef View out
     cdef Storage storage = get_view(x, &views[1]), second = None

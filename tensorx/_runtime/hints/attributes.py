@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from importlib import import_module
 from typing import Any, NoReturn
 
 import numpy as np
@@ -44,7 +45,7 @@ def add_guesses(tensor: type, names: str | None) -> None:
 def _elsewhere(module: str, name: str) -> str | None:
     """Find a function of that name in another module, among the methods, or in NumPy."""
     for other in MODULES:
-        if name in sys.modules[other].__all__:
+        if name in import_module(other).__all__:
             return f"use {other.replace('tensorx', 'tx')}.{name}"
     if module == "tensorx" and (member := getattr(sys.modules[module].Tensor, name, None)):
         return f"use x.{name}{'(...)' * callable(member)}"
