@@ -7,7 +7,7 @@ from ._backends.cpu.backend import get_num_threads, set_num_threads  # which reg
 
 # isort: split
 from . import _tensor as _tensor  # this and the other private imports give Tensor its methods
-from . import nn, random, tree
+from . import cuda, nn, random, tree
 from ._compile.function import fuse
 from ._config import empty_cache, show_config
 from ._core import Device, DType, Tensor
@@ -232,7 +232,7 @@ _explain_module(globals())
 _defer(
     globals(),
     {
-        ".": "autograd cuda fft linalg optim",
+        ".": "autograd fft linalg optim",
         "._io.files": "load load_metadata save",
         "._ops.einsum.functions": "einmax einsum log_einsum outer_sum tropical",
         "._ops.sparse.layout": "SparseTensor sparse _rebuild_sparse",  # which stored pickles name
@@ -240,7 +240,7 @@ _defer(
     },
 )
 if _typing.TYPE_CHECKING:
-    from . import autograd, cuda, fft, linalg, optim
+    from . import autograd, fft, linalg, optim
     from ._io.files import load, load_metadata, save
     from ._ops.einsum.functions import einmax, einsum, log_einsum, outer_sum, tropical
     from ._ops.sparse.layout import sparse

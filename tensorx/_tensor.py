@@ -74,6 +74,8 @@ def __init__(self: Tensor, *_arguments: object, **_options: object) -> None:
 
 @plain_method
 def __format__(self: Tensor, spec: str) -> str:
+    if self._batched:
+        return str(self)
     return format(self.item(), spec) if spec and self.ndim == 0 else object.__format__(self, spec)
 
 

@@ -89,3 +89,11 @@ def test_importing_needs_only_numpy():
     )
     foreign = set(loaded.stdout.split()) - sys.stdlib_module_names
     assert {name for name in foreign if "cython" not in name} == {"tensorx"}
+
+
+def test_no_method_waits_for_a_deferred_module():
+    code = (
+        "import tensorx as tx; before = set(vars(tx.Tensor)); from tensorx import *;"
+        "assert set(vars(tx.Tensor)) == before and set(tx.__all__) <= set(dir(tx))"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)

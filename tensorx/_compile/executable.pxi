@@ -72,6 +72,8 @@ cdef class Executable:
         cdef int64_t i
         for i in range(len(tensors)):
             held[i] = get_view(<Array?>tensors[i], &view)
+            if is_batched(<Storage>held[i]):
+                refuse_batched()
             starts[i] = view.data
         for stage in self.stages:
             for i in stage.made:

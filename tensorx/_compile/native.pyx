@@ -8,7 +8,7 @@ from tensorx._core cimport (
     Pass, Reach, Reduction, Sorting, Storage, View, allocate, append_axis, as_tuple, axis_bit,
     borrow, check_open, check_untraced, choose_device, creation_defaults, default_dtype, dtype_of,
     itemsize, kernel_name, get_view, new_array, reach, recording, refuse_value, requires_grad,
-    shape_of, size_of, wrap,
+    is_batched, refuse_batched, shape_of, size_of, wrap,
 )
 
 from tensorx._compile.launches import Buffer, Launch, Window

@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from .._core import Primitive, differentiate, is_recording, new_tensor, watched
+from .._core import Primitive, batch_levels, differentiate, is_recording, new_tensor, watched
 from .._runtime.recording import Recording
 from .calls import Call, Values
 from .lowering import Function, lower
@@ -89,9 +89,9 @@ class Segment:
         seeds = {i: g for i, g in zip(tracked, given, strict=True) if g is not None}
         choice, tensors = (tuple(seeds), tuple(needs)), [*inputs, *seeds.values()]
         work = partial(self._pull_back, *choice)
-        executable = (
-            None if is_recording() else self._lowered((choice, layouts(tensors)), work, tensors)
-        )
+        if is_recording() or batch_levels(*tensors):
+            return work(*tensors)
+        executable = self._lowered((choice, layouts(tensors)), work, tensors)
         return executable.run(tensors) if executable else work(*tensors)
 
 

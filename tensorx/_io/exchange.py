@@ -17,6 +17,7 @@ from .._core import (
     is_leaf,
     is_scalar_tensor,
     set_names,
+    tracks,
 )
 from .._runtime.names import axis_rules
 from .._runtime.op import op
@@ -55,7 +56,7 @@ def reduce_tensor(x: Tensor, protocol: SupportsIndex, /) -> tuple[Any, ...]:
     """Return what pickle stores: the visible elements, row-major and little-endian."""
     from pickle import PickleBuffer
 
-    if not is_leaf(x):
+    if not (x.requires_grad and is_leaf(x)):
         check_detached(x, "pickle")
     if is_scalar_tensor(x):  # which must come back hashable, if it is a key
         return operator.methodcaller("take", 0), (x.reshape(1),)
@@ -70,7 +71,7 @@ def reduce_tensor(x: Tensor, protocol: SupportsIndex, /) -> tuple[Any, ...]:
 
 def duplicate(x: Tensor, _memo: object = None, /) -> Tensor:
     """Return what `copy.copy` and `copy.deepcopy` give: a leaf's copy is a leaf of its own."""
-    if not is_leaf(x) or is_scalar_tensor(x):
+    if not is_leaf(x) or is_scalar_tensor(x) or (tracks(x) and not x.requires_grad):
         return x.copy()
     copy = x.detach().copy().requires_grad_(x.requires_grad)
     copy.grad = None if x.grad is None else x.grad.detach().copy()

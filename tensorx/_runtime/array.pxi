@@ -1,4 +1,4 @@
-"""Storage, the strided window on it that every tensor is, and how long that stays open."""
+"""Storage, the strided view of it that every tensor is, and how long that stays open."""
 
 cimport cython
 from cpython.contextvars cimport get_value

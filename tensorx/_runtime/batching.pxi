@@ -70,13 +70,13 @@ cdef bint has_level(Storage storage, Level level) noexcept:
     return block.batch is not None
 
 
-cdef int add_levels(Batching* batching, Storage storage) except -1:
+cdef int add_levels(Batching* batching, Storage storage, bint any_time=False) except -1:
     cdef Storage block = storage.block if storage is not None else None
     cdef Level level
     cdef int i, at
     while block is not None and block.batch is not None:
         level, block, at = block.batch.level, block.batch.parent, 0
-        if not level.users:
+        if not level.users and not any_time:
             raise RuntimeError("vmap: a batched tensor is used after its vmap; return it instead")
         while at < batching.count and (<Level>batching.levels[at]).order < level.order:
             at += 1
@@ -253,12 +253,12 @@ cdef Storage leave_level(View* view, Storage storage, Level level):
     return storage
 
 
-cdef Storage leave_levels(View* view, Storage storage, Batching* batching):
+cdef Storage leave_levels(View* view, Storage storage, Batching* batching, bint any_time=False):
     """Describe all examples of a view, and note which levels its leading axes stand for."""
     batching.count = 0
     if not is_batched(storage):
         return storage
-    add_levels(batching, storage)
+    add_levels(batching, storage, any_time)
     expand(view, storage, batching)
     return handle_on(memory_of(storage), view)
 
@@ -327,7 +327,9 @@ def across_batch(Array x not None):
     cdef View view
     cdef Batching batching
     cdef Storage storage = get_view(x, &view)
-    return wrap(&view, leave_levels(&view, storage, &batching), True) if is_batched(storage) else x
+    if not is_batched(storage):
+        return x
+    return wrap(&view, leave_levels(&view, storage, &batching, True), True)
 
 
 def batch_levels(*values):

@@ -23,6 +23,9 @@ cdef Device choose_device(object device, str operation):
 
 cdef dict creation_defaults():
     """The keywords whose defaults differ from those in the signatures, or None."""
+    if not (layouts.open_blocks or gradients.open_blocks):
+        if layouts.outside is None and gradients.outside is False:
+            return None
     layout, requires_grad = value_of(layouts), value_of(gradients)
     if layout is None and not requires_grad:
         return None

@@ -6,8 +6,8 @@ cdef enum Kind:
     OPERATION  # a rule gives the gradients of its edges
     OUTPUT  # one of an operation's several results
     IDENTITY  # a copy, a cast or a move
-    WINDOW  # a view of its edge
-    OVERWRITE  # the first edge, with the second written over a window of it, or over part of one
+    VIEW  # a view of its edge
+    OVERWRITE  # the first edge, with the second written over a view of it, or over part of one
     BATCH  # its edge, with the first axis turned into a level of vmap
     UNBATCH  # the reverse
 
@@ -20,6 +20,8 @@ cdef extern from *:
 @cython.final
 cdef class Dual:
     cdef readonly int64_t order
+    cdef bint isolated
+    cdef int64_t outer_floor
     cdef dict tangents  # by the order of their nodes; None once it has ended
 
 
@@ -31,7 +33,7 @@ cdef class Node:
     cdef tuple edges  # a Node or None for each input
     cdef Array frame  # the value's layout, without its memory
     cdef Device device
-    cdef Array window  # of an OVERWRITE
+    cdef Array subview  # of an OVERWRITE
     cdef object detail  # a LEAF's weak reference to its tensor; for others their rule, if any
     cdef list values  # what the rule needs; None once freed
     cdef dict hooks  # by key: whether each runs last, the view that it watches, and its function
@@ -53,7 +55,7 @@ cdef Storage tracked_copy(
     View* view, Storage storage, int dtype, str operation, bint keep_order=*
 )
 cdef Node plan_overwrite(
-    const View* window, Storage target, Node value, str operation, bint partly=*
+    const View* subview, Storage target, Node value, str operation, bint partly=*
 )
 cdef int check_changeable(Storage storage, str operation) except -1
 cdef int refuse_export(str operation) except -1

@@ -1,7 +1,7 @@
 """The history of the tensors that require a gradient.
 
 History belongs to a storage, not to a tensor. The storage's node describes one tensor on it, the
-root, and every other is a window on that. So making a view records nothing, and a write through
+root, and every other is a view of that. So making a view records nothing, and a write through
 any view is seen by all. A detached tensor has a storage of its own on the same memory.
 """
 
@@ -13,13 +13,16 @@ from weakref import ref
 
 cdef extern from *:
     """
-    struct Suspension { long long first, end; };
-    static thread_local Suspension hidden = {0, 0};
+    struct Suspension { long long first, end, floor; };
+    static thread_local Suspension hidden = {0, 0, 0};
+    static thread_local int own_duals = 0;
     """
     cdef struct Suspension:
-        int64_t first, end
+        int64_t first, end  # the orders of the roots and duals that do not count while a JVP runs
+        int64_t floor  # nor do those before it, in a jvp that was called under no_grad
 
-    Suspension hidden  # the orders of the roots and duals that do not count while a JVP runs
+    Suspension hidden
+    int own_duals  # that this thread has open
 
 cdef int64_t nodes_made = 0
 open_duals = 0
@@ -72,7 +75,7 @@ cdef tuple union(tuple first, tuple second):
 
 
 cdef inline bint is_hidden(int64_t order) noexcept:
-    return hidden.first <= order < hidden.end
+    return order < hidden.floor or hidden.first <= order < hidden.end
 
 
 cdef inline bint is_active(Dual dual) noexcept:
@@ -124,7 +127,7 @@ cdef Node edge_at(const View* view, Storage storage):
         return None
     if own_root(view, storage) is not None:
         return root
-    return new_node(WINDOW, view, storage.device, (root,))
+    return new_node(VIEW, view, storage.device, (root,))
 
 
 cdef Node edge_of(object value):
@@ -164,39 +167,39 @@ cdef int check_changeable(Storage storage, str operation) except -1:
     return 0
 
 
-cdef void see_whole(View* root, const View* window, Storage storage) noexcept:
+cdef void see_whole(View* root, const View* subview, Storage storage) noexcept:
     """Describe all of a storage that has no history yet, as real numbers."""
-    cdef int size = itemsize(real_part(window.dtype))
+    cdef int size = itemsize(real_part(subview.dtype))
     cdef int64_t lead = -<int64_t>storage.start & (size - 1)
-    root.data, root.dtype, root.ndim = storage.start + lead, real_part(window.dtype), 0
+    root.data, root.dtype, root.ndim = storage.start + lead, real_part(subview.dtype), 0
     append_axis(root, max(storage.nbytes - lead, 0) // size, size)
 
 
 cdef Node plan_overwrite(
-    const View* window, Storage target, Node value, str operation, bint partly=False
+    const View* subview, Storage target, Node value, str operation, bint partly=False
 ):
-    """The target's node once `value`, which may be None, has been written over the window."""
+    """The target's node once `value`, which may be None, has been written over the view."""
     cdef Node node, before = <Node>target.node
     cdef View root
     if before is not None and not is_live(before):
         before = None
-    if not recording() or before is None and (value is None or category(window.dtype) < FLOATING):
+    if not recording() or before is None and (value is None or category(subview.dtype) < FLOATING):
         return <Node>target.node
     check_changeable(target, operation)
     if before is None:
-        see_whole(&root, window, target)
+        see_whole(&root, subview, target)
     else:
         get_view(before.frame, &root)
-    if real_part(window.dtype) != real_part(root.dtype) or overlapping_axis(window) >= 0:
+    if real_part(subview.dtype) != real_part(root.dtype) or overlapping_axis(subview) >= 0:
         raise RuntimeError(
             f"{operation}: cannot differentiate a write through a view that retypes its bytes or "
             "overlaps itself"
         )
     if value is not None and not partly:
-        if size_of(window) * itemsize(window.dtype) == size_of(&root) * itemsize(root.dtype):
-            return new_node(IDENTITY, window, target.device, (value,))
+        if size_of(subview) * itemsize(subview.dtype) == size_of(&root) * itemsize(root.dtype):
+            return new_node(IDENTITY, subview, target.device, (value,))
     node = new_node(OVERWRITE, &root, target.device, (before, value))
-    node.window = new_frame(window)
+    node.subview = new_frame(subview)
     return node
 
 
@@ -223,7 +226,7 @@ cdef Storage start_root(View* view, Storage storage, Kind kind, tuple edges, bin
     storage = alias(storage, view)
     cdef Node node = new_node(kind, view, storage.device, edges)
     if reverse:
-        node.oldest_root = 0 if kind == LEAF else min(node.oldest_root, node.order)
+        node.oldest_root = node.order if kind == LEAF else min(node.oldest_root, node.order)
     node.guarded = True
     attach(node, storage)
     return storage
@@ -307,12 +310,12 @@ def check_detached(value, str operation):
 
 
 def is_transforming():
-    """Return whether this thread is under vmap, or any is under jvp."""
-    return open_duals > 0 or len(<tuple>value_of(open_levels)) > 0
+    """Return whether this thread is under vmap or jvp."""
+    return own_duals > 0 or len(<tuple>value_of(open_levels)) > 0
 
 
 def has_tangents():
-    return open_duals > 0
+    return own_duals > 0
 
 
 def is_recording():

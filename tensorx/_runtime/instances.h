@@ -14,6 +14,26 @@ static void destroy_instance(PyObject* instance) {
   Py_DECREF(type);  // each instance of a Python class holds a reference to it
 }
 
+// Freed instances are used again, which spares small operations the allocator. The GIL guards them.
+#ifdef __SANITIZE_ADDRESS__
+constexpr int kMaxFreeInstances = 0;
+#else
+constexpr int kMaxFreeInstances = 64;
+#endif
+static void* free_instances[kMaxFreeInstances + 1];
+static int free_count;
+
+static PyObject* allocate_instance(PyTypeObject* type, Py_ssize_t items) {
+  if (!free_count) return PyType_GenericAlloc(type, items);
+  void* memory = memset(free_instances[--free_count], 0, type->tp_basicsize);
+  return PyObject_Init((PyObject*)memory, type);
+}
+
+static void free_instance(void* instance) {
+  if (free_count == kMaxFreeInstances) return PyObject_Free(instance);
+  free_instances[free_count++] = instance;
+}
+
 // For a class with empty __slots__, no operators of its own and no instances yet. Python gives
 // such a class garbage collection that it cannot need, and looks its operators up on every use.
 static void use_native_instances(PyTypeObject* type, int (*recycler)(void*)) {
@@ -24,5 +44,6 @@ static void use_native_instances(PyTypeObject* type, int (*recycler)(void*)) {
   base_destructor = base->tp_dealloc;
   type->tp_flags &= ~Py_TPFLAGS_HAVE_GC;
   type->tp_dealloc = destroy_instance;
-  type->tp_free = base->tp_free;
+  type->tp_alloc = allocate_instance;
+  type->tp_free = free_instance;
 }

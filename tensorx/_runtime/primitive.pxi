@@ -10,7 +10,7 @@ cdef enum:  # what a rule may ask for besides the arguments and the result
 
 PRIMITIVES = []
 LINEAR = "linear in each input"
-DIAGONAL = "a symmetric Jacobian, so that the VJP is the JVP too"
+DIAGONAL = "elementwise, so that the VJP is the JVP too"
 
 
 cdef Array unshared(Array result, tuple arguments, bint exclusive):
@@ -94,8 +94,9 @@ cdef class Primitive:
     the result's gradient, or a list of them. The others name arguments, residuals, or `out` for
     the result, and only those are saved. The engine undoes broadcasting and promotion, and sums
     the gradient of an input that the examples of a vmap share. A function can make that sum itself,
-    by `fold_batch`, if it takes those levels as `summed`. A `holomorphic` VJP is written as if for
-    real numbers. With `widens`, it gets tensors of the result's dtype, or of float32 for 16 bits.
+    by `fold_batch`, if it takes those levels as `summed`; one for all inputs gets them for each. A
+    `holomorphic` VJP is written as if for real numbers. With `widens`, it gets tensors of the
+    result's dtype, or of float32 for 16 bits.
 
     `jvp` has the same form, with tangents for gradients; the terms of a list are added. It may also
     be LINEAR or DIAGONAL. By default it is the transpose of the VJP.
@@ -141,14 +142,16 @@ cdef class Primitive:
 
     cdef object bind(self, tuple arguments):
         cdef tuple inputs = None
-        cdef bint tracked = False
+        cdef bint tracked = False, mapped = False
         if self.variadic >= 0:
             inputs = (*arguments[:self.variadic], *arguments[self.variadic])
         for value in arguments if inputs is None else inputs:
-            tracked |= is_tracked(value)
+            if isinstance(value, Array):
+                tracked |= is_tracked(value)
+                mapped |= is_batched((<Array>value).storage)
         cdef int64_t before = force_recording(False) if tracked else 0
         try:
-            result = self.run_batched(arguments) if levels_made else self.impl(*arguments)
+            result = self.run_batched(arguments) if mapped else self.impl(*arguments)
         finally:
             if tracked:
                 restore_recording(before)
@@ -158,7 +161,7 @@ cdef class Primitive:
 
     cdef object run_batched(self, tuple arguments):
         cdef tuple levels = batch_levels(*arguments)
-        self.transformed |= len(levels) > 0
+        self.transformed = True
         if not levels or self.batch is None:
             return self.impl(*arguments)
         cdef Level level = levels[len(levels) - 1]
@@ -269,7 +272,7 @@ cdef class Primitive:
         return [restored(value, node) for value in node.values]
 
     cdef bint sums_itself(self, Py_ssize_t position) except -1:
-        return type(self.vjp) is tuple and (<Rule>(<tuple>self.vjp)[position]).sums
+        return (<Rule>((<tuple>self.vjp)[position] if type(self.vjp) is tuple else self.vjp)).sums
 
     cdef list pull_back(self, Node node, list values, object gradient, list needs, list summed):
         """The inputs' gradients. `summed` has the levels to sum for each, or is None."""
@@ -284,7 +287,8 @@ cdef class Primitive:
         if conjugates:
             gradient = gradient.conj()
         if type(self.vjp) is Rule:
-            found = list((<Rule>self.vjp).call(gradient, values, needs))
+            levels = ((),) * len(needs) if summed is None else tuple(summed)
+            found = list((<Rule>self.vjp).call(gradient, values, needs, levels))
         else:
             found = [None] * len(needs)
             for i in range(len(needs)):

@@ -1,4 +1,4 @@
-"""New windows on the same memory: indexing, reshaping, permuting and broadcasting."""
+"""New views of the same memory: indexing, reshaping, permuting and broadcasting."""
 
 from cpython.number cimport PyIndex_Check
 from cpython.object cimport PyObject

@@ -92,13 +92,13 @@ cdef Array as_dense(object gradient, Node node):
     return dense
 
 
-cdef Array as_root(Array gradient, Array window, Array root):
-    """The root's gradient, if the window shows each of its elements once; otherwise None."""
+cdef Array as_root(Array gradient, Array subview, Array root):
+    """The root's gradient, if the view shows each of its elements once; otherwise None."""
     cdef View part, whole, given, ordered, merged
     cdef int order[RANK_ROOM]
     cdef int i, axis
     cdef int64_t stride
-    get_view(window, &part), get_view(root, &whole)
+    get_view(subview, &part), get_view(root, &whole)
     if part.dtype != whole.dtype or size_of(&part) != size_of(&whole) or not size_of(&part):
         return None
     if not is_dense(&part) or not is_dense(&whole) or reach(&whole).low != whole.data:
@@ -168,12 +168,12 @@ cdef class Accumulator:
             self.gradient = self.gradient + gradient
         return 0
 
-    cdef int add_window(self, Array window, Array gradient) except -1:
-        cdef Array whole = as_root(gradient, window, self.node.frame)
+    cdef int add_view(self, Array subview, Array gradient) except -1:
+        cdef Array whole = as_root(gradient, subview, self.node.frame)
         if whole is not None:
             return self.add(whole)
         cdef bint fresh = self.open_buffer()
-        return add_overlapping(self.part_at(window), gradient, fresh) if gradient.size else 0
+        return add_overlapping(self.part_at(subview), gradient, fresh) if gradient.size else 0
 
     cdef Array take(self):
         gradient, self.gradient = self.gradient, None
@@ -192,10 +192,10 @@ cdef class Accumulator:
         self.open_buffer()
         return self.take()
 
-    cdef Array cut_window(self, Array window, bint wanted, bint clears):
-        """Return the window's gradient if it is wanted, and leave zeros there if `clears`."""
+    cdef Array cut_view(self, Array subview, bint wanted, bint clears):
+        """Return the view's gradient if it is wanted, and leave zeros there if `clears`."""
         self.open_buffer()
-        part = self.part_at(window)
+        part = self.part_at(subview)
         if not clears:
             return part
         cut = part.copy() if wanted else None
@@ -216,27 +216,27 @@ cdef class Accumulator:
         self.gradient.storage.holds = TENSOR
         return fresh
 
-    cdef Array part_at(self, Array window):
+    cdef Array part_at(self, Array subview):
         cdef View view
-        get_view(window, &view)
-        view.data = self.gradient.data + (window.data - self.node.frame.data)
+        get_view(subview, &view)
+        view.data = self.gradient.data + (subview.data - self.node.frame.data)
         return wrap(&view, self.gradient.storage)
 
-    cdef Array copy_of(self, Array window):
+    cdef Array copy_of(self, Array subview):
         """The gradient of a view of the node's value, or with None of the value itself."""
-        if window is not None:
+        if subview is not None:
             self.open_buffer()
-        cdef Array copy = (self.gradient if window is None else self.part_at(window)).copy()
+        cdef Array copy = (self.gradient if subview is None else self.part_at(subview)).copy()
         copy.storage.holds = TENSOR
         return copy
 
     cdef int run_hooks(self) except -1:
         if not self.node.hooks or self.gradient is None:
             return 0
-        for _, window, hook in sorted(self.node.hooks.values(), key=itemgetter(0)):
-            changed = hook(self.copy_of(window))
-            if changed is not None and window is None:
+        for _, subview, hook in sorted(self.node.hooks.values(), key=itemgetter(0)):
+            changed = hook(self.copy_of(subview))
+            if changed is not None and subview is None:
                 self.gradient = conformed(<Array?>changed, self.node)
             elif changed is not None:
-                self.part_at(window)[...] = renamed(<Array?>changed, None)
+                self.part_at(subview)[...] = renamed(<Array?>changed, None)
         return 0

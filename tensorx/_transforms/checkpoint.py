@@ -44,19 +44,20 @@ def _checksum(x: Any) -> Tensor | str:
     """Return a sum of a tensor's bits with a weight for each position, or a number's text."""
     if not isinstance(x, Tensor):
         return repr(x)  # under which NaN equals itself
-    words = detached(stripped(x)).reshape(-1).contiguous().view(f"uint{min(8 * x.itemsize, 32)}")
+    words = (
+        detached(across_batch(stripped(x)))
+        .reshape(-1)
+        .contiguous()
+        .view(f"uint{min(8 * x.itemsize, 32)}")
+    )
     weights = arange(1, words.size + 1, dtype="uint64", device=x.device).mul_(_GOLDEN)
     weights ^= weights >> 29
     return lasting(weights.mul_(words).sum())
 
 
-def _holds(equal: Tensor | bool) -> bool:
-    return equal if isinstance(equal, bool) else bool(across_batch(equal).all())
-
-
 def _agrees(x: Any, checksum: Tensor | str) -> bool:
     found = _checksum(x)
-    return type(found) is type(checksum) and _holds(found == checksum)
+    return type(found) is type(checksum) and bool(found == checksum)
 
 
 def _is_opaque(value: Any) -> bool:

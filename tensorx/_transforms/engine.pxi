@@ -112,8 +112,8 @@ cdef class BackwardPass:
         if node.kind == OPERATION:
             return self.apply_rule(total, frees)
         first = self.wanted(node.edges[0])
-        if node.kind == WINDOW:
-            first.add_window(node.frame, total.take())
+        if node.kind == VIEW:
+            first.add_view(node.frame, total.take())
         elif node.kind == IDENTITY:
             self.send(total.take(), node, first)
         elif node.kind == UNBATCH:
@@ -132,13 +132,13 @@ cdef class BackwardPass:
         else:
             second = self.wanted(node.edges[1])
             if node.detail is None:
-                part = total.cut_window(node.window, second is not None, first is not None)
+                part = total.cut_view(node.subview, second is not None, first is not None)
             else:
                 total.open_buffer()
                 needs = [first is not None, second is not None]
                 primitive = <Primitive>node.detail
                 part, = primitive.pull_back(
-                    node, primitive.saved_values(node), total.part_at(node.window), needs, None
+                    node, primitive.saved_values(node), total.part_at(node.subview), needs, None
                 )
                 node.values = None if frees else node.values
             if second is not None:
@@ -200,7 +200,7 @@ cdef class BackwardPass:
         get_view(node.frame, &view)
         if overlapping_axis(&view) >= 0:
             return total.add(as_dense(gradient, node))
-        if node.kind == WINDOW:
+        if node.kind == VIEW:
             total = self.wanted(node.edges[0])
         total.open_buffer()
         gradient.add_to(total.part_at(node.frame))
@@ -348,7 +348,7 @@ cdef Node root_of(object point):
     return <Node>point if type(point) is Node else <Node>(<Array?>point).storage.node
 
 
-cdef Array window_of(Array tensor, str operation):
+cdef Array subview_of(Array tensor, str operation):
     """Where a tensor lies in its storage's root, or None if it is that root."""
     cdef View view
     cdef Storage storage = get_view(tensor, &view)
@@ -378,7 +378,7 @@ def differentiate(
     starts = [start for start in starts if start is not None]
     if not starts or not nodes or None in nodes:
         return [None] * len(nodes), bool(starts) and recording()
-    windows = [None if type(x) is Node else window_of(<Array>x, "grad") for x in points]
+    subviews = [None if type(x) is Node else subview_of(<Array>x, "grad") for x in points]
     cdef set goals = set(nodes)
     backward.passes_goals = passes_points
     backward.inner_goals = {point for point in points if type(point) is Node}
@@ -394,12 +394,13 @@ def differentiate(
     cdef bint shares = len(goals) < len(nodes)
     cdef int64_t before = force_recording(backward.records)
     try:
-        for point, node, window in zip(points, nodes, windows):
+        for point, node, subview in zip(points, nodes, subviews):
             total = backward.totals.get(node)
             if total is None or total.gradient is None:
                 found.append(None)
                 continue
-            gradient = total.copy_of(window) if shares or window is not None else total.take_owned()
+            copies = shares or subview is not None
+            gradient = total.copy_of(subview) if copies else total.take_owned()
             if point is not node:
                 (<Array>gradient).labels = (<Array>point).labels
             found.append(gradient)
@@ -480,17 +481,19 @@ def root_order(Array tensor not None):
 
 def add_hook(Array tensor not None, key, hook, bint last, str operation):
     """Have `hook` see the tensor's gradient. Return the dict that holds it under `key`."""
+    if requires_grad(tensor) and not wants_gradient(tensor):  # forward mode calls no hook
+        return {}
     if not wants_gradient(tensor):
         raise RuntimeError(f"{operation}: the tensor does not require a gradient")
     cdef Node node = root_of(tensor)
     if node.kind == LEAF and not is_leaf(tensor):  # the hook would outlast the view and its graph
         raise RuntimeError(f"{operation}: this is a view of a leaf; use the leaf, or a copy()")
-    window = window_of(tensor, operation)
+    subview = subview_of(tensor, operation)
     if node.hooks is None:
         node.hooks = {}
     if node.kind == LEAF:
         tensor.hooks = node.hooks
-    node.hooks[key] = last, window, hook
+    node.hooks[key] = last, subview, hook
     return node.hooks
 
 

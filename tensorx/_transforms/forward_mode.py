@@ -34,7 +34,7 @@ def _seeded(name: str, dual: Dual, primal: Any, tangent: Any, connected: bool) -
         raise ValueError(f"{name}: a tangent has the shape {direction.shape}, not {x.shape}")
     if direction.dtype.kind == "c" and x.dtype.kind != "c":
         raise TypeError(f"{name}: a tangent is {direction.dtype}, and its primal {x.dtype}")
-    direction = astype(direction if connected else detached(direction), x.dtype, copy=False)
+    direction = astype(direction if connected else detached(direction), x.dtype)
     return dual.seed(x, direction, connected)[...]
 
 
@@ -52,7 +52,7 @@ def push_forward(
     except (TypeError, ValueError) as error:
         raise type(error)(f"{name}: the tangents must be like the primals: {error}") from None
     connected = is_recording()
-    with Dual() as dual:
+    with Dual(not connected) as dual:
         with Recording(True):
             pairs = zip(values, directions, strict=True)
             points = [_seeded(name, dual, x, t, connected) for x, t in pairs]

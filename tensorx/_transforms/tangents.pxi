@@ -11,21 +11,27 @@ from libc.stdint cimport int64_t
 @cython.final
 @cython.auto_pickle(False)
 cdef class Dual:
-    """One call of `jvp`. Its tangents exist inside its `with` block."""
+    """One call of `jvp`. Its tangents exist inside its `with` block.
 
-    def __cinit__(self):
-        self.order = mark()
+    If it is `isolated`, nothing older is differentiated there, so no graph is kept for that.
+    """
+
+    def __cinit__(self, bint isolated):
+        self.order, self.isolated = mark(), isolated
 
     def __enter__(self):
-        global open_duals
-        open_duals += self.tangents is None
-        self.tangents = {}
+        global open_duals, own_duals
+        if self.tangents is None:
+            open_duals, own_duals = open_duals + 1, own_duals + 1
+            self.tangents, self.outer_floor = {}, hidden.floor
+            hidden.floor = self.order if self.isolated else hidden.floor
         return self
 
     def __exit__(self, *_error):
-        global open_duals
-        open_duals -= self.tangents is not None
-        self.tangents = None
+        global open_duals, own_duals
+        if self.tangents is not None:
+            open_duals, own_duals = open_duals - 1, own_duals - 1
+            self.tangents, hidden.floor = None, self.outer_floor
 
     def seed(self, Array x not None, Array tangent not None, bint connected):
         """Return x as a new root, with this tangent of its shape, dtype and device."""
@@ -64,7 +70,7 @@ cdef Suspension suspend(Dual dual) noexcept:
     """Hide a level, and all that began after it, from the operations that find its tangents."""
     global hidden
     cdef Suspension before = hidden
-    hidden = Suspension(dual.order, nodes_made + 1)
+    hidden = Suspension(dual.order, nodes_made + 1, hidden.floor)
     return before
 
 
@@ -77,10 +83,10 @@ cdef Array tangent_at(Node node, Dual dual):
     """None stands for zeros."""
     if node is None or node.duals is None or dual not in node.duals:
         return None
-    cdef Node source = node.edges[0] if node.kind == WINDOW or node.kind == OUTPUT else None
+    cdef Node source = node.edges[0] if node.kind == VIEW or node.kind == OUTPUT else None
     if node.kind == OUTPUT:
         return dual.tangents[source.order][node.index]
-    if node.kind != WINDOW:
+    if node.kind != VIEW:
         return dual.tangents[node.order]
     cdef Accumulator root = holding(source, tangent_at(source, dual))
     if root.gradient is None:
@@ -169,7 +175,7 @@ cdef Array overwritten(Node node, Dual dual, list values):
     if total.gradient is not None and not before.preserved:  # nothing will ask for it again
         set_tangent(before, dual, None)
     total.open_buffer()
-    part = total.part_at(node.window)
+    part = total.part_at(node.subview)
     if node.detail is None:
         part[...] = 0 if given is None else given
     else:

@@ -32,16 +32,25 @@ if TYPE_CHECKING:
 _NAME = "vmap"
 
 
+def _is_none(axis: object) -> bool:
+    return axis is None
+
+
 def axis_for_each_leaf(axes: Any, value: Any, what: str) -> list[Any]:
     """`axes` is a tree that may stop short, with one axis or None for a whole branch."""
     if axes is None or type(axes) is int:
         return [axes] * len(tree.leaves(value))
-    given, structure = tree.flatten(axes, lambda axis: axis is None)
+    if type(axes) in (list, tuple) and type(value) in (list, tuple):
+        axes = type(value)(axes)
     try:
-        branches = list(tree.leaves_like(structure, value))
+        list(tree.leaves_like(tree.flatten(axes, _is_none)[1], value))
     except (TypeError, ValueError) as error:
         raise ValueError(f"{_NAME}: {what} does not fit: {error}") from None
-    return [axis for axis, branch in zip(given, branches, strict=True) for _ in tree.leaves(branch)]
+    given = dict(tree.with_paths(axes, _is_none))  # dicts match by key, in any order
+    return [
+        next(given[path[:end]] for end in range(len(path) + 1) if path[:end] in given)
+        for path, _ in tree.with_paths(value)
+    ]
 
 
 def _leaf_names(arguments: tuple[Any, ...], options: dict[str, Any]) -> list[str]:

@@ -1,6 +1,9 @@
 """jvp and the Jacobians. test_primitives.py holds each operation against finite differences."""
 
+import copy
 import itertools
+import pickle
+import threading
 
 import numpy as np
 import pytest
@@ -119,13 +122,53 @@ def test_a_change_in_place_to_what_a_gradient_would_save_is_allowed():
 
 @pytest.mark.cpu_only
 def test_memory_does_not_grow_with_the_steps():
-    def f(x, steps):
-        for _ in range(steps):
-            x = x.sin() * 1.01
+    def f(x, factor):
+        for _ in range(200):
+            x = x.sin() * factor
         return x
 
     x = tx.ones(100_000)
-    assert peak_bytes(lambda: by_jvp(lambda x: f(x, 200))(x)) < 20 * x.nbytes
+    assert peak_bytes(lambda: by_jvp(lambda x: f(x, 1.01))(x)) < 20 * x.nbytes
+    w = tx.tensor(1.01, requires_grad=True)
+    with tx.no_grad():
+        assert peak_bytes(lambda: by_jvp(lambda x: f(x, w))(x)) < 20 * x.nbytes
+
+
+def test_copies_keep_the_tangent_and_a_pickle_refuses_it():
+    x = doubles(3)
+    for duplicate in (copy.copy, copy.deepcopy):
+        assert_close(by_jvp(lambda x, f=duplicate: f(x) * x)(x), 2 * x)
+    with pytest.raises(RuntimeError, match="would be lost"):
+        by_jvp(pickle.dumps)(x)
+
+
+def test_a_hook_and_a_later_change_leave_the_tangent_alone():
+    x, direction = doubles(2), tx.ones(2, dtype="float64")
+
+    def f(x):
+        direction.mul_(5)
+        y = x * 2
+        y.register_hook(lambda g: g * 7)
+        return y
+
+    assert tx.jvp(f, (x,), (direction,))[1].tolist() == [2, 2]
+
+
+@pytest.mark.cpu_only
+def test_a_jvp_in_another_thread_leaves_checkpoints_on():
+    runs = []
+
+    def train():
+        tx.grad(tx.checkpoint(lambda x: runs.append(1) or x.sin().sum()))(tx.ones(2))
+
+    def f(x):
+        worker = threading.Thread(target=train)
+        worker.start()
+        worker.join()
+        return x
+
+    by_jvp(f)(tx.ones(2))
+    assert len(runs) == 2
 
 
 def test_a_branch_that_is_not_chosen_spoils_nothing():

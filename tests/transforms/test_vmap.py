@@ -200,6 +200,7 @@ def test_a_change_after_the_vmap_to_what_it_saved_is_noticed():
         lambda w, x: tx.nn.linear(x, w),
         lambda w, x: tx.einsum("ij,j->i", w, x),
         lambda w, x: w[x.argmax()] * x,
+        lambda w, x: tx.linalg.solve(w + tx.eye(128), x),
         lambda w, x: tx.nn.conv2d(x[:, None, None], w[..., None, None]),
     ],
 )
@@ -254,3 +255,52 @@ def test_another_thread_is_not_under_this_ones_vmap():
 
     tx.vmap(f)(doubles(3, 2))
     assert min(total.tolist()) >= 1
+
+
+@pytest.mark.cpu_only
+def test_the_limits_on_levels_and_dimensions():
+    def nested(levels, ndim):
+        f = tx.sin
+        for _ in range(levels):
+            f = tx.vmap(f)
+        return f(tx.ones((1,) * ndim))
+
+    assert nested(16, 32).shape == (1,) * 32
+    with pytest.raises(ValueError, match="at most 16"):
+        nested(17, 17)
+    with pytest.raises(ValueError, match="at most 32 dimensions"):
+        tx.vmap(lambda x: x[None].sin())(tx.ones((1,) * 32))
+
+
+def test_dicts_of_axes_match_by_key_and_lists_serve_for_tuples():
+    a = doubles(2, 2)
+    axes = {"b": 1, "c": None, "a": 0}
+    found = tx.vmap(lambda tree: tree, (axes,), {**axes, "a": 1})({"a": a, "b": a, "c": a})
+    assert_close(found["a"], a.T)
+    assert_close(found["b"], a)
+    assert_close(tx.vmap(lambda row: (row, row), 0, [0, 1])(a)[1], a.T)
+
+
+@pytest.mark.parametrize("wrap", [tx.fuse, tx.checkpoint])
+def test_a_graph_from_outside_takes_batched_gradients(wrap):
+    x = doubles(3)
+    found = tx.jacrev(wrap(lambda x: x.sin() * x + 1))(x)
+    assert_close(found, tx.eye(3) * (x.cos() * x + x.sin()))
+
+
+def test_a_checkpoint_around_a_vmap():
+    x, w = doubles(3, 2), doubles(2)
+    loss = tx.checkpoint(lambda w: tx.vmap(lambda row: (row * w).sin())(x).sum())
+    assert_close(tx.grad(loss)(w), ((x * w).cos() * x).sum(0))
+
+
+def test_each_example_clips_its_own_gradient():
+    def clipped(row):
+        w = tx.ones(2, dtype="float64", requires_grad=True)
+        (w * row).sum().backward()
+        tx.optim.clip_grad_norm_([w], 1.0, error_if_nonfinite=True)
+        assert f"{w.grad[0]:.2f}"
+        return w.grad
+
+    x = make(np.array([[3.0, 4.0], [0.3, 0.4]]))
+    assert_close(tx.vmap(clipped)(x), tx.stack([clipped(row) for row in x]))
