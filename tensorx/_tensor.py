@@ -1,4 +1,4 @@
-"""The methods of Tensor that are not a function too. Those that are say so in `op`."""
+"""Methods that exist only on Tensor. Those that are also functions are declared by `op`."""
 
 from __future__ import annotations
 
@@ -60,7 +60,7 @@ def _part(function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
     return set_names(function(x), given_names(x), function.__name__)
 
 
-def _gathered(sizes: tuple[Any, ...]) -> Any:
+def _unpack_varargs(sizes: tuple[Any, ...]) -> Any:
     """Accept both f((2, 3)) and f(2, 3)."""
     if len(sizes) == 1 and (isinstance(sizes[0], Sequence) or getattr(sizes[0], "ndim", 0) == 1):
         return sizes[0]
@@ -152,7 +152,7 @@ def layout(self: Tensor) -> Layout:
 
 @attribute
 def spec(self: Tensor) -> TensorSpec:
-    """All that a `TensorSpec` can say of this tensor."""
+    """This tensor's properties, as a `TensorSpec`."""
     return spec_of(self)
 
 
@@ -204,7 +204,7 @@ def to(
 ) -> Tensor:
     """Return the tensor with that dtype and device; itself if it has them, unless `copy`.
 
-    Another tensor stands for its dtype and device.
+    Pass another tensor to use its dtype and device.
     """
     for target in targets:
         names_device = isinstance(target, str) and target.startswith(("cpu", "cuda"))
@@ -229,14 +229,14 @@ def to_device(self: Tensor, device: DeviceLike, /, *, stream: None = None) -> Te
 def new_zeros(self: Tensor, *shape: Shape, dtype: DTypeLike | None = None) -> Tensor:
     """Return zeros of that shape, with this tensor's dtype and device."""
     dtype = self.dtype if dtype is None else dtype
-    return new_tensor(_gathered(shape), dtype, self.device, True, "new_zeros")
+    return new_tensor(_unpack_varargs(shape), dtype, self.device, True, "new_zeros")
 
 
 @method(Call.as_given, result="tensor")
 def new_ones(self: Tensor, *shape: Shape, dtype: DTypeLike | None = None) -> Tensor:
     """Return ones of that shape, with this tensor's dtype and device."""
     dtype = self.dtype if dtype is None else dtype
-    return creation.ones(_gathered(shape), dtype=dtype, device=self.device)
+    return creation.ones(_unpack_varargs(shape), dtype=dtype, device=self.device)
 
 
 @method(axis_rules.elementwise)
@@ -267,7 +267,7 @@ def copy_(self: Tensor, source: Operand) -> Tensor:
 def repeat(self: Tensor, repeats: Operand, /, *, axis: Axis | None = None) -> Tensor:
     """Return `tensorx.repeat`, which repeats each element, as in `x.repeat(2, axis=0)`.
 
-    The axis goes by keyword, since PyTorch reads `x.repeat(4, 1)` as `x.tile((4, 1))`.
+    `axis` is keyword-only, since PyTorch reads `x.repeat(4, 1)` as `x.tile((4, 1))`.
     """
     if type(repeats) is tuple and axis is None:
         raise TypeError("repeat: a tuple of counts needs axis=")
@@ -277,7 +277,7 @@ def repeat(self: Tensor, repeats: Operand, /, *, axis: Axis | None = None) -> Te
 @method(axis_rules.permuting)
 def permute(self: Tensor, *axes: Axis | Sequence[Axis]) -> Tensor:
     """Return a view whose axis i is axis `axes[i]` of this tensor."""
-    return _core.permute(self, _gathered(axes), "permute")
+    return _core.permute(self, _unpack_varargs(axes), "permute")
 
 
 @method()
@@ -294,8 +294,8 @@ def unsqueeze(self: Tensor, axis: Axis) -> Tensor:
 
 @method(axis_rules.like(0))
 def expand(self: Tensor, *shape: Shape) -> Tensor:
-    """Return a read-only view that repeats to fill `shape`, in which -1 keeps a size."""
-    sizes = list(_gathered(shape))
+    """Return a read-only view broadcast to `shape`, in which -1 keeps a size."""
+    sizes = list(_unpack_varargs(shape))
     for back in range(1, min(len(sizes), self.ndim) + 1):
         if sizes[-back] == -1:
             sizes[-back] = self.shape[-back]
@@ -304,7 +304,10 @@ def expand(self: Tensor, *shape: Shape) -> Tensor:
 
 @method()
 def mean_(self: Tensor, axis: Axes = None, *, keepdims: bool = True) -> Tensor:
-    """Become `mean`. The axis is kept if `keepdims`. Older views keep the old data."""
+    """Replace this tensor with its mean along `axis`.
+
+    The axis is kept if `keepdims`. Existing views keep the old data.
+    """
     return self._become(self.mean(axis, keepdims=keepdims), "mean_")
 
 
@@ -312,7 +315,10 @@ def mean_(self: Tensor, axis: Axes = None, *, keepdims: bool = True) -> Tensor:
 def var_(
     self: Tensor, axis: Axes = None, *, correction: float = 0, keepdims: bool = True
 ) -> Tensor:
-    """Become `var`. The axis is kept if `keepdims`. Older views keep the old data."""
+    """Replace this tensor with its variance along `axis`.
+
+    The axis is kept if `keepdims`. Existing views keep the old data.
+    """
     return self._become(self.var(axis, correction=correction, keepdims=keepdims), "var_")
 
 
@@ -320,19 +326,25 @@ def var_(
 def std_(
     self: Tensor, axis: Axes = None, *, correction: float = 0, keepdims: bool = True
 ) -> Tensor:
-    """Become `std`. The axis is kept if `keepdims`. Older views keep the old data."""
+    """Replace this tensor with its standard deviation along `axis`.
+
+    The axis is kept if `keepdims`. Existing views keep the old data.
+    """
     return self._become(self.std(axis, correction=correction, keepdims=keepdims), "std_")
 
 
 @method()
 def norm_(self: Tensor, p: float = 2, axis: Axes = None, keepdims: bool = True) -> Tensor:
-    """Become `norm`. The axis is kept if `keepdims`. Older views keep the old data."""
+    """Replace this tensor with its p-norm along `axis`.
+
+    The axis is kept if `keepdims`. Existing views keep the old data.
+    """
     return self._become(self.norm(p, axis, keepdims=keepdims), "norm_")
 
 
 @method()
 def renorm_(self: Tensor, p: float, axis: Axis, maxnorm: float) -> Tensor:
-    """Become `renorm`. Older views keep the old data."""
+    """Replace this tensor with the result of `renorm`. Existing views keep the old data."""
     return self._become(self.renorm(p, axis, maxnorm), "renorm_")
 
 

@@ -36,7 +36,7 @@ def slots_in(tree: Any) -> list[int]:
     return [leaf.number for leaf in leaves(tree) if type(leaf) is Slot]
 
 
-def filled(tree: Any, values: Values) -> Any:
+def fill_slots(tree: Any, values: Values) -> Any:
     if type(tree) is Slot:
         return values[tree.number]
     if not isinstance(tree, tuple | list | dict):
@@ -65,8 +65,8 @@ class Call:
         self.result, self.outputs = result, slots_in(result)
 
     def apply(self, values: Values) -> Any:
-        arguments = [filled(each, values) for each in self.arguments]
-        options = filled(self.options, values) if self.options else {}
+        arguments = [fill_slots(each, values) for each in self.arguments]
+        options = fill_slots(self.options, values) if self.options else {}
         return call_recording(self.records, self.function, arguments, options)
 
     def run(self, values: Values) -> None:

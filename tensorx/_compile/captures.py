@@ -1,4 +1,4 @@
-"""Finds the variables that a function reads besides its arguments, to notice their rebinding."""
+"""Guards: the variables that a function reads besides its arguments, checked for rebinding."""
 
 from __future__ import annotations
 
@@ -64,7 +64,7 @@ def _attributes_of(item: Any, names: set[str]) -> Iterator[Link]:
 
 
 def _links_of(item: Any, names: set[str]) -> Iterator[Link]:
-    """A link without a container cannot change, and only leads on."""
+    """A link without a container cannot change; it is only followed to find more."""
     if isinstance(item, MethodType):
         yield from ((None, None, part) for part in (item.__self__, item.__func__))
     elif isinstance(item, partial):
@@ -102,12 +102,12 @@ def find_links(*roots: object) -> list[Link]:
             return [link for link in links if link[0] is not None]
 
 
-def _holds_stand_in(value: object) -> bool:
+def _holds_fake_tensor(value: object) -> bool:
     return any(isinstance(leaf, Tensor) and leaf._traced for leaf in leaves(value))
 
 
 def restorer(links: list[Link]) -> Callable[[], None]:
-    """Return a function that puts the present values back wherever a trace has left a stand-in."""
+    """Return a function that restores the current values wherever a trace leaks a fake tensor."""
     containers = {id(link[0]): link[0] for link in links}.values()
     dicts = [(each, dict(each)) for each in containers if isinstance(each, dict)]
     lists = [(each, list(each)) for each in containers if isinstance(each, list | deque)]
@@ -115,20 +115,20 @@ def restorer(links: list[Link]) -> Callable[[], None]:
     def restore() -> None:
         for found, before in dicts:
             for key, value in list(found.items()):
-                if value is not before.get(key) and _holds_stand_in(value):
+                if value is not before.get(key) and _holds_fake_tensor(value):
                     if key in before:
                         found[key] = before[key]
                     else:
                         del found[key]
         for sequence, items in lists:
             known = set(map(id, items))
-            if any(id(item) not in known and _holds_stand_in(item) for item in list(sequence)):
+            if any(id(item) not in known and _holds_fake_tensor(item) for item in list(sequence)):
                 sequence.clear()
                 sequence.extend(items)
         for owner, name, old in links:
             if isinstance(name, str) and not isinstance(owner, dict):
                 new = getattr(owner, name, old)
-                if new is not old and _holds_stand_in(new):
+                if new is not old and _holds_fake_tensor(new):
                     setattr(owner, name, old)
 
     return restore

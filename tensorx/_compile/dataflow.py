@@ -1,4 +1,4 @@
-"""Turns launches into nodes that are each written once, so that their order is free."""
+"""Turns launches into single-assignment (SSA) nodes, which can be reordered."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ class Read(NamedTuple):
     offset: int
     dtype: DType
     strides: tuple[int, ...]
-    # The axes along which it repeats a node, if it otherwise follows that element for element.
+    # The axes along which it broadcasts a node, if it otherwise reads it elementwise.
     repeats: tuple[int, ...] | None
 
 
@@ -51,7 +51,7 @@ def _squeezed(window: Window) -> Window:
 
 
 def fills(window: Window, buffer: Buffer) -> bool:
-    """Return whether the window shows each byte of a new buffer once."""
+    """Return whether the view covers each byte of a new buffer exactly once."""
     window, covered = _squeezed(window), window.dtype.itemsize
     for stride, size in sorted(zip(window.strides, window.shape, strict=True)):
         if stride != covered:
@@ -61,7 +61,7 @@ def fills(window: Window, buffer: Buffer) -> bool:
 
 
 class Dataflow:
-    """Work that is repeated gets one node, unless it fills one of the `results` buffers."""
+    """Common subexpressions share one node, unless they fill one of the `results` buffers."""
 
     def __init__(
         self, buffers: list[Buffer], launches: list[Launch | None], results: set[int]

@@ -1,4 +1,4 @@
-"""The public face of fusion."""
+"""The public `fuse` decorator."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ _F = TypeVar("_F", bound=Callable[..., Any])
 
 
 def fuse(f: _F, /) -> _F:
-    """Return `f` with its elementwise chains and their reductions run in one pass.
+    """Return `f` with its elementwise operations and their reductions fused into one pass.
 
     It is traced once for each signature: the layouts of the tensors, and the values of the other
     arguments. So its Python code does not run on later calls, and cannot branch on a tensor.

@@ -21,7 +21,7 @@ MAX_TRACES = 64
 def _traced(
     f: Callable[..., Any], arguments: Any, options: Any, tensors: list[Tensor]
 ) -> tuple[Program | None, list[Link]]:
-    """Return no program if the function must run as usual, which raises its own errors too."""
+    """Trace `f`. The program is None if `f` must run eagerly, which also raises its own errors."""
     links = find_links(f, *leaves((arguments, options)))
     restore = restorer(links)
     try:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from .dataflow import Node, Read
 
 MAX_NODES, MAX_LOADS = 1024, 32  # of a group
-LONGEST_RESIDENT_LINE, SHORT_LINE = 1 << 14, 64
+MAX_RESIDENT_LINE, SHORT_LINE = 1 << 14, 64
 MAX_RECOMPUTED = 24  # nodes that a group repeats, so that a large value need not be stored
 _LOOK_BACK = 8  # groups that a node may join
 
@@ -49,10 +49,10 @@ def _fits_the_cache(reduction: Node) -> bool:
         return False
     length, strides = reduction.shape[reduction.axes[0]], reduction.reads[0].strides
     adjacent = abs(strides[reduction.axes[0]]) <= min(filter(None, map(abs, strides)), default=0)
-    return length <= (LONGEST_RESIDENT_LINE if adjacent else SHORT_LINE)
+    return length <= (MAX_RESIDENT_LINE if adjacent else SHORT_LINE)
 
 
-def _gathered(nodes: list[Node]) -> list[Group]:
+def _greedy_groups(nodes: list[Node]) -> list[Group]:
     groups: list[Group] = []
     home: dict[Node | int, int] = {}
     for node in nodes:
@@ -68,8 +68,8 @@ def _gathered(nodes: list[Node]) -> list[Group]:
     return groups
 
 
-def _recompute(group: Group, repeatable: set[Node], order: dict[Node, int]) -> None:
-    """Take in the earlier nodes that the group reads element for element, if they are few."""
+def _recompute(group: Group, recomputable: set[Node], order: dict[Node, int]) -> None:
+    """Recompute in this group the earlier nodes that it reads elementwise, if they are few."""
     repeated: set[Node] = set()
     for reader in [node for node, per_line in group.per_line.items() if node.shape == group.shape]:
         found, waiting = set(repeated), [reader]
@@ -77,7 +77,7 @@ def _recompute(group: Group, repeatable: set[Node], order: dict[Node, int]) -> N
             for source, *_, repeats in waiting.pop().reads:
                 if repeats != () or source in group.per_line or source in found:
                     continue
-                if isinstance(source, Node) and source in repeatable:
+                if isinstance(source, Node) and source in recomputable:
                     found.add(source)
                     waiting.append(source)
         repeated = found if len(found) <= MAX_RECOMPUTED else repeated
@@ -85,7 +85,7 @@ def _recompute(group: Group, repeatable: set[Node], order: dict[Node, int]) -> N
     group.per_line = earlier | group.per_line
 
 
-def _contributing(nodes: list[Node], results: set[Node]) -> list[Node]:
+def _live_nodes(nodes: list[Node], results: set[Node]) -> list[Node]:
     wanted: set[Node | int] = set(results)
     for node in reversed(nodes):
         if node in wanted:
@@ -95,18 +95,18 @@ def _contributing(nodes: list[Node], results: set[Node]) -> list[Node]:
 
 def group_nodes(nodes: list[Node], results: set[Node]) -> list[Group]:
     """Return groups to run in order, each with the nodes that it stores."""
-    nodes = _contributing(nodes, results)
-    groups, order = _gathered(nodes), {node: place for place, node in enumerate(nodes)}
-    repeatable = {node for group in groups for node, line in group.per_line.items() if not line}
-    repeatable -= results | {r.source for node in nodes for r in node.reads if r.repeats != ()}
+    nodes = _live_nodes(nodes, results)
+    groups, order = _greedy_groups(nodes), {node: place for place, node in enumerate(nodes)}
+    recomputable = {node for group in groups for node, line in group.per_line.items() if not line}
+    recomputable -= results | {r.source for node in nodes for r in node.reads if r.repeats != ()}
     wanted = set(results)
     for group in reversed(groups):
         group.stored = wanted & group.per_line.keys()
-        needed = _contributing(list(group.per_line), group.stored)
+        needed = _live_nodes(list(group.per_line), group.stored)
         group.per_line = {node: group.per_line[node] for node in needed}
-        _recompute(group, repeatable, order)
+        _recompute(group, recomputable, order)
         for node in group.per_line:
             loaded = {r.source for r in group.loads_of(node) if isinstance(r.source, Node)}
             wanted |= loaded
-            repeatable -= loaded
+            recomputable -= loaded
     return [group for group in groups if group.stored]

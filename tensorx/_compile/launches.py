@@ -1,4 +1,4 @@
-"""The kernels that operations asked for, as the recorder notes them."""
+"""The kernel launches that the recorder captures during a trace."""
 
 from __future__ import annotations
 

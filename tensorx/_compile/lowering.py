@@ -19,8 +19,8 @@ Function = Callable[..., Sequence["Tensor | None"]]
 Place = tuple["Node | int", int]  # a buffer and an offset
 
 
-def _merged(chain: Chain, lead: tuple[int, ...]) -> Chain:
-    """Put the axes in the order of `lead`, and join those that all operands cross as one."""
+def _coalesced(chain: Chain, lead: tuple[int, ...]) -> Chain:
+    """Sort the axes by the strides `lead`, and merge those that are contiguous in all operands."""
     rows = [chain.positions, *(operand.strides for operand in chain.operands)]
     axes: list[tuple[int, bool, list[int]]] = []
     for axis in sorted(range(len(lead)), key=lambda axis: -(abs(lead[axis]) or math.inf)):
@@ -38,7 +38,7 @@ def _merged(chain: Chain, lead: tuple[int, ...]) -> Chain:
 
 
 def _chain(group: Group) -> tuple[Chain, list[Place]]:
-    """Return it with the place of each operand."""
+    """Return the group's chain, and the buffer and offset of each operand."""
     shape, nodes = group.shape, list(group.per_line)
     axes = next((node.axes for node in nodes if node.reducer), ())
 
@@ -93,13 +93,13 @@ def _chain(group: Group) -> tuple[Chain, list[Place]]:
     )
     # The first output that spans the shape is written along memory, or else an input so read.
     strides = [operand.strides for _, operand in [*stores.values(), *loads]]
-    return _merged(chain, min(strides, key=lambda each: each.count(0))), [p for p, _ in memory]
+    return _coalesced(chain, min(strides, key=lambda each: each.count(0))), [p for p, _ in memory]
 
 
 def _lowered(recorder: Recorder, function: Function, tensors: Sequence[Tensor]) -> Executable:
-    stand_ins = [recorder.stand_in(x, True) for x in tensors]
+    fakes = [recorder.stand_in(x, True) for x in tensors]
     try:
-        results = function(*stand_ins)
+        results = function(*fakes)
     except Exception as error:  # running it plainly will raise whatever is the user's to see
         raise Unfusable from error
     windows = [(x, recorder.window(x)) for x in results if x is not None]
@@ -112,7 +112,7 @@ def _lowered(recorder: Recorder, function: Function, tensors: Sequence[Tensor]) 
         outputs[node] = x
 
     passes = [_chain(group) for group in group_nodes(flow.nodes, set(outputs))]
-    # They need not be the first: the stand-in of a broadcast that needs a gradient is a copy.
+    # They need not be the first: the fake tensor of a broadcast that needs a gradient is a copy.
     given = [number for number, buffer in enumerate(recorder.buffers) if buffer.given]
     buffers: dict[Node | int, int] = {number: place for place, number in enumerate(given)}
     for _, places in passes:
@@ -128,7 +128,7 @@ def _lowered(recorder: Recorder, function: Function, tensors: Sequence[Tensor]) 
 
 
 def lower(function: Function, tensors: Sequence[Tensor]) -> Executable | None:
-    """Return what computes the function on tensors laid out like these, or None if nothing can."""
+    """Compile the function for tensors with these layouts. Return None if it cannot be fused."""
     if len({x.device for x in tensors}) != 1:
         return None
     recorder = Recorder()

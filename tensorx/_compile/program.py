@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from .calls import Call, Kind, Values, filled, slots_in
+from .calls import Call, Kind, Values, fill_slots, slots_in
 from .segment import Segment
 
 if TYPE_CHECKING:
@@ -15,20 +15,20 @@ Piece = Call | Segment
 
 
 def _runs(calls: list[Call], buffers: list[int]) -> list[Call | list[Call]]:
-    """Gather the calls that chain. Others go ahead of those, if they need nothing from them."""
+    """Group the fusable calls into runs. Other calls move ahead of a run that they do not need."""
     runs: list[Call | list[Call]] = []
     chained: list[Call] = []
-    born: set[int] = set()  # buffers
+    created: set[int] = set()  # buffers
     for call in calls:
         used = {buffers[number] for number in call.inputs}
-        if call.kind is Kind.CHAINED and call.written <= born:
+        if call.kind is Kind.CHAINED and call.written <= created:
             chained.append(call)
-            born |= {buffers[number] for number in call.outputs} - used
-        elif call.kind is Kind.VIEW and used & born:
+            created |= {buffers[number] for number in call.outputs} - used
+        elif call.kind is Kind.VIEW and used & created:
             chained.append(call)
-        elif call.written or used & born:
+        elif call.written or used & created:
             runs += [chained, call]
-            chained, born = [], set()
+            chained, created = [], set()
         else:
             runs.append(call)
     return [*runs, chained]
@@ -48,7 +48,7 @@ def _fused(calls: list[Call], wanted: set[int]) -> Sequence[Piece]:
 
 
 class Program:
-    """The first slots take the arguments. `buffers` has that of each slot."""
+    """The first slots hold the arguments. `buffers` gives each slot's buffer."""
 
     def __init__(self, calls: list[Call], result: Any, captured: Values, buffers: list[int]):
         self.result, self.captured = result, captured
@@ -71,4 +71,4 @@ class Program:
             piece.run(values)
             for number in freed:
                 del values[number]
-        return filled(self.result, values)
+        return fill_slots(self.result, values)

@@ -56,14 +56,14 @@ class Segment:
         else:
             results, tracked = executable.run(tensors), executable.tracked
             if tracked:
-                recorded = _RULE.record(
+                recorded = _SEGMENT.record(
                     [results[i] for i in tracked], (self, tracked, tensors), tensors
                 )
                 for i, x in zip(tracked, recorded, strict=True):
                     results[i] = x
         values.update(zip(self.outputs, results, strict=True))
 
-    def _pull_back(
+    def _vjp(
         self, seeded: tuple[int, ...], needs: tuple[bool, ...], *tensors: Tensor
     ) -> list[Tensor | None]:
         """`tensors` are the inputs, and then the gradients of the outputs that `seeded` lists."""
@@ -88,14 +88,14 @@ class Segment:
     ) -> list[Tensor | None]:
         seeds = {i: g for i, g in zip(tracked, given, strict=True) if g is not None}
         choice, tensors = (tuple(seeds), tuple(needs)), [*inputs, *seeds.values()]
-        work = partial(self._pull_back, *choice)
+        work = partial(self._vjp, *choice)
         executable = (
             None if is_recording() else self._lowered((choice, layouts(tensors)), work, tensors)
         )
         return executable.run(tensors) if executable else work(*tensors)
 
 
-_RULE = Primitive(
+_SEGMENT = Primitive(
     "a fused function",
     ("segment", "tracked", "inputs"),
     vjp=lambda g, segment, tracked, inputs, needs: segment.gradients(g, tracked, inputs, needs),

@@ -1,4 +1,4 @@
-"""Runs a function on stand-ins, and notes its calls. That has no effect on any real tensor."""
+"""Runs a function on fake tensors and records its calls. No real tensor is affected."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ from .dataflow import fills
 from .native import Recorder, settings
 from .program import Program
 
-MAX_CALLS, MAX_REHEARSALS = 100_000, 16
+MAX_CALLS, MAX_REAL_RUNS = 100_000, 16
 _PLAIN = (type(None), bool, int, float, complex, str, DType, Device, Generator)
 
 
@@ -35,20 +35,20 @@ class Tracer:
         self.recorder = Recorder()
         self.settings = settings()
         self.calls: list[Call] = []
-        self.stand_ins: Values = {}
+        self.fakes: Values = {}
         self.buffers: list[int] = []  # of each slot
-        self.slots: dict[int, Slot] = {}  # by the id of a stand-in, or of a captured tensor
+        self.slots: dict[int, Slot] = {}  # by the id of a fake tensor, or of a captured tensor
         self.real: Values = dict(enumerate(tensors))
-        self.has_effects, self.rehearsals = False, 0
+        self.has_effects, self.real_runs = False, 0
         for x in tensors:
-            self._enrol(self.recorder.stand_in(x, True))
+            self._register(self.recorder.stand_in(x, True))
 
-    def _enrol(self, x: Any) -> Slot:
+    def _register(self, x: Any) -> Slot:
         if id(x) not in self.slots:
             window = self.recorder.window(x)
             assert window is not None
-            self.slots[id(x)] = Slot(len(self.stand_ins))
-            self.stand_ins[len(self.stand_ins)] = x
+            self.slots[id(x)] = Slot(len(self.fakes))
+            self.fakes[len(self.fakes)] = x
             self.buffers.append(window.buffer)
         return self.slots[id(x)]
 
@@ -61,9 +61,9 @@ class Tracer:
             return value
         x: Any = value
         if id(x) not in self.slots:
-            if self.recorder.window(x) is not None:  # made by something that has no gate
+            if self.recorder.window(x) is not None:  # made by a call that bypassed the tracer
                 raise Untraceable
-            self.slots[id(x)] = self._enrol(self.recorder.stand_in(x, True))
+            self.slots[id(x)] = self._register(self.recorder.stand_in(x, True))
             self.real[self.slots[id(x)].number] = x
         return self.slots[id(x)]
 
@@ -72,16 +72,14 @@ class Tracer:
         slot = self.slots.get(id(x))
         return slot is None or self.buffers.index(self.buffers[slot.number]) == slot.number
 
-    def _attempt(self, call: Call) -> Any:
-        """Run the call on stand-ins, and note what kind it is."""
+    def _run_on_fakes(self, call: Call) -> Any:
+        """Run the call on fake tensors, and classify it."""
         recorder, first = self.recorder, len(self.recorder.launches)
-        writes = {number: count_writes(self.stand_ins[number]) for number in call.inputs}
-        result = call.apply(self.stand_ins)
+        writes = {number: count_writes(self.fakes[number]) for number in call.inputs}
+        result = call.apply(self.fakes)
         launches = recorder.launches[first:]
         call.kernels = len(launches)
-        call.written = {
-            self.buffers[n] for n in writes if count_writes(self.stand_ins[n]) != writes[n]
-        }
+        call.written = {self.buffers[n] for n in writes if count_writes(self.fakes[n]) != writes[n]}
         window = recorder.window(result) if isinstance(result, Tensor) else None
         if window and not launches and window.buffer in [self.buffers[n] for n in call.inputs]:
             call.kind = Kind.VIEW
@@ -94,10 +92,10 @@ class Tracer:
             call.kind = Kind.CHAINED if whole and not through_view else Kind.OTHER
         return result
 
-    def _rehearse(self, call: Call) -> Any:
-        """Learn the results of a call that needs values, by running it on copies of them."""
-        self.rehearsals += 1
-        if self.has_effects or self.rehearsals > MAX_REHEARSALS:
+    def _run_on_copies(self, call: Call) -> Any:
+        """Find the results of a data-dependent call, by running it on copies of the real values."""
+        self.real_runs += 1
+        if self.has_effects or self.real_runs > MAX_REAL_RUNS:
             raise Untraceable
         wanted = {number: Slot(number) for number in call.inputs}
         found = Program(self.calls, wanted, self.real, self.buffers).run([])
@@ -108,11 +106,11 @@ class Tracer:
         if writes != list(map(count_writes, copies.values())):
             raise Untraceable
         if isinstance(result, int | float | complex):
-            self.stand_ins[call.inputs[0]].tolist()  # raises the error for asking for values
+            self.fakes[call.inputs[0]].tolist()  # raises the error for asking for values
         call.shapes = [x.shape for x in leaves(result) if isinstance(x, Tensor)]
         return result
 
-    def _note(self, function: Callable[..., Any], arguments: Any, options: Any) -> Any:
+    def _record(self, function: Callable[..., Any], arguments: Any, options: Any) -> Any:
         starts_backward = getattr(function, "__name__", "") == "backward"
         if starts_backward or settings() != self.settings or len(self.calls) == MAX_CALLS:
             raise Untraceable
@@ -121,22 +119,22 @@ class Tracer:
         count_draws(True)
         try:
             try:
-                result = self._attempt(call)
+                result = self._run_on_fakes(call)
             except Exception:
-                result = self._rehearse(call)
+                result = self._run_on_copies(call)
         finally:
             draws = count_draws(False)
-        tracked = call.records and any(self.stand_ins[n].requires_grad for n in call.inputs)
+        tracked = call.records and any(self.fakes[n].requires_grad for n in call.inputs)
 
-        def standing_in(value: Any) -> Any:
+        def as_fake(value: Any) -> Any:
             x: Any = self._checked(value)
             if not isinstance(value, Tensor) or self.recorder.window(x):
                 return x
             x = self.recorder.stand_in(x, True)
             return watched(x, False, "fuse") if tracked and x.dtype.kind in "fc" else x
 
-        result = mapped(standing_in, result)
-        call.returns(mapped(lambda x: self._enrol(x) if isinstance(x, Tensor) else x, result))
+        result = mapped(as_fake, result)
+        call.returns(mapped(lambda x: self._register(x) if isinstance(x, Tensor) else x, result))
         self.has_effects |= bool(draws) or any(self.recorder.buffers[b].given for b in call.written)
         self.calls.append(call)
         return result
@@ -150,12 +148,12 @@ class Tracer:
     def __call__(self, function: Callable[..., Any], arguments: Any, options: Any) -> Any:
         set_listener(None)
         try:
-            return self._note(function, arguments, options)
+            return self._record(function, arguments, options)
         finally:
             set_listener(self)
 
-    def follow(self, function: Callable[..., Any], arguments: Any, options: Any) -> Program:
-        count, given = len(self.real), iter(list(self.stand_ins.values()))
+    def run(self, function: Callable[..., Any], arguments: Any, options: Any) -> Program:
+        count, given = len(self.real), iter(list(self.fakes.values()))
         arguments, options = mapped(
             lambda x: next(given) if isinstance(x, Tensor) else x, (arguments, options)
         )
@@ -178,13 +176,13 @@ def trace(
     """`tensors` are those among the arguments."""
     tracer = Tracer(tensors)
     try:
-        program = tracer.follow(function, arguments, options)
+        program = tracer.run(function, arguments, options)
     finally:
         tracer.recorder.close()
-    survivors = list(map(weakref.ref, tracer.stand_ins.values()))
-    tracer.stand_ins.clear()
-    if any(each() is not None for each in survivors):
+    leaked = list(map(weakref.ref, tracer.fakes.values()))
+    tracer.fakes.clear()
+    if any(each() is not None for each in leaked):
         gc.collect()
-        if any(each() is not None for each in survivors):  # the function stored one somewhere
+        if any(each() is not None for each in leaked):  # the function stored one somewhere
             raise Untraceable
     return program

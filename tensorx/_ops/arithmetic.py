@@ -9,17 +9,17 @@ from .._runtime.names import axis_rules
 from .._runtime.op import op
 from .categories import NUMBERS, REAL_NUMBERS
 from .comparison import where
-from .slopes import flat, negated, of_divisor, passed
+from .derivatives import divide_vjp_rhs, identity_vjp, negative_vjp, zero_vjp
 
 if TYPE_CHECKING:
     from .._core import Operand
 
 
-def _twice(g: Tensor, x: Tensor) -> Tensor:
+def _square_vjp(g: Tensor, x: Tensor) -> Tensor:
     return g * x * 2
 
 
-def _inverse_square(g: Tensor, out: Tensor) -> Tensor:
+def _reciprocal_vjp(g: Tensor, out: Tensor) -> Tensor:
     return -g * out * out
 
 
@@ -33,25 +33,27 @@ def _pow_vjp_exponent(g: Tensor, a: Tensor, out: Tensor) -> Tensor:
     return g * out * where(a == 0, 1, a).log()
 
 
-PRODUCT = (lambda g, b: g * b, lambda g, a: g * a)
-_ADD = Elementwise("add", functor={"bool": "bitwise_or"}, vjp=[passed, passed], operator="+")
-_SUBTRACT = Elementwise("subtract", takes=NUMBERS, vjp=[passed, negated], operator="-")
-_MULTIPLY = Elementwise("multiply", functor={"bool": "bitwise_and"}, vjp=PRODUCT, operator="*")
+MULTIPLY_VJP = (lambda g, b: g * b, lambda g, a: g * a)
+_ADD = Elementwise(
+    "add", functor={"bool": "bitwise_or"}, vjp=[identity_vjp, identity_vjp], operator="+"
+)
+_SUBTRACT = Elementwise("subtract", takes=NUMBERS, vjp=[identity_vjp, negative_vjp], operator="-")
+_MULTIPLY = Elementwise("multiply", functor={"bool": "bitwise_and"}, vjp=MULTIPLY_VJP, operator="*")
 _DIVIDE = Elementwise(
-    "divide", "to_floating", vjp=[lambda g, b: g / b, of_divisor], widens=False, operator="/"
+    "divide", "to_floating", vjp=[lambda g, b: g / b, divide_vjp_rhs], widens=False, operator="/"
 )
 _FLOOR_DIVIDE = Elementwise(
-    "floor_divide", takes=REAL_NUMBERS, guard="nonzero", vjp=[flat, flat], operator="//"
+    "floor_divide", takes=REAL_NUMBERS, guard="nonzero", vjp=[zero_vjp, zero_vjp], operator="//"
 )
 _REMAINDER = Elementwise(
     "remainder",
     takes=REAL_NUMBERS,
     guard="nonzero",
-    vjp=[passed, lambda g, a, b: -g * (a // b)],
+    vjp=[identity_vjp, lambda g, a, b: -g * (a // b)],
     operator="%",
 )
-_SQUARE = Elementwise("square", takes=NUMBERS, vjp=[_twice])
-_RECIPROCAL = Elementwise("reciprocal", "to_floating", vjp=[_inverse_square])
+_SQUARE = Elementwise("square", takes=NUMBERS, vjp=[_square_vjp])
+_RECIPROCAL = Elementwise("reciprocal", "to_floating", vjp=[_reciprocal_vjp])
 _POW = Elementwise(
     "pow",
     takes=NUMBERS,
@@ -63,20 +65,20 @@ _ADD_SCALED = Elementwise(
     "add",
     takes=NUMBERS,
     functor="add_scaled",
-    vjp=[passed, lambda g, c: g * c, lambda g, b: g * b],
+    vjp=[identity_vjp, lambda g, c: g * c, lambda g, b: g * b],
 )
 _SUBTRACT_SCALED = Elementwise(
     "subtract",
     takes=NUMBERS,
     functor="subtract_scaled",
-    vjp=[passed, lambda g, c: -g * c, lambda g, b: -g * b],
+    vjp=[identity_vjp, lambda g, c: -g * c, lambda g, b: -g * b],
 )
-_FMA = Elementwise("fma", takes=NUMBERS, vjp=[*PRODUCT, passed])
+_FMA = Elementwise("fma", takes=NUMBERS, vjp=[*MULTIPLY_VJP, identity_vjp])
 _COMMON_POWERS: dict[object, Elementwise] = {
-    2: Elementwise("pow", functor="square", vjp=[_twice], operator="x**2"),
+    2: Elementwise("pow", functor="square", vjp=[_square_vjp], operator="x**2"),
     3: Elementwise("pow", functor="cube", vjp=[lambda g, x: g * x * x * 3]),
     0.5: Elementwise("pow", functor="half_power", vjp=[lambda g, out: g / (2 * out)]),
-    -1: Elementwise("pow", functor="reciprocal", vjp=[_inverse_square]),
+    -1: Elementwise("pow", functor="reciprocal", vjp=[_reciprocal_vjp]),
 }
 
 

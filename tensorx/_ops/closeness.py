@@ -81,7 +81,7 @@ def isclose(
 ) -> Tensor:
     """Return whether |x1 - x2| <= atol + rtol * |x2|. An infinity is close only to itself.
 
-    Python's numbers and lists count by value, and integers are subtracted exactly.
+    Python numbers and lists are not rounded first, and integers are subtracted exactly.
     """
     return _close("isclose", x1, x2, rtol, atol, equal_nan, out)
 

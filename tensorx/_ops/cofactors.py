@@ -11,7 +11,7 @@ from .._core import across_batch, is_recording, primitive
 from .comparison import where
 from .dtypes import finfo
 from .matrix_parts import adjoint, on_diagonal
-from .product_gradients import of_product
+from .product_gradients import prod_vjp
 from .product_series import for_each_input
 from .ranges import arange
 
@@ -33,8 +33,8 @@ def cofactors(factorise: Factorise, x: Tensor, det: Tensor) -> Tensor:
     if not across_batch(found).isfinite().all():
         return _derivative(x, [], factorise)
     if is_recording():  # the derivative of this product cancels by the condition number
-        largest, of_inverse = (y.detach().abs().max((-2, -1)) for y in (x, inverse))
-        if across_batch(largest * of_inverse > limits.eps**-0.25).any():
+        largest, largest_inverse = (y.detach().abs().max((-2, -1)) for y in (x, inverse))
+        if across_batch(largest * largest_inverse > limits.eps**-0.25).any():
             return _derivative.record(found.detach().copy(), (x, [], factorise), (x,))
     return found
 
@@ -51,8 +51,8 @@ def _derivative(x: Tensor, directions: list[Tensor], factorise: Factorise) -> Te
     finite = x.isfinite().all((-2, -1), keepdims=True)
     u, values, vh = factorise("det", "svd", where(finite, x, 0))
     phase = factorise("det", "det", u)[0] * factorise("det", "det", vh)[0]
-    turned = [adjoint(u) @ each @ adjoint(vh) for each in directions]
-    found = phase[..., None, None] * (u.conj() @ _at_diagonal(values, turned, u) @ vh.conj())
+    rotated = [adjoint(u) @ each @ adjoint(vh) for each in directions]
+    found = phase[..., None, None] * (u.conj() @ _at_diagonal(values, rotated, u) @ vh.conj())
     return where(finite, found, math.nan)
 
 
@@ -73,7 +73,7 @@ def _at_diagonal(values: Tensor, directions: list[Tensor], like: Tensor) -> Tens
     for row in rows[:-1]:
         factors = where(row == rows[-1], 1, factors)
     kept = (*[size] * (count - 1), 1, len(values))
-    weights = of_product(values.new_ones(kept), factors, [count - 1], kept)
+    weights = prod_vjp(values.new_ones(kept), factors, [count - 1], kept)
     for one, other in combinations(rows, 2):
         weights = where(one == other, 0, weights)
     matrices = [each.reshape(-1, size, size) for each in directions]

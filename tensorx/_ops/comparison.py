@@ -18,19 +18,19 @@ from .._core import (
 from .._runtime.names import axis_rules
 from .._runtime.op import op
 from .categories import ORDERED, REAL_NUMBERS
+from .derivatives import identity_vjp
 from .dtypes import common_dtype, integer_range
-from .slopes import passed
 
 if TYPE_CHECKING:
     from .._core import Operand
 
 
-def _share(g: Tensor, mine: Tensor, other: Tensor) -> Tensor:
-    """Nothing where `mine` is the lesser, and half at a tie."""
-    return where(mine < other, 0, where(mine == other, g / 2, g))
+def _maximum_vjp(g: Tensor, x: Tensor, other: Tensor) -> Tensor:
+    """The gradient of maximum(x, other) by x: 0 where x is smaller, and half at a tie."""
+    return where(x < other, 0, where(x == other, g / 2, g))
 
 
-CHOICE: Sequence[Callable[..., Tensor] | None] = (
+WHERE_VJP: Sequence[Callable[..., Tensor] | None] = (
     None,
     lambda g, a: where(a, g, 0),
     lambda g, a: where(a, 0, g),
@@ -49,19 +49,19 @@ _MAXIMUM = Elementwise(
     "maximum",
     takes=ORDERED,
     selects=True,
-    vjp=[lambda g, a, b: _share(g, a, b), lambda g, a, b: _share(g, b, a)],
+    vjp=[lambda g, a, b: _maximum_vjp(g, a, b), lambda g, a, b: _maximum_vjp(g, b, a)],
 )
 _MINIMUM = Elementwise(
     "minimum",
     takes=ORDERED,
     selects=True,
-    vjp=[lambda g, a, b: _share(g, b, a), lambda g, a, b: _share(g, a, b)],
+    vjp=[lambda g, a, b: _maximum_vjp(g, b, a), lambda g, a, b: _maximum_vjp(g, a, b)],
 )
 _RELU = Elementwise("relu", takes=REAL_NUMBERS, vjp=[lambda g, out: where(out <= 0, 0, g)])
 _SAT01 = Elementwise(
     "sat01", takes=REAL_NUMBERS, vjp=[lambda g, out: where((out <= 0) | (out >= 1), 0, g)]
 )
-_WHERE = Elementwise("where", "chooses", vjp=CHOICE)
+_WHERE = Elementwise("where", "chooses", vjp=WHERE_VJP)
 _CLIP = Elementwise(
     "clip",
     takes=ORDERED,
@@ -86,7 +86,7 @@ _CLIP_ABOVE = Elementwise(
     functor="minimum",
     vjp=[lambda g, a, b: where(a > b, 0, g), lambda g, a, b: where(a > b, g, 0)],
 )
-_UNCLIPPED = Elementwise("clip", takes=ORDERED, functor="copy", vjp=[passed])
+_UNCLIPPED = Elementwise("clip", takes=ORDERED, functor="copy", vjp=[identity_vjp])
 
 
 @op(axis_rules.elementwise, method="eq")

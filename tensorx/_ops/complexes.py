@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING
 from .._core import Elementwise, as_tensor, common_shape, new_tensor, pairs_view, retyped_view
 from .._runtime.names import axis_rules
 from .._runtime.op import op
-from .arithmetic import PRODUCT
+from .arithmetic import MULTIPLY_VJP
+from .derivatives import identity_vjp
 from .dtypes import astype, complex_dtype, promoted_pair, real_dtype
 from .moments import floating_result
 from .rounding import imag, real
-from .slopes import passed
 from .trigonometric import cos, sin
 
 if TYPE_CHECKING:
     from .._core import Operand, Tensor
 
-_SCALE = Elementwise("polar", functor="multiply", vjp=PRODUCT)
-_WRITE = Elementwise("polar", functor="copy", vjp=[passed])
+_SCALE = Elementwise("polar", functor="multiply", vjp=MULTIPLY_VJP)
+_WRITE = Elementwise("polar", functor="copy", vjp=[identity_vjp])
 
 
 @op(axis_rules.reshaping, method=True)

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from .._core import Axis, Operand, Tensor
 
 
-def _parted(
+def _concat_vjp(
     g: Tensor, shapes: Sequence[tuple[int, ...]], axis: int, stacks: bool
 ) -> Sequence[Tensor]:
     if stacks:
@@ -36,7 +36,7 @@ def _parted(
     return [piece.reshape(shape) for piece, shape in zip(pieces, shapes, strict=True)]
 
 
-def _joined(
+def _concat_jvp(
     tangents: list[Tensor | None], shapes: Sequence[Any], axis: int, stacks: bool, out: Tensor
 ) -> Tensor:
     zero = out.new_zeros(())
@@ -45,12 +45,12 @@ def _joined(
     return join(pieces, None if axis < 0 else axis, stacks, out.ndim - stacks, "concat")
 
 
-concat_p.define(vjp=_parted, jvp=_joined)
+concat_p.define(vjp=_concat_vjp, jvp=_concat_jvp)
 
 
 @op(axis_rules.joining, lists=True)
 def concat(arrays: Sequence[Operand], /, axis: Axis | None = 0) -> Tensor:
-    """Join tensors along an axis that they have; with None, flatten them first."""
+    """Join tensors along an existing axis; with None, flatten them first."""
     return join(arrays, axis, False, 0, "concat")
 
 
@@ -76,7 +76,7 @@ def vstack(arrays: Sequence[Operand], /) -> Tensor:
 
 @op(axis_rules.reduction, method=True)
 def unstack(x: Operand, /, axis: Axis = 0) -> tuple[Tensor, ...]:
-    """Return a view, without that axis, for each of its positions; of a vector, its elements."""
+    """Return the slices along an axis, as views without that axis. A vector gives its elements."""
     x = as_tensor(x, "unstack")
     pieces = slices_along(x, axis, "unstack")
     return tuple(piece[()] for piece in pieces) if x.ndim == 1 else pieces

@@ -176,7 +176,7 @@ def full_like(
     device: DeviceLike | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
-    """Return one value with the shape, dtype and device of x."""
+    """Return a tensor filled with `fill_value`, with the shape, dtype and device of x."""
     result = fill(_like(x, dtype, device, False, "full_like"), fill_value, "full_like")
     return tracked_if(result, requires_grad, "full_like")
 
@@ -220,7 +220,7 @@ def eye(
     layout: Layout | None = None,
     requires_grad: bool = False,
 ) -> Any:
-    """Return a matrix with ones on the diagonal that lies k above the main one."""
+    """Return a matrix with ones on the k-th diagonal. k > 0 is above the main diagonal."""
     result = new_tensor((n_rows, n_rows if n_cols is None else n_cols), dtype, device, True, "eye")
     rows, columns = result.shape
     k = integer_argument(k, "k", "eye")

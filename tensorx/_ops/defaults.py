@@ -45,7 +45,7 @@ def defaults(
     """Change defaults within a block, for this thread or task. None leaves one as it is.
 
     `dtype` is the floating dtype, and `device` where new tensors are. `layout` and `requires_grad`
-    stand in for those keywords of `tensor`, `zeros`, `randn` and the other functions that make
+    are defaults for the keywords of `tensor`, `zeros`, `randn` and the other functions that make
     tensors, but not of `asarray`. Integer and bool tensors get no gradient. For example, within
     `with tx.defaults(requires_grad=True):`, `tx.randn(3)` is a leaf.
     """
@@ -59,6 +59,6 @@ def set_defaults(
     layout: Layout | None = None,
     requires_grad: bool | None = None,
 ) -> None:
-    """Change what `defaults` does, but for the process: `tx.set_defaults(dtype=tx.float64)`."""
+    """Set the `defaults` for the whole process, as in `tx.set_defaults(dtype=tx.float64)`."""
     for setting, value in _changes(dtype, device, layout, requires_grad, "set_defaults").items():
         setting.outside = value

@@ -168,7 +168,7 @@ def result_type(*arrays_and_dtypes: Tensor | DTypeLike | Scalar) -> DType:
 
 
 def can_cast(from_: Tensor | DTypeLike, to: DTypeLike, /) -> bool:
-    """Return whether the dtype `to` holds every value of the other."""
+    """Return whether `to` can represent every value of `from_`."""
     source, to = _dtype_of(from_, "can_cast"), as_dtype(to, "can_cast")
     if source.kind in "iu" and to.kind in "iu":
         (low, high), (lowest, highest) = integer_range(source), integer_range(to)

@@ -1,4 +1,4 @@
-"""Exponentials, logarithms, roots and their kin."""
+"""Exponentials, logarithms, roots and related functions."""
 
 from __future__ import annotations
 
@@ -10,14 +10,14 @@ from .._runtime.names import axis_rules
 from .._runtime.op import op
 from .categories import ORDERED
 from .comparison import where
+from .derivatives import backward_kernel, snapshot
 from .rescaling import SMALLEST_NORMAL, in_range, rescaling
-from .slopes import backward_kernel, snapshot
 
 if TYPE_CHECKING:
     from .._core import Operand, Tensor
 
 
-def _weight(a: Tensor, b: Tensor) -> Tensor:
+def _logaddexp_derivative(a: Tensor, b: Tensor) -> Tensor:
     """The share of exp(a) in exp(a) + exp(b): none if both are -inf."""
     return sigmoid(where(a.isinf() & (a == b), a, a - b))
 
@@ -59,7 +59,10 @@ _LOGADDEXP = Elementwise(
     "logaddexp",
     "to_floating",
     takes=ORDERED,
-    vjp=[lambda g, a, b: g * _weight(a, b), lambda g, a, b: g * _weight(b, a)],
+    vjp=[
+        lambda g, a, b: g * _logaddexp_derivative(a, b),
+        lambda g, a, b: g * _logaddexp_derivative(b, a),
+    ],
 )
 _SQRT = Elementwise("sqrt", "to_floating", vjp=[lambda g, out: g / (2 * out)])
 _RSQRT = Elementwise("rsqrt", "to_floating", vjp=[lambda g, out: -0.5 * g * out * out * out])

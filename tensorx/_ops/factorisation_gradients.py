@@ -1,4 +1,4 @@
-"""The gradients of the factorisations, as functions of the results and their gradients."""
+"""The VJPs of the factorisations, as functions of the results and their gradients."""
 
 from __future__ import annotations
 
@@ -14,8 +14,8 @@ from .creation import zeros_like
 from .dtypes import finfo
 from .matrix_parts import adjoint, on_diagonal
 from .ranges import arange
-from .repeated_values import is_tied, over_gaps, over_sums, without_second_derivative
-from .simple_eigenpairs import through_simple_pairs
+from .repeated_values import divide_by_gaps, divide_by_sums, is_tied, without_second_derivative
+from .simple_eigenpairs import simple_eigenpairs_vjp
 
 if TYPE_CHECKING:
     from .._core import Tensor
@@ -36,9 +36,11 @@ def _or_zeros(gradients: Gradients, results: list[Tensor]) -> list[Tensor]:
 def _check_phase(name: str, *terms: Tensor) -> None:
     """A complex vector is fixed only up to its phase, so a loss must not depend on that."""
     if terms[0].dtype.kind == "c" and terms[0].size:
-        turn = sum((term.detach().diagonal().imag for term in terms), terms[0].new_zeros(()).real)
+        phase_grad = sum(
+            (term.detach().diagonal().imag for term in terms), terms[0].new_zeros(()).real
+        )
         scale = max(float(across_batch(term).detach().abs().max()) for term in terms)
-        if float(across_batch(turn).abs().max()) > finfo(turn).eps ** 0.5 * scale:
+        if float(across_batch(phase_grad).abs().max()) > finfo(phase_grad).eps ** 0.5 * scale:
             raise RuntimeError(f"{name}: the loss depends on the vectors' arbitrary phases")
 
 
@@ -48,26 +50,28 @@ def _without_completion(name: str, g: Tensor | None, rank: int) -> Tensor | None
     return None if g is None else g[..., :rank]
 
 
-def _inv(_: Factorise, gradients: Gradients, _x: Tensor, results: list[Tensor]) -> Tensor:
+def _inv_vjp(_: Factorise, gradients: Gradients, _x: Tensor, results: list[Tensor]) -> Tensor:
     inverse = adjoint(results[0])
     return -(inverse @ _or_zeros(gradients, results)[0] @ inverse)
 
 
-def _det(factorise: Factorise, gradients: Gradients, x: Tensor, results: list[Tensor]) -> Tensor:
+def _det_vjp(
+    factorise: Factorise, gradients: Gradients, x: Tensor, results: list[Tensor]
+) -> Tensor:
     g, found = _or_zeros(gradients, results)[0], cofactors(factorise, x, results[0])
     return g[..., None, None] * (found.conj() if x.dtype.kind == "c" else found)
 
 
-def _slogdet(
+def _slogdet_vjp(
     factorise: Factorise, gradients: Gradients, x: Tensor, results: list[Tensor]
 ) -> Tensor:
-    of_sign, g = _or_zeros(gradients, results)
+    grad_sign, g = _or_zeros(gradients, results)
     if x.dtype.kind == "c":
-        g = g + 1j * (results[0].conj() * of_sign).imag
+        g = g + 1j * (results[0].conj() * grad_sign).imag
     return g[..., None, None] * adjoint(factorise("slogdet", "inv", x)[0])
 
 
-def _cholesky(
+def _cholesky_vjp(
     factorise: Factorise, gradients: Gradients, _x: Tensor, results: list[Tensor]
 ) -> Tensor:
     upper = adjoint(results[0])
@@ -78,123 +82,146 @@ def _cholesky(
     return _onto_lower(inner)
 
 
-def _spares_ties(tied: Tensor, used: Tensor) -> bool:
+def _ties_are_unused(tied: Tensor, used: Tensor) -> bool:
     return bool(across_batch(tied).any() and not across_batch(tied & used).any())
 
 
-def _beside_ties(tied: Tensor, of_vectors: Tensor) -> Tensor | None:
+def _used_untied_vectors(tied: Tensor, grad_vectors: Tensor) -> Tensor | None:
     """Return which vectors the loss uses, if some values are tied and it uses none of theirs."""
-    used = of_vectors.any(-2)
-    return used if _spares_ties(tied, used) else None
+    used = grad_vectors.any(-2)
+    return used if _ties_are_unused(tied, used) else None
 
 
-def _eigh(factorise: Factorise, gradients: Gradients, x: Tensor, results: list[Tensor]) -> Tensor:
-    (values, vectors), of_vectors = results, gradients[1]
+def _eigh_vjp(
+    factorise: Factorise, gradients: Gradients, x: Tensor, results: list[Tensor]
+) -> Tensor:
+    (values, vectors), grad_vectors = results, gradients[1]
     inner: Tensor | float = 0
     apart = None
-    if of_vectors is not None:
-        turned = adjoint(vectors) @ of_vectors
-        _check_phase("eigh", turned)
-        if is_recording() and (used := _beside_ties(is_tied(values), of_vectors)) is not None:
+    if grad_vectors is not None:
+        projected = adjoint(vectors) @ grad_vectors
+        _check_phase("eigh", projected)
+        if (
+            is_recording()
+            and (used := _used_untied_vectors(is_tied(values), grad_vectors)) is not None
+        ):
             whole = on_diagonal(x.diagonal().real, x.tril(-1) + adjoint(x.tril(-1)))
-            given = [zeros_like(values), of_vectors]
-            apart = through_simple_pairs(factorise, given, whole, results, used)
-            turned = where(used[..., None, :], 0, turned)
-        skew = (turned - adjoint(turned)) / 2
-        inner = over_gaps(skew, values, gradients[0], turned, [of_vectors])
+            given = [zeros_like(values), grad_vectors]
+            apart = simple_eigenpairs_vjp(factorise, given, whole, results, used)
+            projected = where(used[..., None, :], 0, projected)
+        skew = (projected - adjoint(projected)) / 2
+        inner = divide_by_gaps(skew, values, gradients[0], projected, [grad_vectors])
     found = vectors @ on_diagonal(_or_zeros(gradients, results)[0], inner) @ adjoint(vectors)
     return _onto_lower(found if apart is None else found + apart)
 
 
-def _eig(factorise: Factorise, gradients: Gradients, x: Tensor, results: list[Tensor]) -> Tensor:
+def _eig_vjp(
+    factorise: Factorise, gradients: Gradients, x: Tensor, results: list[Tensor]
+) -> Tensor:
     (values, vectors), given = results, _or_zeros(gradients, results)
-    back = adjoint(vectors)
-    overlaps, turned = back @ vectors, None if gradients[1] is None else back @ given[1]
-    if turned is not None:
-        _check_phase("eig", turned)
+    vectors_h = adjoint(vectors)
+    overlaps, projected = (
+        vectors_h @ vectors,
+        None if gradients[1] is None else vectors_h @ given[1],
+    )
+    if projected is not None:
+        _check_phase("eig", projected)
     # A repeated value may have fewer vectors than repeats, and then the library repeats one.
-    lacking = (overlaps.detach().abs() > 1 - finfo(values).eps ** 0.5).sum(-1) > 1
-    constant = is_recording() and turned is None and not tracks(given[0])
+    defective = (overlaps.detach().abs() > 1 - finfo(values).eps ** 0.5).sum(-1) > 1
+    constant = is_recording() and projected is None and not tracks(given[0])
     if constant and across_batch(given[0] == given[0][..., :1]).all():
         return on_diagonal(given[0])  # the trace, where the vectors cancel
-    if is_recording() or across_batch(lacking).any():
-        tied, used = lacking | is_tied(values), (given[0] != 0) | given[1].any(-2)
-        if _spares_ties(tied, used):
+    if is_recording() or across_batch(defective).any():
+        tied, used = defective | is_tied(values), (given[0] != 0) | given[1].any(-2)
+        if _ties_are_unused(tied, used):
             chosen = ~tied if is_recording() else used  # a gradient of 0 may have a derivative
-            return through_simple_pairs(factorise, given, x, results, chosen)
+            return simple_eigenpairs_vjp(factorise, given, x, results, chosen)
     inner: Tensor | float = 0
-    if turned is not None:
-        turned = turned - overlaps * turned.diagonal().real[..., None, :]
-        inner = over_gaps(turned, values.conj(), gradients[0], turned, given[1:], orthogonal=False)
+    if projected is not None:
+        projected = projected - overlaps * projected.diagonal().real[..., None, :]
+        inner = divide_by_gaps(
+            projected, values.conj(), gradients[0], projected, given[1:], orthogonal=False
+        )
     inner = without_second_derivative(on_diagonal(given[0], inner), values, given[0])
-    return factorise("eig", "solve", back, inner @ back)[0]
+    return factorise("eig", "solve", vectors_h, inner @ vectors_h)[0]
 
 
-def _of_simple_triples(
-    factorise: Factorise, of_vectors: Tensor, x: Tensor, pairs: list[Tensor], chosen: Tensor
+def _simple_triples_vjp(
+    factorise: Factorise, grad_vectors: Tensor, x: Tensor, pairs: list[Tensor], chosen: Tensor
 ) -> Tensor:
     """A left vector above a right one is an eigenvector of [[0, x], [x^H, 0]]."""
     *stack, rows, columns = x.shape
     upper = concat([x.new_zeros((*stack, rows, rows)), x], -1)
     whole = concat([upper, concat([adjoint(x), x.new_zeros((*stack, columns, columns))], -1)], -2)
-    found = through_simple_pairs(
-        factorise, [zeros_like(pairs[0]), of_vectors], whole, pairs, chosen
+    found = simple_eigenpairs_vjp(
+        factorise, [zeros_like(pairs[0]), grad_vectors], whole, pairs, chosen
     )
     return found[..., :rows, rows:] + adjoint(found[..., rows:, :rows])
 
 
-def _svd(factorise: Factorise, gradients: Gradients, x: Tensor, results: list[Tensor]) -> Tensor:
+def _svd_vjp(
+    factorise: Factorise, gradients: Gradients, x: Tensor, results: list[Tensor]
+) -> Tensor:
     values, rank = results[1], results[1].shape[-1]
     u, v = results[0][..., :rank], adjoint(results[2])[..., :rank]
-    of_u = _without_completion("svd", gradients[0], rank)
-    of_v = _without_completion("svd", None if gradients[2] is None else adjoint(gradients[2]), rank)
-    of_values = _or_zeros(gradients, results)[1]
-    if not values.size or (of_u is None and of_v is None):
-        return (u * of_values[..., None, :]) @ adjoint(v)
-    of_u, of_v = _or_zeros([of_u, of_v], [u, v])
-    left, right = adjoint(u) @ of_u, adjoint(v) @ of_v
+    grad_u = _without_completion("svd", gradients[0], rank)
+    grad_v = _without_completion(
+        "svd", None if gradients[2] is None else adjoint(gradients[2]), rank
+    )
+    grad_values = _or_zeros(gradients, results)[1]
+    if not values.size or (grad_u is None and grad_v is None):
+        return (u * grad_values[..., None, :]) @ adjoint(v)
+    grad_u, grad_v = _or_zeros([grad_u, grad_v], [u, v])
+    left, right = adjoint(u) @ grad_u, adjoint(v) @ grad_v
     _check_phase("svd", left, right)
     result: Tensor | float = 0
     if is_recording():
-        of_both, tied = concat([of_u, of_v], -2), is_tied(concat([values, -values], -1))[..., :rank]
-        if (used := _beside_ties(tied, of_both)) is not None:
-            result = _of_simple_triples(factorise, of_both, x, [values, concat([u, v], -2)], used)
-            of_u, of_v, left, right = (
-                where(used[..., None, :], 0, each) for each in (of_u, of_v, left, right)
+        grad_uv, tied = (
+            concat([grad_u, grad_v], -2),
+            is_tied(concat([values, -values], -1))[..., :rank],
+        )
+        if (used := _used_untied_vectors(tied, grad_uv)) is not None:
+            result = _simple_triples_vjp(factorise, grad_uv, x, [values, concat([u, v], -2)], used)
+            grad_u, grad_v, left, right = (
+                where(used[..., None, :], 0, each) for each in (grad_u, grad_v, left, right)
             )
-    together, apart, both = left + right, left - right, [of_u, of_v]
-    opposed = over_sums((apart - adjoint(apart)) / 2, values, of_values, both, True)
+    together, apart, both = left + right, left - right, [grad_u, grad_v]
+    opposed = divide_by_sums((apart - adjoint(apart)) / 2, values, grad_values, both, True)
     skew = (together - adjoint(together)) / 2
-    inner = over_gaps(skew, values, gradients[1], together, both, opposed)
-    result = u @ (on_diagonal(of_values, inner) + opposed) @ adjoint(v) + result
+    inner = divide_by_gaps(skew, values, gradients[1], together, both, opposed)
+    result = u @ (on_diagonal(grad_values, inner) + opposed) @ adjoint(v) + result
     if u.shape[-2] > rank:
-        result = result + over_sums(of_u - u @ left, values, of_values, both, False) @ adjoint(v)
+        result = result + divide_by_sums(
+            grad_u - u @ left, values, grad_values, both, False
+        ) @ adjoint(v)
     if v.shape[-2] > rank:
-        result = result + u @ adjoint(over_sums(of_v - v @ right, values, of_values, both, False))
+        result = result + u @ adjoint(
+            divide_by_sums(grad_v - v @ right, values, grad_values, both, False)
+        )
     return result
 
 
-def _qr(factorise: Factorise, gradients: Gradients, x: Tensor, results: list[Tensor]) -> Tensor:
+def _qr_vjp(factorise: Factorise, gradients: Gradients, x: Tensor, results: list[Tensor]) -> Tensor:
     rank = min(x.shape[-2:])
     q, r = results[0][..., :rank], results[1][..., :rank, :]
-    of_r = _or_zeros(gradients, results)[1][..., :rank, :]
-    (of_q,) = _or_zeros([_without_completion("qr", gradients[0], rank)], [q])
-    of_q = of_q + x[..., rank:] @ adjoint(of_r[..., rank:])
-    inner = (of_r[..., :rank] @ adjoint(r[..., :rank]) - adjoint(q) @ of_q).triu()
+    grad_r = _or_zeros(gradients, results)[1][..., :rank, :]
+    (grad_q,) = _or_zeros([_without_completion("qr", gradients[0], rank)], [q])
+    grad_q = grad_q + x[..., rank:] @ adjoint(grad_r[..., rank:])
+    inner = (grad_r[..., :rank] @ adjoint(r[..., :rank]) - adjoint(q) @ grad_q).triu()
     inner = on_diagonal(inner.diagonal().real, inner + adjoint(inner))
-    square = adjoint(factorise("qr", "solve", r[..., :rank], adjoint(of_q + q @ inner))[0])
-    return concat([square, q @ of_r[..., rank:]], -1)
+    square = adjoint(factorise("qr", "solve", r[..., :rank], adjoint(grad_q + q @ inner))[0])
+    return concat([square, q @ grad_r[..., rank:]], -1)
 
 
-OF_ONE_MATRIX: dict[str, Callable[..., Any]] = {
-    "cholesky": _cholesky,
-    "det": _det,
-    "eig": _eig,
-    "eigh": _eigh,
-    "inv": _inv,
-    "qr": _qr,
-    "slogdet": _slogdet,
-    "svd": _svd,
+FACTORISATION_VJPS: dict[str, Callable[..., Any]] = {
+    "cholesky": _cholesky_vjp,
+    "det": _det_vjp,
+    "eig": _eig_vjp,
+    "eigh": _eigh_vjp,
+    "inv": _inv_vjp,
+    "qr": _qr_vjp,
+    "slogdet": _slogdet_vjp,
+    "svd": _svd_vjp,
 }
 
 
@@ -213,12 +240,12 @@ def _undefined_vectors(function: str, x: Tensor, results: list[Tensor]) -> Tenso
     return concat([tied[..., : values.shape[-1]], beyond], -1)
 
 
-def tangents_of_factors(
+def factorisation_jvp(
     factorise: Factorise, function: str, t: Tensor, x: Tensor, results: list[Tensor]
 ) -> Gradients:
-    """Transpose the gradient. Vectors that have no derivative get NaN."""
+    """The JVP, as the transpose of the VJP. Vectors that have no derivative get NaN."""
     points = [watched(zeros_like(y), False, "jvp") for y in results]
-    gradient = OF_ONE_MATRIX[function](factorise, [each[...] for each in points], x, results)
+    gradient = FACTORISATION_VJPS[function](factorise, [each[...] for each in points], x, results)
     gradient = gradient if x.dtype.kind == "c" else gradient.real
     found, _ = differentiate([gradient], [t], points, False)
     if (undefined := _undefined_vectors(function, x, results)) is not None:

@@ -13,10 +13,10 @@ from numpy.linalg import LinAlgError
 from .._core import DType, Level, Primitive, broadcast_view, common_shape, copied, primitive, tracks
 from .._runtime.names import axis_rules, product_rules
 from .._runtime.op import op
-from .batching_rules import fold_batch, is_batched_at, over_stack, unfold_batch
+from .batching_rules import batch_as_leading_axis, fold_batch, is_batched_at, unfold_batch
 from .comparison import isfinite
 from .dtypes import astype, complex_dtype, computing_dtype, promoted_pair, real_dtype
-from .factorisation_gradients import OF_ONE_MATRIX, tangents_of_factors
+from .factorisation_gradients import FACTORISATION_VJPS, factorisation_jvp
 from .library import call_library
 from .matrix_parts import adjoint
 from .moments import FLOAT64, floating_result
@@ -70,20 +70,20 @@ def factorise(operation: str, function: str, *operands: Tensor, **options: Any) 
 def _solve_vjp(
     g: list[Tensor], a: Tensor, name: str, out: list[Tensor], needs: list[bool]
 ) -> tuple[Tensor | None, Tensor]:
-    (of_b,) = _solved(adjoint(a), g[0], name)
-    return -(of_b @ adjoint(out[0])) if needs[0] else None, of_b
+    (grad_b,) = _solved(adjoint(a), g[0], name)
+    return -(grad_b @ adjoint(out[0])) if needs[0] else None, grad_b
 
 
 def _solve_jvp(tangents: list[Any], a: Tensor, name: str, out: list[Tensor]) -> list[Tensor]:
-    of_a, of_b = tangents[:2]
-    if of_a is not None:
-        of_b = -(of_a @ out[0]) if of_b is None else of_b - of_a @ out[0]
-    return _solved(a, of_b, name)
+    tangent_a, tangent_b = tangents[:2]
+    if tangent_a is not None:
+        tangent_b = -(tangent_a @ out[0]) if tangent_b is None else tangent_b - tangent_a @ out[0]
+    return _solved(a, tangent_b, name)
 
 
 def _solve_batch(solve: Primitive, level: Level, a: Tensor, b: Tensor, name: str) -> Any:
     if is_batched_at(a, level) or not level.size:
-        return over_stack(solve, level, a, b, name)
+        return batch_as_leading_axis(solve, level, a, b, name)
     (found,) = solve.unrecorded(a, fold_batch(b, [level], -1), name)  # one factorisation for all
     return [unfold_batch(found, level, -1, b.shape[-1])]
 
@@ -94,9 +94,9 @@ def _solved(a: Tensor, b: Tensor, name: str) -> list[Tensor]:
 
 
 @primitive(
-    vjp=[lambda g, x, function, out: OF_ONE_MATRIX[function](factorise, g, x, out)],
-    jvp=[lambda t, x, function, out: tangents_of_factors(factorise, function, t, x, out)],
-    batch=over_stack,
+    vjp=[lambda g, x, function, out: FACTORISATION_VJPS[function](factorise, g, x, out)],
+    jvp=[lambda t, x, function, out: factorisation_jvp(factorise, function, t, x, out)],
+    batch=batch_as_leading_axis,
 )
 def _factors(x: Tensor, name: str, function: str, options: dict[str, Any]) -> list[Tensor]:
     return _by_library(name, function, [x], options)
@@ -131,37 +131,41 @@ def rounded(result: Tensor, source: DType) -> Tensor:
     return astype(result, dtype, copy=False)
 
 
-def _of_matrices(name: str, x: Operand, square: bool = True, **options: Any) -> list[Tensor]:
+def _factorise_rounded(name: str, x: Operand, square: bool = True, **options: Any) -> list[Tensor]:
     x = as_matrices(x, name, square)
     return [rounded(result, x.dtype) for result in factorise(name, name, x, **options)]
 
 
 @op(axis_rules.like(0), module="linalg")
 def cholesky(x: Operand, /, *, upper: bool = False) -> Tensor:
-    """Return the lower triangle L with L @ conj(L).mT == x, or with `upper` its adjoint.
+    """Return the lower-triangular L with L @ conj(L).mT == x, or with `upper` its adjoint.
 
     Only that triangle of x is read.
     """
     x = as_matrices(x, "cholesky", True)
-    return _of_matrices("cholesky", x.mT)[0].mT if upper else _of_matrices("cholesky", x)[0]
+    return (
+        _factorise_rounded("cholesky", x.mT)[0].mT
+        if upper
+        else _factorise_rounded("cholesky", x)[0]
+    )
 
 
-@op(product_rules.of_matrices(""), module="linalg")
+@op(product_rules.per_matrix(""), module="linalg")
 def det(x: Operand, /) -> Tensor:
     """Return the determinants."""
-    return _of_matrices("det", x)[0]
+    return _factorise_rounded("det", x)[0]
 
 
-@op(product_rules.of_matrices(""), module="linalg")
+@op(product_rules.per_matrix(""), module="linalg")
 def slogdet(x: Operand, /) -> SlogdetResult:
     """Return the signs of the determinants and the logarithms of their magnitudes."""
-    return SlogdetResult(*_of_matrices("slogdet", x))
+    return SlogdetResult(*_factorise_rounded("slogdet", x))
 
 
 @op(axis_rules.matrices_swapped, module="linalg")
 def inv(x: Operand, /) -> Tensor:
     """Return the inverses. A singular matrix is an error."""
-    return _of_matrices("inv", x)[0]
+    return _factorise_rounded("inv", x)[0]
 
 
 @op(product_rules.solve, module="linalg")
@@ -182,44 +186,44 @@ def solve(x1: Operand, x2: Operand, /) -> Tensor:
     return solution[..., 0] if x2.ndim == 1 else solution
 
 
-@op(product_rules.of_matrices("r-", "-c"), module="linalg")
+@op(product_rules.per_matrix("r-", "-c"), module="linalg")
 def qr(x: Operand, /, *, mode: Literal["reduced", "complete"] = "reduced") -> QRResult:
-    """Return Q with orthonormal columns, square if `mode` is "complete", and the triangle R."""
+    """Return Q with orthonormal columns, square if `mode` is "complete", and upper-triangular R."""
     if not isinstance(mode, str) or mode not in ("reduced", "complete"):
         raise ValueError(f"qr: mode must be 'reduced' or 'complete', not {mode!r}")
-    return QRResult(*_of_matrices("qr", x, False, mode=mode))
+    return QRResult(*_factorise_rounded("qr", x, False, mode=mode))
 
 
-@op(product_rules.of_matrices("r-", "-", "-c"), module="linalg")
+@op(product_rules.per_matrix("r-", "-", "-c"), module="linalg")
 def svd(x: Operand, /, *, full_matrices: bool = True) -> SVDResult:
-    """Return U, the singular values S in falling order, and Vh, with (U * S) @ Vh == x."""
-    return SVDResult(*_of_matrices("svd", x, False, full_matrices=bool(full_matrices)))
+    """Return U, the singular values S in descending order, and Vh, with (U * S) @ Vh == x."""
+    return SVDResult(*_factorise_rounded("svd", x, False, full_matrices=bool(full_matrices)))
 
 
 def singular_values(x: Tensor, operation: str) -> Tensor:
     return factorise(operation, "svd", x, compute_uv=False)[0]
 
 
-@op(product_rules.of_matrices("-"), module="linalg")
+@op(product_rules.per_matrix("-"), module="linalg")
 def svdvals(x: Operand, /) -> Tensor:
-    """Return the singular values, in falling order."""
+    """Return the singular values, in descending order."""
     x = as_matrices(x, "svdvals")
     return rounded(singular_values(x, "svdvals"), x.dtype)
 
 
-@op(product_rules.of_matrices("-", "r-"), module="linalg")
+@op(product_rules.per_matrix("-", "r-"), module="linalg")
 def eigh(x: Operand, /) -> EigResult:
-    """Return the rising eigenvalues and the eigenvectors, as columns, of Hermitian matrices.
+    """Return the ascending eigenvalues and the eigenvectors, as columns, of Hermitian matrices.
 
     Only the lower triangle is read.
     """
-    return EigResult(*_of_matrices("eigh", x))
+    return EigResult(*_factorise_rounded("eigh", x))
 
 
-@op(product_rules.of_matrices("-"), module="linalg")
+@op(product_rules.per_matrix("-"), module="linalg")
 def eigvalsh(x: Operand, /) -> Tensor:
     """Return the eigenvalues of `eigh`."""
-    return _of_matrices("eigvalsh", x)[0]
+    return _factorise_rounded("eigvalsh", x)[0]
 
 
 def _always_complex(name: str, x: Operand) -> list[Tensor]:
@@ -228,13 +232,13 @@ def _always_complex(name: str, x: Operand) -> list[Tensor]:
     return [astype(result, dtype, copy=False) for result in factorise(name, name, x)]
 
 
-@op(product_rules.of_matrices("-", "r-"), module="linalg")
+@op(product_rules.per_matrix("-", "r-"), module="linalg")
 def eig(x: Operand, /) -> EigResult:
     """Return the eigenvalues, in no order, and the eigenvectors, as columns. Both are complex."""
     return EigResult(*_always_complex("eig", x))
 
 
-@op(product_rules.of_matrices("-"), module="linalg")
+@op(product_rules.per_matrix("-"), module="linalg")
 def eigvals(x: Operand, /) -> Tensor:
     """Return the eigenvalues of `eig`."""
     return _always_complex("eigvals", x)[0]

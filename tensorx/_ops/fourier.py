@@ -88,7 +88,7 @@ def _transform(
     return astype(y, result, copy=False)
 
 
-def _adjoint(
+def _fft_vjp(
     g: Tensor,
     name: str,
     lengths: Sequence[int],
@@ -98,9 +98,9 @@ def _adjoint(
 ) -> Tensor:
     other = _OPPOSITE[norm]
     if name == "hfft":
-        return _adjoint(g, "irfft", lengths, axes, other, shape).conj()
+        return _fft_vjp(g, "irfft", lengths, axes, other, shape).conj()
     if name == "ihfft":
-        return _adjoint(g.conj(), "rfft", lengths, axes, other, shape)
+        return _fft_vjp(g.conj(), "rfft", lengths, axes, other, shape)
     inverse = "rfftn" if name in _TO_REAL else "fftn" if name[0] == "i" else "ifftn"
     g = _transform(inverse, g, lengths, axes, other)
     if name in _TO_REAL:  # these frequencies each stand for two
@@ -131,12 +131,12 @@ def _to_real_by_cufft(
     return call_library(name, f"fft.{name.removesuffix('n')}", x, n=n, axis=axis, norm=norm)[0]
 
 
-def _batch(_: Primitive, level: Level, x: Tensor, name: str, *rest: Any) -> Tensor:
+def _fft_batch(_: Primitive, level: Level, x: Tensor, name: str, *rest: Any) -> Tensor:
     lengths, axes, norm = rest[:3]
     return _transform(name, unbatched(x, level), lengths, [axis + 1 for axis in axes], norm)
 
 
-@primitive(vjp=[_adjoint], jvp=LINEAR, batch=_batch)
+@primitive(vjp=[_fft_vjp], jvp=LINEAR, batch=_fft_batch)
 def _by_library(
     x: Tensor,
     name: str,
@@ -182,7 +182,7 @@ def _along_axes(name: str, x: Operand, s: Sizes, axes: AxisList, norm: Norm) -> 
 
 @op(axis_rules.like(0), module="fft")
 def fft(x: Operand, /, *, n: int | None = None, axis: Axis = -1, norm: Norm = "backward") -> Tensor:
-    """Return the transform along an axis."""
+    """Return the discrete Fourier transform along an axis."""
     return _along_axis("fft", x, n, axis, norm)
 
 
@@ -230,7 +230,7 @@ def ihfft(
 def fftn(
     x: Operand, /, *, s: Sizes = None, axes: AxisList = None, norm: Norm = "backward"
 ) -> Tensor:
-    """Return the transform along several axes; by default all, or the last len(s)."""
+    """Return the n-dimensional transform over `axes`: by default all, or the last len(s)."""
     return _along_axes("fftn", x, s, axes, norm)
 
 

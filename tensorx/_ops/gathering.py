@@ -76,7 +76,10 @@ def _repeated_positions(counts: Tensor) -> Tensor:
 
 @op(axis_rules.like(0))
 def repeat(x: Operand, repeats: Operand, /, axis: Axis | None = None) -> Tensor:
-    """Repeat each slice along an axis, or with None each element: by one count, or one each."""
+    """Repeat each slice along an axis, or each element if `axis` is None.
+
+    `repeats` is one count for all, or a count for each.
+    """
     x = as_tensor(x, "repeat")
     if axis is None:
         x, axis = reshaped(x, x.size, None, "repeat"), 0
@@ -99,6 +102,6 @@ def repeat(x: Operand, repeats: Operand, /, axis: Axis | None = None) -> Tensor:
         left, right = ([size for size in part if size > 1] for part in ((*before, length), after))
         target = reshaped(result, (*left, least, *right), False, "repeat")
         target[...] = x.reshape((*left, 1, *right))
-    else:  # for the history's sake
+    else:  # keeps the result connected to x for autograd
         result.view(0)[...] = x.reshape(x.size)[:0]
     return result

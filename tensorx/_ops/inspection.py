@@ -61,7 +61,7 @@ class NamespaceInfo:
 
 
 def __array_namespace_info__() -> NamespaceInfo:
-    """Return the object that answers the array API standard's questions.
+    """Return the array API standard's inspection object.
 
     Its methods are `capabilities`, `default_device`, `default_dtypes`, `devices` and `dtypes`.
     """

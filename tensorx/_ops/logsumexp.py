@@ -19,7 +19,7 @@ from .rounding import real
 if TYPE_CHECKING:
     from .._core import Axes, Operand, Tensor
 
-_SUM_FROM_PEAK = Reduce("sum", "exp_from_peak")
+_SUM_SHIFTED_EXP = Reduce("sum", "exp_from_peak")
 
 
 @op(axis_rules.reduction, method=True)
@@ -28,32 +28,32 @@ def logsumexp(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Te
     return _logsumexp(as_tensor(x, "logsumexp"), axis, keepdims)
 
 
-def _gradient(g: Tensor, x: Tensor, axis: Axes) -> Tensor:
-    """From the peak again, because the rounding of a large result would spoil exp(x - result)."""
+def _logsumexp_vjp(g: Tensor, x: Tensor, axis: Axes) -> Tensor:
+    """Subtract the max again: exp(x - result) would magnify the rounding of a large result."""
     if x.size == 0:
         return x
     x = astype(x, computing_dtype(x.dtype), copy=False)
-    sizes = real(x).detach()
-    peak = reduce("logsumexp", MAX, sizes, axis, True, sizes.dtype, sizes.dtype)
-    terms = exp(where(x == math.inf, 0, x - where(peak == -math.inf, 0, peak)))
+    real_part = real(x).detach()
+    row_max = reduce("logsumexp", MAX, real_part, axis, True, real_part.dtype, real_part.dtype)
+    terms = exp(where(x == math.inf, 0, x - where(row_max == -math.inf, 0, row_max)))
     total = terms.sum(axis, keepdims=True)
     return with_axes_kept(g, x, axis) * (terms / where(total == 0, 1, total))
 
 
-@primitive(vjp=[_gradient], holomorphic=True)
+@primitive(vjp=[_logsumexp_vjp], holomorphic=True)
 def _logsumexp(x: Tensor, axis: Axes, keepdims: bool) -> Tensor:
     name = "logsumexp"
     result, dtype = floating_result(x.dtype), computing_dtype(working_dtype(x.dtype))
     wide = double_dtype(dtype)
     if x.size == 0:
         return reduce(name, SUM, x, axis, keepdims, dtype, result).fill_(-math.inf)
-    sizes = real(x)
-    peak = reduce(name, MAX, sizes, axis, True, sizes.dtype, sizes.dtype)
+    real_part = real(x)
+    row_max = reduce(name, MAX, real_part, axis, True, real_part.dtype, real_part.dtype)
     if dtype.kind == "c":
-        peak = where(isfinite(peak), peak, 0)
-        total = reduce(name, SUM, exp(x - peak), axis, keepdims, dtype, wide)
+        row_max = where(isfinite(row_max), row_max, 0)
+        total = reduce(name, SUM, exp(x - row_max), axis, keepdims, dtype, wide)
     else:
-        total = reduce(name, _SUM_FROM_PEAK, x, axis, keepdims, dtype, wide, other=peak)
+        total = reduce(name, _SUM_SHIFTED_EXP, x, axis, keepdims, dtype, wide, other=row_max)
     log(total, out=total)
-    total += peak.reshape(total.shape)
+    total += row_max.reshape(total.shape)
     return astype(total, result, copy=False)

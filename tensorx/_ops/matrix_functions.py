@@ -21,28 +21,28 @@ from .dtypes import astype, computing_dtype, finfo, is_python_scalar, real_dtype
 from .factorisations import factorise, factorising_dtype, rounded, singular_values
 from .moments import FLOAT64, floating_result
 from .norms import p_norm
-from .reductions import SUM, count_nonzero, total
+from .reductions import SUM, count_nonzero, sum_or_prod
 from .triangles import as_matrices, diagonal
 
 if TYPE_CHECKING:
     from .._core import DTypeLike, Operand, Tensor
 
 # An order is a vector norm of the singular values, or of the 1-norms along an axis.
-_OF_SINGULAR_VALUES = {"nuc": 1, 2: math.inf, -2: -math.inf}
-_OF_SUMS = {1: (-2, math.inf), -1: (-2, -math.inf), math.inf: (-1, math.inf)}
-_OF_SUMS[-math.inf] = (-1, -math.inf)
+_SINGULAR_VALUE_ORDERS = {"nuc": 1, 2: math.inf, -2: -math.inf}
+_ABS_SUM_ORDERS = {1: (-2, math.inf), -1: (-2, -math.inf), math.inf: (-1, math.inf)}
+_ABS_SUM_ORDERS[-math.inf] = (-1, -math.inf)
 
 
-@op(product_rules.of_matrices(""), module="linalg")
+@op(product_rules.per_matrix(""), module="linalg")
 def trace(x: Operand, /, *, offset: int = 0, dtype: DTypeLike | None = None) -> Tensor:
     """Return the `sum` of the diagonal that lies `offset` above the main one."""
     offset = integer_argument(offset, "offset", "trace")
     x = as_tensor(x, "trace", precise=dtype is not None)
     elements = diagonal_view(x, offset, -2, -1, "trace")
-    return total("trace", SUM, elements, -1, dtype, False)
+    return sum_or_prod("trace", SUM, elements, -1, dtype, False)
 
 
-@op(product_rules.of_matrices(""), module="linalg")
+@op(product_rules.per_matrix(""), module="linalg")
 def matrix_norm(
     x: Operand, /, *, keepdims: bool = False, ord: float | Literal["fro", "nuc"] | None = "fro"
 ) -> Tensor:
@@ -53,10 +53,10 @@ def matrix_norm(
     key = ord if isinstance(ord, str | int | float) else math.nan
     if ord is None or key == "fro":
         return p_norm(name, x, None, 2, (-2, -1), keepdims)
-    if key in _OF_SINGULAR_VALUES:
-        values, p = singular_values(x, name), _OF_SINGULAR_VALUES[key]
-    elif key in _OF_SUMS:
-        axis, p = _OF_SUMS[key]
+    if key in _SINGULAR_VALUE_ORDERS:
+        values, p = singular_values(x, name), _SINGULAR_VALUE_ORDERS[key]
+    elif key in _ABS_SUM_ORDERS:
+        axis, p = _ABS_SUM_ORDERS[key]
         values = p_norm(name, x, None, 1, axis, False, FLOAT64)
     else:
         raise ValueError(f"{name}: ord must be 'fro', 'nuc', ±1, ±2 or ±inf, not {ord!r}")
@@ -77,7 +77,7 @@ def _significant(x: Tensor, values: Tensor, rtol: Operand | None, operation: str
     return values > values[..., :1] * rtol[..., None]
 
 
-@op(product_rules.of_matrices(""), module="linalg")
+@op(product_rules.per_matrix(""), module="linalg")
 def matrix_rank(x: Operand, /, *, rtol: Operand | None = None) -> Tensor:
     """Count the singular values above `rtol` times the largest; by default max(M, N) * eps."""
     x = as_matrices(x, "matrix_rank")

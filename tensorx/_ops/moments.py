@@ -44,7 +44,7 @@ def floating_result(dtype: DType) -> DType:
 
 
 def divide_parts(totals: Tensor, counts: Tensor) -> Tensor:
-    """Divide in place. A complex division would let an infinite part spoil the other."""
+    """Divide in place. A complex division would let an infinite part corrupt the other."""
     for part in (real(totals), imag(totals)) if totals.dtype.kind == "c" else (totals,):
         part /= counts
     return totals
@@ -61,7 +61,7 @@ def mean(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     return average("mean", as_tensor(x, "mean"), axis, keepdims)
 
 
-def spread(
+def var_or_std(
     name: str,
     x: Operand,
     axis: Axes,
@@ -71,10 +71,10 @@ def spread(
     result: DType | None = None,
 ) -> Tensor:
     x = as_tensor(x, name, precise=result is FLOAT64)
-    return _spread(x, name, axis, correction, keepdims, root, result)
+    return _var_or_std(x, name, axis, correction, keepdims, root, result)
 
 
-def spread_gradient(
+def variance_vjp_from_deviations(
     g: Tensor,
     deviations: Tensor,
     axis: Axes,
@@ -94,20 +94,20 @@ def spread_gradient(
     return deviations.fma(g, -residue * g)
 
 
-def _of_spread(
+def _var_or_std_vjp(
     g: Tensor, x: Tensor, axis: Axes, correction: float, root: bool, out: Tensor
 ) -> Tensor:
     x, count = astype(x, computing_dtype(x.dtype), copy=False), x.size // max(g.size, 1)
     divisor = count - float(correction) if count > correction else math.nan
-    if root and (factors := rescaling(out)) is not None:  # the slope ignores the scale
+    if root and (factors := rescaling(out)) is not None:  # scale-invariant gradient
         x = x * with_axes_kept(factors, x, axis)
-        out = _spread(x, "backward", axis, correction, False, True, None)
+        out = _var_or_std(x, "backward", axis, correction, False, True, None)
     deviations = x - mean(x, axis, keepdims=True)
-    return spread_gradient(g, deviations, axis, count, divisor, out if root else None)
+    return variance_vjp_from_deviations(g, deviations, axis, count, divisor, out if root else None)
 
 
-@primitive(vjp=[_of_spread])
-def _spread(
+@primitive(vjp=[_var_or_std_vjp])
+def _var_or_std(
     x: Tensor,
     name: str,
     axis: Axes,
@@ -123,8 +123,8 @@ def _spread(
         return reduce(
             name, _VAR, x, axis, keepdims, dtype, result, correction=correction, root=root
         )
-    total = spread(name, real(x), axis, correction, keepdims, False, FLOAT64)
-    total += spread(name, imag(x), axis, correction, keepdims, False, FLOAT64)
+    total = var_or_std(name, real(x), axis, correction, keepdims, False, FLOAT64)
+    total += var_or_std(name, imag(x), axis, correction, keepdims, False, FLOAT64)
     return astype(sqrt(total, out=total) if root else total, result, copy=False)
 
 
@@ -155,11 +155,11 @@ def var(
     ddof: float = 0,
     keepdims: bool = False,
 ) -> Tensor:
-    """Return the sum of squared deviations over N - correction; NaN unless that is positive.
+    """Return the variance: the sum of squared deviations divided by N - correction.
 
-    `ddof` is NumPy's word for `correction`.
+    It is NaN unless that divisor is positive. `ddof` is NumPy's name for `correction`.
     """
-    return spread("var", x, axis, either_correction(correction, ddof, "var"), keepdims, False)
+    return var_or_std("var", x, axis, either_correction(correction, ddof, "var"), keepdims, False)
 
 
 @op(axis_rules.reduction, method=True)
@@ -172,8 +172,8 @@ def std(
     ddof: float = 0,
     keepdims: bool = False,
 ) -> Tensor:
-    """Return the square root of `var`."""
-    return spread("std", x, axis, either_correction(correction, ddof, "std"), keepdims, True)
+    """Return the standard deviation: the square root of `var`."""
+    return var_or_std("std", x, axis, either_correction(correction, ddof, "std"), keepdims, True)
 
 
 @op(axis_rules.nameless, method=True)
@@ -187,11 +187,11 @@ def meanall(x: Operand, /) -> float | complex:
 
 @op(axis_rules.nameless, method=True)
 def varall(x: Operand, /, biased: bool = False) -> float:
-    """Return the variance of all elements as a Python float, over N - 1 unless `biased`."""
-    return float(spread("varall", x, None, not biased, False, False, FLOAT64))
+    """Return the variance of all elements as a Python float. Divide by N - 1, or N if `biased`."""
+    return float(var_or_std("varall", x, None, not biased, False, False, FLOAT64))
 
 
 @op(axis_rules.nameless, method=True)
 def stdall(x: Operand, /, biased: bool = False) -> float:
     """Return the square root of `varall`."""
-    return float(spread("stdall", x, None, not biased, False, True, FLOAT64))
+    return float(var_or_std("stdall", x, None, not biased, False, True, FLOAT64))

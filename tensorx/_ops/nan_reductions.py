@@ -19,7 +19,7 @@ from .._core import (
 )
 from .._runtime.names import axis_rules
 from .._runtime.op import op
-from .axis_gradients import shared_among, with_axes_kept
+from .axis_gradients import split_among_ties, with_axes_kept
 from .comparison import isnan, where
 from .dtypes import astype, computing_dtype, double_dtype, real_dtype
 from .exponential import sqrt
@@ -29,22 +29,22 @@ from .moments import (
     divide_parts,
     either_correction,
     float_argument,
-    spread,
-    spread_gradient,
+    var_or_std,
+    variance_vjp_from_deviations,
 )
-from .product_gradients import of_product
+from .product_gradients import prod_vjp
 from .reductions import (
     ARGMAX,
     ARGMIN,
+    CUMPROD,
+    CUMSUM,
     MAX,
     MIN,
     PROD,
-    RUNNING_PROD,
-    RUNNING_SUM,
     SUM,
-    extreme,
-    running,
-    total,
+    cumulative,
+    min_or_max,
+    sum_or_prod,
 )
 from .rescaling import rescaling
 
@@ -54,18 +54,18 @@ if TYPE_CHECKING:
 _BOOL, _INT64 = DTYPES["bool"], DTYPES["int64"]
 
 
-def _of_sum(g: Tensor, x: Tensor, kept: tuple[int, ...]) -> Tensor:
+def _nansum_vjp(g: Tensor, x: Tensor, kept: tuple[int, ...]) -> Tensor:
     return where(isnan(x), 0, g.reshape(kept))
 
 
-def _of_product(g: Tensor, x: Tensor, axes: tuple[int, ...], kept: tuple[int, ...]) -> Tensor:
-    return where(isnan(x), 0, of_product(g, _neutralised(x, _PROD), axes, kept))
+def _nanprod_vjp(g: Tensor, x: Tensor, axes: tuple[int, ...], kept: tuple[int, ...]) -> Tensor:
+    return where(isnan(x), 0, prod_vjp(g, _nan_to_identity(x, _PROD), axes, kept))
 
 
-def _of_extreme(
+def _nan_min_max_vjp(
     g: Tensor, x: Tensor, out: Tensor, axes: tuple[int, ...], kept: tuple[int, ...]
 ) -> Tensor:
-    return shared_among(g.reshape(kept), x == out.reshape(kept), axes)
+    return split_among_ties(g.reshape(kept), x == out.reshape(kept), axes)
 
 
 class _Fold(NamedTuple):
@@ -83,26 +83,28 @@ def _fold(name: str, plain: Reduce, running: Scan, functor: str, vjp: Any) -> _F
     return _Fold(name, plain, Reduce(name, functor, vjp=[vjp]), running, replace)
 
 
-_SUM = _fold("sum", SUM, RUNNING_SUM, "nan_to_zero", _of_sum)
-_PROD = _fold("prod", PROD, RUNNING_PROD, "nan_to_one", _of_product)
+_SUM = _fold("sum", SUM, CUMSUM, "nan_to_zero", _nansum_vjp)
+_PROD = _fold("prod", PROD, CUMPROD, "nan_to_one", _nanprod_vjp)
 _SKIPPING = {
-    MAX: Reduce("max", "nan_to_lowest", vjp=[_of_extreme]),
-    MIN: Reduce("min", "nan_to_highest", vjp=[_of_extreme]),
+    MAX: Reduce("max", "nan_to_lowest", vjp=[_nan_min_max_vjp]),
+    MIN: Reduce("min", "nan_to_highest", vjp=[_nan_min_max_vjp]),
 }
 _COUNT, _ANY_NUMBER = Reduce("sum", "is_number", vjp=[None]), Reduce("any", "is_number")
 _SQUARES, _FIRST_EQUAL = Reduce("sum", "nan_deviation"), Reduce("argmax", "equal")
 
 
-def _neutralised(x: Tensor, fold: _Fold) -> Tensor:
+def _nan_to_identity(x: Tensor, fold: _Fold) -> Tensor:
     return fold.replace.unary(x, None) if x.dtype.kind in "fc" else x
 
 
-def _total(fold: _Fold, x: Operand, axis: Axes, dtype: DTypeLike | None, keepdims: bool) -> Tensor:
+def _nan_sum_or_prod(
+    fold: _Fold, x: Operand, axis: Axes, dtype: DTypeLike | None, keepdims: bool
+) -> Tensor:
     name = f"nan{fold.name}"
     x = as_tensor(x, name, precise=dtype is not None)
     if x.dtype.kind == "f" and dtype is None:
         return reduce(name, fold.skipping, x, axis, keepdims, x.dtype, x.dtype)
-    return total(name, fold.plain, _neutralised(x, fold), axis, dtype, keepdims)
+    return sum_or_prod(name, fold.plain, _nan_to_identity(x, fold), axis, dtype, keepdims)
 
 
 @op(axis_rules.reduction, method=True)
@@ -110,7 +112,7 @@ def nansum(
     x: Operand, /, axis: Axes = None, *, dtype: DTypeLike | None = None, keepdims: bool = False
 ) -> Tensor:
     """Return `sum`, taking NaN as 0."""
-    return _total(_SUM, x, axis, dtype, keepdims)
+    return _nan_sum_or_prod(_SUM, x, axis, dtype, keepdims)
 
 
 @op(axis_rules.reduction)
@@ -118,27 +120,29 @@ def nanprod(
     x: Operand, /, axis: Axes = None, *, dtype: DTypeLike | None = None, keepdims: bool = False
 ) -> Tensor:
     """Return `prod`, taking NaN as 1."""
-    return _total(_PROD, x, axis, dtype, keepdims)
+    return _nan_sum_or_prod(_PROD, x, axis, dtype, keepdims)
 
 
-def _running(fold: _Fold, x: Operand, axis: Axis | None, dtype: DTypeLike | None) -> Tensor:
+def _nan_cumulative(fold: _Fold, x: Operand, axis: Axis | None, dtype: DTypeLike | None) -> Tensor:
     name = f"nancum{fold.name}"
-    x = _neutralised(as_tensor(x, name, precise=dtype is not None), fold)
-    return running(name, fold.running, x.reshape(x.size) if axis is None else x, axis, dtype, False)
+    x = _nan_to_identity(as_tensor(x, name, precise=dtype is not None), fold)
+    return cumulative(
+        name, fold.running, x.reshape(x.size) if axis is None else x, axis, dtype, False
+    )
 
 
 @op(axis_rules.like(0))
 def nancumsum(x: Operand, /, axis: Axis | None = None, *, dtype: DTypeLike | None = None) -> Tensor:
-    """Return the running sums, taking NaN as 0; with no axis, of the flattened elements."""
-    return _running(_SUM, x, axis, dtype)
+    """Return the cumulative sums, taking NaN as 0; with no axis, of the flattened elements."""
+    return _nan_cumulative(_SUM, x, axis, dtype)
 
 
 @op(axis_rules.like(0))
 def nancumprod(
     x: Operand, /, axis: Axis | None = None, *, dtype: DTypeLike | None = None
 ) -> Tensor:
-    """Return the running products, taking NaN as 1; with no axis, of the flattened elements."""
-    return _running(_PROD, x, axis, dtype)
+    """Return the cumulative products, taking NaN as 1; with no axis, of the flattened elements."""
+    return _nan_cumulative(_PROD, x, axis, dtype)
 
 
 def _mean_and_count(name: str, x: Tensor, axis: Axes, keepdims: bool) -> tuple[Tensor, Tensor]:
@@ -146,7 +150,7 @@ def _mean_and_count(name: str, x: Tensor, axis: Axes, keepdims: bool) -> tuple[T
     count = reduce(name, _COUNT, x, axis, keepdims, x.dtype, FLOAT64)
     wide = double_dtype(x.dtype)
     if x.dtype.kind == "c":
-        mean = reduce(name, SUM, _neutralised(x, _SUM), axis, keepdims, x.dtype, wide)
+        mean = reduce(name, SUM, _nan_to_identity(x, _SUM), axis, keepdims, x.dtype, wide)
     else:
         mean = reduce(name, _SUM.skipping, x, axis, keepdims, x.dtype, wide)
     return divide_parts(mean, count), count
@@ -175,36 +179,36 @@ def nanmean(
     return astype(_mean_and_count("nanmean", x, axis, keepdims)[0], x.dtype, copy=False)
 
 
-def _spread(
+def _nanvar_or_nanstd(
     name: str, x: Tensor, axis: Axes, correction: float, ddof: float, keepdims: bool
 ) -> Tensor:
     correction, root = either_correction(correction, ddof, name), name == "nanstd"
     if x.dtype.kind not in "fc":
-        return spread(name, x, axis, correction, keepdims, root)
+        return var_or_std(name, x, axis, correction, keepdims, root)
     correction = float_argument(correction, "correction", name)
-    return _spread_of_numbers(x, name, axis, correction, keepdims, root)
+    return _nanvar(x, name, axis, correction, keepdims, root)
 
 
 def _divisor(count: Tensor, correction: float) -> Tensor:
     return where(count > max(correction, 0), count - correction, math.nan)
 
 
-def _of_spread(
+def _nanvar_vjp(
     g: Tensor, x: Tensor, axis: Axes, correction: float, root: bool, out: Tensor
 ) -> Tensor:
     x = astype(x, computing_dtype(x.dtype), copy=False)
-    if root and (factors := rescaling(out)) is not None:  # the slope ignores the scale
+    if root and (factors := rescaling(out)) is not None:  # scale-invariant gradient
         x = x * with_axes_kept(factors, x, axis)
-        out = _spread_of_numbers(x, "backward", axis, correction, False, True)
+        out = _nanvar(x, "backward", axis, correction, False, True)
     x = x - nanmean(x, axis, keepdims=True)
     count = astype((~isnan(x)).sum(axis, keepdims=True), real_dtype(x.dtype))
-    divisor, deviations = _divisor(count, correction), _neutralised(x, _SUM)
-    found = spread_gradient(g, deviations, axis, count, divisor, out if root else None)
+    divisor, deviations = _divisor(count, correction), _nan_to_identity(x, _SUM)
+    found = variance_vjp_from_deviations(g, deviations, axis, count, divisor, out if root else None)
     return where(isnan(x), 0, found)
 
 
-@primitive(vjp=[_of_spread])
-def _spread_of_numbers(
+@primitive(vjp=[_nanvar_vjp])
+def _nanvar(
     x: Tensor, name: str, axis: Axes, correction: float, keepdims: bool, root: bool
 ) -> Tensor:
     mean, count = _mean_and_count(name, x, axis, True)
@@ -228,7 +232,9 @@ def nanvar(
     keepdims: bool = False,
 ) -> Tensor:
     """Return `var` of the elements that are not NaN. `ddof` is NumPy's word for `correction`."""
-    return _spread("nanvar", _floating(x, dtype, "nanvar"), axis, correction, ddof, keepdims)
+    return _nanvar_or_nanstd(
+        "nanvar", _floating(x, dtype, "nanvar"), axis, correction, ddof, keepdims
+    )
 
 
 @op(axis_rules.reduction)
@@ -243,13 +249,15 @@ def nanstd(
     keepdims: bool = False,
 ) -> Tensor:
     """Return `std` of the elements that are not NaN. `ddof` is NumPy's word for `correction`."""
-    return _spread("nanstd", _floating(x, dtype, "nanstd"), axis, correction, ddof, keepdims)
+    return _nanvar_or_nanstd(
+        "nanstd", _floating(x, dtype, "nanstd"), axis, correction, ddof, keepdims
+    )
 
 
-def _extreme(name: str, reducer: Reduce, x: Operand, axis: Axes, keepdims: bool) -> Tensor:
+def _nan_min_or_max(name: str, reducer: Reduce, x: Operand, axis: Axes, keepdims: bool) -> Tensor:
     x = as_tensor(x, name)
     if x.dtype.kind != "f":
-        return extreme(name, reducer, x, axis, keepdims, None)
+        return min_or_max(name, reducer, x, axis, keepdims, None)
     best = reduce(name, _SKIPPING[reducer], x, axis, keepdims, x.dtype, x.dtype)
     found = reduce(name, _ANY_NUMBER, x, axis, keepdims, x.dtype, _BOOL)
     return where(found, best, math.nan)
@@ -258,21 +266,21 @@ def _extreme(name: str, reducer: Reduce, x: Operand, axis: Axes, keepdims: bool)
 @op(axis_rules.reduction)
 def nanmax(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     """Return the greatest element that is not NaN; NaN if all are."""
-    return _extreme("nanmax", MAX, x, axis, keepdims)
+    return _nan_min_or_max("nanmax", MAX, x, axis, keepdims)
 
 
 @op(axis_rules.reduction)
 def nanmin(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     """Return the least element that is not NaN; NaN if all are."""
-    return _extreme("nanmin", MIN, x, axis, keepdims)
+    return _nan_min_or_max("nanmin", MIN, x, axis, keepdims)
 
 
-def _position(reducer: Reduce, x: Operand, axis: Axes, keepdims: bool) -> Tensor:
+def _nan_arg_reduce(reducer: Reduce, x: Operand, axis: Axes, keepdims: bool) -> Tensor:
     name = f"nanarg{reducer.name}"
     x = as_tensor(x, name)
     if x.dtype.kind != "f":
-        return extreme(name, ARGMAX if reducer is MAX else ARGMIN, x, axis, keepdims, _INT64)
-    best = _extreme(name, reducer, x, axis, True)
+        return min_or_max(name, ARGMAX if reducer is MAX else ARGMIN, x, axis, keepdims, _INT64)
+    best = _nan_min_or_max(name, reducer, x, axis, True)
     if across_batch(isnan(best)).any():
         raise ValueError(f"{name}: every element of a slice is NaN")
     # Looking for the value keeps a NaN from tying with an infinity.
@@ -282,10 +290,10 @@ def _position(reducer: Reduce, x: Operand, axis: Axes, keepdims: bool) -> Tensor
 @op(axis_rules.reduction)
 def nanargmax(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     """Return the first position of `nanmax`. A slice of only NaN is a ValueError."""
-    return _position(MAX, x, axis, keepdims)
+    return _nan_arg_reduce(MAX, x, axis, keepdims)
 
 
 @op(axis_rules.reduction)
 def nanargmin(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     """Return the first position of `nanmin`. A slice of only NaN is a ValueError."""
-    return _position(MIN, x, axis, keepdims)
+    return _nan_arg_reduce(MIN, x, axis, keepdims)

@@ -23,7 +23,7 @@ from .._core import (
 )
 from .._runtime.names import axis_rules
 from .._runtime.op import op
-from .axis_gradients import shared_among, with_axes_kept
+from .axis_gradients import split_among_ties, with_axes_kept
 from .comparison import where
 from .dtypes import astype, computing_dtype, is_python_scalar, real_dtype, result_type
 from .moments import FLOAT64, float_argument, floating_result, working_dtype
@@ -74,7 +74,7 @@ def _norm_vjp(
     g: Tensor, x: Tensor, y: Tensor | None, p: float, axis: Axes, out: Tensor, needs: list[bool]
 ) -> tuple[Tensor, Tensor | None]:
     x = astype(x, computing_dtype(x.dtype), copy=False)
-    if p not in (0, 1) and (factors := rescaling(out)) is not None:  # the slope ignores the scale
+    if p not in (0, 1) and (factors := rescaling(out)) is not None:  # scale-invariant gradient
         factors = with_axes_kept(factors, x if y is None else x - y, axis)
         down, up = factors.clip(None, 1), factors.clip(1)  # so that x - y does not overflow
         x = x * factors if y is None else (x * down - y * down) * up
@@ -88,8 +88,8 @@ def _norm_vjp(
         g = g * x.sign()
     elif math.isinf(p):
         sizes = x.detach().abs()
-        extreme = (sizes.max if p > 0 else sizes.min)(axis, keepdims=True)
-        g = shared_among(g, (sizes == extreme) | sizes.isnan(), axis) * x.sign()
+        attained = (sizes.max if p > 0 else sizes.min)(axis, keepdims=True)
+        g = split_among_ties(g, (sizes == attained) | sizes.isnan(), axis) * x.sign()
     elif 0 < p < 2:  # the powers stay in range, though an element over the norm may not
         sizes, norms = (
             where(y == 0, 1, y.abs()) for y in (x, astype(norms, computing_dtype(norms.dtype)))

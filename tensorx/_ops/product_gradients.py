@@ -1,4 +1,4 @@
-"""The gradients of products, each by the cheapest way that keeps its accuracy.
+"""The VJPs of products, each by the cheapest method that stays accurate.
 
 A first derivative of real factors is a product over one factor. Otherwise the other factors are
 multiplied: as floats if their partial products stay in range, and if not by `product_series`.
@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from .._core import across_batch, is_recording
 from . import product_series
-from .axis_gradients import sums_to_end
+from .axis_gradients import reverse_cumsum
 from .comparison import where
 from .concat import concat
 from .dtypes import astype, computing_dtype, double_dtype, finfo, result_type
@@ -25,11 +25,11 @@ if TYPE_CHECKING:
 _HEADROOM = 256
 
 
-def _least(x: Tensor) -> float:
+def _min(x: Tensor) -> float:
     return float(across_batch(x).min())
 
 
-def _greatest(x: Tensor) -> float:
+def _max(x: Tensor) -> float:
     return float(across_batch(x).max())
 
 
@@ -48,44 +48,44 @@ def _widened(x: Tensor, g: Tensor) -> Tensor:
 def _plain_dtype(g: Tensor, x: Tensor) -> DType | None:
     """Return a dtype in which no partial product along axis 0 loses what a result needs, if any."""
     sizes = x.detach().abs()
-    rise = 1.0 if _greatest(sizes) <= 1 else _greatest(sizes.clip(1).prod(0, dtype="float64"))
-    rise *= max(_greatest(g.detach().abs()), 1)  # now a bound on what can magnify an underflow
+    max_growth = 1.0 if _max(sizes) <= 1 else _max(sizes.clip(1).prod(0, dtype="float64"))
+    max_growth *= max(_max(g.detach().abs()), 1)  # now a bound on what can magnify an underflow
     own, wide = finfo(x.dtype), finfo(double_dtype(x.dtype))
-    if rise < own.eps**-0.5:
+    if max_growth < own.eps**-0.5:
         return x.dtype
-    fall = _least(where(sizes == 0, 1, sizes.clip(None, 1)).prod(0, dtype="float64"))
+    min_product = _min(where(sizes == 0, 1, sizes.clip(None, 1)).prod(0, dtype="float64"))
     for limits, dtype in ((own, x.dtype), (wide, double_dtype(x.dtype))):
-        unseen = rise * limits.smallest_normal < own.smallest_normal * own.eps
-        if rise < limits.max**0.75 and (fall > limits.smallest_normal**0.75 or unseen):
+        unseen = max_growth * limits.smallest_normal < own.smallest_normal * own.eps
+        if max_growth < limits.max**0.75 and (min_product > limits.smallest_normal**0.75 or unseen):
             return dtype
     return None
 
 
 def _lies_within(x: Tensor, least: float, greatest: float) -> bool:
     sizes = x.detach().abs()
-    return _least(sizes) >= least and _greatest(sizes) <= greatest
+    return _min(sizes) >= least and _max(sizes) <= greatest
 
 
-def _by_division(g: Tensor, x: Tensor, running: bool) -> Tensor | None:
-    """Return the gradient of the product along axis 0, or of the running ones, if this finds it."""
+def _by_division(g: Tensor, x: Tensor, cumulative: bool) -> Tensor | None:
+    """Return the VJP of prod or cumprod along axis 0 by division, or None if that is unsafe."""
     if x.dtype.kind == "c" or is_recording():
         return None
     zero, wide = x == 0, double_dtype(x.dtype)
-    zeros = (zero.cumulative_sum(0) if running else zero.sum(0)) if _any(zero) else None
+    zeros = (zero.cumulative_sum(0) if cumulative else zero.sum(0)) if _any(zero) else None
     factors = raised = x if zeros is None else where(zero, 1, x)
     headroom = _HEADROOM if x.dtype is wide else 0
     if headroom:
         raised = astype(factors, wide)
         raised[:1] *= 2.0**headroom
-    products = raised.cumulative_prod(0, dtype=wide) if running else raised.prod(0, dtype=wide)
-    if not _underflow_is_moot(g, factors, products if running else None, headroom):
+    products = raised.cumulative_prod(0, dtype=wide) if cumulative else raised.prod(0, dtype=wide)
+    if not _underflow_is_harmless(g, factors, products if cumulative else None, headroom):
         return None
     terms = g * products
 
     def totals(count: int) -> Tensor:
         """Of the products that hold so many zeros."""
         chosen = terms if zeros is None else where(zeros == count, terms, 0)
-        return sums_to_end(chosen, 0) if running else chosen
+        return reverse_cumsum(chosen, 0) if cumulative else chosen
 
     if not _has_finite_sum(terms):
         return None
@@ -98,23 +98,25 @@ def _by_division(g: Tensor, x: Tensor, running: bool) -> Tensor | None:
     return found
 
 
-def _underflow_is_moot(g: Tensor, factors: Tensor, running: Tensor | None, headroom: int) -> bool:
+def _underflow_is_harmless(
+    g: Tensor, factors: Tensor, cumulative: Tensor | None, headroom: int
+) -> bool:
     """Return whether a product that is no normal double has a gradient that rounds to 0."""
     own, tiny = finfo(factors.dtype), finfo("float64").smallest_normal
     # These two are exponents: of the least subnormal number, and of the greatest lost product.
     least = math.log2(own.smallest_normal) + math.log2(own.eps)
     greatest = math.log2(tiny) - headroom
-    if running is not None and _least(running.abs()) < tiny:  # it may rise again later
-        lost = (running.abs() < tiny).cumulative_sum(0) > 0
+    if cumulative is not None and _min(cumulative.abs()) < tiny:  # it may rise again later
+        lost = (cumulative.abs() < tiny).cumulative_sum(0) > 0
         logs = where(lost, factors.abs().log2().cumulative_sum(0), -math.inf)
-        greatest = max(_greatest(logs), greatest)
+        greatest = max(_max(logs), greatest)
     if not headroom:
         return greatest + math.log2(own.max) - least < least
-    gain = max(_greatest(g.abs()), 1) / _least(factors.abs())
+    gain = max(_max(g.abs()), 1) / _min(factors.abs())
     return gain > 0 and greatest + math.log2(gain) < least
 
 
-def of_product(g: Tensor, x: Tensor, axes: Sequence[int], kept: tuple[int, ...]) -> Tensor:
+def prod_vjp(g: Tensor, x: Tensor, axes: Sequence[int], kept: tuple[int, ...]) -> Tensor:
     """Return g times, for each element, the product of the others."""
     g, x = g.reshape(kept), _widened(x, g)
     if not x.size:
@@ -122,33 +124,33 @@ def of_product(g: Tensor, x: Tensor, axes: Sequence[int], kept: tuple[int, ...])
     order = [*axes, *(axis for axis in range(x.ndim) if axis not in axes)]
     moved = x.permute(order)
     lines = moved.reshape(math.prod(x.shape[axis] for axis in axes), *moved.shape[len(axes) :])
-    found = _of_lines(g.reshape(lines.shape[1:]), lines)
+    found = _prod_vjp_axis0(g.reshape(lines.shape[1:]), lines)
     return found.reshape(moved.shape).permute([order.index(axis) for axis in range(x.ndim)])
 
 
-def _of_lines(g: Tensor, x: Tensor) -> Tensor:
+def _prod_vjp_axis0(g: Tensor, x: Tensor) -> Tensor:
     if (found := _by_division(g, x, False)) is not None:
         return found
     if (dtype := _plain_dtype(g, x)) is None:
-        return product_series.of_others(g, x, [], None)
+        return product_series.exclusive_prod(g, x, [], None)
     x = astype(x, dtype, copy=False)
     before, after = (each.cumulative_prod(0, include_initial=True)[:-1] for each in (x, x.flip(0)))
     return before * after.flip(0) * g
 
 
-def of_running_product(g: Tensor, x: Tensor, axis: int) -> Tensor:
+def cumprod_vjp(g: Tensor, x: Tensor, axis: int) -> Tensor:
     if not x.size:
         return g
     x, g = _widened(x, g).transpose(axis, 0), _widened(g, x).transpose(axis, 0)
-    return _of_running_lines(g, x).transpose(0, axis)
+    return _cumprod_vjp_axis0(g, x).transpose(0, axis)
 
 
-def _of_running_lines(g: Tensor, x: Tensor) -> Tensor:
+def _cumprod_vjp_axis0(g: Tensor, x: Tensor) -> Tensor:
     """The product before i, times r[i] = g[i] + x[i + 1] * r[i + 1], which is found by doubling."""
     if (found := _by_division(g, x, True)) is not None:
         return found
     if (dtype := _plain_dtype(g, x)) is None:
-        return product_series.of_running(g, x, [])
+        return product_series.cumprod_grad(g, x, [])
     x, totals = astype(x, dtype, copy=False), astype(g, dtype)
     factors, reach = x[1:], 1
     while reach < len(x):
@@ -166,24 +168,24 @@ def _scattered_by_division(
     whole = astype(own, double_dtype(own.dtype)).scatter_reduce_(axis, index, given, "prod")
     # A partial product may underflow where the whole does not. Small factors alone go lowest.
     least, below = (x.detach().abs().clip(None, 1) for x in (own, given))
-    if _least(least) * _least(below) ** index.shape[axis] < wide.smallest_normal:
+    if _min(least) * _min(below) ** index.shape[axis] < wide.smallest_normal:
         least = astype(least, "float64").scatter_reduce_(axis, index, below, "prod")
-        if not _least(least) >= wide.smallest_normal:
+        if not _min(least) >= wide.smallest_normal:
             return None
     scaled = g * whole
     if not _lies_within(where(g == 0, whole, scaled), wide.smallest_normal, wide.max):
         return None
-    of_own, of_given = scaled / own, scaled.gather(axis, index) / given
+    grad_target, grad_source = scaled / own, scaled.gather(axis, index) / given
     if not has_zeros:
-        return of_own, of_given
+        return grad_target, grad_source
     zeros = zero[0].astype("int64").scatter_reduce_(axis, index, zero[1], "sum")
     return (
-        where(zeros == zero[0], of_own, 0),
-        where(zeros.gather(axis, index) == zero[1], of_given, 0),
+        where(zeros == zero[0], grad_target, 0),
+        where(zeros.gather(axis, index) == zero[1], grad_source, 0),
     )
 
 
-def of_scattered_product(
+def scatter_prod_vjp(
     g: Tensor, target: Tensor, source: Tensor, index: Tensor, axis: int
 ) -> tuple[Tensor, Tensor]:
     """Return the gradients of the target and of the source, which has the shape of the index."""
@@ -201,6 +203,6 @@ def of_scattered_product(
     places = concat([places.broadcast_to(own.shape), where(index < 0, index + count, index)])
     order = places.argsort(axis=0)
     groups, factors = places.gather(0, order), concat([own, given]).gather(0, order)
-    found = product_series.of_others(g.gather(0, groups), factors, [], groups)
+    found = product_series.exclusive_prod(g.gather(0, groups), factors, [], groups)
     found = found.gather(0, order.argsort(axis=0))
     return found[:count].transpose(0, axis), found[count:].transpose(0, axis)

@@ -56,7 +56,7 @@ def _shifted(a: Series, by: int, empty: int, groups: Tensor | None = None) -> Se
     return result
 
 
-def _running(a: Series, way: int, groups: Tensor | None = None) -> Series:
+def _cumprod(a: Series, way: int, groups: Tensor | None = None) -> Series:
     """The products so far, from the start if `way` is 1 and from the end if it is -1."""
     reach = 1
     while reach < len(a[0].mantissa):
@@ -76,7 +76,7 @@ def for_each_input(
     return [derive(rest) if need else None for rest, need in zip(choices, needs, strict=True)]
 
 
-def _of_others_vjp(
+def _exclusive_prod_vjp(
     g: Tensor,
     weights: Tensor,
     x: Tensor,
@@ -86,13 +86,15 @@ def _of_others_vjp(
 ) -> list[Tensor | None]:
     ones, along = x.new_ones(()), g * weights
     return [
-        of_others(g, x, directions, groups) if needs[0] else None,
-        *for_each_input(lambda v: of_others(ones, x, [*v, along], groups), directions, needs[1:]),
+        exclusive_prod(g, x, directions, groups) if needs[0] else None,
+        *for_each_input(
+            lambda v: exclusive_prod(ones, x, [*v, along], groups), directions, needs[1:]
+        ),
     ]
 
 
-@primitive(vjp=_of_others_vjp, variadic="directions", holomorphic=True)
-def of_others(
+@primitive(vjp=_exclusive_prod_vjp, variadic="directions", holomorphic=True)
+def exclusive_prod(
     weights: Tensor, x: Tensor, directions: list[Tensor], groups: Tensor | None
 ) -> Tensor:
     """Return each factor's weight times the derivative of the product of the others.
@@ -100,28 +102,28 @@ def of_others(
     `groups`, if given, rises along axis 0 and has one number for the factors of each product.
     """
     factors = _series(x, directions)
-    before, after = (_shifted(_running(factors, way, groups), way, 1, groups) for way in (1, -1))
+    before, after = (_shifted(_cumprod(factors, way, groups), way, 1, groups) for way in (1, -1))
     others = _derivative(_product(before, after), x, directions)
     return others.weighted(Wide.of(weights)).value()
 
 
-def _of_running_vjp(
+def _cumprod_grad_vjp(
     g: Tensor, weights: Tensor, x: Tensor, directions: list[Tensor], needs: list[bool]
 ) -> list[Tensor | None]:
     return [
-        _running_derivative(x, [*directions, g]) if needs[0] else None,
-        *for_each_input(lambda v: of_running(weights, x, [*v, g]), directions, needs[1:]),
+        _cumprod_derivative(x, [*directions, g]) if needs[0] else None,
+        *for_each_input(lambda v: cumprod_grad(weights, x, [*v, g]), directions, needs[1:]),
     ]
 
 
-@primitive(vjp=_of_running_vjp, variadic="directions", holomorphic=True)
-def of_running(weights: Tensor, x: Tensor, directions: list[Tensor]) -> Tensor:
+@primitive(vjp=_cumprod_grad_vjp, variadic="directions", holomorphic=True)
+def cumprod_grad(weights: Tensor, x: Tensor, directions: list[Tensor]) -> Tensor:
     """Return the derivative of the gradient of sum(weights * cumulative_prod(x)).
 
     That is the product before i, times r[i] = weights[i] + x[i + 1] * r[i + 1].
     """
     factors = _series(x, directions)
-    before = _shifted(_running(factors, 1), 1, 1)
+    before = _shifted(_cumprod(factors, 1), 1, 1)
     links, totals, reach = _shifted(factors, -1, 1), _series(weights, []), 1
     while reach < len(x):
         totals = _product(links, _shifted(totals, -reach, 0), Wide.weighted, totals)
@@ -129,13 +131,13 @@ def of_running(weights: Tensor, x: Tensor, directions: list[Tensor]) -> Tensor:
     return _derivative(_product(before, totals, Wide.weighted), x, directions).value()
 
 
-def _running_derivative_vjp(
+def _cumprod_derivative_vjp(
     g: Tensor, x: Tensor, directions: list[Tensor], needs: list[bool]
 ) -> list[Tensor | None]:
-    return for_each_input(lambda v: of_running(g, x, v), directions, needs)
+    return for_each_input(lambda v: cumprod_grad(g, x, v), directions, needs)
 
 
-@primitive(vjp=_running_derivative_vjp, variadic="directions", holomorphic=True)
-def _running_derivative(x: Tensor, directions: list[Tensor]) -> Tensor:
+@primitive(vjp=_cumprod_derivative_vjp, variadic="directions", holomorphic=True)
+def _cumprod_derivative(x: Tensor, directions: list[Tensor]) -> Tensor:
     """The derivative of cumulative_prod(x)."""
-    return _derivative(_running(_series(x, directions), 1), x, directions).value()
+    return _derivative(_cumprod(_series(x, directions), 1), x, directions).value()

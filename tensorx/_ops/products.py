@@ -24,7 +24,7 @@ from .._core import (
 from .._core import matmul as multiply_matrices
 from .._runtime.names import axis_rules, product_rules
 from .._runtime.op import op
-from .arithmetic import PRODUCT, subtract
+from .arithmetic import MULTIPLY_VJP, subtract
 from .batching_rules import fold_batch
 from .categories import NUMBERS
 from .dtypes import astype, computing_dtype, promoted_pair
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from .._core import Axis, Operand, Tensor
 
 _OUTER = Elementwise(
-    "outer", functor={"bool": "bitwise_and"} | dict.fromkeys(NUMBERS, "multiply"), vjp=PRODUCT
+    "outer", functor={"bool": "bitwise_and"} | dict.fromkeys(NUMBERS, "multiply"), vjp=MULTIPLY_VJP
 )
 
 
@@ -166,7 +166,7 @@ def _summed_axes(
 def tensordot(
     x1: Operand, x2: Operand, /, axes: Axis | Sequence[Axis | Sequence[Axis]] = 2
 ) -> Tensor:
-    """Sum products over so many last axes of x1 and first of x2, or over two lists of axes."""
+    """Contract the last `axes` axes of x1 with the first `axes` of x2, or two lists of axes."""
     name = "tensordot"
     x1, x2, dtype = promoted_pair(x1, x2, name)
     left, right = _summed_axes(x1, x2, axes)

@@ -61,7 +61,7 @@ def arange(
     layout: Layout | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
-    """Return the values from `start` up to `stop`, which is left out; or from 0 up to `start`."""
+    """Return evenly spaced values in [start, stop), or in [0, start) if `stop` is None."""
     given = (0, start, step) if stop is None else (start, stop, step)
     first, end, stride = (_number(value, "arange") for value in given)
     if _is_integer(dtype, "arange") and _is_whole(first) and _is_whole(stride):
@@ -157,7 +157,7 @@ def linspace(
     layout: Layout | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
-    """Return `num` evenly spaced values from `start` to `stop`, which `endpoint` includes."""
+    """Return `num` evenly spaced values from `start` to `stop`, including `stop` if `endpoint`."""
     result = _spaced(start, stop, num, dtype, device, endpoint, "linspace")
     return finished(result, names, layout, requires_grad, "linspace")
 

@@ -47,7 +47,7 @@ def _rolled(x: Tensor, shifts: dict[int, int]) -> Tensor:
 
 @op(axis_rules.like(0), method=True)
 def roll(x: Operand, /, shift: int | Sequence[int], axis: Axes = None) -> Tensor:
-    """Shift elements along axes, bringing those that leave round to the other end.
+    """Shift elements along axes, wrapping around at the ends.
 
     With no axis, the elements are shifted in row-major order.
     """
@@ -69,7 +69,7 @@ def roll(x: Operand, /, shift: int | Sequence[int], axis: Axes = None) -> Tensor
 
 @op(axis_rules.like(0), method=True)
 def tile(x: Operand, repetitions: Shape, /) -> Tensor:
-    """Return x repeated whole, so many times along each axis, counting from the last."""
+    """Repeat the whole of x `repetitions` times along each axis, aligned at the last axis."""
     x, counts = as_tensor(x, "tile"), normalize_shape(repetitions, "tile")
     counts = (1,) * (x.ndim - len(counts)) + counts
     axes = list(zip(counts, (1,) * (len(counts) - x.ndim) + x.shape, strict=True))
@@ -98,7 +98,7 @@ def diff(
     prepend: Operand | None = None,
     append: Operand | None = None,
 ) -> Tensor:
-    """Return each element less the one before it along an axis, n times over; for bools, `!=`.
+    """Return the n-th discrete difference, x[i + 1] - x[i], along an axis; for bools, `!=`.
 
     `prepend` and `append` are joined on first, and may be single numbers.
     """

@@ -1,4 +1,4 @@
-"""Sums, products, extremes and truth over axes, and their running forms.
+"""Sums, products, max, min, any and all over axes, and cumulative sums and products.
 
 `axis` is an axis, several, or None for all; `()` reduces nothing.
 """
@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 from .._core import DTYPES, DType, Reduce, Scan, Tensor, as_dtype, as_tensor, reduce, scan
 from .._runtime.names import axis_rules
 from .._runtime.op import op
-from .axis_gradients import per_count, shared_among, sums_to_end
+from .axis_gradients import divide_by_count, reverse_cumsum, split_among_ties
 from .dtypes import astype, real_dtype
-from .product_gradients import of_product, of_running_product
+from .product_gradients import cumprod_vjp, prod_vjp
 
 if TYPE_CHECKING:
     from .._core import Axes, Axis, DTypeLike, Operand
@@ -21,14 +21,14 @@ _BOOL, _INT64 = DTYPES["bool"], DTYPES["int64"]
 _WIDENED = {"b": _INT64, "i": _INT64, "u": DTYPES["uint64"]}
 
 
-def _spread(g: Tensor, shape: tuple[int, ...], kept: tuple[int, ...], divisor: float) -> Tensor:
-    return (g if divisor == 1 else per_count(g, divisor)).reshape(kept).broadcast_to(shape)
+def _sum_vjp(g: Tensor, shape: tuple[int, ...], kept: tuple[int, ...], divisor: float) -> Tensor:
+    return (g if divisor == 1 else divide_by_count(g, divisor)).reshape(kept).broadcast_to(shape)
 
 
-def _extreme_vjp(
+def _min_max_vjp(
     g: Tensor, x: Tensor, out: Tensor, axes: tuple[int, ...], kept: tuple[int, ...]
 ) -> Tensor:
-    return shared_among(g.reshape(kept), (x == out.reshape(kept)) | x.isnan(), axes)
+    return split_among_ties(g.reshape(kept), (x == out.reshape(kept)) | x.isnan(), axes)
 
 
 def _sum_jvp(t: Tensor, axes: tuple[int, ...], divisor: float, out: Tensor) -> Tensor:
@@ -40,24 +40,24 @@ def _after_initial(g: Tensor, axis: int, initial: bool) -> Tensor:
     return g[(slice(None),) * axis + (slice(int(initial), None),)]
 
 
-def _of_running_sum(g: Tensor, axis: int, initial: bool) -> Tensor:
-    return sums_to_end(_after_initial(g, axis, initial), axis)
+def _cumsum_vjp(g: Tensor, axis: int, initial: bool) -> Tensor:
+    return reverse_cumsum(_after_initial(g, axis, initial), axis)
 
 
-def _of_running_product(g: Tensor, x: Tensor, axis: int, initial: bool) -> Tensor:
-    return of_running_product(_after_initial(g, axis, initial), x, axis)
+def _cumprod_vjp(g: Tensor, x: Tensor, axis: int, initial: bool) -> Tensor:
+    return cumprod_vjp(_after_initial(g, axis, initial), x, axis)
 
 
-def _running_sum_jvp(t: Tensor, name: str, axis: int, initial: bool, out: Tensor) -> Tensor:
-    return scan(name, RUNNING_SUM, t, axis, out.dtype, initial)
+def _cumsum_jvp(t: Tensor, name: str, axis: int, initial: bool, out: Tensor) -> Tensor:
+    return scan(name, CUMSUM, t, axis, out.dtype, initial)
 
 
-SUM = Reduce("sum", vjp=[_spread], jvp=[_sum_jvp])
-PROD = Reduce("prod", vjp=[of_product], holomorphic=True)
-MAX, MIN = Reduce("max", vjp=[_extreme_vjp]), Reduce("min", vjp=[_extreme_vjp])
+SUM = Reduce("sum", vjp=[_sum_vjp], jvp=[_sum_jvp])
+PROD = Reduce("prod", vjp=[prod_vjp], holomorphic=True)
+MAX, MIN = Reduce("max", vjp=[_min_max_vjp]), Reduce("min", vjp=[_min_max_vjp])
 ARGMAX, ARGMIN, ANY, _ALL = Reduce("argmax"), Reduce("argmin"), Reduce("any"), Reduce("all")
-RUNNING_SUM = Scan("sum", vjp=[_of_running_sum], jvp=[_running_sum_jvp])
-RUNNING_PROD = Scan("prod", vjp=[_of_running_product], holomorphic=True)
+CUMSUM = Scan("sum", vjp=[_cumsum_vjp], jvp=[_cumsum_jvp])
+CUMPROD = Scan("prod", vjp=[_cumprod_vjp], holomorphic=True)
 
 
 def _total_dtype(x: Tensor, dtype: DTypeLike | None, operation: str) -> DType:
@@ -69,7 +69,7 @@ def _total_dtype(x: Tensor, dtype: DTypeLike | None, operation: str) -> DType:
     return dtype
 
 
-def total(
+def sum_or_prod(
     name: str, reducer: Reduce, x: Operand, axis: Axes, dtype: DTypeLike | None, keepdims: bool
 ) -> Tensor:
     x = as_tensor(x, name, precise=dtype is not None)
@@ -78,7 +78,7 @@ def total(
         # Integers wrap to the same total whether or not they are cast first.
         return reduce(name, reducer, x, axis, keepdims, source, result)
     if source.kind != "c" and result.kind == "c":
-        return astype(total(name, reducer, x, axis, real_dtype(result), keepdims), result)
+        return astype(sum_or_prod(name, reducer, x, axis, real_dtype(result), keepdims), result)
     return reduce(name, reducer, x, axis, keepdims, result, result)
 
 
@@ -89,7 +89,7 @@ def sum(
     """Return the sum. Integers and bools give 64 bits; floats are accumulated in double."""
     if dtype is None and (found := SUM.of_floats(x, axis, keepdims, "sum")) is not None:
         return found
-    return total("sum", SUM, x, axis, dtype, keepdims)
+    return sum_or_prod("sum", SUM, x, axis, dtype, keepdims)
 
 
 @op(axis_rules.reduction, method=True)
@@ -97,10 +97,10 @@ def prod(
     x: Operand, /, axis: Axes = None, *, dtype: DTypeLike | None = None, keepdims: bool = False
 ) -> Tensor:
     """Return the product. A real one overflows only if the result itself does."""
-    return total("prod", PROD, x, axis, dtype, keepdims)
+    return sum_or_prod("prod", PROD, x, axis, dtype, keepdims)
 
 
-def extreme(
+def min_or_max(
     name: str, reducer: Reduce, x: Operand, axis: Axes, keepdims: bool, result: DType | None
 ) -> Tensor:
     x = as_tensor(x, name)
@@ -115,25 +115,25 @@ def extreme(
 @op(axis_rules.reduction, method=True)
 def max(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     """Return the greatest element. NaN propagates."""
-    return extreme("max", MAX, x, axis, keepdims, None)
+    return min_or_max("max", MAX, x, axis, keepdims, None)
 
 
 @op(axis_rules.reduction, method=True)
 def min(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     """Return the least element. NaN propagates."""
-    return extreme("min", MIN, x, axis, keepdims, None)
+    return min_or_max("min", MIN, x, axis, keepdims, None)
 
 
 @op(axis_rules.reduction, method=True)
 def argmax(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
-    """Return the first position of the greatest element or of NaN; row-major over several axes."""
-    return extreme("argmax", ARGMAX, x, axis, keepdims, _INT64)
+    """Return the index of the first maximum or NaN; over several axes, a row-major index."""
+    return min_or_max("argmax", ARGMAX, x, axis, keepdims, _INT64)
 
 
 @op(axis_rules.reduction, method=True)
 def argmin(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
-    """Return the first position of the least element or of NaN; row-major over several axes."""
-    return extreme("argmin", ARGMIN, x, axis, keepdims, _INT64)
+    """Return the index of the first minimum or NaN; over several axes, a row-major index."""
+    return min_or_max("argmin", ARGMIN, x, axis, keepdims, _INT64)
 
 
 @op(axis_rules.reduction, method=True)
@@ -155,7 +155,7 @@ def count_nonzero(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -
     return reduce("count_nonzero", SUM, x, axis, keepdims, _BOOL, _INT64)
 
 
-def running(
+def cumulative(
     operation: str,
     scanner: Scan,
     x: Operand,
@@ -181,8 +181,8 @@ def cumulative_sum(
     dtype: DTypeLike | None = None,
     include_initial: bool = False,
 ) -> Tensor:
-    """Return the running sums along an axis; `include_initial` puts a 0 first."""
-    return running("cumulative_sum", RUNNING_SUM, x, axis, dtype, include_initial)
+    """Return the cumulative sums along an axis; `include_initial` puts a 0 first."""
+    return cumulative("cumulative_sum", CUMSUM, x, axis, dtype, include_initial)
 
 
 @op(axis_rules.like(0), method=True)
@@ -194,21 +194,19 @@ def cumulative_prod(
     dtype: DTypeLike | None = None,
     include_initial: bool = False,
 ) -> Tensor:
-    """Return the running products along an axis; `include_initial` puts a 1 first."""
-    return running("cumulative_prod", RUNNING_PROD, x, axis, dtype, include_initial)
+    """Return the cumulative products along an axis; `include_initial` puts a 1 first."""
+    return cumulative("cumulative_prod", CUMPROD, x, axis, dtype, include_initial)
 
 
 @op(axis_rules.like(0), method=True)
 def cumsum(x: Operand, /, axis: Axis | None = None, *, dtype: DTypeLike | None = None) -> Tensor:
     """Return `cumulative_sum`; with no axis, of the flattened elements, as in NumPy."""
     x = as_tensor(x, "cumsum", precise=dtype is not None)
-    return running("cumsum", RUNNING_SUM, x.reshape(-1) if axis is None else x, axis, dtype, False)
+    return cumulative("cumsum", CUMSUM, x.reshape(-1) if axis is None else x, axis, dtype, False)
 
 
 @op(axis_rules.like(0), method=True)
 def cumprod(x: Operand, /, axis: Axis | None = None, *, dtype: DTypeLike | None = None) -> Tensor:
     """Return `cumulative_prod`; with no axis, of the flattened elements, as in NumPy."""
     x = as_tensor(x, "cumprod", precise=dtype is not None)
-    return running(
-        "cumprod", RUNNING_PROD, x.reshape(-1) if axis is None else x, axis, dtype, False
-    )
+    return cumulative("cumprod", CUMPROD, x.reshape(-1) if axis is None else x, axis, dtype, False)

@@ -36,13 +36,13 @@ def is_tied(values: Tensor) -> Tensor:
     return _is_negligible(second - first, values).sum(-1) > 1 if values.size else values != 0
 
 
-def _lengths(of_vectors: list[Tensor]) -> Tensor:
-    first, *rest = (each.detach().norm(2, -2) for each in of_vectors)
+def _lengths(grad_vectors: list[Tensor]) -> Tensor:
+    first, *rest = (each.detach().norm(2, -2) for each in grad_vectors)
     return sum(rest, first)
 
 
-def over_sums(
-    numerators: Tensor, values: Tensor, of_values: Tensor, of_vectors: list[Tensor], pairs: bool
+def divide_by_sums(
+    numerators: Tensor, values: Tensor, grad_values: Tensor, grad_vectors: list[Tensor], pairs: bool
 ) -> Tensor:
     """Return numerators[i, j] / values[j], or with `pairs` over values[i] + values[j].
 
@@ -53,8 +53,8 @@ def over_sums(
     divisors, null = first + second if pairs else second, _is_negligible(second, values)
     if not across_batch(null).any():
         return numerators / divisors
-    null = null & _is_negligible(of_values[..., None, :], of_values)
-    floor = _lengths(of_vectors)[..., None, :] * _noise_in(values)
+    null = null & _is_negligible(grad_values[..., None, :], grad_values)
+    floor = _lengths(grad_vectors)[..., None, :] * _noise_in(values)
     if pairs:
         null, floor = null & null.mT, floor + floor.mT
         if numerators.dtype.kind != "c":  # whose diagonal is always 0
@@ -63,18 +63,18 @@ def over_sums(
     return where(idle, 0, numerators / where(idle, 1, divisors))
 
 
-def over_gaps(
+def divide_by_gaps(
     numerators: Tensor,
     values: Tensor,
-    of_values: Tensor | None,
-    turned: Tensor,
-    of_vectors: list[Tensor],
+    grad_values: Tensor | None,
+    projected: Tensor,
+    grad_vectors: list[Tensor],
     other_terms: Tensor | None = None,
     orthogonal: bool = True,
 ) -> Tensor:
     """Return numerators[i, j] / (values[j] - values[i]), and its limit where that is 0 / 0.
 
-    `turned` is the gradient of the vectors in their own basis. Where the gradients do not settle
+    `projected` is the gradient of the vectors in their own basis. Where the gradients do not settle
     the limit it is NaN, unless the quotient's error is small beside the rest of the gradient,
     which includes `other_terms`.
     """
@@ -88,10 +88,10 @@ def over_gaps(
         return numerators / where(tied, 1, gaps)
     diagonal = eye(values.shape[-1], dtype="bool", device=values.device)
     tied, gaps = tied & ~diagonal, where(diagonal, 1, gaps)
-    size, noise = maximum(*in_pairs(_lengths(of_vectors))), _noise_in(values)
-    if of_values is not None and not orthogonal:
+    size, noise = maximum(*in_pairs(_lengths(grad_vectors))), _noise_in(values)
+    if grad_values is not None and not orthogonal:
         # In V f(values) inv(V), terms of about this size cancel before they reach the rule.
-        cancelled = maximum(*in_pairs((of_values.detach() * values.detach()).abs()))
+        cancelled = maximum(*in_pairs((grad_values.detach() * values.detach()).abs()))
         size = where(size == 0, 0, maximum(size, cancelled))
     tied = tied & (numerators.detach().abs() <= size * noise)
 
@@ -100,49 +100,49 @@ def over_gaps(
         rest = rest + other_terms.detach().norm(2, (-2, -1), True)
     settled = tied
     limits: Tensor | float = 0
-    if of_values is not None:
-        rest = rest + of_values.detach().norm(2, -1)[..., None, None]
-        settled, limits = _limits(tied, of_values.detach(), turned, where(size == 0, 1, size))
+    if grad_values is not None:
+        rest = rest + grad_values.detach().norm(2, -1)[..., None, None]
+        settled, limits = _limits(tied, grad_values.detach(), projected, where(size == 0, 1, size))
     # A numerator's error is about eps * size / sqrt(n). Here that costs half of the digits.
     lost = tied & (size * math.sqrt(finfo(values).eps / values.shape[-1]) > rest * gaps.abs())
-    unknown = lost & ((turned != 0) | (turned.mT != 0)) if orthogonal else lost
+    unknown = lost & ((projected != 0) | (projected.mT != 0)) if orthogonal else lost
     found = where(settled, limits, numerators / where(settled, 1, where(unknown, math.nan, gaps)))
-    if of_values is not None and tracks(values) and across_batch(lost).any():
-        # A limit of 0 may have a slope.
+    if grad_values is not None and tracks(values) and across_batch(lost).any():
+        # A limit of 0 may have a non-zero derivative.
         found = found + _zero_without_derivative(values, lost)
     return found
 
 
-def without_second_derivative(inner: Tensor, values: Tensor, of_values: Tensor) -> Tensor:
+def without_second_derivative(inner: Tensor, values: Tensor, grad_values: Tensor) -> Tensor:
     """Return `inner`, the gradient in the basis of `eig`, with an error for what is not known.
 
     Its derivative between tied values is the gap between their gradients over their own gap.
     With vectors that are not orthogonal, nothing shows the limit of that.
     """
-    if not tracks(of_values) or not values.size:
+    if not tracks(grad_values) or not values.size:
         return inner
-    (w_i, w_j), (g_i, g_j) = in_pairs(values.detach()), in_pairs(of_values.detach())
+    (w_i, w_j), (g_i, g_j) = in_pairs(values.detach()), in_pairs(grad_values.detach())
     lost = _is_negligible(w_j - w_i, values) & ((g_j - g_i).abs() < g_i.abs() * _noise_in(values))
     lost = lost & ~eye(values.shape[-1], dtype="bool", device=values.device)
     return inner + _zero_without_derivative(values, lost) if across_batch(lost).any() else inner
 
 
 def _limits(
-    tied: Tensor, of_values: Tensor, turned: Tensor, size: Tensor
+    tied: Tensor, grad_values: Tensor, projected: Tensor, size: Tensor
 ) -> tuple[Tensor, Tensor | float]:
     """Return where the limit is known when the loss uses the values too, and what it is.
 
     It is 0 if the loss is a sum of a function of the values and one of the vectors. If it reads
-    V f(values) V^H instead, it is the same multiple of `turned` as the values' gradients are of the
-    diagonal of that. The two are told apart by whether both gradients give one multiple.
+    V f(values) V^H instead, it is the same multiple of `projected` as the values' gradients are of
+    the diagonal of that. The two are told apart by whether both gradients give one multiple.
     """
-    noise, fixed = _noise_in(of_values), turned.detach() / size
-    g_i, g_j = in_pairs(of_values)
-    alike, unused = _is_negligible(g_i - g_j, of_values), _is_negligible(g_i, of_values)
-    if of_values.dtype.kind == "c":  # with vectors that are not orthogonal, no multiple shows
+    noise, fixed = _noise_in(grad_values), projected.detach() / size
+    g_i, g_j = in_pairs(grad_values)
+    alike, unused = _is_negligible(g_i - g_j, grad_values), _is_negligible(g_i, grad_values)
+    if grad_values.dtype.kind == "c":  # with vectors that are not orthogonal, no multiple shows
         empty = (fixed == 0).all(-2)
         return tied & alike & (unused | (empty[..., None] & empty[..., None, :])), 0
-    t_i, t_j = (each / size for each in in_pairs(turned.detach().diagonal().real))
+    t_i, t_j = (each / size for each in in_pairs(projected.detach().diagonal().real))
     differ, squares = (t_i - t_j).abs() > noise**0.5, t_i * t_i + t_j * t_j
     one_multiple = (g_i * t_j - g_j * t_i).abs() <= noise**0.5 * (
         (g_i.abs() + g_j.abs()) * squares.sqrt()
@@ -158,7 +158,7 @@ def _limits(
     if not across_batch(multiple).any():
         return zero, 0
     factor = where(multiple, (g_i * t_i + g_j * t_j) / squares, 0)
-    return zero | multiple, _first_order_only(factor / size * turned)
+    return zero | multiple, _first_order_only(factor / size * projected)
 
 
 _NO_SECOND = (

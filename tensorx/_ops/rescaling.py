@@ -19,7 +19,7 @@ SMALLEST_NORMAL = {
 
 def in_range(lengths: Tensor, smallest: float) -> bool:
     """Return whether each length is known to be 0, or finite and at least `smallest`."""
-    if lengths._traced or lengths.device.type != "cpu":  # a look would wait for the GPU
+    if lengths._traced or lengths.device.type != "cpu":  # reading would wait for the GPU
         return False
     lengths = across_batch(lengths).detach()
     if not lengths.size:

@@ -9,39 +9,39 @@ from .._runtime.names import axis_rules
 from .._runtime.op import op
 from .categories import INTEGRAL_UNCHANGED, NUMBERS, ORDERED
 from .comparison import where
-from .slopes import flat, negated, passed
+from .derivatives import identity_vjp, negative_vjp, zero_vjp
 
 if TYPE_CHECKING:
     from .._core import Operand, Tensor
 
 
-def _turn(g: Tensor, x: Tensor, out: Tensor) -> Tensor:
-    """A complex sign moves only around the circle."""
+def _sign_vjp(g: Tensor, x: Tensor, out: Tensor) -> Tensor:
+    """A complex sign varies only along the unit circle."""
     if x.dtype.kind != "c":
-        return flat(g)
+        return zero_vjp(g)
     return where(x == 0, 0, (g - out * out * conj(g)) / (2 * where(x == 0, 1, abs(x))))
 
 
-_FLOOR = Elementwise("floor", takes=ORDERED, functor=INTEGRAL_UNCHANGED, vjp=[flat])
-_CEIL = Elementwise("ceil", takes=ORDERED, functor=INTEGRAL_UNCHANGED, vjp=[flat])
-_TRUNC = Elementwise("trunc", takes=ORDERED, functor=INTEGRAL_UNCHANGED, vjp=[flat])
-_ROUND = Elementwise("round", functor=INTEGRAL_UNCHANGED, vjp=[flat])
-_NEGATIVE = Elementwise("negative", takes=NUMBERS, vjp=[negated], operator="-x")
-_POSITIVE = Elementwise("positive", functor="copy", vjp=[passed], operator="+x")
-_WRITE_REAL = Elementwise("real", functor="copy", vjp=[passed])
-_WRITE_IMAG = Elementwise("imag", functor="copy", vjp=[passed])
+_FLOOR = Elementwise("floor", takes=ORDERED, functor=INTEGRAL_UNCHANGED, vjp=[zero_vjp])
+_CEIL = Elementwise("ceil", takes=ORDERED, functor=INTEGRAL_UNCHANGED, vjp=[zero_vjp])
+_TRUNC = Elementwise("trunc", takes=ORDERED, functor=INTEGRAL_UNCHANGED, vjp=[zero_vjp])
+_ROUND = Elementwise("round", functor=INTEGRAL_UNCHANGED, vjp=[zero_vjp])
+_NEGATIVE = Elementwise("negative", takes=NUMBERS, vjp=[negative_vjp], operator="-x")
+_POSITIVE = Elementwise("positive", functor="copy", vjp=[identity_vjp], operator="+x")
+_WRITE_REAL = Elementwise("real", functor="copy", vjp=[identity_vjp])
+_WRITE_IMAG = Elementwise("imag", functor="copy", vjp=[identity_vjp])
 _ABS = Elementwise(
     "abs", "to_real", functor={"bool": "copy"}, vjp=[lambda g, x: g * x.sign()], operator="abs"
 )
-_SIGN = Elementwise("sign", takes=NUMBERS, vjp=[_turn], holomorphic=False)
+_SIGN = Elementwise("sign", takes=NUMBERS, vjp=[_sign_vjp], holomorphic=False)
 _COPYSIGN = Elementwise(
     "copysign",
     "to_floating",
     takes=ORDERED,
-    vjp=[lambda g, a, out: g * a.sign() * out.sign(), flat],
+    vjp=[lambda g, a, out: g * a.sign() * out.sign(), zero_vjp],
 )
 _NEXTAFTER = Elementwise(
-    "nextafter", "to_floating", takes=ORDERED, selects=True, vjp=[passed, flat]
+    "nextafter", "to_floating", takes=ORDERED, selects=True, vjp=[identity_vjp, zero_vjp]
 )
 _CONJ = Elementwise(
     "conj", functor=dict.fromkeys(ORDERED, "copy"), vjp=[lambda g: g.conj()], holomorphic=False

@@ -1,20 +1,20 @@
-"""The gradients of writing through indices."""
+"""The VJPs of the scatter operations."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
 from .._core import new_tensor
-from .axis_gradients import per_count
+from .axis_gradients import divide_by_count
 from .comparison import where
-from .product_gradients import of_scattered_product
+from .product_gradients import scatter_prod_vjp
 from .ranges import arange
 
 if TYPE_CHECKING:
     from .._core import Tensor
 
 
-def of_target(g: Tensor, index: Tensor, axis: int) -> Tensor:
+def scatter_vjp_target(g: Tensor, index: Tensor, axis: int) -> Tensor:
     return g.scatter(axis, index, 0)
 
 
@@ -22,36 +22,36 @@ def last_writes(index: Tensor, axis: int, size: int) -> tuple[Tensor, Tensor]:
     """Return each index's position along the axis, and that of the last to name the same place."""
     repeats = [each != axis and stride == 0 for each, stride in enumerate(index.strides)]
     index = index[tuple(slice(1) if repeated else slice(None) for repeated in repeats)]
-    turns = arange(index.shape[axis], device=index.device)
-    turns = turns.reshape(-1, *[1] * (index.ndim - axis - 1)).broadcast_to(index.shape)
+    order = arange(index.shape[axis], device=index.device)
+    order = order.reshape(-1, *[1] * (index.ndim - axis - 1)).broadcast_to(index.shape)
     shape = (*index.shape[:axis], size, *index.shape[axis + 1 :])
     last = new_tensor(shape, index.dtype, index.device, False, "scatter")
-    return turns, last.scatter_(axis, index, turns).gather(axis, index)
+    return order, last.scatter_(axis, index, order).gather(axis, index)
 
 
-def of_write(g: Tensor, index: Tensor, axis: int) -> list[Tensor]:
+def scatter_vjp(g: Tensor, index: Tensor, axis: int) -> list[Tensor]:
     """Of the writes to one place, only the last has a gradient."""
-    turns, last = last_writes(index, axis, g.shape[axis])
-    of_source = where(last == turns, g.gather(axis, index), 0)
+    order, last = last_writes(index, axis, g.shape[axis])
+    grad_source = where(last == order, g.gather(axis, index), 0)
     g.scatter_(axis, index, 0)
-    return [of_source]
+    return [grad_source]
 
 
-def of_addition(g: Tensor, index: Tensor, axis: int) -> list[Tensor]:
+def scatter_add_vjp(g: Tensor, index: Tensor, axis: int) -> list[Tensor]:
     return [g.gather(axis, index)]
 
 
-def of_sum(
+def scatter_sum_mean_vjp(
     g: Tensor, index: Tensor, axis: int, reduce: str, include_self: bool
 ) -> tuple[Tensor, Tensor]:
     if reduce == "mean":
-        g = per_count(
+        g = divide_by_count(
             g, index.new_ones(g.shape).scatter_reduce_(axis, index, 1, "sum", include_self)
         )
-    return g if include_self else of_target(g, index, axis), g.gather(axis, index)
+    return g if include_self else scatter_vjp_target(g, index, axis), g.gather(axis, index)
 
 
-def of_selection(
+def scatter_prod_min_max_vjp(
     g: Tensor,
     target: Tensor,
     source: Tensor,
@@ -66,10 +66,14 @@ def of_selection(
         own = target if include_self else target.scatter(axis, index, 1)
         if g.dtype.kind == "c":
             own, source = own.conj(), source.conj()
-        of_own, of_given = of_scattered_product(g, own, source, index, axis)
-        return of_own if include_self else of_target(of_own, index, axis), of_given
-    holds = (target == out) | target.isnan()
-    holds = holds if include_self else holds.scatter(axis, index, False)
-    reaches = (source == out.gather(axis, index)) | source.isnan()
-    g = per_count(g, holds.astype("int64").scatter_reduce_(axis, index, reaches, "sum"))
-    return where(holds, g, 0), where(reaches, g.gather(axis, index), 0)
+        grad_target, grad_source = scatter_prod_vjp(g, own, source, index, axis)
+        return grad_target if include_self else scatter_vjp_target(
+            grad_target, index, axis
+        ), grad_source
+    target_ties = (target == out) | target.isnan()
+    target_ties = target_ties if include_self else target_ties.scatter(axis, index, False)
+    source_ties = (source == out.gather(axis, index)) | source.isnan()
+    g = divide_by_count(
+        g, target_ties.astype("int64").scatter_reduce_(axis, index, source_ties, "sum")
+    )
+    return where(target_ties, g, 0), where(source_ties, g.gather(axis, index), 0)

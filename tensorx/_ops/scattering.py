@@ -34,7 +34,7 @@ from .._runtime.names import axis_rules, index_rules
 from .._runtime.op import method, op
 from . import scatter_gradients
 from .batching_rules import fold_batch
-from .comparison import CHOICE
+from .comparison import WHERE_VJP
 from .dtypes import astype, computing_dtype, double_dtype, integer_range
 from .gathering import covered_part
 from .moments import divide_parts
@@ -45,7 +45,7 @@ if TYPE_CHECKING:
 Reducer: TypeAlias = Literal["sum", "prod", "mean", "amax", "amin"]
 
 _FUNCTORS = {"sum": "add", "prod": "multiply", "mean": "add", "amax": "maximum", "amin": "minimum"}
-_MASKED_FILL = Elementwise("masked_fill", "chooses", functor="where", vjp=CHOICE)
+_MASKED_FILL = Elementwise("masked_fill", "chooses", functor="where", vjp=WHERE_VJP)
 _SPARSE = 8  # a target so many times larger than its index is visited only where it is written
 
 
@@ -140,10 +140,16 @@ def _addition_jvp(tangents: list[Any], index: Tensor, name: str, axis: int) -> N
 
 _PLACES = ("index", "name", "axis")
 _ARGUMENTS = ("target", "source", *_PLACES, "reduce", "include_self")
-_WRITE = Primitive("scatter", _PLACES, vjp=scatter_gradients.of_write, jvp=_write_jvp)
-_ADDITION = Primitive("scatter_add", _PLACES, vjp=scatter_gradients.of_addition, jvp=_addition_jvp)
-_SUM = Primitive("scatter_reduce", _ARGUMENTS, _combined, vjp=scatter_gradients.of_sum)
-_SELECTION = Primitive("scatter_reduce", _ARGUMENTS, _combined, vjp=scatter_gradients.of_selection)
+_WRITE = Primitive("scatter", _PLACES, vjp=scatter_gradients.scatter_vjp, jvp=_write_jvp)
+_ADDITION = Primitive(
+    "scatter_add", _PLACES, vjp=scatter_gradients.scatter_add_vjp, jvp=_addition_jvp
+)
+_SUM = Primitive(
+    "scatter_reduce", _ARGUMENTS, _combined, vjp=scatter_gradients.scatter_sum_mean_vjp
+)
+_SELECTION = Primitive(
+    "scatter_reduce", _ARGUMENTS, _combined, vjp=scatter_gradients.scatter_prod_min_max_vjp
+)
 
 
 def _gather_vjp(
@@ -311,7 +317,7 @@ def scatter_reduce(
     reduce: Reducer,
     include_self: bool = True,
 ) -> Tensor:
-    """Return `scatter`, with all that meet in a place reduced; with x's own, if `include_self`.
+    """Like `scatter`, but reduce the values sent to each position, and x's own if `include_self`.
 
     `reduce` is "sum", "prod", "mean", "amax" or "amin". Floating sums and products are accumulated
     in double precision. Integer sums wrap, for a mean at 64 bits, and that mean is floored.

@@ -84,9 +84,10 @@ def searchsorted(
     side: Literal["left", "right"] = "left",
     sorter: Operand | None = None,
 ) -> Tensor:
-    """Return where each of x2 belongs in the sorted vector x1: before its equals, or after them.
+    """Return the indices at which to insert x2 into the sorted vector x1 to keep it sorted.
 
-    `sorter` holds the indices that sort x1, if it is not in order.
+    `side` chooses the position before ("left") or after ("right") equal elements. `sorter` holds
+    the indices that sort x1, if it is not in order.
     """
     name, right = _SEARCH, side == "right"
     if not isinstance(side, str) or side not in ("left", "right"):
@@ -132,8 +133,8 @@ def _numbered(x: Tensor, members: Tensor) -> tuple[Tensor, Tensor]:
     return numbers[0], numbers[1]
 
 
-def _flagged(x: Tensor, members: Tensor, least: int, span: int, invert: bool) -> Tensor:
-    """Look integers up in a table of all from `least`. Its last flag stands for any other."""
+def _isin_by_table(x: Tensor, members: Tensor, least: int, span: int, invert: bool) -> Tensor:
+    """Use a lookup table of the integers from `least`. Its last entry is for all others."""
 
     def distance(of: Tensor) -> Tensor:  # which wraps, so what lies below is far away
         return (of - least).view(DTYPES[f"uint{8 * of.itemsize}"])
@@ -146,7 +147,7 @@ def _flagged(x: Tensor, members: Tensor, least: int, span: int, invert: bool) ->
 
 @op(axis_rules.like(0), method=True)
 def isin(x1: Operand, x2: Operand, /, *, invert: bool = False) -> Tensor:
-    """Return whether each element of x1 equals any of x2, or with `invert` none."""
+    """Return whether each element of x1 is in x2; with `invert`, whether it is not."""
     compare = not_equal if invert else equal
     if is_python_scalar(x2):
         return compare(x1, x2)
@@ -172,5 +173,5 @@ def isin(x1: Operand, x2: Operand, /, *, invert: bool = False) -> Tensor:
     if x.dtype.kind in "iu" and not members._batched:
         least = int(members.min())
         if (span := int(members.max()) - least) <= 8 * (x.size + members.size):
-            return _flagged(x, members, least, span, bool(invert))
+            return _isin_by_table(x, members, least, span, bool(invert))
     return compare(x, _look_up(x, sort(members))[1])

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from .._core import Tensor
 
 
-def through_simple_pairs(
+def simple_eigenpairs_vjp(
     factorise: Callable[..., list[Tensor]],
     gradients: list[Tensor],
     x: Tensor,
@@ -30,14 +30,14 @@ def through_simple_pairs(
 
     `pairs` and `gradients` each hold values and then vectors.
     """
-    (values, vectors), (of_values, of_vectors) = pairs, gradients
+    (values, vectors), (grad_values, grad_vectors) = pairs, gradients
     unit = eye(x.shape[-1] + 1, dtype=vectors.dtype, device=x.device)
     total = vectors.new_zeros(x.shape)
     for j in across_batch(chosen).reshape(-1, chosen.shape[-1]).any(0).nonzero()[0].tolist():
         v, counts = vectors[..., j : j + 1], chosen[..., j : j + 1, None]
         upper = concat([x - values[..., j : j + 1, None] * unit[:-1, :-1], -v], -1)
         system = concat([upper, concat([adjoint(v), zeros_like(v[..., :1, :])], -1)], -2)
-        given = concat([of_vectors[..., j : j + 1], of_values[..., j : j + 1, None]], -2)
+        given = concat([grad_vectors[..., j : j + 1], grad_values[..., j : j + 1, None]], -2)
         system, given = where(counts, adjoint(system), unit), where(counts, given, 0)
         total = total - factorise("backward", "solve", system, given)[0][..., :-1, :] @ adjoint(v)
     return total

@@ -29,7 +29,7 @@ def sort(
 def argsort(
     x: Operand, /, axis: Axis = -1, *, descending: bool = False, stable: bool = True
 ) -> Tensor:
-    """Return the positions along the axis that the elements of `sort` come from."""
+    """Return the indices that sort x along an axis, in the order of `sort`."""
     return sort_along(as_tensor(x, "argsort"), axis, -1, descending, False, True, "argsort")[0]
 
 

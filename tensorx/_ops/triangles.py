@@ -15,13 +15,13 @@ from .._core import (
 )
 from .._runtime.names import axis_rules
 from .._runtime.op import op
-from .comparison import CHOICE
+from .comparison import WHERE_VJP
 
 if TYPE_CHECKING:
     from .._core import Axis, Operand, Tensor
 
-_TRIL = Elementwise("tril", "chooses", functor="where", vjp=CHOICE)
-_TRIU = Elementwise("triu", "chooses", functor="where", vjp=CHOICE)
+_TRIL = Elementwise("tril", "chooses", functor="where", vjp=WHERE_VJP)
+_TRIU = Elementwise("triu", "chooses", functor="where", vjp=WHERE_VJP)
 
 
 def as_matrices(x: Operand, operation: str, square: bool = False) -> Tensor:
@@ -55,11 +55,11 @@ def _triangle(choose: Elementwise, x: Operand, k: int, out: Tensor | None) -> Te
 
 @op(axis_rules.elementwise, method="tril tril_")
 def tril(x: Operand, /, k: int = 0, *, out: Tensor | None = None) -> Tensor:
-    """Return matrices with zeros above the diagonal that lies k above the main one."""
+    """Return the lower triangle: zeros above the k-th diagonal. k > 0 is above the main one."""
     return _triangle(_TRIL, x, k, out)
 
 
 @op(axis_rules.elementwise, method="triu triu_")
 def triu(x: Operand, /, k: int = 0, *, out: Tensor | None = None) -> Tensor:
-    """Return matrices with zeros below the diagonal that lies k above the main one."""
+    """Return the upper triangle: zeros below the k-th diagonal. k > 0 is above the main one."""
     return _triangle(_TRIU, x, k, out)

@@ -8,17 +8,17 @@ from .._core import Elementwise, tracks
 from .._runtime.names import axis_rules
 from .._runtime.op import op
 from .categories import ORDERED
+from .derivatives import backward_kernel, divide_vjp_rhs, snapshot
 from .exponential import hypot, over_radius, sigmoid
-from .slopes import backward_kernel, of_divisor, snapshot
 
 if TYPE_CHECKING:
     from .._core import Operand, Tensor
 
 
-def _over_squares(g: Tensor, a: Tensor, b: Tensor) -> Tensor:
+def _atan2_vjp_rhs(g: Tensor, a: Tensor, b: Tensor) -> Tensor:
     """-g * a / (a**2 + b**2) without overflow, and 0 at the origin."""
     a, radius, factors = over_radius(a, b)
-    found = of_divisor(g, a, radius)
+    found = divide_vjp_rhs(g, a, radius)
     return found if factors is None else found * factors
 
 
@@ -61,7 +61,7 @@ _ATAN2 = Elementwise(
     "atan2",
     "to_floating",
     takes=ORDERED,
-    vjp=[lambda g, a, b: _over_squares(-g, b, a), _over_squares],
+    vjp=[lambda g, a, b: _atan2_vjp_rhs(-g, b, a), _atan2_vjp_rhs],
 )
 _SINH = Elementwise("sinh", "to_floating", vjp=[lambda g, x: g * x.cosh()])
 _COSH = Elementwise("cosh", "to_floating", vjp=[lambda g, x: g * x.sinh()])

@@ -11,7 +11,7 @@ from .dtypes import astype, double_dtype
 if TYPE_CHECKING:
     from .._core import Tensor
 
-_OF_ZERO = -(2.0**60)  # the exponent of 0, which no other number reaches
+_ZERO_EXPONENT = -(2.0**60)  # the exponent of 0, which no other number reaches
 _STEP = 1000  # two to this power, and its reciprocal, are normal doubles
 
 
@@ -34,7 +34,9 @@ class Wide(NamedTuple):
         x = astype(x, double_dtype(x.dtype), copy=False)
         shift = x.abs().log2().floor()
         shift = where(shift.abs() < math.inf, shift, 0)
-        return cls(_times_power_of_two(x, -shift, 2), where(x == 0, _OF_ZERO, exponent + shift))
+        return cls(
+            _times_power_of_two(x, -shift, 2), where(x == 0, _ZERO_EXPONENT, exponent + shift)
+        )
 
     def times(self, other: Wide) -> Wide:
         return Wide(self.mantissa * other.mantissa, self.exponent + other.exponent)

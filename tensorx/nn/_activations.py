@@ -10,8 +10,8 @@ from .._core import Elementwise, as_tensor
 from .._ops import comparison
 from .._ops.categories import ORDERED
 from .._ops.comparison import where
+from .._ops.derivatives import backward_kernel
 from .._ops.moments import float_argument
-from .._ops.slopes import backward_kernel
 from .._runtime.names import axis_rules
 from .._runtime.op import op
 
@@ -22,31 +22,39 @@ _LINEAR = math.sqrt(8 / math.pi)
 _CUBIC = _LINEAR * 0.044715
 
 
-def _gate(name: str, functor: str, curvature: Callable[[Tensor], Tensor]) -> Elementwise:
-    """An activation whose gradient is one kernel too. `curvature` is its second derivative."""
-    backward = backward_kernel(name, functor, curvature)
-    grads = [lambda g, x: backward.binary(g, x, None)]
-    return Elementwise(name, "to_floating", takes=ORDERED, functor=functor, vjp=grads, widens=False)
+def _activation(
+    name: str, functor: str, second_derivative: Callable[[Tensor], Tensor]
+) -> Elementwise:
+    """An activation whose VJP is a single kernel too."""
+    backward = backward_kernel(name, functor, second_derivative)
+    vjp = [lambda g, x: backward.binary(g, x, None)]
+    return Elementwise(name, "to_floating", takes=ORDERED, functor=functor, vjp=vjp, widens=False)
 
 
-def _gelu_curvature(x: Tensor) -> Tensor:
+def _gelu_second_derivative(x: Tensor) -> Tensor:
     square = x.clip(-40, 40) ** 2
     return (square / -2).exp() * (2 - square) / math.sqrt(2 * math.pi)
 
 
-def _gated_curvature(x: Tensor, linear: float, cubic: float) -> Tensor:
-    """Of x * sigmoid(linear * x + cubic * x**3)."""
+def _gated_second_derivative(x: Tensor, linear: float, cubic: float) -> Tensor:
+    """The second derivative of x * sigmoid(linear * x + cubic * x**3)."""
     x = x.clip(-800, 800)
-    inner, slope = x * (linear + cubic * x * x), linear + 3 * cubic * x * x
-    opened, closed = inner.sigmoid(), (-inner).sigmoid()
-    return opened * closed * (2 * slope + x * ((closed - opened) * slope * slope + 6 * cubic * x))
+    inner, d_inner = x * (linear + cubic * x * x), linear + 3 * cubic * x * x
+    sigmoid, complement = inner.sigmoid(), (-inner).sigmoid()
+    return (
+        sigmoid
+        * complement
+        * (2 * d_inner + x * ((complement - sigmoid) * d_inner * d_inner + 6 * cubic * x))
+    )
 
 
 _GELUS = {
-    "none": _gate("gelu", "gelu", _gelu_curvature),
-    "tanh": _gate("gelu", "tanh_gelu", lambda x: _gated_curvature(x, _LINEAR, _CUBIC)),
+    "none": _activation("gelu", "gelu", _gelu_second_derivative),
+    "tanh": _activation(
+        "gelu", "tanh_gelu", lambda x: _gated_second_derivative(x, _LINEAR, _CUBIC)
+    ),
 }
-_SILU = _gate("silu", "silu", lambda x: _gated_curvature(x, 1, 0))
+_SILU = _activation("silu", "silu", lambda x: _gated_second_derivative(x, 1, 0))
 _LEAKY_RELU = Elementwise(
     "leaky_relu", "to_floating", takes=ORDERED, vjp=[lambda g, a, b: where(a > 0, g, g * b), None]
 )
@@ -70,7 +78,7 @@ def _output(x: Operand, inplace: bool, name: str) -> Tensor | None:
 
 @op(axis_rules.elementwise, module="nn")
 def gelu(x: Operand, /, approximate: Literal["none", "tanh"] = "none") -> Tensor:
-    """Return x times the normal distribution's probability below x, or its "tanh" approximation."""
+    """Return x * Phi(x), where Phi is the standard normal CDF, or its "tanh" approximation."""
     if not isinstance(approximate, str) or approximate not in _GELUS:
         raise ValueError(f"gelu: approximate must be 'none' or 'tanh', not {approximate!r}")
     return _GELUS[approximate].unary(x, None)

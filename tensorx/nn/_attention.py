@@ -32,7 +32,7 @@ from .._runtime.recording import Recording
 from ..random._default import dropout_terms, dropped
 from ..random._draws import probability
 from ..random._generator import DEFAULT, STREAM_RECORDS, Draw
-from ._fusing import as_real
+from ._kernel_utils import as_real
 from ._softmax import along_last
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ if TYPE_CHECKING:
     _Operands = tuple[Tensor, Tensor, Tensor, Tensor | None]
 
 _NAME = "scaled_dot_product_attention"
-_BAND, _MIN_TASKS = 64, 8
+_QUERY_BLOCK, _MIN_TASKS = 64, 8
 _NO_DRAW = Draw((0,) * 5, ())
 _ATTENTION, _ATTENTION_BACKWARD = (
     Kernel(
@@ -69,13 +69,13 @@ class _Options(NamedTuple):
 
 
 # Below, tensors have the axes (batch, head, position, feature).
-def _for_each_head(x: Tensor, group: int) -> Tensor:
+def _repeat_kv(x: Tensor, group: int) -> Tensor:
     batch, heads, *rest = x.shape
     repeated = x[:, :, None].broadcast_to((batch, heads, group, *rest))
     return repeated.reshape(batch, heads * group, *rest)
 
 
-def _hides(mask: Tensor | None, options: _Options) -> bool:
+def _is_masked(mask: Tensor | None, options: _Options) -> bool:
     return mask is not None or options.causal
 
 
@@ -102,21 +102,21 @@ def _masked(scores: Tensor, mask: Tensor | None, options: _Options) -> Tensor:
 def decomposition(
     q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, *, options: _Options
 ) -> Tensor:
-    """This holds all of the scores. What is hidden must be finite."""
+    """Attention with the whole score matrix in memory. Masked inputs must be finite."""
     dtype, group, keys = q.dtype, q.shape[1] // max(k.shape[1], 1), k.shape[2]
     q, k, v = (astype(x, computing_dtype(dtype), copy=False) for x in (q, k, v))
-    k, v = _for_each_head(k, group), _for_each_head(v, group)
+    k, v = _repeat_kv(k, group), _repeat_kv(v, group)
     scores = _masked((q * options.scale) @ k.mT, mask, options)
-    hidden = scores == -math.inf
-    blind = hidden.all(-1, keepdims=True)
-    weights = where(hidden, 0, along_last("softmax", where(blind, 0, scores)))
+    masked = scores == -math.inf
+    fully_masked = masked.all(-1, keepdims=True)
+    weights = where(masked, 0, along_last("softmax", where(fully_masked, 0, scores)))
     if options.dropout:
         whole_blocks = pad(weights, [(0, 0)] * 3 + [(0, -keys % 4)])
         weights = dropped(whole_blocks, options.dropout, options.draw)[..., :keys]
-    return astype(where(blind, 0, weights @ v), dtype, copy=False)
+    return astype(where(fully_masked, 0, weights @ v), dtype, copy=False)
 
 
-def _adjacent(x: Tensor) -> Tensor:
+def _contiguous_rows(x: Tensor) -> Tensor:
     return x if x.strides[3] == x.itemsize else x.copy()
 
 
@@ -154,9 +154,9 @@ def _run(
         grad_q=grad_q,
         grad_k=grad_k,
         grad_v=grad_v,
-        q=_adjacent(q),
-        k=_adjacent(k),
-        v=_adjacent(v),
+        q=_contiguous_rows(q),
+        k=_contiguous_rows(k),
+        v=_contiguous_rows(v),
         mask=mask,
         grad=grad,
         delta=delta,
@@ -177,7 +177,7 @@ def _run(
     )
 
 
-def _gradients(
+def _attention_vjp(
     g: Tensor,
     q: Tensor,
     k: Tensor,
@@ -190,10 +190,10 @@ def _gradients(
 ) -> list[Tensor | None]:
     inputs, plain = (q, k, v, mask), partial(decomposition, options=options)
     if not is_recording() and not needs[3]:
-        return [*_by_kernel(g, inputs, summary, options, out), None]
-    if not _hides(mask, options) or _all_finite(g, q, k, v):
+        return [*_attention_backward(g, inputs, summary, options, out), None]
+    if not _is_masked(mask, options) or _all_finite(g, q, k, v):
         return vjp_by_decomposition(plain, g, inputs, needs)
-    # Products of whole matrices would spread NaN to what is hidden. So the decomposition gets
+    # Products of whole matrices would spread NaN to masked positions. So the decomposition gets
     # zeros in its place, and the kernel tells which gradients it does reach.
     found = vjp_by_decomposition(
         lambda q, k, v, mask: plain(_finite(q), _finite(k), _finite(v), mask),
@@ -202,51 +202,55 @@ def _gradients(
         needs,
     )
     with Recording(False):
-        reached = _by_kernel(g, inputs, summary, options, out)
+        kernel_grads = _attention_backward(g, inputs, summary, options, out)
         if mask is not None and needs[3]:
-            spoilt = ~reached[0].isfinite().all(3, keepdims=True)
-            scores = _masked(where(spoilt, math.nan, mask.new_zeros(mask.shape)), mask, options)
-            reached.append(where(scores == -math.inf, 0, scores))
-        spoilers = [where(x.isfinite(), 0, x) for x in reached]
-    pairs = zip_longest(found, spoilers)
-    return [None if x is None else x + spoiler for x, spoiler in pairs]
+            non_finite_rows = ~kernel_grads[0].isfinite().all(3, keepdims=True)
+            scores = _masked(
+                where(non_finite_rows, math.nan, mask.new_zeros(mask.shape)), mask, options
+            )
+            kernel_grads.append(where(scores == -math.inf, 0, scores))
+        non_finite = [where(x.isfinite(), 0, x) for x in kernel_grads]
+    pairs = zip_longest(found, non_finite)
+    return [None if x is None else x + extra for x, extra in pairs]
 
 
-def _by_kernel(
+def _attention_backward(
     g: Tensor, inputs: _Operands, summary: Tensor, options: _Options, out: Tensor
 ) -> list[Tensor]:
     q, k, v, mask = inputs
     batch, key_heads = k.shape[:2]
     # A thread owns the gradients of a key head, so where those are few the queries are split.
-    bands = q.shape[1] // key_heads * q.shape[2] // _BAND
+    blocks = q.shape[1] // key_heads * q.shape[2] // _QUERY_BLOCK
     on_cpu = q.device.type == "cpu"
-    parts = max(min(_MIN_TASKS // (batch * key_heads), bands), 1) if on_cpu else 1
+    parts = max(min(_MIN_TASKS // (batch * key_heads), blocks), 1) if on_cpu else 1
     parts = 1 if batch_levels(g, *inputs) else parts
-    of_q = _laid_out_like(q, q.shape, False)
-    of_k, of_v = (_laid_out_like(x, (parts * batch, *x.shape[1:]), on_cpu) for x in (k, v))
+    grad_q = _laid_out_like(q, q.shape, False)
+    grad_k, grad_v = (_laid_out_like(x, (parts * batch, *x.shape[1:]), on_cpu) for x in (k, v))
     wide = summary.dtype
     delta = reduce(_NAME, DOT, g, 3, False, wide, wide, other=out)
     summary = summary.copy()  # an output counts as written
-    if _hides(mask, options):  # a query that the loss ignores, as in padding, passes nothing back
+    if _is_masked(
+        mask, options
+    ):  # a query that the loss ignores, as in padding, passes nothing back
         summary[..., 1] = where(g.any(3), summary[..., 1], 0)
     _run(
         _ATTENTION_BACKWARD,
         inputs,
         options,
         summary,
-        grad_q=of_q,
-        grad_k=of_k,
-        grad_v=of_v,
-        grad=_adjacent(g),
+        grad_q=grad_q,
+        grad_k=grad_k,
+        grad_v=grad_v,
+        grad=_contiguous_rows(g),
         delta=delta,
         parts=parts,
     )
     if parts > 1:
-        of_k, of_v = (x.reshape(parts, batch, *x.shape[1:]).sum(0) for x in (of_k, of_v))
-    return [of_q, of_k, of_v]
+        grad_k, grad_v = (x.reshape(parts, batch, *x.shape[1:]).sum(0) for x in (grad_k, grad_v))
+    return [grad_q, grad_k, grad_v]
 
 
-@primitive(vjp=_gradients, residuals=("summary",))
+@primitive(vjp=_attention_vjp, residuals=("summary",))
 def _attention(
     q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, options: _Options, recorded: bool
 ) -> Any:
@@ -282,7 +286,7 @@ def _attend(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, options: _Opti
     return out
 
 
-def _stacks(q: Tensor, k: Tensor, v: Tensor) -> tuple[tuple[int, ...], int, int]:
+def _batch_and_heads(q: Tensor, k: Tensor, v: Tensor) -> tuple[tuple[int, ...], int, int]:
     """Return the leading sizes before the heads, and the heads of queries and of keys."""
     problem = None
     if min(q.ndim, k.ndim, v.ndim) < 2:
@@ -324,13 +328,13 @@ def scaled_dot_product_attention(
 ) -> Tensor:
     """Return softmax(query @ key.mT * scale + attn_mask) @ value, a block of scores at a time.
 
-    The axes are (..., head, position, feature), and `scale` is by default 1 / sqrt(features).
-    Keys and values may have fewer heads, whatever `enable_gqa` is. A bool mask is true where a key
-    is seen. `is_causal` aligns the last query with the last key, so that a cache of keys works.
-    A query that sees no key gives zeros.
+    The axes are (..., head, position, feature), and `scale` is by default 1 / sqrt(features). Keys
+    and values may have fewer heads (grouped-query attention), whatever `enable_gqa` is. A bool mask
+    is true where a query may attend to a key. `is_causal` aligns the last query with the last key,
+    so that a KV cache works. A fully masked query gives zeros.
     """
     q, k, v = as_real(_NAME, query, key, value, required=3)
-    stack, heads, key_heads = _stacks(q, k, v)
+    stack, heads, key_heads = _batch_and_heads(q, k, v)
     (queries, depth), keys = q.shape[-2:], k.shape[-2]
     scale = 1 / math.sqrt(depth or 1) if scale is None else float_argument(scale, "scale", _NAME)
     dropout, mask = probability(dropout_p, _NAME), None

@@ -1,4 +1,4 @@
-"""Normalisation of each channel. What belongs to a channel is worked out in double precision."""
+"""Batch normalisation. Per-channel statistics are computed in double precision."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from .._core import (
     tensor_beside,
 )
 from .._ops.dtypes import astype, computing_dtype
-from .._ops.moments import float_argument, spread
+from .._ops.moments import float_argument, var_or_std
 from .._ops.reductions import SUM
 from .._runtime.dtypes import float64
 from .._runtime.names import product_rules
@@ -21,7 +21,7 @@ from .._runtime.op import op
 from .._runtime.recording import Recording
 from .._runtime.replay import is_replaying
 from . import _norms as norms
-from ._fusing import (
+from ._kernel_utils import (
     as_real,
     as_rows,
     check_vector,
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from .._core import Operand, Tensor
 
 _NAME = "batch_norm"
-_SHORTEST_PLANE = 16  # below this, whole-tensor operations beat a row for each plane
+_MIN_PLANE = 16  # below this, whole-tensor operations beat a row for each plane
 _CHANNEL_AFFINE = row_kernel("channel_affine", ("out",), ("x", "terms", "y"))
 _CHANNEL_SUMS = row_kernel("channel_sums", ("terms",), ("x", "y"), overwrites=False)
 
@@ -48,13 +48,13 @@ def _terms(x: Tensor, *columns: Tensor) -> Tensor:
 
 
 def _affine(
-    x: Tensor, mean: Tensor, slope: Tensor, offset: Tensor, extra: tuple[Tensor, Tensor] | None
+    x: Tensor, mean: Tensor, gain: Tensor, offset: Tensor, extra: tuple[Tensor, Tensor] | None
 ) -> Tensor:
-    """Return z = (x - mean) * slope + offset; or for an `extra` y and factor, (y + z) * factor."""
+    """Return z = (x - mean) * gain + offset; or for an `extra` y and factor, (y + z) * factor."""
     centre = astype(mean, computing_dtype(x.dtype))
-    columns = (centre, slope, offset - (mean - centre) * slope, *(extra[1:] if extra else ()))
+    columns = (centre, gain, offset - (mean - centre) * gain, *(extra[1:] if extra else ()))
     out = new_like(x, _NAME)
-    if x.shape[2] >= _SHORTEST_PLANE:
+    if x.shape[2] >= _MIN_PLANE:
         rows, table = as_rows(x), _terms(x, *columns).reshape(-1, 4)
         _CHANNEL_AFFINE.launch(
             _NAME,
@@ -66,16 +66,16 @@ def _affine(
             shape=row_shape(rows),
         )
         return out
-    centre, slope, offset, *factor = (astype(each, centre.dtype)[:, None] for each in columns)
+    centre, gain, offset, *factor = (astype(each, centre.dtype)[:, None] for each in columns)
     if not extra:
-        return (x - centre).fma(slope, offset, out=out)
-    return (x - centre).fma(slope, extra[0]).fma(factor[0], offset * factor[0], out=out)
+        return (x - centre).fma(gain, offset, out=out)
+    return (x - centre).fma(gain, extra[0]).fma(factor[0], offset * factor[0], out=out)
 
 
 def _sums(g: Tensor, x: Tensor, mean: Tensor) -> tuple[Tensor, Tensor]:
     """Return each channel's sums of g and of g * (x - mean)."""
     centre = astype(mean, computing_dtype(x.dtype))
-    if x.shape[2] >= _SHORTEST_PLANE:
+    if x.shape[2] >= _MIN_PLANE:
         rows, table = as_rows(x), _terms(x, centre)
         _CHANNEL_SUMS.launch(
             _NAME,
@@ -100,21 +100,23 @@ def _decomposition(
     return astype((x - mean[:, None]) * (scale * weight)[:, None] + bias[:, None], x.dtype)
 
 
-def _gradients(
+def _batch_norm_vjp(
     g: Tensor, x: Tensor, weight: Tensor, moments: list[Tensor], training: bool
 ) -> list[Tensor | None]:
     mean, scale = moments
-    of_bias, of_weight = _sums(g, x, mean)
-    of_weight, slope = of_weight * scale, scale * weight
+    grad_bias, grad_weight = _sums(g, x, mean)
+    grad_weight, gain = grad_weight * scale, scale * weight
     if not training:
-        return [g * astype(slope, computing_dtype(x.dtype))[:, None], of_weight, of_bias]
-    # The slope comes last: times the scale it is about 1 / variance, which float32 may not hold.
-    share = -1 / (x.shape[0] * x.shape[2])
-    of_x = _affine(x, mean, share * of_weight * scale, share * of_bias, (g, slope))
-    return [of_x, of_weight, of_bias]
+        return [g * astype(gain, computing_dtype(x.dtype))[:, None], grad_weight, grad_bias]
+    # The gain comes last: times the scale it is about 1 / variance, which float32 may not hold.
+    minus_inv_count = -1 / (x.shape[0] * x.shape[2])
+    grad_x = _affine(
+        x, mean, minus_inv_count * grad_weight * scale, minus_inv_count * grad_bias, (g, gain)
+    )
+    return [grad_x, grad_weight, grad_bias]
 
 
-@primitive(vjp=_gradients, decomposition=_decomposition)
+@primitive(vjp=_batch_norm_vjp, decomposition=_decomposition)
 def _batch_norm(
     x: Tensor, weight: Tensor, bias: Tensor, moments: list[Tensor], training: bool, eps: float
 ) -> Tensor:
@@ -135,8 +137,8 @@ def batch_norm(
 ) -> Tensor:
     """Return (x - mean) / sqrt(var + eps) * weight + bias for each channel, which is axis 1.
 
-    The mean and the variance are the running ones. When `training` they are the batch's own, and
-    the running ones, if given, move towards them in place by the share `momentum`.
+    It uses `running_mean` and `running_var`. When `training` it uses the batch's statistics, and
+    updates the running ones, if given, in place: (1 - momentum) * running + momentum * batch.
     """
     (given,) = as_real(_NAME, x)
     if given.ndim < 2:
@@ -169,7 +171,7 @@ def batch_norm(
     with Recording(False):
         if training:
             mean = reduce(_NAME, SUM, planes, (0, 2), False, planes.dtype, float64, correction=0)
-            variance = spread(_NAME, planes, (0, 2), 0, False, False, float64)
+            variance = var_or_std(_NAME, planes, (0, 2), 0, False, False, float64)
             moving = [] if is_replaying() else running
             for vector, new in zip(moving, (mean, variance * (count / (count - 1))), strict=False):
                 vector.fill_(vector * (1 - momentum) + new * momentum)

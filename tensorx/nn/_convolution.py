@@ -17,12 +17,12 @@ from .._core import (
     new_tensor,
     primitive,
 )
-from .._ops.batching_rules import fold_batch, is_batched_at, over_first_axis, unfold_batch
+from .._ops.batching_rules import batch_into_first_axis, fold_batch, is_batched_at, unfold_batch
 from .._ops.dtypes import astype, computing_dtype, promoted
 from .._runtime.names import product_rules
 from .._runtime.op import op
 from . import _cuda_convolution as cuda_convolution
-from ._fusing import check_vector
+from ._kernel_utils import check_vector
 from ._windows import GEOMETRY_RECORDS, Size2d, Windows, as_images, pair, place_windows
 
 if TYPE_CHECKING:
@@ -39,14 +39,14 @@ def _wide(x: Tensor) -> Tensor:
     return astype(x, computing_dtype(x.dtype), copy=False)
 
 
-def _pieces(patches: Tensor) -> Iterator[tuple[slice, slice, slice]]:
-    """Cut into some images, or some rows of one."""
+def _chunks(patches: Tensor) -> Iterator[tuple[slice, slice, slice]]:
+    """Split into chunks: several images, or several rows of one image."""
     images, channels, rows = patches.shape[:3]
     row_bytes = channels * math.prod(patches.shape[3:]) * patches.itemsize
-    most_rows = max(_PATCH_BYTES[patches.device.type] // max(row_bytes, 1), 1)
-    most_images = max(most_rows // rows, 1)
-    for image, row in itertools.product(range(0, images, most_images), range(0, rows, most_rows)):
-        yield slice(image, image + most_images), slice(None), slice(row, row + most_rows)
+    max_rows = max(_PATCH_BYTES[patches.device.type] // max(row_bytes, 1), 1)
+    max_images = max(max_rows // rows, 1)
+    for image, row in itertools.product(range(0, images, max_images), range(0, rows, max_rows)):
+        yield slice(image, image + max_images), slice(None), slice(row, row + max_rows)
 
 
 def _by_channel(x: Tensor) -> Tensor:
@@ -84,11 +84,11 @@ def _conv_jvp_weight(t: Tensor, x: Tensor, windows: Windows, groups: int) -> Ten
     return _conv2d(x, t, None, windows, groups)
 
 
-def _batch(primitive: Primitive, level: Level, x: Tensor, weight: Tensor, *others: Any) -> Any:
+def _conv_batch(primitive: Primitive, level: Level, x: Tensor, weight: Tensor, *others: Any) -> Any:
     """Examples that share the filters are more images, and those that do not are more groups."""
     *bias, windows, groups = others
     if not any(is_batched_at(each, level) for each in (weight, *bias)):
-        return over_first_axis(primitive, level, x, weight, *others)
+        return batch_into_first_axis(primitive, level, x, weight, *others)
     if not level.size:
         return NotImplemented
     filters = [each if each is None else fold_batch(each, [level], 0) for each in (weight, *bias)]
@@ -109,7 +109,7 @@ def _batch_weights(
 @primitive(
     vjp=[_conv_vjp_input, _conv_vjp_weight, lambda g: g.sum((0, 2, 3))],
     jvp=[_conv_jvp_input, _conv_jvp_weight, lambda t: t[:, None, None]],
-    batch=_batch,
+    batch=_conv_batch,
     holomorphic=True,
 )
 def _conv2d(
@@ -118,7 +118,7 @@ def _conv2d(
     if (found := cuda_convolution.convolve(x, weight, bias, windows, groups)) is not None:
         return found
     shape = (len(x), len(weight), *windows.result)
-    if weight.size and windows.suit_kernel(_CONVOLUTION, x):
+    if weight.size and windows.fits_kernel(_CONVOLUTION, x):
         out = new_tensor(shape, computing_dtype(x.dtype), x.device, False, _NAME)
         _CONVOLUTION.launch(
             _NAME,
@@ -132,9 +132,9 @@ def _conv2d(
         return astype(out, x.dtype, copy=False)
     out = new_tensor(shape, x.dtype, x.device, False, _NAME)
     patches, filters = windows.on(windows.padded(x)), _filters(weight, groups)
-    for piece in _pieces(patches):
-        target = _by_channel(out[piece])
-        product = (filters @ _matrices(patches[piece], groups)).reshape(target.shape)
+    for chunk in _chunks(patches):
+        target = _by_channel(out[chunk])
+        product = (filters @ _matrices(patches[chunk], groups)).reshape(target.shape)
         if bias is None:
             target.fill_(product)
         else:
@@ -148,7 +148,7 @@ def _conv2d(
         lambda given, g, windows, groups: _conv_vjp_weight(g, given, windows, groups),
     ],
     jvp=LINEAR,
-    batch=_batch,
+    batch=_conv_batch,
     holomorphic=True,
 )
 def _conv_backward_input(g: Tensor, weight: Tensor, windows: Windows, groups: int) -> Tensor:
@@ -158,17 +158,17 @@ def _conv_backward_input(g: Tensor, weight: Tensor, windows: Windows, groups: in
     reach = zip(windows.kernel, windows.dilation, windows.padding, strict=True)
     padding = tuple((taps - 1) * gap - before for taps, gap, before in reach)
     if windows.stride == (1, 1) and min(padding) >= 0:  # then it is a convolution too
-        turned = weight.reshape(groups, len(weight) // groups, *weight.shape[1:]).transpose(1, 2)
-        turned = turned.flip((3, 4)).reshape(channels, len(weight) // groups, *windows.kernel)
+        flipped = weight.reshape(groups, len(weight) // groups, *weight.shape[1:]).transpose(1, 2)
+        flipped = flipped.flip((3, 4)).reshape(channels, len(weight) // groups, *windows.kernel)
         back = windows._replace(image=windows.result, result=windows.image, padding=padding)
-        return _conv2d(g, turned, None, back, groups)
+        return _conv2d(g, flipped, None, back, groups)
     filters = _filters(_wide(weight), groups)
     padded = filters.new_zeros((len(g), channels, *windows.padded_size()))
     patches = windows.on(padded)
-    for piece in _pieces(patches):
-        target = _by_channel(patches[piece])
-        shares = filters.mT @ _matrices(g[piece], groups)
-        add_overlapping(target, shares.reshape(target.shape), False)
+    for chunk in _chunks(patches):
+        target = _by_channel(patches[chunk])
+        grad_patches = filters.mT @ _matrices(g[chunk], groups)
+        add_overlapping(target, grad_patches.reshape(target.shape), False)
     return astype(windows.interior(padded), g.dtype, copy=False)
 
 
@@ -186,9 +186,9 @@ def _conv_backward_weight(g: Tensor, x: Tensor, windows: Windows, groups: int) -
         return found
     patches = windows.on(windows.padded(_wide(x)))
     total = patches.new_zeros((g.shape[1], x.shape[1] // groups, *windows.kernel))
-    for piece in _pieces(patches):
+    for chunk in _chunks(patches):
         _filters(total, groups).add_(
-            _matrices(g[piece], groups) @ _matrices(patches[piece], groups).mT
+            _matrices(g[chunk], groups) @ _matrices(patches[chunk], groups).mT
         )
     return astype(total, g.dtype, copy=False)
 
@@ -208,7 +208,7 @@ def conv2d(
 
     The weight has the axes (output channel, channel within its group, row, column).
     """
-    given, filters, shifts = promoted(_NAME, x, weight, bias, required=2)
+    given, filters, biases = promoted(_NAME, x, weight, bias, required=2)
     images, groups = as_images(given, _NAME), integer_argument(groups, "groups", _NAME)
     if given.dtype.kind == "b":
         raise TypeError(f"{_NAME}: not defined for bool")
@@ -219,18 +219,19 @@ def conv2d(
             f"{_NAME}: filters of the shape {filters.shape} in {groups} groups take "
             f"{groups * filters.shape[1]} channels, not the shape {given.shape}"
         )
-    check_vector(_NAME, "bias", shifts, len(filters), filters)
+    check_vector(_NAME, "bias", biases, len(filters), filters)
     kernel, steps = filters.shape[2:], pair(stride, "stride", 1, _NAME)
-    gaps = pair(dilation, "dilation", 1, _NAME)
+    dilations = pair(dilation, "dilation", 1, _NAME)
     if not isinstance(padding, str):
         before = after = pair(padding, "padding", 0, _NAME)
     elif padding == "valid" or (padding == "same" and steps == (1, 1)):
         spans = [
-            (taps - 1) * gap * (padding == "same") for taps, gap in zip(kernel, gaps, strict=True)
+            (taps - 1) * gap * (padding == "same")
+            for taps, gap in zip(kernel, dilations, strict=True)
         ]
         before, after = tuple(n // 2 for n in spans), tuple(n - n // 2 for n in spans)
     else:
         raise ValueError(f"{_NAME}: padding by name is 'valid', or 'same' with a stride of 1")
-    windows = place_windows(_NAME, images.shape[2:], kernel, steps, (before, after), gaps)
-    out = _conv2d(images, filters, shifts, windows, groups)
+    windows = place_windows(_NAME, images.shape[2:], kernel, steps, (before, after), dilations)
+    out = _conv2d(images, filters, biases, windows, groups)
     return out if given.ndim == 4 else out[0]

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING
 from .._core import Kernel, new_tensor
 from .._ops.dtypes import astype, computing_dtype
 from .._ops.products import matmul
-from ._windows import GEOMETRY_RECORDS, Windows, spread_kernel
+from ._windows import GEOMETRY_RECORDS, Windows, backward_input_kernel
 
 if TYPE_CHECKING:
     from .._core import Tensor
 
 _NAME = "conv2d"
 _CHUNK_BYTES = 16
-_ENOUGH_TILES, _ENOUGH_BLOCKS = 256, 2048  # to fill a large card, with each kind of kernel
+_ENOUGH_TILES, _ENOUGH_BLOCKS = 256, 2048  # to fill a large GPU, with each kind of kernel
 _TILED, _DEPTHWISE = (
     Kernel(name, outputs=("out",), inputs=("x", "weight", "bias"), records=GEOMETRY_RECORDS)
     for name in ("tiled_convolution", "depthwise")
@@ -27,7 +27,7 @@ _TILED_WEIGHT, _DEPTHWISE_WEIGHT = (
     )
     for name in ("tiled_convolution_weight", "depthwise_weight")
 )
-_DEPTHWISE_IMAGES = spread_kernel("depthwise_images")
+_DEPTHWISE_IMAGES = backward_input_kernel("depthwise_images")
 
 
 def _is_pointwise(x: Tensor, windows: Windows, groups: int) -> bool:
@@ -38,7 +38,7 @@ def _is_pointwise(x: Tensor, windows: Windows, groups: int) -> bool:
 def _suits_tiles(x: Tensor, windows: Windows, channels: int, filters: int, groups: int) -> bool:
     widest = max(channels, filters) + 8 * groups
     small = filters * (channels // groups + 8) * math.prod(windows.kernel) < 1 << 30
-    return small and min(channels, filters) > 0 and windows.suit_cuda(_TILED, x, widest)
+    return small and min(channels, filters) > 0 and windows.fits_cuda(_TILED, x, widest)
 
 
 def _channels_last(x: Tensor, groups: int) -> Tensor:
@@ -70,7 +70,7 @@ def convolve(
 ) -> Tensor | None:
     (images, channels), filters = x.shape[:2], len(weight)
     shape, bias = (images, filters, *windows.result), bias if bias is None else bias.contiguous()
-    if channels == groups and windows.unroll(_DEPTHWISE, x, filters):
+    if channels == groups and windows.can_unroll(_DEPTHWISE, x, filters):
         out = new_tensor(shape, x.dtype, x.device, False, _NAME)
         _DEPTHWISE.launch(
             _NAME,
@@ -110,19 +110,21 @@ def _phases(windows: Windows, axis: int) -> list[tuple[slice, slice, int, int]]:
 def backward_input(g: Tensor, weight: Tensor, windows: Windows, groups: int) -> Tensor | None:
     channels, filters = groups * weight.shape[1], len(weight)
     shape = (len(g), channels, *windows.image)
-    if channels == groups and windows.unroll(_DEPTHWISE_IMAGES, g, filters):
-        return windows.spread(_NAME, _DEPTHWISE_IMAGES, g, channels, weight=weight.contiguous())
+    if channels == groups and windows.can_unroll(_DEPTHWISE_IMAGES, g, filters):
+        return windows.backward_input(
+            _NAME, _DEPTHWISE_IMAGES, g, channels, weight=weight.contiguous()
+        )
     if _is_pointwise(g, windows, groups):
         return (weight[:, :, 0, 0].T @ g.flatten(2)).reshape(shape)
     if not _suits_tiles(g, windows, channels, filters, groups):
         return None
-    turned = weight.reshape(groups, filters // groups, *weight.shape[1:]).transpose(1, 2)
-    turned = turned.reshape(channels, filters // groups, *windows.kernel)
+    transposed = weight.reshape(groups, filters // groups, *weight.shape[1:]).transpose(1, 2)
+    transposed = transposed.reshape(channels, filters // groups, *windows.kernel)
     phases = list(itertools.product(_phases(windows, 0), _phases(windows, 1)))
     out = new_tensor(shape, g.dtype, g.device, len(phases) < math.prod(windows.stride), _NAME)
     g = _channels_last(g, groups)
     for (rows, down, *above), (columns, across, *beside) in phases:
-        target, taps = out[..., rows, columns], turned[..., down, across]
+        target, taps = out[..., rows, columns], transposed[..., down, across]
         padding, gaps = zip(above, beside, strict=True)
         back = Windows(windows.result, target.shape[2:], taps.shape[2:], (1, 1), padding, gaps)
         _by_tiles(target, g, taps, None, back)
@@ -133,7 +135,7 @@ def backward_weight(g: Tensor, x: Tensor, windows: Windows, groups: int) -> Tens
     """Each part of the positions has sums of its own, which are then added in a fixed order."""
     (images, channels), filters, wide = x.shape[:2], g.shape[1], computing_dtype(x.dtype)
     plane, taps = math.prod(windows.result), math.prod(windows.kernel)
-    if channels == groups and windows.unroll(_DEPTHWISE_WEIGHT, x, filters):
+    if channels == groups and windows.can_unroll(_DEPTHWISE_WEIGHT, x, filters):
         count = max(min(_ENOUGH_BLOCKS // filters, images * plane >> 13), 1)
         parts = new_tensor((count, filters, 1, *windows.kernel), wide, x.device, False, _NAME)
         _DEPTHWISE_WEIGHT.launch(

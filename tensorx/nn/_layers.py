@@ -18,12 +18,12 @@ from .._core import (
 )
 from .._ops.batching_rules import fold_batch
 from .._ops.comparison import where
+from .._ops.derivatives import identity_vjp
 from .._ops.dtypes import astype, computing_dtype, promoted
-from .._ops.slopes import passed
 from .._runtime.names import product_rules
 from .._runtime.op import op
 from .._runtime.recording import Recording
-from ._fusing import check_vector
+from ._kernel_utils import check_vector
 
 if TYPE_CHECKING:
     from .._core import Operand, Tensor
@@ -39,8 +39,8 @@ def _weight_vjp(g: Tensor, x: Tensor, summed: Sequence[Level]) -> Tensor:
 
 
 @primitive(
-    vjp=[lambda g, weight: g @ weight, _weight_vjp, passed],
-    jvp=[lambda t, weight: t @ weight.T, lambda t, x: x @ t.T, passed],
+    vjp=[lambda g, weight: g @ weight, _weight_vjp, identity_vjp],
+    jvp=[lambda t, weight: t @ weight.T, lambda t, x: x @ t.T, identity_vjp],
     holomorphic=True,
 )
 def _linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
@@ -80,8 +80,9 @@ def embedding(
 ) -> Tensor:
     """Return the rows of `weight` at these indices, none of which may be negative.
 
-    The row `padding_idx` gets no gradient. With `max_norm`, the rows that are used are first
-    shrunk to that norm in place. `scale_grad_by_freq` divides a row's gradient by its uses.
+    The row `padding_idx` gets no gradient. With `max_norm`, the selected rows are first scaled down
+    in place to at most that norm. `scale_grad_by_freq` divides a row's gradient by the number of
+    times that it is selected.
     """
     name = "embedding"
     weight = as_tensor(weight, name)

@@ -22,7 +22,15 @@ from .._ops.ranges import arange
 from .._ops.shapes import moveaxis
 from .._runtime.names import product_rules
 from .._runtime.op import op
-from ._fusing import LONGEST_ROW, as_real, as_rows, check_vector, new_like, row_kernel, row_shape
+from ._kernel_utils import (
+    MAX_ROW_LENGTH,
+    as_real,
+    as_rows,
+    check_vector,
+    new_like,
+    row_kernel,
+    row_shape,
+)
 from ._softmax import along_last
 
 if TYPE_CHECKING:
@@ -44,7 +52,7 @@ _CROSS_ENTROPY_BACKWARD = row_kernel(
 )
 
 
-def _gradient(
+def _cross_entropy_vjp(
     g: Tensor, rows: Tensor, classes: Tensor, summaries: Tensor, scale: Tensor | None
 ) -> Tensor:
     g = astype(g, summaries.dtype, copy=False)
@@ -52,9 +60,9 @@ def _gradient(
     if is_recording():
         counted = summaries[:, 1:2] == 1
         chosen = classes[:, None] == arange(rows.shape[1], device=rows.device)
-        logs = along_last("log_softmax", where(counted, rows, 0))
-        slopes = where(chosen, logs.expm1(), logs.exp())
-        return where(counted, slopes * g[:, None], 0)
+        log_probs = along_last("log_softmax", where(counted, rows, 0))
+        grad_logits = where(chosen, log_probs.expm1(), log_probs.exp())
+        return where(counted, grad_logits * g[:, None], 0)
     out = new_like(rows, _NAME)
     _CROSS_ENTROPY_BACKWARD.launch(
         _NAME,
@@ -77,7 +85,7 @@ def _check_classes(classes: Tensor, count: int, ignored: int) -> None:
         raise IndexError(f"{_NAME}: the class {int(wrong[0])} is out of range for {count} classes")
 
 
-@primitive(vjp=[_gradient], residuals=("summaries", "scale"))
+@primitive(vjp=[_cross_entropy_vjp], residuals=("summaries", "scale"))
 def _cross_entropy(rows: Tensor, classes: Tensor, ignored: int, reduction: Reduction) -> Any:
     summaries = new_tensor((len(rows), 4), computing_dtype(rows.dtype), rows.device, False, _NAME)
     _CROSS_ENTROPY.launch(
@@ -102,35 +110,35 @@ def _fused(logits: Tensor, classes: Tensor, ignored: int, reduction: Reduction) 
     return loss.reshape(classes.shape) if reduction == "none" else loss
 
 
-def _expected(shares: Tensor, logs: Tensor) -> Tensor:
-    """Return -sum(shares * logs), in which a share of 0 counts for nothing even at -inf."""
-    return -(shares * where((shares == 0) & (logs == -math.inf), 0, logs)).sum(-1)
+def _weighted_nll(probs: Tensor, log_probs: Tensor) -> Tensor:
+    """Return -sum(probs * log_probs), taking 0 * -inf as 0."""
+    return -(probs * where((probs == 0) & (log_probs == -math.inf), 0, log_probs)).sum(-1)
 
 
 def _log_probabilities(logits: Tensor) -> Tensor:
     return along_last("log_softmax", astype(logits, computing_dtype(logits.dtype), copy=False))
 
 
-def _of_classes(
+def _class_index_losses(
     logits: Tensor, classes: Tensor, ignored: int, weight: Tensor | None, smoothing: float
 ) -> tuple[Tensor, Tensor]:
-    """Return the losses, and what each counts for in a mean."""
+    """Return the losses, and each one's weight in a mean."""
     count, counted = logits.shape[-1], classes != ignored
     _check_classes(classes, count, ignored)
     classes = where(counted, classes, 0)
     weight = logits.new_ones(count) if weight is None else weight
     weight = astype(weight, computing_dtype(logits.dtype), copy=False)
     weights = where(counted, weight[classes], 0)
-    if not smoothing and logits.size and count <= LONGEST_ROW and logits.itemsize > 2:
+    if not smoothing and logits.size and count <= MAX_ROW_LENGTH and logits.itemsize > 2:
         # A weight of 0 cancels even an infinite loss, unless its own gradient needs that loss.
         needed = counted if tracks(weights) else weights != 0
         return _fused(logits, where(needed, classes, -1), -1, "none") * weights, weights
-    logs = _log_probabilities(where(counted[..., None], logits, 0))
-    losses = _expected(
-        weights[..., None] * (1 - smoothing), logs.take_along_axis(classes[..., None])
+    log_probs = _log_probabilities(where(counted[..., None], logits, 0))
+    losses = _weighted_nll(
+        weights[..., None] * (1 - smoothing), log_probs.take_along_axis(classes[..., None])
     )
     if smoothing:
-        losses = losses + where(counted, _expected(weight * (smoothing / count), logs), 0)
+        losses = losses + where(counted, _weighted_nll(weight * (smoothing / count), log_probs), 0)
     return losses, weights
 
 
@@ -145,11 +153,11 @@ def cross_entropy(
     reduction: Reduction = "mean",
     label_smoothing: float = 0.0,
 ) -> Tensor:
-    """Return -log_softmax at the target. The classes lie along axis 1, or a vector's only axis.
+    """Return the cross-entropy loss. The classes lie along axis 1, or a vector's only axis.
 
-    The target holds class indices, in the shape of the other axes; or probabilities, in that of
+    `target` holds class indices, in the shape of the other axes, or probabilities, in the shape of
     the logits. `weight` has a factor for each class. "none" gives each sample's loss, and "mean"
-    divides their sum by the weight of the indices that are not `ignore_index`.
+    divides their sum by the total weight of the indices that are not `ignore_index`.
     """
     if not isinstance(reduction, str) or reduction not in _REDUCTIONS:
         raise ValueError(f"{_NAME}: reduction must be mean, sum or none, not {reduction!r}")
@@ -162,10 +170,10 @@ def cross_entropy(
     if not shape or not shape[len(shape) > 1]:
         raise ValueError(f"{_NAME}: there are no classes in the shape {shape}")
     scores = given if len(shape) <= 2 else moveaxis(given, 1, -1)
-    count, has_shares = scores.shape[-1], target.dtype.kind == "f"
+    count, has_probs = scores.shape[-1], target.dtype.kind == "f"
     if not target.size and target.shape == scores.shape[:-1]:  # an empty list is floating
-        target, has_shares = astype(target, "int64"), False
-    if target.shape != (shape if has_shares else scores.shape[:-1]):
+        target, has_probs = astype(target, "int64"), False
+    if target.shape != (shape if has_probs else scores.shape[:-1]):
         raise ValueError(
             f"{_NAME}: logits of the shape {shape} need integer classes in {scores.shape[:-1]} or "
             f"probabilities in {shape}, not {target.dtype} in {target.shape}"
@@ -173,19 +181,19 @@ def cross_entropy(
     if weight is not None:
         weight = as_real(_NAME, tensor_beside(weight, given, _NAME))[0]
         check_vector(_NAME, "weight", weight, count, given)
-    if has_shares:
-        shares = astype(target, computing_dtype(target.dtype), copy=False)
-        shares = shares if len(shape) <= 2 else moveaxis(shares, 1, -1)
-        shares = shares * (1 - smoothing) + smoothing / count if smoothing else shares
-        losses = _expected(
-            shares if weight is None else shares * weight, _log_probabilities(scores)
+    if has_probs:
+        probs = astype(target, computing_dtype(target.dtype), copy=False)
+        probs = probs if len(shape) <= 2 else moveaxis(probs, 1, -1)
+        probs = probs * (1 - smoothing) + smoothing / count if smoothing else probs
+        losses = _weighted_nll(
+            probs if weight is None else probs * weight, _log_probabilities(scores)
         )
         total: Tensor | int = losses.size
     else:
         classes = as_indices(target, given.device, _NAME)
-        if weight is None and not smoothing and given.size and count <= LONGEST_ROW:
+        if weight is None and not smoothing and given.size and count <= MAX_ROW_LENGTH:
             return _fused(scores, classes, ignored, reduction)
-        losses, weights = _of_classes(scores, classes, ignored, weight, smoothing)
+        losses, weights = _class_index_losses(scores, classes, ignored, weight, smoothing)
         total = weights.sum()
     if reduction != "none":
         losses = losses.sum() / total if reduction == "mean" else losses.sum()

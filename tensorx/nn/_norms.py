@@ -10,8 +10,8 @@ from .._ops.dtypes import astype, computing_dtype, finfo
 from .._ops.moments import float_argument
 from .._runtime.names import axis_rules
 from .._runtime.op import op
-from ._fusing import (
-    LONGEST_ROW,
+from ._kernel_utils import (
+    MAX_ROW_LENGTH,
     as_real,
     as_rows,
     check_vector,
@@ -42,11 +42,11 @@ _NORMALISE_BACKWARD = row_kernel(
 )
 
 
-def _rows_together(rows: Tensor) -> int:
-    """Return how many rows add up their shares of the weight's gradient as they compute them."""
+def _rows_per_task(rows: Tensor) -> int:
+    """Return how many rows accumulate into one partial sum of the weight's gradient."""
     if rows.device.type == "cpu":
         return 16
-    return min(max(rows.size >> 21, 4), 64)  # as many as still leave work for a whole card
+    return min(max(rows.size >> 21, 4), 64)  # as many as still leave work for a whole GPU
 
 
 def epsilon(eps: float, name: str) -> float:
@@ -77,36 +77,36 @@ def _decomposition(
     return standardised(x, weight, bias, eps, name == "layer_norm", (-1,))
 
 
-def _gradients(
+def _norm_vjp(
     g: Tensor, x: Tensor, weight: Tensor | None, name: str, eps: float, needs: list[bool]
 ) -> list[Tensor | None]:
     centred = name == "layer_norm"
-    rows, of_x = as_rows(x), new_like(x, name)
-    together = _rows_together(rows) if any(needs[1:3]) else 1
+    rows, grad_x = as_rows(x), new_like(x, name)
+    rows_per_task = _rows_per_task(rows) if any(needs[1:3]) else 1
     if batch_levels(g, x):  # no task may span two examples
-        together = math.gcd(together, len(rows))
-    shape = (-(-len(rows) // together), x.shape[-1])
-    shares = [
+        rows_per_task = math.gcd(rows_per_task, len(rows))
+    shape = (-(-len(rows) // rows_per_task), x.shape[-1])
+    partials = [
         new_tensor(shape, computing_dtype(x.dtype), x.device, False, name) if needed else None
         for needed in needs[1:3]
     ]
     _NORMALISE_BACKWARD.launch(
         name,
         rows.dtype,
-        grad_x=of_x.reshape(rows.shape),
-        grad_weight=shares[0],
-        grad_bias=shares[1],
+        grad_x=grad_x.reshape(rows.shape),
+        grad_weight=partials[0],
+        grad_bias=partials[1],
         grad=as_rows(g),
         x=rows,
         weight=for_each_row(weight),
-        shape=row_shape(rows, together),
+        shape=row_shape(rows, rows_per_task),
         centred=centred,
         eps=eps,
     )
-    return [of_x, *shares]
+    return [grad_x, *partials]
 
 
-@primitive(vjp=_gradients, decomposition=_decomposition)
+@primitive(vjp=_norm_vjp, decomposition=_decomposition)
 def _norm(x: Tensor, weight: Tensor | None, bias: Tensor | None, name: str, eps: float) -> Tensor:
     rows, out = as_rows(x), new_like(x, name)
     _NORMALISE.launch(
@@ -130,7 +130,7 @@ def _normalise(name: str, operands: list[Tensor], eps: float) -> Tensor:
     length = x.shape[-1]
     check_vector(name, "weight", weight, length, x)
     check_vector(name, "bias", bias, length, x)
-    if x.size and length <= LONGEST_ROW:
+    if x.size and length <= MAX_ROW_LENGTH:
         return _norm(x, weight, bias, name, eps)
     return _decomposition(x, weight, bias, name, eps)
 

@@ -16,22 +16,22 @@ from .._core import (
     primitive,
     tracks,
 )
-from .._ops.batching_rules import over_first_axis
+from .._ops.batching_rules import batch_into_first_axis
 from .._ops.comparison import where
 from .._ops.dtypes import astype, computing_dtype, integer_range
 from .._ops.ranges import arange
 from .._runtime.dtypes import int64
 from .._runtime.names import axis_rules
 from .._runtime.op import op
-from ._fusing import as_real, new_like
+from ._kernel_utils import as_real, new_like
 from ._windows import (
     GEOMETRY_RECORDS,
     Size2d,
     Windows,
     as_images,
+    backward_input_kernel,
     pair,
     place_windows,
-    spread_kernel,
 )
 
 if TYPE_CHECKING:
@@ -47,7 +47,10 @@ _MAX_POOL, _ARGMAX_POOL, _MEAN_POOL, _SUM_POOL = (
     )
     for name in ("max_pool", "argmax_pool", "mean_pool", "sum_pool")
 )
-_SPREAD_MAXIMA, _SPREAD_MEANS = spread_kernel("spread_maxima"), spread_kernel("spread_means")
+_MAX_POOL_BACKWARD, _AVG_POOL_BACKWARD = (
+    backward_input_kernel("spread_maxima"),
+    backward_input_kernel("spread_means"),
+)
 
 
 def _windows(
@@ -70,60 +73,60 @@ def _windows(
 def _by_kernel(
     name: str, kernel: Kernel, x: Tensor, windows: Windows, divisor: int = 1
 ) -> list[Any] | None:
-    """Return the values and any places, or None if a reduction is better."""
+    """Return the values and any indices, or None if a reduction is better."""
     images, channels = x.shape[:2]
     if x.device.type == "cuda":
-        if not windows.unroll(kernel, x, channels):
+        if not windows.can_unroll(kernel, x, channels):
             return None
-    elif windows.kernel[1] > 2 * windows.result[1] or not windows.suit_kernel(kernel, x):
+    elif windows.kernel[1] > 2 * windows.result[1] or not windows.fits_kernel(kernel, x):
         return None
     else:
         x = astype(x, computing_dtype(x.dtype), copy=False)
     out = new_tensor((images, channels, *windows.result), x.dtype, x.device, False, name)
-    places = new_like(out, name, int64) if kernel is _ARGMAX_POOL else None
+    indices = new_like(out, name, int64) if kernel is _ARGMAX_POOL else None
     kernel.launch(
         name,
         x.dtype,
         out=out,
-        indices=places,
+        indices=indices,
         x=x.contiguous(),
         geometry=windows.geometry(images, channels, channels, 1),
         divisor=divisor,
     )
-    return [out, places]
+    return [out, indices]
 
 
-def _maxima(x: Tensor, windows: Windows, located: bool) -> list[Any]:
-    if found := _by_kernel("max_pool2d", _ARGMAX_POOL if located else _MAX_POOL, x, windows):
+def _maxima(x: Tensor, windows: Windows, with_indices: bool) -> list[Any]:
+    if found := _by_kernel("max_pool2d", _ARGMAX_POOL if with_indices else _MAX_POOL, x, windows):
         return [astype(found[0], x.dtype, copy=False), found[1]]
     lowest = -math.inf if x.dtype.kind == "f" else integer_range(x.dtype)[0]
     patches = windows.on(windows.padded(x, lowest))
     out = patches.max((4, 5))
-    if not located:
+    if not with_indices:
         return [out, None]
     numbers = arange(math.prod(windows.image), device=x.device).reshape(1, 1, *windows.image)
     numbers = windows.on(windows.padded(numbers, -1)).flatten(4)
-    reaches = ((patches == out[..., None, None]) | patches.isnan()).flatten(4) & (numbers >= 0)
-    return [out, numbers.take_along_axis(reaches.argmax(4, keepdims=True))[..., 0]]
+    is_max = ((patches == out[..., None, None]) | patches.isnan()).flatten(4) & (numbers >= 0)
+    return [out, numbers.take_along_axis(is_max.argmax(4, keepdims=True))[..., 0]]
 
 
-def _max_pool_vjp(gradients: list[Tensor], places: Tensor, windows: Windows) -> Tensor:
+def _max_pool_vjp(gradients: list[Tensor], indices: Tensor, windows: Windows) -> Tensor:
     g = gradients[0]
-    if not is_recording() and windows.unroll(_SPREAD_MAXIMA, g, g.shape[1]):
-        return windows.spread(
-            "max_pool2d", _SPREAD_MAXIMA, g, g.shape[1], indices=places.contiguous()
+    if not is_recording() and windows.can_unroll(_MAX_POOL_BACKWARD, g, g.shape[1]):
+        return windows.backward_input(
+            "max_pool2d", _MAX_POOL_BACKWARD, g, g.shape[1], indices=indices.contiguous()
         )
     if windows.dilation != (1, 1):  # a window may then hold only padding
-        g = where(places < 0, 0, g)
+        g = where(indices < 0, 0, g)
     planes = g.new_zeros((*g.shape[:2], math.prod(windows.image)))
-    planes.scatter_reduce_(2, places.flatten(2), g.flatten(2), "sum")
+    planes.scatter_reduce_(2, indices.flatten(2), g.flatten(2), "sum")
     return planes.reshape(*g.shape[:2], *windows.image)
 
 
-@primitive(vjp=[_max_pool_vjp], batch=over_first_axis, residuals=("places",))
-def _max_pool(x: Tensor, windows: Windows, located: bool, returns_places: bool) -> Any:
-    out, places = _maxima(x, windows, located)
-    return [out, places.copy() if returns_places else None], places
+@primitive(vjp=[_max_pool_vjp], batch=batch_into_first_axis, residuals=("indices",))
+def _max_pool(x: Tensor, windows: Windows, with_indices: bool, return_indices: bool) -> Any:
+    out, indices = _maxima(x, windows, with_indices)
+    return [out, indices.copy() if return_indices else None], indices
 
 
 @overload
@@ -160,9 +163,9 @@ def max_pool2d(
     ceil_mode: bool = False,
     return_indices: bool = False,
 ) -> Tensor | tuple[Tensor, Tensor]:
-    """Return each window's greatest element, and with `return_indices` its place in the plane.
+    """Return each window's maximum, and with `return_indices` its flat index in the image plane.
 
-    The stride is by default the kernel's size. The first of equal elements has the gradient.
+    The stride defaults to the kernel size. In a tie, the first element gets the gradient.
     """
     name = "max_pool2d"
     x = as_tensor(x, name)
@@ -170,11 +173,11 @@ def max_pool2d(
         raise TypeError(f"{name}: not defined for {x.dtype}")
     images = as_images(x, name)
     windows = _windows(name, images, kernel_size, stride, padding, dilation, ceil_mode)
-    out, places = _max_pool(
+    out, indices = _max_pool(
         images, windows, bool(return_indices) or tracks(x), bool(return_indices)
     )
     batch = ... if x.ndim == 4 else 0
-    return (out[batch], places[batch]) if return_indices else out[batch]
+    return (out[batch], indices[batch]) if return_indices else out[batch]
 
 
 def _avg_pool_vjp(g: Tensor, windows: Windows, divisor: int) -> Tensor:
@@ -185,7 +188,7 @@ def _divided(x: Tensor, divisor: int) -> Tensor:
     return x if divisor == 1 else x / divisor
 
 
-@primitive(vjp=[_avg_pool_vjp], jvp=LINEAR, batch=over_first_axis)
+@primitive(vjp=[_avg_pool_vjp], jvp=LINEAR, batch=batch_into_first_axis)
 def _avg_pool(x: Tensor, windows: Windows, divisor: int) -> Tensor:
     if found := _by_kernel("avg_pool2d", _MEAN_POOL, x, windows, divisor):
         means: Tensor = found[0]
@@ -200,15 +203,17 @@ def _avg_pool(x: Tensor, windows: Windows, divisor: int) -> Tensor:
 @primitive(
     vjp=[lambda given, windows, divisor: _avg_pool(given, windows, divisor)],
     jvp=LINEAR,
-    batch=over_first_axis,
+    batch=batch_into_first_axis,
 )
 def _avg_pool_backward(g: Tensor, windows: Windows, divisor: int) -> Tensor:
-    if windows.unroll(_SPREAD_MEANS, g, g.shape[1]):
-        return windows.spread("avg_pool2d", _SPREAD_MEANS, g, g.shape[1], divisor=divisor)
-    shares = _divided(astype(g, computing_dtype(g.dtype), copy=False), divisor)
-    padded = shares.new_zeros((*g.shape[:2], *windows.padded_size()))
+    if windows.can_unroll(_AVG_POOL_BACKWARD, g, g.shape[1]):
+        return windows.backward_input(
+            "avg_pool2d", _AVG_POOL_BACKWARD, g, g.shape[1], divisor=divisor
+        )
+    scaled = _divided(astype(g, computing_dtype(g.dtype), copy=False), divisor)
+    padded = scaled.new_zeros((*g.shape[:2], *windows.padded_size()))
     patches = windows.on(padded)
-    add_overlapping(patches, shares[..., None, None].broadcast_to(patches.shape), True)
+    add_overlapping(patches, scaled[..., None, None].broadcast_to(patches.shape), True)
     return astype(windows.interior(padded), g.dtype, copy=False)
 
 

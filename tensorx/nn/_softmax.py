@@ -9,7 +9,7 @@ from .._ops.comparison import where
 from .._ops.dtypes import astype, computing_dtype
 from .._runtime.names import axis_rules
 from .._runtime.op import op
-from ._fusing import LONGEST_ROW, as_real, as_rows, new_like, row_kernel, row_shape
+from ._kernel_utils import MAX_ROW_LENGTH, as_real, as_rows, new_like, row_kernel, row_shape
 
 if TYPE_CHECKING:
     from .._core import Axis, DTypeLike, Operand, Tensor
@@ -20,36 +20,36 @@ _BACKWARD = {
 }
 
 
-def _gradient(g: Tensor, name: str, out: Tensor) -> Tensor:
+def _softmax_vjp(g: Tensor, name: str, out: Tensor) -> Tensor:
     if not is_recording():
-        of_x, rows = new_like(g, name), as_rows(g)
+        grad_x, rows = new_like(g, name), as_rows(g)
         _BACKWARD[name].launch(
             name,
             g.dtype,
-            out=of_x.reshape(rows.shape),
+            out=grad_x.reshape(rows.shape),
             grad=rows,
             result=as_rows(out),
             shape=row_shape(rows),
         )
-        return of_x
+        return grad_x
     # As in the kernels, the gradient of a probability near 1 must not come from a cancellation.
     if name == "softmax":
         g = g - where(out > 0.75, g, 0).sum(-1, keepdims=True)
         return out * (g - (g * out).sum(-1, keepdims=True))
-    leads, total = out > -0.25, g.sum(-1, keepdims=True)
-    others = where(leads, 0, g).sum(-1, keepdims=True)
-    return where(leads, -out.expm1() * total - others, g - out.exp() * total)
+    dominant, total = out > -0.25, g.sum(-1, keepdims=True)
+    others = where(dominant, 0, g).sum(-1, keepdims=True)
+    return where(dominant, -out.expm1() * total - others, g - out.exp() * total)
 
 
-def _tangent(t: Tensor, name: str, out: Tensor) -> Tensor:
+def _softmax_jvp(t: Tensor, name: str, out: Tensor) -> Tensor:
     if name == "softmax":  # whose Jacobian is symmetric
-        return _gradient(t, name, out)
+        return _softmax_vjp(t, name, out)
     weights = out.exp()
     t = t - where(out > -0.25, t, 0).sum(-1, keepdims=True)
     return t - (weights * t).sum(-1, keepdims=True)
 
 
-@primitive(vjp=[_gradient], jvp=[_tangent])
+@primitive(vjp=[_softmax_vjp], jvp=[_softmax_jvp])
 def _softmax(x: Tensor, name: str) -> Tensor:
     out, rows = new_like(x, name), as_rows(x)
     _FORWARD[name].launch(name, x.dtype, out=out.reshape(rows.shape), x=rows, shape=row_shape(rows))
@@ -59,11 +59,13 @@ def _softmax(x: Tensor, name: str) -> Tensor:
 def along_last(name: str, x: Tensor) -> Tensor:
     if x.size == 0:
         return x.copy()
-    if x.shape[-1] <= LONGEST_ROW:
+    if x.shape[-1] <= MAX_ROW_LENGTH:
         return _softmax(x, name)
-    gaps = astype(x, computing_dtype(x.dtype), copy=False) - x.detach().max(-1, keepdims=True)
-    total = (terms := gaps.exp()).sum(-1, keepdims=True)
-    return astype(terms / total if name == "softmax" else gaps - total.log(), x.dtype, copy=False)
+    shifted = astype(x, computing_dtype(x.dtype), copy=False) - x.detach().max(-1, keepdims=True)
+    total = (terms := shifted.exp()).sum(-1, keepdims=True)
+    return astype(
+        terms / total if name == "softmax" else shifted - total.log(), x.dtype, copy=False
+    )
 
 
 def _along(name: str, x: Operand, axis: Axis, dtype: DTypeLike | None) -> Tensor:
@@ -80,7 +82,7 @@ def _along(name: str, x: Operand, axis: Axis, dtype: DTypeLike | None) -> Tensor
 
 @op(axis_rules.like(0), method=True)
 def softmax(x: Operand, /, axis: Axis = -1, *, dtype: DTypeLike | None = None) -> Tensor:
-    """Return exp(x) over its sum along an axis, after a cast to `dtype`. All -inf gives NaN."""
+    """Return exp(x) / sum(exp(x)) along an axis, after a cast to `dtype`. All -inf gives NaN."""
     return _along("softmax", x, axis, dtype)
 
 

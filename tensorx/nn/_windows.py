@@ -26,8 +26,8 @@ GEOMETRY_RECORDS: dict[str, tuple[str, ...]] = {
 }
 
 
-def spread_kernel(name: str) -> Kernel:
-    """Declare a kernel for `Windows.spread`."""
+def backward_input_kernel(name: str) -> Kernel:
+    """Declare a kernel for `Windows.backward_input`."""
     return Kernel(
         name,
         outputs=("out",),
@@ -88,22 +88,22 @@ class Windows(NamedTuple):
             )
         return padded[:, :, : self.result[0], : self.result[1]]
 
-    def suit_kernel(self, kernel: Kernel, x: Tensor) -> bool:
+    def fits_kernel(self, kernel: Kernel, x: Tensor) -> bool:
         height, width = self.padded_size()
         small = (height + 64) * (width + 64 * self.stride[1]) < 1 << 30
         return small and x.size > 0 and kernel.exists(computing_dtype(x.dtype), x.device)
 
-    def suit_cuda(self, kernel: Kernel, x: Tensor, channels: int) -> bool:
+    def fits_cuda(self, kernel: Kernel, x: Tensor, channels: int) -> bool:
         """Whether x is on CUDA, and 32 bits can count so many channels of its padded images."""
-        if x.device.type != "cuda" or not (channels and self.suit_kernel(kernel, x)):
+        if x.device.type != "cuda" or not (channels and self.fits_kernel(kernel, x)):
             return False
         return len(x) * channels * math.prod(self.padded_size()) < (1 << 31) - (1 << 24)
 
-    def unroll(self, kernel: Kernel, x: Tensor, channels: int) -> bool:
+    def can_unroll(self, kernel: Kernel, x: Tensor, channels: int) -> bool:
         """Whether a kernel of cuda_src/windows.cu can do the work."""
         spans = ((taps - 1) * gap for taps, gap in zip(self.kernel, self.dilation, strict=True))
         return (
-            self.suit_cuda(kernel, x, channels)
+            self.fits_cuda(kernel, x, channels)
             and math.prod(self.kernel) * max(x.itemsize // 4, 1) <= _MAX_TAPS
             and max(spans) < _MAX_SPAN
             and max(self.stride) <= _MAX_STEP
@@ -116,7 +116,7 @@ class Windows(NamedTuple):
         rest = (n for field in self[1:] for n in field)
         return (images, channels, *self.image, out_channels, *rest, groups)
 
-    def spread(
+    def backward_input(
         self,
         name: str,
         kernel: Kernel,
@@ -127,7 +127,7 @@ class Windows(NamedTuple):
         weight: Tensor | None = None,
         divisor: int = 1,
     ) -> Tensor:
-        """Return the gradient of images, by a kernel that unrolls the windows."""
+        """Return the gradient of the input images, by a kernel that unrolls the windows."""
         out = new_tensor((len(g), channels, *self.image), g.dtype, g.device, False, name)
         kernel.launch(
             name,

@@ -20,7 +20,7 @@ def clip_grad_norm_(
 ) -> Tensor:
     """Scale the gradients in place so that their joint norm is at most `max_norm`.
 
-    Return the norm that they had.
+    Return the norm before clipping.
     """
     name = "clip_grad_norm_"
     limit, p = float_argument(max_norm, "max_norm", name), float_argument(norm_type, "p", name)

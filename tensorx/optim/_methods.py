@@ -32,7 +32,7 @@ _ADAMW = Kernel(
 
 
 class SGD(Optimizer):
-    """Gradient descent, with momentum if that is not 0, over an iterable or a tree of leaves."""
+    """Stochastic gradient descent with optional momentum, over an iterable or tree of tensors."""
 
     __module__ = "tensorx.optim"
     _SETTINGS = ("lr", "momentum", "dampening", "weight_decay", "nesterov", "maximize")
@@ -82,7 +82,7 @@ class SGD(Optimizer):
 
 
 class AdamW(Optimizer):
-    """Adam with decoupled weight decay, over an iterable or a tree of leaves."""
+    """Adam with decoupled weight decay, over an iterable or tree of parameters."""
 
     __module__ = "tensorx.optim"
     _SETTINGS = ("lr", "betas", "eps", "weight_decay", "amsgrad", "maximize")
@@ -115,7 +115,7 @@ class AdamW(Optimizer):
         return buffer != "max_exp_avg_sq"
 
     def _update(self, key: str, x: Tensor, gradient: Tensor, step: int) -> None:
-        lr, first, second = map(float, (self.lr, *self.betas))
+        lr, beta1, beta2 = map(float, (self.lr, *self.betas))
         exp_avg, exp_avg_sq, max_exp_avg_sq = (
             flat_rows(self._buffer(key, what, x))
             if self.amsgrad or self._always_has(what)
@@ -133,12 +133,12 @@ class AdamW(Optimizer):
             max_exp_avg_sq=max_exp_avg_sq,
             grad=flat_rows(gradient),
             shape=shape,
-            step_size=lr / (1 - first**step),
+            step_size=lr / (1 - beta1**step),
             sign=-1 if self.maximize else 1,
             decay_factor=1 - lr * float(self.weight_decay),
-            one_minus_beta1=1 - first,
-            beta2=second,
-            one_minus_beta2=1 - second,
-            correction=1 / math.sqrt(1 - second**step),
+            one_minus_beta1=1 - beta1,
+            beta2=beta2,
+            one_minus_beta2=1 - beta2,
+            correction=1 / math.sqrt(1 - beta2**step),
             eps=self.eps,
         )

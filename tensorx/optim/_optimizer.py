@@ -52,7 +52,7 @@ def _check_version(version: int, operation: str) -> None:
 
 
 def _has_master(x: Tensor) -> bool:
-    """Whether it is too narrow for small updates, which then add up in a float32 copy."""
+    """Whether x is a 16-bit float, whose small updates accumulate in a float32 master copy."""
     return x.dtype is not computing_dtype(x.dtype)
 
 
@@ -129,7 +129,7 @@ class Optimizer:
         return rows, master, (len(rows), _ROW, x.nbytes // rows.itemsize, 1)
 
     def zero_grad(self, set_to_none: bool = True) -> None:
-        """Forget the parameters' gradients, or fill them with zeros."""
+        """Set the parameters' gradients to None, or to zeros if `set_to_none` is false."""
         for x in self._params.values():
             x.grad = None if set_to_none or x.grad is None else lasting(x.new_zeros(x.shape))
 
@@ -137,12 +137,12 @@ class Optimizer:
         """Update in place each parameter that has a gradient."""
         self._check_settings()
         with Recording(False):
-            learning = [
+            with_grad = [
                 (key, x, x.grad) for key, x in self._params.items() if x.grad is not None and x.size
             ]
-            for each in learning:  # first, so that a refused step changes none
+            for each in with_grad:  # first, so that a refused step changes none
                 self._check_ready(*each)
-            for key, x, gradient in learning:
+            for key, x, gradient in with_grad:
                 step = self._steps.get(key, 0) + 1
                 dense = x.contiguous()
                 self._update(key, dense, gradient.contiguous(), step)
@@ -160,7 +160,7 @@ class Optimizer:
         return state | {key: buffer.copy() for key, buffer in self._buffers.items()}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Take over a copy of what `state_dict` gave. If it does not fit, nothing changes."""
+        """Load a copy of a `state_dict`. If it does not match this optimizer, nothing changes."""
         name = "load_state_dict"
         if not isinstance(state, Mapping):
             raise TypeError(f"{name}: expected a dict, not {type(state).__name__}")

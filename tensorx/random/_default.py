@@ -49,7 +49,7 @@ def rand(
     layout: Layout | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
-    """Return numbers drawn evenly from [0, 1)."""
+    """Return numbers drawn uniformly from [0, 1)."""
     if names is not None or layout is not None:
         _check_ahead("rand", shape, names, layout)
     x = draws.uniform(DEFAULT, "rand", shape, dtype, device)
@@ -104,7 +104,7 @@ def randperm(
     device: DeviceLike | None = None,
     names: Names | None = None,
 ) -> Tensor:
-    """Return the integers below n in a random order."""
+    """Return a random permutation of the integers from 0 to n - 1."""
     names = checked_names(names, 1, "randperm")
     return set_names(draws.permutation(DEFAULT, "randperm", n, dtype, device), names, "randperm")
 
@@ -127,16 +127,16 @@ _DROPOUT = Kernel(
 
 
 def dropout_terms(p: float) -> tuple[int, float]:
-    """Return the least word that keeps an element, and what that is then multiplied by."""
+    """Return the threshold that a random word must reach to keep an element, and the scale."""
     return min(round(p * (1 << 32)), (1 << 32) - 1), 1 / (1 - p) if p < 1 else 0.0
 
 
-def _of_dropped(g: Tensor, p: float, draw: Draw) -> Tensor:
-    """It draws the same words again, so no mask is stored."""
+def _dropout_vjp(g: Tensor, p: float, draw: Draw) -> Tensor:
+    """Regenerate the same random bits, so that no mask is stored."""
     return dropped(g, p, draw)
 
 
-@primitive(vjp=[_of_dropped], jvp=LINEAR)
+@primitive(vjp=[_dropout_vjp], jvp=LINEAR)
 def dropped(x: Tensor, p: float, draw: Draw) -> Tensor:
     if draw.levels:
         *outer, level = draw.levels
@@ -182,21 +182,23 @@ def dropout_(x: Tensor, /, p: float = 0.5, training: bool = True) -> Tensor:
 
 @op(axis_rules.like(0), method=True)
 def topp(x: Operand, /, p: float) -> Tensor:
-    """Draw a position from each row of probabilities, in a last axis of size 1.
+    """Nucleus (top-p) sampling: draw an index from each row of probabilities.
 
-    A position is left out if those that are likelier hold more than the share p of the row.
+    It draws from the most probable entries that together reach probability `p`: an entry is
+    excluded if the more probable ones sum to more than `p` times the row's total. The result has a
+    last axis of size 1.
     """
     x, p = as_tensor(x, "topp").detach(), draws.probability(p, "topp")
     if x.dtype.kind != "f":
         raise TypeError(f"topp: expected real floating probabilities, not {x.dtype}")
     if x.shape[-1:] in ((), (0,)):
         raise ValueError(f"topp: no probabilities on the last axis of {x.shape}")
-    falling = x.sort(-1, descending=True)
-    held = falling.cumulative_sum(-1, dtype=float64)
-    total = held[..., -1:]
-    if not across_batch((falling[..., -1:] >= 0) & (total > 0) & total.isfinite()).all():
+    descending = x.sort(-1, descending=True)
+    cumulative = descending.cumulative_sum(-1, dtype=float64)
+    total = cumulative[..., -1:]
+    if not across_batch((descending[..., -1:] >= 0) & (total > 0) & total.isfinite()).all():
         raise ValueError("topp: probabilities must be finite, 0 or more, and not all 0")
-    least = falling.take_along_axis((held[..., :-1] <= p * total).sum(-1, keepdims=True))
+    cutoff = descending.take_along_axis((cumulative[..., :-1] <= p * total).sum(-1, keepdims=True))
     # A fraction of a subnormal total can round up to all of it, which is past the last position.
-    weights = where(x >= least, x / total if x.dtype is float64 else x, 0)
+    weights = where(x >= cutoff, x / total if x.dtype is float64 else x, 0)
     return draws.by_weight(DEFAULT, "topp", weights, x.shape[:-1])[..., None]

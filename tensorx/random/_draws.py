@@ -85,12 +85,12 @@ def uniform(
         raise ValueError(f"{name}: from {low} to {high} is not a range of {dtype}")
     greatest = float(nextafter(*convert([high, low], dtype, "cpu", None, name)))
 
-    def stretched(x: Tensor) -> Tensor:
+    def rescaled(x: Tensor) -> Tensor:
         if high - low <= finfo(x).max:
             return x.mul_(high - low).add_(low).clip_(None, greatest)
         return x.mul_(high / 2 - low / 2).add_(low / 2).mul_(2).clip_(None, greatest)
 
-    return _floats(cursor, name, "uniform", shape, dtype, device, stretched)
+    return _floats(cursor, name, "uniform", shape, dtype, device, rescaled)
 
 
 def normal(
@@ -115,13 +115,13 @@ def normal(
     return _floats(cursor, name, "normal", shape, dtype, device, moved)
 
 
-def _log_of_fraction(x: Tensor) -> Tensor:
+def _log_uniform(x: Tensor) -> Tensor:
     """In place, with the 0 of `uniform` moved half a step up."""
     return x.clip_(finfo(x).eps / 4).log_()
 
 
 def _to_gumbel(x: Tensor) -> Tensor:
-    return _log_of_fraction(x).neg_().log_().neg_()
+    return _log_uniform(x).neg_().log_().neg_()
 
 
 def exponential(
@@ -132,7 +132,7 @@ def exponential(
     if not rate > 0:
         raise ValueError(f"{name}: the rate must be positive, not {rate}")
     return _floats(
-        cursor, name, "uniform", shape, dtype, device, lambda x: _log_of_fraction(x).div_(-rate)
+        cursor, name, "uniform", shape, dtype, device, lambda x: _log_uniform(x).div_(-rate)
     )
 
 
@@ -146,7 +146,7 @@ def gumbel(
 def _wide_integers(
     cursor: Cursor, name: str, shape: object, device: DeviceLike | None, low: int, count: int
 ) -> Tensor:
-    """A fraction of 64 or 128 bits times the count, so no value is 2**-32 likelier than another."""
+    """Multiply-shift with 64 or 128 random bits, which keeps the relative bias under 2**-32."""
     x = cursor.fill(name, "bits", shape, uint64, device)
     if count <= 1 << 32:
         _MULTIPLY_HIGH.binary(x, count, x)
@@ -239,18 +239,18 @@ def permutation(
 
 
 def by_weight(cursor: Cursor, name: str, weights: Tensor, shape: tuple[int, ...]) -> Tensor:
-    """Positions on the last axis, as likely as their weights, which are valid."""
-    ends = weights.cumulative_sum(-1, dtype=float64)
-    if ends.size == ends.shape[-1]:
-        ends = ends.flatten()
+    """Sample indices on the last axis in proportion to the weights, which are already checked."""
+    cdf = weights.cumulative_sum(-1, dtype=float64)
+    if cdf.size == cdf.shape[-1]:
+        cdf = cdf.flatten()
 
         def draw(cursor: Cursor, out: Tensor) -> None:
-            marks = cursor.fill(name, "uniform", out.shape, float64, out.device).mul_(ends[-1])
-            fill(out, searchsorted(ends, marks, side="right"), name)
+            points = cursor.fill(name, "uniform", out.shape, float64, out.device).mul_(cdf[-1])
+            fill(out, searchsorted(cdf, points, side="right"), name)
 
-        return in_pieces(cursor, name, draw, new_tensor(shape, int64, ends.device, False, name))
-    marks = cursor.fill(name, "uniform", shape, float64, ends.device).mul_(ends[..., -1])
-    return reduce(name, _COUNT_BELOW, ends, -1, False, float64, int64, other=marks[..., None])
+        return in_pieces(cursor, name, draw, new_tensor(shape, int64, cdf.device, False, name))
+    points = cursor.fill(name, "uniform", shape, float64, cdf.device).mul_(cdf[..., -1])
+    return reduce(name, _COUNT_BELOW, cdf, -1, False, float64, int64, other=points[..., None])
 
 
 def categorical(cursor: Cursor, logits: Operand, shape: object, axis: object) -> Tensor:
@@ -263,7 +263,7 @@ def categorical(cursor: Cursor, logits: Operand, shape: object, axis: object) ->
     shape = logits.shape[:-1] if shape is None else normalize_shape(shape, name)
     if common_shape([logits.shape[:-1], shape], name) != shape:
         raise ValueError(f"{name}: {logits.shape[:-1]} distributions do not fit the shape {shape}")
-    peaks = logits.max(-1, keepdims=True) if logits.shape[-1] else None
-    if peaks is None or not across_batch(peaks).isfinite().all():
+    row_max = logits.max(-1, keepdims=True) if logits.shape[-1] else None
+    if row_max is None or not across_batch(row_max).isfinite().all():
         raise ValueError(f"{name}: each distribution needs a finite logit, and no NaN or +inf")
-    return by_weight(cursor, name, astype(logits, float64).sub_(peaks).exp_(), shape)
+    return by_weight(cursor, name, astype(logits, float64).sub_(row_max).exp_(), shape)

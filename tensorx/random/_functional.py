@@ -28,7 +28,7 @@ def uniform(
     dtype: DTypeLike | None = None,
     device: DeviceLike | None = None,
 ) -> Drawn:
-    """Draw evenly from `low` up to `high`, which never comes out."""
+    """Draw uniformly from [low, high)."""
     cursor = Cursor(generator, "uniform")
     return draws.uniform(cursor, "uniform", shape, dtype, device, low, high), cursor.generator
 
@@ -89,7 +89,7 @@ def integers(
     dtype: DTypeLike | None = None,
     device: DeviceLike | None = None,
 ) -> Drawn:
-    """Draw integers from `low` up to `high`, which is left out; or from 0 up to `low`."""
+    """Draw integers uniformly from [low, high), or from [0, low) if `high` is None."""
     cursor, limits = Cursor(generator, "integers"), (0, low) if high is None else (low, high)
     return draws.integers(cursor, "integers", shape, dtype, device, *limits), cursor.generator
 
@@ -118,7 +118,10 @@ def categorical(
     *,
     axis: Axis = -1,
 ) -> Drawn:
-    """Draw positions along an axis, as likely as their softmax. The others broadcast to `shape`."""
+    """Draw indices along `axis` with the probabilities softmax(logits).
+
+    The other axes broadcast to `shape`.
+    """
     cursor = Cursor(generator, "categorical")
     return draws.categorical(cursor, logits, shape, axis), cursor.generator
 
@@ -132,7 +135,7 @@ def permutation(
     dtype: DTypeLike | None = None,
     device: DeviceLike | None = None,
 ) -> Drawn:
-    """Shuffle the integers below x; or a copy of a tensor, along its first axis."""
+    """Return a random permutation of range(x), or a copy of a tensor shuffled along axis 0."""
     name = "permutation"
     cursor = Cursor(generator, name)
     is_list = isinstance(x, list | tuple | range)

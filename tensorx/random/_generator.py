@@ -1,4 +1,4 @@
-"""Streams: as immutable values, and the one that draws without a generator advance."""
+"""Random streams: immutable generators, and the mutable default stream."""
 
 from __future__ import annotations
 
@@ -57,7 +57,7 @@ def _halves(number: object, what: str, operation: str) -> tuple[int, int]:
 
 
 class Generator:
-    """A place in a stream of random numbers. It never changes: a draw returns its successor."""
+    """An immutable position in a random stream. A draw returns the next generator."""
 
     __slots__ = ("_key", "_position")
     __module__ = "tensorx"
@@ -112,7 +112,7 @@ class Generator:
         return self._derived([(i, 0, _SPLIT, 0) for i in range(n)])
 
     def fold_in(self, step: int) -> Generator:
-        """Return the new stream that belongs to this number, such as a step or a worker's rank."""
+        """Return a new stream derived from this one and an integer, such as a step or a rank."""
         return self._derived([(*_halves(step, "the step", "fold_in"), _FOLD, 0)])[0]
 
 
@@ -198,7 +198,7 @@ class Cursor:
 
 
 class _DefaultCursor(Cursor):
-    """A forked child gets a stream of its own, from its parent's place and its turn there.
+    """A forked child gets its own stream, derived from the parent's position and the fork's index.
 
     Forks are counted beside the position, since they must not change the parent's numbers.
     """
@@ -207,13 +207,15 @@ class _DefaultCursor(Cursor):
         self.lock = threading.RLock()
         self.generator = self.forked_at = Generator(int.from_bytes(os.urandom(8)))
         self.forks = 0  # since the stream got to `forked_at`
-        self.turns: tuple[int, ...] = ()  # of the forks that led here and have not yet been applied
+        self.pending_forks: tuple[
+            int, ...
+        ] = ()  # of the forks that led here and have not yet been applied
 
     def _branch(self) -> None:
         """Put off until the stream is used, since a fork can come where no kernel may run."""
         generator = self.generator
-        for turn in self.turns:
-            generator = generator._derived([(turn, 0, _FORK, 0)])[0]
+        for fork_index in self.pending_forks:
+            generator = generator._derived([(fork_index, 0, _FORK, 0)])[0]
         self.move_to(generator, self._forks_here())
 
     def _forks_here(self) -> int:
@@ -230,21 +232,26 @@ class _DefaultCursor(Cursor):
 
     def _advance(self, words: int) -> tuple[int, ...]:
         with self.lock:
-            if self.turns:
+            if self.pending_forks:
                 self._branch()
             return super().take(words)
 
     def place(self) -> tuple[Generator, int]:
         """Return the generator, and the number of forks since the stream got there."""
         with self.lock:
-            if self.turns:
+            if self.pending_forks:
                 self._branch()
             return self.generator, self._forks_here()
 
     def move_to(self, generator: Generator, forks: int = 0) -> None:
         decline_tracing()
         with self.lock:
-            self.generator, self.forked_at, self.forks, self.turns = generator, generator, forks, ()
+            self.generator, self.forked_at, self.forks, self.pending_forks = (
+                generator,
+                generator,
+                forks,
+                (),
+            )
 
     def before_fork(self) -> None:
         self.lock.acquire()  # held across the fork, so that two threads' children differ
@@ -254,7 +261,11 @@ class _DefaultCursor(Cursor):
         self.lock.release()
 
     def after_fork_in_child(self) -> None:
-        self.lock, self.turns, self.forks = threading.RLock(), (*self.turns, self.forks), 0
+        self.lock, self.pending_forks, self.forks = (
+            threading.RLock(),
+            (*self.pending_forks, self.forks),
+            0,
+        )
 
 
 DEFAULT = _DefaultCursor()
@@ -266,14 +277,14 @@ os.register_at_fork(
 
 
 def manual_seed(seed: int, /) -> None:
-    """Make the default stream, which all threads and devices share, that of `Generator(seed)`."""
+    """Reset the default stream, which all threads and devices share, to `Generator(seed)`."""
     DEFAULT.move_to(generator_at((*_halves(seed, "the seed", "manual_seed"), 0, 0), 0))
 
 
 def get_state() -> Tensor:
     """Return the default stream's `Generator.state`, with the count of forks since the last draw.
 
-    After `set_state` of it, this process and those that it forks draw what they would from here.
+    After `set_state` of it, this process and those that it forks repeat the draws from here.
     """
     generator, forks = DEFAULT.place()
     if not forks:

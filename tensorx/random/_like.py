@@ -57,7 +57,7 @@ def randn_like(
 
 @method(axis_rules.like(0))
 def uniform_(x: Tensor, /, low: float = 0.0, high: float = 1.0) -> Tensor:
-    """Set each element to a number drawn evenly from [low, high), and return this tensor.
+    """Set each element to a number drawn uniformly from [low, high), and return this tensor.
 
     For example, `tx.empty((8, 4)).uniform_(-0.5, 0.5)`. Write to a parameter under `no_grad`.
     """

@@ -1,4 +1,4 @@
-"""The block cipher that streams come from, and the fractions that its words stand for."""
+"""The Threefry block cipher behind the streams, and conversion of its bits to uniform floats."""
 
 from __future__ import annotations
 
@@ -41,9 +41,9 @@ def threefry4x32(key: Operand, counter: Operand, /) -> Tensor:
 
 @op(axis_rules.like(0), module="random")
 def bits_to_uniform(bits: Operand, /, dtype: DTypeLike | None = None) -> Tensor:
-    """Return fractions in [0, 1) from as many top bits of each uint32 as the dtype holds exactly.
+    """Convert uint32 to floats in [0, 1), using as many top bits as the dtype holds exactly.
 
-    For float64 a pair along the last axis, low word first, makes one fraction.
+    For float64, each pair along the last axis, low word first, makes one value.
     """
     name = "bits_to_uniform"
     words, dtype = _words(bits, name), default_float() if dtype is None else as_dtype(dtype, name)

@@ -1,4 +1,4 @@
-"""Drawing one box out of a larger draw, at the cost of the box alone; and a draw box by box."""
+"""Drawing a slice of a larger draw at the cost of the slice alone, and drawing in chunks."""
 
 from __future__ import annotations
 
@@ -23,10 +23,10 @@ PIECES = 32  # of a large draw, so that its temporaries are a small share of it
 MIN_PIECE = {"cpu": 1 << 17, "cuda": 1 << 22}
 
 
-def _pieces(shape: tuple[int, ...], most: int) -> Iterator[Window]:
+def _pieces(shape: tuple[int, ...], max_size: int) -> Iterator[Window]:
     """Cut a shape into unbroken runs of at most so many elements."""
-    cut = next(axis for axis in range(len(shape)) if math.prod(shape[axis + 1 :]) <= most)
-    steps = [1] * cut + [most // math.prod(shape[cut + 1 :]), *shape[cut + 1 :]]
+    cut = next(axis for axis in range(len(shape)) if math.prod(shape[axis + 1 :]) <= max_size)
+    steps = [1] * cut + [max_size // math.prod(shape[cut + 1 :]), *shape[cut + 1 :]]
     return itertools.product(
         *(
             [slice(start, min(start + step, size)) for start in range(0, size, step)]
@@ -119,15 +119,15 @@ class WindowCursor(Cursor):
             return
         (starts, length), per_block = self._runs(device), 4 // words
         skipped = starts % per_block
-        most = int(skipped.max())
-        count = -(-(most + length) // per_block)  # of blocks in a run
+        max_skipped = int(skipped.max())
+        count = -(-(max_skipped + length) // per_block)  # of blocks in a run
         drawn = new_tensor((len(starts), count * per_block), dtype, device, False, name)
         blocks = starts // per_block + arange(count, device=device)
         DRAW_KERNELS[kernel].launch(
             name, item, out=drawn, blocks=blocks, stream=stream, count=drawn.size * items
         )
-        if int(skipped.min()) == most:
-            kept = drawn[:, most : most + length]
+        if int(skipped.min()) == max_skipped:
+            kept = drawn[:, max_skipped : max_skipped + length]
         else:
             kept = take_along_axis(drawn, skipped + arange(length, device=device), 1)
         fill(out.reshape(kept.shape), kept, name)

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 from ..._core import RANK_LIMIT
 from .parser import parse
-from .syntax import Axis, Fixed, Label, RowVariable, Spec, SpecError, Strided, Window, fault
+from .syntax import Axis, Fixed, Label, RowVariable, Spec, SpecError, Strided, Window, spec_error
 
 Sizes: TypeAlias = tuple[int, ...]
 Labels: TypeAlias = tuple[str, ...]
@@ -78,14 +78,14 @@ def _row_lengths(spec: Spec, shapes: Sequence[Sizes], given: Given) -> dict[str,
                 for name in dict.fromkeys(each.name for each in variables if each not in unknown):
                     if name in origins:
                         problem += f"; {name!r} has {lengths[name]} in {origins[name]}"
-                raise fault(spec.text, at, problem)
+                raise spec_error(spec.text, at, problem)
             for each in unknown:
                 lengths[each.name] = max(spare // len(unknown), lengths.get(each.name, 0))
                 origins[each.name] = f"operand {number}"
             waiting.remove(number)
         if waiting == before:
             problem = f"nothing says how to share the axes of operand {number} among its rows"
-            raise fault(spec.text, unknown[-1].at, problem)
+            raise spec_error(spec.text, unknown[-1].at, problem)
     return lengths
 
 
@@ -100,14 +100,14 @@ def _expanded(items: Sequence[Axis | RowVariable], lengths: dict[str, int]) -> l
     return axes
 
 
-def _with_least_margins(axis: Axis, length: int) -> Axis:
-    """Taps that are twice the axis apart already miss it, unless they are in the middle."""
+def _with_least_padding(axis: Axis, length: int) -> Axis:
+    """Cap the dilation at twice the axis: from there on, all but the middle tap read padding."""
     if isinstance(axis, Window) and axis.padded:
         return axis._replace(dilation=min(axis.dilation, 2 * length))
     return axis
 
 
-class _Sizer:
+class _SizeSolver:
     def __init__(self, spec: Spec) -> None:
         self.spec = spec
         self.sizes: dict[str, int] = {}
@@ -119,11 +119,11 @@ class _Sizer:
             self.sizes[name], self.origins[name] = size, origin
         elif size != known and not (self.spec.broadcasts and size == 1):
             problem = f"{name!r} is {known} in {self.origins[name]}, but {size} in {origin}"
-            raise fault(self.spec.text, at, problem)
+            raise spec_error(self.spec.text, at, problem)
 
     def quotient(self, length: int, step: int, problem: str, at: int) -> int:
         if length < 0 or length % step:
-            raise fault(self.spec.text, at, problem)
+            raise spec_error(self.spec.text, at, problem)
         return length // step
 
     def read(self, axis: Axis, size: int, origin: str) -> bool:
@@ -131,7 +131,9 @@ class _Sizer:
         where = f"{origin}, of size {size}"
         if isinstance(axis, Fixed):
             if axis.position >= size:
-                raise fault(self.spec.text, axis.at, f"position {axis.position} is not in {where}")
+                raise spec_error(
+                    self.spec.text, axis.at, f"position {axis.position} is not in {where}"
+                )
         elif isinstance(axis, Label):
             self.learn(axis.name, size, origin, axis.at)
         elif isinstance(axis, Strided) or axis.padded:
@@ -157,7 +159,7 @@ class _Sizer:
 
     def size_of(self, name: str, at: int) -> int:
         if name not in self.sizes:
-            raise fault(
+            raise spec_error(
                 self.spec.text, at, f"nothing gives the size of {name!r}; pass it in sizes="
             )
         return self.sizes[name]
@@ -165,7 +167,7 @@ class _Sizer:
     def taps(self, window: Window) -> int:
         if not self.size_of(window.kernel, window.at):
             problem = f"{window.kernel!r} is the size of a window, so it cannot be 0"
-            raise fault(self.spec.text, window.at, problem)
+            raise spec_error(self.spec.text, window.at, problem)
         return self.sizes[window.kernel]
 
     def length(self, axis: Axis) -> int:
@@ -178,7 +180,7 @@ class _Sizer:
         taps, count = self.taps(axis), self.size_of(axis.name, axis.at)
         if not count and not axis.padded:
             problem = f"{axis.name!r} counts windows without padding, so it cannot be 0"
-            raise fault(self.spec.text, axis.at, problem)
+            raise spec_error(self.spec.text, axis.at, problem)
         return count * axis.stride if axis.padded else (count - 1) * axis.stride + axis.span(taps)
 
     def side(self, axes: list[Axis], shape: Sizes | None) -> Side:
@@ -187,16 +189,16 @@ class _Sizer:
             for axis, size in zip(axes, shape, strict=True):
                 if size != (first := shape[[each[0] for each in axes].index(axis[0])]):
                     problem = f"{axis[0]!r} is both {first} and {size} in the shape {shape}"
-                    raise fault(self.spec.text, axis.at, problem)
+                    raise spec_error(self.spec.text, axis.at, problem)
             axes = [
                 axis if size == length else Fixed(0, axis.at)
                 for axis, size, length in zip(axes, shape, lengths, strict=True)
             ]
-        axes = list(map(_with_least_margins, axes, lengths))
+        axes = list(map(_with_least_padding, axes, lengths))
         windows = [axis for axis in axes if isinstance(axis, Window)]
         if len(axes) + len(windows) > RANK_LIMIT:
             problem = f"a tensor has at most {RANK_LIMIT} dimensions, and a window counts as two"
-            raise fault(self.spec.text, axes[-1].at, problem)
+            raise spec_error(self.spec.text, axes[-1].at, problem)
         names = [axis.name for axis in axes if not isinstance(axis, Fixed)]
         labels = tuple(dict.fromkeys(names + [window.kernel for window in windows]))
         plain = len(labels) == len(axes) and all(isinstance(axis, Label) for axis in axes)
@@ -204,8 +206,8 @@ class _Sizer:
         return Side(tuple(axes), lengths if shape is None else shape, labels, plain, overlaps)
 
 
-def _take_given(sizer: _Sizer, given: Given) -> None:
-    spec = sizer.spec
+def _take_given(solver: _SizeSolver, given: Given) -> None:
+    spec = solver.spec
     items = [item for shape in (*spec.operands, spec.result) for item in shape.items()]
     places = {item.kernel: item.at for item in items if isinstance(item, Window)}
     places |= {item.name: item.at for item in items if not isinstance(item, Fixed)}
@@ -214,10 +216,10 @@ def _take_given(sizer: _Sizer, given: Given) -> None:
             kind = "row variable" if isinstance(size, tuple) else "label"
             raise SpecError(f"sizes= has {name!r}, which is no {kind} of {spec.text!r}")
         if isinstance(size, int):
-            sizer.learn(name, size, "sizes=", places[name])
+            solver.learn(name, size, "sizes=", places[name])
         else:
             for i in range(-len(size), 0):
-                sizer.learn(f"{name}[{i}]", size[i], "sizes=", places[name])
+                solver.learn(f"{name}[{i}]", size[i], "sizes=", places[name])
 
 
 @functools.lru_cache(1024)
@@ -228,8 +230,8 @@ def bind(text: str, shapes: tuple[Sizes, ...], given: Given) -> Binding:
         raise SpecError(f"{text!r} is for {wanted}, not {len(shapes)}")
     if given and spec.broadcasts:
         raise SpecError("sizes= is only for the notation with '=>'")
-    sizer = _Sizer(spec)
-    _take_given(sizer, given)
+    solver = _SizeSolver(spec)
+    _take_given(solver, given)
     lengths = _row_lengths(spec, shapes, given)
     operands = []
     for shape, sizes in zip(spec.operands, shapes, strict=True):
@@ -241,7 +243,7 @@ def bind(text: str, shapes: tuple[Sizes, ...], given: Given) -> Binding:
         for place, (axis, size) in enumerate(zip(axes, sizes, strict=True))
     ]
     waiting.sort(key=lambda each: not isinstance(each[0], Label))
-    while len(left := [each for each in waiting if not sizer.read(*each)]) < len(waiting):
+    while len(left := [each for each in waiting if not solver.read(*each)]) < len(waiting):
         waiting = left
 
     variables = [item for item in spec.result.items() if isinstance(item, RowVariable)]
@@ -249,7 +251,7 @@ def bind(text: str, shapes: tuple[Sizes, ...], given: Given) -> Binding:
         lengths.setdefault("...", 0)
     for name, at in variables:
         if name not in lengths:
-            raise fault(text, at, "this row variable is in no operand, nor in sizes=")
+            raise spec_error(text, at, "this row variable is in no operand, nor in sizes=")
     result = _expanded(spec.result.items(), lengths)
-    sides = tuple(map(sizer.side, operands, shapes))
-    return Binding(sides, sizer.side(result, None), sizer.sizes)
+    sides = tuple(map(solver.side, operands, shapes))
+    return Binding(sides, solver.side(result, None), solver.sizes)

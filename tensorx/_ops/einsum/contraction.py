@@ -1,4 +1,4 @@
-"""Contracts terms: pair by pair in a cheap order, and in pieces of bounded size."""
+"""Contracts terms pairwise, in a cheap order and in chunks of bounded size."""
 
 from __future__ import annotations
 
@@ -49,20 +49,20 @@ def _order(
     return steps
 
 
-def _in_pieces(semiring: SumProduct, terms: Sequence[Term], result: Labels) -> Tensor:
+def _in_chunks(semiring: SumProduct, terms: Sequence[Term], result: Labels) -> Tensor:
     for term in terms:
         if term.repeats and term.tensor.size > _PIECE[term.tensor.device.type]:
             break
     else:
         if len(terms) == 1:
-            return semiring.alone(terms[0], result)
+            return semiring.reduce_term(terms[0], result)
         return semiring.contract(terms[0], terms[1], result)
     x = term.tensor
     sizes = {label: size for label, size in zip(term.labels, x.shape, strict=True) if size > 1}
     label = next((label for label in sizes if label in result), next(iter(sizes)))
     step = max(_PIECE[x.device.type] * sizes[label] // x.size, 1)
     pieces = (
-        _in_pieces(semiring, [each.part(label, slice(i, i + step)) for each in terms], result)
+        _in_chunks(semiring, [each.part(label, slice(i, i + step)) for each in terms], result)
         for i in range(0, sizes[label], step)
     )
     if label in result:
@@ -76,13 +76,13 @@ def contracted(semiring: SumProduct, terms: Sequence[Term], result: Labels) -> T
     if not known.issuperset(result):
         result = tuple(label for label in result if label in known)
     if len(terms) == 1:
-        return Term(_in_pieces(semiring, terms, result), result)
+        return Term(_in_chunks(semiring, terms, result), result)
     if len(terms) == 2:
         pair = semiring.prepared(terms[0], terms[1], result)
-        return Term(_in_pieces(semiring, pair, result), result)
+        return Term(_in_chunks(semiring, pair, result), result)
     labels, shapes = tuple(t.labels for t in terms), tuple(t.tensor.shape for t in terms)
     left = list(terms)
     for later, earlier, kept in _order(labels, shapes, result, semiring.name):
         second, first = left.pop(later), left.pop(earlier)
-        left.append(Term(_in_pieces(semiring, (first, second), kept), kept))
+        left.append(Term(_in_chunks(semiring, (first, second), kept), kept))
     return left[0]

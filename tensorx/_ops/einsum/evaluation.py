@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 
 
 @primitive(vjp=lambda g, shapes: list(map(g.new_zeros, shapes)), variadic="operands")
-def _no_combinations(operands: Sequence[Tensor], shapes: object, blank: Tensor) -> Tensor:
-    """The result of operands with no elements, which depends on them only in form."""
+def _empty_contraction(operands: Sequence[Tensor], shapes: object, blank: Tensor) -> Tensor:
+    """The result for empty operands: a constant that stays connected to them for autograd."""
     return blank
 
 
@@ -34,7 +34,7 @@ def evaluate(semiring: SumProduct, binding: Binding, operands: Sequence[Tensor])
     name, sizes, result, first = semiring.name, binding.sizes, binding.result, operands[0]
     if 0 in sizes.values():
         blank = filled(first, result.shape, semiring.identity(first.dtype), name)
-        return _no_combinations(operands, tuple(x.shape for x in operands), blank)
+        return _empty_contraction(operands, tuple(x.shape for x in operands), blank)
     ready = list(operands)
     for i, side in enumerate(binding.operands):
         if not side.plain:

@@ -37,7 +37,7 @@ from ..reductions import max as greatest
 from ..reductions import min as least
 from .binding import Binding, Given, bind
 from .evaluation import evaluate
-from .parser import LONGEST_SPEC
+from .parser import MAX_SPEC_LENGTH
 from .semirings import LogPlus, MaxPlus, SumProduct, SumSum
 from .syntax import Fixed, SpecError, Window
 
@@ -47,7 +47,7 @@ if TYPE_CHECKING:
 GivenSizes: TypeAlias = Mapping[str, int | Sequence[int]] | None
 _EINSUM, _OUTER_SUM, _LOG_EINSUM = SumProduct("einsum"), SumSum("outer_sum"), LogPlus("log_einsum")
 _EINMAX, _TROPICAL = MaxPlus("einmax"), MaxPlus("tropical")
-_MAX_OPERANDS = LONGEST_SPEC + 1  # scalars, with a spec of nothing but commas
+_MAX_OPERANDS = MAX_SPEC_LENGTH + 1  # scalars, with a spec of nothing but commas
 _LETTERS = ascii_uppercase + ascii_lowercase
 
 
@@ -169,11 +169,11 @@ def einsum(
     dtype: DTypeLike | None = None,
     optimize: object = True,
 ) -> Tensor:
-    """Return sums of products, by a spec in NumPy's notation or, if it has `=>`, in OCANNL's.
+    """Einstein summation, in NumPy's notation or, if the spec has `=>`, in OCANNL's.
 
-    `sizes` has the sizes that no operand gives. The operands are first cast to `dtype`. They are
-    always taken in a cheap order, whatever `optimize` is. With nothing to compute, the result
-    may be a view.
+    `sizes` gives the sizes that no operand determines. The operands are first cast to `dtype`. The
+    contraction order is always optimized, whatever `optimize` is. With nothing to compute, the
+    result may be a view.
     """
     if len(operands) > _MAX_OPERANDS and (isinstance(spec, str) or operands[2 * _MAX_OPERANDS :]):
         raise ValueError(f"einsum: there may be at most {_MAX_OPERANDS} operands")
@@ -200,14 +200,14 @@ def _check_ordered(name: str, x: Tensor) -> None:
 
 @op(_contraction_names)
 def outer_sum(spec: str, a: Operand, b: Operand, /, *, sizes: GivenSizes = None) -> Tensor:
-    """Return sums of a + b, by a spec as for `einsum`."""
+    """Like `einsum`, but add the operands instead of multiplying them: sums of a + b."""
     tensors = _numbers("outer_sum", a, b)
     return _widened(_OUTER_SUM, bound("outer_sum", spec, tensors, sizes), tensors)
 
 
 @op(_contraction_names)
 def einmax(spec: str, a: Operand, /, *, sizes: GivenSizes = None) -> Tensor:
-    """Return maxima, by a spec as for `einsum`.
+    """Like `einsum` of one operand, but reduce with max instead of sum.
 
     Each element that reaches a maximum other than -inf gets the whole gradient.
     """
@@ -232,7 +232,7 @@ def _tropical_of_integers(binding: Binding, tensors: list[Tensor]) -> Tensor:
 
 @op(_contraction_names)
 def tropical(spec: str, a: Operand, b: Operand, /, *, sizes: GivenSizes = None) -> Tensor:
-    """Return maxima of a + b, by a spec as for `einsum`.
+    """Max-plus contraction: like `einsum`, but take the maximum of a + b.
 
     Each pair that reaches a maximum other than -inf gets the whole gradient.
     """
@@ -246,7 +246,7 @@ def tropical(spec: str, a: Operand, b: Operand, /, *, sizes: GivenSizes = None) 
 
 @op(_contraction_names)
 def log_einsum(spec: str, a: Operand, b: Operand, /, *, sizes: GivenSizes = None) -> Tensor:
-    """Return the logsumexp of a + b, by a spec as for `einsum`, without overflow or underflow."""
+    """`einsum` in log space: the logsumexp of a + b, without overflow or underflow."""
     tensors = _numbers("log_einsum", a, b)
     _check_ordered("log_einsum", tensors[0])
     tensors = [astype(x, floating_result(x.dtype), copy=False) for x in tensors]

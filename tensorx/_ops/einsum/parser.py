@@ -17,10 +17,10 @@ from .syntax import (
     SpecError,
     Strided,
     Window,
-    fault,
+    spec_error,
 )
 
-LONGEST_SPEC = 4096  # characters
+MAX_SPEC_LENGTH = 4096  # characters
 _LETTERS = re.compile(r"\.\.\.|\.\.\s*[^\W\d]\w*\s*\.\.|=>|->|\S")
 _WORDS = re.compile(r"\.\.\.|\.\.\s*[^\W\d]\w*\s*\.\.|=>|->|[0-9]+|[^\W\d]\w*|\S")
 _ROW_ENDS = ("|", "->", ";", "=>", "")
@@ -48,7 +48,7 @@ class _Tokens:
 
     def unexpected(self, wanted: str) -> SpecError:
         found = repr(self.next) if self.next else "the end"
-        return fault(self.text, self.at, f"expected {wanted}, not {found}")
+        return spec_error(self.text, self.at, f"expected {wanted}, not {found}")
 
 
 def _is_number(token: str) -> bool:
@@ -92,7 +92,7 @@ class _Ocannl(_Tokens):
             if not self.next.startswith(".."):
                 items.append(self.axis())
             elif any(isinstance(item, RowVariable) for item in items):
-                raise fault(self.text, at, "a row takes one row variable at most")
+                raise spec_error(self.text, at, "a row takes one row variable at most")
             else:
                 items.append(RowVariable("".join(self.take().split()), at))
         return tuple(items)
@@ -110,7 +110,7 @@ class _Ocannl(_Tokens):
 
     def factor(self, number: int, at: int) -> int:
         if number == 0:
-            raise fault(self.text, at, "a stride or a dilation must be 1 or more")
+            raise spec_error(self.text, at, "a stride or a dilation must be 1 or more")
         return number
 
     def axis(self) -> Axis:
@@ -134,7 +134,9 @@ class _Ocannl(_Tokens):
             elif mode:
                 raise self.unexpected("'*' and the window's axis")
             elif number >= stride:
-                raise fault(self.text, second, f"the offset must be below the stride, {stride}")
+                raise spec_error(
+                    self.text, second, f"the offset must be below the stride, {stride}"
+                )
             else:
                 return Strided(name, stride, number, at)
         return Window(name, stride, self.name(), dilation, mode == "=", at)
@@ -153,7 +155,7 @@ def _subscripts(tokens: _Tokens) -> list[Label | RowVariable]:
         elif not tokens.skip("..."):
             raise tokens.unexpected("a letter or '...'")
         elif any(isinstance(item, RowVariable) for item in items):
-            raise fault(tokens.text, at, "an operand takes one '...' at most")
+            raise spec_error(tokens.text, at, "an operand takes one '...' at most")
         else:
             items.append(RowVariable("...", at))
     return items
@@ -177,7 +179,9 @@ def _numpy(text: str) -> Spec:
     for name, at in result:
         if name in seen or (name not in counts and name != "..."):
             problem = "is repeated in the result" if name in seen else "is in no operand"
-            raise fault(text, at, f"{name!r} {problem}, which only the notation with '=>' allows")
+            raise spec_error(
+                text, at, f"{name!r} {problem}, which only the notation with '=>' allows"
+            )
         seen.add(name)
     *shapes, last = (Shape((), tuple(items), ()) for items in (*operands, result))
     return Spec(text, tuple(shapes), last, True)
@@ -185,6 +189,6 @@ def _numpy(text: str) -> Spec:
 
 @functools.lru_cache(256)
 def parse(text: str) -> Spec:
-    if len(text) > LONGEST_SPEC:
-        raise SpecError(f"a spec has at most {LONGEST_SPEC} characters, not {len(text)}")
+    if len(text) > MAX_SPEC_LENGTH:
+        raise SpecError(f"a spec has at most {MAX_SPEC_LENGTH} characters, not {len(text)}")
     return _Ocannl(text).spec() if "=>" in text else _numpy(text)

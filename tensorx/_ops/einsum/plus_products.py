@@ -46,15 +46,15 @@ _TIES_OVER_ROWS, _TIES_OVER_DEPTH, _EXPONENTIALS_OVER_ROWS, _EXPONENTIALS_OVER_D
 )
 
 
-def _are_tame(a: Tensor, b: Tensor) -> bool:
+def _sums_below_inf(a: Tensor, b: Tensor) -> bool:
     """Whether no sum is NaN, which the tiles would skip, or inf."""
     return bool(across_batch(a.max() + b.max() < math.inf).all())
 
 
-def _maxima(a: Tensor, b: Tensor) -> Tensor:
+def _max_plus(a: Tensor, b: Tensor) -> Tensor:
     rows, columns = a.shape[1], b.shape[2]
     pays = min(rows, columns) > 1 and a.size * columns >= _MIN_FOR_TILES
-    if pays and a.dtype.kind == "f" and _are_tame(a, b):
+    if pays and a.dtype.kind == "f" and _sums_below_inf(a, b):
         return semiring_product(a, b, "max_plus")
     a, b = a[..., None], b[:, None]
     return reduce(_NAME, _MAX_OF_SUMS, a, 2, False, a.dtype, a.dtype, other=b)
@@ -88,11 +88,11 @@ def _summed(
     return out
 
 
-def _of_ties(g: Tensor, a: Tensor, b: Tensor, c: Tensor, over_rows: bool) -> Tensor:
+def _ties_vjp(g: Tensor, a: Tensor, b: Tensor, c: Tensor, over_rows: bool) -> Tensor:
     return _ties(g, a, b, c, not over_rows)
 
 
-@primitive(vjp=[_of_ties], jvp=LINEAR)
+@primitive(vjp=[_ties_vjp], jvp=LINEAR)
 def _ties(weights: Tensor, a: Tensor, b: Tensor, c: Tensor, over_rows: bool) -> Tensor:
     """Sum weights[i, j] over i, or else weights[k, j] over k, wherever a + b is c."""
     if over_rows:
@@ -100,7 +100,7 @@ def _ties(weights: Tensor, a: Tensor, b: Tensor, c: Tensor, over_rows: bool) -> 
     return _summed(_TIES_OVER_DEPTH, a, c, b, weights)
 
 
-def _of_maxima(
+def _tropical_vjp(
     g: Tensor, a: Tensor, b: Tensor, pairing: Pairing, out: Tensor, needs: list[bool]
 ) -> list[Tensor | None]:
     a, b = pairing.left.fold(a.detach()), pairing.right.fold(b.detach())
@@ -112,35 +112,35 @@ def _of_maxima(
     ]
 
 
-@primitive(vjp=_of_maxima)
+@primitive(vjp=_tropical_vjp)
 def tropical(a: Tensor, b: Tensor, pairing: Pairing) -> Tensor:
-    return pairing.result.unfold(_maxima(pairing.left.fold(a), pairing.right.fold(b)))
+    return pairing.result.unfold(_max_plus(pairing.left.fold(a), pairing.right.fold(b)))
 
 
-def _finite(peaks: Tensor) -> Tensor:
-    return where(peaks.isfinite(), peaks, 0)
+def _finite(maxima: Tensor) -> Tensor:
+    return where(maxima.isfinite(), maxima, 0)
 
 
 def _factored(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor] | None:
     """Return exp(a), exp(b) and their product, all scaled, and the logarithm of the scale.
 
-    None if an element of the product is so small that underflow may have spoilt it.
+    None if an element of the product is so small that underflow may have made it inaccurate.
     """
-    peaks = a.detach().max(2, keepdims=True), b.detach().max(1, keepdims=True)
-    if not _are_tame(*peaks):
+    maxima = a.detach().max(2, keepdims=True), b.detach().max(1, keepdims=True)
+    if not _sums_below_inf(*maxima):
         return None
-    row_peaks, column_peaks = map(_finite, peaks)
-    left, right = (a - row_peaks).exp(), (b - column_peaks).exp()
+    row_max, column_max = map(_finite, maxima)
+    left, right = (a - row_max).exp(), (b - column_max).exp()
     totals = left @ right
-    doubtful = totals < _MIN_TOTAL[totals.itemsize]
-    if across_batch(doubtful).any():
-        reached = _maxima(a.detach(), b.detach()) > -math.inf
-        if across_batch(doubtful & reached).any():
+    tiny = totals < _MIN_TOTAL[totals.itemsize]
+    if across_batch(tiny).any():
+        reached = _max_plus(a.detach(), b.detach()) > -math.inf
+        if across_batch(tiny & reached).any():
             return None
-    return left, right, totals, row_peaks + column_peaks
+    return left, right, totals, row_max + column_max
 
 
-def _of_exponentials(
+def _exponentials_vjp(
     g: Tensor,
     a: Tensor,
     b: Tensor,
@@ -163,7 +163,7 @@ def _of_exponentials(
     return [each if needed else None for each, needed in zip(found, needs, strict=True)]
 
 
-@primitive(vjp=_of_exponentials)
+@primitive(vjp=_exponentials_vjp)
 def _exponentials(
     a: Tensor, b: Tensor, c: Tensor, x: Tensor | None, y: Tensor | None, z: Tensor | None
 ) -> Tensor:
@@ -184,43 +184,43 @@ def _ones(like: Tensor) -> Tensor:
     return like.new_ones(()).broadcast_to(like.shape)
 
 
-def _from_peaks(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
-    """Return the greatest a + b, or 0 for -inf, and the sum of the exponentials of the gaps."""
-    peaks = _maxima(a.detach(), b.detach())
-    peaks = where(peaks == -math.inf, 0, peaks)
-    return peaks, _exponentials(a, b, peaks, _ones(a), _ones(b), None)
+def _max_and_sum_exp(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
+    """Return m = max(a + b), or 0 where that is -inf, and the sum of exp(a + b - m)."""
+    maxima = _max_plus(a.detach(), b.detach())
+    maxima = where(maxima == -math.inf, 0, maxima)
+    return maxima, _exponentials(a, b, maxima, _ones(a), _ones(b), None)
 
 
-def shared_out(g: Tensor, totals: Tensor) -> Tensor:
-    """Return g / totals, and 0 where there is nothing to share it among."""
+def divide_or_zero(g: Tensor, totals: Tensor) -> Tensor:
+    """Return g / totals, and 0 where the total is 0."""
     empty = totals == 0
     return where(empty, 0, g / where(empty, 1, totals))
 
 
-def _of_logs(
+def _log_einsum_vjp(
     g: Tensor, a: Tensor, b: Tensor, pairing: Pairing, needs: list[bool]
 ) -> list[Tensor | None]:
     g, a, b = pairing.result.fold(g), pairing.left.fold(a), pairing.right.fold(b)
     if factors := _factored(a, b):
         left, right, totals, _ = factors
-        weights = shared_out(g, totals)
-        of_a = left * (weights @ right.mT) if needs[0] else None
-        of_b = right * (left.mT @ weights) if needs[1] else None
+        weights = divide_or_zero(g, totals)
+        grad_a = left * (weights @ right.mT) if needs[0] else None
+        grad_b = right * (left.mT @ weights) if needs[1] else None
     else:
-        peaks, totals = _from_peaks(a, b)
-        weights = shared_out(g, totals)
-        of_a = _exponentials(a, b, peaks, None, _ones(b), weights) if needs[0] else None
-        of_b = _exponentials(a, b, peaks, _ones(a), None, weights) if needs[1] else None
+        maxima, totals = _max_and_sum_exp(a, b)
+        weights = divide_or_zero(g, totals)
+        grad_a = _exponentials(a, b, maxima, None, _ones(b), weights) if needs[0] else None
+        grad_b = _exponentials(a, b, maxima, _ones(a), None, weights) if needs[1] else None
     return [
-        None if of_a is None else pairing.left.unfold(of_a),
-        None if of_b is None else pairing.right.unfold(of_b),
+        None if grad_a is None else pairing.left.unfold(grad_a),
+        None if grad_b is None else pairing.right.unfold(grad_b),
     ]
 
 
-@primitive(vjp=_of_logs)
+@primitive(vjp=_log_einsum_vjp)
 def log_einsum(a: Tensor, b: Tensor, pairing: Pairing) -> Tensor:
     a, b = pairing.left.fold(a), pairing.right.fold(b)
     if factors := _factored(a, b):
         return pairing.result.unfold(factors[2].log_().add_(factors[3]))
-    peaks, totals = _from_peaks(a, b)
-    return pairing.result.unfold(totals.log_().add_(peaks))
+    maxima, totals = _max_and_sum_exp(a, b)
+    return pairing.result.unfold(totals.log_().add_(maxima))

@@ -49,7 +49,7 @@ class SumProduct:
         """Return the result where each cell has one combination."""
         return x
 
-    def alone(self, term: Term, result: Labels) -> Tensor:
+    def reduce_term(self, term: Term, result: Labels) -> Tensor:
         if len(term.labels) > len(result):
             return self.keeping(term, result).arranged(result)
         x = term.arranged(result)
@@ -85,16 +85,16 @@ class SumSum(SumProduct):
         return totals[0] + totals[1]
 
 
-def _reaches(x: Tensor, peak: Tensor) -> Tensor:
-    return x == where(peak == -math.inf, math.nan, peak.detach())
+def _attains(x: Tensor, maximum: Tensor) -> Tensor:
+    return x == where(maximum == -math.inf, math.nan, maximum.detach())
 
 
-def _of_maximum(g: Tensor, x: Tensor, axes: Sequence[int], out: Tensor) -> Tensor:
+def _einmax_vjp(g: Tensor, x: Tensor, axes: Sequence[int], out: Tensor) -> Tensor:
     kept = [1 if axis in axes else size for axis, size in enumerate(x.shape)]
-    return where(_reaches(x, out.reshape(kept)), g.reshape(kept), 0)
+    return where(_attains(x, out.reshape(kept)), g.reshape(kept), 0)
 
 
-@primitive(vjp=[_of_maximum])
+@primitive(vjp=[_einmax_vjp])
 def _einmax(x: Tensor, axes: Sequence[int]) -> Tensor:
     return reduce("einmax", MAX, x, axes, False, x.dtype, x.dtype)
 
@@ -112,9 +112,9 @@ class MaxPlus(SumProduct):
     def unreduced(self, x: Tensor) -> Tensor:
         return _einmax(x, ()) if tracks(x) else x  # so that -inf has no gradient
 
-    def weighed(self, g: Tensor, part: Tensor, whole: Tensor) -> Tensor:
+    def partial_vjp(self, g: Tensor, part: Tensor, whole: Tensor) -> Tensor:
         """Return the gradient of a partial result, given that of the whole."""
-        return where(_reaches(part, whole), g, 0)
+        return where(_attains(part, whole), g, 0)
 
     def prepared(self, a: Term, b: Term, result: Labels) -> tuple[Term, Term]:
         """An axis that one operand has alone cannot be reduced first if its ties multiply the
@@ -136,10 +136,10 @@ class MaxPlus(SumProduct):
         x, y = a.tensor, b.tensor
         pairing = pair_up(a.labels, b.labels, result, x.shape, y.shape, True)
         if pairing.summed:
-            return self.of_matrices(x, y, pairing)
+            return self.matmul(x, y, pairing)
         return self.unreduced(a.arranged(result) + b.arranged(result))
 
-    def of_matrices(self, a: Tensor, b: Tensor, pairing: Pairing) -> Tensor:
+    def matmul(self, a: Tensor, b: Tensor, pairing: Pairing) -> Tensor:
         return plus_products.tropical(a, b, pairing)
 
 
@@ -150,15 +150,15 @@ class LogPlus(MaxPlus):
     def merge(self, a: Tensor, b: Tensor) -> Tensor:
         return self.reduce(stack([a, b]), [0])
 
-    def share(self, part: Tensor, whole: Tensor) -> Tensor:
+    def softmax_weight(self, part: Tensor, whole: Tensor) -> Tensor:
         """Return exp(part - whole), which is 0 if both are -inf and 1 if both are inf."""
         return where(part == math.inf, 0, part - where(whole == -math.inf, 0, whole)).exp()
 
-    def weighed(self, g: Tensor, part: Tensor, whole: Tensor) -> Tensor:
-        return g * self.share(part, whole)
+    def partial_vjp(self, g: Tensor, part: Tensor, whole: Tensor) -> Tensor:
+        return g * self.softmax_weight(part, whole)
 
     def prepared(self, a: Term, b: Term, result: Labels) -> tuple[Term, Term]:
         return a, b
 
-    def of_matrices(self, a: Tensor, b: Tensor, pairing: Pairing) -> Tensor:
+    def matmul(self, a: Tensor, b: Tensor, pairing: Pairing) -> Tensor:
         return plus_products.log_einsum(a, b, pairing)

@@ -73,7 +73,7 @@ class SpecError(ValueError):
     """The public function puts its name before the message."""
 
 
-def fault(text: str, at: int, problem: str) -> SpecError:
+def spec_error(text: str, at: int, problem: str) -> SpecError:
     start = max(at - _SHOWN, 0)
     shown = "".join(c if c.isprintable() else " " for c in text[start : at + _SHOWN])
     return SpecError(f"{problem}, at position {at}:\n  {shown}\n  {' ' * (at - start)}^")

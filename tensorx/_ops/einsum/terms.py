@@ -63,7 +63,7 @@ def padded(x: Tensor, side: Side, sizes: dict[str, int], value: float, name: str
 
 
 def viewed(x: Tensor, side: Side, sizes: dict[str, int], name: str) -> Term:
-    """Return the view of x, which has its margins, that has one axis for each label."""
+    """Return a view of x, which is already padded, with one axis for each label."""
     key: list[int | slice] = []
     labels, kernels = [], []
     for place, axis in enumerate(side.axes):
@@ -90,7 +90,7 @@ def viewed(x: Tensor, side: Side, sizes: dict[str, int], name: str) -> Term:
 
 
 def terms_of(operands: Sequence[Tensor], binding: Binding, name: str) -> list[Term]:
-    """The operands have their margins."""
+    """Return the operands, which are already padded, as terms."""
     return [
         Term(x, side.labels) if side.plain else viewed(x, side, binding.sizes, name)
         for x, side in zip(operands, binding.operands, strict=True)

@@ -14,7 +14,7 @@ from ..._core import Primitive, add_overlapping, differentiate, watched
 from ..._runtime.recording import Recording
 from .binding import Binding
 from .contraction import contracted
-from .plus_products import shared_out
+from .plus_products import divide_or_zero
 from .semirings import LogPlus, MaxPlus, SumProduct
 from .syntax import Window
 from .terms import Term, filled, margins, padded, terms_of, viewed
@@ -67,36 +67,36 @@ def _in_steps(
         yield step, target.tensor, _values(semiring, [_at(term, step) for term in terms], target)
 
 
-def _total_shares(
-    semiring: LogPlus, binding: Binding, operands: Sequence[Tensor], peaks: Term
+def _sum_exp(
+    semiring: LogPlus, binding: Binding, operands: Sequence[Tensor], maxima: Term
 ) -> Tensor:
-    totals, cells = _blank(peaks.tensor, 0, binding, semiring.name)
+    totals, cells = _blank(maxima.tensor, 0, binding, semiring.name)
     for step, target, values in _in_steps(semiring, binding, operands, cells):
-        target.add_(semiring.share(values, _at(peaks, step).tensor))
+        target.add_(semiring.softmax_weight(values, _at(maxima, step).tensor))
     return totals
 
 
 def _merged(operands: Sequence[Tensor], semiring: SumProduct, binding: Binding) -> Tensor:
     like, name = operands[0], semiring.name
     result, cells = _blank(like, semiring.identity(like.dtype), binding, name)
-    if isinstance(semiring, LogPlus):  # from the peaks, so as to round one logarithm and not many
+    if isinstance(semiring, LogPlus):  # subtract the max, to round only one logarithm
         for _, target, values in _in_steps(semiring, binding, operands, cells):
             target.fill_(target.maximum(values))
-        return _total_shares(semiring, binding, operands, cells).log_().add_(result)
+        return _sum_exp(semiring, binding, operands, cells).log_().add_(result)
     for _, target, values in _in_steps(semiring, binding, operands, cells):
         target.fill_(semiring.merge(target, values))
     return result
 
 
-def _of_steps(
+def _steps_vjp(
     g: Tensor,
     operands: list[Tensor],
     semiring: SumProduct,
     binding: Binding,
     needs: list[bool],
-    peaks: Term | None,
+    maxima: Term | None,
 ) -> list[Tensor | None]:
-    """Take each step again: to have saved them all would be to hold the outer product."""
+    """Recompute each step: saving them all would store the whole outer product."""
     name, gradients = semiring.name, [x.new_zeros(x.shape) for x in operands]
     terms, totals = terms_of(operands, binding, name), terms_of(gradients, binding, name)
     weights, wanted = _cells(g, 0, binding, name), [i for i, needed in enumerate(needs) if needed]
@@ -106,8 +106,8 @@ def _of_steps(
             parts[i] = parts[i]._replace(tensor=watched(parts[i].tensor, True, name))
         with Recording(True):
             values, seed = _values(semiring, parts, weight), weight.tensor
-        if peaks is not None and isinstance(semiring, MaxPlus):
-            seed = semiring.weighed(seed, values, _at(peaks, step).tensor)
+        if maxima is not None and isinstance(semiring, MaxPlus):
+            seed = semiring.partial_vjp(seed, values, _at(maxima, step).tensor)
         found, _ = differentiate([values], [seed], [parts[i].tensor for i in wanted], False)
         for i, gradient in zip(wanted, found, strict=True):
             assert gradient is not None
@@ -115,13 +115,13 @@ def _of_steps(
     return [x if needed else None for x, needed in zip(gradients, needs, strict=True)]
 
 
-def _of_sums(
+def _sum_vjp(
     g: Tensor, operands: list[Tensor], semiring: SumProduct, binding: Binding, needs: list[bool]
 ) -> list[Tensor | None]:
-    return _of_steps(g, operands, semiring, binding, needs, None)
+    return _steps_vjp(g, operands, semiring, binding, needs, None)
 
 
-def _of_peaks(
+def _max_vjp(
     g: Tensor,
     operands: list[Tensor],
     semiring: MaxPlus,
@@ -129,23 +129,23 @@ def _of_peaks(
     out: Tensor,
     needs: list[bool],
 ) -> list[Tensor | None]:
-    peaks = _cells(out.detach(), math.inf, binding, semiring.name)
-    if isinstance(semiring, LogPlus):  # the result is rounded, so its shares do not add up to 1
-        g = shared_out(g, _total_shares(semiring, binding, operands, peaks))
-    return _of_steps(g, operands, semiring, binding, needs, peaks)
+    maxima = _cells(out.detach(), math.inf, binding, semiring.name)
+    if isinstance(semiring, LogPlus):  # the result is rounded, so the weights do not sum to 1
+        g = divide_or_zero(g, _sum_exp(semiring, binding, operands, maxima))
+    return _steps_vjp(g, operands, semiring, binding, needs, maxima)
 
 
-_SUMS, _PEAKS = (
+_SUMS, _MAXIMA = (
     Primitive("einsum", ["operands", "semiring", "binding"], _merged, vjp=vjp, variadic="operands")
-    for vjp in (_of_sums, _of_peaks)
+    for vjp in (_sum_vjp, _max_vjp)
 )
 
 
 def written(semiring: SumProduct, binding: Binding, operands: list[Tensor]) -> Tensor:
-    """The operands have their margins."""
+    """Contract into a result that needs indexed writes. The operands are already padded."""
     like, name = operands[0], semiring.name
     if not binding.result.overlaps:
         result, cells = _blank(like, semiring.identity(like.dtype), binding, name)
         cells.tensor.fill_(_values(semiring, terms_of(operands, binding, name), cells))
         return result
-    return (_PEAKS if isinstance(semiring, MaxPlus) else _SUMS)(operands, semiring, binding)
+    return (_MAXIMA if isinstance(semiring, MaxPlus) else _SUMS)(operands, semiring, binding)

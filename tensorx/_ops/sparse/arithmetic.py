@@ -65,7 +65,7 @@ def divide(x1: Any, x2: Any, /) -> Any:
     return _scaled(dense.divide, x1, x2)
 
 
-def _of_sparse_pair(
+def _combine_sparse(
     function: Callable[..., Tensor], a: SparseBase, b: SparseBase, alpha: Any
 ) -> SparseBase:
     name = function.__name__
@@ -115,7 +115,7 @@ def _combined(function: Callable[..., Tensor], x1: Any, x2: Any, alpha: Any, out
         if out is not None:
             raise TypeError(f"{name}: the result is sparse, and cannot be written to out=")
         if isinstance(other, SparseBase):
-            return _of_sparse_pair(function, x, other, alpha)
+            return _combine_sparse(function, x, other, alpha)
         return x._holding(apply(x.values, other, None))  # Python's sum() begins with a zero
     other = dense_beside(x, other, name)
     if x.ndim and not other.ndim:

@@ -92,6 +92,6 @@ class SparseBase(Intercepting):
         return self._values.requires_grad
 
     def requires_grad_(self, requires_grad: bool = True) -> Self:
-        """Make the values a leaf, whose `grad` `backward` adds to, or stop that. Return self."""
+        """Set whether the values are a leaf that accumulates a gradient. Return self."""
         self._values.requires_grad_(requires_grad)
         return self

@@ -25,7 +25,7 @@ def _in_place(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda x, other, /, *, alpha=None: function(x, other, alpha=alpha, out=x)
 
 
-_OF_ONE: dict[str, Callable[..., Any]] = {
+_UNARY: dict[str, Callable[..., Any]] = {
     "astype": lambda x, /, *arguments, **options: x.astype(*arguments, **options),
     "matrix_transpose": lambda x, /: axes.swapped(x, -2, -1, "matrix_transpose"),
     "negative": lambda x, /: -x,
@@ -37,7 +37,7 @@ _OF_ONE: dict[str, Callable[..., Any]] = {
     "transpose": lambda x, first, second, /: x.transpose(first, second),
     "zeros_like": _zeros_like,
 }
-_OF_TWO: dict[str, Callable[..., Any]] = {
+_BINARY: dict[str, Callable[..., Any]] = {
     "add": arithmetic.add,
     "add_": _in_place(arithmetic.add),
     "divide": arithmetic.divide,
@@ -46,13 +46,13 @@ _OF_TWO: dict[str, Callable[..., Any]] = {
     "subtract": arithmetic.subtract,
     "subtract_": _in_place(arithmetic.subtract),
 }
-for _name, _function in (_OF_ONE | _OF_TWO).items():
+for _name, _function in (_UNARY | _BINARY).items():
     _function.__qualname__ = _name  # with which Python's errors about arguments open
 
 
 def intercept(_x: SparseBase, op: Op, arguments: tuple[Any, ...], options: Any) -> Any:
     name = op.__name__
-    table, operands = (_OF_ONE, arguments[:1]) if name in _OF_ONE else (_OF_TWO, arguments[:2])
+    table, operands = (_UNARY, arguments[:1]) if name in _UNARY else (_BINARY, arguments[:2])
     if name not in table or not any(isinstance(x, SparseBase) for x in operands):
         raise unsupported(name)
     if name not in ("add", "subtract") and options.pop("out", None) is not None:

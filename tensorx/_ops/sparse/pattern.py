@@ -18,7 +18,7 @@ from .positions import Positions, sorted_runs
 if TYPE_CHECKING:
     from ..._core import Tensor
 
-# What a piece gathers: within a CPU's caches, and enough to hide a launch on a card.
+# What a piece gathers: within a CPU's caches, and enough to hide a launch on a GPU.
 PIECE_BYTES = {"cpu": 1 << 20, "cuda": 1 << 26}
 _MIN_ENTRIES = 8  # in a piece, however wide the dense operand
 
@@ -83,20 +83,20 @@ class Pattern:
         if not (self.positions.count and row_bytes):
             return
         plan = self._planned()
-        most = max(PIECE_BYTES[self.positions.device.type] // (row_bytes + 8), _MIN_ENTRIES)
+        max_entries = max(PIECE_BYTES[self.positions.device.type] // (row_bytes + 8), _MIN_ENTRIES)
         row = entry = 0
         for length, count in plan.groups:
-            tallest = max(most // length, 1)
-            for top in range(0, count, tallest):
-                height = min(tallest, count - top)
+            max_rows = max(max_entries // length, 1)
+            for top in range(0, count, max_rows):
+                height = min(max_rows, count - top)
                 band = slice(row, row := row + height)
-                for left in range(0, length, most):
-                    width = min(most, length - left)
-                    stretch = slice(entry, entry := entry + height * width)
+                for left in range(0, length, max_entries):
+                    width = min(max_entries, length - left)
+                    chunk = slice(entry, entry := entry + height * width)
                     yield Piece(
                         band if plan.rows is None else plan.rows[band],
-                        plan.columns[stretch].reshape(height, width),
-                        stretch if plan.order is None else plan.order[stretch],
+                        plan.columns[chunk].reshape(height, width),
+                        chunk if plan.order is None else plan.order[chunk],
                         left == 0,
                         left + width == length,
                     )

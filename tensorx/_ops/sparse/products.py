@@ -25,20 +25,20 @@ def _with_whole_rows(x: Tensor, pattern: Pattern) -> Tensor:
     return x.copy() if scattered and x.shape[0] <= _WORTH_A_COPY * pattern.positions.count else x
 
 
-def _weighed(weights: Tensor, rows: Tensor) -> Tensor:
+def _weighted_sum(weights: Tensor, rows: Tensor) -> Tensor:
     """Return at [i, k] the sum over j of weights[i, j] * rows[i, j, k]."""
     return weights * rows[:, 0] if weights.shape[1] == 1 else (weights[:, None] @ rows)[:, 0]
 
 
-def _of_values(g: Tensor, x: Tensor, pattern: Pattern) -> Tensor:
+def _product_vjp_values(g: Tensor, x: Tensor, pattern: Pattern) -> Tensor:
     return _sampled(g, x, pattern)
 
 
-def _of_dense(g: Tensor, values: Tensor, pattern: Pattern) -> Tensor:
+def _product_vjp_dense(g: Tensor, values: Tensor, pattern: Pattern) -> Tensor:
     return _product(values, g, pattern.transposed())
 
 
-@primitive(vjp=[_of_values, _of_dense], jvp=LINEAR, holomorphic=True)
+@primitive(vjp=[_product_vjp_values, _product_vjp_dense], jvp=LINEAR, holomorphic=True)
 def _product(values: Tensor, x: Tensor, pattern: Pattern) -> Tensor:
     """Return the matrix that has these values in the pattern, times x."""
     dtype = promote_types(values.dtype, x.dtype, _NAME)
@@ -50,11 +50,11 @@ def _product(values: Tensor, x: Tensor, pattern: Pattern) -> Tensor:
         weights = values[piece.entries].reshape(piece.columns.shape)
         rows = take_along(x, piece.columns, 0, _NAME)
         if piece.is_first and piece.is_last:
-            result[piece.rows] = _weighed(weights, rows)
+            result[piece.rows] = _weighted_sum(weights, rows)
             continue
         if piece.is_first:
             total = result.new_zeros(1, x.shape[1], dtype=wide)
-        total += _weighed(astype(weights, computing_dtype(dtype), copy=False), rows)
+        total += _weighted_sum(astype(weights, computing_dtype(dtype), copy=False), rows)
         if piece.is_last:
             result[piece.rows] = total
     return result

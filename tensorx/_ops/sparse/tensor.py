@@ -46,7 +46,7 @@ def _listed(items: tuple[Any, ...]) -> Any:
 
 
 class SparseTensor(SparseBase):
-    """A tensor that stores some of its elements, each with its position. The others are zero.
+    """A sparse tensor in coordinate (COO) format. Elements that are not stored are zero.
 
     `indices` has a row for each axis and a column for each of the `values`. Both are copied into
     row-major order, and values at one position are summed. With `requires_grad` the values are a
@@ -102,7 +102,7 @@ class SparseTensor(SparseBase):
 
     @property
     def spec(self) -> TensorSpec:
-        """All that a `TensorSpec` can say of this tensor."""
+        """This tensor's properties, as a `TensorSpec`."""
         return spec_of(self)
 
     def to_sparse(self) -> Self:

@@ -123,7 +123,7 @@ def expanding(call: Call) -> Any:
     return call.run(_with_new_axes(call, call.names()))
 
 
-def _survivors(x: Tensor, y: Tensor) -> Names:
+def _names_after_reshape(x: Tensor, y: Tensor) -> Names:
     """An axis keeps its name if one of the same size has as many elements before it."""
     if x.shape == y.shape:
         return x.names
@@ -142,7 +142,7 @@ def reshaping(call: Call) -> Any:
     x = call[0]
     if call["names"] is not None or not given_names(x):
         return creating(call)
-    return call.run(lambda y: _survivors(x, y))
+    return call.run(lambda y: _names_after_reshape(x, y))
 
 
 def flattening(call: Call) -> Any:
@@ -153,7 +153,7 @@ def flattening(call: Call) -> Any:
 
 def permuting(call: Call) -> Any:
     names, given = call.names(), call["axes"]
-    if not call.takes("axes"):  # the method takes them loose or as one sequence
+    if not call.takes("axes"):  # the method takes them as varargs or as one sequence
         given = given[0] if len(given) == 1 and is_listed(given[0]) else given
     order = call.numbered(given, names)
     call["axes"] = order if call.takes("axes") else [order]

@@ -49,7 +49,7 @@ def names_of(value: Any, operation: str) -> Names:
 
 @functools.cache
 def _parameters(function: Callable[..., Any]) -> tuple[list[str], str | None, dict[str, Any]]:
-    """Return the names that go by position, that of any further ones, and the defaults."""
+    """Return the positional parameters' names, the name of `*args`, and the defaults."""
     found = inspect.signature(function).parameters.values()
     return (
         [each.name for each in found if each.kind < each.VAR_POSITIONAL],
@@ -65,7 +65,7 @@ class Call:
         self.function, self.name = op.__wrapped__, op.__name__
         self.parameters, self._rest, self._defaults = _parameters(self.function)
         self._positional = dict(zip(self.parameters, arguments, strict=False))
-        self._further, self._options = arguments[len(self.parameters) :], options
+        self._varargs, self._options = arguments[len(self.parameters) :], options
         self._originals: dict[int, Tensor] = {}
         for name in self.parameters:
             if name not in self._positional and name not in options and name not in self._defaults:
@@ -74,14 +74,14 @@ class Call:
     def __getitem__(self, key: str | int) -> Any:
         name = self.parameters[key] if isinstance(key, int) else key
         if name == self._rest:
-            return self._further
+            return self._varargs
         if name in self._positional:
             return self._positional[name]
         return self._options.get(name, self._defaults.get(name))
 
     def __setitem__(self, name: str, value: Any) -> None:
         if name == self._rest:
-            self._further = tuple(value)
+            self._varargs = tuple(value)
         else:
             (self._positional if name in self._positional else self._options)[name] = value
 
@@ -89,10 +89,10 @@ class Call:
         return name in self.parameters or name in self._defaults
 
     def values(self) -> list[Any]:
-        return [*self._positional.values(), *self._further, *self._options.values()]
+        return [*self._positional.values(), *self._varargs, *self._options.values()]
 
     def as_given(self) -> Any:
-        return self.function(*self._positional.values(), *self._further, **self._options)
+        return self.function(*self._positional.values(), *self._varargs, **self._options)
 
     def names(self, key: str | int = 0) -> Names:
         return names_of(self[key], self.name)
@@ -129,7 +129,7 @@ class Call:
                 arguments[name] = options.pop(name)
             elif name not in arguments:
                 break
-        return op(*arguments.values(), *self._further, **options)
+        return op(*arguments.values(), *self._varargs, **options)
 
     def _named(self, result: Any, naming: Naming) -> Any:
         if isinstance(result, tuple):
@@ -154,7 +154,7 @@ class Call:
         if isinstance(naming, tuple):  # first, so that a refused call has written nothing
             naming = unify(self.name, naming, given_names(self["out"]) or ())
             checked_names(naming, len(naming), self.name)
-        given = (*self._positional.values(), *self._further)
+        given = (*self._positional.values(), *self._varargs)
         arguments = [stripped(x, self._originals) for x in given]
         options = {key: stripped(x, self._originals) for key, x in self._options.items()}
         return self._named(self.function(*arguments, **options), naming)

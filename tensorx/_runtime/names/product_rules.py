@@ -52,7 +52,7 @@ def tensordot(call: Call) -> Any:
     return call.run(without(a, left) + without(b, right))
 
 
-def of_matrices(*results: str) -> NameRule:
+def per_matrix(*results: str) -> NameRule:
     """After the stack, each result has these axes: r for rows, c for columns, and - for another."""
 
     def rule(call: Call) -> Any:

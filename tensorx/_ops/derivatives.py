@@ -1,4 +1,4 @@
-"""The gradients that many operations share."""
+"""Derivative rules that many operations share."""
 
 from __future__ import annotations
 
@@ -11,28 +11,33 @@ if TYPE_CHECKING:
     from .._core import Operand, Tensor
 
 
-def passed(g: Tensor) -> Tensor:
+def identity_vjp(g: Tensor) -> Tensor:
     return g
 
 
-def negated(g: Tensor) -> Tensor:
+def negative_vjp(g: Tensor) -> Tensor:
     return -g
 
 
-def flat(g: Tensor) -> Tensor:
+def zero_vjp(g: Tensor) -> Tensor:
     return g.new_zeros(g.shape)
 
 
-def backward_kernel(name: str, functor: str, curvature: Callable[[Tensor], Tensor]) -> Elementwise:
-    """Return the gradient a times a real function's slope at b, in one pass.
+def backward_kernel(
+    name: str, functor: str, second_derivative: Callable[[Tensor], Tensor]
+) -> Elementwise:
+    """Return the kernel for a * f'(b), the VJP of a real function f, in one pass.
 
-    `curvature` is the function's second derivative.
+    `second_derivative` is f''.
     """
     backward: Elementwise = Elementwise(
         name,
         "to_floating",
         functor=f"{functor}_backward",
-        vjp=[lambda g, b: backward.binary(g, b, None), lambda g, a, b: g * a * curvature(b)],
+        vjp=[
+            lambda g, b: backward.binary(g, b, None),
+            lambda g, a, b: g * a * second_derivative(b),
+        ],
     )
     return backward
 
@@ -47,14 +52,14 @@ _DIVISOR_BACKWARD = Elementwise(
     "to_floating",
     functor="divisor_backward",
     vjp=[
-        lambda g, b, c: of_divisor(g, b, c),
-        lambda g, a, c: of_divisor(a, g, c),
-        lambda g, a, b, c: -2 * g * (of_divisor(a, b, c) / c),
+        lambda g, b, c: divide_vjp_rhs(g, b, c),
+        lambda g, a, c: divide_vjp_rhs(a, g, c),
+        lambda g, a, b, c: -2 * g * (divide_vjp_rhs(a, b, c) / c),
     ],
 )
 
 
-def of_divisor(g: Tensor, a: Tensor | complex, b: Tensor) -> Tensor:
+def divide_vjp_rhs(g: Tensor, a: Tensor | complex, b: Tensor) -> Tensor:
     """Return -g * a / b**2. For real numbers, nothing overflows or underflows on the way."""
     if g.dtype.kind == "c" or (not isinstance(a, complex | float | int) and a.dtype.kind == "c"):
         return -(g / b) * (a / b)

@@ -1,4 +1,4 @@
-"""What the fused functions share. Each has a decomposition, for higher derivatives."""
+"""Helpers for the fused kernels. Each kernel has a decomposition, for higher derivatives."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from .._ops.moments import floating_result
 if TYPE_CHECKING:
     from .._core import Operand, Tensor
 
-LONGEST_ROW = 1 << 20  # one thread takes a whole row, so longer ones are decomposed
+MAX_ROW_LENGTH = 1 << 20  # one thread takes a whole row, so longer ones are decomposed
 ROW_RECORDS: dict[str, tuple[str, ...]] = {"shape": ("rows", "length", "elements", "rows_per_task")}
 
 
