@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING, Any
 
-from .._core import Untraceable, ValueUnknown, is_listening, is_transforming
+from .._core import Untraceable, ValueUnknown, is_being_traced, is_transforming
 from .calls import leaves
 from .captures import Link, find_links, restorer
 from .native import signature, still_hold
@@ -21,7 +21,7 @@ MAX_TRACES = 64
 def _traced(
     f: Callable[..., Any], arguments: Any, options: Any, tensors: list[Tensor]
 ) -> tuple[Program | None, list[Link]]:
-    """Return no program if the function must run as usual, which raises its own errors too."""
+    """Trace `f`. The program is None if `f` must run eagerly, which also raises its own errors."""
     links = find_links(f, *leaves((arguments, options)))
     restore = restorer(links)
     try:
@@ -39,7 +39,7 @@ def with_traces(f: Callable[..., Any]) -> Callable[..., Any]:
     traces: dict[Hashable, tuple[Program | None, list[Link]]] = {}
 
     def fused(*arguments: Any, **options: Any) -> Any:
-        if is_listening() or is_transforming():
+        if is_being_traced() or is_transforming():
             return f(*arguments, **options)
         try:
             key, tensors = signature(arguments, options)

@@ -1,6 +1,6 @@
 """A back end that computes nothing, and notes what it is asked for.
 
-Tensors on it are *stand-ins*. They have true shapes, strides, dtypes, names and history, so every
+Tensors on it are *fake*. They have true shapes, strides, dtypes, names and history, so every
 operation runs on them as it is, but their addresses lead nowhere.
 """
 
@@ -37,8 +37,8 @@ cdef class Recorder(Backend):
         self.free += (nbytes // GAP + 2) * GAP
         return <char*><uintptr_t>self.origins[len(self.origins) - 1]
 
-    def stand_in(self, Array x not None, bint keeps_history):
-        """Return a stand-in for `x`, on a buffer of its own."""
+    def fake(self, Array x not None, bint keeps_history):
+        """Return a fake tensor for `x`, on a buffer of its own."""
         cdef View view
         cdef Device real = get_view(x, &view).device
         cdef Reach span = reach(&view) if size_of(&view) else Reach(view.data, view.data)
@@ -58,11 +58,11 @@ cdef class Recorder(Backend):
         return copy
 
     def close(self):
-        """Make any later use of a stand-in an error."""
+        """Make any later use of a fake tensor an error."""
         self.devices = None
 
     def window(self, Array x not None):
-        """Return where a stand-in lies, or None for another tensor."""
+        """Return where a fake tensor lies, or None for another tensor."""
         cdef View view
         cdef Storage storage = get_view(x, &view)
         if storage.device.backend is not self:

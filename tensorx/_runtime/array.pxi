@@ -88,7 +88,7 @@ cdef Storage allocate(
     """
     cdef int64_t nbytes = checked_bytes(view, operation), stride = itemsize(view.dtype)
     cdef int i, axis
-    check_untraced()  # whatever is computed without passing a gate, a trace would miss
+    check_untraced()  # whatever is computed outside an `Op`, a trace would miss
     cdef Storage storage = Storage.__new__(Storage)
     for i in range(view.ndim - 1, -1, -1):
         axis = order[i] if order else i

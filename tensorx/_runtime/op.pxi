@@ -125,7 +125,7 @@ cdef object turned_aside(Op op, object unusual, tuple arguments, dict options, d
             if result is not NotImplemented:
                 return result
         if is_tracing():
-            return listener()(op, arguments, options)
+            return current_tracer()(op, arguments, options)
         if unusual is None:
             return op.function(*arguments, **options)
         if is_named(unusual):

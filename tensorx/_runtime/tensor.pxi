@@ -68,7 +68,7 @@ cdef inline object operate(int operator, object a, object b, object out):
             return with_sparse(operation, a, b)
         return with_foreign(operation.name, a, b, out)
     if is_tracing():
-        return heard(_operate, operator, a, b, out)
+        return call_traced(_operate, operator, a, b, out)
     if is_named(a) or is_named(b):
         return tensor_class._operate_with_names(None, operation, a, b, out)
     return operation.apply_to_views(a, b, None, 2, out)
@@ -86,7 +86,7 @@ def _operate(int operator, a, b, out):
 cdef inline object operate_on(int operator, Array x):
     cdef Elementwise operation = <Elementwise>operators[operator]
     if is_tracing():
-        return heard(_operate, operator, x, None, None)
+        return call_traced(_operate, operator, x, None, None)
     scalar = operation.apply_to_scalars(x, x)
     if scalar is not None:
         return scalar
@@ -113,7 +113,7 @@ cdef inline object multiply_matrices(object a, object b, object out):
 
 cdef object transposed(Array x, str operation):
     if is_tracing():
-        return heard(getattr, x, operation)
+        return call_traced(getattr, x, operation)
     cdef Array result = swap_axes(x, -2, -1, operation)
     if x.labels is not None:
         result.labels = (*x.labels[:x.rank - 2], x.labels[x.rank - 1], x.labels[x.rank - 2])

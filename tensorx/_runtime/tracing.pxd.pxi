@@ -1,10 +1,10 @@
-cdef int listeners  # threads that have one; with none, nothing looks further
+cdef int tracers  # threads that have one; with none, nothing looks further
 
-cdef object listener()
+cdef object current_tracer()
 
 
 cdef inline bint is_tracing() except -1:
-    return listeners != 0 and listener() is not None
+    return tracers != 0 and current_tracer() is not None
 
 
 cdef int refuse_tracing() except -1

@@ -1,12 +1,12 @@
 """Whether this thread is running a function that `fuse` traces.
 
-While it is, each gate hands its call to the thread's listener.
+While it is, each `Op` hands its call to the thread's tracer.
 """
 
 import threading
 
 cdef object state = threading.local()
-listeners = 0
+tracers = 0
 
 
 class Untraceable(BaseException):
@@ -17,8 +17,8 @@ class ValueUnknown(RuntimeError, TypeError):
     """The function asks for the elements of a traced tensor."""
 
 
-cdef object listener():
-    return getattr(state, "listener", None)
+cdef object current_tracer():
+    return getattr(state, "current_tracer", None)
 
 
 cdef int refuse_tracing() except -1:
@@ -32,24 +32,24 @@ cdef int refuse_value() except -1:
     )
 
 
-def set_listener(function):
-    """Hand this thread's calls to `function(gate, arguments, options)`, or with None stop that."""
-    global listeners
-    listeners += (function is not None) - (listener() is not None)
-    state.listener = function
+def set_tracer(function):
+    """Hand this thread's calls to `function(op, arguments, options)`, or with None stop that."""
+    global tracers
+    tracers += (function is not None) - (current_tracer() is not None)
+    state.current_tracer = function
 
 
-def heard(function, *arguments):
-    """Call a function that has no gate as if it had one."""
-    return listener()(function, arguments, {}) if is_tracing() else function(*arguments)
+def call_traced(function, *arguments):
+    """Call a function that is no `Op` as if it were one."""
+    return current_tracer()(function, arguments, {}) if is_tracing() else function(*arguments)
 
 
-def is_listening():
+def is_being_traced():
     return is_tracing()
 
 
 def decline_tracing():
-    """Called by whatever has an effect that passes no gate."""
+    """Called by whatever has an effect that passes through no `Op`."""
     check_untraced()
 
 
@@ -59,7 +59,7 @@ def count_draws(bint on):
     return before
 
 
-def rehearses_draw():
+def traces_draw():
     """Whether a draw is only being traced, and so must leave its stream as it is."""
     check_untraced()
     if getattr(state, "draws", None) is None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._core import Tensor, new_tensor
+from .._core import Tensor, across_batch, new_tensor
 from .._ops.concat import stack
 from .._ops.dtypes import astype, common_dtype, computing_dtype, real_dtype
 from .._ops.moments import float_argument
@@ -20,7 +20,7 @@ def clip_grad_norm_(
 ) -> Tensor:
     """Scale the gradients in place so that their joint norm is at most `max_norm`.
 
-    Return the norm that they had.
+    Return the norm before clipping.
     """
     name = "clip_grad_norm_"
     limit, p = float_argument(max_norm, "max_norm", name), float_argument(norm_type, "p", name)
@@ -35,10 +35,10 @@ def clip_grad_norm_(
         device = gradients[0].device
         norms = [p_norm(name, g, None, p, None, False, float64).to(device) for g in gradients]
         total = stack(norms).norm(p)
-        if error_if_nonfinite and not total.isfinite():
-            raise RuntimeError(f"{name}: the norm of the gradients is {float(total)}")
+        if error_if_nonfinite and not (worst := across_batch(total).max()).isfinite():
+            raise RuntimeError(f"{name}: the norm of the gradients is {float(worst)}")
         factor = (limit / (total + 1e-6)).clip(None, 1)
-        if device != "cpu" or factor != 1:  # a GPU is not waited for
+        if device != "cpu" or factor._batched or factor != 1:  # a GPU is not waited for
             for g in gradients:
                 g.mul_(factor.to(computing_dtype(real_dtype(g.dtype)), g.device))
         return astype(total, computing_dtype(real_dtype(common_dtype(gradients, name))))

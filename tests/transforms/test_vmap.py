@@ -304,3 +304,44 @@ def test_each_example_clips_its_own_gradient():
 
     x = make(np.array([[3.0, 4.0], [0.3, 0.4]]))
     assert_close(tx.vmap(clipped)(x), tx.stack([clipped(row) for row in x]))
+
+
+def transformer(weights, tokens):
+    embedded, qkv, scale, head = weights
+    x = tx.nn.embedding(tokens[:-1], embedded)
+    q, k, v = (tx.nn.layer_norm(x, scale) @ qkv).reshape(len(x), 3, 2, -1).permute(1, 2, 0, 3)
+    seen = tx.nn.scaled_dot_product_attention(q, k, v, is_causal=True)
+    x = x + tx.nn.gelu(seen.transpose(0, 1).reshape(x.shape))
+    return tx.nn.cross_entropy(tx.nn.linear(x, head), tokens[1:])
+
+
+def convolutional(weights, tokens):
+    embedded, qkv, scale, head = weights
+    image = embedded[tokens[:12]].reshape(2, 12, 16)
+    x = tx.nn.conv2d(image, qkv[:4, :18].reshape(4, 2, 3, 3), scale[:4], padding=1).relu()
+    x = tx.nn.avg_pool2d(tx.nn.max_pool2d(x, 2), 2).flatten()
+    return tx.nn.cross_entropy(head @ x[:32], tokens[0])
+
+
+@pytest.mark.parametrize("model", [transformer, convolutional])
+@pytest.mark.parametrize("ensemble", [False, True])
+def test_the_gradients_of_whole_models_in_float32(model, ensemble):
+    shapes = [(50, 32), (32, 96), (32,), (50, 32)]
+    members = [
+        [make(sample("float32", shape, (-0.5, 0.5), 9 * i + j)) for j, shape in enumerate(shapes)]
+        for i in range(3 if ensemble else 1)
+    ]
+    weights = tx.tree.map(lambda *each: tx.stack(each), *members) if ensemble else members[0]
+    tokens, axes = make(sample("int64", (3, 38), (0, 49))), (0 if ensemble else None, 0)
+    looped = [tx.grad(model)(members[i * ensemble], row) for i, row in enumerate(tokens)]
+    expected = tx.tree.map(lambda *each: tx.stack(each), *looped)
+    for_each = tx.vmap(tx.grad(model), axes)(weights, tokens)
+    of_sum = tx.grad(lambda weights: tx.vmap(model, axes)(weights, tokens).sum())(weights)
+    for each, total, wanted in zip(for_each, of_sum, expected, strict=True):
+        np.testing.assert_allclose(read(each), read(wanted), 1e-4, 1e-5)
+        np.testing.assert_allclose(
+            read(total), read(wanted if ensemble else wanted.sum(0)), 1e-4, 1e-5
+        )
+    slope = tx.jvp(lambda weights: model(weights, tokens[0]), members[:1], members[:1])[1]
+    along = sum((g * w).sum() for g, w in zip(looped[0], members[0], strict=True))
+    assert slope.item() == pytest.approx(along.item(), rel=1e-4, abs=1e-5)

@@ -180,7 +180,7 @@ def slices_along(Array array not None, axis, str operation):
     return tuple(pieces)
 
 
-def stretches_along(Array array not None, axis, sizes, str operation):
+def split_along(Array array not None, axis, sizes, str operation):
     """Return consecutive views: of the sizes in a list, or of one size and then what is left."""
     cdef View view
     cdef Storage storage = get_view(array, &view)
