@@ -45,7 +45,6 @@ VALUES = {
     "tx.newaxis": "`None`, which as an index adds an axis of size 1.",
     "tx.strided": "The layout of a `Tensor`, for `layout=`.",
     "tx.sparse": "The layout of a `SparseTensor`, for `layout=`.",
-    "tx.SparseTensor.layout": "`tensorx.sparse`.",
     "tx.__version__": "The version of tensorx, as text.",
     "tx.__array_api_version__": "The latest version of the array API standard that tensorx meets.",
     "tensorx.dsl.differentiable": "The same functions, whose leaves require a gradient by default.",

@@ -426,7 +426,6 @@ class Kernel:
         batch: tuple[str, ...] = ...,
         shared: tuple[str, ...] = ...,
         unless: str | None = ...,
-        overwrites: bool = ...,
     ) -> None: ...
     @property
     def name(self) -> str: ...

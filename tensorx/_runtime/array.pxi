@@ -122,6 +122,7 @@ cdef Storage alias(Storage storage, const View* view):
         other = borrow(storage.owner, storage.device, NULL)
         other.data, other.nbytes, storage.block = storage.data, storage.nbytes, other
         other.start, other.born, other.is_block = storage.start, storage.born, True
+        other.blank = storage.blank
         storage.data = NULL
         storage.owner = None
     other = handle_on(storage.block, view)
@@ -212,7 +213,8 @@ cdef Array new_scalar(int dtype, unsigned char holds):
         storage.data = storage.start = host.backend.allocate(storage.nbytes, False)
         array = <Array>(<PyTypeObject*>Array).tp_new(tensor_class, <PyObject*>(), NULL)
         array.data, array.code, array.rank, array.storage = storage.data, dtype, 0, storage
-    array.storage.holds, array.storage.born, array.readonly = holds, levels_made, holds == ELEMENT
+    array.storage.holds, array.readonly = holds, holds == ELEMENT
+    array.storage.born, array.storage.blank = levels_made, 0
     if open_regions:
         enrol(array, innermost(get_value(current_region)))
     return array

@@ -132,8 +132,8 @@ cdef int promote_to_batch(
 ) except -1:
     """Give the target memory for each example of the levels that it lacks.
 
-    Each example starts with the old contents, unless the caller `overwrites` the view and that is
-    all of them.
+    Each example starts with the old contents, unless there are none yet, or the caller
+    `overwrites` the view and that is all of them.
     """
     cdef View views[2]
     cdef Level level
@@ -142,7 +142,7 @@ cdef int promote_to_batch(
     cdef int i
     while memory.batch is not None:
         covered, memory = covered * memory.batch.level.size, memory.batch.parent
-    overwrites &= covered == memory.nbytes
+    overwrites = overwrites and covered == memory.nbytes or memory.blank
     for i in range(batching.count - 1, -1, -1):
         level = <Level>batching.levels[i]
         if has_level(target, level):
@@ -189,12 +189,11 @@ cdef int check_own_write(Storage storage, str operation) except -1:
 
 cdef inline int note_write(Storage storage, str operation) except -1:
     """Call this before any write to a tensor that already exists."""
-    cdef Storage memory
+    cdef Storage memory = memory_of(storage)
     if open_levels.open_blocks:
         check_own_write(storage, operation)
-    if storage.block is not None:  # or else nothing of it is saved
-        memory = memory_of(storage)
-        memory.version += 1
+    memory.blank >>= 1
+    memory.version += storage.block is not None  # or else nothing of it is saved
     return 0
 
 

@@ -21,7 +21,8 @@ cdef Array unshared(Array result, tuple arguments, bint exclusive):
     if exclusive and (<PyObject*>result.storage).ob_refcnt == 1 and result.storage.data:
         return result
     cdef Storage storage = get_view(result, &view)
-    cdef bint copies = overlapping_axis(&view) >= 0
+    # The gaps of an example hold the other examples, and each one's gradient would have them too.
+    cdef bint copies = overlapping_axis(&view) >= 0 or is_batched(storage) and is_spread_out(&view)
     for value in arguments:  # a change to one could not be followed in the other's history
         if isinstance(value, Array):
             copies |= memory_of((<Array>value).storage) is memory_of(storage)

@@ -259,7 +259,7 @@ cdef Storage exported(Storage storage, bint readonly):
     cdef Storage handle = alias(storage, NULL), block = handle.block
     if readonly:
         return handle
-    handle.is_export = True
+    handle.is_export, block.blank = True, 0
     block.exports += 1
     cdef list pending = []
     cdef void* at = block.last_saved

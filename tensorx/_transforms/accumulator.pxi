@@ -78,6 +78,7 @@ cdef Array buffer_like(Node node, bint zeroed):
     block.dtype, block.ndim = UINT8, 0
     append_axis(&block, span.high - span.low if size_of(&view) else 0, 1)
     storage = allocate(&block, node.device, "backward", NULL, zeroed)
+    storage.blank = 0 if zeroed else 2
     view.data = block.data + (view.data - span.low if size_of(&view) else 0)
     return wrap(&view, storage)
 

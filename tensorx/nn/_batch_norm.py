@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 _NAME = "batch_norm"
 _MIN_PLANE = 16  # below this, whole-tensor operations beat a row for each plane
 _CHANNEL_AFFINE = row_kernel("channel_affine", ("out",), ("x", "terms", "y"))
-_CHANNEL_SUMS = row_kernel("channel_sums", ("terms",), ("x", "y"), overwrites=False)
+_CHANNEL_SUMS = row_kernel("channel_sums", ("terms",), ("x", "y"))
 
 
 def _terms(x: Tensor, *columns: Tensor) -> Tensor:

@@ -55,6 +55,5 @@ def row_shape(rows: Tensor, rows_per_task: int = 1) -> tuple[int, ...]:
 
 def row_kernel(name: str, outputs: tuple[str, ...], inputs: tuple[str, ...], **more: Any) -> Kernel:
     """Declare a kernel of _backends/scalar/fused/rows.h that treats each row by itself."""
-    more.setdefault("overwrites", True)
     batch = ("rows", "elements")
     return Kernel(name, outputs=outputs, inputs=inputs, records=ROW_RECORDS, batch=batch, **more)

@@ -345,3 +345,23 @@ def test_the_gradients_of_whole_models_in_float32(model, ensemble):
     slope = tx.jvp(lambda weights: model(weights, tokens[0]), members[:1], members[:1])[1]
     along = sum((g * w).sum() for g, w in zip(looped[0], members[0], strict=True))
     assert slope.item() == pytest.approx(along.item(), rel=1e-4, abs=1e-5)
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize(
+    "begin",
+    [
+        lambda x: x.fill_(7),
+        lambda x: x.__setitem__(0, 7.0),
+        lambda x: x.numpy().fill(7),
+        lambda x: np.add(np.ones(2, "float32"), 6, out=x),
+    ],
+)
+def test_what_was_written_before_a_batched_write_is_kept(begin):
+    def f(value):
+        out = tx.empty(2)
+        begin(out)
+        out[1] = value
+        return out
+
+    assert tx.vmap(f)(tx.tensor([1.0, 2.0])).tolist() == [[7, 1], [7, 2]]

@@ -35,7 +35,6 @@ _TIES_OVER_ROWS, _TIES_OVER_DEPTH, _EXPONENTIALS_OVER_ROWS, _EXPONENTIALS_OVER_D
         inputs=("scalars", "own", "passing", "weights", "scales"),
         integers=("batch", "rows", "columns", "depth"),
         batch=("batch",),
-        overwrites=True,
     )
     for name in (
         "ties_over_rows",

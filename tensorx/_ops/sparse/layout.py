@@ -59,4 +59,4 @@ class SparseLayout(OtherLayout[SparseTensor]):
         return to_sparse(x)
 
 
-sparse = SparseTensor.layout = SparseLayout()
+sparse = SparseTensor._layout = SparseLayout()

@@ -98,7 +98,12 @@ class SparseTensor(SparseBase):
     to_scipy = scipy_arrays.to_scipy
     sum = axes.sum
 
-    layout: ClassVar[Layout]  # set beside that layout, which makes these tensors
+    _layout: ClassVar[Layout]  # set beside that layout, which makes these tensors
+
+    @property
+    def layout(self) -> Layout:
+        """`tensorx.sparse`."""
+        return self._layout
 
     @property
     def spec(self) -> TensorSpec:

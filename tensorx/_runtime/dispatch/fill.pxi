@@ -6,6 +6,7 @@ cpdef new_tensor(shape, dtype, device, bint zeroed, str operation):
     parse_shape(&view, shape, operation)
     view.dtype = default_dtype(FLOATING) if dtype is None else parse_dtype(dtype, operation)
     storage = allocate(&view, choose_device(device, operation), operation, NULL, zeroed)
+    storage.blank = 0 if zeroed else 2
     return wrap(&view, storage)
 
 
@@ -141,5 +142,6 @@ def fill_steps(Array vector not None, start, step):
         stride.whole = <unsigned long long>(step % (1 << 64))
     else:
         first.real, stride.real = start, step
+    note_write(storage, "arange")
     storage.device.backend.iota(&view, first, stride, whole)
     return vector

@@ -59,8 +59,7 @@ cdef class Kernel:
 
     Under vmap the examples become more of the operands' first axis, in one launch, if the kernel
     names the `batch` fields that count that axis. The `shared` operands have no such axis, and must
-    then be unbatched, and the field `unless` must be 0. Otherwise each example is a launch. A
-    kernel that `overwrites` all of its outputs spares them a copy there.
+    then be unbatched, and the field `unless` must be 0. Otherwise each example is a launch.
     """
 
     cdef readonly str name
@@ -72,12 +71,11 @@ cdef class Kernel:
     cdef Field fields[MAX_FIELDS]
     cdef tuple batch_words, shared
     cdef int unless_word
-    cdef bint overwrites
 
     def __cinit__(
         self, str name not None, *, tuple outputs not None, tuple inputs not None,
         dict records=None, tuple integers not None=(), tuple reals not None=(),
-        tuple batch not None=(), tuple shared not None=(), str unless=None, bint overwrites=False,
+        tuple batch not None=(), tuple shared not None=(), str unless=None,
     ):
         records = records or {}
         declared = [(field, "output") for field in outputs] + [(field, "input") for field in inputs]
@@ -110,7 +108,7 @@ cdef class Kernel:
         }
         self.batch_words = tuple([words[member] for member in batch])
         self.shared = tuple([self.positions[field] for field in shared])
-        self.unless_word, self.overwrites = -1 if unless is None else words[unless], overwrites
+        self.unless_word = -1 if unless is None else words[unless]
 
     def __repr__(self):
         return f"Kernel({self.name!r})"
@@ -171,7 +169,7 @@ cdef int submit_batch(
         add_levels(&batching, <Storage>storages[i])
     for i in present:
         if i < launch.outputs:
-            promote_to_batch(storages[i], &views[i], &batching, kernel.overwrites, operation)
+            promote_to_batch(storages[i], &views[i], &batching, False, operation)
     for i in present:
         expand(&views[i], <Storage>storages[i], &batching)
     for axis in range(batching.count):
