@@ -165,6 +165,17 @@ cdef int promote_to_batch(
     return 0
 
 
+cdef int batch_like(Storage target, const View* view, list tensors, str operation) except -1:
+    """Batch a new result that will be written in parts at once, while nothing has to be kept."""
+    cdef Batching batching
+    batching.count = 0
+    for x in tensors:
+        add_levels(&batching, (<Array>x).storage)
+    if batching.count and size_of(view):
+        promote_to_batch(target, view, &batching, True, operation)
+    return 0
+
+
 cdef int refuse_outer_write(Storage memory, Level level, str operation) except -1:
     what = "a tensor from outside the function"
     for name, value in () if level.unmapped is None else level.unmapped():

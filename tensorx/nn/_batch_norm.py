@@ -41,7 +41,7 @@ _CHANNEL_SUMS = row_kernel("channel_sums", ("terms",), ("x", "y"))
 
 def _terms(x: Tensor, *columns: Tensor) -> Tensor:
     """Return the channels' numbers again for each of the planes of x, which has three axes."""
-    table = new_tensor((*x.shape[:2], 4), computing_dtype(x.dtype), x.device, False, _NAME)
+    table = new_tensor((*x.shape[:2], 4), computing_dtype(x.dtype), x.device, True, _NAME)
     for i, column in enumerate(columns):
         table[..., i] = column
     return table

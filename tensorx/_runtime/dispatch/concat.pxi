@@ -101,12 +101,8 @@ cdef int copy_pieces(
     cdef View views[2]
     cdef Storage storage
     cdef Device device = target.device
-    cdef Batching batching
-    batching.count = 0
-    for piece in pieces if levels_made else ():
-        add_levels(&batching, (<Array>piece).storage)
-    if batching.count and size_of(whole):  # at once, since nothing has to be kept
-        promote_to_batch(target, whole, &batching, True, operation)
+    if levels_made:
+        batch_like(target, whole, pieces, operation)
     cdef int along = max(joint.axis, 0)
     cdef int64_t i, length, done = 0
     for i in range(len(pieces)):

@@ -165,6 +165,7 @@ def scan(
     views[0].shape[along] += initial
     cdef Array result = wrap(&views[0], allocate(&views[0], storage.device, operation))
     if initial:
+        batch_like(result.storage, &views[0], [x], operation)
         copy_view(&first[0], &views[0])
         first[0].shape[along] = 1
         put_signed(<char*>&identity, INT64, code != SUM)
