@@ -7,7 +7,7 @@ from ._backends.cpu.backend import get_num_threads, set_num_threads  # which reg
 
 # isort: split
 from . import _tensor as _tensor  # this and the other private imports give Tensor its methods
-from . import cuda, nn, random, tree
+from . import cuda, random, tree
 from ._compile.function import fuse
 from ._config import empty_cache, show_config
 from ._core import Device, DType, Tensor
@@ -43,11 +43,7 @@ from ._runtime.recording import enable_grad, no_grad
 from ._runtime.scope import scope
 from ._runtime.spec import TensorSpec, strided
 from ._transforms import hooks as _hooks  # noqa: F401
-from ._transforms.checkpoint import checkpoint
-from ._transforms.forward_mode import jvp
-from ._transforms.jacobians import hessian, jacfwd, jacrev
 from ._transforms.transforms import grad, value_and_grad, vjp
-from ._transforms.vmap import vmap
 from ._version import __version__
 from .random._generator import Generator, manual_seed
 
@@ -198,6 +194,7 @@ from ._ops.shapes import (
     swapaxes,
     transpose,
 )
+from ._ops.softmax import log_softmax, softmax
 from ._ops.sorting import argsort, sort, topk
 from ._ops.triangles import diagonal, tril, triu
 from ._ops.trigonometric import (
@@ -217,7 +214,6 @@ from ._ops.trigonometric import (
 )
 from ._ops.unique import unique_all, unique_counts, unique_inverse, unique_values
 from ._transforms.backward import stop_gradient
-from .nn._softmax import log_softmax, softmax
 from .random._default import rand, randint, randn, randperm, topp
 from .random._like import rand_like, randn_like
 
@@ -232,20 +228,28 @@ _explain_module(globals())
 _defer(
     globals(),
     {
-        ".": "autograd fft linalg optim",
+        ".": "autograd fft linalg nn optim",
         "._io.files": "load load_metadata save",
         "._ops.einsum.functions": "einmax einsum log_einsum outer_sum tropical",
         "._ops.sparse.layout": "SparseTensor sparse _rebuild_sparse",  # which stored pickles name
         "._transforms.checked": "checked",
+        "._transforms.checkpoint": "checkpoint",
+        "._transforms.forward_mode": "jvp",
+        "._transforms.jacobians": "hessian jacfwd jacrev",
+        "._transforms.vmap": "vmap",
     },
 )
 if _typing.TYPE_CHECKING:
-    from . import autograd, fft, linalg, optim
+    from . import autograd, fft, linalg, nn, optim
     from ._io.files import load, load_metadata, save
     from ._ops.einsum.functions import einmax, einsum, log_einsum, outer_sum, tropical
     from ._ops.sparse.layout import sparse
     from ._ops.sparse.tensor import SparseTensor
     from ._transforms.checked import checked
+    from ._transforms.checkpoint import checkpoint
+    from ._transforms.forward_mode import jvp
+    from ._transforms.jacobians import hessian, jacfwd, jacrev
+    from ._transforms.vmap import vmap
 
 # fmt: off
 __all__ = [  # noqa: RUF022

@@ -51,8 +51,8 @@ def _sorted(x: Operand, operation: str) -> Tensor:
 
 def _begins_run(ordered: Tensor) -> Tensor:
     begins = new_tensor(ordered.shape, DTYPES["bool"], ordered.device, False, "unique")
-    begins[:1] = True
     not_equal(ordered[1:], ordered[:-1], out=begins[1:])
+    begins[:1] = True
     return begins
 
 

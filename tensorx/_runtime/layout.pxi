@@ -22,8 +22,9 @@ cdef tuple as_tuple(const int64_t* values, int count):
 
 
 cdef inline int64_t clamped_index(object value, str what, str operation) except? -1:
+    cdef int64_t small
     if type(value) is int:
-        return saturated_index(value, NULL)
+        return small if small_int(<PyObject*>value, &small) else saturated_index(value, NULL)
     try:
         if not isinstance(value, bool):
             return saturated_index(value, NULL)

@@ -1,5 +1,6 @@
 """The functions of neural networks, with PyTorch's arguments and its order of axes."""
 
+from .._ops.softmax import log_softmax, softmax
 from .._runtime.hints.attributes import explain_module as _explain_module
 from ..random._default import dropout
 from ._activations import elu, gelu, leaky_relu, relu, silu, softplus
@@ -10,7 +11,6 @@ from ._layers import embedding, linear
 from ._losses import cross_entropy
 from ._norms import layer_norm, rms_norm
 from ._pooling import avg_pool2d, max_pool2d
-from ._softmax import log_softmax, softmax
 
 __all__ = [
     "avg_pool2d",

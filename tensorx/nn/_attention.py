@@ -26,14 +26,14 @@ from .._ops.moments import float_argument
 from .._ops.padding import pad
 from .._ops.products import DOT, matmul
 from .._ops.ranges import arange
+from .._ops.row_kernels import as_real
+from .._ops.softmax import along_last
 from .._runtime.names import product_rules
 from .._runtime.op import op
 from .._runtime.recording import Recording
 from ..random._default import dropout_terms, dropped
 from ..random._draws import probability
 from ..random._generator import DEFAULT, STREAM_RECORDS, Draw
-from ._kernel_utils import as_real
-from ._softmax import along_last
 
 if TYPE_CHECKING:
     from .._core import Operand, Tensor

@@ -15,13 +15,7 @@ from .._core import (
 from .._ops.dtypes import astype, computing_dtype
 from .._ops.moments import float_argument, var_or_std
 from .._ops.reductions import SUM
-from .._runtime.dtypes import float64
-from .._runtime.names import product_rules
-from .._runtime.op import op
-from .._runtime.recording import Recording
-from .._runtime.replay import is_replaying
-from . import _norms as norms
-from ._kernel_utils import (
+from .._ops.row_kernels import (
     as_real,
     as_rows,
     check_vector,
@@ -29,6 +23,12 @@ from ._kernel_utils import (
     row_kernel,
     row_shape,
 )
+from .._runtime.dtypes import float64
+from .._runtime.names import product_rules
+from .._runtime.op import op
+from .._runtime.recording import Recording
+from .._runtime.replay import is_replaying
+from . import _norms as norms
 
 if TYPE_CHECKING:
     from .._core import Operand, Tensor

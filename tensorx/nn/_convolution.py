@@ -19,10 +19,10 @@ from .._core import (
 )
 from .._ops.batching_rules import batch_into_first_axis, fold_batch, is_batched_at, unfold_batch
 from .._ops.dtypes import astype, computing_dtype, promoted
+from .._ops.row_kernels import check_vector
 from .._runtime.names import product_rules
 from .._runtime.op import op
 from . import _cuda_convolution as cuda_convolution
-from ._kernel_utils import check_vector
 from ._windows import GEOMETRY_RECORDS, Size2d, Windows, as_images, pair, place_windows
 
 if TYPE_CHECKING:

@@ -20,10 +20,10 @@ from .._ops.batching_rules import fold_batch
 from .._ops.comparison import where
 from .._ops.derivatives import identity_vjp
 from .._ops.dtypes import astype, computing_dtype, promoted
+from .._ops.row_kernels import check_vector
 from .._runtime.names import product_rules
 from .._runtime.op import op
 from .._runtime.recording import Recording
-from ._kernel_utils import check_vector
 
 if TYPE_CHECKING:
     from .._core import Operand, Tensor

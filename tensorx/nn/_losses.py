@@ -19,10 +19,7 @@ from .._ops.comparison import where
 from .._ops.dtypes import astype, computing_dtype
 from .._ops.moments import float_argument
 from .._ops.ranges import arange
-from .._ops.shapes import moveaxis
-from .._runtime.names import product_rules
-from .._runtime.op import op
-from ._kernel_utils import (
+from .._ops.row_kernels import (
     MAX_ROW_LENGTH,
     as_real,
     as_rows,
@@ -31,7 +28,10 @@ from ._kernel_utils import (
     row_kernel,
     row_shape,
 )
-from ._softmax import along_last
+from .._ops.shapes import moveaxis
+from .._ops.softmax import along_last
+from .._runtime.names import product_rules
+from .._runtime.op import op
 
 if TYPE_CHECKING:
     from .._core import Operand, Tensor

@@ -8,9 +8,7 @@ from typing import TYPE_CHECKING
 from .._core import batch_levels, new_tensor, primitive
 from .._ops.dtypes import astype, computing_dtype, finfo
 from .._ops.moments import float_argument
-from .._runtime.names import axis_rules
-from .._runtime.op import op
-from ._kernel_utils import (
+from .._ops.row_kernels import (
     MAX_ROW_LENGTH,
     as_real,
     as_rows,
@@ -20,6 +18,8 @@ from ._kernel_utils import (
     row_kernel,
     row_shape,
 )
+from .._runtime.names import axis_rules
+from .._runtime.op import op
 
 if TYPE_CHECKING:
     from .._core import Operand, Tensor

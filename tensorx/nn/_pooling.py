@@ -20,10 +20,10 @@ from .._ops.batching_rules import batch_into_first_axis
 from .._ops.comparison import where
 from .._ops.dtypes import astype, computing_dtype, integer_range
 from .._ops.ranges import arange
+from .._ops.row_kernels import as_real, new_like
 from .._runtime.dtypes import int64
 from .._runtime.names import axis_rules
 from .._runtime.op import op
-from ._kernel_utils import as_real, new_like
 from ._windows import (
     GEOMETRY_RECORDS,
     Size2d,

@@ -6,9 +6,9 @@ import pytest
 
 import tensorx as tx
 from tensorx._core import Kernel
+from tensorx._ops.row_kernels import ROW_RECORDS
 from tensorx.nn._convolution import _CONVOLUTION
 from tensorx.nn._cuda_convolution import _TILED
-from tensorx.nn._kernel_utils import ROW_RECORDS
 
 DECLARATION: dict[str, Any] = {
     "outputs": ("out",),

@@ -19,6 +19,8 @@ cpdef tracked_if(Array result, wanted, str operation):
 
 cpdef finished(Array result, names, layout, requires_grad, str operation):
     """Return `tracked_if`, with names. A true layout has turned the call aside before this."""
+    if layout is None and names is None and requires_grad is False:
+        return result
     if layout is not None:
         raise TypeError(f"{operation}: layout must be tensorx.strided or tensorx.sparse")
     if names is not None:

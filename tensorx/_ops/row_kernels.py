@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from .._core import DType, Kernel, new_tensor
-from .._ops.dtypes import astype, promoted
-from .._ops.moments import floating_result
+from .dtypes import astype, promoted
+from .moments import floating_result
 
 if TYPE_CHECKING:
     from .._core import Operand, Tensor

@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from .._core import as_tensor, is_recording, normalize_axis, primitive
-from .._ops.comparison import where
-from .._ops.dtypes import astype, computing_dtype
 from .._runtime.names import axis_rules
 from .._runtime.op import op
-from ._kernel_utils import MAX_ROW_LENGTH, as_real, as_rows, new_like, row_kernel, row_shape
+from .comparison import where
+from .dtypes import astype, computing_dtype
+from .row_kernels import MAX_ROW_LENGTH, as_real, as_rows, new_like, row_kernel, row_shape
 
 if TYPE_CHECKING:
     from .._core import Axis, DTypeLike, Operand, Tensor
