@@ -37,7 +37,6 @@ cdef class Storage:
     cdef Device device
     cdef object owner
     cdef Storage block  # which holds the memory, once it has an alias
-    cdef bint is_block
     cdef unsigned char blank  # 2 for memory that nothing has written, and 1 from the first write
     cdef Batch batch  # of a block under vmap
     cdef int64_t born  # the order of the newest level of vmap when the memory was made

@@ -121,8 +121,7 @@ cdef Storage alias(Storage storage, const View* view):
     if storage.block is None:
         other = borrow(storage.owner, storage.device, NULL)
         other.data, other.nbytes, storage.block = storage.data, storage.nbytes, other
-        other.start, other.born, other.is_block = storage.start, storage.born, True
-        other.blank = storage.blank
+        other.start, other.born, other.blank = storage.start, storage.born, storage.blank
         storage.data = NULL
         storage.owner = None
     other = handle_on(storage.block, view)

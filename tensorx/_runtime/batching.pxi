@@ -250,6 +250,7 @@ cdef Storage leave_level(View* view, Storage storage, Level level):
         raise ValueError(f"vmap: a tensor has at most {MAX_RANK} dimensions")
     insert_axis(view, 0)
     view.shape[0] = level.size
+    storage = alias(storage, NULL).block
     while has_level(storage, level):
         batch = block_of(storage).batch
         view.data, storage = view.data + batch.offset, batch.parent
@@ -257,7 +258,7 @@ cdef Storage leave_level(View* view, Storage storage, Level level):
             view.strides[0] += batch.stride
         else:
             kept.append(batch)
-    storage = handle_on(storage if storage.is_block else alias(storage, NULL).block, view)
+    storage = handle_on(storage, view)
     for batch in reversed(kept):
         storage = example_of(view, storage.block, batch.level, batch.stride)
     return storage

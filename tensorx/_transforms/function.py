@@ -21,6 +21,7 @@ from .._core import (
     tracks,
     unbatched,
 )
+from .._ops.batching_rules import is_batched_at
 from .._ops.shapes import moveaxis
 from .._runtime.recording import Recording
 from .._runtime.tree import flatten, leaves, unflatten
@@ -92,6 +93,12 @@ def _writes(state: dict[str, Any]) -> dict[str, int]:
     return {key: count_writes(state[key]) for key in state if isinstance(state[key], Tensor)}
 
 
+def _restored(state: dict[str, Any], saved: list[Any], needs: list[bool]) -> Context:
+    context = Context(tuple(needs))
+    vars(context).update(state, needs_input_grad=tuple(needs), saved_tensors=tuple(saved))
+    return context
+
+
 def _gradients(
     g: list[Tensor | None],
     name: str,
@@ -108,10 +115,8 @@ def _gradients(
             f"backward: the tensor that {name} kept as ctx.{changed[0]} was then changed in "
             "place; keep a copy()"
         )
-    context = Context(tuple(needs))
-    vars(context).update(state, needs_input_grad=tuple(needs), saved_tensors=tuple(saved))
     given = [_own(each, layout, name) for each, layout in zip(g, outputs, strict=True)]
-    found = function.backward(context, *given)
+    found = function.backward(_restored(state, saved, needs), *given)
     writes.update(_writes(state))  # its own are no surprise to a later pass
     found = found if isinstance(found, tuple | list) else (found,)
     if len(found) < len(inputs) or any(extra is not None for extra in found[len(inputs) :]):
@@ -143,10 +148,9 @@ def _tangents(
 ) -> Any:
     if function.jvp is Function.jvp:
         return NotImplemented
-    context, (inputs, outputs) = Context(tuple(needs)), layouts
-    vars(context).update(state, needs_input_grad=tuple(needs), saved_tensors=tuple(saved))
+    inputs, outputs = layouts
     given = [_own(each, layout, name) for each, layout in zip(tangents, inputs, strict=True)]
-    found = function.jvp(context, *given)
+    found = function.jvp(_restored(state, saved, needs), *given)
     found = found if isinstance(found, tuple | list) else (found,)
     if len(found) != len(outputs):
         raise ValueError(f"{name}.jvp: expected {len(outputs)} tangents, not {len(found)}")
@@ -173,7 +177,7 @@ class BatchInfo(NamedTuple):
 
 
 def _by_own_rule(function: type[Function], level: Level, arguments: Any, options: Any) -> Any:
-    axes = tuple(0 if level in batch_levels(x) else None for x in arguments)
+    axes = tuple(0 if is_batched_at(x, level) else None for x in arguments)
     given = [
         x if axis is None else unbatched(x, level) for x, axis in zip(arguments, axes, strict=True)
     ]

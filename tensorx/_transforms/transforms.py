@@ -30,7 +30,7 @@ def _as_seen_outside(value: Any, points: list[Tensor]) -> Any:
 
     def seen(x: Any) -> Any:
         plain = not isinstance(x, Tensor) or id(x) in kept or not x.requires_grad
-        return x if plain else detached(as_tensor(x, "grad"))
+        return x if plain else detached(x)
 
     return tree.substitute(seen, value)
 

@@ -10,7 +10,6 @@ from .._core import (
     AxisError,
     Level,
     as_tensor,
-    batch_levels,
     batched_argument,
     given_names,
     integer_argument,
@@ -22,6 +21,7 @@ from .._core import (
     stripped,
     unbatched,
 )
+from .._ops.batching_rules import is_batched_at
 from .._ops.shapes import moveaxis
 from .._runtime import tree
 from .transforms import check_function
@@ -80,7 +80,7 @@ def _example(x: Tensor, value: Any, axis: Any, level: Level) -> Tensor:
 
 def _stacked(value: Any, axis: Any, level: Level, seen: set[int]) -> Any:
     if axis is None:
-        if level in batch_levels(value):
+        if is_batched_at(value, level):
             raise ValueError(f"{_NAME}: out_axes is None for a result that differs by example")
         return value
     y = as_tensor(value, _NAME)
@@ -134,10 +134,8 @@ def run_batched(
         inner_arguments, inner_options = tree.unflatten(structure, given)
         result = f(*inner_arguments, **inner_options)
         results, layout = tree.flatten(result)
-        pairs, seen = (
-            zip(results, axis_for_each_leaf(out_axes, result, "out_axes"), strict=True),
-            set[int](),
-        )
+        pairs = zip(results, axis_for_each_leaf(out_axes, result, "out_axes"), strict=True)
+        seen: set[int] = set()
         return tree.unflatten(layout, [_stacked(y, axis, level, seen) for y, axis in pairs])
 
 

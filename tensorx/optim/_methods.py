@@ -6,7 +6,8 @@ import math
 from typing import TYPE_CHECKING
 
 from .._core import Kernel
-from ._optimizer import ROW_RECORDS, Optimizer, Parameters, flat_rows
+from .._ops.row_kernels import ROW_RECORDS
+from ._optimizer import Optimizer, Parameters, flat_rows
 
 if TYPE_CHECKING:
     from .._core import Tensor

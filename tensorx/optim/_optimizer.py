@@ -16,7 +16,6 @@ from .._runtime.recording import Recording
 Parameters: TypeAlias = Any  # an iterable or a tree of tensors
 STATE_VERSION = 2  # version 1 lacks only the master copies, which the next step makes
 _ROW = 4096  # elements in a task
-ROW_RECORDS: dict[str, tuple[str, ...]] = {"shape": ("rows", "length", "elements", "rows_per_task")}
 
 
 def _checked(key: object, x: Any, operation: str) -> Any:
