@@ -186,6 +186,11 @@ cdef Node plan_overwrite(
     if not recording() or before is None and (value is None or category(subview.dtype) < FLOATING):
         return <Node>target.node
     check_changeable(target, operation)
+    if target.node is not None and (<Node>target.node).oldest_root < hidden.floor:
+        raise RuntimeError(
+            f"{operation}: a jvp under no_grad() cannot change an outer tensor that requires a "
+            "gradient, whose history would be lost; copy() it first"
+        )
     if before is None:
         see_whole(&root, subview, target)
     else:

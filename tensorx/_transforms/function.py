@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .._core import (
@@ -10,6 +11,7 @@ from .._core import (
     Override,
     Primitive,
     Tensor,
+    across_batch,
     as_tensor,
     batch_levels,
     batched,
@@ -137,18 +139,42 @@ def _gradients(
     ]
 
 
+def _check_linear(
+    backward: Callable[[list[Tensor | None]], list[Tensor | None]], outputs: Any, name: str
+) -> None:
+    """A derived JVP is the slope of `backward` at zero, which is wrong unless that is linear."""
+
+    def at(level: float) -> list[Tensor | None]:
+        zeros = [_own(None, layout, name) for layout in outputs]
+        return backward([z if z is None or z.dtype.kind not in "fc" else z + level for z in zeros])
+
+    with Recording(False):
+        # Powers of two scale without rounding, and small ones pass a clip that leaves the slope 1.
+        for a, b in zip(at(2.0**-7), at(-(2.0**-8)), strict=True):
+            if a is None or b is None:
+                continue
+            if across_batch(abs(a + 2 * b) > abs(a) / 64 + 1e-6).any():
+                raise RuntimeError(
+                    f"{name}: forward mode cannot follow from backward, which is not linear in "
+                    "the gradient; define the static method jvp"
+                )
+
+
 def _tangents(
     tangents: list[Tensor | None],
     name: str,
     function: type[Function],
     state: dict[str, Any],
+    writes: dict[str, int],
     saved: list[Any],
     layouts: tuple[Any, Any],
     needs: list[bool],
 ) -> Any:
-    if function.jvp is Function.jvp:
-        return NotImplemented
     inputs, outputs = layouts
+    if function.jvp is Function.jvp:
+        step = name, function, state, writes, saved, layouts, needs
+        _check_linear(lambda g: _gradients(g, *step), outputs, name)
+        return NotImplemented
     given = [_own(each, layout, name) for each, layout in zip(tangents, inputs, strict=True)]
     found = function.jvp(_restored(state, saved, needs), *given)
     found = found if isinstance(found, tuple | list) else (found,)

@@ -250,6 +250,46 @@ def test_a_function_follows_from_backward_or_has_a_rule():
         by_jvp(lambda x: Opaque.apply(x, 3))(x)
 
 
+def identity_with(rule):
+    class Identity(tx.autograd.Function):
+        forward = staticmethod(lambda ctx, x: x * 1)
+        backward = staticmethod(lambda ctx, g: rule(g))
+
+    return Identity.apply
+
+
+@pytest.mark.parametrize("transform", [by_jvp, tx.jacfwd, lambda f: tx.vmap(by_jvp(f))])
+@pytest.mark.parametrize(
+    "rule",
+    [lambda g: g / (tx.linalg.vector_norm(g) + 1e-6), lambda g: g * (g > 0), tx.sign, tx.square],
+)
+def test_no_tangent_follows_from_a_backward_that_is_not_linear(transform, rule):
+    with pytest.raises(RuntimeError, match="not linear"):
+        transform(identity_with(rule))(doubles(2, 2))
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "float64"])
+def test_a_backward_that_is_linear_near_zero_gives_its_slope(dtype):
+    x = doubles(3).astype(dtype)
+    for rule, slope in [(lambda g: g.clip(-1, 1), 1), (lambda g: g * -1e-3, -1e-3)]:
+        assert_close(by_jvp(identity_with(rule))(x), tx.full_like(x, slope))
+
+
+def test_a_jvp_under_no_grad_loses_no_history_of_an_outer_tensor():
+    w = doubles(2).requires_grad_()
+    y = w * 3
+
+    def f(v):
+        y[0] = v[0]
+        return v
+
+    with tx.no_grad(), pytest.raises(RuntimeError, match="history would be lost"):
+        by_jvp(f)(doubles(2))
+    assert_close(y.detach(), w.detach() * 3)
+    y.sum().backward()
+    assert w.grad.tolist() == [3, 3]
+
+
 def test_scopes_checkpoints_and_fuse_change_nothing():
     def scoped(x):
         with tx.scope() as scope:
