@@ -1,6 +1,7 @@
 """tensorx.dsl: build time against the graph's size, and programs beside hand-written models."""
 
 import argparse
+import itertools
 import statistics
 import sys
 import time
@@ -41,12 +42,16 @@ def recurrence(terms: int) -> dsl.Term:
 def show_builds(most: int) -> None:
     rows = []
     for terms in (most // 100, most // 10, most):
-        rows.append([str(terms)])
         for graph in (chain, layers, recurrence):
-            term, started = graph(terms), time.perf_counter()
-            dsl.build(term)
-            rows[-1].append(format_seconds((time.perf_counter() - started) / terms))
-    show_table(["terms", "chain, a term", "layers, a term", "recurrence, a term"], rows)
+            term, moments = graph(terms), [time.perf_counter()]
+            program = tx.no_grad()(dsl.build(term).__call__)
+            for _ in range(2):
+                moments.append(time.perf_counter())
+                program()
+            spans = itertools.pairwise([*moments, time.perf_counter()])
+            times = [format_seconds((end - start) / terms) for start, end in spans]
+            rows.append([str(terms), graph.__name__, *times])
+    show_table(["terms", "graph", "build, a term", "first call", "second call"], rows)
 
 
 class Model(NamedTuple):
@@ -55,8 +60,8 @@ class Model(NamedTuple):
     by_hand: Callable[[Weights], Tensor]
 
 
-def perceptron() -> Model:
-    images, widths = tx.randn((256, 784)), (512, 512, 10)
+def perceptron(name: str, shape: tuple[int, int], widths: tuple[int, ...]) -> Model:
+    images = tx.randn(shape)
     term = dsl.rebatch(images)
     for i, width in enumerate(widths):
         term = dsl.relu(term) if i else term
@@ -68,7 +73,18 @@ def perceptron() -> Model:
             x = nn.linear(x.relu() if i else x, w[f"w{i}"], w[f"b{i}"])
         return x
 
-    return Model("perceptron, beside nn.linear", term, by_hand)
+    return Model(f"{name}, beside nn.linear", term, by_hand)
+
+
+def gate() -> Model:
+    x = tx.randn((4096, 256))
+    z = dsl.rebatch(x) * dsl.param("a", output=[256]) + dsl.param("b", output=[256])
+
+    def by_hand(w: Weights) -> Tensor:
+        z = x * w["a"] + w["b"]
+        return z / (1 + (-z).exp()) * z + 1
+
+    return Model("pointwise gate", z / (1 + dsl.exp(-z)) * z + 1, by_hand)
 
 
 def convolutions() -> list[Model]:
@@ -113,7 +129,9 @@ def median_seconds(runs: list[Callable[[], Tensor]], backward: bool, rounds: int
 
 def show_programs(rounds: int) -> bool:
     rows, agree = [], True
-    for model in (perceptron(), *convolutions()):
+    large = perceptron("perceptron", (256, 784), (512, 512, 10))
+    small = perceptron("20 small layers", (4, 8), (8,) * 20)
+    for model in (large, small, gate(), *convolutions()):
         program = dsl.build(model.term)
         runs = [program, lambda model=model, w=program.parameters: model.by_hand(w)]
         agree &= bool(tx.allclose(*(run() for run in runs), rtol=1e-3, atol=1e-4))

@@ -32,6 +32,20 @@ def backward(f: Callable[..., tx.Tensor], *shapes: tuple[int, ...]) -> Operation
     return lambda: (loss.backward(), leaves)  # a leaf that is gone would need no gradient
 
 
+def sum_of_sines(x: tx.Tensor) -> tx.Tensor:
+    """Long by its many operations, since each temporary must be one that could be allocated."""
+    for _ in range(30):
+        x = x.sin() + 1
+    return x.sum()
+
+
+def endless_loop(size: int) -> Operation:
+    """Return a compiled `while_loop` that never ends."""
+    loop = tx.jit(lambda x: tx.while_loop(lambda v: v.sum() > 0, lambda v: (v + 1).sqrt(), x))
+    loop(tx.zeros(size))  # compiles, and takes no turn
+    return partial(loop, tx.ones(size))
+
+
 attention = tx.nn.scaled_dot_product_attention
 tropical = partial(tx.tropical, "ij,jk->ik")
 # Each entry makes the operands, and returns the call.
@@ -73,7 +87,10 @@ FAMILIES: dict[str, Callable[[], Operation]] = {
     "attention, backward": lambda: backward(attention, *[(1, 1, 1 << 16, 64)] * 3),
     "conv2d": lambda: partial(tx.nn.conv2d, tx.ones((8, 512, 256, 256)), tx.ones((512, 512, 7, 7))),
     "max_pool2d": lambda: partial(tx.nn.max_pool2d, tx.ones((1, 1, 4096, 8192)), 4096, 1),
-    "fuse": lambda: partial(tx.fuse(lambda x: (x.sin() * x).sum()), repeated(1 << 30, 1 << 10)),
+    "fuse": lambda: partial(tx.fuse(sum_of_sines), repeated(1 << 18, 1 << 10)),
+    "jit": lambda: partial(tx.jit(sum_of_sines), repeated(1 << 18, 1 << 10)),
+    "jit, while_loop of scalars": lambda: endless_loop(1),
+    "jit, while_loop of tensors": lambda: endless_loop(1 << 20),
     "sparse product": lambda: partial(
         tx.matmul, (tx.rand((8192, 8192)) - 0.8).relu().to_sparse(), tx.ones((8192, 4096))
     ),

@@ -80,7 +80,7 @@ def measure(library: str, options: argparse.Namespace) -> Run:
     for number in range(options.steps):
         batch = train.draw_batch(for_batches.fold_in(number), text, options.batch, options.context)
         started = time.perf_counter()
-        losses.append(step(batch))
+        losses.append(float(step(batch)))
         seconds.append(time.perf_counter() - started)
         if number == WARM_UP:
             warm = resident("VmRSS")

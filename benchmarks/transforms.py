@@ -1,4 +1,4 @@
-"""Times vmap, jvp and the Jacobians beside torch.func, and beside JAX with and without jit."""
+"""Times vmap, jvp and the Jacobians beside torch.func and JAX, with and without jit."""
 
 import argparse
 import functools
@@ -17,6 +17,7 @@ from tensorx._cli.formatting import format_ratio, format_seconds
 from tensorx._cli.terminal import show_table
 
 ROUNDS, SECONDS = 7, 0.05
+COMPARED = {"torch.func": "tensorx", "JAX": "tensorx", "jax.jit": "tx.jit"}
 
 
 def network(xp: Any, weights: list[Any], x: Any) -> Any:
@@ -73,9 +74,10 @@ def calls(program: Callable[..., Any], arrays: list[np.ndarray]) -> dict[str, Ca
         [make(x) for x in arrays] for make in (tx.tensor, torch.tensor, jnp.array)
     )
     in_jax = functools.partial(program, jnp, jax)
-    jitted = jax.jit(in_jax)
+    jitted, ours_jitted = jax.jit(in_jax), tx.jit(functools.partial(program, tx, tx))
     return {
         "tensorx": lambda: program(tx, tx, *ours),
+        "tx.jit": lambda: ours_jitted(*ours),
         "torch.func": lambda: program(torch, torch.func, *theirs),
         "JAX": lambda: in_jax(*placed).block_until_ready(),
         "jax.jit": lambda: jitted(*placed).block_until_ready(),
@@ -100,10 +102,13 @@ def main() -> None:
     generator, table = np.random.default_rng(0), []
     for name, (program, shapes) in CASES.items():
         timed = calls(program, [generator.standard_normal(shape, np.float32) for shape in shapes])
-        ours, *others = measure(timed)
-        cells = [f"{format_seconds(each)} {format_ratio(each / ours)}" for each in others]
-        table.append([name, format_seconds(ours), *cells])
+        seconds = dict(zip(timed, measure(timed), strict=True))
+        cells = {library: format_seconds(each) for library, each in seconds.items()}
+        for peer, ours in COMPARED.items():
+            cells[peer] += f" {format_ratio(seconds[peer] / seconds[ours])}"
+        table.append([name, *cells.values()])
     show_table(["case", *timed], table)
+    print("The speed-up over jax.jit is that of tx.jit, and the others are those of eager tensorx.")
 
 
 if __name__ == "__main__":

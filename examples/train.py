@@ -45,13 +45,14 @@ def draw_batch(generator: tx.Generator, text: Tensor, size: int, context: int) -
     return text[starts + tx.arange(context + 1)].astype(tx.int64)
 
 
-def take_step(weights: Weights, optimizer: tx.optim.AdamW, batch: Tensor) -> float:
+@tx.jit
+def take_step(weights: Weights, optimizer: tx.optim.AdamW, batch: Tensor) -> Tensor:
     optimizer.zero_grad()
     loss = loss_of(weights, batch)
     loss.backward()
     tx.optim.clip_grad_norm_(weights, 1.0)
     optimizer.step()
-    return loss.item()
+    return loss
 
 
 def save(path: Path, weights: Weights, optimizer: tx.optim.AdamW, losses: list[float]) -> None:
@@ -106,7 +107,7 @@ def train(options: argparse.Namespace) -> None:
         for step in range(len(losses), options.steps):
             # A step's batch depends on its number alone, so a resumed run repeats every bit.
             batch = draw_batch(for_batches.fold_in(step), text, options.batch, options.context)
-            losses.append(take_step(weights, optimizer, batch))
+            losses.append(take_step(weights, optimizer, batch).item())
             progress.update(bar, advance=1, description=f"loss {losses[-1]:.3f}")
             if len(losses) % options.save_every == 0 or len(losses) == options.steps:
                 if stamp(checkpoint) not in (known, None):

@@ -8,7 +8,6 @@ from ._backends.cpu.backend import get_num_threads, set_num_threads  # which reg
 # isort: split
 from . import _tensor as _tensor  # this and the other private imports give Tensor its methods
 from . import cuda, random, tree
-from ._compile.function import fuse
 from ._config import empty_cache, show_config
 from ._core import Device, DType, Tensor
 from ._io.exchange import _rebuild_tensor as _rebuild_tensor  # stored pickles name it
@@ -229,6 +228,10 @@ _defer(
     globals(),
     {
         ".": "autograd fft linalg nn optim",
+        "._compile.branches": "cond while_loop",
+        "._compile.fuse": "fuse",
+        "._compile.jit": "jit",
+        "._compile.scan": "scan",
         "._io.files": "load load_metadata save",
         "._ops.einsum.functions": "einmax einsum log_einsum outer_sum tropical",
         "._ops.sparse.layout": "SparseTensor sparse _rebuild_sparse",  # which stored pickles name
@@ -241,6 +244,10 @@ _defer(
 )
 if _typing.TYPE_CHECKING:
     from . import autograd, fft, linalg, nn, optim
+    from ._compile.branches import cond, while_loop
+    from ._compile.fuse import fuse
+    from ._compile.jit import jit
+    from ._compile.scan import scan
     from ._io.files import load, load_metadata, save
     from ._ops.einsum.functions import einmax, einsum, log_einsum, outer_sum, tropical
     from ._ops.sparse.layout import sparse
@@ -259,7 +266,7 @@ __all__ = [  # noqa: RUF022
     "atan2", "atanh", "autograd", "bfloat16", "bitwise_and", "bitwise_invert", "bitwise_left_shift",
     "bitwise_or", "bitwise_right_shift", "bitwise_xor", "bool", "broadcast_arrays",
     "broadcast_shapes", "broadcast_to", "can_cast", "cbrt", "ceil", "checked", "checkpoint",
-    "chunk", "clip", "complex128", "complex64", "concat", "conj", "copysign", "cos", "cosh",
+    "chunk", "clip", "complex128", "complex64", "concat", "cond", "conj", "copysign", "cos", "cosh",
     "count_nonzero", "cuda", "cumprod", "cumsum", "cumulative_prod", "cumulative_sum", "defaults",
     "diagonal", "diff", "dist", "div", "divide", "e", "einmax", "einsum", "empty", "empty_cache",
     "empty_like", "enable_grad", "eq", "equal", "erf", "exp", "exp2", "expand_dims", "expm1", "eye",
@@ -267,25 +274,25 @@ __all__ = [  # noqa: RUF022
     "fma", "from_dlpack", "from_function", "full", "full_like", "fuse", "gather", "ge",
     "get_num_threads", "grad", "greater", "greater_equal", "gt", "hessian", "hstack", "hypot",
     "iinfo", "imag", "index_put", "inf", "int16", "int32", "int64", "int8", "isclose", "isdtype",
-    "isfinite", "isin", "isinf", "isnan", "jacfwd", "jacrev", "jvp", "le", "less", "less_equal",
-    "linalg", "linspace", "load", "load_metadata", "log", "log10", "log1p", "log2", "log_einsum",
-    "log_softmax", "logaddexp", "logical_and", "logical_not", "logical_or", "logical_xor",
-    "logspace", "logsumexp", "lt", "manual_seed", "masked_fill", "matmul", "matrix_transpose",
-    "max", "maximum", "mean", "meanall", "meshgrid", "min", "minimum", "moveaxis", "mul",
-    "multiply", "nan", "nanargmax", "nanargmin", "nancumprod", "nancumsum", "nanmax", "nanmean",
-    "nanmin", "nanprod", "nanstd", "nansum", "nanvar", "ne", "neg", "negative", "newaxis",
-    "nextafter", "nn", "no_grad", "nonzero", "norm", "normall", "not_equal", "ones", "ones_like",
-    "optim", "outer", "outer_sum", "pad", "permute", "permute_dims", "pi", "polar", "positive",
-    "pow", "prod", "put", "rand", "rand_like", "randint", "randn", "randn_like", "random",
-    "randperm", "real", "reciprocal", "relu", "remainder", "renorm", "repeat", "reshape",
-    "result_type", "roll", "round", "rsqrt", "sat01", "save", "scatter", "scatter_reduce", "scope",
-    "searchsorted", "set_defaults", "set_num_threads", "show_config", "sigmoid", "sign", "signbit",
-    "sin", "sinh", "softmax", "sort", "sparse", "split", "sqrt", "square", "squeeze", "stack",
-    "std", "stdall", "stop_gradient", "strided", "sub", "subtract", "sum", "swapaxes", "take",
-    "take_along_axis", "tan", "tanh", "tensor", "tensordot", "tile", "topk", "topp", "transpose",
-    "tree", "tril", "triu", "tropical", "trunc", "uint16", "uint32", "uint64", "uint8",
+    "isfinite", "isin", "isinf", "isnan", "jacfwd", "jacrev", "jit", "jvp", "le", "less",
+    "less_equal", "linalg", "linspace", "load", "load_metadata", "log", "log10", "log1p", "log2",
+    "log_einsum", "log_softmax", "logaddexp", "logical_and", "logical_not", "logical_or",
+    "logical_xor", "logspace", "logsumexp", "lt", "manual_seed", "masked_fill", "matmul",
+    "matrix_transpose", "max", "maximum", "mean", "meanall", "meshgrid", "min", "minimum",
+    "moveaxis", "mul", "multiply", "nan", "nanargmax", "nanargmin", "nancumprod", "nancumsum",
+    "nanmax", "nanmean", "nanmin", "nanprod", "nanstd", "nansum", "nanvar", "ne", "neg", "negative",
+    "newaxis", "nextafter", "nn", "no_grad", "nonzero", "norm", "normall", "not_equal", "ones",
+    "ones_like", "optim", "outer", "outer_sum", "pad", "permute", "permute_dims", "pi", "polar",
+    "positive", "pow", "prod", "put", "rand", "rand_like", "randint", "randn", "randn_like",
+    "random", "randperm", "real", "reciprocal", "relu", "remainder", "renorm", "repeat", "reshape",
+    "result_type", "roll", "round", "rsqrt", "sat01", "save", "scan", "scatter", "scatter_reduce",
+    "scope", "searchsorted", "set_defaults", "set_num_threads", "show_config", "sigmoid", "sign",
+    "signbit", "sin", "sinh", "softmax", "sort", "sparse", "split", "sqrt", "square", "squeeze",
+    "stack", "std", "stdall", "stop_gradient", "strided", "sub", "subtract", "sum", "swapaxes",
+    "take", "take_along_axis", "tan", "tanh", "tensor", "tensordot", "tile", "topk", "topp",
+    "transpose", "tree", "tril", "triu", "tropical", "trunc", "uint16", "uint32", "uint64", "uint8",
     "unique_all", "unique_counts", "unique_inverse", "unique_values", "unstack", "value_and_grad",
     "var", "varall", "vecdot", "view_as_complex", "view_as_real", "vjp", "vmap", "vstack", "where",
-    "zeros", "zeros_like",
+    "while_loop", "zeros", "zeros_like",
 ]
 # fmt: on

@@ -17,7 +17,6 @@ from ._core import (
     Tensor,
     as_device,
     broadcast_view,
-    call_traced,
     copied,
     describe_interface,
     detached,
@@ -136,13 +135,13 @@ def __dlpack_device__(self: Tensor) -> tuple[int, int]:
 @attribute
 def real(self: Tensor) -> Tensor:
     """The real part, as a view."""
-    return call_traced(_part, rounding.real, self)
+    return _part(rounding.real, self)
 
 
 @attribute
 def imag(self: Tensor) -> Tensor:
     """The imaginary part, as a view."""
-    return call_traced(_part, rounding.imag, self)
+    return _part(rounding.imag, self)
 
 
 @attribute

@@ -31,8 +31,11 @@ CC=$compiler CXX=$compiler LDSHARED="$compiler -shared" LDCXXSHARED="$compiler -
     _PYTHON_HOST_PLATFORM=linux-aarch64 SETUPTOOLS_EXT_SUFFIX=.so \
     "$python" setup.py --quiet build_ext --inplace
 
-[ $# -gt 0 ] || set -- tests/*/test_{accuracy,accuracy_complex,arranging,casts,einsum}.py \
-    tests/*/test_{elementwise,fuse,indexing,matmul,nn,nn_attention,nn_windows,optim}.py \
-    tests/*/test_{ordering,random,reductions,scatter,walks}.py
+[ $# -gt 0 ] || set -- tests/*/test_{accuracy,accuracy_complex,arranging,casts}.py \
+    tests/ops/einsum/test_einsum.py \
+    tests/*/test_{elementwise,indexing,matmul,nn,nn_attention,nn_windows,optim}.py \
+    tests/*/test_{ordering,random,reductions,scatter,walks}.py tests/compile \
+    tests/backends/cpu/test_{codegen,codegen_memory,products}.py tests/backends/test_chains.py
+# The emulated Python cannot start another, and QEMU runs out of memory if it reserves terabytes.
 PYTHONPATH=$root/packages qemu-aarch64 -L "$root" "$root/usr/bin/python$version" \
-    -m pytest --cuda=off "$@"
+    -m pytest --cuda=off -k "not in_a_new_process and not larger_than_memory" "$@"

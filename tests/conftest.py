@@ -48,3 +48,13 @@ def scratch_directory(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in ("FORCE_COLOR", "TTY_COMPATIBLE", "TTY_INTERACTIVE"):
         monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def eager_to_fuse():
+    """Makes `fuse` put off and compile work of any size, so that small tests reach its passes."""
+    from tensorx._compile.native import set_thresholds
+
+    before = set_thresholds(1, 0, 0)
+    yield
+    set_thresholds(*before)

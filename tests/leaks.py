@@ -26,6 +26,8 @@ index, mask, classes = tx.tensor([3, 0, 3]), x > 20, tx.tensor([0, 1, 2, 3, 4, 5
 named, sparse = x.with_names("row", "column"), (x * mask).to_sparse()
 generator, spec = tx.Generator(1), tx.TensorSpec({"row": 6, "column": None}, dtype=tx.float32)
 rows, large_integer, optimizer = a.tolist(), 1 << 40, tx.optim.AdamW([w])
+jitted = tx.jit(lambda u, v, s: tx.scan(lambda h, r: ((h + r[0] * s).tanh(), h), 0.0, u @ v)[0])
+picked = tx.jit(lambda u, i: u[i] * tx.rand(()))
 fused = tx.fuse(lambda u, v: ((u @ v).tanh() * 2 + 1).sum())
 
 class Double(tx.autograd.Function):
@@ -76,6 +78,9 @@ tx.nn.max_pool2d(tx.nn.conv2d(image, image[..., :3, :3]), 2).sum().backward()
 tx.nn.scaled_dot_product_attention(image, image, image, is_causal=True).sum().backward()
 fused(x, y), fused(x, w).backward()
 tx.fuse(lambda u: u * 2 + 1)(x)
+tx.fuse(lambda u: (u * 2 + 1).sum())(x.tile((4096, 1)))
+jitted(x, y, 0.5), jitted(x, w, 0.5).backward(), picked(x, tx.tensor(1))
+tx.jit(lambda u: u * 2 + 1)(x)
 tx.rand(5), tx.randn((2, 3)), tx.randint(9, (4,)), tx.randperm(6)
 tx.random.normal(generator, (3,)), generator.split(2), generator.fold_in(large_integer)
 named.sum("row"), named.align_to("column", "row") * 2, named[0], spec.check(named)
@@ -110,6 +115,8 @@ REFUSALS = [
     ("z = x + 1; z.close(); z + 1", RuntimeError),
     ("memoryview(x.astype('bfloat16'))", BufferError),
     ("fused(x, x)", ValueError),
+    ("picked(x, tx.tensor(99))", IndexError),
+    ("tx.jit(bool)(x[0, 0])", RuntimeError),
 ]
 
 

@@ -449,7 +449,7 @@ def test_training_never_replaces_another_runs_checkpoint(tmp_path, monkeypatch):
 
     def step_beside_another_run(*_):
         (tmp_path / "second/checkpoint.safetensors").write_text("theirs")
-        return 1.0
+        return tx.tensor(1.0)
 
     monkeypatch.setattr(train, "take_step", step_beside_another_run)
     with pytest.raises(ValueError, match="another run"):

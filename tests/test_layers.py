@@ -63,7 +63,7 @@ def test_no_module_imports_itself_through_others():
 
 def test_the_import_scanner_sees_imports():
     assert {"_core", "_runtime", "_ops"} <= set(imported_parts(PACKAGE / "_tensor.py"))
-    assert set(imported_parts(PACKAGE / "_compile" / "native.pyx")) >= {"_core", "_runtime"}
+    assert set(imported_parts(PACKAGE / "_compile" / "entry.pxi")) == {"_runtime"}
 
 
 def test_every_cython_module_has_a_stub():

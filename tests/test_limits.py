@@ -176,9 +176,8 @@ def test_threads():
 
 
 @pytest.mark.parametrize(("signatures", "traces"), [(64, 64), (65, 130)])
-def test_traces_of_a_fused_function(signatures, traces):
-    traced = itertools.count()
-    double = tx.fuse(lambda x: (next(traced), x * 2)[1])
+def test_traces_of_a_jitted_function(signatures, traces, capsys):
+    double = tx.jit(lambda x: print("traced") or x * 2)
     for size in [*range(signatures)] * 2:
         assert double(tx.ones(size)).sum().item() == 2 * size
-    assert next(traced) == traces
+    assert capsys.readouterr().out.count("traced") == 2 * traces

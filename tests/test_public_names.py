@@ -55,6 +55,8 @@ WRITTEN_OUT = {
     "names": "align_to names with_names",
     "specs": "TensorSpec layout spec strided",
     "fuse": "fuse",
+    "jit": "jit",
+    "control_flow": "cond scan while_loop",
     "checked": "checked",
     "sparse": "SparseTensor sparse to_dense to_sparse",
     "public_names": "show_config",

@@ -1,1 +1,1 @@
-"""`fuse`: tracing a function, and running its elementwise chains in one pass."""
+"""The compiler under `fuse` and `jit`, and the control flow that it can compile."""

@@ -1,20 +1,29 @@
-"""The native parts of `fuse`.
+# cython: infer_types=False
+# Cython 3 never ends inferring the types of these parts.
+"""The native parts of `fuse` and `jit`: recording launches, and replaying them.
 
 The parts share one namespace, and their module-level code runs in this order.
 """
 
 from tensorx._core cimport (
-    COPY, FLOATING, RANK_ROOM, UINT8, Array, Backend, DType, Device, FusedLaunch, Lookup, Number,
-    Pass, Reach, Reduction, Sorting, Storage, View, allocate, append_axis, as_tuple, axis_bit,
-    borrow, check_open, check_untraced, choose_device, creation_defaults, default_dtype, dtype_of,
-    itemsize, kernel_name, get_view, new_array, reach, recording, refuse_value, requires_grad,
-    is_batched, refuse_batched, shape_of, size_of, wrap,
+    COPY, ELEMENT, FLOATING, LEAF, RANK_ROOM, UINT8, Array, Backend, Capture, DType, Device,
+    FusedLaunch, FusedOperand, Lookup, Node, Number, ParamsBuffer, Pass, Reach, Reduction, Region,
+    Sorting, Storage, View, alias, allocate, append_axis, as_tuple, block_of, borrow, check_input,
+    choose_device, close_traced, creation_defaults, default_dtype, dtype_of, enter_capture,
+    get_view, hold_signals, holds_signals, is_batched, is_dense, is_exposed, itemsize, kernel_id,
+    kernel_name, leave_capture, leave_scope, memory_of, note_write_to, own_capture, reach,
+    recording, requires_grad, size_of, store_like, under_transform,
+    work_alone, wrap,
 )
 
-from tensorx._compile.launches import Buffer, Launch, Window
-from tensorx._core import watched
-from tensorx._runtime.chain import Constant, Reducer
+from tensorx._compile.ir import Buffer, Launch, Window
+from tensorx._core import ValueUnknown
 
+include "encoding.pxi"
+include "pacing.pxi"
 include "executable.pxi"
 include "recorder.pxi"
-include "signatures.pxi"
+include "deferrer.pxi"
+include "tracer.pxi"
+include "guards.pxi"
+include "entry.pxi"

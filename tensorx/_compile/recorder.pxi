@@ -1,147 +1,223 @@
-"""A back end that computes nothing, and notes what it is asked for.
-
-Tensors on it are *fake*. They have true shapes, strides, dtypes, names and history, so every
-operation runs on them as it is, but their addresses lead nowhere.
-"""
+"""A back end that writes down the launches that it is given."""
 
 cimport cython
-from libc.stdint cimport int64_t, uintptr_t
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy
+from libcpp.map cimport map as ordered_map
+from libcpp.pair cimport pair
+from libcpp.unordered_map cimport unordered_map
+from libcpp.vector cimport vector
 
-from bisect import bisect_right
+cdef enum:  # as in ROLES, which ir.py explains
+    NUMBERS, GIVEN, RESULT, TEMPORARY, CURSOR
 
 cdef enum:
-    GAP = 1024  # between buffers, and a multiple of every alignment
+    MAX_FUSED_OPERANDS = 16  # that fit the largest struct
+
+cdef tuple ROLES = ("host", "given", "result", "temporary", "cursor")
 
 
-@cython.final
+cdef struct Memory:
+    int role
+    int64_t nbytes  # -1 if it does not start at its base, or has gaps
+    int64_t scope  # the loop that it was made in, or 0
+    int64_t parent, stride  # of a cursor
+    int64_t last_use  # where that launch starts
+    int64_t writes  # by launches
+    int64_t source, source_writes  # what a traced index picked it from, and its writes then
+    bint known  # whether the memory itself has the elements, in a trace
+
+
 @cython.auto_pickle(False)
-cdef class Recorder(Backend):
-    cdef readonly list buffers
-    cdef readonly list launches  # None stands for a kernel that no chain can hold
-    cdef list lows, origins
-    cdef dict devices
-    cdef uintptr_t free
+cdef class Recorder(Capture):
+    cdef vector[int64_t] words
+    cdef vector[int64_t] numbers  # the contents of HOST, which begin as ir.py says
+    cdef ordered_map[pair[int64_t, int64_t], int64_t] constants  # where each lies there
+    cdef vector[Memory] buffers
+    cdef vector[Address] bases
+    cdef unordered_map[size_t, int64_t] by_start  # the buffer of each block of memory
+    cdef list operands  # the storages of the launch that it has agreed to take
+    cdef list held, objects
+    cdef size_t start  # of the launch that is being written
 
     def __cinit__(self):
-        self.buffers, self.launches, self.lows, self.origins, self.devices = [], [], [], [], {}
-        self.free = GAP
+        self.reset()
 
-    cdef char* reserve(self, int64_t nbytes, int64_t origin, bint zeroed, bint given) except NULL:
-        if self.devices is None:
-            refuse_value()
-        if nbytes > 1 << 50 or self.free >> 62:
-            raise MemoryError
-        self.buffers.append(Buffer(nbytes, zeroed, given))
-        self.lows.append(self.free)
-        self.origins.append(self.free + origin)
-        self.free += (nbytes // GAP + 2) * GAP
-        return <char*><uintptr_t>self.origins[len(self.origins) - 1]
-
-    def fake(self, Array x not None, bint keeps_history):
-        """Return a fake tensor for `x`, on a buffer of its own."""
-        cdef View view
-        cdef Device real = get_view(x, &view).device
-        cdef Reach span = reach(&view) if size_of(&view) else Reach(view.data, view.data)
-        if real.stands_for is not None:
-            refuse_value()
-        if real not in self.devices:
-            self.devices[real] = Device(real.type, real.index, self, real)
-        view.data = self.reserve(span.high - span.low, view.data - span.low, False, True)
-        cdef Storage storage = borrow(None, self.devices[real], &view)
-        if not size_of(&view):
-            storage.start = view.data
-        storage.holds = x.storage.holds
-        cdef Array copy = new_array(&view, storage, x.readonly)
-        if keeps_history and requires_grad(x):
-            copy = watched(copy, False, "fuse")
-        copy.labels = x.labels
-        return copy
-
-    def close(self):
-        """Make any later use of a fake tensor an error."""
-        self.devices = None
-
-    def window(self, Array x not None):
-        """Return where a fake tensor lies, or None for another tensor."""
-        cdef View view
-        cdef Storage storage = get_view(x, &view)
-        if storage.device.backend is not self:
-            return None
-        if not size_of(&view) and storage.start:  # an empty view may point outside its buffer
-            view.data = storage.start
-        return self.window_at(&view)
-
-    cdef object window_at(self, const View* view):
-        cdef Py_ssize_t buffer = max(bisect_right(self.lows, <uintptr_t>view.data) - 1, 0)
-        return Window(
-            buffer, <int64_t>view.data - self.origins[buffer], dtype_of(view.dtype),
-            shape_of(view), as_tuple(view.strides, view.ndim),
-        )
-
-    cdef int note(self, object launch) except -1:
-        if self.devices is None:
-            refuse_value()
-        check_untraced()
-        self.launches.append(launch)
+    cdef int reset(self) except -1:
+        self.words.clear()
+        self.numbers.assign(3 * CONSTANT_BYTES // 8, 0)
+        (<float*>self.numbers.data())[CONSTANT_BYTES // 4] = 1
+        (<double*>self.numbers.data())[2 * CONSTANT_BYTES // 8] = 1
+        self.constants.clear()
+        self.buffers.clear()
+        self.bases.clear()
+        self.by_start.clear()
+        self.add_buffer(NUMBERS, NULL, -1)
+        if self.held is None or self.held:
+            self.held = []
         return 0
 
-    cdef char* allocate(self, int64_t nbytes, bint zeroed) except NULL:
-        return self.reserve(nbytes, 0, zeroed, False)
+    cdef int64_t add_buffer(self, int role, char* base, int64_t nbytes) except -1:
+        self.buffers.push_back(Memory(role, nbytes, 0, 0, 0, 0, 0, 0, 0, False))
+        self.bases.push_back(base)
+        return self.buffers.size() - 1
 
-    cdef int transfer(self, char* _to, const char* _source, int64_t _nbytes) except -1:
-        return refuse_value()
+    cdef inline int64_t find(self, const void* start) noexcept:
+        return self.by_start[<size_t>start] if self.by_start.count(<size_t>start) else ABSENT
+
+    cdef int64_t buffer_of(self, Storage storage, const View* view, bint writes) except -1:
+        raise NotImplementedError
+
+    cdef int finish(self) except -1:
+        """A launch has been written."""
+        return 0
+
+    cdef int64_t add_numbers(self, const char* data, int64_t nbytes) except -1:
+        cdef int64_t offset = 8 * self.numbers.size()
+        self.numbers.resize((offset + nbytes + CONSTANT_BYTES - 1) // CONSTANT_BYTES * 2)
+        memcpy(<char*>self.numbers.data() + offset, data, nbytes)
+        return offset
+
+    cdef int64_t constant_at(self, const View* view) except -1:
+        cdef int64_t parts[2]
+        parts[0] = parts[1] = 0
+        memcpy(parts, view.data, itemsize(view.dtype))
+        cdef pair[int64_t, int64_t] bits = pair[int64_t, int64_t](parts[0], parts[1])
+        if (parts[0] or parts[1]) and not self.constants.count(bits):
+            self.constants[bits] = self.add_numbers(<char*>parts, CONSTANT_BYTES)
+        return self.constants[bits] if parts[0] or parts[1] else 0
+
+    cdef int64_t fields_at(self, const char* fields, int64_t nbytes) except -1:
+        return self.add_numbers(fields, nbytes)
+
+    cdef int begin(self, int kind, int outputs) except -1:
+        self.start = begin_launch(self.words, kind, outputs)
+        return 0
+
+    cdef inline int option(self, int64_t word) except -1:
+        return add_option(self.words, self.start, word)
+
+    cdef int add_views(self, const View* views, int count, int constants=0) except -1:
+        """End the launch with these operands. If one is refused, none of it is kept."""
+        cdef int64_t buffer, offset, outputs = (<Header*>&self.words[self.start]).outputs
+        cdef int i
+        storages, self.operands = self.operands, None
+        try:
+            for i in range(count):
+                if constants >> i & 1:
+                    buffer, offset = HOST, self.constant_at(&views[i])
+                elif i >= len(storages) or storages[i] is None:
+                    buffer, offset = ABSENT, 0
+                else:
+                    buffer = self.buffer_of(<Storage>storages[i], &views[i], i < outputs)
+                    offset = views[i].data - self.bases[buffer]
+                    if <size_t>offset > <size_t>self.buffers[buffer].nbytes:
+                        raise RuntimeError("a launch has an operand outside its memory")
+                add_operand(self.words, self.start, buffer, offset, &views[i])
+        except BaseException:
+            self.words.resize(self.start)
+            raise
+        return 0
+
+    cdef int end(self, const View* views, int count, int constants=0) except -1:
+        if not size_of(views):
+            self.words.resize(self.start)
+            self.operands = None
+            self.symbols.clear()
+            return 0
+        self.add_views(views, count, constants)
+        return self.finish()
+
+    cdef list described(self):
+        cdef Memory each
+        cdef list found = []
+        for each in self.buffers:
+            role = ROLES[each.role]
+            found.append(Buffer(role, each.nbytes, each.scope, each.parent, each.stride))
+        return found
 
     cdef int map(
         self, int functor, int dtype, const View* views, int count, int constants=0
     ) except -1:
+        self.begin(MAP, 1)
+        self.option(functor), self.option(dtype)
+        return self.end(views, count, constants)
+
+    cdef int iota(self, const View* out, Number start, Number step, bint whole) except -1:
+        self.begin(IOTA, 1)
+        self.option(start.whole), self.option(step.whole), self.option(whole)
+        return self.end(out, 1)
+
+    cdef int reduce(self, const Reduction* reduction, const View* views, int count) except -1:
         cdef int i
-        if size_of(views) == 0:
-            return self.note(None)
-        inputs = tuple([
-            Constant(dtype_of(views[i].dtype), views[i].data[:itemsize(views[i].dtype)])
-            if constants >> i & 1 else self.window_at(&views[i])
-            for i in range(1, count)
-        ])
-        name = kernel_name(functor).decode()
-        return self.note(Launch(name, dtype_of(dtype), self.window_at(views), inputs))
+        self.begin(REDUCE, 1)
+        self.option(reduction.reducer), self.option(reduction.functor)
+        self.option(reduction.dtype), self.option(reduction.axes)
+        self.option(bits_of(reduction.options.divisor))
+        self.option(bits_of(reduction.options.power)), self.option(reduction.options.root)
+        for i in range(1, count if not size_of(&views[1]) else 0):
+            self.operands[i] = None  # which is not read, and may point anywhere
+        return self.end(views, count)
 
-    cdef int reduce(self, const Reduction* reduction, const View* views, int _count) except -1:
+    cdef int scan(self, int scanner, const View* views, int axis) except -1:
+        self.begin(SCAN, 1)
+        self.option(scanner), self.option(axis)
+        return self.end(views, 2)
+
+    cdef int matmul(self, int semiring, int dtype, const View* views) except -1:
+        self.begin(MATMUL, 1)
+        self.option(semiring), self.option(dtype)
+        return self.end(views, 3)
+
+    cdef int sort(self, const Sorting* sorting) except -1:
+        cdef View views[3]
         cdef int i
-        if reduction.functor != COPY or size_of(&views[1]) <= size_of(views):
-            return self.note(None)
-        return self.note(Launch(
-            kernel_name(reduction.reducer).decode(), dtype_of(reduction.dtype),
-            self.window_at(views), (self.window_at(&views[1]),),
-            Reducer(reduction.options.divisor, reduction.options.power, reduction.options.root),
-            tuple([i for i in range(views[1].ndim) if reduction.axes & axis_bit(i)]),
-        ))
+        views[0].data, views[1].data = sorting.values, sorting.indices
+        views[2].data = sorting.source
+        for i in range(3):
+            views[i].dtype, views[i].ndim = sorting.dtype, 0
+        self.begin(SORT, 2)
+        self.option(sorting.dtype), self.option(sorting.rows), self.option(sorting.length)
+        self.option(sorting.kept), self.option(sorting.descending)
+        return self.end(views, 3)
 
-    cdef int iota(self, const View* _out, Number _start, Number _step, bint _whole) except -1:
-        return self.note(None)
+    cdef int search_sorted(self, const View* views, bint right) except -1:
+        self.begin(SEARCH, 1)
+        self.option(right)
+        return self.end(views, 3)
 
-    cdef int scan(self, int _scanner, const View* _views, int _axis) except -1:
-        return self.note(None)
+    cdef int compact(self, const View* views, int count) except -1:
+        self.begin(COMPACT, 1)
+        return self.end(views, count)
 
-    cdef int matmul(self, int _semiring, int _dtype, const View* _views) except -1:
-        return self.note(None)
+    cdef int gather(self, const View* views, Lookup lookup) except -1:
+        self.begin(GATHER, 1)
+        self.option(lookup.size), self.option(lookup.step)
+        if not lookup.size:  # so that the check before this always raises
+            self.operands[1] = None
+        return self.end(views, 3)
 
-    cdef int sort(self, const Sorting* _sorting) except -1:
-        return self.note(None)
+    cdef int scatter(self, int functor, const View* views, int axis, Lookup lookup) except -1:
+        self.begin(SCATTER, 1)
+        self.option(functor), self.option(axis), self.option(lookup.size)
+        self.option(lookup.step), self.option(lookup.distinct)
+        if not lookup.size:
+            self.operands[0] = None
+        return self.end(views, 3)
 
-    cdef int search_sorted(self, const View* _views, bint _right) except -1:
-        return self.note(None)
-
-    cdef int gather(self, const View* _views, Lookup _lookup) except -1:
-        return self.note(None)
-
-    cdef int scatter(self, int _functor, const View* _views, int _axis, Lookup _lookup) except -1:
-        return self.note(None)
-
-    cdef int compact(self, const View* _views, int _count) except -1:
-        return self.note(None)
-
-    cdef bint has_fused(self, int _kernel, int _dtype) except -1:
-        return True
-
-    cdef int fused(self, const FusedLaunch* _launch) except -1:
-        return self.note(None)
+    cdef int fused(self, const FusedLaunch* launch) except -1:
+        cdef View views[MAX_FUSED_OPERANDS]
+        cdef const FusedOperand* operands = <const FusedOperand*>launch.params
+        cdef int i, axis, count = launch.operands
+        for i in range(count):
+            views[i].data, views[i].dtype, views[i].ndim = operands[i].data, launch.dtype, 0
+            for axis in range(4):
+                append_axis(&views[i], 1, operands[i].strides[axis])
+        self.begin(FUSED, launch.outputs)
+        self.option(launch.kernel), self.option(launch.dtype)
+        self.add_views(views, count)
+        views[0].dtype, views[0].ndim = UINT8, 0
+        append_axis(views, launch.nbytes - count * sizeof(FusedOperand), 1)
+        offset = self.fields_at(<const char*>(operands + count), views[0].shape[0])
+        add_operand(self.words, self.start, HOST, offset, views)
+        return self.finish()

@@ -9,7 +9,14 @@ from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from .._core import Array, as_device, as_tensor, convert, decline_tracing, default_device
+from .._core import (
+    Array,
+    as_device,
+    as_tensor,
+    check_untraced,
+    convert,
+    default_device,
+)
 from .._runtime.atomic_file import replacing
 from .._runtime.op import op
 from .._runtime.tree import is_container
@@ -180,7 +187,7 @@ def load(
     With `like`, the result is that tree with the file's values: `load(path, like=state)`.
     Nothing is ever unpickled. A damaged file is a ValueError, and an unknown key a KeyError.
     """
-    decline_tracing()
+    check_untraced("load")
     path = expand_path(path, "load")
     reader = format_of(path, LOADED_FORMATS, "load")
     chosen = None if device is None else as_device(device, "load")

@@ -31,7 +31,7 @@ def _sigmoid_vjp(g: Tensor, x: Tensor) -> Tensor:
 def over_radius(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
     """Return a and hypot(a, b), with 1 at the origin, and the factors that bring both in range."""
     radius = hypot(a, b)
-    factors = None if radius._traced else rescaling(radius)  # every element would pay
+    factors = rescaling(radius)
     if factors is not None:
         a = a * factors
         radius = hypot(a, b * factors)
@@ -39,8 +39,6 @@ def over_radius(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
 
 
 def _hypot_vjp(g: Tensor, a: Tensor, b: Tensor, out: Tensor) -> Tensor:
-    if out._traced:  # needs no branch; only first derivatives are fused
-        return g * where(a == 0, 0, a.sign() / hypot(b / a, 1))
     if in_range(out, SMALLEST_NORMAL["float16"]):  # which `out` may have been rounded to
         return g * (a / where(out == 0, 1, out))
     a, radius, _ = over_radius(a, b)

@@ -17,6 +17,7 @@ from .._core import (
     broadcast_view,
     common_shape,
     copied,
+    current_trace,
     primitive,
     tracks,
     unbatched,
@@ -27,7 +28,7 @@ from .batching_rules import batch_as_leading_axis, fold_batch, is_batched_at, un
 from .comparison import isfinite
 from .dtypes import astype, complex_dtype, computing_dtype, promoted_pair, real_dtype
 from .factorisation_gradients import FACTORISATION_VJPS, factorisation_jvp
-from .library import call_library
+from .library import at_replay, call_library
 from .matrix_parts import adjoint
 from .moments import FLOAT64, floating_result
 from .triangles import as_matrices, tril
@@ -126,6 +127,15 @@ def _by_library(
             copied(broadcast_view(y, stack + y.shape, operation), y.dtype, False, operation)
             for y in results
         ]
+    if current_trace() is not None:
+
+        def replayed(*given: Tensor) -> list[Tensor]:
+            found = _by_library(operation, function, list(given), options)
+            if function not in ("eig", "eigvals"):  # whose dtype NumPy takes from the values
+                return found
+            return [astype(y, complex_dtype(y.dtype), copy=False) for y in found]
+
+        return at_replay(replayed, widened)
     # LAPACK's iterations may never end on these, and the libraries disagree on what they give.
     if function.startswith(("svd", "eig")) and not isfinite(widened[0]).all():
         reads_half = function in ("eigh", "eigvalsh")

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._core import convert, current_levels
+from .._core import Capture, call_at_replay, convert, current_levels, current_trace, new_tensor
 
 if TYPE_CHECKING:
     from .._core import Tensor
@@ -15,13 +16,37 @@ if TYPE_CHECKING:
 
 def aligned(x: Tensor, size: int) -> Tensor:
     """Return a CUDA tensor at a multiple of `size` bytes. Our complex ones may lie at half that."""
+    if x._traced:  # whose address is not known, while new memory is aligned
+        return x.copy()
     interface = x.__cuda_array_interface__
     odd = interface["data"][0] % size or any(stride % x.itemsize for stride in x.strides)
     return x.copy() if odd else x
 
 
+def _sample(x: Tensor) -> Tensor:
+    """Return a tensor like x that every library function takes: identity matrices, or zeros."""
+    sample = new_tensor(x.shape, x.dtype, x.device, True, "jit")
+    if x.ndim > 1:
+        diagonal = list(range(min(x.shape[-2:])))
+        sample[..., diagonal, diagonal] = 1
+    return sample
+
+
+def at_replay(function: Callable[..., list[Tensor]], tensors: Sequence[Tensor]) -> list[Tensor]:
+    """Return in a trace the results of a function that needs values. Each replay calls it."""
+    with Capture():
+        samples = function(*map(_sample, tensors))
+    outputs = [new_tensor(y.shape, y.dtype, y.device, False, "jit") for y in samples]
+    call_at_replay(function, outputs, list(tensors))
+    return outputs
+
+
 def call_library(operation: str, function: str, *tensors: Tensor, **options: Any) -> list[Tensor]:
     """Return what a function such as "linalg.svd" gives, on the device of the tensors."""
+    if current_trace() is not None:
+        return at_replay(
+            lambda *given: call_library(operation, function, *given, **options), tensors
+        )
     device = tensors[0].device
     try:
         if device.type == "cpu":

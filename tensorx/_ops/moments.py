@@ -9,6 +9,7 @@ from .._core import (
     DTYPES,
     DType,
     Reduce,
+    Symbolic,
     as_tensor,
     check_detached,
     default_float,
@@ -129,7 +130,7 @@ def _var_or_std(
 
 
 def float_argument(value: float, what: str, operation: str) -> float:
-    if type(value) is float:
+    if type(value) is float or isinstance(value, Symbolic):
         return value
     check_detached(value, operation)
     if hasattr(value, "shape") and math.prod(value.shape) != 1:

@@ -10,12 +10,12 @@ from .._core import (
     Elementwise,
     Reduce,
     Scan,
-    across_batch,
     as_dtype,
     as_tensor,
     convert,
     primitive,
     reduce,
+    refuse_if,
 )
 from .._runtime.names import axis_rules
 from .._runtime.op import op
@@ -281,8 +281,7 @@ def _nan_arg_reduce(reducer: Reduce, x: Operand, axis: Axes, keepdims: bool) -> 
     if x.dtype.kind != "f":
         return min_or_max(name, ARGMAX if reducer is MAX else ARGMIN, x, axis, keepdims, _INT64)
     best = _nan_min_or_max(name, reducer, x, axis, True)
-    if across_batch(isnan(best)).any():
-        raise ValueError(f"{name}: every element of a slice is NaN")
+    refuse_if(isnan(best), f"{name}: every element of a slice is NaN")
     # Looking for the value keeps a NaN from tying with an infinity.
     return reduce(name, _FIRST_EQUAL, x, axis, keepdims, x.dtype, _INT64, other=best)
 

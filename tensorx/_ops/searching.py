@@ -112,9 +112,13 @@ def searchsorted(
     if keys.dtype.kind != "f":  # NaN belongs last, whatever integer it became
         found, excess = where(excess.isnan(), table.size, found), where(excess.isnan(), 0, excess)
     wrong = excess < 0 if right else excess > 0
-    if not across_batch(wrong).any():
+    if not wrong._traced and not across_batch(wrong).any():
         return found
     return where(wrong, _search(table, order, keys, not right), found)
+
+
+def _has_fixed_count(members: Tensor) -> bool:
+    return members._batched or members._traced
 
 
 def _look_up(x: Tensor, members: Tensor) -> tuple[Tensor, Tensor]:
@@ -160,7 +164,7 @@ def isin(x1: Operand, x2: Operand, /, *, invert: bool = False) -> Tensor:
         x, members = astype(x, common, copy=False), astype(members, common, copy=False)
     else:
         members, excess = _nearest(members, x.dtype)
-        if excess is not None and members._batched:  # whose count must stay as it is
+        if excess is not None and _has_fixed_count(members):
             return compare(
                 ((x[..., None] == members.ravel()) & (excess.ravel() == 0)).any(-1), True
             )
@@ -170,7 +174,7 @@ def isin(x1: Operand, x2: Operand, /, *, invert: bool = False) -> Tensor:
     members = members.reshape(members.size)
     if x.dtype.kind == "c":
         x, members = _numbered(x, members)
-    if x.dtype.kind in "iu" and not members._batched:
+    if x.dtype.kind in "iu" and not _has_fixed_count(members) and not x._traced:
         least = int(members.min())
         if (span := int(members.max()) - least) <= 8 * (x.size + members.size):
             return _isin_by_table(x, members, least, span, bool(invert))

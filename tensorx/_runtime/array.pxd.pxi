@@ -45,6 +45,9 @@ cdef class Storage:
     cdef object node  # its history, if it requires a gradient
     cdef bint hides_history  # that the memory has, because this view was made under no_grad
     cdef unsigned char holds
+    cdef bint is_constant  # of a block: nothing writes to it, so a trace need not be given it
+    cdef bint is_reserved  # of a block: it has addresses but no memory, so a capture must hold it
+    cdef bint was_changed  # of a block: whether anything was written to it after it was made
     cdef bint is_export  # through which another library can write
     cdef int64_t exports  # of a block: how many of those there are
     cdef void* last_saved  # of a block: the newest of the tensors on it that a gradient needs
@@ -67,9 +70,21 @@ cdef class Array:
     cdef tuple labels  # the names of its axes, if it has any
     cdef object __weakref__
 
+
+@cython.final
+@cython.no_gc
+cdef class Region:
+    cdef void** members
+    cdef Py_ssize_t count, capacity
+    cdef Region outer
+    cdef void* context  # of the thread or task that entered it
+    cdef bint is_open
+
 cdef type tensor_class  # the subclass of Array that results are made of
 
-cdef Storage allocate(View* view, Device device, str operation, const int* order=*, bint zeroed=*)
+cdef Storage allocate(
+    View* view, Device device, str operation, const int* order=*, bint zeroed=*, bint fusable=*
+)
 cdef Storage borrow(object owner, Device device, const View* view)
 cdef Storage alias(Storage storage, const View* view)
 cdef void release_later(list held) noexcept
@@ -109,13 +124,6 @@ cdef inline Storage memory_of(Storage storage):
 
 cdef inline int check_open(Array array) except -1:
     return refuse_closed() if array.closed else 0
-
-
-cdef inline int check_known(Storage storage) except -1:
-    """Python may not see elements that a trace lacks, or that it would take for constants."""
-    if is_batched(storage):
-        refuse_batched()
-    return check_untraced() if storage.device.stands_for is None else refuse_value()
 
 
 cdef inline Storage get_view(Array array, View* view):

@@ -5,6 +5,7 @@ from cpython.contextvars cimport get_value
 from cpython.mem cimport PyMem_Free, PyMem_Malloc, PyMem_Realloc
 from cpython.object cimport PyObject, PyTypeObject
 
+from contextlib import suppress
 from contextvars import ContextVar
 
 
@@ -51,7 +52,8 @@ cdef class Storage:
 
     def __dealloc__(self):
         if self.data:
-            self.device.backend.release(self.data, self.nbytes)
+            if not (capturing and bequeath(self.device, self.data, self.nbytes)):
+                self.device.backend.release(self.data, self.nbytes)
         elif self.is_export:
             self.block.exports -= 1
         elif self.owner is not None and (<PyObject*>self.owner).ob_refcnt == 1:
@@ -80,15 +82,17 @@ cdef class Array:
 
 
 cdef Storage allocate(
-    View* view, Device device, str operation, const int* order=NULL, bint zeroed=False
+    View* view, Device device, str operation, const int* order=NULL, bint zeroed=False,
+    bint fusable=False,
 ):
     """Give memory and strides to a view that has a shape and a dtype.
 
-    `order` lists the axes from the outermost; null means row-major.
+    `order` lists the axes from the outermost; null means row-major. A `fusable` result may be
+    larger than memory if a capture records the launch that writes it.
     """
     cdef int64_t nbytes = checked_bytes(view, operation), stride = itemsize(view.dtype)
     cdef int i, axis
-    check_untraced()  # whatever is computed outside an `Op`, a trace would miss
+    cdef bint traced = is_tracing()
     cdef Storage storage = Storage.__new__(Storage)
     for i in range(view.ndim - 1, -1, -1):
         axis = order[i] if order else i
@@ -96,12 +100,21 @@ cdef Storage allocate(
         stride *= view.shape[axis] or 1
     storage.device, storage.nbytes, storage.born = device, nbytes, levels_made
     try:
-        view.data = storage.data = storage.start = device.backend.allocate(nbytes, zeroed)
+        view.data = storage.data = storage.start = device.backend.allocate(
+            nbytes, zeroed and not traced
+        )
     except MemoryError:
-        raise MemoryError(
-            f"{operation}: cannot allocate {nbytes:,} bytes on {device} "
-            f"for the shape {shape_of(view)} of {dtype_of(view.dtype)}"
-        ) from None
+        if fusable and is_capturing():
+            with suppress(MemoryError):
+                view.data = storage.data = storage.start = device.backend.reserve(nbytes)
+                storage.is_reserved = True
+        if not storage.is_reserved:
+            raise MemoryError(
+                f"{operation}: cannot allocate {nbytes:,} bytes on {device} "
+                f"for the shape {shape_of(view)} of {dtype_of(view.dtype)}"
+            ) from None
+    if traced:
+        own_capture().note_new(storage, view.dtype, zeroed)
     return storage
 
 
@@ -112,6 +125,8 @@ cdef Storage borrow(object owner, Device device, const View* view):
     if view and size_of(view):
         span = reach(view)
         storage.start, storage.nbytes = span.low, span.high - span.low
+        if owner is not None:
+            note_constant(storage)
     return storage
 
 
@@ -122,7 +137,7 @@ cdef Storage alias(Storage storage, const View* view):
         other = borrow(storage.owner, storage.device, NULL)
         other.data, other.nbytes, storage.block = storage.data, storage.nbytes, other
         other.start, other.born, other.blank = storage.start, storage.born, storage.blank
-        storage.data = NULL
+        other.is_reserved, storage.data = storage.is_reserved, <char*>NULL
         storage.owner = None
     other = handle_on(storage.block, view)
     other.holds = storage.holds
@@ -190,7 +205,7 @@ cdef int recycle(void* array) noexcept:
         return False
     if (<PyObject*>array).ob_type != <PyTypeObject*>tensor_class:
         return False
-    if (<Array>array).hooks is not None:
+    if (<Array>array).hooks is not None or capturing:
         return False
     spare[dtype][spare_counts[dtype]] = array
     spare_counts[dtype] += 1
@@ -231,7 +246,9 @@ def scalar_like(Array copy not None, original):
 
 
 cdef int refuse_closed() except -1:
-    raise RuntimeError("the tensor was released, by close() or at the end of its scope")
+    raise RuntimeError(
+        "the tensor was released, by close() or at the end of its scope or of a trace of jit"
+    )
 
 # These two take no reference, because a region's member may be in the middle of its destruction.
 cdef int close_array(void* array) except -1:
@@ -273,12 +290,6 @@ cdef object current_region = ContextVar("tensorx_scope")
 @cython.auto_pickle(False)
 cdef class Region:
     """The tensors that a scope will close. It does not keep them alive."""
-
-    cdef void** members
-    cdef Py_ssize_t count, capacity
-    cdef Region outer
-    cdef void* context  # of the thread or task that entered it
-    cdef bint is_open
 
     def enter(self):
         global open_regions

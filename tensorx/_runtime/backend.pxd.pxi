@@ -68,8 +68,10 @@ cdef class Pass:
 
 cdef class Backend:
     cdef readonly str name
+    cdef readonly frozenset scalar_kernels  # those of a ScalarProgram; None if it takes none
 
     cdef char* allocate(self, int64_t nbytes, bint zeroed) except NULL
+    cdef char* reserve(self, int64_t nbytes) except NULL
     cdef void release(self, char* data, int64_t nbytes) noexcept
     cdef int transfer(self, char* to, const char* source, int64_t nbytes) except -1
     cdef int map(

@@ -11,7 +11,7 @@ cimport cython
 
 @cython.auto_pickle(False)
 cdef class Pass:
-    """A chain that is ready to run, on any number of threads at once."""
+    """Work that is ready to run, on any number of threads at once."""
 
     cdef int run(self, char** operands) except -1:
         raise NotImplementedError
@@ -21,6 +21,10 @@ cdef class Pass:
 cdef class Backend:
     cdef char* allocate(self, int64_t nbytes, bint zeroed) except NULL:
         raise NotImplementedError
+
+    cdef char* reserve(self, int64_t nbytes) except NULL:
+        """Give addresses with no memory behind them, for a value that fusion may never store."""
+        raise MemoryError
 
     cdef void release(self, char* data, int64_t nbytes) noexcept:
         pass
@@ -111,7 +115,7 @@ cdef class Backend:
         raise NotImplementedError
 
     cdef Pass prepare(self, object chain):
-        """Plan a `Chain` of chain.py, whose outputs overlap nothing, or raise `Unfusable`."""
+        """Plan a `Chain`, `Product` or `ScalarProgram` of chain.py, or raise `Unfusable`."""
         raise NotImplementedError
 
 cdef list names = [b"copy"]

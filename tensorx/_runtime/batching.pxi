@@ -149,6 +149,8 @@ cdef int promote_to_batch(
             continue
         if memory.born < level.order or is_exposed(memory):
             refuse_outer_write(memory, level, operation)
+        if is_tracing():
+            own_capture().note_resize(memory)
         stride = memory.nbytes + (-memory.nbytes & (itemsize(view.dtype) - 1))
         views[0].dtype, views[0].ndim = UINT8, 0
         append_axis(&views[0], level.size, 0)
@@ -158,7 +160,7 @@ cdef int promote_to_batch(
             views[0].shape[1] = memory.nbytes
             copy_view(&views[1], &views[0])
             views[1].data, views[1].strides[0] = memory.start, 0
-            memory.device.backend.map(COPY, UINT8, views, 2)
+            backend_for(NULL, larger, memory).map(COPY, UINT8, views, 2)
         larger.born, larger.version, larger.serial = memory.born, memory.version, memory.serial
         link(memory, larger, level, larger.start - memory.start, stride)
         memory = larger
@@ -204,6 +206,7 @@ cdef inline int note_write(Storage storage, str operation) except -1:
     if open_levels.open_blocks:
         check_own_write(storage, operation)
     memory.blank >>= 1
+    memory.was_changed = True
     memory.version += storage.block is not None  # or else nothing of it is saved
     return 0
 
@@ -286,7 +289,6 @@ cdef Array crossed(Array x, Level level, Kind kind):
     cdef Storage storage = get_view(x, &view)
     cdef Node edge = edge_at(&view, storage)
     cdef bint readonly = x.readonly
-    check_untraced()
     if kind == UNBATCH:
         readonly |= not has_level(storage, level)
         storage = leave_level(&view, storage, level)

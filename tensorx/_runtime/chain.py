@@ -1,4 +1,4 @@
-"""What a back end is given to run several elementwise steps and reductions in one pass."""
+"""What the compiler asks a back end to prepare: a chain, a product, or a scalar program."""
 
 from __future__ import annotations
 
@@ -9,11 +9,6 @@ from .._core import DType
 
 class Unfusable(Exception):
     """The operations must run one by one."""
-
-
-class Constant(NamedTuple):
-    dtype: DType
-    bits: bytes
 
 
 class Operand(NamedTuple):
@@ -48,6 +43,10 @@ class Chain(NamedTuple):
 
     All reductions are over the same axes. If `resident`, that is a single short one, and later
     steps use their results. `positions` are the strides of what an arg-reduction reports.
+
+    A run is given the address of each operand, and then the host address of each constant. An
+    operand that is written overlaps no other, except one with the same elements that only earlier
+    steps, or the same step, read.
     """
 
     shape: tuple[int, ...]
@@ -55,7 +54,7 @@ class Chain(NamedTuple):
     positions: tuple[int, ...]
     resident: bool
     operands: tuple[Operand, ...]
-    constants: tuple[Constant, ...]
+    constants: tuple[DType, ...]
     steps: tuple[Step, ...]
 
     @property
@@ -65,5 +64,44 @@ class Chain(NamedTuple):
     @property
     def dtypes(self) -> list[DType]:
         """Of each value."""
-        given: list[Operand | Constant] = [*self.operands, *self.constants]
-        return [value.dtype for value in given] + [step.result for step in self.steps]
+        loaded = [operand.dtype for operand in self.operands]
+        return [*loaded, *self.constants, *(step.result for step in self.steps)]
+
+
+class Product(NamedTuple):
+    """A launch of `Backend.matmul`, planned once. A run is given the addresses of c, a and b.
+
+    The `epilogue` of a single matrix product is a chain without reductions over the shape of c,
+    which here may have an axis of size 1. Its first operand is c, and its addresses follow. It runs
+    on each block of c while that is in the cache, and writes nothing that overlaps a or b.
+    """
+
+    semiring: str
+    dtype: DType
+    shapes: tuple[tuple[int, ...], ...]  # of c, a and b
+    operands: tuple[Operand, ...]
+    epilogue: Chain | None
+    keeps: bool  # whether anything but the epilogue reads c
+
+
+class Scalar(NamedTuple):
+    """One step on single float32 or float64 numbers.
+
+    `kernel` is "load" or "store", with a place; "copy", which casts; or a functor that the back end
+    lists in `scalar_kernels`, whose inputs have the dtype `dtype`. A comparison is used only as the
+    condition of a "where" of its own dtype.
+    """
+
+    kernel: str
+    dtype: DType
+    inputs: tuple[int, ...]  # earlier steps
+    place: tuple[int, int] | None = None  # which of the run's addresses, and an offset in bytes
+
+
+class ScalarProgram(NamedTuple):
+    """Straight-line code of at most `MAX_SCALAR_STEPS`. No place is loaded after it is stored."""
+
+    steps: tuple[Scalar, ...]
+
+
+MAX_SCALAR_STEPS = 2000

@@ -13,6 +13,7 @@ cdef bint is_operand(object value) noexcept:
         or scalar_category(value) != NOT_A_SCALAR
         or isinstance(value, (cnp.ndarray, cnp.number, list, tuple, range))
         or isinstance(value, cnp.generic) and value.dtype.kind in "bV"
+        or is_symbol(value)
     )
 
 

@@ -7,9 +7,14 @@ import inspect
 from collections.abc import AsyncGenerator, Callable, Generator
 from typing import Any, TypeVar, cast
 
-from .._core import Override
+from .._core import DEVICE, DTYPE, Override, default_device, default_float
 
 _F = TypeVar("_F", bound=Callable[..., Any])
+
+
+def current_defaults() -> dict[Any, Any]:
+    """Return the settings for a `Mode` that brings back this default dtype and device."""
+    return {DTYPE: default_float(), DEVICE: default_device()}
 
 
 class Mode(Override):

@@ -3,7 +3,6 @@ cdef class Device:
     cdef readonly str type
     cdef readonly object index
     cdef bint is_host
-    cdef Device stands_for  # if its tensors are fake in a trace, and have no elements
 
 
 cdef Device host_device()

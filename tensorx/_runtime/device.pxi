@@ -17,11 +17,11 @@ cdef class Device:
     `type` is "cpu" or "cuda", and `index` the number of a GPU, or None.
     """
 
-    def __cinit__(self, type, index=None, Backend backend=None, Device real=None):
+    def __cinit__(self, type, index=None, Backend backend=None):
         if backend is None:  # a user's handle, which `parse_device` exchanges for the device
             found = parse_device(type if index is None else f"{type}:{index}", "Device")
             type, index = found.type, found.index
-        self.type, self.index, self.backend, self.stands_for = type, index, backend, real
+        self.type, self.index, self.backend = type, index, backend
 
     def __str__(self):
         return self.type if self.index is None else f"{self.type}:{self.index}"
@@ -80,10 +80,6 @@ def as_device(device, str operation):
 
 
 as_device.__module__ = "tensorx._runtime.device"  # as pickles name it
-
-
-def real_device(Device device not None):
-    return device.stands_for or device
 
 
 def backend_of(Device device not None):

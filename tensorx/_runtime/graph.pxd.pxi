@@ -40,6 +40,7 @@ cdef class Node:
     cdef int index  # an OUTPUT's; for an OPERATION the number of results, or 0 for a lone one
     cdef bint guarded  # against changes in place
     cdef bint preserved  # whether a gradient still reads its value after a change in place
+    cdef bint deferred  # whether it was recorded under `fuse`, so that its gradient is fused too
     cdef int64_t oldest_root  # the least order of what a reverse pass could differentiate it by
     cdef tuple duals  # the levels of jvp at which it has a tangent, or None
     cdef tuple levels  # the levels of vmap at which it has a gradient for each example, or None
@@ -80,8 +81,3 @@ cdef inline bint requires_grad(Array array) noexcept:
 cdef inline bint is_tracked(object value) noexcept:
     """Whether an operation on this value must be recorded."""
     return isinstance(value, Array) and requires_grad(<Array>value) and recording()
-
-
-cdef inline int check_exportable(Array array, str operation) except -1:
-    check_known(array.storage)
-    return refuse_export(operation) if requires_grad(array) and recording() else 0

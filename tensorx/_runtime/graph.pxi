@@ -48,7 +48,7 @@ cdef Node new_node(Kind kind, const View* view, Device device, tuple edges):
     cdef Node node = Node.__new__(Node)
     nodes_made += 1
     node.kind, node.order, node.edges, node.device = kind, nodes_made, edges, device
-    node.oldest_root = NO_ROOT
+    node.oldest_root, node.deferred = NO_ROOT, defers()
     if view:
         node.frame = new_frame(view)
     for edge in edges:
@@ -225,7 +225,7 @@ cdef Storage start_root(View* view, Storage storage, Kind kind, tuple edges, bin
 
     A leaf keeps its memory, so that it can be updated in place.
     """
-    cdef bint compacts = kind != LEAF and storage.device.stands_for is None and is_spread_out(view)
+    cdef bint compacts = kind != LEAF and is_spread_out(view)
     if compacts or overlapping_axis(view) >= 0:  # whose elements could not each have a gradient
         storage = copy_to_new(view, storage, view.dtype, "requires_grad")
     storage = alias(storage, view)
@@ -249,7 +249,6 @@ cdef int set_requires_grad(Array array, bint wanted, str operation) except -1:
     cdef bint readonly = array.readonly
     if wanted == wants_gradient(array):
         return 0
-    check_untraced()
     if wanted:
         check_floating(view.dtype, operation)
         edge = edge_at(&view, storage)  # which can only be that of a tangent
@@ -283,7 +282,6 @@ def watched(Array array not None, bint connected, str operation):
     """Return the same values as a new root, which is a point that a gradient can be asked for."""
     cdef View view
     cdef Storage storage = get_view(array, &view)
-    check_untraced()
     check_floating(view.dtype, operation)
     edges = (edge_at(&view, storage) if connected else None,)
     cdef Array root = new_array(&view, start_root(&view, storage, IDENTITY, edges), array.readonly)
@@ -314,8 +312,8 @@ def check_detached(value, str operation):
         refuse_export(operation)
 
 
-def is_transforming():
-    """Return whether this thread is under vmap or jvp."""
+cdef bint under_transform() except -1:
+    """Whether this thread is under vmap or jvp."""
     return own_duals > 0 or len(<tuple>value_of(open_levels)) > 0
 
 

@@ -18,6 +18,10 @@ cdef int batch_views(
         add_levels(&batching, storage)
     if not size_of(&views[0]):
         return -1
+    for storage in storages[1:] if capturing else ():
+        # A capture cannot tell the target's old memory from its new, so read the new.
+        if storage is not None and block_of(storage) is block_of(target):
+            promote_to_batch(target, &views[0], &batching, False, operation)
     for i in range(1, len(storages)):  # first, since the output may be about to move
         storage = storages[i]
         copy_view(&to[i], &views[i])
@@ -42,7 +46,7 @@ cdef inline int launch_map(
 ) except -1:
     if any_batched(target, a, b, c):
         return map_batch(operation, functor, dtype, views, constants, [target, a, b, c][:count])
-    return target.device.backend.map(functor, dtype, views, count, constants)
+    return backend_for(views, target, a, b, c).map(functor, dtype, views, count, constants)
 
 
 cdef int map_batch(
@@ -51,9 +55,8 @@ cdef int map_batch(
     cdef View whole[4]
     if batch_views(whole, views, storages, True, operation) < 0:
         return 0
-    return (<Storage>storages[0]).device.backend.map(
-        functor, dtype, whole, len(storages), constants
-    )
+    cdef Backend backend = backend_for_all((<Storage>storages[0]).device, whole, storages, 1)
+    return backend.map(functor, dtype, whole, len(storages), constants)
 
 
 cdef inline int launch_copy(
@@ -76,7 +79,9 @@ cdef int launch_reduce(
         if added < 0:
             return 0
         views, reduction.axes = whole, reduction.axes << added
-    return target.device.backend.reduce(&reduction, views, count)
+        a, b = storages[1], storages[2] if count > 2 else None
+    cdef const View* domain = &views[1] if reduction.functor == COPY else NULL
+    return backend_for(domain, target, a, b).reduce(&reduction, views, count)
 
 
 cdef int launch_scan(
@@ -87,7 +92,8 @@ cdef int launch_scan(
     if any_batched(target, source):
         storages = [target, source]
         added, views = batch_views(whole, views, storages, True, operation), whole
-    return target.device.backend.scan(scanner, views, axis + added) if added >= 0 else 0
+        source = storages[1]
+    return backend_for(NULL, target, source).scan(scanner, views, axis + added) if added >= 0 else 0
 
 
 cdef int launch_matmul(
@@ -98,9 +104,10 @@ cdef int launch_matmul(
     if any_batched(target, a, b):
         storages = [target, a, b]
         added, views = batch_views(whole, views, storages, True, "matmul"), whole
+        a, b = storages[1:]
         if added > 0:
             batch_as_matrix_axis(whole)
-    return target.device.backend.matmul(semiring, dtype, views) if added >= 0 else 0
+    return backend_for(NULL, target, a, b).matmul(semiring, dtype, views) if added >= 0 else 0
 
 
 cdef void batch_as_matrix_axis(View* views) noexcept:
@@ -123,7 +130,8 @@ cdef int launch_gather(
     if any_batched(source, index):
         storages = [target, source, index]
         added, views = batch_views(whole, views, storages, True, operation), whole
-    return target.device.backend.gather(views, lookup) if added >= 0 else 0
+        source, index = storages[1:]
+    return backend_for(NULL, target, source, index).gather(views, lookup) if added >= 0 else 0
 
 
 cdef int launch_scatter(
@@ -135,4 +143,7 @@ cdef int launch_scatter(
     if any_batched(target, source, index):
         storages = [target, source, index]
         added, views = batch_views(whole, views, storages, False, operation), whole
-    return target.device.backend.scatter(functor, views, axis + added, lookup) if added >= 0 else 0
+        source, index = storages[1:]
+    if added < 0:
+        return 0
+    return backend_for(NULL, target, source, index).scatter(functor, views, axis + added, lookup)

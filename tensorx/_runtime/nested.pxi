@@ -428,4 +428,5 @@ cdef Storage read_nested(View* view, object data, int dtype, str operation, int 
             raise reader.deferred
         finally:
             reader.deferred = None
+    note_constant(storage)
     return storage

@@ -32,6 +32,29 @@ cdef class Intercepting:
     """A base for values that take over a call, through `_intercept(op, arguments, options)`."""
 
 
+@cython.auto_pickle(False)
+cdef class Symbolic(Intercepting):
+    """The base of `Symbol` in symbol.py, for the native code that takes one for a constant."""
+
+    cdef public object value
+
+
+cdef inline bint is_symbol(object value) noexcept:
+    return capturing and isinstance(value, Symbolic)
+
+
+cdef inline bint is_float_symbol(object value) noexcept:
+    return is_symbol(value) and type((<Symbolic>value).value) is float
+
+
+cdef object note_symbol(Symbolic symbol, const void* address, object rule):
+    """Return the number to store at the address. Replays store theirs by the rule."""
+    if not is_tracing():
+        return float(symbol)
+    own_capture().symbols[<size_t>address] = symbol, rule
+    return symbol.value
+
+
 @cython.final
 @cython.auto_pickle(False)
 cdef class Op:
@@ -124,8 +147,6 @@ cdef object turned_aside(Op op, object unusual, tuple arguments, dict options, d
             result = op.with_defaults(op, arguments, options, defaults)
             if result is not NotImplemented:
                 return result
-        if is_tracing():
-            return current_tracer()(op, arguments, options)
         if unusual is None:
             return op.function(*arguments, **options)
         if is_named(unusual):
@@ -162,7 +183,7 @@ cdef inline object route(Op op, PyObject** values, size_t flagged_count, PyObjec
                 if is_unusual(<object>items[j]) and (not found or is_named(<object>found)):
                     found = items[j]
     cdef dict defaults = creation_defaults() if op.with_defaults is not None else None
-    if (found or defaults is not None or is_tracing()) and op.with_names is not None:
+    if (found or defaults is not None) and op.with_names is not None:
         arguments, options = unpacked(values, count, keywords)
         return turned_aside(op, <object>found if found else None, arguments, options, defaults)
     cdef PyObject* result = unchecked_call(op.function, values, flagged_count, keywords)

@@ -318,7 +318,7 @@ cdef object widen(list values, Array gradient):
         if isinstance(values[i], Array):
             if (<Array>values[i]).code != code:
                 values[i] = values[i].astype(dtype_of(code))
-        elif scalar_category(values[i]) != NOT_A_SCALAR:
+        elif scalar_category(values[i]) != NOT_A_SCALAR or is_symbol(values[i]):
             values[i] = gradient.new_zeros((), dtype=dtype_of(code)).fill_(values[i])
     return gradient if code == gradient.code else gradient.astype(dtype_of(code))
 

@@ -19,6 +19,7 @@ def bytes_of(Array array not None, str operation):
     cdef View view
     cdef Storage own = get_view(array, &view), storage = on_host(&view, own, operation)
     storage = make_contiguous(&view, storage, operation)
+    check_known(storage)
     cdef int64_t nbytes = size_of(&view) * itemsize(view.dtype)
     view.dtype, view.ndim = UINT8, 0
     append_axis(&view, nbytes, 1)

@@ -24,6 +24,16 @@ def playing(tape: Tape, again: bool) -> Iterator[None]:
         _running.reset(token)
 
 
+@contextmanager
+def not_playing() -> Iterator[None]:
+    """For a trace of `jit`, whose replays meet the tapes instead."""
+    token = _running.set(())
+    try:
+        yield
+    finally:
+        _running.reset(token)
+
+
 def is_replaying() -> bool:
     running = _running.get()
     return bool(running) and not isinstance(running[0], list)

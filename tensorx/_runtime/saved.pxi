@@ -147,7 +147,7 @@ cdef int copy_saved(Saved kept) except -1:
         if copy.strides[axis] == 0 and copy.shape[axis]:
             copy.shape[axis] = 1
     key = None
-    cdef bint shares = size_of(&copy) * itemsize(copy.dtype) >= SHARED_BYTES
+    cdef bint shares = size_of(&copy) * itemsize(copy.dtype) >= SHARED_BYTES and not capturing
     if shares and overlapping_axis(&view) < 0 and not is_batched(storage):
         key = <size_t>view.data, view.dtype, shape_of(&view), as_tuple(view.strides, view.ndim)
         earlier = snapshots.get((key, storage.device))
@@ -189,7 +189,7 @@ cdef object saved(object value, list results):
     for i in range(len(results)):
         if results[i] is value and category(view.dtype) >= FLOATING:
             kept.result, kept.root = i, None  # which would be the node that holds this
-    if is_exposed(block):
+    if is_exposed(block) and not is_tracing():  # nothing else runs during a replay
         take_snapshot(kept)
     return kept
 
@@ -257,6 +257,8 @@ cdef int preserve(Array result, Storage target) except -1:
 cdef Storage exported(Storage storage, bint readonly):
     """What another library must hold while it uses the memory."""
     cdef Storage handle = alias(storage, NULL), block = handle.block
+    if capturing:
+        reveal(storage)
     if readonly:
         return handle
     handle.is_export, block.blank = True, 0

@@ -18,7 +18,6 @@ from .._core import (
     as_dtype,
     checked_names,
     convert,
-    decline_tracing,
     normalize_shape,
     set_names,
     unify,
@@ -270,8 +269,6 @@ def with_defaults(
         for key, value in defaults.items()
         if options.get(key) is None and all(getattr(spec, key) is None for spec in specs)
     }
-    if left:
-        decline_tracing()  # a trace would replay the call as the library's own
     if "layout" in left and Call(op, arguments, options).takes("layout"):
         options = options | {"layout": left["layout"]}
     x = op(*arguments, **options)

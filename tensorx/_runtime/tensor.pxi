@@ -38,13 +38,20 @@ cdef object with_foreign(str name, object a, object b, object out):
     return NotImplemented
 
 
+cdef inline bint is_picked(Storage storage) noexcept:
+    """Whether it holds x[i] for a batched or traced i, which is a copy where a view is expected."""
+    return storage.holds == ELEMENT and (is_batched(storage) or is_tracing())
+
+
 cdef inline object in_place(Array x):
     """Where `x += y` writes. A scalar is a value, so the name gets a new one."""
-    return None if is_scalar(x) or x.storage.holds == ELEMENT and is_batched(x.storage) else x
+    return None if is_scalar(x) or is_picked(x.storage) else x
 
 
 cdef inline object updated(Array x, object result):
     """`total += 0.5` may turn an element into a float, but `x[i] += 0.5` must not lose it again."""
+    if x.storage.holds == ELEMENT and x.rank and is_tracing():
+        own_capture().unstored[id(result)] = result
     if x.storage.holds == ELEMENT and isinstance(result, Array) and is_scalar(<Array>result):
         if category((<Array>result).code) > category(x.code):
             (<Array>result).storage.holds = PROMOTED
@@ -59,7 +66,7 @@ cdef inline bint repeats(object count, object sequence) noexcept:
 
 cdef inline object operate(int operator, object a, object b, object out):
     cdef Elementwise operation = <Elementwise>operators[operator]
-    if out is None and not has_axes(a) and not is_tracing():
+    if out is None and not has_axes(a):
         scalar = operation.apply_to_scalars(a, b)
         if scalar is not None:
             return scalar
@@ -67,8 +74,6 @@ cdef inline object operate(int operator, object a, object b, object out):
         if out is not None and isinstance(b, Intercepting):
             return with_sparse(operation, a, b)
         return with_foreign(operation.name, a, b, out)
-    if is_tracing():
-        return call_traced(_operate, operator, a, b, out)
     if is_named(a) or is_named(b):
         return tensor_class._operate_with_names(None, operation, a, b, out)
     return operation.apply_to_views(a, b, None, 2, out)
@@ -79,14 +84,8 @@ cdef inline object update(int operator, Array x, object other):
     return updated(x, operate(operator, x, other, in_place(x)))
 
 
-def _operate(int operator, a, b, out):
-    return operate_on(operator, <Array?>a) if b is None else operate(operator, a, b, out)
-
-
 cdef inline object operate_on(int operator, Array x):
     cdef Elementwise operation = <Elementwise>operators[operator]
-    if is_tracing():
-        return call_traced(_operate, operator, x, None, None)
     scalar = operation.apply_to_scalars(x, x)
     if scalar is not None:
         return scalar
@@ -106,14 +105,12 @@ cdef object exponentiate(object a, object b, object modulus, object out):
 cdef inline object multiply_matrices(object a, object b, object out):
     if not (is_operand(a) and is_operand(b)):
         return with_foreign("matmul", a, b, out)
-    if is_named(a) or is_named(b) or is_tracing():
+    if is_named(a) or is_named(b):
         return tensor_class.matmul(a, b, out=out)
     return matmul(a, b, out)
 
 
 cdef object transposed(Array x, str operation):
-    if is_tracing():
-        return call_traced(getattr, x, operation)
     cdef Array result = swap_axes(x, -2, -1, operation)
     if x.labels is not None:
         result.labels = (*x.labels[:x.rank - 2], x.labels[x.rank - 1], x.labels[x.rank - 2])
@@ -121,7 +118,7 @@ cdef object transposed(Array x, str operation):
 
 
 cdef inline object only_element(Array array, str operation, type error):
-    if array.rank == 0 and is_plain(array) and not is_tracing():
+    if array.rank == 0 and is_plain(array):
         return load_scalar(array.data, array.code)
     return fetch_element(array, operation, error)
 
@@ -151,7 +148,7 @@ cdef object number_of(Array array, str operation):
 
 
 cdef inline object index(Array array, object key):
-    result = get_item(array, key) if array.labels is None and not is_tracing() else None
+    result = get_item(array, key) if array.labels is None else None
     return array._index(key) if result is None else result
 
 
@@ -246,6 +243,7 @@ cdef class TensorBase(Array):
             return None
         if block.owner is None:
             return block
+        check_known(self.storage)
         export_for_good(self.storage, False)
         return block_of(self.storage).owner
 
@@ -270,13 +268,13 @@ cdef class TensorBase(Array):
 
     def reshape(self, *shape, copy=None):
         """Return the elements in another shape: a view if the strides allow, or else a copy."""
-        if self.labels is not None or is_tracing():
+        if self.labels is not None:
             return self._reshape(shape, copy)
         return reshape(self, shape[0] if len(shape) == 1 else shape, copy, "reshape")
 
     def view(self, *shape):
         """Return a view in another shape, or of the same bytes as a dtype. It never copies."""
-        if self.labels is not None or is_tracing():
+        if self.labels is not None:
             return self._view(shape)
         if len(shape) == 1 and isinstance(shape[0], DTYPE_LIKE):
             return retyped_view(self, dtype_of(parse_dtype(shape[0], "view")), "view")
@@ -300,7 +298,6 @@ cdef class TensorBase(Array):
 
     def close(self):
         """Release the tensor. Its memory is freed once no view or exported array uses it."""
-        check_untraced()
         close_array(<void*>self)
 
     @property
@@ -313,7 +310,13 @@ cdef class TensorBase(Array):
 
     @property
     def _traced(self):
-        return self.storage.device.stands_for is not None
+        return is_traced(self.storage)
+
+    @property
+    def _overlaps(self):
+        cdef View view
+        get_view(self, &view)
+        return overlapping_axis(&view) >= 0
 
     @property
     def _batched(self):
@@ -322,7 +325,6 @@ cdef class TensorBase(Array):
     def _become(self, Array other not None, str operation):
         cdef View view
         cdef bint learns = wants_gradient(self) and is_leaf(self)
-        check_untraced()
         check_changeable(self.storage, operation)
         check_own_write(self.storage, operation)
         if self.storage.holds == ELEMENT:
@@ -356,7 +358,7 @@ cdef class TensorBase(Array):
     def grad(self):
         """The sum of the gradients that `backward` has found for this leaf, or None."""
         check_open(self)
-        check_untraced()
+        note_leaf(self)
         if self.gradient is None and not is_leaf(self):
             warnings.warn(NOT_A_LEAF, stacklevel=1)
         return self.gradient
@@ -364,7 +366,7 @@ cdef class TensorBase(Array):
     @grad.setter
     def grad(self, value):
         check_open(self)
-        check_untraced()
+        note_leaf(self)
         if value is not None:
             if not isinstance(value, Array) or value.dtype is not self.dtype:
                 found = value.dtype if isinstance(value, Array) else type(value).__name__
@@ -407,7 +409,7 @@ cdef class TensorBase(Array):
         return index(self, key)
 
     def __setitem__(self, key, value):
-        if self.labels is not None or is_named(value) or is_tracing():
+        if self.labels is not None or is_named(value):
             self._assign(key, value)
         else:
             set_item(self, key, value)
@@ -435,7 +437,7 @@ cdef class TensorBase(Array):
         return math.ceil(number_of(self, "ceil"))
 
     def __bool__(self):
-        if self.rank == 0 and self.code == BOOL and is_plain(self) and not is_tracing():
+        if self.rank == 0 and self.code == BOOL and is_plain(self):
             return self.data[0] != 0
         return bool(only_element(self, "bool", ValueError))
 

@@ -13,11 +13,13 @@ cdef Storage move(View* view, Storage storage, Device device, int dtype, str ope
     cdef int travelling = dtype if itemsize(dtype) <= itemsize(view.dtype) else view.dtype
     if travelling != view.dtype or not is_contiguous(view):
         storage = copy_to_new(view, storage, travelling, operation)
+    check_known(storage)
     cdef const char* source = view.data
     cdef Storage target = allocate(view, device, operation)
     cdef Device mover = storage.device if device is host_device() else device
     if target.nbytes and size_of(view):
         mover.backend.transfer(view.data, source, size_of(view) * itemsize(travelling))
+        note_constant(target)
     return target if travelling == dtype else copy_to_new(view, target, dtype, operation)
 
 
@@ -37,8 +39,6 @@ cdef int require_host(Storage storage, str operation, type error) except -1:
 
 
 cdef object mixed_devices(Device first, Device second, str operation):
-    if not is_tracing() and (first.stands_for is not None or second.stands_for is not None):
-        refuse_value()  # a traced tensor has outlived its trace
     return ValueError(
         f"{operation}: the operands are on {first} and on {second}; "
         "move one with to() or asarray(device=)"

@@ -9,7 +9,6 @@ from .._core import (
     Tensor,
     accumulate,
     as_tensor,
-    decline_tracing,
     detached,
     differentiate,
     fill,
@@ -98,7 +97,6 @@ def grad(
     input that no output depends on is an error; it gets None with `allow_unused`, and zeros with
     `materialize_grads`. For example, `(slope,) = tx.autograd.grad((w**3).sum(), [w])`.
     """
-    decline_tracing()
     results, points = _listed(outputs, "output"), _listed(inputs, "input")
     weights: Sequence[Any] = [None] * len(results)
     if grad_outputs is not None:

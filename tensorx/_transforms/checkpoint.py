@@ -7,8 +7,6 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 from .._core import (
-    DEVICE,
-    DTYPE,
     LEVELS,
     RECORDING,
     Primitive,
@@ -16,21 +14,21 @@ from .._core import (
     across_batch,
     boundary,
     current_levels,
-    default_device,
-    default_float,
+    current_trace,
     detached,
     differentiate,
     has_tangents,
     is_recording,
     lasting,
     mark,
+    refuse_if,
     stripped,
     tracks,
     watched,
 )
 from .._ops.ranges import arange
 from .._runtime import tree
-from .._runtime.decorator import Mode
+from .._runtime.decorator import Mode, current_defaults
 from .._runtime.replay import Tape, playing
 from .transforms import check_function
 
@@ -55,9 +53,21 @@ def _checksum(x: Any) -> Tensor | str:
     return lasting(weights.mul_(words).sum())
 
 
+def _refuse_change() -> None:
+    raise RuntimeError(
+        f"{_NAME}: a tensor or a variable that the function uses has changed since its first "
+        "run; leave it until after backward, or pass it as an argument"
+    )
+
+
 def _agrees(x: Any, checksum: Tensor | str) -> bool:
     found = _checksum(x)
-    return type(found) is type(checksum) and bool(found == checksum)
+    if type(found) is not type(checksum):
+        return False
+    same = found == checksum
+    if isinstance(same, Tensor):
+        refuse_if(~same, _refuse_change)
+    return same is not False
 
 
 def _is_opaque(value: Any) -> bool:
@@ -86,8 +96,7 @@ class _Replay:
         self, f: Callable[..., Any], structure: tree.Structure, tracked: list[int]
     ) -> None:
         self.f, self.structure, self.tracked, self.tape = f, structure, tracked, Tape()
-        defaults = {DTYPE: default_float(), DEVICE: default_device()}
-        self.mode = Mode({**defaults, RECORDING: True, LEVELS: current_levels()})
+        self.mode = Mode({**current_defaults(), RECORDING: True, LEVELS: current_levels()})
 
     def run(self, given: list[Any], again: bool) -> _Run:
         since, connected = mark(), is_recording()
@@ -124,12 +133,11 @@ class _First(NamedTuple):
 def _gradients(
     g: list[Tensor | None], replay: _Replay, given: list[Any], first: _First
 ) -> list[Tensor | None]:
+    if (trace := current_trace()) is not None:
+        trace.fence()  # or the compiler would keep the first run's values after all
     run = replay.run(given, True)
     if not first.matches(run):
-        raise RuntimeError(
-            f"{_NAME}: a tensor or a variable that the function uses has changed since its first "
-            "run; leave it until after backward, or pass it as an argument"
-        )
+        _refuse_change()
     used = [(x, seed) for x, seed in zip(run.recorded, g, strict=True) if seed is not None]
     results, seeds, records = [x for x, _ in used], [seed for _, seed in used], is_recording()
     return differentiate(results, seeds, [*run.points, *first.captured], not records, records)[0]

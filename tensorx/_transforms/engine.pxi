@@ -82,6 +82,9 @@ cdef class BackwardPass:
                 continue
             if total.needed and isinstance(total.node.detail, Primitive):
                 (<Primitive>total.node.detail).check(total.node)
+        for total in reversed(self.ordered) if is_tracing() else ():
+            if total.needed and total.node not in goals:
+                check_inside_trace(total.node)
         return 0
 
     cdef bint deposits_into(self, Array array) except -1:
@@ -174,10 +177,14 @@ cdef class BackwardPass:
                 () if target is None else self.levels_to_sum(node, target.node)
                 for target in targets
             ]
-        cdef list found = primitive.pull_back(
-            node, primitive.saved_values(node), total.gradients if node.index else total.take(),
-            [target is not None for target in targets], summed,
-        )
+        cdef list found
+        if is_tracing():
+            found = traced_pull_back(total, targets, summed)
+        else:
+            found = primitive.pull_back(
+                node, primitive.saved_values(node), total.gradients if node.index else total.take(),
+                [target is not None for target in targets], summed,
+            )
         total.gradients = None
         if frees:
             node.values = None
@@ -208,6 +215,10 @@ cdef class BackwardPass:
 
     cdef int run(self, list starts, list seeds, set goals, bint frees, bint records) except -1:
         cdef Accumulator total, target
+        for total in self.ordered if deferring is not None and not is_capturing() else ():
+            if total.node.deferred:
+                with deferring():
+                    return self.run(starts, seeds, goals, frees, records)
         self.check(goals)
         cdef list hooked = [total.node for total in self.ordered if total.node.hooks is not None]
         self.entered = []
@@ -289,6 +300,11 @@ cdef bint is_current(Node leaf) except -1:
     return tensor is not None and (<Array>tensor).storage.node is leaf
 
 
+def is_freed(Array result not None):
+    """Return whether `backward` has freed some of the result's history."""
+    return is_spent(<Node>result.storage.node)
+
+
 cdef int deposit(Accumulator total) except -1:
     cdef Array tensor = total.node.detail()
     if total.gradient is not None and tensor is not None and tensor.storage.node is total.node:
@@ -364,7 +380,7 @@ cdef Array subview_of(Array tensor, str operation):
 
 def differentiate(
     list results not None, list seeds not None, list points not None, bint frees,
-    create_graph=None, bint passes_points=False,
+    create_graph=None, bint passes_points=False, bint runs_hooks=True,
 ):
     """Return the gradient or None at each point, and whether they have a graph.
 
@@ -381,7 +397,7 @@ def differentiate(
     subviews = [None if type(x) is Node else subview_of(<Array>x, "grad") for x in points]
     cdef set goals = set(nodes)
     backward.passes_goals = passes_points
-    backward.inner_goals = {point for point in points if type(point) is Node}
+    backward.inner_goals = {x for x in points if type(x) is Node} if runs_hooks else goals
     backward.explore(starts, goals)
     cdef bint records = False
     for start, seed in zip(starts, seeds):

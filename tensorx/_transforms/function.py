@@ -151,7 +151,7 @@ def _check_linear(
     with Recording(False):
         # Powers of two scale without rounding, and small ones pass a clip that leaves the slope 1.
         for a, b in zip(at(2.0**-7), at(-(2.0**-8)), strict=True):
-            if a is None or b is None:
+            if a is None or b is None or a._traced or b._traced:
                 continue
             if across_batch(abs(a + 2 * b) > abs(a) / 64 + 1e-6).any():
                 raise RuntimeError(

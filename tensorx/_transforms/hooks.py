@@ -10,7 +10,6 @@ from .._core import (
     Tensor,
     add_hook,
     add_to_retained,
-    decline_tracing,
     is_leaf,
     root_order,
     set_names,
@@ -41,7 +40,6 @@ def register_hook(x: Tensor, /, hook: Callable[[Tensor], Tensor | None]) -> Hook
     What the hook returns, unless that is None, takes the gradient's place: for example,
     `handle = x.register_hook(lambda g: g.clip(-1, 1))`, until `handle.remove()`.
     """
-    decline_tracing()
     expected, names, key = (x.dtype, x.shape, x.device), x.names, object()
     if not callable(hook):
         raise TypeError(f"register_hook: expected a function, not {type(hook).__name__}")
@@ -63,7 +61,6 @@ def register_hook(x: Tensor, /, hook: Callable[[Tensor], Tensor | None]) -> Hook
 @plain_method
 def retain_grad(x: Tensor, /) -> None:
     """Have `backward` fill this tensor's `grad` though it is no leaf: `hidden.retain_grad()`."""
-    decline_tracing()
     if x.requires_grad and is_leaf(x):
         return
     reference, order, names = weakref.ref(x), root_order(x), x.names

@@ -37,7 +37,6 @@ cdef class Dual:
         """Return x as a new root, with this tangent of its shape, dtype and device."""
         cdef View view
         cdef Storage storage = get_view(x, &view)
-        check_untraced()
         edges = (edge_at(&view, storage) if connected else None,)
         storage = start_root(&view, storage, IDENTITY, edges, False)
         cdef Node node = <Node>storage.node

@@ -45,8 +45,8 @@ class _Initialiser:
         if leaf.source is Source.INITIALISER:
             solution = self._solve(node, leaf.value, computing_dtype(dtype))
             key = key_of_parameter(self._key, str(node.label))
-            x: tx.Tensor = Lowering(solution, key, self._device).routine.run({})
-            x = x.astype(dtype, copy=False)
+            code = Lowering(solution, key, self._device)
+            x = code.evaluation(code.held)[0].astype(dtype, copy=False)
         else:
             make = leaf_factory(node, leaf, self._solution, self._key, self._device)
             x = make(leaf.value.tensor.detach()).copy() if leaf.source is Source.DATA else make()

@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import tensorx as tx
 
-from .._core import Device, DType, convert
-from ._nodes import Leaf, Node, Sizes, Source
+from .._core import Device, DType, convert, current_trace, refuse_if
+from .._ops.library import at_replay
+from ._nodes import Draw, Leaf, Node, Sizes, Source
 from ._solver import Solution
 from ._streams import Key, block_of, fold_in, sample, uniform_from_blocks
 
@@ -32,6 +33,26 @@ class _Target(NamedTuple):
     def filled(self, value: complex) -> tx.Tensor:
         self.checked(value)
         return tx.full(self.shape, value, dtype=self.dtype, device=self.device)
+
+    def symbol(self, value: int | tx.Tensor) -> tx.Tensor:
+        if isinstance(value, int):
+            return self.filled(value)
+        x = value.astype(self.dtype)
+        if self.dtype.kind in "iu":
+            wraps = (x.astype(tx.int64) != value) | ((x < 0) != (value < 0))
+            refuse_if(wraps, self._refuse, value)
+        return x.broadcast_to(self.shape).copy()
+
+    def _refuse(self, value: tx.Tensor) -> None:
+        self.checked(value.item())
+
+    def drawn(self, draw: Draw, key: Key, counter: float | tx.Tensor) -> tx.Tensor:
+        """The stream's key is made on the host, so a traced counter puts the draw off."""
+        if not isinstance(counter, tx.Tensor):
+            return sample(draw, fold_in(key, block_of(counter)), *self[1:])
+        if current_trace() is None:
+            return self.drawn(draw, key, counter.item())
+        return at_replay(lambda at: [self.drawn(draw, key, at.item())], [counter.detach()])[0]
 
     def arranged(self, x: tx.Tensor) -> tx.Tensor:
         if x.dtype is not self.dtype or x.device != self.device:
@@ -54,10 +75,6 @@ class _Target(NamedTuple):
         return x.reshape(self.shape).to(self.device)
 
 
-def _sample_at(counter: float, draw: LeafFactory, key: Key) -> tx.Tensor:
-    return draw(fold_in(key, block_of(counter)))
-
-
 def leaf_factory(
     node: Node, leaf: Leaf, solution: Solution, key: Key, device: Device
 ) -> LeafFactory:
@@ -71,15 +88,16 @@ def leaf_factory(
             target.checked([x.min().item(), x.max().item()])
         return target.arranged
     if source is Source.SYMBOL:
-        return target.filled
+        return target.symbol
     if source is Source.OFFSETS:
         return target.offsets
     if source is Source.CELLS:
         return partial(target.cells, leaf.value)
     if source is Source.DRAW:
-        draw = partial(sample, leaf.value, shape=shape, dtype=dtype, device=device)
         key = fold_in(key, block_of(number))
-        return partial(_sample_at, draw=draw, key=key) if node.operands else partial(draw, key)
+        if node.operands:
+            return partial(target.drawn, leaf.value, key)
+        return partial(sample, leaf.value, key, shape, dtype, device)
     if source in (Source.PACKED_BLOCKS, Source.SINGLE_BLOCKS):
         return partial(
             uniform_from_blocks, packed=source is Source.PACKED_BLOCKS, shape=shape, dtype=dtype

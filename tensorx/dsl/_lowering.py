@@ -1,26 +1,23 @@
-"""Turns a solved graph into calls of ordinary tensor functions."""
+"""Divides a solved graph into what `build` computes, what a call is fed, and what is compiled."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from operator import methodcaller
+from typing import Any
 
 import tensorx as tx
 
-from .._core import Device, DType
-from ._emitter import Emitter, Value, aligned
-from ._leaf_values import LeafFactory, leaf_factory, scalar_of
-from ._nodes import Cipher, Compose, Contraction, Fitted, Leaf, Node, Pointwise, Rows, Slice, Source
-from ._product_steps import ProductSteps
+from .._core import Device
+from ._evaluation import Call, Cast, Evaluation, Function, Name, cast
+from ._leaf_values import leaf_factory
+from ._nodes import Compose, Contraction, Fitted, Leaf, Node, Pointwise, Source
+from ._operation_calls import Operations
 from ._solver import Solution
-from ._streams import WORDS, Key, blocks_of
-from ._tape import Slot
+from ._streams import Key
 
-
-def _at(x: tx.Tensor, position: int, node: Node, name: str) -> tx.Tensor:
-    if not 0 <= position < len(x):
-        raise IndexError(f"program: {name}={position} is outside the {len(x)} positions of {node}")
-    return x[position]
+_RESULT: Name = 0
 
 
 def _tracked(leaves: dict[Node, tx.Tensor], node: Node, x: tx.Tensor) -> tx.Tensor:
@@ -28,137 +25,137 @@ def _tracked(leaves: dict[Node, tx.Tensor], node: Node, x: tx.Tensor) -> tx.Tens
     return x
 
 
-def _threefry(key: tx.Tensor, counter: tx.Tensor, words: int) -> tx.Tensor:
-    return tx.moveaxis(tx.random.threefry4x32(key, counter), -1, words)
+def _composed(outer: Function, inner: Function, *operands: Any) -> tx.Tensor:
+    return outer(inner(*operands))
+
+
+def _symbol_of(node: Node) -> str | None:
+    """Return the name of the symbol that is all that a leaf depends on."""
+    leaf = node.detail
+    if isinstance(leaf, Leaf) and leaf.source is Source.DRAW and node.operands:
+        leaf = node.operands[0].detail
+    return leaf.value.name if isinstance(leaf, Leaf) and leaf.source is Source.SYMBOL else None
+
+
+def _makes_new_tensor(node: Node) -> bool:
+    detail = node.detail
+    if isinstance(detail, Compose | Contraction):
+        return len(node.operands) > 1
+    return isinstance(detail, Pointwise) and detail.function is not tx.stop_gradient
 
 
 class Lowering:
+    """`evaluation` takes the values of `held`, the parameters, `fed` and `positions`, in order."""
+
     def __init__(self, solution: Solution, key: Key, device: Device) -> None:
-        graph, dtypes = solution.graph, solution.dtypes
-        self._out = out = Emitter(solution, device)
-        self._key, self._products = key, ProductSteps(out)
+        self._solution, self._key, self._device = solution, key, device
+        self._arrays: dict[Name, tx.Tensor] = {}  # which may change, or have a gradient
+        self._operations = Operations(solution, device, self._arrays)
         self.leaves: dict[Node, tx.Tensor] = {}  # non-parameter leaves with gradients
-        self.parameters = {name: out.variable() for name in graph.parameters}
-        self.inputs = {name: out.variable() for name in (*graph.placeholders, *graph.symbols)}
-        for node in graph.evaluated:
-            slot = self._lowered(node, dtypes.compared.get(node) or dtypes.results[node])
-            dtype = tx.bool if node in dtypes.compared else dtypes.results[node]
-            out.nodes[node] = Value(slot, dtype, out.shapes[node].stored)
-        result = out.cast(graph.root, dtypes.results[graph.root])
-        if not self._is_new_tensor(graph.root):  # or a write to the result would change the program
-            result = out.call(methodcaller("copy"), result, each_run=True)
-        self.routine = out.finish(result)
-
-    def _is_new_tensor(self, node: Node) -> bool:
-        detail = node.detail
-        computes = isinstance(detail, Pointwise) and detail.function is not tx.stop_gradient
-        computes |= isinstance(detail, Compose | Contraction) and len(node.operands) > 1
-        varies = self._out.varies(self._out.nodes[node].slot)
-        return isinstance(detail, Fitted) or (computes and varies)
-
-    def _lowered(self, node: Node, dtype: DType) -> Slot:
-        out, detail = self._out, node.detail
-        if isinstance(detail, Leaf):
-            return self._leaf(node, detail)
-        if isinstance(detail, Pointwise):
-            slot = self._products.with_bias(node, dtype) if detail.function is tx.add else None
-            return self._pointwise(node, detail, dtype) if slot is None else slot
-        if isinstance(detail, Compose):
-            return self._products.compose(node, dtype)
-        if isinstance(detail, Contraction):
-            return self._products.contraction(node, detail, dtype)
-        if isinstance(detail, Cipher):
-            return self._threefry(node)
-        (operand,) = node.operands
-        if isinstance(detail, Slice):
-            at = partial(_at, node=node, name=detail.symbol.name)
-            return out.call(at, out.cast(operand, dtype), self.inputs[detail.symbol.name])
-        x = out.shaped(operand, dtype, aligned(out.shapes[operand], detail.rows))
-        return out.call(lambda x: x.detach().broadcast_to(detail.rows.stored).copy(), x)
-
-    def _leaf(self, node: Node, leaf: Leaf) -> Slot:
-        out, tracked = self._out, partial(_tracked, self.leaves, node)
-        if leaf.is_parameter:
-            return self.parameters[str(node.label)]
-        if leaf.source is Source.PLACEHOLDER:
-            slot = self.inputs[str(node.label)]
-        else:
-            make = leaf_factory(node, leaf, out.solution, self._key, out.device)
-            if leaf.source is Source.DATA:
-                return self._data(node, leaf.value.tensor, make)
-            if leaf.source is Source.SYMBOL:
-                slot = out.call(make, self.inputs[leaf.value.name])
-            elif leaf.source is Source.DRAW and node.operands:
-                slot = out.call(make, self._counter(node.operands[0]))
-            elif node.operands:
-                slot = out.call(make, self._words_last(node.operands[0])[0])
-            elif node.requires_grad:
-                return out.variable(tracked(make()))
+        # For each leaf that an input gives: the input's name, and what makes a tensor of it.
+        self.fed: dict[Node, tuple[str, Callable[[Any], tx.Tensor] | None]] = {}
+        self.made_leaves: set[Node] = set()  # those of `leaves` that `evaluation` makes
+        graph = solution.graph
+        calls = self._calls()
+        read = {operand for call in calls.values() for operand in call.operands}
+        self.positions = [name for name in graph.symbols if name in read]
+        inputs = [*graph.parameters.values(), *self.fed, *self.positions]
+        varying, constant, changing = {*self._arrays, *inputs}, {}, {}
+        for name, call in calls.items():
+            if varying.isdisjoint(call.operands) and name not in self.made_leaves:
+                constant[name] = call
             else:
-                slot = out.call(make)
-        return out.call(tracked, slot, each_run=True) if node.requires_grad else slot
-
-    def _data(self, node: Node, x: tx.Tensor, make: LeafFactory) -> Slot:
-        """Lower a data leaf. Each run sees the array's current values, unless it was copied."""
-        out = self._out
-        if not node.requires_grad:
-            x = x.detach()
-            return out.call(make, out.variable(x) if x.device == out.device else out.constant(x))
-        if x.requires_grad:
-            return out.call(make, out.variable(_tracked(self.leaves, node, x)))
-        return out.variable(_tracked(self.leaves, node, make(x)))
-
-    def _counter(self, node: Node) -> Slot:
-        """Return a counter as a host number. A symbol is one already, so needs no device sync."""
-        leaf = node.detail
-        if isinstance(leaf, Leaf) and leaf.source is Source.SYMBOL:
-            return self.inputs[leaf.value.name]
-        return self._out.call(methodcaller("item"), self._out.nodes[node].slot)
-
-    def _scalar(self, node: Node) -> complex | None:
-        """Return the node's value if it is a constant that a kernel can take as a number."""
-        leaf = node.detail
-        if not isinstance(leaf, Leaf) or leaf.source not in (Source.FILL, Source.DIM):
-            return None
-        if leaf.dtype or leaf.is_parameter or node.requires_grad or self._out.nodes[node].shape:
-            return None
-        return scalar_of(node, leaf, self._out.solution)
-
-    def _pointwise(self, node: Node, detail: Pointwise, dtype: DType) -> Slot:
-        out = self._out
-        conditions = node.operands[: detail.conditions]
-        operands = [(each, self._scalar(each)) for each in node.operands[detail.conditions :]]
-        # Given one tensor of the dtype, promotion takes numbers and masks to it without a copy.
-        promotes = (dtype.kind in "fc" or detail.compares) and any(
-            scalar is None and out.nodes[each].dtype is dtype for each, scalar in operands
+                changing[name] = call
+                varying.add(name)
+        result = cast(solution, graph.root, solution.dtypes.results[graph.root])
+        is_new = isinstance(graph.root.detail, Fitted) or (
+            result in varying and _makes_new_tensor(graph.root)
         )
+        if not is_new:  # or a write to the result would change the program
+            changing[_RESULT], result = Call(methodcaller("copy"), (result,)), _RESULT
+        needed = {result}.union(*[call.operands for call in changing.values()])
+        kept = [name for name in constant if name in needed]
+        self.held = [*self._arrays.values(), *Evaluation(constant, [], kept)([])]
+        self.evaluation = Evaluation(changing, [*self._arrays, *kept, *inputs], [result])
 
-        def broadcasting(operand: Node, as_it_is: bool) -> Slot:
-            shape = aligned(out.shapes[operand], out.shapes[node])
-            return out.shaped(operand, out.nodes[operand].dtype if as_it_is else dtype, shape)
+    def _calls(self) -> dict[Name, Call]:
+        """Start from the root, since one call may cover several nodes, as a layer's does."""
+        solution, root = self._solution, self._solution.graph.root
+        found: dict[Node, Call | None] = {}
+        used: dict[Node, dict[Name, None]] = {}  # each node's tensor and casts, in order
 
-        slots = [broadcasting(each, True) for each in conditions]
-        for each, scalar in operands:
-            if promotes and scalar is not None:
-                slots.append(out.constant(scalar))
-            else:
-                slots.append(broadcasting(each, promotes and out.nodes[each].dtype is tx.bool))
-        return out.call(detail.function, *slots)
+        def use(name: Name) -> None:
+            if isinstance(name, Node | Cast):
+                used.setdefault(name.node if isinstance(name, Cast) else name, {})[name] = None
 
-    def _words_last(self, node: Node) -> tuple[Slot, Rows]:
-        """Return the node as blocks with their words on the last axis, and the blocks' rows."""
-        out = self._out
-        slot, rows = out.nodes[node].slot, out.shapes[node]
-        if out.solution.dtypes.results[node] is not tx.uint32:
-            return out.call(blocks_of, slot), rows
-        words = -1 - len(rows.input)
-        slot = out.call(lambda x: tx.moveaxis(x, words, -1), out.cast(node, tx.uint32))
-        return slot, rows._replace(output=rows.output[:-1])
+        use(cast(solution, root, solution.dtypes.results[root]))
+        for node in reversed(solution.graph.evaluated):
+            if node in used:
+                found[node] = call = self._computed(node)
+                for operand in call.operands if call else ():
+                    use(operand)
+        calls: dict[Name, Call] = {}
+        for node, call in reversed(found.items()):
+            if call := call or self._leaf(node):
+                calls[node] = call
+            for name in used[node]:
+                if isinstance(name, Cast):
+                    calls[name] = Call(methodcaller("astype", name.dtype), (node,))
+        return calls
 
-    def _threefry(self, node: Node) -> Slot:
-        out, slots = self._out, []
-        result = out.shapes[node]
-        for slot, rows in map(self._words_last, node.operands):
-            shape = aligned(rows, result._replace(output=result.output[:-1]))
-            slots.append(out.reshaped(slot, (*rows.stored, WORDS), (*shape, WORDS)))
-        return out.call(partial(_threefry, words=-1 - len(result.input)), *slots)
+    def _computed(self, node: Node) -> Call | None:
+        """Return the call for a node that needs the tensors of others."""
+        leaf = node.detail
+        if not isinstance(leaf, Leaf):
+            return self._operations.call(node)
+        if not node.operands or _symbol_of(node) is not None:
+            return None
+        make = leaf_factory(node, leaf, self._solution, self._key, self._device)
+        call = Call(make, node.operands)
+        if leaf.source is not Source.DRAW:
+            blocks = self._operations.blocks(node.operands[0])
+            call = Call(partial(_composed, make, blocks.function), blocks.operands)
+        if node.requires_grad:
+            self.made_leaves.add(node)
+        return call._replace(function=self._tracking(node, call.function))
+
+    def _tracking(self, node: Node, make: Function) -> Function:
+        if node.requires_grad:
+            return partial(_composed, partial(_tracked, self.leaves, node), make)
+        return make
+
+    def _leaf(self, node: Node) -> Call | None:
+        """Return the call that makes a leaf, or else note where its tensor comes from."""
+        leaf, tracked = node.detail, partial(_tracked, self.leaves, node)
+        assert isinstance(leaf, Leaf)
+        if leaf.is_parameter:
+            return None
+        if leaf.source is Source.PLACEHOLDER:
+            self.fed[node] = str(node.label), tracked if node.requires_grad else None
+            return None
+        make = leaf_factory(node, leaf, self._solution, self._key, self._device)
+        if leaf.source is Source.DATA:
+            return self._data(node, leaf.value.tensor, make)
+        if (symbol := _symbol_of(node)) is not None:
+            self.fed[node] = symbol, self._tracking(node, make)
+        elif node.requires_grad:
+            self._arrays[node] = tracked(make())
+        else:
+            return Call(make, ())
+        return None
+
+    def _data(self, node: Node, x: tx.Tensor, make: Function) -> Call | None:
+        """Each run sees the array's current values, unless it was copied."""
+        solution = self._solution
+        if node.requires_grad and not x.requires_grad:
+            self._arrays[node] = _tracked(self.leaves, node, make(x))
+            return None
+        x = _tracked(self.leaves, node, x) if node.requires_grad else x.detach()
+        if x.device != self._device and not node.requires_grad:
+            return Call(partial(make, x), ())
+        wanted = solution.shapes[node].stored, solution.dtypes.results[node], self._device
+        if (x.shape, x.dtype, x.device) == wanted:
+            self._arrays[node] = x
+            return None
+        self._arrays[node, "array"] = x
+        return Call(make, ((node, "array"),))

@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
+import math
 import operator
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import tensorx as tx
 
-from .._core import Device, convert, integer_argument
+from .._core import Device, convert, current_trace, integer_argument, is_recording, refuse_if
 from ._arguments import read_array
 from ._lowering import Lowering
-from ._nodes import Node, Rows, Sizes, kind_of
+from ._nodes import Node, Rows, Sizes, Slice, kind_of
 from ._solver import Solution
-from ._tape import Slot
 from ._terms import Term
+
+_LEAST_FUSED = 1 << 14  # elements; on less, `fuse` puts nothing off and only adds its own cost
+_fused: Callable[..., list[tx.Tensor]] = tx.fuse(operator.call)
+_requires_grad = operator.attrgetter("requires_grad")
 
 
 class Shape(str):
@@ -31,17 +37,31 @@ class Program:
     """
 
     __module__ = "tensorx.dsl"
+    _JIT_INPUTS = ("parameters", "_held")
 
     def __init__(
         self, solution: Solution, code: Lowering, parameters: dict[str, tx.Tensor], device: Device
     ) -> None:
         self.parameters = parameters
         self._graph, self._shapes, self._dtypes = solution.graph, solution.shapes, solution.dtypes
-        self._routine, self._leaves, self._device = code.routine, code.leaves, device
-        self._inputs = code.inputs
+        self._held, self._fed, self._leaves = code.held, [*code.fed.values()], code.leaves
+        self._positions, self._device = code.positions, device
+        # A replay could not give `tensor_of` the leaves that are made on the way.
+        self._replay = None if code.made_leaves else tx.jit(code.evaluation)
+        largest = max(math.prod(rows.stored) for rows in self._shapes.values())
+        self._run: Callable[[list[Any]], list[tx.Tensor]] = (
+            partial(_fused, code.evaluation) if largest >= _LEAST_FUSED else code.evaluation
+        )
+        graph = solution.graph
+        self._inputs = dict.fromkeys((*graph.placeholders, *graph.symbols))
         self._expected = [
-            (name, code.parameters[name], self._shapes[node].stored, self._dtypes.results[node])
-            for name, node in solution.graph.parameters.items()
+            (name, self._shapes[node].stored, self._dtypes.results[node])
+            for name, node in graph.parameters.items()
+        ]
+        self._slices = [
+            (node, node.detail.symbol.name, self._shapes[node.operands[0]].stored[0])
+            for node in graph.evaluated
+            if isinstance(node.detail, Slice)
         ]
 
     def __repr__(self) -> str:
@@ -54,21 +74,30 @@ class Program:
             name = (missing or [name for name in inputs if name not in self._inputs])[0]
             problem = f"{name!r} was not given" if missing else f"there is no input {name!r}"
             raise TypeError(f"program: {problem}; the inputs are {list(self._inputs)}")
-        values: dict[Slot, object] = {}
         for name, given in inputs.items():
             node = self._graph.placeholders.get(name)
-            values[self._inputs[name]] = (
-                self._input_tensor(node, given) if node else _symbol_value(name, given)
-            )
-        for name, slot, shape, dtype in self._expected:
-            values[slot] = x = self.parameters.get(name)
+            inputs[name] = self._input_tensor(node, given) if node else _symbol_value(name, given)
+        values: list[Any] = self._held.copy()
+        for name, shape, dtype in self._expected:
+            values.append(x := self.parameters.get(name))
             fits = isinstance(x, tx.Tensor) and x.shape == shape and x.dtype is dtype
             if not fits or x is None or x.device != self._device:
                 raise ValueError(
                     f"program: parameters[{name!r}] must be a {dtype} tensor of the shape {shape} "
                     f"on {self._device}"
                 )
-        result: tx.Tensor = self._routine.run(values)
+        for node, name, length in self._slices:
+            _check_position(node, name, length, inputs[name])
+        for name, make in self._fed:
+            values.append(make(inputs[name]) if make else inputs[name])
+        # The gradient of a replay computes the forward pass again, which `fuse` has no need to.
+        records = is_recording() and any(map(_requires_grad, values))
+        if records or self._replay is None or current_trace() is not None:
+            values += map(inputs.get, self._positions)
+            return self._run(values)[0]
+        for name in self._positions:  # as tensors, since each integer would have its own trace
+            values.append(tx.full((), inputs[name], dtype=tx.int64, device=self._device))
+        result: tx.Tensor = self._replay(values)[0]
         return result
 
     def _input_tensor(self, node: Node, given: object) -> tx.Tensor:
@@ -122,8 +151,27 @@ class Program:
         return self._leaves[node]
 
 
-def _symbol_value(name: str, given: Any) -> int:
-    integer_argument(given, f"the symbol {name!r}", "program")
-    if not -(1 << 63) <= (value := operator.index(given)) < 1 << 63:
+def _check_position(node: Node, name: str, length: int, position: int | tx.Tensor) -> None:
+    if not isinstance(position, int):
+        outside = (position < 0) | (position >= length)
+        refuse_if(outside, lambda wrong: _check_position(node, name, length, int(wrong)), position)
+    elif not 0 <= position < length:
+        raise IndexError(f"program: {name}={position} is outside the {length} positions of {node}")
+
+
+def _check_fits(name: str, value: int) -> None:
+    if not -(1 << 63) <= value < 1 << 63:
         raise OverflowError(f"program: the symbol {name!r} must fit int64")
+
+
+def _symbol_value(name: str, given: Any) -> int | tx.Tensor:
+    """In a trace a tensor stays one, so that it may change between replays."""
+    is_traced = isinstance(given, tx.Tensor) and current_trace() is not None
+    if is_traced and not given.ndim and given.dtype.kind in "iu":
+        whole: tx.Tensor = given.astype(tx.int64)
+        if given.dtype is tx.uint64:
+            refuse_if(whole < 0, lambda wrong: _check_fits(name, int(wrong)), given)
+        return whole
+    integer_argument(given, f"the symbol {name!r}", "program")
+    _check_fits(name, value := operator.index(given))
     return value

@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 import tensorx as tx
 
-from .._core import Device, DType
+from .._core import Capture, Device, DType
 from ..random._generator import generator_at
 from ._nodes import Draw, Sizes
 
@@ -43,8 +43,9 @@ def blocks_of(x: tx.Tensor) -> tx.Tensor:
 
 def fold_in(key: Key, counter: Key) -> Key:
     """Derive a new key from a key and a counter."""
-    given = tx.tensor([key, counter], dtype=tx.uint32, device="cpu")
-    return tuple(tx.random.threefry4x32(given[0], given[1]).tolist())
+    with Capture():  # a trace needs the key now
+        given = tx.tensor([key, counter], dtype=tx.uint32, device="cpu")
+        return tuple(tx.random.threefry4x32(given[0], given[1]).tolist())
 
 
 def key_of_parameter(key: Key, name: str) -> Key:

@@ -80,7 +80,8 @@ def _is_masked(mask: Tensor | None, options: _Options) -> bool:
 
 
 def _all_finite(*tensors: Tensor) -> bool:
-    return all(across_batch(x).isfinite().all() for x in tensors)
+    """Return whether that is known."""
+    return all(not x._traced and across_batch(x).isfinite().all() for x in tensors)
 
 
 def _finite(x: Tensor) -> Tensor:

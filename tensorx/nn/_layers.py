@@ -13,6 +13,7 @@ from .._core import (
     as_tensor,
     integer_argument,
     primitive,
+    refuse_if,
     take_along,
     tracks,
 )
@@ -94,10 +95,16 @@ def embedding(
         padding_idx = integer_argument(padding_idx, "padding_idx", name)
         if not -count <= padding_idx < count:
             raise IndexError(f"{name}: padding_idx {padding_idx} is out of range for {count} rows")
-    every = across_batch(indices)
-    if every.size and int(every.view("uint64").max()) >= count:
+
+    def refuse(every: Tensor) -> None:
         wrong = int(every[(every < 0) | (every >= count)][0])
         raise IndexError(f"{name}: {wrong} is out of range for {count} rows")
+
+    every = across_batch(indices)
+    if every._traced:
+        refuse_if(every.view("uint64") >= count, refuse, every)
+    elif every.size and int(every.view("uint64").max()) >= count:  # with one launch
+        refuse(every)
     if max_norm is not None:
         with Recording(False):
             used = indices.flatten()

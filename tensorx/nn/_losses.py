@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
 from .._core import (
-    across_batch,
     as_indices,
     integer_argument,
     is_recording,
     new_tensor,
     primitive,
+    refuse_if,
     tensor_beside,
     tracks,
 )
@@ -78,9 +79,12 @@ def _cross_entropy_vjp(
     return out
 
 
-def _check_classes(classes: Tensor, count: int, ignored: int) -> None:
-    classes = across_batch(classes)
-    wrong = classes[(classes != ignored) & ((classes < 0) | (classes >= count))]
+def _invalid(classes: Tensor, count: int, ignored: int) -> Tensor:
+    return (classes != ignored) & ((classes < 0) | (classes >= count))
+
+
+def _refuse_classes(count: int, ignored: int, classes: Tensor) -> None:
+    wrong = classes[_invalid(classes, count, ignored)]
     if wrong.size:
         raise IndexError(f"{_NAME}: the class {int(wrong[0])} is out of range for {count} classes")
 
@@ -98,8 +102,7 @@ def _cross_entropy(rows: Tensor, classes: Tensor, ignored: int, reduction: Reduc
         ignore_index=ignored,
     )
     totals = summaries.sum(0)
-    if across_batch(totals[1]).isnan().any():
-        _check_classes(classes, rows.shape[1], ignored)
+    refuse_if(totals[1].isnan(), partial(_refuse_classes, rows.shape[1], ignored), classes)
     scale = 1 / totals[1] if reduction == "mean" else None
     loss = summaries[:, 0] if reduction == "none" else totals[0]
     return astype(loss if scale is None else loss * scale, rows.dtype), summaries, scale
@@ -124,7 +127,7 @@ def _class_index_losses(
 ) -> tuple[Tensor, Tensor]:
     """Return the losses, and each one's weight in a mean."""
     count, counted = logits.shape[-1], classes != ignored
-    _check_classes(classes, count, ignored)
+    refuse_if(_invalid(classes, count, ignored), partial(_refuse_classes, count, ignored), classes)
     classes = where(counted, classes, 0)
     weight = logits.new_ones(count) if weight is None else weight
     weight = astype(weight, computing_dtype(logits.dtype), copy=False)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._core import Tensor, across_batch, new_tensor
+from .._core import Tensor, new_tensor, refuse_if
 from .._ops.concat import stack
 from .._ops.dtypes import astype, common_dtype, computing_dtype, real_dtype
 from .._ops.moments import float_argument
@@ -10,6 +10,10 @@ from .._ops.norms import p_norm
 from .._runtime.dtypes import float64
 from .._runtime.recording import Recording
 from ._optimizer import Parameters, named_tensors
+
+
+def _refuse_norm(total: Tensor) -> None:
+    raise RuntimeError(f"clip_grad_norm_: the norm of the gradients is {float(total.max())}")
 
 
 def clip_grad_norm_(
@@ -35,10 +39,11 @@ def clip_grad_norm_(
         device = gradients[0].device
         norms = [p_norm(name, g, None, p, None, False, float64).to(device) for g in gradients]
         total = stack(norms).norm(p)
-        if error_if_nonfinite and not (worst := across_batch(total).max()).isfinite():
-            raise RuntimeError(f"{name}: the norm of the gradients is {float(worst)}")
+        if error_if_nonfinite:
+            refuse_if(~total.isfinite(), _refuse_norm, total)
         factor = (limit / (total + 1e-6)).clip(None, 1)
-        if device != "cpu" or factor._batched or factor != 1:  # a GPU is not waited for
+        unknown = device != "cpu" or factor._batched or factor._traced  # a GPU is not waited for
+        if unknown or factor != 1:
             for g in gradients:
                 g.mul_(factor.to(computing_dtype(real_dtype(g.dtype)), g.device))
         return astype(total, computing_dtype(real_dtype(common_dtype(gradients, name))))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from .._core import Kernel
 from .._ops.row_kernels import ROW_RECORDS
+from .._runtime.symbol import lifted
 from ._optimizer import Optimizer, Parameters, flat_rows
 
 if TYPE_CHECKING:
@@ -116,7 +117,7 @@ class AdamW(Optimizer):
         return buffer != "max_exp_avg_sq"
 
     def _update(self, key: str, x: Tensor, gradient: Tensor, step: int) -> None:
-        lr, beta1, beta2 = map(float, (self.lr, *self.betas))
+        lr, (beta1, beta2) = lifted(float, self.lr), map(float, self.betas)
         exp_avg, exp_avg_sq, max_exp_avg_sq = (
             flat_rows(self._buffer(key, what, x))
             if self.amsgrad or self._always_has(what)
@@ -140,6 +141,6 @@ class AdamW(Optimizer):
             one_minus_beta1=1 - beta1,
             beta2=beta2,
             one_minus_beta2=1 - beta2,
-            correction=1 / math.sqrt(1 - beta2**step),
+            correction=1 / lifted(math.sqrt, 1 - beta2**step),
             eps=self.eps,
         )

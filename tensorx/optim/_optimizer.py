@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+import operator
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, ClassVar, TypeAlias
 
-from .._core import Tensor, convert, is_leaf, lasting, new_tensor
+from .._core import Capture, Tensor, convert, current_trace, is_leaf, lasting, new_tensor
 from .._ops.complexes import view_as_real
 from .._ops.dtypes import computing_dtype
 from .._ops.moments import float_argument
 from .._runtime import tree
 from .._runtime.recording import Recording
+from .._runtime.symbol import Symbol, lifted
 
 Parameters: TypeAlias = Any  # an iterable or a tree of tensors
 STATE_VERSION = 2  # version 1 lacks only the master copies, which the next step makes
@@ -66,6 +69,7 @@ class Optimizer:
 
     _SETTINGS: ClassVar[tuple[str, ...]]
     _BUFFERS: ClassVar[tuple[str, ...]]
+    _SYMBOLS = ("lr", "_steps")  # the attributes that may change between replays of one trace
 
     def __init__(self, params: Parameters) -> None:
         self._name = name = type(self).__name__
@@ -92,6 +96,25 @@ class Optimizer:
         _check_version(state.pop("_version", 1), type(self).__name__)
         vars(self).update(state)
 
+    @contextmanager
+    def _as_symbols(self, own: Symbol) -> Iterator[None]:
+        """Give a trace symbols for the rate and the steps. `own` stands for this optimizer."""
+        before, counts = vars(self).copy(), lifted(getattr, own, "_steps")
+        lr = lifted(float, lifted(getattr, own, "lr"))
+        steps = {key: lifted(dict.get, counts, key, 0) for key in self._params}
+        vars(self).update(lr=lr, _steps=steps.copy(), _buffers=self._buffers.copy())
+        try:
+            yield
+            if vars(self)["lr"] is not lr:
+                own.program.commit(setattr, own, "lr", vars(self)["lr"])
+            for key, step in self._steps.items():
+                if step is not steps[key]:
+                    own.program.commit(operator.setitem, counts, key, step)
+            if len(self._buffers) > len(before["_buffers"]):
+                own.program.commit(dict.update, before["_buffers"], self._buffers)
+        finally:
+            vars(self).update({name: before[name] for name in (*self._SYMBOLS, "_buffers")})
+
     def _check(self, what: str, value: float, below: float = math.inf) -> None:
         if not 0 <= float_argument(value, what, self._name) < below:
             raise ValueError(f"{self._name}: {what} must be from 0 up to {below}, not {value}")
@@ -106,7 +129,11 @@ class Optimizer:
     def _buffer(self, key: str, what: str, x: Tensor) -> Tensor:
         name, dtype = f"{what}/{key}", computing_dtype(x.dtype)
         if name not in self._buffers:
-            self._buffers[name] = lasting(new_tensor(x.shape, dtype, x.device, True, self._name))
+            with Capture():  # state outlasts a trace
+                buffer = lasting(new_tensor(x.shape, dtype, x.device, True, self._name))
+            self._buffers[name] = buffer
+            if (trace := current_trace()) is not None:
+                trace.adopt(buffer)
         return self._buffers[name]
 
     def _check_ready(self, key: str, x: Tensor, gradient: Tensor) -> None:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 from .._core import (
     LINEAR,
     Kernel,
-    across_batch,
     as_tensor,
     batched,
     checked_names,
@@ -16,6 +15,7 @@ from .._core import (
     new_tensor,
     normalize_shape,
     primitive,
+    refuse_if,
     set_names,
     unbatched,
 )
@@ -196,8 +196,8 @@ def topp(x: Operand, /, p: float) -> Tensor:
     descending = x.sort(-1, descending=True)
     cumulative = descending.cumulative_sum(-1, dtype=float64)
     total = cumulative[..., -1:]
-    if not across_batch((descending[..., -1:] >= 0) & (total > 0) & total.isfinite()).all():
-        raise ValueError("topp: probabilities must be finite, 0 or more, and not all 0")
+    valid = (descending[..., -1:] >= 0) & (total > 0) & total.isfinite()
+    refuse_if(~valid, "topp: probabilities must be finite, 0 or more, and not all 0")
     cutoff = descending.take_along_axis((cumulative[..., :-1] <= p * total).sum(-1, keepdims=True))
     # A fraction of a subnormal total can round up to all of it, which is past the last position.
     weights = where(x >= cutoff, x / total if x.dtype is float64 else x, 0)

@@ -11,7 +11,6 @@ from .._core import (
     DType,
     Elementwise,
     Reduce,
-    across_batch,
     as_device,
     as_dtype,
     as_tensor,
@@ -24,6 +23,7 @@ from .._core import (
     normalize_axis,
     normalize_shape,
     reduce,
+    refuse_if,
 )
 from .._ops.comparison import less
 from .._ops.dtypes import astype, computing_dtype, finfo, integer_range, is_python_scalar
@@ -215,8 +215,8 @@ def bernoulli(
             raise ValueError(f"{name}: p has the shape {p.shape}, which does not fit {shape}")
         if p.dtype.kind == "c":
             raise TypeError(f"{name}: p must be real, not {p.dtype}")
-        if p.size and not across_batch((p.min() >= 0) & (p.max() <= 1)).all():
-            raise ValueError(f"{name}: every p must be from 0 to 1")
+        if p.size:
+            refuse_if(~((p.min() >= 0) & (p.max() <= 1)), f"{name}: every p must be from 0 to 1")
         given, device = (p,), p.device
 
     def draw(cursor: Cursor, out: Tensor, p: Tensor | None = None) -> None:
@@ -264,6 +264,8 @@ def categorical(cursor: Cursor, logits: Operand, shape: object, axis: object) ->
     if common_shape([logits.shape[:-1], shape], name) != shape:
         raise ValueError(f"{name}: {logits.shape[:-1]} distributions do not fit the shape {shape}")
     row_max = logits.max(-1, keepdims=True) if logits.shape[-1] else None
-    if row_max is None or not across_batch(row_max).isfinite().all():
-        raise ValueError(f"{name}: each distribution needs a finite logit, and no NaN or +inf")
+    problem = f"{name}: each distribution needs a finite logit, and no NaN or +inf"
+    if row_max is None:
+        raise ValueError(problem)
+    refuse_if(~row_max.isfinite(), problem)
     return by_weight(cursor, name, astype(logits, float64).sub_(row_max).exp_(), shape)

@@ -10,22 +10,24 @@ import threading
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .._core import (
+    Capture,
     DType,
     Kernel,
     Level,
     as_tensor,
     batched,
+    check_untraced,
     convert,
     current_levels,
-    decline_tracing,
+    current_trace,
     integer_argument,
     new_tensor,
     normalize_shape,
-    traces_draw,
 )
 from .._ops.dtypes import real_dtype
 from .._runtime.dtypes import float64, uint32
 from .._runtime.replay import drawn
+from .._runtime.symbol import Symbol, lifted
 from ._threefry import threefry4x32
 
 if TYPE_CHECKING:
@@ -99,6 +101,13 @@ class Generator:
         return _read_state(state, "from_state")[0]
 
     def _derived(self, counters: list[tuple[int, ...]]) -> tuple[Generator, ...]:
+        if current_trace() is not None:
+            _check_reached(self)
+            with Capture():
+                derived = lifted(Generator._derived, lifted(from_words, *words_of(self)), counters)
+            return tuple(
+                as_generator(lifted(operator.getitem, derived, i)) for i in range(len(counters))
+            )
         words = [self._key, (*self._words()[-2:], _PLACE, 0), *counters]
         given = convert(words, uint32, "cpu", None, "Generator")
         keys = threefry4x32(threefry4x32(given[0], given[1]), given[2:])
@@ -120,7 +129,36 @@ def generator_at(key: tuple[int, ...], position: int) -> Generator:
     generator = object.__new__(Generator)
     object.__setattr__(generator, "_key", key)
     object.__setattr__(generator, "_position", position)
+    if (trace := current_trace()) is not None and not is_symbolic(generator):
+        trace.host.keys.add(key)
     return generator
+
+
+def words_of(generator: Generator) -> tuple[int, ...]:
+    return (*generator._key, generator._position)
+
+
+def from_words(*words: int) -> Generator:
+    return generator_at(words[:4], words[4])
+
+
+def is_symbolic(generator: Generator) -> bool:
+    """Whether it stands in a trace for one that may change between replays."""
+    return isinstance(generator._key[0], Symbol)
+
+
+def as_generator(generator: Any) -> Generator:
+    """Return a generator, or a symbol for one, as a generator that a trace can draw from."""
+    words = lifted(words_of, generator)
+    return from_words(*(lifted(operator.getitem, words, i) for i in range(5)))
+
+
+def _check_reached(generator: Generator) -> None:
+    if not is_symbolic(generator) and generator._key not in current_trace().host.keys:
+        raise RuntimeError(
+            "jit: the function uses a generator that is not among its inputs, so a change to it "
+            "would go unseen; pass it as an argument"
+        )
 
 
 def _read_state(state: Operand, operation: str) -> tuple[Generator, int]:
@@ -160,6 +198,8 @@ class Cursor:
     def __init__(self, generator: Generator, operation: str) -> None:
         if not isinstance(generator, Generator):
             raise TypeError(f"{operation}: expected a Generator, not {type(generator).__name__}")
+        if current_trace() is not None:
+            _check_reached(generator)
         self.generator = generator
 
     def take(self, words: int) -> tuple[int, ...]:
@@ -222,9 +262,11 @@ class _DefaultCursor(Cursor):
         return self.forks if self.forked_at == self.generator else 0
 
     def take(self, words: int) -> tuple[int, ...]:
-        if traces_draw():
-            return (*self.generator._key, 0)
-        return drawn(self._advance, words)
+        return drawn(self._advance if current_trace() is None else self._at_replay, words)
+
+    def _at_replay(self, words: int) -> tuple[Any, ...]:
+        place = current_trace().host.effect((0,) * 5, self.take, words)
+        return tuple(lifted(operator.getitem, place, i) for i in range(5))
 
     def levels(self) -> tuple[Level, ...]:
         levels = current_levels()
@@ -238,13 +280,14 @@ class _DefaultCursor(Cursor):
 
     def place(self) -> tuple[Generator, int]:
         """Return the generator, and the number of forks since the stream got there."""
+        check_untraced("get_state")
         with self.lock:
             if self.pending_forks:
                 self._branch()
             return self.generator, self._forks_here()
 
     def move_to(self, generator: Generator, forks: int = 0) -> None:
-        decline_tracing()
+        check_untraced("seeding the default stream")
         with self.lock:
             self.generator, self.forked_at, self.forks, self.pending_forks = (
                 generator,

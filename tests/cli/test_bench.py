@@ -19,6 +19,8 @@ from tensorx._cli.bench.case import Case, CaseKey, Group, Operation
 from tensorx._cli.bench.catalog import GROUPS
 from tensorx._cli.bench.comparison import compare
 from tensorx._cli.bench.inputs import make_inputs
+from tensorx._cli.bench.libraries import Tensorx
+from tensorx._cli.bench.report import show_run
 from tensorx._cli.bench.results import Outcome, Row, Run, Settings, Status
 from tensorx._cli.bench.runner import run_cases
 from tensorx._cli.bench.selection import select_cases
@@ -121,6 +123,53 @@ def test_tensorx_matches_the_reference_on_every_operation_and_dtype(group):
     }
     assert gaps
     assert {key: gap for key, gap in gaps.items() if gap} == {}
+
+
+def test_a_program_has_its_own_largest_size():
+    assert chosen(["ode", "stencil"], [], ["1M"]) == ["programs/stencil float32 1M"]
+    with pytest.raises(CommandError, match="ode takes at most 65536 elements"):
+        select_cases(["ode"], [], ["1M"])
+
+
+@pytest.mark.parametrize("case", select_cases(["programs"]), ids=lambda case: case.operation.name)
+def test_a_program_is_timed_under_jit_and_gives_the_same_eagerly(case):
+    library = Tensorx(None)
+    statement, scope = library.bind(case)
+    assert "launches" in scope["jitted"].explain(*(scope[name] for name in make_inputs(case)))
+    results = (eval(code, scope) for code in (statement, case.operation.expression))
+    assert difference(*(take_sample(*library.export(x)) for x in results), case.dtype) is None
+
+
+def test_only_programs_have_an_eager_time_and_a_first_call():
+    cases = select_cases(["tiny/add", "descent", "call"])
+    run = run_cases(cases, Settings(peers=("numpy",), quick=True))
+    assert [tuple(statuses(row).values()) for row in run.rows] == [
+        ("ok", "ok"),
+        ("ok", "unsupported"),
+        ("ok", "ok"),
+    ]
+    for result in to_document(run)["results"]:
+        for name, outcome in result["libraries"].items():
+            compiled = (result["group"], name) == ("programs", "tensorx")
+            assert bool(outcome["first_call_seconds"]) == bool(outcome["eager_seconds"]) == compiled
+
+
+def test_the_table_of_compiling_has_the_peers_that_compile(capsys):
+    timed_case, failed_case = select_cases(["stencil", "polynomial"])
+    peers = {"numpy": Outcome(Status.OK, 5e-3), "jax": Outcome(Status.OK, 2e-3, "", 0.08)}
+    rows = [
+        Row(timed_case, {"tensorx": Outcome(Status.OK, 1e-3, "", 0.01, 3e-3), **peers}),
+        Row(failed_case, {"tensorx": Outcome(Status.FAILED), **peers}),
+    ]
+    machine = {"processor": "Example", "instruction_set": "avx2", "threads": 1}
+    show_run(Run("today", machine, Settings(), dict.fromkeys(rows[0].outcomes, "1"), {}, rows))
+    lines = capsys.readouterr().out.splitlines()
+    assert max(map(len, lines)) <= 80
+    assert {
+        "compiling type size eager jit gain first call jax first speed-up",
+        "stencil f32 1M 3.00ms 1.00ms 3.00x 10.0ms 80.0ms 8.00x",
+        "polynomial f32 1M - - - - 80.0ms -",
+    } <= {" ".join(line.split()) for line in lines}
 
 
 def test_bfloat16_inputs_need_no_rounding():
@@ -287,6 +336,7 @@ def test_a_damaged_run_is_refused_with_the_cause(tmp_path, old, new, message):
             "add.row float32 1M     4.0",
             marks=pytest.mark.skipif(sys.platform != "linux", reason="reads /proc"),
         ),
+        ("compiler.py small-call", "two tensors and a float"),
         ("import_time.py --help", "import numpy"),
     ],
 )

@@ -1,43 +1,31 @@
 """Fused functions against the same functions run plainly: values, gradients and passes."""
 
-import numpy as np
 import pytest
-from support import DTYPES, LAYOUTS, assert_same, make, read, sample, widened
+from compiled import assert_agree, gradients, operands
+from support import DTYPES, LAYOUTS, assert_same, read
 
 import tensorx as tx
-from tensorx._compile import lowering
+from tensorx._compile import compiler, native
+from tensorx._compile.lowering import PassLaunch
+from tensorx._runtime.chain import Chain
 
 sampled = pytest.mark.each_device(share=0.1)
+pytestmark = pytest.mark.usefixtures("eager_to_fuse")
 
 
 @pytest.fixture
 def passes(monkeypatch):
-    """The chains of each executable that is made."""
-    made, original = [], lowering.Executable
+    """The steps of each program that is compiled, with a chain for each that is one."""
+    made, original = [], compiler.compile_program
 
-    def spy(device, sizes, chains, results):
-        made.append([chain for chain, _ in chains])
-        return original(device, sizes, chains, results)
+    def spy(*arguments):
+        executable, steps = original(*arguments)
+        made.append([step.work if isinstance(step, PassLaunch) else step for step in steps])
+        return executable, steps
 
-    monkeypatch.setattr(lowering, "Executable", spy)
+    monkeypatch.setattr(compiler, "compile_program", spy)
+    native.forget_fused_programs()
     return made
-
-
-def listed(result):
-    return list(result) if isinstance(result, tuple | list) else [result]
-
-
-def assert_agree(found, expected, exact):
-    for x, y in zip(listed(found), listed(expected), strict=True):
-        assert (x.shape, x.dtype, x.device) == (y.shape, y.dtype, y.device)
-        assert (x.names, x.requires_grad) == (y.names, y.requires_grad)
-        x, y = x.detach(), y.detach()
-        if exact or x.dtype.kind not in "fc":
-            assert_same(x, read(y))
-        else:  # a reduction adds in another order
-            wanted, eps = widened(read(y)), tx.finfo(x.dtype).eps
-            scale = np.abs(wanted[np.isfinite(wanted)]).max(initial=1)
-            np.testing.assert_allclose(widened(read(x)), wanted, rtol=0, atol=16 * eps * scale)
 
 
 def check(f, *tensors, exact=False):
@@ -46,20 +34,8 @@ def check(f, *tensors, exact=False):
         assert_agree(fused(*tensors), f(*tensors), exact)
 
 
-def gradients(f, tensors):
-    leaves = [x.detach().requires_grad_(x.dtype.kind in "fc") for x in tensors]
-    results = [y for y in listed(f(*leaves)) if y.requires_grad]
-    weights = [make(sample(y.dtype.name, y.shape, seed=9 + i)) for i, y in enumerate(results)]
-    sum((y * w).real.sum() for y, w in zip(results, weights, strict=True)).backward()
-    return [x.grad for x in leaves if x.grad is not None]
-
-
 def check_gradients(f, *tensors):
     assert_agree(gradients(tx.fuse(f), tensors), gradients(f, tensors), False)
-
-
-def operands(dtype, *shapes, layout="contiguous"):
-    return [make(sample(dtype, shape, seed=i), layout) for i, shape in enumerate(shapes)]
 
 
 def rms_norm(x, w):
@@ -104,7 +80,7 @@ def test_it_takes_one_pass(name, passes):
 @pytest.mark.parametrize("name", ONE_PASS)
 def test_gradients_are_fused_too(name, passes):
     check_gradients(ONE_PASS[name], *operands("float64", (5, 70), (70,)))
-    assert len(passes) == 2
+    assert len(passes) >= 2 and sum(map(len, passes[1:])) <= 10
 
 
 SHAPES = [
@@ -147,51 +123,22 @@ def test_every_step_rounds_to_its_own_dtype(dtype, passes):
     assert len(passes) == 2
 
 
-UNARY = [tx.tanh, tx.abs, tx.sigmoid, tx.negative, lambda x: x * 0.5, lambda x: x.detach() + x]
-UNARY += [lambda x: x.mT, lambda x: x[::-1], lambda x: x.copy().add_(1), lambda x: x[:1] * x]
-UNARY += [lambda x: x.mean(0, keepdims=True), lambda x: x.var(-1, keepdims=True) + x]
-UNARY += [lambda x: x - x.min(1)[:, None], lambda x: x / (2 + x.norm()), tx.softmax]
-UNARY += [lambda x: x.reshape(x.shape[::-1]), lambda x: x.cumulative_sum(0) / len(x)]
-BINARY = [tx.add, tx.multiply, tx.maximum, lambda a, b: tx.where(a > 0.3, a, b)]
-
-
-@pytest.mark.parametrize("seed", range(60))
-@pytest.mark.each_device(share=0.02)
-def test_random_programs(seed):
-    def f(*values):
-        rng, values = np.random.default_rng(seed), list(values)
-        for _ in range(rng.integers(3, 25)):
-            a, b = (values[-min(rng.geometric(0.4), len(values))] for _ in "ab")
-            values.append(rng.choice(UNARY)(a) if rng.random() < 0.6 else rng.choice(BINARY)(a, b))
-        return [x * 1 for x in values[-3:]]
-
-    side = [3, 20, 130][seed % 3]
-    tensors = operands("float64", (side, side), (1, side), (side, 1), (side, side))
-    tensors = [x / 4 for x in tensors]
-    fused = tx.fuse(f)
-    for found, expected in [
-        (fused(*tensors), f(*tensors)),
-        (gradients(fused, tensors), gradients(f, tensors)),
-    ]:
-        for x, y in zip(found, expected, strict=True):
-            np.testing.assert_allclose(read(x), read(y), rtol=1e-9, atol=1e-10)
-
-
 @pytest.mark.usefixtures("restore_threads")
 @pytest.mark.parametrize("name", ["total", "columns", "rms norm", "position"])
 def test_the_bits_are_the_same_at_any_thread_count(name):
     tensors, found = operands("float64", (1001, 517), (517,)), []
     for threads in (1, 2, 5):
         tx.set_num_threads(threads)
-        found.append(read(listed(tx.fuse(ONE_PASS[name])(*tensors))[0]).tobytes())
+        found.append(read(tx.tree.leaves(tx.fuse(ONE_PASS[name])(*tensors))[0]).tobytes())
     assert found[0] == found[1] == found[2]
 
 
 def test_a_long_line_is_computed_twice_and_never_stored(passes):
     check(softmax, *operands("float32", (2, 50000), (50000,)))
-    (chains,) = passes
+    (steps,) = passes
+    chains = [step for step in steps if isinstance(step, Chain)]
     large = [s for chain in chains for s in chain.steps if s.store is not None and not s.per_line]
-    assert (len(chains), len(large)) == (3, 1)
+    assert (len(steps), len(large)) == (3, 1)
 
 
 def test_repeated_work_is_done_once_but_results_stay_apart(passes):

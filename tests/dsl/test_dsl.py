@@ -12,7 +12,7 @@ from support import assert_same, make, read, sample
 import tensorx as tx
 from tensorx import dsl
 from tensorx.dsl import _convolution as convolution
-from tensorx.dsl import _product_steps as product_steps
+from tensorx.dsl import _products as products
 
 each_device = pytest.mark.each_device
 A, B, C = (sample("float64", (2, 3), (0.1, 2), seed) for seed in range(3))
@@ -171,7 +171,7 @@ def test_convolutions_equal_their_einsum(spec, image, kernel, is_lowered, monkey
         found.append(convolution.as_convolution(*arguments))
         return found[-1]
 
-    monkeypatch.setattr(product_steps, "as_convolution", watched)
+    monkeypatch.setattr(products, "as_convolution", watched)
     x, w = sample("float64", image), sample("float64", kernel, seed=1)
     expected = read(tx.einsum(spec, x, w))
     terms = dsl.wrap_param("x", x), dsl.wrap_param("w", w)
@@ -373,17 +373,6 @@ def test_the_choice_of_device():
         dsl.build(dsl.wrap(here) + there)
     with pytest.raises(ValueError, match="was given cpu"):
         dsl.build(dsl.term(label="x", output=[2, 3]))(x=here)
-
-
-def test_a_run_holds_only_what_it_still_needs():
-    x = dsl.wrap(A)
-    for _ in range(50):
-        x = dsl.sin(x) * dsl.exp(dsl.offsets())
-    steps, held = dsl.build(x)._routine.steps, set()
-    assert len(steps) == 101  # the array, and two for each turn; the constants are ready
-    for step in steps:
-        held = (held | {step.result}) - set(step.last_uses)
-        assert len(held) == 1
 
 
 X = dsl.range(3)

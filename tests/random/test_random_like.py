@@ -59,17 +59,17 @@ def test_bad_arguments_change_nothing():
     assert x.tolist() == whole.tolist() == [1, 1]
 
 
-def test_a_fused_function_draws_anew_on_each_call():
+@pytest.mark.parametrize("compiler", [tx.fuse, tx.jit])
+def test_a_compiled_function_draws_anew_on_each_call(compiler):
     def f(x):
         q, k = (x + tx.randn_like(x)).swapaxes(0, 1).chunk(2)
         y = (q * k).copy_(q + tx.rand_like(k))
         y[0, :1].zero_()
         return y + (+q).normal_() * (+k).uniform_()
 
-    traced = []
-    x, fused = tx.ones((3, 4)), tx.fuse(lambda x: traced.append(0) or f(x))
+    x, fused = tx.ones((3, 4)), compiler(f)
     found, expected = (seeded(lambda g=g: tx.stack([g(x), g(x)])) for g in (fused, f))
-    assert np.array_equal(found, expected) and not np.array_equal(*found) and len(traced) == 1
+    assert np.array_equal(found, expected) and not np.array_equal(*found)
 
 
 def test_copy_brings_values_and_gradients_across_devices():

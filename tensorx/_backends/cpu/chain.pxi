@@ -4,10 +4,7 @@ As in a plain reduction, the results are cut into panels and the reduced axes in
 reduction, each tile is a panel.
 """
 
-cimport cython
 from libc.stdint cimport int64_t
-from libc.string cimport memcpy
-from libcpp.vector cimport vector
 
 cdef enum:
     STAGES = 4
@@ -21,6 +18,8 @@ cdef struct Cut:  # of one axis
 
 
 cdef struct Instruction:
+    Generated generated  # if not null, it stands for a run of steps, and takes its own places
+    int itemsize  # of that
     const MapKernel* kernel  # null to move the bits
     const ReduceKernel* reducer
     ReduceOptions options
@@ -31,6 +30,7 @@ cdef struct Instruction:
     int count
     bint per_line, streams
     bint direct  # whether the kernel can use every place as it lies
+    bint joins  # whether the rows of a tile of full width lie end to end in all its places
     int fetched  # the operand whose next tile it prefetches, or -1
     int64_t span  # from this tile of that to the next
     int64_t state  # where a reducer's states begin
@@ -39,12 +39,13 @@ cdef struct Instruction:
 cdef struct Layout:
     Cut* cuts  # the kept axes, then the reduced ones
     int64_t* strides  # for each cut: those of the operands, then that of the position
-    Tile* tiles  # of each place; a register's `data` is its offset
+    Tile* tiles  # of each place; only a register has `data`, which is its offset
     Instruction* instructions
     int ndim, operands, first_register, places, length
     bint flat, by_rows  # whether each row of a tile is one line's
-    int64_t position_step, panels, runs, chunks
-    int64_t tile_bytes, buffer, register_bytes, state_bytes, lines
+    bint streams
+    int64_t height, width, position_step, panels, runs, chunks
+    int64_t address_bytes, spill_bytes, buffer, register_bytes, state_bytes, lines
 
 
 cdef struct ChainJob:
@@ -54,7 +55,8 @@ cdef struct ChainJob:
 
 
 cdef struct Workspace:  # one thread's scratch memory
-    Tile* tiles
+    char** addresses  # of each place
+    char* spills
     Stage stages[STAGES]
     char* states
     char* results
@@ -62,11 +64,11 @@ cdef struct Workspace:  # one thread's scratch memory
 
 
 cdef void open_workspace(const Layout* layout, Workspace* workspace, char* scratch) noexcept nogil:
-    cdef char* registers = scratch + layout.tile_bytes
+    cdef char* registers = scratch + layout.address_bytes + layout.spill_bytes
     cdef int i
-    workspace.tiles = <Tile*>memcpy(scratch, layout.tiles, layout.places * sizeof(Tile))
+    workspace.addresses, workspace.spills = <char**>scratch, scratch + layout.address_bytes
     for i in range(layout.first_register, layout.places):
-        workspace.tiles[i].data = registers + <int64_t>layout.tiles[i].data
+        workspace.addresses[i] = registers + <int64_t>layout.tiles[i].data
     workspace.states = open_stages(
         workspace.stages, STAGES, registers + layout.register_bytes, layout.buffer
     )
@@ -80,15 +82,15 @@ cdef void move_to(const ChainJob* job, Workspace* workspace, int64_t index) noex
     cdef int64_t start
     cdef int i, axis
     workspace.rows, workspace.columns, workspace.position = 1, 1, 0
-    for i in range(layout.operands):
-        workspace.tiles[i].data = job.operands[i]
+    for i in range(layout.first_register):
+        workspace.addresses[i] = job.operands[i]
     for axis in range(layout.ndim - 1, -1, -1):
         cut, strides = &layout.cuts[axis], layout.strides + axis * (layout.operands + 1)
         start = 0
         if cut.count > 1:
             start, index = index % cut.count * cut.step, index // cut.count
             for i in range(layout.operands):
-                workspace.tiles[i].data += start * strides[i]
+                workspace.addresses[i] += start * strides[i]
             workspace.position += start * strides[layout.operands]
         if cut.role == 1:
             workspace.rows = min(cut.step, cut.size - start)
@@ -100,6 +102,10 @@ cdef inline int64_t count_lines(const Layout* layout, const Workspace* workspace
     return workspace.rows if layout.by_rows else workspace.columns
 
 
+cdef inline Tile tile_at(const Layout* layout, const Workspace* workspace, int at) noexcept nogil:
+    return Tile(workspace.addresses[at], layout.tiles[at].row, layout.tiles[at].column)
+
+
 cdef void compute(
     const Layout* layout, const Instruction* step, Workspace* workspace
 ) noexcept nogil:
@@ -107,15 +113,20 @@ cdef void compute(
     cdef Tile ahead
     cdef int64_t rows = workspace.rows, columns = workspace.columns
     cdef int i
+    if step.joins and columns == layout.width:
+        rows, columns = 1, rows * columns
+    if step.generated:
+        step.generated(workspace.addresses, rows, columns * step.itemsize, workspace.spills)
+        return
     for i in range(step.count):
-        tiles[i].data = workspace.tiles[step.places[i]].data
+        tiles[i].data = workspace.addresses[step.places[i]]
         tiles[i].row, tiles[i].column = step.row_strides[i], step.column_strides[i]
         workspace.stages[i].source = NULL  # a register's address says nothing of its contents
     if step.per_line:
         rows, columns = 1, count_lines(layout, workspace)
     if step.fetched >= 0:
-        ahead.data = workspace.tiles[step.fetched].data + step.span
-        ahead.row, ahead.column = layout.tiles[step.fetched].row, layout.tiles[step.fetched].column
+        ahead = tile_at(layout, workspace, step.fetched)
+        ahead.data += step.span
         loops.map_and_fetch(step.kernel, tiles, rows, columns, step.streams, &ahead)
     elif step.direct:
         loops.map(step.kernel, tiles, rows, columns, step.streams)
@@ -133,7 +144,7 @@ cdef void absorb(
 ) noexcept nogil:
     workspace.stages[1].source = NULL
     cdef Tile elements = stage_in(
-        &step.channels[1], &workspace.stages[1], workspace.tiles[step.places[1]],
+        &step.channels[1], &workspace.stages[1], tile_at(layout, workspace, step.places[1]),
         workspace.rows, workspace.columns, False,
     )
     (step.reducer.absorb_rows if layout.by_rows else step.reducer.absorb_columns)(
@@ -145,7 +156,7 @@ cdef void absorb(
 cdef void finish(
     const Layout* layout, const Instruction* step, Workspace* workspace
 ) noexcept nogil:
-    cdef Tile to = workspace.tiles[step.places[0]]
+    cdef Tile to = tile_at(layout, workspace, step.places[0])
     cdef int64_t lines = count_lines(layout, workspace)
     step.reducer.finish(workspace.results, workspace.states + step.state, lines, &step.options)
     transfer(
@@ -190,7 +201,38 @@ cdef void run_chain_tasks(
                     finish(layout, step, &workspace)
             if (index + 1 - first) % POLL_TILES == 0:
                 poll_interrupts()
-    loops.fence()
+    if layout.streams:
+        loops.fence()
+
+
+cdef void run_chain_block(
+    const Layout* layout, char** operands, char* first, int64_t top, int64_t left, int64_t rows,
+    int64_t columns, char* scratch,
+) noexcept nogil:
+    """Run a block of a chain over two axes, without reductions, whose first operand is `first`."""
+    cdef int64_t row = 0, column
+    cdef int i
+    cdef Workspace workspace
+    open_workspace(layout, &workspace, scratch)
+    while row < rows:
+        workspace.rows, column = min(layout.height, rows - row), 0
+        while column < columns:
+            workspace.columns = min(layout.width, columns - column)
+            workspace.addresses[0] = first + offset_in(layout.tiles[0], row, column)
+            for i in range(1, layout.first_register):
+                workspace.addresses[i] = operands[i] + offset_in(
+                    layout.tiles[i], top + row, left + column
+                )
+            for i in range(layout.length):
+                compute(layout, &layout.instructions[i], &workspace)
+            column += layout.width
+        row += layout.height
+    if layout.streams:
+        loops.fence()
+
+
+cdef inline int64_t offset_in(Tile tile, int64_t row, int64_t column) noexcept nogil:
+    return row * tile.row + column * tile.column
 
 
 cdef void merge_chain_chunks(
@@ -216,173 +258,3 @@ cdef void merge_chain_chunks(
                         count_lines(layout, &workspace), &step.options,
                     )
                 finish(layout, step, &workspace)
-
-
-cdef object planner():
-    from tensorx._backends.cpu import chain_plan  # here, to keep `import tensorx` quick
-
-    return chain_plan
-
-
-cdef inline int code_of(object dtype) except -1:
-    return (<DType?>dtype).code
-
-
-@cython.final
-@cython.auto_pickle(False)
-cdef class CpuPass(Pass):
-    cdef Layout layout
-    cdef vector[Cut] cuts
-    cdef vector[int64_t] strides
-    cdef vector[Tile] tiles
-    cdef vector[Instruction] instructions
-    cdef object constants  # whose bytes the tiles point to
-    cdef double nanoseconds
-    cdef int widest
-
-    cdef int cut_axes(self, object chain, object tiling) except -1:
-        cdef Layout* layout = &self.layout
-        cdef Cut cut
-        layout.panels = layout.runs = 1
-        for axis in sorted(range(len(chain.shape)), key=chain.reduced.__getitem__):
-            cut.size = chain.shape[axis]
-            cut.role = (axis == tiling.row_axis) + 2 * (axis == tiling.column_axis)
-            cut.step = (1, tiling.height, tiling.width)[cut.role]
-            cut.count = ceil_divide(cut.size, cut.step)
-            self.cuts.push_back(cut)
-            for operand in chain.operands:
-                self.strides.push_back(operand.strides[axis])
-            self.strides.push_back(chain.positions[axis])
-            if not chain.reduced[axis]:
-                layout.panels *= cut.count
-                continue
-            layout.runs *= cut.count
-            if cut.role:
-                layout.by_rows, layout.position_step = cut.role == 2, chain.positions[axis]
-        layout.chunks = planner().count_chunks(chain, tiling, layout.panels, layout.runs)
-        layout.lines = round_up(tiling.height if layout.by_rows else tiling.width, 64)
-        layout.cuts, layout.strides = self.cuts.data(), self.strides.data()
-        layout.ndim, layout.operands = self.cuts.size(), len(chain.operands)
-        layout.flat = tiling.flat
-        return 0
-
-    cdef int lay_out(self, object chain, object tiling, list registers) except -1:
-        cdef Layout* layout = &self.layout
-        cdef int64_t size, row, column
-        self.constants = chain.constants
-        for operand in chain.operands:
-            row, column = [0 if axis is None else operand.strides[axis] for axis in tiling[:2]]
-            self.tiles.push_back(Tile(NULL, row, column))
-        for constant in chain.constants:
-            bits = <bytes?>constant.bits
-            self.tiles.push_back(Tile(<char*>bits, 0, 0))
-        layout.first_register = self.tiles.size()
-        for register in registers:
-            size = register.dtype.itemsize
-            row, column = tiling.width * size, size
-            if register.per_line:
-                row, column = size * layout.by_rows, size * (not layout.by_rows)
-            elif not tiling.flat:
-                row = round_up(row, 64)
-            self.tiles.push_back(Tile(<char*>layout.register_bytes, row, column))
-            size = layout.lines * size if register.per_line else tiling.height * row
-            layout.register_bytes += round_up(size, 64)
-        layout.tiles, layout.places = self.tiles.data(), self.tiles.size()
-        layout.tile_bytes = round_up(layout.places * sizeof(Tile), 64)
-        return 0
-
-    cdef double add(self, object step, tuple places, list dtypes, bint streams) except -1:
-        """Returns the estimated cost of an element, in bytes moved."""
-        cdef Instruction added
-        cdef int i, to = code_of(dtypes[places[0]]), source = code_of(dtypes[places[1]])
-        cdef int effort = 1
-        cdef Tile tile
-        added.kernel = NULL
-        added.reducer = NULL
-        added.fetched = -1
-        added.count, added.per_line, added.streams = len(places), step.per_line, streams
-        if step.reducer is not None:
-            added.reducer = reduce_kernel(kernel_id(step.kernel), code_of(step.dtype))
-            added.options = ReduceOptions(step.reducer[0], step.reducer[1], step.reducer[2])
-            added.state, effort = self.layout.state_bytes, 2 * added.reducer.effort
-            self.layout.state_bytes += self.layout.lines * added.reducer.state_size
-            to, source = added.reducer.result_dtype, added.reducer.dtype
-        elif step.kernel != "copy":
-            added.kernel = map_kernel(kernel_id(step.kernel), code_of(step.dtype))
-        elif to != source or streams:
-            added.kernel = loops.find_cast(to, source)
-        added.direct = added.kernel != NULL and (step.per_line or not self.layout.flat)
-        for i in range(added.count):
-            added.places[i] = places[i]
-            tile = self.tiles[places[i]]
-            if step.per_line and self.layout.by_rows:
-                tile = flipped(tile)
-            added.row_strides[i], added.column_strides[i] = tile.row, tile.column
-            wanted = added.kernel.dtypes[i] if added.kernel else source if i else to
-            own = code_of(dtypes[places[i]])
-            added.channels[i] = channel_in(own, wanted) if i else channel_out(own, wanted)
-            if added.channels[i].cast or tile.column not in (0, added.channels[i].itemsize):
-                added.direct = False
-            self.widest = max(
-                self.widest, added.channels[i].itemsize, added.channels[i].kernel_itemsize
-            )
-        self.instructions.push_back(added)
-        return (added.kernel.effort if added.kernel else effort) * added.channels[1].kernel_itemsize
-
-    cdef int share_prefetching(self, object chain, object tiling) except -1:
-        """Keep memory busy during the steps, first those that would not touch it themselves."""
-        cdef Instruction* step
-        cdef int i, j
-        spans, free = [planner().span_of(operand, tiling) for operand in chain.operands], []
-        for i in range(self.layout.length):
-            step = &self.instructions[i]
-            if step.streams:
-                spans[step.places[0]] = 0
-            if step.direct and not step.per_line:
-                touched = [step.places[j] for j in range(step.count)]
-                free.append((sum([spans[place] for place in touched if place < len(spans)]), i))
-        wanted = [operand for operand, span in enumerate(spans) if span]
-        for operand, (_, i) in zip(wanted, sorted(free)):
-            self.instructions[i].fetched, self.instructions[i].span = operand, spans[operand]
-        return 0
-
-    cdef int run(self, char** operands) except -1:
-        cdef const Layout* layout = &self.layout
-        cdef ChainJob job = ChainJob(layout, operands, NULL)
-        cdef int64_t tasks = layout.panels * layout.chunks
-        cdef int64_t scratch = (
-            layout.tile_bytes + layout.register_bytes + (STAGES + 1) * layout.buffer
-            + layout.state_bytes
-            + (2 * layout.lines * CHAIN_RESULT_BYTES if layout.state_bytes else 0)
-        )
-        if layout.chunks == 1:
-            return run_job(run_chain_tasks, &job, tasks, self.nanoseconds, scratch)
-        job.partials = allocate_block(tasks * layout.state_bytes)
-        try:
-            run_job(run_chain_tasks, &job, tasks, self.nanoseconds, scratch)
-            return run_job(
-                merge_chain_chunks, &job, layout.panels, 0.5 * tasks * layout.lines, scratch
-            )
-        finally:
-            release_block(job.partials, tasks * layout.state_bytes)
-
-
-cdef Pass prepare_chain(object chain):
-    cdef CpuPass work = CpuPass()
-    cdef double size = 1, cost = 0
-    tiling, instructions, registers = planner().plan(chain)
-    work.cut_axes(chain, tiling)
-    work.lay_out(chain, tiling, registers)
-    for length in chain.shape:
-        size *= length
-    traffic = sum([dtype.itemsize for dtype, strides in chain.operands if all(strides)])
-    dtypes = [value.dtype for value in (*chain.operands, *chain.constants, *registers)]
-    for step, places in instructions:
-        streams = places[0] < len(chain.operands) and size * traffic > STREAMING_BYTES
-        cost += work.add(step, places, dtypes, streams and not step.per_line)
-    work.layout.instructions = work.instructions.data()
-    work.layout.length = work.instructions.size()
-    work.share_prefetching(chain, tiling)
-    work.layout.buffer = buffer_bytes(tiling.height, tiling.width, work.widest)
-    work.nanoseconds = 0.01 * size * (traffic + cost)
-    return work

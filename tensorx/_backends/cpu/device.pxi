@@ -21,6 +21,9 @@ cdef int clear(char* block, int64_t nbytes) except -1:
 @cython.final
 @cython.auto_pickle(False)
 cdef class CpuBackend(Backend):
+    def __cinit__(self):
+        self.scalar_kernels = GENERATED_FUNCTORS if CODE_TARGET else None
+
     cdef char* allocate(self, int64_t nbytes, bint zeroed) except NULL:
         cdef bint fresh
         if not zeroed:
@@ -33,6 +36,9 @@ cdef class CpuBackend(Backend):
             release_block(block, nbytes)
             raise
         return block
+
+    cdef char* reserve(self, int64_t nbytes) except NULL:
+        return reserve_block(nbytes)
 
     cdef void release(self, char* data, int64_t nbytes) noexcept:
         release_block(data, nbytes)
@@ -81,8 +87,19 @@ cdef class CpuBackend(Backend):
         cdef FusedPlan plan = found.plan(launch.params)
         return run_job(found.work, launch.params, plan.tasks, plan.nanoseconds, plan.scratch_bytes)
 
-    cdef Pass prepare(self, object chain):
-        return prepare_chain(chain)
+    cdef Pass prepare(self, object work):
+        from tensorx._runtime import chain  # here, to keep `import tensorx` quick
+
+        if isinstance(work, chain.Chain) and all(work.shape):
+            return prepare_chain(work)
+        if isinstance(work, chain.Product) and all(map(all, work.shapes)):
+            return ProductPass(work)
+        if isinstance(work, chain.ScalarProgram) and CODE_TARGET:
+            try:
+                return ScalarPass(work)
+            except OSError:
+                pass
+        raise chain.Unfusable
 
 
 register_host(CpuBackend())

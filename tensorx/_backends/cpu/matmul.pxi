@@ -5,7 +5,6 @@ strides alone, so the thread count never changes a result. A complex product is 
 twice the depth and width: each row of b is followed by that row times i.
 """
 
-from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
@@ -22,10 +21,18 @@ cdef enum:
     MAX_SPLITS = 64
     POLL_PRODUCTS = 1 << 26  # multiply-adds
     MIN_STEP_ROWS = 32 * BAND
+    EPILOGUE_BYTES = 48 << 10  # of the rows of c that are finished at once
 
 cdef int64_t packed_bytes = max(1 << 17, min(cache_bytes(2, 1 << 19) // 2, 1 << 20))
 cdef int CONJUGATE = kernel_id("conj"), TIMES_I = kernel_id("times_i")
 cdef int SUM_PRODUCT = kernel_id("sum_product")
+
+
+cdef struct Epilogue:
+    const Layout* layout  # null for none
+    char** operands
+    int64_t rows  # that are finished at once, or 0 for the whole block of a task
+    int64_t scratch, buffer  # where its own scratch begins, and the rows that stand in for c, or 0
 
 
 cdef struct MatmulJob:
@@ -44,6 +51,9 @@ cdef struct MatmulJob:
     int64_t row_blocks, column_blocks, splits
     int64_t buffers[3]
     char* partials  # a dense result for each split and batch
+    double nanoseconds
+    bint transposed  # whether a and b have changed places
+    Epilogue epilogue
 
 
 cdef void map_rows(
@@ -144,6 +154,8 @@ cdef inline int64_t row_products(int64_t columns, int64_t depth) noexcept nogil:
 
 
 cdef inline int64_t rows_of_step(const MatmulJob* job, const ProductJob* step) noexcept nogil:
+    if job.epilogue.rows:
+        return job.epilogue.rows
     if not job.direct[A]:
         return STAGED_ROWS
     if job.m <= MIN_STEP_ROWS:
@@ -153,9 +165,10 @@ cdef inline int64_t rows_of_step(const MatmulJob* job, const ProductJob* step) n
 
 cdef void multiply_block(
     const MatmulJob* job, ProductJob* step, Tile c, Tile a, Tile b, int64_t rows, int64_t columns,
-    int64_t total_depth, char* scratch,
+    int64_t total_depth, int64_t first_row, int64_t first_column, char* scratch,
 ) noexcept nogil:
     """c = a b, where c has the kernel's dtype and adjacent columns."""
+    cdef const Epilogue* epilogue = &job.epilogue
     cdef char* a_buffer = scratch + job.buffers[B]
     cdef char* spare = a_buffer + job.buffers[A] + job.buffers[C]
     cdef int64_t done = 0, products = 0, depth, top
@@ -174,6 +187,8 @@ cdef void multiply_block(
             step.m = min(rows_of_step(job, step), rows - top)
             step.a = shifted(a, top, done)
             step.c = Tile(c.data + top * c.row, c.row, job.size // job.parts)
+            if epilogue.buffer:
+                step.c.data = scratch + epilogue.buffer
             if not job.direct[A]:
                 step.a = Tile(a_buffer, padded(depth * job.size), job.size)
                 transfer(
@@ -185,6 +200,11 @@ cdef void multiply_block(
                 job.kernel.dot(step)
             else:
                 job.kernel.multiply(step)
+            if epilogue.rows and done + depth == total_depth:
+                run_chain_block(
+                    epilogue.layout, epilogue.operands, step.c.data, first_row + top, first_column,
+                    step.m, columns, scratch + epilogue.scratch,
+                )
             top += step.m
             products += (step.m + BAND) * row_products(step.n, step.k)
             if products > POLL_PRODUCTS:
@@ -246,10 +266,15 @@ cdef void run_tasks(const void* given, int64_t begin, int64_t end, char* scratch
         multiply_block(
             job, &step, target, shifted(operand(job, A, &place), top, front),
             shifted(operand(job, B, &place), front, left), rows, columns,
-            boundary(job.k, 64, split + 1, job.splits) - front, scratch,
+            boundary(job.k, 64, split + 1, job.splits) - front, top, left, scratch,
         )
         if not job.direct[C]:
             write_result(job, c, target, rows, columns, c_buffer + job.buffers[C])
+        if job.epilogue.layout and not job.epilogue.rows:
+            run_chain_block(
+                job.epilogue.layout, job.epilogue.operands, c.data, top, left, rows, columns,
+                scratch + job.epilogue.scratch,
+            )
 
 
 cdef void write_result(
@@ -275,185 +300,3 @@ cdef void add_splits(const void* given, int64_t begin, int64_t end, char* spare)
             job.kernel.combine(total.data, partial(job, index, split).data, count)
         find_batch(job, index, &place)
         write_result(job, operand(job, C, &place), total, job.m, job.n, spare)
-
-
-cdef inline bint suits_dots(int64_t columns, int64_t depth) noexcept:
-    """Whether a horizontal sum for each result is cheaper than leaving SIMD lanes idle."""
-    return columns <= 8 and columns * (depth // 12 + 8) < depth
-
-
-cdef void orient(MatmulJob* job) noexcept:
-    """Transpose the problem if its large operand then lies along memory as a kernel wants."""
-    cdef Tile a = job.tiles[A], b = job.tiles[B]
-    cdef bint transposes
-    if job.m < job.n:
-        transposes = suits_dots(job.m, job.k) and distance(b.row) < distance(b.column)
-    else:
-        transposes = job.n <= BAND < job.m and distance(a.row) < distance(a.column)
-    if transposes:
-        job.tiles[C], job.tiles[A], job.tiles[B] = flipped(job.tiles[C]), flipped(b), flipped(a)
-        job.channels[A], job.channels[B] = job.channels[B], job.channels[A]
-        job.m, job.n = job.n, job.m
-        swap_batch_strides(job)
-
-
-cdef void swap_batch_strides(MatmulJob* job) noexcept:
-    cdef int axis
-    cdef int64_t* strides
-    for axis in range(job.batches.plan.ndim):
-        strides = job.batches.plan.axes[axis].strides
-        strides[A], strides[B] = strides[B], strides[A]
-
-
-cdef void stack_rows(MatmulJob* job) noexcept:
-    """A stack of matrices times one matrix is one taller product, if the strides allow."""
-    cdef Axis* stack = &job.batches.plan.axes[job.batches.plan.ndim - 1]
-    if stack.strides[B] or stack.size == 1:
-        return
-    if job.m == 1:
-        job.tiles[A].row, job.tiles[C].row = stack.strides[A], stack.strides[C]
-    if stack.strides[A] == job.m * job.tiles[A].row:
-        if stack.strides[C] == job.m * job.tiles[C].row:
-            job.m, stack.size = job.m * stack.size, 1
-
-
-cdef inline bint lies_ready(
-    const MatmulJob* job, int which, int64_t stride, int64_t count
-) noexcept:
-    cdef const Channel* channel = &job.channels[which]
-    return passes_directly(channel, stride if count > 1 else channel.itemsize)
-
-
-cdef void widen_in_registers(MatmulJob* job, int which, int64_t stride) noexcept:
-    """Read 16-bit floats where they lie, since a buffer pays only if it is read several times."""
-    cdef Channel* channel = &job.channels[which]
-    cdef const ProductKernel* kernel
-    if channel.cast and stride == channel.itemsize and job.parts == 1:
-        kernel = loops.find_widening_product(job.kernel.name, channel.cast.dtypes[1])
-        if kernel and job.kernel.dtype == FLOAT32:
-            job.kernel = kernel
-            channel.cast = NULL
-
-
-cdef void choose_kernel(MatmulJob* job) noexcept:
-    cdef Tile b = job.tiles[B]
-    cdef int64_t depth = DEPTH_BYTES // job.size
-    job.dots = suits_dots(job.n, job.k)
-    if job.dots:
-        widen_in_registers(job, A, job.tiles[A].column)
-    elif job.m <= BAND:
-        widen_in_registers(job, B, b.column)
-    job.direct[A] = lies_ready(job, A, job.tiles[A].column, job.k)
-    job.direct[C] = lies_ready(job, C, job.tiles[C].column, job.n)
-    if job.dots:
-        job.direct[B] = job.parts == 1 and lies_ready(job, B, b.row, job.k)
-        if job.direct[A]:
-            depth = max(depth, DOT_DEPTH_BYTES // job.size // job.n)
-    else:
-        job.direct[B] = job.parts == 1 and lies_ready(job, B, b.column, job.n)
-        if job.direct[B] and job.k > STREAMED_DEPTH and distance(b.row) >= 1024:
-            if job.m <= BAND:
-                depth = STREAMED_DEPTH
-            else:
-                job.direct[B] = False
-    job.depth = job.k
-    if job.k > depth:
-        job.depth = round_up(ceil_divide(job.k, ceil_divide(job.k, depth)), 16)
-
-
-cdef double busiest_load(
-    const MatmulJob* job, int64_t row_blocks, int64_t column_blocks, int64_t tasks, int threads
-) noexcept:
-    """The work of the busiest thread, counting the packing of b as a few more rows."""
-    cdef int64_t rows = ceil_divide(job.m, BAND * row_blocks) * BAND + 12
-    cdef int64_t columns = min(job.n, ceil_divide(job.n, job.panel * column_blocks) * job.panel) + 4
-    return <double>ceil_divide(tasks * row_blocks * column_blocks, threads) * rows * columns
-
-
-cdef void choose_blocks(MatmulJob* job, int64_t tasks, int threads) noexcept:
-    """Cut the result as the caches need, and further if that evens out the threads' loads."""
-    cdef int64_t panels = ceil_divide(job.n, job.panel), bands = ceil_divide(job.m, BAND)
-    cdef int64_t width = packed_bytes // (job.depth * job.size * job.parts)
-    width = min(width, (16384 if job.direct[C] else 1024) // job.size)
-    job.row_blocks = 1 if job.direct[C] else ceil_divide(job.m, STAGED_RESULT_ROWS)
-    job.column_blocks = ceil_divide(panels, max(1, width // job.panel))
-    cdef int64_t rows, columns, least_rows = job.row_blocks, least_columns = job.column_blocks
-    cdef double load, least = INFINITY
-    if threads == 1:
-        return
-    for columns in range(least_columns, min(least_columns + threads, panels) + 1):
-        for rows in range(least_rows, min(least_rows + threads, bands) + 1):
-            load = busiest_load(job, rows, columns, tasks, threads)
-            if load < least:
-                least, job.row_blocks, job.column_blocks = load, rows, columns
-            if tasks * rows * columns >= 4 * threads:
-                break
-
-
-cdef int64_t size_matmul_buffers(MatmulJob* job) noexcept:
-    """Returns the scratch bytes of a thread."""
-    cdef int64_t rows = (ceil_divide(job.m, BAND * job.row_blocks) + 1) * BAND
-    cdef int64_t columns = ceil_divide(job.n, job.panel * job.column_blocks) * job.panel
-    cdef int64_t line = padded(job.depth * job.size)
-    if job.dots:
-        columns = job.n
-    job.buffers[A] = 0 if job.direct[A] else STAGED_ROWS * line
-    job.buffers[B] = 0 if job.direct[B] else job.parts * columns * line
-    job.buffers[C] = 0 if job.direct[C] else round_up(rows * columns * job.size, LINE)
-    cdef bint casts = job.channels[A].cast or job.channels[B].cast or job.channels[C].cast
-    cdef int64_t spare = casts * job.widest * max(STAGED_ROWS, job.panel) * max(job.depth, columns)
-    return job.buffers[A] + job.buffers[B] + job.buffers[C] + spare
-
-
-cdef int run_matmul(int semiring, int dtype, const View* views) except -1:
-    cdef MatmulJob job
-    cdef int i, rank = views[C].ndim - 2
-    job.kernel = product_kernel(semiring, dtype)
-    job.parts = 1
-    job.partials = NULL
-    if category(dtype) == COMPLEX:
-        job.parts = 2
-        job.conjugate, job.times_i = map_kernel(CONJUGATE, dtype), map_kernel(TIMES_I, dtype)
-    else:
-        dtype = job.kernel.dtype
-    job.size, job.panel = itemsize(dtype), job.kernel.panel_width // job.parts
-    cdef Channel outward = channel_out(views[C].dtype, dtype)
-    for i in range(3):
-        job.tiles[i] = Tile(views[i].data, views[i].strides[rank], views[i].strides[rank + 1])
-        job.channels[i] = channel_in(views[i].dtype, dtype) if i else outward
-    job.widest = max(job.size, outward.itemsize)
-    job.m, job.n, job.k = views[C].shape[rank], views[C].shape[rank + 1], views[A].shape[rank + 1]
-    cdef int64_t batches = make_plan(&job.batches.plan, views, 3, axis_bit(rank) - 1, C, 1)
-    cdef double nanoseconds = <double>batches * job.size * (
-        0.004 * job.parts * (job.m + 4.0) * (job.n + 4.0) * (job.k + 4.0)
-    )
-    stack_rows(&job)
-    orient(&job)
-    choose_kernel(&job)
-    job.pairs = NULL
-    if views[A].dtype == views[B].dtype == BFLOAT16 and dtype == FLOAT32 and not job.dots:
-        if semiring == SUM_PRODUCT and job.m > BAND and min(job.k, job.n) >= 32:
-            job.pairs = loops.find_pairs()
-
-    job.splits = 1
-    if job.k >= 2 * SPLIT_DEPTH and max(job.m, job.n) <= 256 and batches * job.m * job.n <= 1 << 14:
-        job.splits = min(job.k // SPLIT_DEPTH, <int64_t>MAX_SPLITS)
-        job.direct[C] = True
-    # Small products that need no staging are handed to the kernel many at a time.
-    cdef int64_t together = 1
-    if job.direct[A] and job.direct[B] and job.direct[C] and job.k == job.depth:
-        together = 4096 // (job.m * job.k + job.k * job.n + job.m * job.n)
-    cut(&job.batches, -1, 1, job.batches.plan.ndim - 1, together)
-    batches = job.batches.count
-    choose_blocks(&job, batches * job.splits, threads_for(nanoseconds))
-
-    cdef int64_t tasks = batches * job.splits * job.row_blocks * job.column_blocks
-    if job.splits == 1:
-        return run_job(run_tasks, &job, tasks, nanoseconds, size_matmul_buffers(&job))
-    cdef int64_t nbytes = batches * job.splits * job.m * job.n * job.size
-    job.partials = allocate_block(nbytes)
-    try:
-        run_job(run_tasks, &job, tasks, nanoseconds, size_matmul_buffers(&job))
-        return run_job(add_splits, &job, batches, 0.02 * nbytes, 16 * STAGED_ROWS * job.n)
-    finally:
-        release_block(job.partials, nbytes)

@@ -8,7 +8,9 @@ overruns and uses of freed blocks.
 from libc.stdint cimport int64_t, uintptr_t
 from libc.stdlib cimport free
 from libc.string cimport memmove
-from posix.mman cimport MAP_ANONYMOUS, MAP_FAILED, MAP_PRIVATE, PROT_READ, PROT_WRITE, mmap, munmap
+from posix.mman cimport (
+    MAP_ANONYMOUS, MAP_FAILED, MAP_PRIVATE, PROT_NONE, PROT_READ, PROT_WRITE, mmap, munmap,
+)
 from posix.stdlib cimport posix_memalign
 
 
@@ -140,6 +142,18 @@ cdef char* allocate_block(int64_t nbytes, bint* zeroed=NULL) except NULL:
     if size >= LARGE:
         track(TRACE_DOMAIN, <uintptr_t>block, nbytes)
     return block
+
+
+cdef char* reserve_block(int64_t nbytes) except NULL:
+    """Only what is too large for the cache, so that it is never handed out as memory."""
+    cdef int64_t size
+    cdef void* block = MAP_FAILED
+    if limit < nbytes <= <int64_t>1 << 60 and nbytes >= LARGE and not kSanitized:
+        size_class(nbytes, &size)
+        block = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+    if block == MAP_FAILED:
+        raise MemoryError
+    return <char*>block
 
 
 cdef void release_block(char* block, int64_t nbytes) noexcept:

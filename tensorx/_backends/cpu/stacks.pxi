@@ -40,19 +40,34 @@ cdef int copy_stack(const View* to, const View* source) except -1:
     return run_map(COPY, to.dtype, views, 2)
 
 
-cdef int run_products(int semiring, int dtype, const View* views) except -1:
+cdef bint needs_staging(const View* view, int dtype) noexcept:
+    cdef int last = view.ndim - 1
+    if cast_between(dtype, view.dtype):
+        return True
+    return view.shape[last] > 1 and view.strides[last] != itemsize(dtype)
+
+
+cdef bint stages_stack(int semiring, int dtype, const View* views) except -1:
     if category(dtype) == COMPLEX or not is_stack_of_small(views):
+        return False
+    cdef int i, wanted = product_kernel(semiring, dtype).dtype
+    for i in range(3):
+        if needs_staging(&views[i], wanted):
+            return True
+    return False
+
+
+cdef int run_products(int semiring, int dtype, const View* views) except -1:
+    if not stages_stack(semiring, dtype, views):
         return run_matmul(semiring, dtype, views)
     cdef View ready[3]
     cdef int64_t[3] held = [0, 0, 0]
     cdef int64_t nbytes
-    cdef int i, last = views[0].ndim - 1, wanted = product_kernel(semiring, dtype).dtype
+    cdef int i, wanted = product_kernel(semiring, dtype).dtype
     try:
         for i in range(3):
             copy_view(&ready[i], &views[i])
-            if cast_between(wanted, views[i].dtype) or (
-                views[i].shape[last] > 1 and views[i].strides[last] != itemsize(wanted)
-            ):
+            if needs_staging(&views[i], wanted):
                 nbytes = make_dense(&ready[i], wanted)
                 ready[i].data = allocate_block(nbytes)
                 held[i] = nbytes

@@ -163,7 +163,7 @@ def set_num_threads(count):
 
 
 cdef int threads_for(double nanoseconds) noexcept:
-    if nanoseconds < team_nanoseconds or pool_busy:
+    if nanoseconds < team_nanoseconds or pool_busy or works_alone():
         return 1
     cdef int threads = <int>min(<double>get_num_threads(), 2 * nanoseconds / team_nanoseconds)
     return 1 if threads > 1 and now() < alone_until else threads
@@ -248,10 +248,11 @@ cdef int run_job(
     If a signal's handler raises, any of them may be left undone or half done.
     """
     global pool_busy, team_nanoseconds
-    if nanoseconds >= SERIAL_NANOSECONDS:
+    cdef bint heeds_signals = nanoseconds >= SERIAL_NANOSECONDS and not holds_signals()
+    if heeds_signals:
         PyErr_CheckSignals()  # an operation may be a long series of short jobs
     cdef int threads = min(threads_for(nanoseconds), max(tasks, 1))
-    cdef bint watched = nanoseconds > WATCHED_NANOSECONDS and is_main_thread()
+    cdef bint watched = heeds_signals and nanoseconds > WATCHED_NANOSECONDS and is_main_thread()
     cdef double saved
     cdef int64_t count
     cdef Grains grains = Grains(work, job, tasks)

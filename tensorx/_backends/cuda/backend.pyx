@@ -14,7 +14,7 @@ from tensorx._core cimport (
 from tensorx._backends.cuda.chain_source import arguments_of, body_of
 from tensorx._backends.cuda.driver import Gemm, Matrices
 from tensorx._backends.cuda.sources import instantiate
-from tensorx._runtime.chain import Unfusable
+from tensorx._runtime.chain import Chain, Unfusable
 
 include "launch.pxi"
 include "attention.pxi"

@@ -18,6 +18,7 @@ cdef extern from "_backends/cuda/packing.h" namespace "tx":
 cdef enum:
     MAX_WORDS = 512  # of a kernel's argument
     MAX_LAYERS = 65535
+    CONSTANT_BYTES = 16
 
 
 @cython.final
@@ -27,6 +28,8 @@ cdef class CudaPass(Pass):
     cdef tuple template
     cdef ChainHead head
     cdef bytes tail  # what follows the head and the addresses
+    cdef bytes constant_sizes
+    cdef int first_constant  # its offset in the tail
     cdef int operands, reductions
 
     cdef int run(self, char** operands) except -1:
@@ -36,6 +39,12 @@ cdef class CudaPass(Pass):
         head[0] = self.head
         memcpy(head + 1, operands, self.operands * sizeof(char*))
         memcpy(rest, <const char*>self.tail, len(self.tail))
+        cdef int i
+        for i in range(len(self.constant_sizes)):
+            memcpy(
+                rest + self.first_constant + i * CONSTANT_BYTES, operands[self.operands + i],
+                (<const char*>self.constant_sizes)[i],
+            )
         cdef Launch launch = Launch(
             head, rest - <char*>head + len(self.tail), NULL, 0, 1,
             count_blocks(head.lines, head.teams), head.segments,
@@ -77,7 +86,10 @@ cdef Pass prepare_chain(Launcher launcher, object chain):
     else:
         head.teams = Teams(bits_to_count(THREADS), False)
         head.segments = min(ceil_divide(head.bundles, 2 * THREADS), <int64_t>MAX_LAYERS)
-    work.tail = arguments_of(chain, kept, line)
+    geometry, options = arguments_of(chain, kept, line)
+    work.tail = geometry + bytes(CONSTANT_BYTES * len(chain.constants)) + options
+    work.first_constant = len(geometry)
+    work.constant_sizes = bytes([dtype.itemsize for dtype in chain.constants])
     if sizeof(ChainHead) + work.operands * sizeof(char*) + len(work.tail) > 8 * MAX_WORDS:
         raise Unfusable
     work.template = ("Chain", body_of(chain, len(kept), len(sizes), width, _spelt))

@@ -12,15 +12,14 @@ from ..._core import DType
 from ..._runtime.chain import Chain
 
 
-def arguments_of(chain: Chain, kept: list[int], line: list[int]) -> bytes:
-    """Return the fields of ChainJob that follow the addresses."""
+def arguments_of(chain: Chain, kept: list[int], line: list[int]) -> tuple[bytes, bytes]:
+    """Return the fields of ChainJob between the addresses and the constants, and those after."""
     rows = [chain.shape, *(operand.strides for operand in chain.operands), chain.positions]
     words = []
     for number, row in enumerate(rows):  # a line has one axis at least
         words += [row[axis] for axis in kept] + ([row[axis] for axis in line] or [int(not number)])
-    numbers = [constant.bits.ljust(16, b"\0") for constant in chain.constants]
-    numbers += [struct.pack("=ddi4x8x", *step.reducer) for step in chain.steps if step.reducer]
-    return struct.pack(f"={len(words)}q", *words) + b"".join(numbers) + bytes(16)
+    options = [struct.pack("=ddi4x8x", *step.reducer) for step in chain.steps if step.reducer]
+    return struct.pack(f"={len(words)}q", *words), b"".join(options) + bytes(16)
 
 
 class _Writer:
@@ -74,16 +73,22 @@ class _Writer:
         of_lines = [step for step in steps.values() if step.per_line and not step.reducer]
         for value in sorted({each for step in of_lines for each in step.inputs} - steps.keys()):
             self.define(value, "line")
+        # Stores follow all loads, since an output may be an input that a later sweep reads again.
+        stored = [value for value, step in steps.items() if step.store is not None]
+        swept = [value for value in stored if not steps[value].per_line]
+        last = max([phase[v] for v in swept] + [phase[v] - 1 for v in reductions], default=0)
         for now in range(max(phase.values()) + 1):
-            current = [value for value in steps if phase[value] == now]
-            for value in filter(lambda value: steps[value].per_line, current):
-                self.define(value, "line")
-                if steps[value].store is not None:
-                    self.store(value, "line")
-            stored = [v for v in current if not steps[v].per_line and steps[v].store is not None]
+            for value, step in steps.items():
+                if step.per_line and phase[value] == now:
+                    self.define(value, "line")
             absorbed = [value for value in reductions if phase[value] == now + 1]
-            if stored or absorbed:
-                self.sweep(stored, absorbed)
+            if absorbed or (swept and now == last):
+                self.sweep(swept if now == last else [], absorbed)
+        if self.chain.resident and len(swept) < len(stored):
+            self.lines.append("__syncthreads();")
+        for value in stored:
+            if steps[value].per_line:
+                self.store(value, "line")
         return "\n    ".join(self.lines)
 
 

@@ -89,5 +89,7 @@ cdef class CudaBackend(Backend):
             raise TypeError("there is no fused kernel for that dtype")
         return planner(self.launcher, kernel_name(launch.kernel), launch)
 
-    cdef Pass prepare(self, object chain):
-        return prepare_chain(self.launcher, chain)
+    cdef Pass prepare(self, object work):
+        if not isinstance(work, Chain) or not all(work.shape):
+            raise Unfusable
+        return prepare_chain(self.launcher, work)

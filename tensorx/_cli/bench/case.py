@@ -18,7 +18,8 @@ class Operation:
 
     `expression` sees the library as `xp`, the case's `dtype` and `device`, and the inputs as `a`,
     `b` and `c`. `shapes` has one word per input, with commas between sizes: a number, `n` (the
-    case's size), `n/4` (a quarter of it) or `s` (its square root), each rounded down.
+    case's size), `n/4` (a quarter of it) or `s` (its square root), each rounded down. In a compiled
+    group it also sees the functions of `programs`, and the library's transforms as `t`.
     """
 
     name: str
@@ -28,6 +29,7 @@ class Operation:
     # By default the first dtype runs at each size, and each other dtype at the first size.
     dtypes: tuple[str, ...] = ("float32",)
     sizes: tuple[int, ...] = (MEDIUM,)
+    largest_size: float = math.inf
     quick: bool = False
     # A library's own expression, or None where it has no such operation.
     overrides: Mapping[str, str | None] = field(default_factory=dict)
@@ -55,6 +57,8 @@ class Group:
     hardware_bound: bool = True
     largest_size: float = math.inf
     host_only: bool = False
+    # Whether tensorx runs under `jit`. Its eager time and the first calls are then measured too.
+    compiled: bool = False
 
 
 class CaseKey(NamedTuple):
@@ -81,6 +85,10 @@ class Case:
     @property
     def key(self) -> CaseKey:
         return CaseKey(self.group.name, self.operation.name, self.dtype, self.size)
+
+    @property
+    def largest_size(self) -> float:
+        return min(self.group.largest_size, self.operation.largest_size)
 
     @property
     def input_dtype(self) -> str:

@@ -18,6 +18,7 @@ _NO_JAX = {"jax": None}
 _convert = partial(Operation, allowed=ALL, form="list", overrides=_NO_JAX)
 _tiny = partial(Operation, sizes=(TINY,), cuda_sizes=(TINY,))
 _reduce = partial(Operation, sizes=(4 * MEDIUM,))
+_program = partial(Operation, allowed=_BOTH_FLOATS)
 
 _FROM_LIST = "xp.asarray(a, dtype=dtype)"
 _TOP = "xp.sort(xp.partition(a, -1 - a.shape[1] // 128)[:, -1 - a.shape[1] // 128:])[:, ::-1]"
@@ -26,6 +27,10 @@ _RENORM = "a * xp.minimum(1, 1 / (xp.linalg.{}(a, axis=1, keepdims=True) + 1e-7)
 
 def _with_device_argument(call: str) -> dict[str, str]:
     return dict.fromkeys(("tensorx", "torch"), f"{call[:-1]}, device=device)")
+
+
+def _without_grad(reference: str) -> dict[str, str | None]:
+    return {"numpy": None, "reference": reference}
 
 
 def _cast(target: str, sources: tuple[str, ...], default: str) -> Operation:
@@ -170,6 +175,22 @@ _MATMUL = (
     Operation("matmul.shared", "a @ b", "n/4096,64,64 64,64"),
     Operation("matmul.3x3", "a @ b", "n/9,3,3 n/9,3,3", sizes=(SMALL,), cuda_sizes=(LARGE,)),
 )
+
+_PROGRAMS = (
+    _program("stencil", "blur(a)", "s,s", quick=True),
+    _program("polynomial", "soft_sign(a)", "n"),
+    _program("distances", "distances(xp, a, b)", "s,3 s,3"),
+    _program("descent", "descend(xp, t, a, b, c)", "n/64,64 64,32 64,32", sizes=(SMALL // 4,),
+             overrides=_without_grad("reference_descend(a, b, c)")),
+    _program("per_sample", "sample_gradients(xp, t, a, b, c)", "n/4096,64 64,32 64,32",
+             overrides=_without_grad("reference_gradients(a, b, c)")),
+    # The gradient keeps every step's state, which is hundreds of times the input.
+    _program("ode", "swing_gradient(xp, t, a, b)", "2,n/2 2", sizes=(64,), largest_size=SMALL,
+             overrides=_without_grad("reference_swing_gradient(t, a, b)")),
+    _program("recurrent", "gated_states(xp, t, a, b, c)", "n/256,8,32 32,32 32,32", sizes=(SMALL,)),
+    _program("call", "xp.tanh(a * b + c) - a", "n n n", quick=True, sizes=(TINY,),
+             largest_size=1024),
+)
 # fmt: on
 
 GROUPS = (
@@ -179,4 +200,5 @@ GROUPS = (
     Group("reduce", "GB/s", _REDUCE),
     Group("arrange", "GB/s", _ARRANGE, hardware_bound=False),
     Group("matmul", "GFLOP/s", _MATMUL),
+    Group("programs", None, _PROGRAMS, hardware_bound=False, host_only=True, compiled=True),
 )

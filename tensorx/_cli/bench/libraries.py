@@ -2,12 +2,15 @@
 
 import importlib
 import timeit
+from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tensorx._cli import dtypes
+from tensorx._cli.bench import programs
 from tensorx._cli.bench.case import Case
 from tensorx._cli.bench.inputs import make_inputs
 from tensorx._cli.bench.timing import BATCH_SECONDS, Timer
@@ -16,6 +19,8 @@ SUBJECT = "tensorx"
 PEERS = ("numpy", "torch", "jax")
 CUDA_PEERS = ("cupy", "torch")
 REFERENCE = "reference"
+
+_PROGRAMS = {name: value for name, value in vars(programs).items() if not name.startswith("_")}
 
 
 class Library:
@@ -61,9 +66,22 @@ class Library:
     def release(self) -> None:
         """Free any memory that the library cached for the last case."""
 
+    def transforms(self) -> Any:
+        """Return an object with whichever of `grad`, `vmap` and `scan` the library can do."""
+        return SimpleNamespace(scan=partial(programs.scan_in_python, self.xp))
+
+    def compiles(self, case: Case) -> bool:
+        """Return whether the library runs `case` under its `jit`."""
+        return False
+
     def compile(self, expression: str, inputs: list[str], scope: dict[str, Any]) -> str:
-        """Return the statement to time, adding to `scope` whatever that needs."""
-        return expression
+        """Return the statement that runs `expression` under `jit`, adding to `scope` for it."""
+        raise NotImplementedError("no compiler")
+
+    def warm_up_compiler(self) -> None:
+        """Compile a trivial function, so that no case pays for loading the compiler."""
+        scope = {"a": self.load(np.ones(100), "float32")}
+        eval(self.compile("a * a + a", ["a"], scope), scope)
 
     def bind(self, case: Case) -> tuple[str, dict[str, Any]]:
         """Return the statement that runs `case`, and the names that it uses."""
@@ -73,7 +91,11 @@ class Library:
         scope = {"xp": self.xp, "dtype": self.dtype(case.dtype), "device": self.device}
         inputs = {name: self._shape(array, case) for name, array in make_inputs(case).items()}
         scope.update(inputs)
-        return self.compile(expression, list(inputs), scope), scope
+        if case.group.compiled:
+            scope.update(_PROGRAMS, t=self.transforms())
+        if self.compiles(case):
+            return self.compile(expression, list(inputs), scope), scope
+        return expression, scope
 
     def _shape(self, array: NDArray[Any], case: Case) -> Any:
         match case.operation.form:
@@ -95,6 +117,9 @@ class Reference(Library):
             return np.complex128 if name in dtypes.COMPLEX else np.float64
         return super().dtype(name)
 
+    def expression_for(self, case: Case) -> str | None:
+        return case.operation.overrides.get(REFERENCE) or super().expression_for(case)
+
 
 class _TensorLibrary(Library):
     """The API that tensorx and PyTorch share."""
@@ -113,6 +138,15 @@ class Tensorx(_TensorLibrary):
         if result.dtype.name == "bfloat16":
             return np.asarray(result.astype(self.xp.float32)), "bfloat16"
         return super().export(result)
+
+    def transforms(self) -> Any:
+        return self.xp
+
+    def compiles(self, case: Case) -> bool:
+        return case.group.compiled
+
+    def compile(self, expression: str, inputs: list[str], scope: dict[str, Any]) -> str:
+        return _jitted_call(self.xp.jit, expression, inputs, scope)
 
     # The imports below are local because a peer's process must not load the tensorx core.
 
@@ -143,6 +177,10 @@ class Torch(_TensorLibrary):
             return result.float().numpy(), "bfloat16"
         return super().export(result.numpy())
 
+    def transforms(self) -> Any:
+        func = self.xp.func
+        return SimpleNamespace(grad=func.grad, vmap=func.vmap, scan=super().transforms().scan)
+
 
 class Jax(Library):
     module = "jax"
@@ -156,10 +194,20 @@ class Jax(Library):
     def load(self, array: NDArray[Any], dtype: str) -> Any:
         return self.xp.array(array, self.dtype(dtype)).block_until_ready()
 
+    def transforms(self) -> Any:
+        return SimpleNamespace(grad=self._jax.grad, vmap=self._jax.vmap, scan=self._jax.lax.scan)
+
+    def compiles(self, case: Case) -> bool:
+        return True
+
     def compile(self, expression: str, inputs: list[str], scope: dict[str, Any]) -> str:
-        arguments = ", ".join(inputs)
-        scope["jitted"] = self._jax.jit(eval(f"lambda {arguments}: {expression}", scope))
-        return f"jitted({arguments}).block_until_ready()"
+        return _jitted_call(self._jax.jit, expression, inputs, scope) + ".block_until_ready()"
+
+
+def _jitted_call(jit: Any, expression: str, inputs: list[str], scope: dict[str, Any]) -> str:
+    arguments = ", ".join(inputs)
+    scope["jitted"] = jit(eval(f"lambda {arguments}: {expression}", scope))
+    return f"jitted({arguments})"
 
 
 LIBRARIES: dict[str, type[Library]] = {

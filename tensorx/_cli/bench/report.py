@@ -54,6 +54,8 @@ def show_run(run: Run) -> None:
         reason = "is not installed" if missing else f"did not start: {outcome.detail}"
         _paragraph(f"{name} {reason}", "yellow")
     _show_sections([_group_section(rows, run.peers) for rows in run.by_group().values()])
+    if compiled := [row for row in run.rows if row.case.group.compiled]:
+        _show_sections([_compiling_section(compiled, run.peers)])
     show()
     _show_summary(run)
     _show_targets(run)
@@ -122,6 +124,26 @@ def _group_section(rows: Sequence[Row], peers: Sequence[str]) -> _Section:
         means.append(geometric_mean(row.speedup for row in rows))
         padding = [""] * (len(header) - len(means) - 1)
         section.append([_MEAN, *padding, *map(_ratio_cell, means)])
+    return section
+
+
+def _compiling_section(rows: Sequence[Row], peers: Sequence[str]) -> _Section:
+    """Return what `jit` gains over eager tensorx, and what each compiler's first call takes."""
+    compilers = [p for p in peers if any(row.outcomes[p].first_call_seconds for row in rows)]
+    header = ["compiling", "type", "size", "eager", "jit", "gain", "first call"]
+    section = [bold([*header, *(word for p in compilers for word in (f"{p} first", "speed-up"))])]
+    for row in rows:
+        own = row.outcomes[SUBJECT]
+        cells: list[Cell] = [
+            *case_columns(row.case.key),
+            *map(format_seconds, (own.eager_seconds, own.seconds)),
+            _ratio_cell(row.speedup_over_eager),
+            format_seconds(own.first_call_seconds),
+        ]
+        for peer in compilers:
+            cells.append(format_seconds(row.outcomes[peer].first_call_seconds))
+            cells.append(_ratio_cell(row.first_call_speedup_over(peer)))
+        section.append(cells)
     return section
 
 

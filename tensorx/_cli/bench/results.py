@@ -30,6 +30,9 @@ class Outcome:
     status: Status
     seconds: float | None = None
     detail: str = ""
+    # In a compiled group: the call that traces and compiles, and tensorx's call without `jit`.
+    first_call_seconds: float | None = None
+    eager_seconds: float | None = None
 
 
 @dataclass(frozen=True)
@@ -93,6 +96,13 @@ class Row:
         """The time of the fastest peer over the time of tensorx."""
         peers = self.outcomes.keys() - {SUBJECT}
         return min(filter(None, map(self.speedup_over, peers)), default=None)
+
+    @property
+    def speedup_over_eager(self) -> float | None:
+        return _ratio(self.outcomes[SUBJECT].eager_seconds, self.seconds)
+
+    def first_call_speedup_over(self, peer: str) -> float | None:
+        return _ratio(*(self.outcomes[name].first_call_seconds for name in (peer, SUBJECT)))
 
     def seconds_of(self, library: str) -> float | None:
         return self.outcomes[library].seconds if library in self.outcomes else None

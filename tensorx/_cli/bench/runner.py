@@ -105,6 +105,8 @@ class _Trial:
         if SUBJECT in self._samples:
             self._check()
         self._time()
+        if self._case.group.compiled:
+            self._time_compiling()
         result = self._samples.get(SUBJECT)
         if result is None:
             return Row(self._case, self._outcomes)
@@ -179,6 +181,23 @@ class _Trial:
                     best[name] = min(seconds, best.get(name, seconds))
         for name, seconds in best.items():
             self._outcomes[name] = replace(self._outcomes[name], seconds=seconds)
+
+    def _time_compiling(self) -> None:
+        """Add what compiling cost each library, and the time of tensorx without it."""
+        for name in list(self._samples):
+            with self._dropping_on_error(name):
+                first = self._workers[name].call(Service.first_call)
+                eager = self._eager_seconds() if name == SUBJECT else None
+                self._outcomes[name] = replace(
+                    self._outcomes[name], first_call_seconds=first, eager_seconds=eager
+                )
+
+    def _eager_seconds(self) -> float:
+        subject, settings = self._workers[SUBJECT], self._settings
+        return min(
+            subject.call(Service.time_eagerly, self._case, settings.round_seconds)
+            for _ in range(settings.rounds)
+        )
 
     def _too_slow(self, name: str, best: dict[str, float]) -> bool:
         if name == SUBJECT or name not in best:

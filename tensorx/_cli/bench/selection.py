@@ -47,10 +47,11 @@ def select_cases(
     ]
     if not cases:
         raise CommandError(f"none of the chosen operations takes {' or '.join(wanted_dtypes)}")
-    fitting = [case for case in cases if case.size <= case.group.largest_size]
+    fitting = [case for case in cases if case.size <= case.largest_size]
     if not fitting:
-        group = cases[0].group
-        raise CommandError(f"the {group.name} group takes at most {group.largest_size} elements")
+        group, operation, limit = cases[0].group, cases[0].operation, cases[0].largest_size
+        limited = f"the {group.name} group" if limit == group.largest_size else operation.name
+        raise CommandError(f"{limited} takes at most {limit} elements")
     return fitting
 
 

@@ -1,6 +1,7 @@
 """What runs inside a worker process: one library, answering one request at a time."""
 
 import gc
+import time
 import timeit
 from multiprocessing.connection import Connection
 from typing import Any, cast
@@ -36,7 +37,12 @@ class Service:
         self.release()
         statement, self._scope = self._library.bind(case)
         self._timer = self._library.timer(case, timeit.Timer(statement, globals=self._scope))
+        times_first_call = case.group.compiled and self._library.compiles(case)
+        if times_first_call:
+            self._library.warm_up_compiler()
+        started = time.perf_counter()
         result = eval(statement, self._scope)
+        self._first_call = time.perf_counter() - started if times_first_call else None
         if isinstance(result, list):
             array = np.asarray(result)
             return take_sample(array, array.dtype.name)
@@ -50,6 +56,15 @@ class Service:
     def time(self, duration: float) -> float:
         """Return the seconds that one call of the prepared case takes."""
         return seconds_per_call(self._timer, duration, self._library.batch_seconds)
+
+    def first_call(self) -> float | None:
+        """Return the seconds of the prepared program's first call, if the library compiled it."""
+        return self._first_call
+
+    def time_eagerly(self, case: Case, duration: float) -> float:
+        """Return the seconds that one call of the prepared `case` takes without `jit`."""
+        calls = timeit.Timer(str(self._library.expression_for(case)), globals=self._scope)
+        return seconds_per_call(calls, duration, self._library.batch_seconds)
 
     def peak_memory(self, case: Case) -> int:
         """Return the bytes that the first call of `case` takes beyond its inputs."""

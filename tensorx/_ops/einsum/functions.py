@@ -14,6 +14,7 @@ from ..._core import (
     as_dtype,
     as_tensor,
     convert,
+    current_trace,
     given_names,
     integer_argument,
     normalize_shape,
@@ -219,13 +220,16 @@ def einmax(spec: str, a: Operand, /, *, sizes: GivenSizes = None) -> Tensor:
 def _tropical_of_integers(binding: Binding, tensors: list[Tensor]) -> Tensor:
     """Doubles take the fast tiles and have a true identity, and are exact unless sums are huge."""
     dtype = tensors[0].dtype
+    padded = any(isinstance(a, Window) and a.padded for s in binding.operands for a in s.axes)
+    if current_trace() is not None and not padded:
+        return evaluate(_TROPICAL, binding, tensors)
     (low, high), exact = integer_range(dtype), 1 << 52
     lows, highs = (
         [int(end(across_batch(x))) if x.size else 0 for x in tensors] for end in (least, greatest)
     )
     if low <= sum(lows) and sum(highs) <= high and -exact <= min(lows) <= max(highs) <= exact:
         return astype(evaluate(_TROPICAL, binding, [astype(x, float64) for x in tensors]), dtype)
-    if any(isinstance(a, Window) and a.padded for side in binding.operands for a in side.axes):
+    if padded:
         raise OverflowError(f"tropical: these sums are too large for a padded window of {dtype}")
     return evaluate(_TROPICAL, binding, tensors)
 

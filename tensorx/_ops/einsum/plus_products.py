@@ -13,6 +13,7 @@ from ..._core import (
     Kernel,
     Reduce,
     across_batch,
+    current_trace,
     new_tensor,
     primitive,
     reduce,
@@ -46,7 +47,9 @@ _TIES_OVER_ROWS, _TIES_OVER_DEPTH, _EXPONENTIALS_OVER_ROWS, _EXPONENTIALS_OVER_D
 
 
 def _sums_below_inf(a: Tensor, b: Tensor) -> bool:
-    """Whether no sum is NaN, which the tiles would skip, or inf."""
+    """Whether it is known that no sum is NaN, which the tiles would skip, or inf."""
+    if current_trace() is not None:
+        return False
     return bool(across_batch(a.max() + b.max() < math.inf).all())
 
 

@@ -10,7 +10,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..._core import lasting, sort_along, true_positions
+from ..._core import Capture, as_constant, sort_along, true_positions
 from ..ranges import arange
 from ..unique import unique_counts
 from .positions import Positions, sorted_runs
@@ -53,9 +53,9 @@ def _plan(rows: Tensor, columns: Tensor, height: int) -> _Plan:
         moved = shifts.repeat(lengths).add_(arange(columns.size, device=rows.device))
         rows, order = rows.take(by_length), moved if order is None else order.take(moved)
     return _Plan(
-        None if order is None else lasting(order),
-        lasting(columns if order is None else columns.take(order)),
-        None if len(groups) == 1 and rows.size == height else lasting(rows),
+        None if order is None else as_constant(order),
+        as_constant(columns if order is None else columns.take(order)),
+        None if len(groups) == 1 and rows.size == height else as_constant(rows),
         groups,
     )
 
@@ -74,7 +74,8 @@ class Pattern:
         at = self.positions
         key = at.stored_axes(self._rows), at.stored_axes(self._columns)
         if key not in at.plans:
-            at.plans[key] = _plan(at.flat(self._rows), at.flat(self._columns), self.height)
+            with Capture():  # a plan outlasts a trace
+                at.plans[key] = _plan(at.flat(self._rows), at.flat(self._columns), self.height)
         plan: _Plan = at.plans[key]
         return plan
 

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from ..._core import lasting, new_tensor, sort_along, true_positions
+from ..._core import as_constant, new_tensor, sort_along, true_positions
 from ..comparison import not_equal
 from ..ranges import arange
 
@@ -23,7 +23,7 @@ class Positions:
 
     def __init__(self, matrix: Tensor, shape: tuple[int, ...]) -> None:
         """Take over a matrix with a row for each axis, which nothing else may write to."""
-        self._matrix = lasting(matrix.broadcast_to(matrix.shape))  # which is read-only
+        self._matrix = as_constant(matrix.broadcast_to(matrix.shape))  # which is read-only
         self._stored_axes, self.shape = tuple(range(len(shape))), shape
         self.plans: dict[object, Any] = {}  # for products, by `stored_axes`
 

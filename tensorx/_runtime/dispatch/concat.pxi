@@ -115,8 +115,8 @@ cdef int copy_pieces(
         if size_of(&views[1]):
             find_place(&views[0], &views[1], whole, joint.axis)
             views[0].data += done * whole.strides[along]
-            if is_contiguous(&views[0]) and is_contiguous(&views[1]):  # spares the back end a plan
-                as_vector(&views[0])
+            if is_contiguous(&views[0]) and is_contiguous(&views[1]) and not is_capturing():
+                as_vector(&views[0])  # spares the back end a plan
                 as_vector(&views[1])
             launch_copy(operation, views, target, storage)
         done += length

@@ -210,7 +210,7 @@ cdef class Elementwise(Primitive):
         if self.guard and category(dtype) <= INTEGER and size_of(&views[0]):
             self.check_second(&views[2], second)
 
-        if out is None and are_dense(views, arity) and device.stands_for is None:
+        if out is None and are_dense(views, arity) and is_left_alone(views):
             views[0].dtype = result
             target = allocate(&views[0], device, self.name)
             if views[0].ndim == 0:
@@ -222,7 +222,9 @@ cdef class Elementwise(Primitive):
                 broadcast(&views[i], &views[0])
             views[0].dtype = result
             ordered = views[0].ndim > 1 and find_order(order, &views[1], arity)
-            target = allocate(&views[0], device, self.name, <int*>order if ordered else NULL)
+            target = allocate(
+                &views[0], device, self.name, <int*>order if ordered else NULL, False, True
+            )
             if views[0].ndim == 0:
                 target.holds = RESULT
             out = wrap(&views[0], target)
@@ -245,6 +247,8 @@ cdef class Elementwise(Primitive):
         operands = [a, b, c][:arity]
         for i in range(start, arity + 1 if self.selects else 0):
             if weak[i] != NOT_A_SCALAR:  # the rule compares with it as it was rounded
+                if is_symbol(operands[i - 1]):
+                    float(operands[i - 1])  # which pins it
                 operands[i - 1] = load_scalar(views[i].data, views[i].dtype)
         return self.record(out, tuple(operands))
 
@@ -270,6 +274,8 @@ cdef class Elementwise(Primitive):
 
     cdef int store_weak(self, View* view, object value, int of_category, int position) except -1:
         """Write a Python number. The view may get a wider dtype, which is then computed in."""
+        if is_symbol(value):
+            value = note_symbol(<Symbolic>value, view.data, (self, view.dtype, position))
         if view.dtype == BOOL:
             put_real(view.data, BOOL, bool(value))
             return 0
@@ -287,15 +293,34 @@ cdef class Elementwise(Primitive):
             return 0
         if storage is None:
             worst = get_real(view.data, view.dtype)
+        elif is_traced(storage):
+            second = wrap(view, storage)
+            refuse_if(second == 0 if self.guard == NONZERO else second < 0, self.refuse_second)
+            return 0
         elif self.guard == NONZERO:
             worst = reduce_to_number(ALL, BOOL, view, storage)
         else:
             worst = reduce_to_number(MIN, view.dtype, view, storage)
-        if self.guard == NONZERO and worst == 0:
-            raise ZeroDivisionError(f"{self.name}: integer division by zero")
-        if self.guard == NOT_NEGATIVE and worst < 0:
-            raise ValueError(f"{self.name}: an integer to a negative power; cast it to a float")
+        if worst == 0 if self.guard == NONZERO else worst < 0:
+            self.refuse_second()
         return 0
+
+    def refuse_second(self):
+        if self.guard == NONZERO:
+            raise ZeroDivisionError(f"{self.name}: integer division by zero")
+        raise ValueError(f"{self.name}: an integer to a negative power; cast it to a float")
+
+
+cdef bint store_like(View* view, object rule, object value) except -1:
+    """Store a symbol's new number by the rule for its first. False if that takes another dtype."""
+    cdef int traced = view.dtype
+    if type(value) is not float:
+        return False
+    if rule is None:
+        return store_scalar(view.data, traced, value, FLOATING) == STORED
+    operation, view.dtype, position = <tuple>rule
+    (<Elementwise>operation).store_weak(view, value, FLOATING, position)
+    return view.dtype == traced
 
 
 cdef inline Storage read_tensor(object value, View* view, int* weak):
@@ -305,7 +330,7 @@ cdef inline Storage read_tensor(object value, View* view, int* weak):
         return get_view(<Array>value, view)
     weak[0] = scalar_category(value)
     if weak[0] == NOT_A_SCALAR:
-        weak[0] = OTHER_DATA
+        weak[0] = FLOATING if is_float_symbol(value) else OTHER_DATA
     return None
 
 
@@ -374,7 +399,7 @@ cdef inline bint are_dense(const View* views, int arity) noexcept:
 
 
 cdef inline void flatten(View* views, int arity) noexcept:
-    """See dense operands as vectors, which spares the back end a plan."""
+    """See dense operands as vectors, to spare a plan. A capture needs the shape."""
     cdef int64_t size = size_of(&views[0])
     cdef int i
     for i in range(arity + 1):

@@ -87,6 +87,8 @@ cdef int write(View* views, Storage target, object value, str operation) except 
     cdef Node edge = None
     cdef View* source = &views[1]
     cdef int outcome, dtype = views[0].dtype
+    if is_float_symbol(value):
+        value = note_symbol(<Symbolic>value, &element, None)
     if scalar_category(value) != NOT_A_SCALAR:
         source.data, source.dtype, source.ndim = <char*>&element, dtype, 0
         outcome = store_scalar(source.data, dtype, value, scalar_category(value))
@@ -145,5 +147,5 @@ def fill_steps(Array vector not None, start, step):
     else:
         first.real, stride.real = start, step
     note_write(storage, "arange")
-    storage.device.backend.iota(&view, first, stride, whole)
+    backend_for(NULL, storage).iota(&view, first, stride, whole)
     return vector

@@ -133,6 +133,7 @@ cdef int submit(
     memset(slots, 0, launch.operands * sizeof(FusedOperand))
     for i in range(launch.operands):
         if operands[i] is None:
+            held.append(None)
             continue
         storage = get_view(<Array?>operands[i], &view)
         device = storage.device if device is None else device
@@ -149,7 +150,7 @@ cdef int submit(
     for storage in held if levels_made else ():
         if is_batched(storage):
             return submit_batch(kernel, operation, operands, &launch, device)
-    return device.backend.fused(&launch)
+    return backend_for_all(device, NULL, held, launch.outputs).fused(&launch)
 
 
 cdef int submit_batch(
@@ -187,7 +188,7 @@ cdef int submit_batch(
                 storages[i] = fold_operand(&slots[i], &views[i], storages[i], batching.count)
         for i in kernel.batch_words:
             words[i] *= examples
-        return device.backend.fused(launch)
+        return backend_for_all(device, NULL, storages, launch.outputs).fused(launch)
     for example in range(examples):
         heed_signals(example)
         for i in present:
@@ -195,7 +196,7 @@ cdef int submit_batch(
             for axis in range(batching.count):
                 slots[i].data += rest % views[i].shape[axis] * views[i].strides[axis]
                 rest //= views[i].shape[axis]
-        device.backend.fused(launch)
+        backend_for_all(device, NULL, storages, launch.outputs).fused(launch)
     return 0
 
 
@@ -235,6 +236,8 @@ cdef int set_scalar(int64_t* words, const Field* field, str name, object value) 
     """Integers wrap to 64 bits, since a stream's position is unsigned."""
     cdef double real
     cdef int i
+    if is_symbol(value):
+        value = note_symbol(<Symbolic>value, words, field.kind == REAL_FIELD)
     if field.kind == INTEGER_FIELD:
         words[0] = PyLong_AsUnsignedLongLongMask(value)
     elif field.kind == REAL_FIELD:
@@ -242,7 +245,10 @@ cdef int set_scalar(int64_t* words, const Field* field, str name, object value) 
         memcpy(words, &real, sizeof(real))
     elif isinstance(value, tuple) and len(<tuple>value) == field.words:
         for i in range(field.words):
-            words[i] = PyLong_AsUnsignedLongLongMask((<tuple>value)[i])
+            item = (<tuple>value)[i]
+            if is_symbol(item):
+                item = note_symbol(<Symbolic>item, words + i, False)
+            words[i] = PyLong_AsUnsignedLongLongMask(item)
     else:
         raise TypeError(f"{name} must be a tuple of {field.words} integers, not {value!r}")
     return 0
@@ -259,6 +265,8 @@ cdef object launch_kernel(
     cdef ParamsBuffer params
     cdef const Field* field
     cdef int i
+    if is_tracing():
+        own_capture().symbols.clear()
     for i in range(len(names)):
         if names[i] is kernel.names[i]:
             field = &kernel.fields[i]

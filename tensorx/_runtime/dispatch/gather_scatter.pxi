@@ -55,9 +55,11 @@ cdef Array fetch(View* views, Storage source, Array index, Lookup lookup, int ax
     """Gather from views[1] by views[2] into new memory."""
     copy_view(&views[0], &views[1])
     cdef Storage target = allocate(&views[0], source.device, operation)
-    if not size_of(&views[0]):
+    if not size_of(&views[0]) or is_tracing() and not lookup.in_range:
         check_range(index, lookup.size, axis, operation)
-    elif launch_gather(operation, views, lookup, target, source, index.storage):
+    if not size_of(&views[0]):
+        return wrap(&views[0], target)
+    if launch_gather(operation, views, lookup, target, source, index.storage):
         check_range(index, lookup.size, axis, operation)
         raise IndexError(f"{operation}: an index is out of range for axis {axis}")
     return wrap(&views[0], target)
@@ -139,7 +141,7 @@ def take_along(Array x not None, Array index not None, axis, str operation, bint
     """A GPU is not waited for if the indices have been `checked`."""
     cdef Taking taking
     cdef Storage storage = open_axis(&taking, x, axis, operation)
-    taking.in_range = checked and x.device.type != "cpu"
+    taking.in_range = checked and (x.device.type != "cpu" or is_tracing())
     result = take(&taking, storage, index, operation)
     return recorded(take_p, result, x, index, taking.axis, operation)
 
@@ -210,7 +212,7 @@ def scatter(
     align(&views[0], &views[2], &taking, operation)
     broadcast_into(&views[1], &views[0], operation)
     cdef Lookup lookup = lookup_of(&taking)
-    if not (checked and on_gpu):
+    if not (checked and (on_gpu or is_tracing())):
         check_range(index, lookup.size, taking.axis, operation)
     if size_of(&views[0]):
         note_write(target, operation)

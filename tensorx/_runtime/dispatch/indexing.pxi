@@ -112,8 +112,10 @@ cdef Array get_part(Array array, object key):
             result = get_recorded(&whole, storage, key)
         else:
             result = get_advanced(&whole, storage, key)
-        if is_batched(result.storage) and is_basic_for_one_example(key):
+        if (is_batched(result.storage) or is_tracing()) and is_basic_for_one_example(key):
             result.storage.holds, result.readonly = ELEMENT, True  # a write would not reach x
+            if result.rank and is_tracing():
+                own_capture().note_pick(result, array)
         return result
     select(&part, &whole, key)
     if part.ndim == 0 and not has_ellipsis(key) and not is_scalar(array):
@@ -152,12 +154,14 @@ cdef int set_item(Array array, object key, object value) except -1:
     return note_write(array.storage, "assignment")
 
 
-cdef bint set_by_batched_mask(Array array, const View* whole, object key, object value) except -1:
-    """Write one value through a mask whose count differs between examples, if that is the case."""
+cdef bint set_by_unknown_mask(Array array, const View* whole, object key, object value) except -1:
+    """Write one value through a mask that is batched or traced, and so cannot be counted."""
     cdef View source
     if not isinstance(key, Array) or (<Array>key).code != BOOL:
         return False
-    if not is_batched((<Array>key).storage) or key.shape != array.shape[:key.ndim]:
+    if not (is_batched((<Array>key).storage) or is_traced((<Array>key).storage)):
+        return False
+    if key.shape != array.shape[:key.ndim]:
         return False
     value = wrap(&source, read_value(&source, value, whole, array.storage.device, "assignment"))
     if size_of(&source) == 1:
@@ -169,9 +173,11 @@ cdef bint set_by_batched_mask(Array array, const View* whole, object key, object
 cdef int set_part(Array array, object key, object value) except -1:
     cdef View views[2]
     check_writable(array, "assignment")
+    if is_tracing():
+        own_capture().unstored.pop(id(value), None)
     cdef Storage storage = get_view(array, &views[1])
     if type(key) is not int and is_advanced(key):
-        if levels_made and set_by_batched_mask(array, &views[1], key, value):
+        if (levels_made or capturing) and set_by_unknown_mask(array, &views[1], key, value):
             return 0
         if is_tracked(array) or is_tracked(value) and category(array.code) >= FLOATING:
             return set_recorded(&views[1], storage, key, value)

@@ -2,6 +2,8 @@
 
 from libc.stdint cimport INT64_MAX, int64_t
 
+from functools import partial
+
 cdef int MAX = kernel_id("max")
 cdef Elementwise MINIMUM = Elementwise("index", functor="minimum")
 cdef Elementwise QUOTIENT = Elementwise("index", functor="floor_divide")
@@ -49,6 +51,10 @@ cdef int check_range(Array index, int64_t size, int axis, str operation) except 
     for i in range(view.ndim):
         if view.strides[i] == 0:
             view.shape[i] = 1
+    if is_traced(storage):
+        index = wrap(&view, storage)
+        refuse_if((index < -size) | (index >= size), partial(_check, size, axis, operation), index)
+        return 0
     view.dtype = UINT64  # so that one pass settles the usual case, in which none is negative
     if reduce_to_number(MAX, UINT64, &view, storage) < size:
         return 0
@@ -63,21 +69,28 @@ cdef int check_range(Array index, int64_t size, int axis, str operation) except 
     raise IndexError(f"{operation}: {worst} is out of range for axis {axis} of size {size}")
 
 
+def _check(int64_t size, int axis, str operation, Array index):
+    check_range(index, size, axis, operation)
+
+
 cdef Array compact(Array mask, const View* source, Storage storage, str operation):
     """The source's elements, or if it is null their row-major positions, where the mask is true."""
     cdef View views[3]
     cdef Storage flags = get_view(mask, &views[1])
-    if is_batched(flags):
+    if is_batched(flags) or is_traced(flags):
+        transform, runs = ("vmap", "examples") if is_batched(flags) else ("jit", "calls")
         raise ValueUnknown(
-            f"vmap: the shape that {operation} gives depends on values, which differ between the "
-            "examples; keep the shape, and choose with tensorx.where"
+            f"{transform}: the shape that {operation} gives depends on values, which differ "
+            f"between the {runs}; keep the shape, and choose with tensorx.where"
         )
     if views[1].dtype != BOOL:
         flags = copy_to_new(&views[1], flags, BOOL, operation)
     flags = make_contiguous(&views[1], flags, operation)
     as_vector(&views[1])
     views[0].dtype, views[0].ndim = source.dtype if source else INT64, 1
-    views[0].shape[0] = <int64_t>reduce_to_number(SUM, BOOL, &views[1], flags)
+    views[0].shape[0] = 0
+    if views[1].shape[0]:
+        views[0].shape[0] = <int64_t>reduce_to_number(SUM, BOOL, &views[1], flags)
     cdef Storage target = allocate(&views[0], flags.device, operation)
     if views[0].shape[0]:
         if source:
@@ -86,7 +99,7 @@ cdef Array compact(Array mask, const View* source, Storage storage, str operatio
             as_vector(&views[2])
             if views[2].shape[0] != views[1].shape[0]:
                 raise ValueError(f"{operation}: the mask changed while it was read")
-        flags.device.backend.compact(views, 3 if source else 2)
+        backend_for(NULL, target, flags, storage).compact(views, 3 if source else 2)
     return wrap(&views[0], target)
 
 

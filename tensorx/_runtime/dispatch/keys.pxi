@@ -22,7 +22,7 @@ cdef inline bint is_array(object item) except -1:
     if isinstance(item, Array):
         return (
             (<Array>item).rank > 0 or (<Array>item).code == BOOL
-            or is_batched((<Array>item).storage)
+            or is_batched((<Array>item).storage) or is_traced((<Array>item).storage)
         )
     if isinstance(item, (list, tuple, range, bool)):
         return True
@@ -177,7 +177,7 @@ cdef Array offsets_in(Taking* taking, Array index):
             steps.dtype, steps.ndim, stride.whole = INT64, 0, view.strides[axis] // step
             append_axis(&steps, view.shape[axis], 0)
             storage = allocate(&steps, index.storage.device, "index")
-            storage.device.backend.iota(&steps, start, stride, True)
+            backend_for(NULL, storage).iota(&steps, start, stride, True)
             trailing = view.ndim - 1 - axis + (index.rank - 1 if axis < along else 0)
             term = wrap(&steps, storage).reshape((view.shape[axis], *[1] * trailing))
             total = ADD_OFFSETS.binary(total, term, None)

@@ -32,7 +32,7 @@ cdef double reduce_to_number(int reducer, int dtype, const View* view, Storage s
     collapse(&views[0], &views[1], reduction.axes)
     views[0].dtype = FLOAT64
     cdef Storage result = allocate(&views[0], storage.device, "reduce")
-    storage.device.backend.reduce(&reduction, views, 2)
+    backend_for(NULL, result, storage).reduce(&reduction, views, 2)
     result = on_host(&views[0], result, "reduce")
     return (<const double*>views[0].data)[0]
 

@@ -17,10 +17,12 @@ cdef inline bint has_axes(object value) noexcept:
 
 
 cdef inline bint is_plain(object value) noexcept:
-    """Whether it is an open tensor on the host, with no names, history or batch."""
+    """Whether it is an open tensor on the host, with no names, history, batch or capture."""
     if Py_TYPE(value) != <PyTypeObject*>tensor_class:
         return False
     if (<Array>value).closed or (<Array>value).labels is not None:
+        return False
+    if capturing and is_captured((<Array>value).storage):
         return False
     if levels_made and is_batched((<Array>value).storage):
         return False

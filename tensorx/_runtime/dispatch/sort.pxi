@@ -43,7 +43,7 @@ def sort_along(
             outputs[0].data, outputs[1].data, source.data, source.dtype, size_of(&source) // length,
             length, outputs[0].shape[last], descending,
         )
-        device.backend.sort(&sorting)
+        backend_for_all(device, NULL, [*storages, storage], 2).sort(&sorting)
     cdef list results = []
     for i in range(2):
         if storages[i] is not None:
@@ -83,5 +83,5 @@ def search(Array table not None, Array wanted not None, bint right, str operatio
         second = make_contiguous(&views[2], second, operation)
         for i in range(3):
             as_vector(&views[i])
-        first.device.backend.search_sorted(views, right)
+        backend_for(NULL, target, first, second).search_sorted(views, right)
     return result

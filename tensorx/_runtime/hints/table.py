@@ -148,7 +148,7 @@ MODULES = {
         "randint_like": "use tx.randint(low, high, x.shape)",
         "seed": "use tx.manual_seed(seed)",
         "inference_mode": "use tx.no_grad()",
-        "compile": "use tx.fuse",
+        "compile": "use tx.jit, or tx.fuse",
         "set_default_dtype": "use tx.set_defaults(dtype=...)",
         "set_default_device": "use tx.set_defaults(device=...)",
         "savez savez_compressed": 'use tx.save("file.npz", {"key": x})',

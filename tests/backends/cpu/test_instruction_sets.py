@@ -12,7 +12,17 @@ from tensorx._config import describe
 TESTS = Path(__file__).parents[2]
 # These do not depend on the inner loops, or choose an instruction set themselves.
 INDEPENDENT = ["instruction_sets", "threads", "layers", "memory", "cli", "bench", "nvrtc"]
-INDEPENDENT += ["fuse_tracing", "dsl", "dsl_shapes", "dsl_noise", "dsl_random_graphs", "sparse"]
+INDEPENDENT += [
+    "fuse_effects",
+    "jit",
+    "jit_inputs",
+    "every_operation",
+    "dsl",
+    "dsl_shapes",
+    "dsl_noise",
+    "dsl_random_graphs",
+    "sparse",
+]
 INDEPENDENT += ["files", "file_commands", "dlpack", "pickle", "scope", "bad_input"]
 INDEPENDENT += ["examples", "gradients", "autograd_custom", "autograd_lifetimes", "names", "specs"]
 INDEPENDENT += ["einsum_limits", "einsum_viterbi", "docs", "surface", "limits", "fuzz", "leaks"]

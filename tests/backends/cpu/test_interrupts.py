@@ -15,6 +15,7 @@ import numpy as np
 import pytest
 
 import tensorx as tx
+from tensorx._backends.cpu.backend import SANITIZED
 
 PATIENCE = 30  # seconds, after which an operation that has not stopped ends the process
 attention = tx.nn.scaled_dot_product_attention
@@ -104,8 +105,16 @@ ENDLESS = {
     "tropical": partial(deep_product, partial(tx.tropical, "ij,jk->ik")),
     "attention": partial(attention, repeated(1, 1, 128, 64), *[repeated(1, 1, 1 << 36, 64)] * 2),
     "pooling": lambda: tx.nn.max_pool2d(tx.ones((1, 1, 2, 1 << 22)), (1, 1 << 21), 1),
-    "fuse": partial(tx.fuse(lambda x: (x.sin() * x).sum()), HUGE),
+    "while_loop": partial(
+        tx.jit(lambda x: tx.while_loop(lambda v: v > 0, tx.sqrt, x)), tx.ones(())
+    ),
+    "scan of tiny steps": tx.jit(
+        lambda: tx.scan(lambda y, _: (1 - y * y, None), 0.5, length=1 << 60)
+    ),
 }
+if not SANITIZED:  # where a temporary cannot be larger than memory
+    ENDLESS["fuse"] = partial(tx.fuse(lambda x: (x.sin() * x).sum()), HUGE[: 1 << 30])
+    ENDLESS["jit"] = partial(tx.jit(lambda x: (x.sin() * x).sum()), HUGE[: 1 << 30])
 
 
 @pytest.mark.parametrize("name", ENDLESS)
@@ -266,13 +275,13 @@ def test_no_grad_ends_though_the_signal_waits_for_its_exit():
     assert (tx.ones(1, requires_grad=True) * 2).requires_grad
 
 
-def test_an_interrupted_trace_leaves_no_stand_ins():
+def test_an_interrupted_trace_leaves_no_traced_tensor():
     state = {"last": tx.zeros(2), "stops": True}
 
-    @tx.fuse
+    @tx.jit
     def f(x):
-        state["last"] = x + 1
         if state["stops"]:
+            state["last"] = x + 1
             raise KeyboardInterrupt
         return x * 2
 

@@ -1,12 +1,16 @@
 """The block cache, and how much memory operations take."""
 
+import re
+import sys
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import tensorx as tx
 from tensorx._backends.cpu import backend
+from tensorx._backends.cpu.backend import SANITIZED
 
 needs_cache = pytest.mark.unsanitized(reason="a sanitized build caches no blocks")
 
@@ -65,10 +69,6 @@ def peak_beyond_result(work):
         "tx.renorm(half, 2, 0, 1)",
         "tx.cumulative_sum(half.reshape(-1), dtype=tx.float32)",
         "half[:64] @ half.T",
-        "tx.fuse(lambda a, b: 2 * a * a + a * b.T - b * b)(x, half)",
-        "tx.fuse(lambda a, b: ((a - b) * (a + b)).sum(0))(x, half)",
-        "tx.fuse(lambda a: a / tx.sqrt((a * a).mean(1, keepdims=True) + 1))(x)",
-        "tx.fuse(lambda a: (a + 1) / (a + 1).sum())(x)",
     ],
 )
 def test_scratch_is_small(expression):
@@ -76,6 +76,31 @@ def test_scratch_is_small(expression):
     assert peak_beyond_result(lambda: eval(expression, names)) < (1 << 20) * (
         tx.get_num_threads() + 1
     )
+
+
+def resident(field):
+    return 1024 * int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+
+
+@pytest.mark.skipif(SANITIZED or sys.platform != "linux", reason="it reads the resident memory")
+@pytest.mark.parametrize("compiler", [tx.fuse, tx.jit])
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda a, b: 2 * a * a + a * b.T - b * b,
+        lambda a, b: ((a - b) * (a + b)).sum(0),
+        lambda a, b: a / tx.sqrt((a * a).mean(1, keepdims=True) + 1),
+        lambda a, b: (a + 1) / (a + 1).sum(),
+    ],
+)
+def test_a_fused_temporary_takes_no_memory(f, compiler):
+    x, half, compiled = tx.ones((2048, 2048)), tx.ones((2048, 2048), dtype=tx.float16), compiler(f)
+    compiled(x, half)
+    tx.empty_cache()
+    Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
+    before = resident("VmRSS")
+    nbytes = compiled(x, half).nbytes
+    assert resident("VmHWM") - before - nbytes < (1 << 20) * (tx.get_num_threads() + 1)
 
 
 @pytest.mark.parametrize("last", [1, 0.5, 1j])

@@ -22,7 +22,7 @@ NUMBERS = {"A": 0, "B": 1, "C": 2}
 EXEMPT = """
     broadcast_shapes can_cast checked close defaults empty_cache fftfreq finfo from_function fuse
     get_num_threads get_state iinfo is_contiguous isdtype item load manual_seed new_ones new_zeros
-    load_metadata enable_grad vmap jvp jacfwd jacrev hessian
+    load_metadata enable_grad vmap jvp jacfwd jacrev hessian cond jit scan while_loop
     no_grad numpy result_type rfftfreq scope set_defaults set_num_threads set_state show_config
     tolist arange empty eye linspace logspace ones rand randint randn randperm zeros exponential
     gumbel integers normal uniform to_numpy

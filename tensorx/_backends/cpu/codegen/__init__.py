@@ -1,0 +1,1 @@
+"""Writes machine code for exact floating-point steps, so that their values stay in registers."""
