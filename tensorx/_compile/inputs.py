@@ -9,9 +9,10 @@ import os
 import pickle
 import random
 import sys
+import threading
 import weakref
 from collections import OrderedDict, deque
-from collections.abc import Callable, Iterator, MappingView
+from collections.abc import Callable, Container, Iterator, MappingView
 from contextvars import ContextVar
 from enum import Enum
 from functools import cache, cached_property, partial
@@ -413,7 +414,13 @@ class Inputs:
         is_rebound = guard.current(self.values[guard.parent]) is not self.values[number]
         return is_rebound and not self._stored & {name, ANY}
 
-    def undo_changes(self) -> str | None:
+    def shared(self) -> frozenset[int]:
+        """Return the ids of the lists and dicts that another thread could be changing."""
+        if threading.active_count() == 1:
+            return frozenset()
+        return frozenset(id(x) for x in self.values if isinstance(x, list | dict))
+
+    def undo_changes(self, shared: Container[int]) -> str | None:
         """Undo what the function has done to Python's state, and return the name of one change."""
         now = self.values[:3] + [None] * (len(self.guards) - 3)
         changed = [failed] if (failed := first_failure(self.guards, now, True)) >= 0 else []
@@ -423,7 +430,7 @@ class Inputs:
                 changed.append(number)
         if changed:
             foreign = set(filter(self._is_foreign, range(len(self.guards))))
-            restore(self.guards, self.values, foreign)
+            restore(self.guards, self.values, foreign, shared, self._stored)
             changed = [number for number in changed if number not in foreign]
         pairs = zip(self._generators, self._draws, strict=True)
         if drawn := [number for (number, state), before in pairs if state() != before]:

@@ -136,8 +136,14 @@ class Region:
         if inputs.changed_tensors():
             effect = "changes the gradient or the history of an outer tensor"
             inputs.restore_tensors()
-        if (changed := inputs.undo_changes()) is not None:
+        if (changed := inputs.undo_changes(self.trace.shared)) is not None:
             effect = f"changes {changed}"
+            # Unrolling runs the body again, so it must start from the same state.
+            if (lasting := inputs.undo_changes(self.trace.shared)) is not None:
+                raise RuntimeError(
+                    f"jit: a loop or a branch changes {lasting}, and its Python does not run once "
+                    "for each step; carry the value, or write a Python loop"
+                )
         reads, writes = self.trace.outer_uses(self.start)
         captured = boundary([y for y in results if tracks(y)], [], since)[0]
         tensors = (x for x in inputs.tensors.values() if not x._closed)

@@ -50,7 +50,7 @@ class Trace:
     def __init__(self, inputs: Inputs, symbolic: bool) -> None:
         self.inputs, self.host = inputs, HostProgram(len(inputs.guards))
         self.host.keys |= {generator._key for generator in inputs.generators}
-        self.tracer = Tracer(self.host, list(inputs.tensors.values()))
+        self.tracer = Tracer(self.host, list(inputs.tensors.values()), inputs.shared())
         self.groups: dict[int, _Group] = {}  # by their buffers
         for group in _groups_of(inputs.tensors):
             (number, base), *others = group.members
@@ -68,11 +68,12 @@ class Trace:
                 self._describe(self._run(symbolic))
         finally:
             inputs.restore_tensors()
-            changed = inputs.undo_changes()
+            changed = inputs.undo_changes(self.tracer.shared)
         if changed is not None:
+            who = "the function, or another thread," if self.tracer.shared else "the function"
             raise RuntimeError(
-                f"jit: the function changes {changed}, which its replays would not; return the new "
-                "value, or keep it in a tensor and write to that in place"
+                f"jit: {who} changes {changed}, which its replays would not; return the new value, "
+                "or keep it in a tensor and write to that in place"
             )
 
     def _run(self, symbolic: bool) -> Any:

@@ -30,6 +30,7 @@ cdef inline const void* key_of(Storage block) noexcept:
 @cython.auto_pickle(False)
 cdef class Tracer(Recorder):
     cdef readonly object host  # the HostProgram
+    cdef readonly frozenset shared  # the ids of the containers that other threads can reach
     cdef readonly list stores  # each symbol among the numbers, with its offset, dtype and rule
     cdef readonly dict kept  # the storage and address of each given buffer that is not an input
     cdef readonly bint adopts  # whether an optimizer has made state
@@ -43,10 +44,10 @@ cdef class Tracer(Recorder):
     cdef Region region
     cdef Storage target  # of the launch that is being written
 
-    def __init__(self, host, list tensors not None):
+    def __init__(self, host, list tensors not None, frozenset shared not None):
         self.is_trace, self.host, self.stores, self.kept, self.devices = True, host, [], {}, [None]
         self.known_tensors, self.symbol_offsets = {id(x): x for x in tensors}, {}
-        self.objects = []
+        self.objects, self.shared = [], shared
         self.scopes, self.region, self.symbolic = [0], Region(), set()
 
     def __enter__(self):

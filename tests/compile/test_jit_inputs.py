@@ -3,8 +3,10 @@
 import functools
 import gc
 import importlib
+import queue
 import random
 import sys
+import threading
 import time
 import types
 import weakref
@@ -14,6 +16,8 @@ import pytest
 
 import tensorx as tx
 from tensorx import nn
+from tensorx._compile.inputs import Inputs
+from tensorx._compile.restoring import as_found
 
 SCALE = 2.0
 
@@ -81,7 +85,9 @@ def test_a_tensor_or_generator_that_it_cannot_follow_is_refused():
         tx.jit(lambda: tx.random.normal(hidden[1](), 3)[0])()
 
 
-def test_a_change_to_python_s_state_is_refused_and_undone():
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_change_to_python_s_state_is_refused_and_undone(threads, monkeypatch):
+    monkeypatch.setattr(threading, "active_count", lambda: threads)
     weight, state, log = tx.ones(3), types.SimpleNamespace(t=0), []
     params = {"w": weight}
 
@@ -93,7 +99,10 @@ def test_a_change_to_python_s_state_is_refused_and_undone():
         weight = weight - x
 
     cases = {"state.t": count, "weight": rebind, "log": lambda x: log.append(x * 2)}
-    cases |= {"params": lambda x: params.update(w=x * 2), "state": lambda x: setattr(state, "y", x)}
+    cases |= {
+        "params": lambda x: params.update(w=x * 2),
+        "state": lambda x: setattr(state, "y", -x),
+    }
     for name, f in cases.items():
         with pytest.raises(RuntimeError, match=f"changes {name}"):
             tx.jit(f)(tx.ones(3))
@@ -101,6 +110,81 @@ def test_a_change_to_python_s_state_is_refused_and_undone():
     assert params["w"] is weight
     with pytest.raises(RuntimeError, match="changes"):
         tx.jit(lambda items: items.append(1.0))([2.0])
+
+
+class Meanwhile(threading.Thread):
+    """Does some work when the function under test lets it, which waits until it is done."""
+
+    def __init__(self, work):
+        super().__init__(daemon=True)
+        go, done = queue.SimpleQueue(), queue.SimpleQueue()
+        self.run = lambda: (go.get(), work(), done.put(None))
+        self.let = lambda: done.qsize() or (go.put(None), done.put(done.get(timeout=60)))
+        self.start()
+
+
+@pytest.mark.parametrize("loops", [False, True])
+def test_what_another_thread_writes_during_a_trace_is_kept(loops):
+    batch, weight = tx.ones(3), tx.ones(3)
+    waiting, table, state = [1, 2], {"a": 1, "b": 2, "w": weight}, types.SimpleNamespace(k=2)
+
+    def work():
+        waiting.pop(0), waiting.append(batch), table.pop("a"), table.update(b=3, c=batch)
+        state.new = 4
+
+    let = Meanwhile(work).let
+
+    def body(x, _):
+        let()
+        table["w"] = x * state.k
+        waiting.append(x * 2)
+        return x, None
+
+    with pytest.raises(RuntimeError, match=r"changes (table|waiting|state)"):
+        tx.jit(lambda x: tx.scan(body, x, length=3) if loops else body(x, None))(tx.ones(3))
+    assert (waiting[0], len(waiting), vars(state)) == (2, 2, {"k": 2, "new": 4})
+    assert (list(table), table["b"]) == (["b", "w", "c"], 3)
+    assert waiting[1] is table["c"] is batch and table["w"] is weight
+
+
+def test_a_list_that_the_function_made_is_its_own_whatever_threads_run(monkeypatch):
+    monkeypatch.setattr(threading, "active_count", lambda: 2)
+
+    def f(x):
+        steps = []
+        total = tx.scan(lambda y, _: (steps.append(1) or y + 1, None), x, length=3)[0]
+        return total * len(steps)
+
+    assert tx.jit(f)(tx.ones(1)).tolist() == f(tx.ones(1)).tolist() == [12]
+
+
+@pytest.mark.parametrize(
+    "make, advance",
+    [
+        (lambda: iter(range(9)), lambda items: next(items)),
+        (lambda: random.Random(0), lambda source: source.random()),
+        (lambda: np.random.default_rng(0), lambda source: source.random()),
+        (set, lambda seen: seen.add(len(seen)) or len(seen)),
+        (lambda: np.zeros(1), lambda count: float(np.add(count, 1, out=count)[0])),
+    ],
+)
+def test_a_loop_whose_change_cannot_be_undone_is_refused(make, advance):
+    def f(x):
+        state = make()
+        return tx.scan(lambda y, _: (y + advance(state), None), x, length=3)[0]
+
+    with pytest.raises(RuntimeError, match=r"a loop or a branch changes .*state"):
+        tx.jit(f)(tx.ones(1))
+
+
+def test_what_another_thread_writes_during_a_gradient_is_kept():
+    scales, table = [2.0], {"a": 1.0, "gone": 0}
+    inputs = Inputs(lambda: (scales, table))
+    scales.append(3.0), table.update(a=5.0, b=6.0), table.pop("gone")
+    with as_found(inputs.guards, inputs.values):
+        assert (scales, list(table.items())) == ([2.0], [("a", 1.0), ("gone", 0)])
+        Meanwhile(lambda: (scales.append(4.0), table.update(a=7.0, c=8.0))).let()
+    assert (scales, table) == ([2.0, 3.0, 4.0], {"a": 7.0, "b": 6.0, "c": 8.0})
 
 
 def test_a_second_trace_that_differs_is_refused():
