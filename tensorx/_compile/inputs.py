@@ -22,6 +22,7 @@ from types import (
     FunctionType,
     MemberDescriptorType,
     MethodType,
+    MethodWrapperType,
     ModuleType,
 )
 from typing import Any
@@ -122,7 +123,7 @@ class Inputs:
         self._names, self._stored = {"__wrapped__"}, set[str]()
         self._variables: set[str] = set()
         self._generators: list[tuple[int, Callable[[], object]]] = []  # Python's and NumPy's
-        self._iterators: list[int] = []
+        self.iterators: list[int] = []
         self._classes: set[type] = set()
         self._waiting: dict[str, list[Callable[[], object]]] = {}  # until some code has that name
         self._queue: deque[Callable[[], object]] = deque()
@@ -183,7 +184,7 @@ class Inputs:
                 self._when_named("environ", add, False)
                 self._when_named("getenv", add, False, True)
             elif isinstance(value, Iterator):
-                self._iterators.append(number)
+                self.iterators.append(number)
             if opens is not None:
                 self._queue.append(partial(opens, number, value, varies))
 
@@ -213,7 +214,7 @@ class Inputs:
             return "same", None if is_library(value.__module__) else self._open_called_class
         if isinstance(value, ModuleType):
             return "same", None if is_library(value.__name__) else self._open_object
-        if isinstance(value, BuiltinMethodType):
+        if isinstance(value, BuiltinMethodType | MethodWrapperType):
             return "same", self._open_wrapper
         if isinstance(value, _WRAPPERS):
             return "type", self._open_wrapper
@@ -435,7 +436,7 @@ class Inputs:
         pairs = zip(self._generators, self._draws, strict=True)
         if drawn := [number for (number, state), before in pairs if state() != before]:
             return f"the random state of {self.describe(drawn[0])}"
-        changed += self._iterators if "next" in self._variables else []
+        changed += self.iterators if "next" in self._variables else []
         return self.describe(changed[0]) if changed else None
 
     @property

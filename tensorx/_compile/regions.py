@@ -123,6 +123,10 @@ class Region:
 
     def run(self, given: list[Tensor]) -> Recorded:
         inputs, since = self.body.inputs, mark()
+        if inputs.iterators:  # whose position can be neither read nor put back
+            return Recorded(
+                [], [], [], set(), f"uses the iterator {inputs.describe(inputs.iterators[0])}"
+            )
         counts = [(each, each.lr, dict(each._steps)) for each in inputs.optimizers.values()]
         results = self.body.function(given)
         effect = None

@@ -11,7 +11,6 @@ from .._core import (
     Override,
     Primitive,
     Tensor,
-    across_batch,
     as_tensor,
     batch_levels,
     batched,
@@ -19,6 +18,7 @@ from .._core import (
     current_levels,
     has_tangents,
     new_tensor,
+    refuse_if,
     set_names,
     tracks,
     unbatched,
@@ -148,16 +148,17 @@ def _check_linear(
         zeros = [_own(None, layout, name) for layout in outputs]
         return backward([z if z is None or z.dtype.kind not in "fc" else z + level for z in zeros])
 
+    def refuse() -> None:
+        raise RuntimeError(
+            f"{name}: forward mode cannot follow from backward, which is not linear in the "
+            "gradient; define the static method jvp"
+        )
+
     with Recording(False):
         # Powers of two scale without rounding, and small ones pass a clip that leaves the slope 1.
         for a, b in zip(at(2.0**-7), at(-(2.0**-8)), strict=True):
-            if a is None or b is None or a._traced or b._traced:
-                continue
-            if across_batch(abs(a + 2 * b) > abs(a) / 64 + 1e-6).any():
-                raise RuntimeError(
-                    f"{name}: forward mode cannot follow from backward, which is not linear in "
-                    "the gradient; define the static method jvp"
-                )
+            if a is not None and b is not None:
+                refuse_if(abs(a + 2 * b) > abs(a) / 64 + 1e-6, refuse)
 
 
 def _tangents(

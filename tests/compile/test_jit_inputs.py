@@ -3,6 +3,7 @@
 import functools
 import gc
 import importlib
+import itertools
 import queue
 import random
 import sys
@@ -101,7 +102,8 @@ def test_a_change_to_python_s_state_is_refused_and_undone(threads, monkeypatch):
     cases = {"state.t": count, "weight": rebind, "log": lambda x: log.append(x * 2)}
     cases |= {
         "params": lambda x: params.update(w=x * 2),
-        "state": lambda x: setattr(state, "y", -x),
+        # Another thread could have stored x itself, but not what the trace computed.
+        "state": lambda x: setattr(state, "y", x if threads == 1 else -x),
     }
     for name, f in cases.items():
         with pytest.raises(RuntimeError, match=f"changes {name}"):
@@ -161,7 +163,6 @@ def test_a_list_that_the_function_made_is_its_own_whatever_threads_run(monkeypat
 @pytest.mark.parametrize(
     "make, advance",
     [
-        (lambda: iter(range(9)), lambda items: next(items)),
         (lambda: random.Random(0), lambda source: source.random()),
         (lambda: np.random.default_rng(0), lambda source: source.random()),
         (set, lambda seen: seen.add(len(seen)) or len(seen)),
@@ -175,6 +176,28 @@ def test_a_loop_whose_change_cannot_be_undone_is_refused(make, advance):
 
     with pytest.raises(RuntimeError, match=r"a loop or a branch changes .*state"):
         tx.jit(f)(tx.ones(1))
+
+
+@pytest.mark.parametrize(
+    "reader",
+    [
+        lambda items: lambda: next(items),
+        lambda items: lambda: sum(itertools.islice(items, 1)),
+        lambda items: items.__next__,
+    ],
+)
+def test_an_iterator_unrolls_a_scan_and_is_refused_in_a_branch(reader):
+    def loop(x):
+        take = reader(iter(range(1, 9)))
+        return tx.scan(lambda y, _: (y + take(), None), x, length=3)[0]
+
+    def branch(x):
+        take = reader(iter(range(1, 9)))
+        return tx.cond(x > 0, lambda: x + take(), lambda: x - take())
+
+    assert tx.jit(loop)(tx.ones(1)).tolist() == [7]
+    with pytest.raises(RuntimeError, match="uses the iterator"):
+        tx.jit(branch)(tx.ones(1))
 
 
 def test_what_another_thread_writes_during_a_gradient_is_kept():

@@ -258,7 +258,9 @@ def identity_with(rule):
     return Identity.apply
 
 
-@pytest.mark.parametrize("transform", [by_jvp, tx.jacfwd, lambda f: tx.vmap(by_jvp(f))])
+@pytest.mark.parametrize(
+    "transform", [by_jvp, tx.jacfwd, lambda f: tx.vmap(by_jvp(f)), lambda f: tx.jit(tx.jacfwd(f))]
+)
 @pytest.mark.parametrize(
     "rule",
     [lambda g: g / (tx.linalg.vector_norm(g) + 1e-6), lambda g: g * (g > 0), tx.sign, tx.square],
@@ -273,6 +275,8 @@ def test_a_backward_that_is_linear_near_zero_gives_its_slope(dtype):
     x = doubles(3).astype(dtype)
     for rule, slope in [(lambda g: g.clip(-1, 1), 1), (lambda g: g * -1e-3, -1e-3)]:
         assert_close(by_jvp(identity_with(rule))(x), tx.full_like(x, slope))
+        compiled = tx.jit(tx.jacfwd(identity_with(rule)))
+        assert_close(compiled(x).diagonal(), tx.full_like(x, slope))
 
 
 def test_a_jvp_under_no_grad_loses_no_history_of_an_outer_tensor():
