@@ -229,16 +229,15 @@ cdef class Deferrer(Recorder):
     cdef int run_plainly(self) except -1:
         cdef const Header* header = <const Header*>self.words.data()
         cdef const Place* place
-        cdef View view
+        cdef Storage block
         cdef dict temporaries = {}
         cdef int64_t start, _launch, _operand
         for _launch in range(self.launches):
             start, place = <const int64_t*>header - self.words.data(), first_place(header)
             if self.buffers[place.buffer].role == TEMPORARY and place.buffer not in temporaries:
-                view.dtype, view.ndim = UINT8, 0
-                append_axis(&view, self.buffers[place.buffer].nbytes, 1)
-                temporaries[place.buffer] = allocate(&view, self.device, "fuse")
-                self.bases[place.buffer] = view.data
+                block = allocate_bytes(self.buffers[place.buffer].nbytes, self.device, "fuse")
+                temporaries[place.buffer] = block
+                self.bases[place.buffer], block = block.start, None  # so that its last use frees it
             run_launch(self.device.backend, header, self.bases.data())
             for _operand in range(header.operands if temporaries else 0):
                 if self.buffers[place.buffer].last_use == start:

@@ -65,10 +65,7 @@ cdef class Output:
     cdef Array make(self, list values, list held, Py_ssize_t first_result):
         cdef View view
         cdef Storage storage
-        cdef int axis
-        view.dtype, view.ndim = self.view.dtype, 0
-        for axis in range(self.view.ndim):
-            append_axis(&view, self.view.shape[axis], self.view.strides[axis])
+        copy_view(&view, &self.view)
         if self.result >= 0:
             storage = <Storage>held[first_result + self.result]
             view.data, storage.holds = storage.start + self.offset, self.holds
@@ -242,7 +239,7 @@ cdef class Entry:
         cdef Address* bases = few
         cdef Py_ssize_t i, first = len(self.guards)
         cdef Member member
-        cdef View view
+        cdef Storage block
         cdef Array x
         cdef Output output
         cdef list held = []
@@ -272,11 +269,10 @@ cdef class Entry:
             bases[<Py_ssize_t>slot] = <char*><size_t>address
         cdef Py_ssize_t first_result = len(held)
         for slot, nbytes, device in self.result_sizes:
-            view.dtype, view.ndim = UINT8, 0
-            append_axis(&view, nbytes, 1)
-            held.append(allocate(&view, <Device>device, "jit"))
+            block = allocate_bytes(nbytes, <Device>device, "jit")
+            held.append(block)
             if <Py_ssize_t>slot >= 0:
-                bases[<Py_ssize_t>slot] = view.data
+                bases[<Py_ssize_t>slot] = block.start
         if self.kept:
             held.append(self.kept)
         bases[HOST] = numbers

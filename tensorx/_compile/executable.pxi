@@ -31,6 +31,13 @@ cdef int poll(Run* run) except -1:
     return 0 if holds_signals() else PyErr_CheckSignals()
 
 
+cdef Storage allocate_bytes(int64_t nbytes, Device device, str operation):
+    cdef View view
+    view.dtype, view.ndim = UINT8, 0
+    append_axis(&view, nbytes, 1)
+    return allocate(&view, device, operation)
+
+
 def prepare(Device device not None, work):
     """Return the back end's pass for a chain, a product or a scalar program."""
     return device.backend.prepare(work)
@@ -101,13 +108,12 @@ cdef class Executable:
 
     cdef int run(self, Address* bases, list held) except -1:
         """`bases` has room for all slots."""
-        cdef View view
+        cdef Storage arena
         cdef Run run = Run(bases, <void*>held, POLL_STEPS, 0)
         if self.arena_bytes:
-            view.dtype, view.ndim = UINT8, 0
-            append_axis(&view, self.arena_bytes, 1)
-            held.append(allocate(&view, self.device, "jit"))
-            bases[ARENA] = view.data
+            arena = allocate_bytes(self.arena_bytes, self.device, "jit")
+            held.append(arena)
+            bases[ARENA] = arena.start
         cdef const Header* first = <const Header*>self.words.data()
         if not (self.device.is_host and is_timed(&self.pace)):
             return self.run_block(&run, first, self.words.size())

@@ -9,11 +9,11 @@ from tensorx._core cimport (
     COPY, ELEMENT, FLOATING, LEAF, RANK_ROOM, UINT8, Array, Backend, Capture, DType, Device,
     FusedLaunch, FusedOperand, Lookup, Node, Number, ParamsBuffer, Pass, Reach, Reduction, Region,
     Sorting, Storage, View, alias, allocate, append_axis, as_tuple, block_of, borrow, check_input,
-    choose_device, close_traced, creation_defaults, default_dtype, dtype_of, enter_capture,
-    get_view, hold_signals, holds_signals, is_batched, is_dense, is_exposed, itemsize, kernel_id,
-    kernel_name, leave_capture, leave_scope, memory_of, note_write_to, own_capture, reach,
-    recording, requires_grad, size_of, store_like, under_transform,
-    work_alone, wrap,
+    choose_device, close_traced, copy_view, creation_defaults, default_dtype, dtype_of,
+    enter_capture, get_view, hold_signals, holds_signals, is_batched, is_dense, is_exposed,
+    itemsize, kernel_id, kernel_name, leave_capture, leave_scope, memory_of, note_write_to,
+    own_capture, reach, recording, requires_grad, size_of, store_like, under_transform, work_alone,
+    wrap,
 )
 
 from tensorx._compile.ir import Buffer, Launch, Window

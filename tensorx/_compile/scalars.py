@@ -9,7 +9,7 @@ from operator import mul
 from .._core import DType
 from .._runtime.chain import MAX_SCALAR_STEPS, Scalar
 from .._runtime.dtypes import float32, float64
-from .ir import Launch, Window
+from .ir import HOST, Launch, Window
 
 MAX_ELEMENTS, MAX_PRODUCTS = 12, 64  # of one launch
 _MAX_STEPS = 8 * MAX_PRODUCTS  # that one launch can add, its stores included
@@ -55,7 +55,7 @@ class _Block:
 
     def admits(self, launch: Launch) -> bool:
         """Cells of two dtypes in one buffer could overlap."""
-        windows = [w for w in (*launch.outputs, *launch.inputs) if w.buffer]
+        windows = [w for w in (*launch.outputs, *launch.inputs) if w.buffer != HOST]
         return len(self.steps) + len(self.written) + _MAX_STEPS <= MAX_SCALAR_STEPS and all(
             self.dtypes.setdefault(w.buffer, w.dtype) is w.dtype for w in windows
         )
@@ -80,7 +80,7 @@ class _Block:
         return values if dtype is window.dtype else [self._cast(value, dtype) for value in values]
 
     def _zero(self, dtype: DType) -> int:
-        return self._step("load", dtype, place=(0, 0))
+        return self._step("load", dtype, place=(HOST, 0))
 
     def _map(self, launch: Launch) -> list[int]:
         kernel, dtype = launch.options

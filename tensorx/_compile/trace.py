@@ -14,7 +14,7 @@ from .._runtime.symbol import HostProgram, Symbol, lifted
 from ..random._generator import Generator, as_generator, from_words, is_symbolic, words_of
 from .compiler import FIRST_EXTERNAL, compile_program
 from .inputs import Inputs
-from .ir import ABSENT, Launch, Window, all_launches, buffers_used
+from .ir import ABSENT, HOST, Launch, Window, all_launches, buffers_used
 from .native import Entry, Output, Tracer, span_of, state_of
 from .prune import prune
 
@@ -172,7 +172,7 @@ class Trace:
 
     def _device(self, launches: list[Launch]) -> Device | None:
         used = buffers_used(all_launches(launches))
-        devices = {self.tracer.devices[buffer] for buffer in used if buffer > 0}
+        devices = {self.tracer.devices[buffer] for buffer in used if buffer > HOST}
         if len(devices) > 1:
             listed = " and ".join(sorted(map(str, devices)))
             raise RuntimeError(f"jit: the function computes on {listed}; compile each part alone")
