@@ -24,7 +24,8 @@ from setuptools.errors import CompileError
 PACKAGE = Path("tensorx")
 KERNELS = Path("cuda_src")
 LOOPS = PACKAGE / "_backends" / "cpu" / "loops"
-CPU_BACKEND = "tensorx._backends.cpu.backend"
+SIGNATURES = PACKAGE / "_runtime" / "dispatch" / "signatures.cpp"
+CORE, CPU_BACKEND = "tensorx._core", "tensorx._backends.cpu.backend"
 
 # No fast-math and no contraction: results must not depend on what the optimiser finds.
 FLAGS = [
@@ -120,6 +121,8 @@ class BuildExtensions(build_ext):
 
     def steps(self, extension: Extension) -> list[Callable[[], Path]]:
         steps: list[Callable[[], Path]] = [partial(self.compile_module, extension)]
+        if extension.name == CORE:
+            steps.append(partial(self.compile, SIGNATURES, "signatures", []))
         if extension.name == CPU_BACKEND:
             extension.extra_link_args = self.openmp_flags()
             steps.append(partial(self.compile, LOOPS / "select.cpp", "select", []))

@@ -21,7 +21,7 @@ cdef extern from "_backends/scalar/fused/fields.h" namespace "tx":
 
 cdef enum:
     COPY = 0  # the kernel that only casts
-    MAX_KERNELS = 512
+    MAX_KERNELS = 1024
 
 
 cdef struct Lookup:
@@ -54,7 +54,7 @@ cdef struct FusedLaunch:
     int kernel, dtype
     int outputs, operands  # `params` starts with so many FusedOperands, the outputs first
     int nbytes
-    const void* params  # the kernel's struct of _backends/scalar/fused/params.h
+    const void* params  # the kernel's struct, of _backends/scalar/fused/
 
 
 cdef union Number:

@@ -7,7 +7,7 @@ import numpy as np
 from support import sample
 
 import tensorx as tx
-from cases import arranging, elementwise, gradients, reductions, structure
+from cases import arranging, elementwise, gradients, numerical, reductions, structure
 
 
 class Program(NamedTuple):
@@ -73,7 +73,7 @@ def _arranging():
 
 
 def _expressions():
-    for case in gradients.CASES + MORE:
+    for case in gradients.CASES + numerical.CASES + MORE:
         for dtype in ["float64", "complex128"][: 1 + case.complex]:
             yield Program(case.name, case, case.shapes, dtype)
 

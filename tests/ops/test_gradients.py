@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from cases import arranging, elementwise, gradients, reductions, structure
+from cases import arranging, elementwise, gradients, numerical, reductions, structure
 from devices import some
 from support import COMPLEXES, FLOATS, make, read, sample
 
@@ -104,7 +104,7 @@ def test_views(row):
     check(lambda x: getattr(tx, name)(x, *arguments), [sample("float64", (2, 1, 3, 4))], "reversed")
 
 
-@pytest.mark.parametrize("case", gradients.CASES, **by_name)
+@pytest.mark.parametrize("case", gradients.CASES + numerical.CASES, **by_name)
 def test_expressions(case):
     for dtype in some(["float64", "complex128"][: 1 + case.complex]):
         check(case, [sample(dtype, shape, (-2, 2), seed) for seed, shape in enumerate(case.shapes)])
@@ -128,7 +128,9 @@ CONTRACTIONS = "einmax einsum log_einsum outer_sum tropical"  # in test_einsum_g
 def test_every_function_has_a_gradient_case():
     covered = {case.name for case in elementwise.CASES + reductions.CASES + arranging.CASES}
     covered |= {case.alias for case in elementwise.CASES} | {row[0] for row in structure.VIEWS}
-    covered = covered.union(WITHOUT_GRADIENT.split(), *(case.words for case in gradients.CASES))
+    covered = covered.union(
+        WITHOUT_GRADIENT.split(), *(case.words for case in gradients.CASES + numerical.CASES)
+    )
     covered |= set(CONTRACTIONS.split())
     for module in (tx, tx.linalg, tx.fft, tx.nn):
         functions = {n for n in module.__all__ if n[0] != "_" and callable(getattr(module, n))}

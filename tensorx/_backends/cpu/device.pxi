@@ -85,6 +85,8 @@ cdef class CpuBackend(Backend):
         if not found:
             raise TypeError("there is no fused kernel for that dtype")
         cdef FusedPlan plan = found.plan(launch.params)
+        if plan.phased:
+            return run_phases(found.work, launch.params, plan.tasks, plan.scratch_bytes)
         return run_job(found.work, launch.params, plan.tasks, plan.nanoseconds, plan.scratch_bytes)
 
     cdef Pass prepare(self, object work):

@@ -56,12 +56,6 @@ cdef extern from "_backends/cpu/loops/loops.h" nogil:
         bint (*pack_b)(char*, Tile, int64_t, int64_t, int64_t) noexcept nogil
         void (*multiply)(const ProductJob*) noexcept nogil
 
-    cdef struct SortTeam:
-        int parts
-        void (*run)(
-            void (*)(const void*, int64_t, int64_t, char*) noexcept nogil, const void*, int, int64_t
-        ) noexcept
-
     const int64_t WORKSPACE_BYTES "kWorkspaceBytes"
 
     cdef struct SortJob:
@@ -75,7 +69,7 @@ cdef extern from "_backends/cpu/loops/loops.h" nogil:
         char* words
 
     cdef struct SortKernel:
-        void (*sort)(const SortJob*, SortTeam) noexcept nogil
+        void (*sort)(const SortJob*, int) noexcept nogil
         int short_line
         void (*sort_short)(const SortJob*, int64_t) noexcept nogil
         void (*search)(char*, const char*, int64_t, const char*, int64_t, bint) noexcept nogil
@@ -96,6 +90,7 @@ cdef extern from "_backends/cpu/loops/loops.h" nogil:
     cdef struct FusedPlan:
         int64_t tasks, scratch_bytes
         double nanoseconds
+        bint phased
 
     cdef struct FusedKernel:
         FusedPlan (*plan)(const void*) noexcept nogil

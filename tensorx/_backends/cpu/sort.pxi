@@ -12,8 +12,7 @@ cdef enum:
 cdef struct Rows:
     const SortKernel* kernel
     SortJob first
-    SortTeam team
-    int itemsize
+    int parts, itemsize
 
 
 cdef struct Searches:
@@ -44,8 +43,8 @@ cdef void sort_rows(const void* given, int64_t begin, int64_t end, char* scratch
     cdef int64_t row
     for row in range(begin, end):
         job = job_at(rows, row)
-        job.workspaces, job.words = scratch, scratch + rows.team.parts * WORKSPACE_BYTES
-        rows.kernel.sort(&job, rows.team)
+        job.workspaces, job.words = scratch, scratch + rows.parts * WORKSPACE_BYTES
+        rows.kernel.sort(&job, rows.parts)
 
 
 cdef int64_t scratch_bytes(const SortJob* job, int parts) noexcept:
@@ -64,19 +63,14 @@ cdef int run_sort(const Sorting* sorting) except -1:
     if length <= min(<int64_t>rows.kernel.short_line, 4 * sorting.rows):
         return run_job(sort_short_rows, &rows, sorting.rows, 2.0 * length * sorting.rows, 0)
     cdef double each = 0.2 * length + 10 * candidates if rows.first.candidates else 2 * length + 20
-    cdef SortTeam* team = &rows.team
-    team.parts = min(threads_for(each), length // max(<int64_t>MIN_SHARE, rows.first.candidates))
-    if sorting.rows >= 4 * team.parts or sorting.rows % max(team.parts, 1) == 0:
-        team.parts = 1
-    team.parts, team.run = max(team.parts, (length >> MAX_SHARE_BITS) + 1), run_phase
-    cdef int64_t nbytes = scratch_bytes(&rows.first, team.parts)
-    if team.parts == 1:
+    rows.parts = min(threads_for(each), length // max(<int64_t>MIN_SHARE, rows.first.candidates))
+    if sorting.rows >= 4 * rows.parts or sorting.rows % max(rows.parts, 1) == 0:
+        rows.parts = 1
+    rows.parts = max(rows.parts, (length >> MAX_SHARE_BITS) + 1)
+    cdef int64_t nbytes = scratch_bytes(&rows.first, rows.parts)
+    if rows.parts == 1:
         return run_job(sort_rows, &rows, sorting.rows, each * sorting.rows, nbytes)
-    cdef char* scratch = allocate_block(nbytes)
-    try:
-        return run_phases(sort_rows, &rows, sorting.rows, scratch)
-    finally:
-        release_block(scratch, nbytes)
+    return run_phases(sort_rows, &rows, sorting.rows, nbytes)
 
 
 cdef void search_block(

@@ -53,6 +53,10 @@ cdef extern from "_backends/cpu/interrupts.h" namespace "interrupts" nogil:
     void watch_until(const int64_t* count, int64_t wanted)
 
 
+cdef extern from "_backends/cpu/loops/phases.h":
+    void (*phase_hook)(Work, const void*, int64_t, double, int64_t) noexcept
+
+
 cdef extern from "Python.h":
     int Py_AddPendingCall(int (*)(void*) noexcept nogil, void*)
 
@@ -295,18 +299,24 @@ cdef int run_job(
     return -1 if watch.stopped else 0
 
 
-cdef int run_phases(Work work, const void* job, int64_t tasks, char* scratch) except -1:
+cdef int run_phases(Work work, const void* job, int64_t tasks, int64_t scratch_bytes) except -1:
     """Do tasks that keep the GIL, and hand most of their work to `run_phase`."""
     cdef Watch watch
+    scratch_bytes = round_up(scratch_bytes, 128)
+    cdef char* scratch = allocate_block(scratch_bytes) if scratch_bytes else NULL
     begin_watch(&watch)
     attempt(&watch, work, job, 0, tasks, scratch)
+    if scratch:
+        release_block(scratch, scratch_bytes)
     return -1 if watch.stopped else 0
 
 
-cdef void run_phase(Work work, const void* job, int tasks, int64_t nanoseconds) noexcept:
+cdef void run_phase(
+    Work work, const void* job, int64_t tasks, double nanoseconds, int64_t scratch_bytes
+) noexcept:
     """Run a job from within `run_phases`, and leave that too if the job is stopped."""
     cdef Exit* outer = suspend()
-    resume(outer, (<QuietRun>run_job)(work, job, tasks, nanoseconds, 0) < 0)
+    resume(outer, (<QuietRun>run_job)(work, job, tasks, nanoseconds, scratch_bytes) < 0)
 
 
 cdef void poll_interrupts() noexcept nogil:
@@ -324,6 +334,7 @@ cdef void in_forked_child() noexcept nogil:
     note_main_thread(NULL)
 
 
+phase_hook = run_phase
 pthread_atfork(before_fork, NULL, in_forked_child)
 Py_AddPendingCall(note_main_thread, NULL)  # which runs on the thread that handles signals
 

@@ -10,7 +10,7 @@ from libcpp.string cimport string
 from sys import intern as intern_string
 
 
-cdef extern from "_runtime/dispatch/signatures.h" namespace "tx":
+cdef extern from "_runtime/dispatch/signatures.h":
     string describe_kernel(const char* name) except +
 
 
@@ -51,7 +51,7 @@ cdef list native_fields(str name):
 @cython.final
 @cython.auto_pickle(False)
 cdef class Kernel:
-    """A fused kernel. The declaration must match its struct in _backends/scalar/fused/params.h.
+    """A fused kernel. The declaration must match its struct in _backends/scalar/fused/.
 
     `launch(operation, dtype, **fields)` takes every field by name: a tensor or None for an operand,
     and a tuple of integers for a record. The caller gives operands the layouts that the kernel

@@ -89,13 +89,6 @@ struct PairKernel {
   void (*multiply)(const ProductJob*);
 };
 
-// Threads for the phases of one long sort. `run` calls `work` on each of `parts` tasks, and waits.
-struct SortTeam {
-  int parts;
-  void (*run)(void (*work)(const void*, int64_t, int64_t, char*), const void* job, int parts,
-              int64_t elements);
-};
-
 inline constexpr int64_t kWorkspaceBytes = 672 << 10;
 
 // Writes the first `kept` of a line's sorted elements, and their positions. Either may be null.
@@ -111,7 +104,7 @@ struct SortJob {
 };
 
 struct SortKernel {
-  void (*sort)(const SortJob*, SortTeam);
+  void (*sort)(const SortJob*, int parts);  // more than one part needs the lead of phases.h
   int short_line;  // the longest for the next, which takes lines end to end and needs no scratch
   void (*sort_short)(const SortJob*, int64_t lines);
   void (*search)(char* out, const char* table, int64_t size, const char* wanted, int64_t count,
@@ -137,6 +130,9 @@ struct CompactJob {
 struct FusedPlan {
   int64_t tasks, scratch_bytes;
   double nanoseconds;  // for one thread
+  // Whether the caller does all the tasks itself, with one scratch, and leads the phases of phases.h.
+  // It holds the GIL between them, so all long work belongs in a phase.
+  bool phased = false;
 };
 
 // A kernel that walks its operands itself. No result depends on which thread does a task.

@@ -42,7 +42,7 @@ template <class T> void sort_values(const Team& team, const SortJob& job, Keys<T
   RawBits<T>* const values = (RawBits<T>*)job.values;
   Key* const spare = (Key*)job.words;
   Key* const words = sizeof(T) == sizeof(Key) ? (Key*)values : spare + size;
-  for (int part = 0; part < team.threads.parts; ++part) team.workspace(part).flag = false;
+  for (int part = 0; part < team.parts; ++part) team.workspace(part).flag = false;
   team.sweep(size, [=, &team](int part, i64 begin, i64 end) {
     V forgotten = {};
     by_vectors<V>(begin, end, [&](i64 i, i64 count) TX_LAMBDA {
@@ -54,7 +54,7 @@ template <class T> void sort_values(const Team& team, const SortJob& job, Keys<T
     team.workspace(part).flag |= any(forgotten != 0);
   });
   bool restores = false;
-  for (int part = 0; part < team.threads.parts; ++part) restores |= team.workspace(part).flag;
+  for (int part = 0; part < team.parts; ++part) restores |= team.workspace(part).flag;
   sort_words(team, words, words, spare, size);
   team.sweep(size, [=](int, i64 begin, i64 end) {
     by_vectors<V>(begin, end, [=](i64 i, i64 count) TX_LAMBDA {
@@ -98,10 +98,10 @@ template <class T> struct Ranking {
       return !((words[a] ^ words[b]) >> position_bits);
     };
     // A thread's share ends at the end of a run of equal keys.
-    for (int part = team.threads.parts - 1; part >= 0; --part) {
+    for (int part = team.parts - 1; part >= 0; --part) {
       const i64 start = team.share(size, part);
       team.workspace(part).end =
-          part + 1 < team.threads.parts ? team.workspace(part + 1).begin : size;
+          part + 1 < team.parts ? team.workspace(part + 1).begin : size;
       team.workspace(part).begin = prefix_end(0, start, [&](i64 i) { return !ties(i, start); });
     }
     team.split(size, [&](int part, i64, i64) {
@@ -150,9 +150,9 @@ template <class T> i64 select_best(const Team& team, const Ranking<T>& ranking, 
   return count;
 }
 
-template <class T> void sort_line(const SortJob* given, SortTeam threads) {
+template <class T> void sort_line(const SortJob* given, int parts) {
   const SortJob job = *given;
-  const Team team = {threads, job.workspaces};
+  const Team team = {parts, job.workspaces};
   const Keys<T> keys = {(const RawBits<T>*)job.source, -KeyOf<T>(job.descending)};
   if (!job.indices && job.kept == job.length) return sort_values(team, job, keys);
 
@@ -164,9 +164,9 @@ template <class T> void sort_line(const SortJob* given, SortTeam threads) {
                                                room, job.kept, begin, end);
     });
     i64 count = team.workspace(0).found;
-    for (int part = 1; part < threads.parts; count += team.workspace(part++).found)
+    for (int part = 1; part < parts; count += team.workspace(part++).found)
       memmove(words + count, words + 2 * room * part, team.workspace(part).found * sizeof(i64));
-    if (threads.parts > 1)
+    if (parts > 1)
       ranking.sort_again(team.alone(0), words, words + count, count, 8 * sizeof(T));
   } else {
     const auto range = team.range(job.length, keys);

@@ -15,7 +15,7 @@ template <class Bin> void count_places(const Team& team, i64 size, int bins, Bin
   team.count(size, bins, bin_at);
   u32 place = 0;
   for (int bin = 0; bin < bins; ++bin)
-    for (int part = 0; part < team.threads.parts; ++part) {
+    for (int part = 0; part < team.parts; ++part) {
       u32& count = team.workspace(part).counts[bin];
       place += count, count = place - count;
     }

@@ -1,6 +1,7 @@
 // The threads that sort one line together, and their memory.
 #pragma once
 
+#include "phases.h"
 #include "poll.h"
 #include "sort_network.h"
 
@@ -21,23 +22,21 @@ static_assert(sizeof(Workspace) <= kWorkspaceBytes);
 
 // The threads that share one line.
 struct Team {
-  SortTeam threads;
+  int parts;
   char* workspaces;
 
   Workspace& workspace(int part) const {
     return *(Workspace*)(workspaces + part * kWorkspaceBytes);
   }
-  Team alone(int part) const { return {{1, nullptr}, (char*)&workspace(part)}; }
-  i64 share(i64 size, int part) const { return (unsigned __int128)size * part / threads.parts; }
+  Team alone(int part) const { return {1, (char*)&workspace(part)}; }
+  i64 share(i64 size, int part) const { return (unsigned __int128)size * part / parts; }
 
   // Calls f(part, begin, end) for each share of `size` elements.
   template <class F> void split(i64 size, F f) const {
-    if (threads.parts == 1) return f(0, 0, size);
-    const auto each = [&](int part) { f(part, share(size, part), share(size, part + 1)); };
-    const auto work = [](const void* job, int64_t begin, int64_t end, char*) noexcept {
-      for (; begin < end; ++begin) (*static_cast<decltype(&each)>(job))(begin);
-    };
-    threads.run(work, &each, threads.parts, size);
+    if (parts == 1) return f(0, 0, size);
+    Phases{}.run(parts, size, [&](i64 part, i64 end, char*) {
+      for (; part < end; ++part) f(part, share(size, part), share(size, part + 1));
+    });
   }
 
   // The same for each segment of each share, in order.
@@ -69,7 +68,7 @@ struct Team {
       workspace(part).least = least, workspace(part).greatest = greatest;
     });
     Range all = {workspace(0).least, workspace(0).greatest};
-    for (int part = 1; part < threads.parts; ++part)
+    for (int part = 1; part < parts; ++part)
       all = {min(all.least, workspace(part).least), max(all.greatest, workspace(part).greatest)};
     return all;
   }

@@ -32,7 +32,7 @@ template <class W>
 int partition(const Team& team, W* __restrict to, const W* from, i64 size, u64 least, u64 span,
               i64* starts) {
   const int shift = max(0, bit_width(span) - min(kMaxBinBits, bit_width(size) - 4));
-  const int bins = (span >> shift) + 1, parts = team.threads.parts;
+  const int bins = (span >> shift) + 1, parts = team.parts;
   const auto bin_of = [=](W word) { return (word - least) >> shift; };
   team.count(size, bins, [=](i64 i) { return bin_of(from[i]); });
 
@@ -90,7 +90,7 @@ template <class W> void sort_words(const Team& team, W* to, W* from, W* spare, i
     sort_words(sorters, to + start, spare + start, from + start, starts[bucket + 1] - start);
   };
   const auto needs_all = [&](int bucket) {
-    return (starts[bucket + 1] - starts[bucket]) * team.threads.parts > size;
+    return (starts[bucket + 1] - starts[bucket]) * team.parts > size;
   };
   for (int bucket = 0; bucket < buckets; ++bucket)
     if (needs_all(bucket)) sort_bucket(team, bucket);

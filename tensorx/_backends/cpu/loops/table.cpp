@@ -17,11 +17,12 @@ static const ReduceKernel* find_any_reduce(const char* name, int dtype) {
 }
 
 static const FusedKernel* find_fused(const char* name, int dtype) {
-  if (const FusedKernel* kernel = find_row_kernel(name, dtype)) return kernel;
-  if (const FusedKernel* kernel = find_draw(name, dtype)) return kernel;
-  if (const FusedKernel* kernel = find_attention(name, dtype)) return kernel;
-  if (const FusedKernel* kernel = find_sum_of_terms(name, dtype)) return kernel;
-  return find_window_kernel(name, dtype);
+  static constexpr decltype(Loops::find_fused) families[] = {find_row_kernel, find_draw,
+      find_attention, find_sum_of_terms, find_window_kernel, find_fourier, find_small_matrix_kernel,
+      find_factorisation, find_spectrum, find_sparse_kernel, find_statistic, find_distribution};
+  for (const auto find : families)
+    if (const FusedKernel* kernel = find(name, dtype)) return kernel;
+  return nullptr;
 }
 
 static uint64_t read_bytes(const char* data, int64_t bytes) {

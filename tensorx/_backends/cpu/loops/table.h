@@ -58,5 +58,12 @@ const FusedKernel* find_sum_of_terms(const char* name, int dtype);
 const FusedKernel* find_draw(const char* name, int dtype);
 const FusedKernel* find_attention(const char* name, int dtype);
 const FusedKernel* find_window_kernel(const char* name, int dtype);
+const FusedKernel* find_fourier(const char* name, int dtype);
+const FusedKernel* find_small_matrix_kernel(const char* name, int dtype);
+const FusedKernel* find_factorisation(const char* name, int dtype);
+const FusedKernel* find_spectrum(const char* name, int dtype);
+const FusedKernel* find_sparse_kernel(const char* name, int dtype);
+const FusedKernel* find_statistic(const char* name, int dtype);
+const FusedKernel* find_distribution(const char* name, int dtype);
 
 TX_END

@@ -1,5 +1,5 @@
-// The parameters of the fused kernels, on any device. _runtime/dispatch/signatures.h says which
-// kernel takes which struct. "Wide" means of the type that is computed in.
+// The parameters of the fused kernels of networks, on any device. "Wide" means of the type that is
+// computed in.
 #pragma once
 
 #include "fields.h"
@@ -199,5 +199,29 @@ struct WeightGradientParams {
   i64 parts;
   TX_FIELDS(out, x, grad, geometry, parts)
 };
+
+// Calls `take` with each struct, and the names of the kernels that take it.
+template <class F> TX_FN void network_signatures(F take) {
+  take(SoftmaxParams{}, "softmax", "log_softmax");
+  take(SoftmaxBackwardParams{}, "softmax_backward", "log_softmax_backward");
+  take(CrossEntropyParams{}, "cross_entropy");
+  take(CrossEntropyBackwardParams{}, "cross_entropy_backward");
+  take(NormParams{}, "normalise");
+  take(NormBackwardParams{}, "normalise_backward");
+  take(ChannelAffineParams{}, "channel_affine");
+  take(ChannelSumsParams{}, "channel_sums");
+  take(SgdParams{}, "sgd");
+  take(AdamWParams{}, "adamw");
+  take(ThreefryParams{}, "threefry");
+  take(DrawParams{}, "bits", "uniform", "normal");
+  take(DropoutParams{}, "dropout");
+  take(AttentionParams{}, "attention", "attention_backward");
+  take(TermParams{}, "ties_over_rows", "ties_over_depth", "exponentials_over_rows",
+       "exponentials_over_depth");
+  take(ConvolutionParams{}, "convolution", "tiled_convolution", "depthwise");
+  take(PoolParams{}, "sum_pool", "mean_pool", "max_pool", "argmax_pool");
+  take(SpreadParams{}, "spread_means", "spread_maxima", "depthwise_images");
+  take(WeightGradientParams{}, "depthwise_weight", "tiled_convolution_weight");
+}
 
 TX_END
