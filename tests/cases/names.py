@@ -212,6 +212,13 @@ CASES = [
     *giving("ats", "la.inv(ast)", "la.pinv(ast)", "la.matrix_power(ast, -1)"),
     *giving("at", "la.solve(ast, s)"),
     *giving("atd", "la.solve(ast, sd)"),
+    *giving("atd", "la.solve_triangular(ast, sd, upper=True)", "la.cholesky_solve(sd, ast)"),
+    *giving("ads", "la.solve_triangular(ast, dt, upper=True, left=False)"),
+    *giving("at", "la.lu_solve(*la.lu_factor(ast), s)"),
+    *giving("abc a-", "la.lu_factor(abc)"),
+    *giving("acd ad a a-", "la.lstsq(abc, bd)"),
+    *giving("ast", "la.matrix_exp(ast)"),
+    *giving("b", "la.norm(abc, 1, (C, A))"),
     *giving("ab- a-c", "la.qr(abc)"),
     *giving("ab- a- a-c", "la.svd(abc, full_matrices=False)"),
     # Layers and draws.

@@ -1,6 +1,7 @@
 """Stand-ins for cuBLAS and for CuPy's functions, in which NumPy does the work."""
 
 import functools
+import warnings
 
 import ml_dtypes
 import numpy as np
@@ -108,6 +109,33 @@ def _check_transform(function, owner, x, n=None, axis=None, s=None, **_options):
             raise Violation(f"{function}: cuFFT may read the imaginary parts that NumPy ignores")
 
 
+def _lu_factor(a, check_finite):
+    import scipy.linalg
+
+    if a.ndim != 2:
+        raise Violation("lu_factor: CuPy takes one matrix")
+    with warnings.catch_warnings(action="ignore"):
+        return scipy.linalg.lu_factor(a, check_finite=check_finite)
+
+
+def _solve_triangular(a, b, lower, unit_diagonal, check_finite):
+    """By substitution, since cuBLAS reads one triangle and reports no zero on the diagonal."""
+    if a.shape[:-1] != b.shape[:-1] or a.dtype != b.dtype:
+        raise Violation("solve_triangular: CuPy neither broadcasts nor promotes")
+    x, size = b.copy(), a.shape[-1]
+    for i in range(size) if lower else reversed(range(size)):
+        known = slice(i) if lower else slice(i + 1, size)
+        x[..., i, :] -= (a[..., i : i + 1, known] @ x[..., known, :])[..., 0, :]
+        x[..., i, :] /= 1 if unit_diagonal else a[..., i, i, None]
+    return x
+
+
+CUPYX = {
+    "cupyx.scipy.linalg.lu_factor": _lu_factor,
+    "cupyx.scipy.linalg.solve_triangular": _solve_triangular,
+}
+
+
 def call(driver, device, function, arguments, options):
     def to_host(value):
         if isinstance(value, np.ndarray):
@@ -127,7 +155,7 @@ def call(driver, device, function, arguments, options):
             return DeviceArray(driver, device, value)
         return value
 
-    implementation = functools.reduce(getattr, function.split("."), np)
+    implementation = CUPYX.get(function) or functools.reduce(getattr, function.split("."), np)
     if function.startswith("fft."):
         _check_transform(function, arguments[0], to_host(arguments[0]), **options)
     options = {name: to_host(value) for name, value in options.items()}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import importlib
+import pkgutil
 import threading
 import weakref
 from collections.abc import Callable
@@ -193,7 +194,8 @@ class CupyDriver:
 
     @_on_device
     def call(self, device: int, function: str, /, *arguments: Any, **options: Any) -> Any:
-        implementation: Any = functools.reduce(getattr, function.split("."), self.cupy)
+        path = function if function.startswith("cupyx.") else f"cupy.{function}"
+        implementation = pkgutil.resolve_name(path)
         options = {name: self._shared(device, value) for name, value in options.items()}
         with importlib.import_module("cupyx").errstate(linalg="raise"):
             return implementation(*(self._shared(device, each) for each in arguments), **options)

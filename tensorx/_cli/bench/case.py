@@ -19,7 +19,8 @@ class Operation:
     `expression` sees the library as `xp`, the case's `dtype` and `device`, and the inputs as `a`,
     `b` and `c`. `shapes` has one word per input, with commas between sizes: a number, `n` (the
     case's size), `n/4` (a quarter of it) or `s` (its square root), each rounded down. In a compiled
-    group it also sees the functions of `programs`, and the library's transforms as `t`.
+    group it also sees the functions of `programs`, and the library's transforms as `t`. A peer
+    sees its `scipy`, and the thread count for that as `workers`.
     """
 
     name: str
@@ -33,7 +34,8 @@ class Operation:
     quick: bool = False
     # A library's own expression, or None where it has no such operation.
     overrides: Mapping[str, str | None] = field(default_factory=dict)
-    form: Literal["tensor", "list", "array", "list of arrays"] = "tensor"
+    # "definite" makes `a` positive definite. "sparse" scatters its rows over a square matrix.
+    form: Literal["tensor", "list", "array", "list of arrays", "definite", "sparse"] = "tensor"
     input_dtype: str | None = None
     positive: bool = False
     in_place: bool = False
@@ -110,7 +112,7 @@ class Case:
     def traffic(self, result_shape: Shape, result_dtype: str) -> int:
         """Return the bytes of tensor data that one call must read and write."""
         result_bytes = math.prod(result_shape) * dtypes.item_size(result_dtype)
-        if self.operation.form != "tensor":
+        if self.operation.form in ("list", "array", "list of arrays"):
             return result_bytes
         if self.operation.in_place or not self.group.hardware_bound:
             return self.input_bytes

@@ -6,6 +6,7 @@ Saved runs are matched by name, so an operation whose work changes needs a new n
 from functools import partial
 
 from tensorx._cli.bench.case import Group, Operation
+from tensorx._cli.bench.numerical import NUMERICAL_GROUPS
 from tensorx._cli.bench.sizes import LARGE, MEDIUM, SMALL, TINY
 from tensorx._cli.dtypes import ALL, COMPLEX, FLOATS, INEXACT, INTEGERS, REALS
 
@@ -200,5 +201,6 @@ GROUPS = (
     Group("reduce", "GB/s", _REDUCE),
     Group("arrange", "GB/s", _ARRANGE, hardware_bound=False),
     Group("matmul", "GFLOP/s", _MATMUL),
+    *NUMERICAL_GROUPS,
     Group("programs", None, _PROGRAMS, hardware_bound=False, host_only=True, compiled=True),
 )

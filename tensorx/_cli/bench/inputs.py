@@ -14,10 +14,25 @@ _INTEGER_BOUND = 100  # fits every integer dtype
 def make_inputs(case: Case) -> dict[str, NDArray[Any]]:
     """Return the inputs by name. NumPy has no bfloat16, so those values come as float32."""
     generator = np.random.default_rng(case.size)
-    return {
+    inputs = {
         name: _draw(generator, shape, case.input_dtype, case.operation.positive)
         for name, shape in zip("abc", case.shapes, strict=False)
     }
+    if case.operation.form == "definite":
+        a, size = inputs["a"], case.shapes[0][-1]
+        inputs["a"] = (a + a.conj().mT) / (8 * size**0.5) + 3 * np.eye(size, dtype=a.dtype)
+    return inputs
+
+
+def scatter_rows(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+    """Return the values, columns and row starts of a square matrix with those rows' values."""
+    size = len(values)
+    values = values[:, :size]
+    count = values.shape[1]
+    columns = np.random.default_rng(size).integers(0, size - count + 1, values.shape)
+    columns = np.sort(columns) + np.arange(count)  # ascending and distinct
+    index = np.int32 if values.size < 2**31 else np.int64
+    return values.ravel(), columns.ravel().astype(index), np.arange(size + 1, dtype=index) * count
 
 
 def _draw(generator: np.random.Generator, shape: Shape, dtype: str, positive: bool) -> NDArray[Any]:

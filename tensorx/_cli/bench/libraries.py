@@ -2,6 +2,7 @@
 
 import importlib
 import timeit
+import warnings
 from functools import partial
 from types import SimpleNamespace
 from typing import Any
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from tensorx._cli import dtypes
 from tensorx._cli.bench import programs
 from tensorx._cli.bench.case import Case
-from tensorx._cli.bench.inputs import make_inputs
+from tensorx._cli.bench.inputs import make_inputs, scatter_rows
 from tensorx._cli.bench.timing import BATCH_SECONDS, Timer
 
 SUBJECT = "tensorx"
@@ -33,6 +34,7 @@ class Library:
     def __init__(self, threads: int | None) -> None:
         self.xp: Any = importlib.import_module(self.module)
         self.version = str(self.xp.__version__)
+        self._workers = threads or -1
         if threads is not None:
             self.set_threads(threads)
 
@@ -48,6 +50,17 @@ class Library:
     def load(self, array: NDArray[Any], dtype: str) -> Any:
         """Return a tensor in memory from the library's own allocator."""
         return array.astype(self.dtype(dtype), copy=False)
+
+    def scipy(self) -> Any:
+        """Return the module that has SciPy's functions for the library's tensors."""
+        try:
+            return importlib.import_module("scipy")
+        except ModuleNotFoundError:
+            raise NotImplementedError("no SciPy") from None
+
+    def load_sparse(self, rows: NDArray[Any], dtype: str) -> Any:
+        """Return the matrix of `scatter_rows`, in the library's fastest sparse format."""
+        return self.scipy().sparse.csr_array(scatter_rows(self.load(rows, dtype)), (len(rows),) * 2)
 
     def export(self, result: Any) -> tuple[NDArray[Any], str]:
         """Return a result's values and the name of its dtype."""
@@ -90,7 +103,11 @@ class Library:
             raise NotImplementedError("no such operation")
         scope = {"xp": self.xp, "dtype": self.dtype(case.dtype), "device": self.device}
         inputs = {name: self._shape(array, case) for name, array in make_inputs(case).items()}
+        if case.operation.form == "sparse":
+            inputs["a"] = self.load_sparse(make_inputs(case)["a"], case.input_dtype)
         scope.update(inputs)
+        if "scipy." in expression:
+            scope.update(scipy=self.scipy(), workers=self._workers)
         if case.group.compiled:
             scope.update(_PROGRAMS, t=self.transforms())
         if self.compiles(case):
@@ -105,7 +122,7 @@ class Library:
                 return list(array)
             case "array":
                 return array
-            case "tensor":
+            case _:
                 return self.load(array, case.input_dtype)
 
 
@@ -142,6 +159,11 @@ class Tensorx(_TensorLibrary):
     def transforms(self) -> Any:
         return self.xp
 
+    def load_sparse(self, rows: NDArray[Any], dtype: str) -> Any:
+        values, columns, starts = scatter_rows(rows)
+        indices = np.stack([np.repeat(np.arange(len(rows)), np.diff(starts)), columns])
+        return self.xp.SparseTensor(indices, values, (len(rows),) * 2)
+
     def compiles(self, case: Case) -> bool:
         return case.group.compiled
 
@@ -177,6 +199,12 @@ class Torch(_TensorLibrary):
             return result.float().numpy(), "bfloat16"
         return super().export(result.numpy())
 
+    def load_sparse(self, rows: NDArray[Any], dtype: str) -> Any:
+        values, columns, starts = map(self.xp.tensor, scatter_rows(rows))
+        shape = (len(rows),) * 2
+        with warnings.catch_warnings(action="ignore"):  # that the format is in beta
+            return self.xp.sparse_csr_tensor(starts, columns, values, shape, check_invariants=False)
+
     def transforms(self) -> Any:
         func = self.xp.func
         return SimpleNamespace(grad=func.grad, vmap=func.vmap, scan=super().transforms().scan)
@@ -193,6 +221,9 @@ class Jax(Library):
 
     def load(self, array: NDArray[Any], dtype: str) -> Any:
         return self.xp.array(array, self.dtype(dtype)).block_until_ready()
+
+    def scipy(self) -> Any:
+        return importlib.import_module("jax.scipy")
 
     def transforms(self) -> Any:
         return SimpleNamespace(grad=self._jax.grad, vmap=self._jax.vmap, scan=self._jax.lax.scan)

@@ -21,9 +21,27 @@ def matmul(call: Call) -> Any:
     return call.run(_product(call.name, call.names(0), call.names(1)))
 
 
-def solve(call: Call) -> Any:
-    a = call.names(0)
-    return call.run(_product(call.name, a[:-2] + a[-2:][::-1], call.names(1)))
+def _inverted(names: Names) -> Names:
+    return names[:-2] + names[-2:][::-1]
+
+
+def solve(matrix: int, given: int) -> NameRule:
+    """The solution is named as the product of the inverse of one argument with another."""
+
+    def rule(call: Call) -> Any:
+        a, b = call.names(matrix), call.names(given)
+        inverse = a if call["adjoint"] else _inverted(a)
+        left = call["left"] is None or call["left"]
+        return call.run(_product(call.name, *((inverse, b) if left else (b, inverse))))
+
+    return rule
+
+
+def least_squares(call: Call) -> Any:
+    a, b = call.names(0), call.names(1)
+    x = _product(call.name, _inverted(a), b)
+    residuals = x[:-2] + x[-1:] if len(b) > 1 else (*x[:-1], None)
+    return call.run([x, residuals, a[:-2], (*a[:-2], None)])
 
 
 def outer(call: Call) -> Any:

@@ -19,7 +19,7 @@ static const ReduceKernel* find_any_reduce(const char* name, int dtype) {
 static const FusedKernel* find_fused(const char* name, int dtype) {
   static constexpr decltype(Loops::find_fused) families[] = {find_row_kernel, find_draw,
       find_attention, find_sum_of_terms, find_window_kernel, find_fourier, find_small_matrix_kernel,
-      find_factorisation, find_spectrum, find_sparse_kernel, find_statistic, find_distribution};
+      find_factorisation, find_spectrum, find_sparse_kernel, find_statistic, find_distribution, find_row_orders};
   for (const auto find : families)
     if (const FusedKernel* kernel = find(name, dtype)) return kernel;
   return nullptr;

@@ -61,6 +61,7 @@ const FusedKernel* find_window_kernel(const char* name, int dtype);
 const FusedKernel* find_fourier(const char* name, int dtype);
 const FusedKernel* find_small_matrix_kernel(const char* name, int dtype);
 const FusedKernel* find_factorisation(const char* name, int dtype);
+const FusedKernel* find_row_orders(const char* name, int dtype);
 const FusedKernel* find_spectrum(const char* name, int dtype);
 const FusedKernel* find_sparse_kernel(const char* name, int dtype);
 const FusedKernel* find_statistic(const char* name, int dtype);

@@ -24,8 +24,9 @@ enum MatrixOption { kUpper = 1, kUnitDiagonal = 2, kAdjoint = 4, kComplete = 8 }
 //   eigh              real ascending values, [vectors as columns], from the lower triangle
 //   svd               real descending values, [U, Vh]; kComplete
 //   eig               complex values, [complex vectors as columns]
+//   row_orders        the int64 permutation that `columns` pivots make of `rows`, and its inverse
 //
-// The last three fail at NaN or an infinity, and if they do not converge. In the others NaN spreads.
+// eigh, svd and eig fail at NaN or an infinity, and if they do not converge. In the others NaN spreads.
 struct MatrixParams {
   FusedOutput first, second, third;
   FusedOutput failed;  // a bool for each matrix, which every kernel that can fail sets or clears
@@ -40,7 +41,7 @@ inline constexpr int kSmallMatrix = 16;
 
 template <class F> TX_FN void matrix_signatures(F take) {
   take(MatrixParams{}, "solve", "inv", "det", "lu", "lu_solve", "solve_triangular", "cholesky", "qr",
-       "eigh", "svd", "eig");
+       "eigh", "svd", "eig", "row_orders");
   take(MatrixParams{}, "small_solve", "small_inv", "small_det", "small_lu", "small_lu_solve",
        "small_solve_triangular", "small_cholesky", "small_qr", "small_eigh", "small_svd");
 }

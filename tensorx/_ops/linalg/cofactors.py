@@ -7,16 +7,16 @@ from collections.abc import Callable
 from itertools import combinations, permutations
 from typing import TYPE_CHECKING
 
-from .._core import across_batch, is_recording, primitive
-from .comparison import where
-from .dtypes import finfo
-from .matrix_parts import adjoint, on_diagonal
-from .product_gradients import prod_vjp
-from .product_series import for_each_input
-from .ranges import arange
+from ..._core import across_batch, is_recording, primitive
+from ..comparison import where
+from ..dtypes import finfo
+from ..product_gradients import prod_vjp
+from ..product_series import for_each_input
+from ..ranges import arange
+from .parts import adjoint, on_diagonal
 
 if TYPE_CHECKING:
-    from .._core import Tensor
+    from ..._core import Tensor
 
     Factorise = Callable[..., list[Tensor]]
 

@@ -6,19 +6,22 @@ import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from .._core import across_batch, differentiate, is_recording, tracks, watched
+from ..._core import across_batch, differentiate, is_recording, tracks, watched
+from ..comparison import where
+from ..concat import concat
+from ..creation import zeros_like
+from ..dtypes import finfo
+from ..ranges import arange
 from .cofactors import cofactors
-from .comparison import where
-from .concat import concat
-from .creation import zeros_like
-from .dtypes import finfo
-from .matrix_parts import adjoint, on_diagonal
-from .ranges import arange
+from .parts import adjoint, on_diagonal
+from .pivots import permuted
 from .repeated_values import divide_by_gaps, divide_by_sums, is_tied, without_second_derivative
+from .routines import UNIT_DIAGONAL, UPPER
 from .simple_eigenpairs import simple_eigenpairs_vjp
+from .systems import solved
 
 if TYPE_CHECKING:
-    from .._core import Tensor
+    from ..._core import Tensor
 
     Gradients = list[Tensor | None]
     Factorise = Callable[..., list[Tensor]]
@@ -71,14 +74,29 @@ def _slogdet_vjp(
     return g[..., None, None] * adjoint(factorise("slogdet", "inv", x)[0])
 
 
-def _cholesky_vjp(
-    factorise: Factorise, gradients: Gradients, _x: Tensor, results: list[Tensor]
-) -> Tensor:
+def _lu_vjp(_: Factorise, gradients: Gradients, x: Tensor, results: list[Tensor]) -> Tensor:
+    """The square part is differentiated first; the rest of a factor is solved from that."""
+    (lu, pivots), g, rank = results, _or_zeros(gradients, results)[0], min(x.shape[-2:])
+    if not x.size:
+        return g
+    own, below, right = (..., slice(rank), slice(rank)), g[..., rank:, :rank], g[..., :rank, rank:]
+    square = adjoint(lu[own])
+    of_lower = on_diagonal(lu.new_ones(rank), square.triu()) @ g[own].tril(-1)
+    of_lower = of_lower - right @ adjoint(lu[..., :rank, rank:])
+    of_upper = g[own].triu() @ square.tril() - adjoint(lu[..., rank:, :rank]) @ below
+    inner = concat([of_lower.tril(-1) + of_upper.triu(), below], -2)
+    inner = adjoint(solved("lu_factor", lu[own], adjoint(inner), UPPER))
+    top = solved("lu_factor", square, concat([inner[own], right], -1), UPPER | UNIT_DIAGONAL)
+    whole = concat([top, inner[..., rank:, :]], -2) if below.size else top
+    return permuted(whole, pivots, back=True)
+
+
+def _cholesky_vjp(_: Factorise, gradients: Gradients, _x: Tensor, results: list[Tensor]) -> Tensor:
     upper = adjoint(results[0])
     inner = (upper @ _or_zeros(gradients, results)[0]).tril()
     inner = on_diagonal(inner.diagonal() / 2, inner)
     for _side in range(2):
-        inner = adjoint(factorise("cholesky", "solve", upper, inner)[0])
+        inner = adjoint(solved("cholesky", upper, inner, UPPER))
     return _onto_lower(inner)
 
 
@@ -92,9 +110,7 @@ def _used_untied_vectors(tied: Tensor, grad_vectors: Tensor) -> Tensor | None:
     return used if _ties_are_unused(tied, used) else None
 
 
-def _eigh_vjp(
-    factorise: Factorise, gradients: Gradients, x: Tensor, results: list[Tensor]
-) -> Tensor:
+def _eigh_vjp(_: Factorise, gradients: Gradients, x: Tensor, results: list[Tensor]) -> Tensor:
     (values, vectors), grad_vectors = results, gradients[1]
     inner: Tensor | float = 0
     apart = None
@@ -107,7 +123,7 @@ def _eigh_vjp(
         ):
             whole = on_diagonal(x.diagonal().real, x.tril(-1) + adjoint(x.tril(-1)))
             given = [zeros_like(values), grad_vectors]
-            apart = simple_eigenpairs_vjp(factorise, given, whole, results, used)
+            apart = simple_eigenpairs_vjp(given, whole, results, used)
             projected = where(used[..., None, :], 0, projected)
         skew = (projected - adjoint(projected)) / 2
         inner = divide_by_gaps(skew, values, gradients[0], projected, [grad_vectors])
@@ -115,9 +131,7 @@ def _eigh_vjp(
     return _onto_lower(found if apart is None else found + apart)
 
 
-def _eig_vjp(
-    factorise: Factorise, gradients: Gradients, x: Tensor, results: list[Tensor]
-) -> Tensor:
+def _eig_vjp(_: Factorise, gradients: Gradients, x: Tensor, results: list[Tensor]) -> Tensor:
     (values, vectors), given = results, _or_zeros(gradients, results)
     vectors_h = adjoint(vectors)
     overlaps, projected = (
@@ -135,7 +149,7 @@ def _eig_vjp(
         tied, used = defective | is_tied(values), (given[0] != 0) | given[1].any(-2)
         if _ties_are_unused(tied, used):
             chosen = ~tied if is_recording() else used  # a gradient of 0 may have a derivative
-            return simple_eigenpairs_vjp(factorise, given, x, results, chosen)
+            return simple_eigenpairs_vjp(given, x, results, chosen)
     inner: Tensor | float = 0
     if projected is not None:
         projected = projected - overlaps * projected.diagonal().real[..., None, :]
@@ -143,25 +157,21 @@ def _eig_vjp(
             projected, values.conj(), gradients[0], projected, given[1:], orthogonal=False
         )
     inner = without_second_derivative(on_diagonal(given[0], inner), values, given[0])
-    return factorise("eig", "solve", vectors_h, inner @ vectors_h)[0]
+    return solved("eig", vectors_h, inner @ vectors_h)
 
 
 def _simple_triples_vjp(
-    factorise: Factorise, grad_vectors: Tensor, x: Tensor, pairs: list[Tensor], chosen: Tensor
+    grad_vectors: Tensor, x: Tensor, pairs: list[Tensor], chosen: Tensor
 ) -> Tensor:
     """A left vector above a right one is an eigenvector of [[0, x], [x^H, 0]]."""
     *stack, rows, columns = x.shape
     upper = concat([x.new_zeros((*stack, rows, rows)), x], -1)
     whole = concat([upper, concat([adjoint(x), x.new_zeros((*stack, columns, columns))], -1)], -2)
-    found = simple_eigenpairs_vjp(
-        factorise, [zeros_like(pairs[0]), grad_vectors], whole, pairs, chosen
-    )
+    found = simple_eigenpairs_vjp([zeros_like(pairs[0]), grad_vectors], whole, pairs, chosen)
     return found[..., :rows, rows:] + adjoint(found[..., rows:, :rows])
 
 
-def _svd_vjp(
-    factorise: Factorise, gradients: Gradients, x: Tensor, results: list[Tensor]
-) -> Tensor:
+def _svd_vjp(_: Factorise, gradients: Gradients, x: Tensor, results: list[Tensor]) -> Tensor:
     values, rank = results[1], results[1].shape[-1]
     u, v = results[0][..., :rank], adjoint(results[2])[..., :rank]
     grad_u = _without_completion("svd", gradients[0], rank)
@@ -181,7 +191,7 @@ def _svd_vjp(
             is_tied(concat([values, -values], -1))[..., :rank],
         )
         if (used := _used_untied_vectors(tied, grad_uv)) is not None:
-            result = _simple_triples_vjp(factorise, grad_uv, x, [values, concat([u, v], -2)], used)
+            result = _simple_triples_vjp(grad_uv, x, [values, concat([u, v], -2)], used)
             grad_u, grad_v, left, right = (
                 where(used[..., None, :], 0, each) for each in (grad_u, grad_v, left, right)
             )
@@ -201,7 +211,7 @@ def _svd_vjp(
     return result
 
 
-def _qr_vjp(factorise: Factorise, gradients: Gradients, x: Tensor, results: list[Tensor]) -> Tensor:
+def _qr_vjp(_: Factorise, gradients: Gradients, x: Tensor, results: list[Tensor]) -> Tensor:
     rank = min(x.shape[-2:])
     q, r = results[0][..., :rank], results[1][..., :rank, :]
     grad_r = _or_zeros(gradients, results)[1][..., :rank, :]
@@ -209,7 +219,7 @@ def _qr_vjp(factorise: Factorise, gradients: Gradients, x: Tensor, results: list
     grad_q = grad_q + x[..., rank:] @ adjoint(grad_r[..., rank:])
     inner = (grad_r[..., :rank] @ adjoint(r[..., :rank]) - adjoint(q) @ grad_q).triu()
     inner = on_diagonal(inner.diagonal().real, inner + adjoint(inner))
-    square = adjoint(factorise("qr", "solve", r[..., :rank], adjoint(grad_q + q @ inner))[0])
+    square = adjoint(solved("qr", r[..., :rank], adjoint(grad_q + q @ inner), UPPER))
     return concat([square, q @ grad_r[..., rank:]], -1)
 
 
@@ -219,20 +229,21 @@ FACTORISATION_VJPS: dict[str, Callable[..., Any]] = {
     "eig": _eig_vjp,
     "eigh": _eigh_vjp,
     "inv": _inv_vjp,
+    "lu": _lu_vjp,
     "qr": _qr_vjp,
     "slogdet": _slogdet_vjp,
     "svd": _svd_vjp,
 }
 
 
-def _undefined_vectors(function: str, x: Tensor, results: list[Tensor]) -> Tensor | None:
+def _undefined_vectors(routine: str, x: Tensor, results: list[Tensor]) -> Tensor | None:
     """Return which columns of the vectors are not fixed by x, and so have no derivative."""
-    if function == "qr":
+    if routine == "qr":
         return arange(results[0].shape[-1], device=x.device) >= min(x.shape[-2:])
-    if function not in ("eig", "eigh", "svd"):
+    if routine not in ("eig", "eigh", "svd"):
         return None
-    values = results[function == "svd"].detach()
-    if function != "svd":
+    values = results[routine == "svd"].detach()
+    if routine != "svd":
         return is_tied(values)
     is_free = x.shape[-2] != x.shape[-1] or x.dtype.kind == "c"  # at a singular value of 0
     tied = is_tied(concat([values, zeros_like(values[..., : int(is_free)])], -1))
@@ -241,17 +252,19 @@ def _undefined_vectors(function: str, x: Tensor, results: list[Tensor]) -> Tenso
 
 
 def factorisation_jvp(
-    factorise: Factorise, function: str, t: Tensor, x: Tensor, results: list[Tensor]
+    factorise: Factorise, routine: str, t: Tensor, x: Tensor, results: list[Tensor]
 ) -> Gradients:
     """The JVP, as the transpose of the VJP. Vectors that have no derivative get NaN."""
-    points = [watched(zeros_like(y), False, "jvp") for y in results]
-    gradient = FACTORISATION_VJPS[function](factorise, [each[...] for each in points], x, results)
+    points = [watched(zeros_like(y), False, "jvp") for y in results if y.dtype.kind in "fc"]
+    absent = [None] * (len(results) - len(points))  # for pivots
+    given = [each[...] for each in points] + absent
+    gradient = FACTORISATION_VJPS[routine](factorise, given, x, results)
     gradient = gradient if x.dtype.kind == "c" else gradient.real
     found, _ = differentiate([gradient], [t], points, False)
-    if (undefined := _undefined_vectors(function, x, results)) is not None:
-        for i in {"qr": [0], "svd": [0, 2]}.get(function, [1]):
+    if (undefined := _undefined_vectors(routine, x, results)) is not None:
+        for i in {"qr": [0], "svd": [0, 2]}.get(routine, [1]):
             tangent = _or_zeros(found, results)[i]
             columns = tangent.mT if i == 2 else tangent
             columns = where(undefined[..., None, : columns.shape[-1]], math.nan, columns)
             found[i] = columns.mT if i == 2 else columns
-    return found
+    return found + absent

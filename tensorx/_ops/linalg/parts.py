@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from .comparison import where
-from .creation import eye
+from ..comparison import where
+from ..creation import eye
 
 if TYPE_CHECKING:
-    from .._core import Tensor
+    from ..._core import Tensor
 
 
 def adjoint(x: Tensor) -> Tensor:

@@ -9,14 +9,14 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from .._core import across_batch, primitive, tracks
-from .comparison import maximum, where
-from .creation import eye
-from .dtypes import finfo
-from .matrix_parts import in_pairs
+from ..._core import across_batch, primitive, tracks
+from ..comparison import maximum, where
+from ..creation import eye
+from ..dtypes import finfo
+from .parts import in_pairs
 
 if TYPE_CHECKING:
-    from .._core import Tensor
+    from ..._core import Tensor
 
 
 def _noise_in(values: Tensor) -> float:

@@ -6,21 +6,20 @@ derivative of its own, although the loss has.
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from .._core import across_batch
-from .comparison import where
-from .concat import concat
-from .creation import eye, zeros_like
-from .matrix_parts import adjoint
+from ..._core import across_batch
+from ..comparison import where
+from ..concat import concat
+from ..creation import eye, zeros_like
+from .parts import adjoint
+from .systems import solved
 
 if TYPE_CHECKING:
-    from .._core import Tensor
+    from ..._core import Tensor
 
 
 def simple_eigenpairs_vjp(
-    factorise: Callable[..., list[Tensor]],
     gradients: list[Tensor],
     x: Tensor,
     pairs: list[Tensor],
@@ -39,5 +38,5 @@ def simple_eigenpairs_vjp(
         system = concat([upper, concat([adjoint(v), zeros_like(v[..., :1, :])], -1)], -2)
         given = concat([grad_vectors[..., j : j + 1], grad_values[..., j : j + 1, None]], -2)
         system, given = where(counts, adjoint(system), unit), where(counts, given, 0)
-        total = total - factorise("backward", "solve", system, given)[0][..., :-1, :] @ adjoint(v)
+        total = total - solved("backward", system, given)[..., :-1, :] @ adjoint(v)
     return total
