@@ -320,12 +320,15 @@ def test_svd(dtype, options):
 @pytest.mark.parametrize("n", [2, 3, 6])
 def test_small_values_of_graded_matrices_keep_their_digits(dtype, n):
     grades = np.geomspace(1, 1e-10, n)
-    a = np.triu(np.tril(normal(dtype, n, n))/ 4, -1)
-    a = ((a + adjoint(a) + 3 * np.eye(n)) * np.outer(grades, grades)).astype(dtype)
-    with mpmath.workdps(60):
-        exact = np.array(mpmath.eigh(mpmath.matrix(a.tolist()), eigvals_only=True), float).ravel()
-    for values in launch("eigh", a[None])[0][0], launch("svd", a[None])[0][0, ::-1]:
-        np.testing.assert_allclose(values, exact, rtol=20 * np.finfo(dtype).eps)
+    a = normal(dtype, n, n) / 4
+    a = (a + adjoint(a) + 3 * np.eye(n)).astype(dtype)
+    graded = (a * np.outer(grades, grades)).astype(dtype)
+    blocks = scipy.linalg.block_diag(a * 2.0**-60, a)
+    for name, x in ("svd", graded), ("svd", blocks), ("eigh", blocks):
+        with mpmath.workdps(60):
+            exact = mpmath.eigh(mpmath.matrix(x.tolist()), eigvals_only=True)
+        values = np.sort(launch(name, x[None])[0][0])
+        np.testing.assert_allclose(values, list(map(float, exact)), 20 * np.finfo(dtype).eps)
 
 
 @pytest.mark.parametrize("name", ["eigh", "svd"])

@@ -220,8 +220,11 @@ template <class V> struct Block {
 struct Cost {
   i64 bytes;
   double nanoseconds;
+  i64 busy_bytes = bytes;  // those that the longest step works on
 
-  TX_FN i64 groups_in_block() const { return max<i64>(1, min(kMostGroups, (24 << 10) / bytes)); }
+  TX_FN i64 groups_in_block() const {
+    return max<i64>(1, min(kMostGroups, (32 << 10) / busy_bytes));
+  }
 };
 
 // Nanoseconds for a group that moves `items` and computes for `arithmetic` if it is real.

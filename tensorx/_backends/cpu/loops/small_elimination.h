@@ -10,24 +10,39 @@ namespace in_lanes {
 template <int N, class Z>
 TX_FN void swap_rows(Matrix<Z> a, i64 rows, i64 columns, i64 k, Real<Z> pivot) {
   using V = Real<Z>;
-  i64 named[kRoom<N>], count = 0;
-  if constexpr (N == 0) {
-    for (i64 i = k + 1; i < rows; ++i) named[count] = i, count += any(pivot == index<V>(i));
-    if (!count) return;
-  }
-  each<N>(0, columns, [&](i64 j) TX_LAMBDA {
-    const Z old = a(k, j);
-    Z top = old;
-    each<N>(0, N ? rows - k - 1 : count, [&](i64 place) TX_LAMBDA {
-      const i64 i = N ? k + 1 + place : named[place];
-      const Z item = a(i, j);
-      top = select(pivot == index<V>(i), item, top);
-      a(i, j) = select(pivot == index<V>(i), old, item);
+  const auto swap_with = [&](i64 i) TX_LAMBDA {
+    const V row = index<V>(i);
+    each<N>(0, columns, [&](i64 j) TX_LAMBDA {
+      const Z upper = a(k, j), lower = a(i, j);
+      a(k, j) = select(pivot == row, lower, upper), a(i, j) = select(pivot == row, upper, lower);
     });
-    a(k, j) = top;
+  };
+  if constexpr (N) {
+    each<N>(k + 1, rows, swap_with);
+  } else {
+    u32 named = 0;
+    for (i64 i = k + 1; i < rows; ++i) named |= u32(any_within(pivot, pivot, i)) << i;
+    for (; named; named &= named - 1) swap_with(__builtin_ctz(named));
+  }
+}
+
+// Applies the first k steps of elimination to the rest of row k, or else of column k. Both round
+// alike, so that equal rows cancel.
+template <int N, bool row, class Z> TX_FN void update_line(Matrix<Z> matrix, i64 k, i64 length) {
+  const Matrix<Z> a = row ? matrix : matrix.transposed();
+  each_run<N>(k + row, length, [&]<int width>(i64 j) TX_LAMBDA {
+    Z sums[width];
+    TX_UNROLL for (int c = 0; c < width; ++c) sums[c] = a(k, j + c);
+    each<N>(0, k, [&](i64 p) TX_LAMBDA {
+      TX_UNROLL for (int c = 0; c < width; ++c)
+        sums[c] = row ? add_product(sums[c], a(p, j + c), -a(k, p))
+                      : add_product(sums[c], -a(k, p), a(p, j + c));
+    });
+    TX_UNROLL for (int c = 0; c < width; ++c) a(k, j + c) = sums[c];
   });
 }
 
+// In Crout's order, which keeps sums in registers.
 // The pivot is the first of the largest |re| + |im|, as in LAPACK, or else a NaN.
 template <int N, class Z> TX_FN void factor_lu(Matrix<Z> a, i64 rows, i64 columns, Real<Z>* pivots) {
   using V = Real<Z>;
@@ -36,6 +51,7 @@ template <int N, class Z> TX_FN void factor_lu(Matrix<Z> a, i64 rows, i64 column
   };
   V found[kRoom<N>];
   each<N>(0, min(rows, columns), [&](i64 k) TX_LAMBDA {
+    update_line<N, false>(a, k, rows);
     Bits<V> best = size_of(a(k, k));
     V pivot = index<V>(k);
     each<N>(k + 1, rows, [&](i64 i) TX_LAMBDA {
@@ -47,12 +63,7 @@ template <int N, class Z> TX_FN void factor_lu(Matrix<Z> a, i64 rows, i64 column
     swap_rows<N>(a, rows, columns, k, pivot);
     const Divisor<Z> divisor(select(best == 0, from_real<Z>(constant<V>(1)), a(k, k)));
     each<N>(k + 1, rows, [&](i64 i) TX_LAMBDA { a(i, k) = divisor.divide(a(i, k)); });
-    each<N>(k + 1, rows, [&](i64 i) TX_LAMBDA {
-      const Z factor = -a(i, k);
-      each<N>(k + 1, columns, [&](i64 j) TX_LAMBDA {
-        a(i, j) = add_product(a(i, j), a(k, j), factor);
-      });
-    });
+    update_line<N, true>(a, k, columns);
   });
   each<N>(0, min(rows, columns), [&](i64 k) TX_LAMBDA { pivots[k] = found[k]; });
 }
@@ -78,45 +89,60 @@ struct Substitution {
   bool permutes_last;
 };
 
-template <int N, class Z>
+template <int N, int width, class Z>
+TX_FN void permute_rows(Matrix<Z> to, Matrix<Z> from, const Real<Z>* order, i64 n) {
+  each<N>(0, n, [&](i64 i) TX_LAMBDA {
+    Z row[width];
+    TX_UNROLL for (int c = 0; c < width; ++c) row[c] = from(0, c);
+    each<N>(1, n, [&](i64 j) TX_LAMBDA {
+      TX_UNROLL for (int c = 0; c < width; ++c)
+        row[c] = select(order[i] == index<Real<Z>>(j), from(j, c), row[c]);
+    });
+    TX_UNROLL for (int c = 0; c < width; ++c) to(i, c) = row[c];
+  });
+}
+
+template <int N, int width, class Z>
+TX_FN void substitute_forwards(Triangle kind, Matrix<Z> a, Matrix<Z> x, i64 n) {
+  if (kind == kAbsent) return;
+  each<N>(0, n, [&](i64 i) TX_LAMBDA {
+    Z sums[width];
+    TX_UNROLL for (int c = 0; c < width; ++c) sums[c] = x(i, c);
+    each<N>(0, i, [&](i64 k) TX_LAMBDA {
+      TX_UNROLL for (int c = 0; c < width; ++c) sums[c] = add_product(sums[c], x(k, c), -a(i, k));
+    });
+    if (kind == kGeneral) {
+      const Divisor<Z> divisor(a(i, i));
+      TX_UNROLL for (int c = 0; c < width; ++c) sums[c] = divisor.divide(sums[c]);
+    }
+    TX_UNROLL for (int c = 0; c < width; ++c) x(i, c) = sums[c];
+  });
+}
+
+// Solves for the columns of `b` from `side` on, in place.
+template <int N, int width, class Z>
 TX_FN void substitute(Substitution steps, Matrix<Z> a, const Real<Z>* order, Matrix<Z> b, i64 n,
-                      i64 sides) {
+                      i64 side) {
   using V = Real<Z>;
-  for (i64 side = 0; side < sides; ++side) {
-    Z x[kRoom<N>];
-    const auto permuted = [&](i64 i, auto item) TX_LAMBDA {
-      Z z = item(0);
-      each<N>(1, n, [&](i64 j) TX_LAMBDA { z = select(order[i] == index<V>(j), item(j), z); });
-      return z;
-    };
-    const auto eliminate = [&](Triangle kind, i64 k, i64 begin, i64 end) TX_LAMBDA {
-      if (kind == kGeneral) x[k] = Divisor<Z>(a(k, k)).divide(x[k]);
-      const Z known = -x[k];
-      each<N>(begin, end, [&](i64 i) TX_LAMBDA { x[i] = add_product(x[i], a(i, k), known); });
-    };
-    if (steps.from_identity) {
-      each<N>(0, n, [&](i64 i) TX_LAMBDA {
-        x[i] = from_real<Z>(select(order[i] == index<V>(side), constant<V>(1), V{}));
-      });
-    } else if (steps.permutes_first) {
-      each<N>(0, n, [&](i64 i) TX_LAMBDA {
-        x[i] = permuted(i, [&](i64 j) TX_LAMBDA { return b(j, side); });
-      });
-    } else {
-      each<N>(0, n, [&](i64 i) TX_LAMBDA { x[i] = b(i, side); });
-    }
-    if (steps.lower != kAbsent)
-      each<N>(0, n, [&](i64 k) TX_LAMBDA { eliminate(steps.lower, k, k + 1, n); });
-    if (steps.upper != kAbsent)
-      each_down<N>(0, n, [&](i64 k) TX_LAMBDA { eliminate(steps.upper, k, 0, k); });
-    if (steps.permutes_last) {
-      each<N>(0, n, [&](i64 i) TX_LAMBDA {
-        b(i, side) = permuted(i, [&](i64 j) TX_LAMBDA { return x[j]; });
-      });
-    } else {
-      each<N>(0, n, [&](i64 i) TX_LAMBDA { b(i, side) = x[i]; });
-    }
+  Z room[kRoom<N> * width];
+  const Matrix<Z> x = {room, width}, given = {&b(0, side), b.row};
+  const auto each_item = [&](auto f) TX_LAMBDA {
+    each<N>(0, n, [&](i64 i) TX_LAMBDA { TX_UNROLL for (int c = 0; c < width; ++c) f(i, c); });
+  };
+  if (steps.from_identity) {
+    each_item([&](i64 i, int c) TX_LAMBDA {
+      x(i, c) = from_real<Z>(select(order[i] == index<V>(side + c), constant<V>(1), V{}));
+    });
+  } else if (steps.permutes_first) {
+    permute_rows<N, width>(x, given, order, n);
+  } else {
+    each_item([&](i64 i, int c) TX_LAMBDA { x(i, c) = given(i, c); });
   }
+  substitute_forwards<N, width>(steps.lower, a, x, n);
+  substitute_forwards<N, width>(steps.upper, Matrix<Z>{&a(n - 1, n - 1), -a.row, -1},
+                                Matrix<Z>{&x(n - 1, 0), -width}, n);
+  if (steps.permutes_last) permute_rows<N, width>(given, x, order, n);
+  else each_item([&](i64 i, int c) TX_LAMBDA { given(i, c) = x(i, c); });
 }
 
 // Returns the lanes that are not positive definite. No product exceeds the diagonal, so only tiny

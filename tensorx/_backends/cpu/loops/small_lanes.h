@@ -124,6 +124,10 @@ template <class V> TX_FN V index(i64 i) {
   return splat<V>(kIndices[i]);
 }
 
+template <class V> TX_FN bool any_within(V first, V last, i64 i) {
+  return any_greater(constant<V>(0.5), max(first - index<V>(i), index<V>(i) - last));
+}
+
 template <int N, class F> TX_FN void each(i64 begin, i64 end, F f) {
   if constexpr (N == 0) {
     for (i64 i = begin; i < end; ++i) f(i);
@@ -135,6 +139,13 @@ template <int N, class F> TX_FN void each(i64 begin, i64 end, F f) {
 
 template <int N, class F> TX_FN void each_down(i64 begin, i64 end, F f) {
   each<N>(0, end - begin, [&](i64 i) TX_LAMBDA { f(end - 1 - i); });
+}
+
+// Calls f<width>(first) on runs of a range. Four sums at once share loads, and hide latency.
+template <int N, class F> TX_FN void each_run(i64 begin, i64 end, F f) {
+  if constexpr (N == 0)
+    for (; begin + 4 <= end; begin += 4) f.template operator()<4>(begin);
+  each<N>(begin, end, [&](i64 i) TX_LAMBDA { f.template operator()<1>(i); });
 }
 
 template <int N> inline constexpr int kRoom = N ? N : kSmallMatrix;

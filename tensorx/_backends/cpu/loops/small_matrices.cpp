@@ -1,5 +1,5 @@
 // Linear algebra on stacks of small matrices, with one matrix in each SIMD lane.
-#include "small_factorisations.h"
+#include "small_spectra.h"
 // After the vector overloads:
 #include "../../scalar/dtypes.h"
 

@@ -58,12 +58,29 @@ template <int N, class Z> TX_FN Z make_reflector(Matrix<Z> a, i64 k, i64 top, i6
 // Applies the reflector in column k of `a` to some columns of `c`.
 template <int N, class Z>
 TX_FN void reflect(Matrix<Z> a, i64 k, i64 top, i64 rows, Z tau, Matrix<Z> c, i64 begin, i64 end) {
-  each<N>(begin, end, [&](i64 j) TX_LAMBDA {
-    Z sum = c(top, j);
-    each<N>(top + 1, rows, [&](i64 i) TX_LAMBDA { sum = add_product(sum, conj(a(i, k)), c(i, j)); });
-    const Z weight = -(tau * sum);
-    c(top, j) = c(top, j) + weight;
-    each<N>(top + 1, rows, [&](i64 i) TX_LAMBDA { c(i, j) = add_product(c(i, j), a(i, k), weight); });
+  each_run<N>(begin, end, [&]<int width>(i64 left) TX_LAMBDA {
+    Z sums[width];
+    TX_UNROLL for (int j = 0; j < width; ++j) sums[j] = c(top, left + j);
+    each<N>(top + 1, rows, [&](i64 i) TX_LAMBDA {
+      TX_UNROLL for (int j = 0; j < width; ++j)
+        sums[j] = add_product(sums[j], c(i, left + j), conj(a(i, k)));
+    });
+    TX_UNROLL for (int j = 0; j < width; ++j) {
+      sums[j] = tau * sums[j];
+      c(top, left + j) = c(top, left + j) - sums[j];
+    }
+    each<N>(top + 1, rows, [&](i64 i) TX_LAMBDA {
+      const Z v = -a(i, k);
+      TX_UNROLL for (int j = 0; j < width; ++j)
+        c(i, left + j) = add_product(c(i, left + j), sums[j], v);
+    });
+  });
+}
+
+template <int N, class Z> TX_FN void set_identity(Matrix<Z> q, i64 rows, i64 columns) {
+  each<N>(0, rows, [&](i64 i) TX_LAMBDA {
+    each<N>(0, columns, [&](i64 j) TX_LAMBDA { q(i, j) = Z{}; });
+    if (i < columns) q(i, i) = from_real<Z>(constant<Real<Z>>(1));
   });
 }
 
@@ -71,10 +88,7 @@ TX_FN void reflect(Matrix<Z> a, i64 k, i64 top, i64 rows, Z tau, Matrix<Z> c, i6
 template <int N, class Z>
 TX_FN void multiply_reflectors(Matrix<Z> a, const Z* taus, i64 count, i64 offset, Matrix<Z> q,
                                i64 rows, i64 columns) {
-  each<N>(0, rows, [&](i64 i) TX_LAMBDA {
-    each<N>(0, columns, [&](i64 j) TX_LAMBDA { q(i, j) = Z{}; });
-    if (i < columns) q(i, i) = from_real<Z>(constant<Real<Z>>(1));
-  });
+  set_identity<N>(q, rows, columns);
   each_down<N>(0, count, [&](i64 k) TX_LAMBDA {
     const i64 top = k + offset;
     const Z tau = taus[k];

@@ -14,6 +14,10 @@ namespace in_lanes {
 // that few squares underflow.
 template <class V> TX_FN V working_exponent() { return constant<V>(52, 500); }
 
+// An item is negligible beside its neighbours on the diagonal, or else below a floor.
+template <class V> TX_FN V roundoff_square() { return constant<V>(0x1p-48, 0x1p-106); }
+template <class V> TX_FN V floor_square() { return constant<V>(0x1p-80, 0x1p-900); }
+
 template <class V> struct Band {
   V first, last;  // the off-diagonal items to sweep
   V x, y;         // the next rotation turns (x, y) into (r, 0)
@@ -37,15 +41,7 @@ template <class Z> struct Basis {
 };
 
 template <class V> struct Rotation {
-  V c, s, r;
-
-  // What is too small to square is far below the rounding errors, and is left alone.
-  TX_FN Rotation(V x, V y, V smallest_square) {
-    const V square = mul_add(y, y, x * x), norm = sqrt(square);
-    c = select(square > smallest_square, x / norm, constant<V>(1));
-    s = select(square > smallest_square, y / norm, V{});
-    r = select(square > smallest_square, norm, x);
-  }
+  V c, s;
 
   template <class Z> TX_FN void apply(Z& x, Z& y) const {
     const Z a = x, b = y;
@@ -57,21 +53,35 @@ template <class V> struct Rotation {
   }
 };
 
-// Wilkinson's shift for [[c + 2 half_gap, b], [b, c]] is c less this.
-template <class V> TX_FN V wilkinson_offset(V half_gap, V b) {
-  const V root = sqrt(mul_add(half_gap, half_gap, b * b));
-  return b * b / (half_gap + select(half_gap < V{}, -root, root));
+// The rotation that turns (x, y) into (r, 0). It sets x to r. What is too small to square is far
+// below the rounding errors, and is left alone.
+template <class V> TX_FN Rotation<V> givens(V& x, V y, V smallest_square) {
+  const V square = mul_add(y, y, x * x), norm = sqrt(square);
+  const Rotation<V> rotation = {select(square > smallest_square, x / norm, constant<V>(1)),
+                                select(square > smallest_square, y / norm, V{})};
+  x = select(square > smallest_square, norm, x);
+  return rotation;
 }
+
+// The eigenvalue of [[2 half_gap, b], [b, 0]] that is farther from 0. The other is -b^2 over it.
+template <class V> TX_FN V far_root(V half_gap, V b) {
+  const V root = sqrt(mul_add(half_gap, half_gap, b * b));
+  return half_gap + select(half_gap < V{}, -root, root);
+}
+
+// Wilkinson's shift is the last item of the diagonal, less this.
+template <class V> TX_FN V wilkinson_offset(V half_gap, V b) { return b * b / far_root(half_gap, b); }
 
 // Clears the negligible items beside the diagonal, and sets up the next sweep. Returns a bit for
 // each place at which some lane will rotate.
-template <bool bidiagonal, class V> TX_FN u32 start_sweep(Band<V>& band, i64 n, V floor_square) {
-  const V tolerance = constant<V>(0x1p-48, 0x1p-106) * constant<V>(bidiagonal ? 4 : 1);
+template <bool bidiagonal, class V> TX_FN u32 start_sweep(Band<V>& band, i64 n, V floor) {
+  // A sweep's own errors would keep a cluster of singular values from a tighter tolerance.
+  const V tolerance = roundoff_square<V>() * constant<V>(bidiagonal ? 32 : 1);
   V first = infinity<V>(), last = -first, before{};
   V head{}, head_side{}, p{}, q{}, r{}, least{}, largest{};
   for (i64 i = 0; i < n - 1; ++i) {
     const V d = band.d[i], next = band.d[i + 1], given = band.e[i];
-    const V limit = mul_add(abs(d * next), tolerance, floor_square);
+    const V limit = mul_add(abs(d * next), tolerance, floor);
     const V e = band.e[i] = select(given * given > limit, given, V{});
     const V opening = select(before == V{}, e, V{});
     first = select(opening != V{}, index<V>(i), first), last = select(e != V{}, index<V>(i), last);
@@ -87,8 +97,7 @@ template <bool bidiagonal, class V> TX_FN u32 start_sweep(Band<V>& band, i64 n, 
   }
   band.first = first, band.last = last;
   u32 places = 0;
-  for (i64 i = 0; i < n - 1; ++i)
-    places |= u32(any_greater(constant<V>(0.5), max(first - index<V>(i), index<V>(i) - last))) << i;
+  for (i64 i = 0; i < n - 1; ++i) places |= u32(any_within(first, last, i)) << i;
   if (!places) return 0;
   // Differences come first, so that a shift still tells apart values that are a few ulps apart.
   const V half = constant<V>(0.5);
@@ -96,14 +105,11 @@ template <bool bidiagonal, class V> TX_FN u32 start_sweep(Band<V>& band, i64 n, 
     const V down = UnitScale<V>(largest).down, d = head * down;
     p *= down, q *= down, r *= down;
     const V offset = wilkinson_offset(mul_add(p - r, p + r, q * q) * half, q * r);
-    // A shift would swamp small singular values, and cannot pass a zero on the diagonal. It does
-    // less harm if it is itself among the least.
-    const V limit = largest * select(abs(r) <= 4 * least * down, constant<V>(0x1p-18, 0x1p-36),
-                                     constant<V>(0x1p-10));
-    const V up = constant<V>(0x1p30);
+    // A shift would swamp small singular values, and cannot pass a zero on the diagonal.
+    const V limit = largest * constant<V>(0x1p-10);
     band.unshifted = select(least < limit, constant<V>(1), V{});
-    band.x = select(least < limit, head, mul_add(d - r, d + r, offset) * up);
-    band.y = select(least < limit, head_side, d * (head_side * down) * up);
+    band.x = select(least < limit, head, mul_add(d - r, d + r, offset));
+    band.y = select(least < limit, head_side, d * (head_side * down));
   } else {
     band.x = (head - r) + wilkinson_offset((p - r) * half, q);
     band.y = head_side;
@@ -118,18 +124,19 @@ TX_FN void chase(Band<Real<Z>>& band, i64 g, i64 i, const Basis<Z>& left, const 
   const V place = index<V>(i), outside = max(band.first - place, place - band.last);
   const V smallest_square = select(outside > V{}, infinity<V>(), constant<V>(0x1p-100, 0x1p-960));
   V d = band.d[i], e = band.e[i], next = band.d[i + 1];
-  const Rotation<V> opening(band.x, band.y, smallest_square);
+  V r = band.x;
+  const Rotation<V> opening = givens(r, band.y, smallest_square);
   Rotation<V> closing = opening;
   if (i) {
     const V before = band.e[i - 1];
-    band.e[i - 1] = select(band.first < place, select(outside > V{}, before, opening.r), before);
+    band.e[i - 1] = select(band.first < place, select(outside > V{}, before, r), before);
   }
   if constexpr (bidiagonal) {
     opening.apply(d, e);
     // With no shift this is exactly 0 (Demmel and Kahan), unless the bulge has vanished.
     e = select(band.unshifted * opening.s != V{}, V{}, e);
-    closing = Rotation<V>(d, opening.s * next, smallest_square);
-    d = closing.r, next *= opening.c;
+    closing = givens(d, opening.s * next, smallest_square);
+    next *= opening.c;
     closing.apply(e, next);
   } else {
     const V t = mul_add(next - d, opening.s, opening.c * (e + e)), change = opening.s * t;
@@ -149,15 +156,17 @@ template <bool bidiagonal, class Z>
   using V = Real<Z>;
   const i64 patience = 5 * n + 30, most_sweeps = 30 * n + 60;
   u32 places[kMostGroups];
+  for (i64 g = 0; g < groups; ++g) places[g] = (1 << (n - 1)) - 1;
   for (i64 sweep = 0; sweep < most_sweeps; ++sweep) {
     // A bulge can underflow in a steeply graded matrix. Then it is enough that an item is
     // negligible beside the whole matrix.
-    const V floor_square =
-        sweep < patience ? constant<V>(0x1p-80, 0x1p-900) : constant<V>(0x1p58, 0x1p896);
+    const V floor = sweep < patience ? floor_square<V>() : constant<V>(0x1p58, 0x1p896);
     u32 all_places = 0;
     for (i64 g = 0; g < groups; ++g)
-      if (!sweep || places[g])
-        all_places |= places[g] = start_sweep<bidiagonal>(bands[g], n, floor_square);
+      if (places[g]) {
+        const i64 unfinished = 33 - __builtin_clz(places[g]);
+        all_places |= places[g] = start_sweep<bidiagonal>(bands[g], unfinished, floor);
+      }
     if (!all_places) return;
     for (; all_places; all_places &= all_places - 1) {
       const i64 i = __builtin_ctz(all_places);

@@ -37,12 +37,13 @@ template <class Z> struct Factors {
         singular(block.template take<Mask<V>>(1)) {}
 
   // Finds the zeros of the diagonal, and returns the lanes in which it has an extreme item.
-  TX_FN Mask<V> check_diagonal(i64 g) {
+  template <int N = 0> TX_FN Mask<V> check_diagonal(i64 g) {
+    const i64 n = N ? N : this->n;
     V least = infinity<V>(), largest{};
-    for (i64 i = 0; i < n; ++i) {
+    each<N>(0, n, [&](i64 i) TX_LAMBDA {
       const V size = largest_part(a[g * n * n + i * (n + 1)]);
       least = min(size, least), largest = larger(size, largest);
-    }
+    });
     singular[g] = least == V{};
     const V limit = constant<V>(0x1p60, 0x1p500);
     return !((least * limit > constant<V>(1)) & (largest < limit));
@@ -52,7 +53,9 @@ template <class Z> struct Factors {
     Mask<V> extreme[kMostGroups], some{};
     block.read(a, source, n, n);
     factor_groups(a, pivots, block.groups, n, n);
-    for (i64 g = 0; g < block.groups; ++g) some |= extreme[g] = check_diagonal(g);
+    by_shape<Z>(n, n, [&]<int N>(i64, i64) TX_LAMBDA {
+      for (i64 g = 0; g < block.groups; ++g) some |= extreme[g] = check_diagonal<N>(g);
+    });
     if (!(is_scaled = any(some))) return;
     block.read(a, source, n, n);
     for (i64 g = 0; g < block.groups; ++g) equilibrate(g, extreme[g]);
@@ -214,9 +217,14 @@ template <class Z> struct Solver {
                                                   i64 columns) {
     Z* const a = factors.a;
     by_shape<Z>(factors.n, factors.n, [&]<int N>(i64 n, i64) TX_LAMBDA {
-      for (i64 g = 0; g < groups; ++g)
-        substitute<N>(steps, Matrix<Z>{a + g * step * n * n, n}, order + g * step * n,
-                      Matrix<Z>{b + g * n * columns, columns}, n, columns);
+      for (i64 g = 0; g < groups; ++g) {
+        const Matrix<Z> matrix = {a + g * step * n * n, n}, x = {b + g * n * columns, columns};
+        const V* rows = order + g * step * n;
+        i64 side = 0;
+        if constexpr (N == 0)
+          for (; side + 4 <= columns; side += 4) substitute<N, 4>(steps, matrix, rows, x, n, side);
+        for (; side < columns; ++side) substitute<N, 1>(steps, matrix, rows, x, n, side);
+      }
     });
   }
 
