@@ -41,6 +41,13 @@ template <class T, Vector V> TX_FN V add_multiple(V total, T factor, V x) {
   return total;
 }
 
+template <class T> TX_FN T add_multiple(T total, T factor, T x) {
+  if constexpr (ComplexValued<T>)
+    return {mul_add(factor.im, -x.im, mul_add(factor.re, x.re, total.re)),
+            mul_add(factor.im, x.re, mul_add(factor.re, x.im, total.im))};
+  else return mul_add(factor, x, total);
+}
+
 // The columns of a panel, which is as wide as the widest register tile.
 inline constexpr i64 kPanelBytes = 256;
 template <class T> inline constexpr i64 kPanelWidth = kPanelBytes / sizeof(T);

@@ -1,0 +1,134 @@
+// Cuts a matrix into panels of columns, and shares the work on them among the threads.
+#pragma once
+
+#include <sched.h>
+
+#include "blocks.h"
+
+TX_BEGIN
+
+// Hands out parts of a kernel's scratch. With no scratch, it only adds up their sizes.
+struct Arena {
+  char* data = nullptr;
+  i64 used = 0;
+
+  TX_FN char* take(i64 bytes) {
+    char* const part = data ? data + used : nullptr;
+    used += (bytes + 63) & -64;
+    return part;
+  }
+};
+
+// Room for a matrix in which each panel is contiguous, and for one panel by columns.
+template <class T> struct Panels {
+  static constexpr i64 size = sizeof(T), width = kPanelWidth<T>;
+  i64 rows, columns, count;
+  char *data, *spare;
+
+  Panels(i64 rows, i64 columns, Arena& arena)
+      : rows(rows), columns(columns), count(ceil_divide(columns, width)),
+        data(arena.take(count ? rows * ((count - 1) * kPanelBytes + pitch(count - 1)) : 0)),
+        spare(arena.take(width_of(0) * padded_row(rows * size))) {}
+
+  TX_FN i64 width_of(i64 j) const { return min(width, columns - j * width); }
+  // Rows are aligned, unless that could waste much memory.
+  TX_FN i64 pitch(i64 j) const {
+    return rows <= 1024 ? (width_of(j) * size + 63) & -64 : width_of(j) * size;
+  }
+  TX_FN MatrixView<T> operator[](i64 j) const {
+    return {data + j * rows * kPanelBytes, rows, width_of(j), pitch(j)};
+  }
+  // The rows of a panel from its diagonal down.
+  TX_FN MatrixView<T> lower(i64 j) const { return (*this)[j].from(j * width, 0); }
+
+  // Copies part of a panel to the spare room, where zeros fill each column's last vector.
+  MatrixView<T> by_columns(const MatrixView<T>& part) const {
+    const MatrixView<T> to = {spare, part.rows, part.columns, size, padded_row(part.rows * size)};
+    if (const i64 bytes = part.rows * size; bytes % kVectorBytes)
+      for (i64 j = 0; j < to.columns; ++j) store(to.at(0, j) + (bytes & -kVectorBytes), Vec<u8>{});
+    copy_matrix(to, part);
+    return to;
+  }
+};
+
+// The order of a factorisation. Panel j is begun, updated by panels 0 to j - 1 in turn, each of
+// which must be finished by then, and finished. A thread takes any step that is ready, so the
+// others look ahead while one finishes a panel. No result depends on who takes which.
+class Pipeline {
+ public:
+  Pipeline(i64 panels, Arena& arena)
+      : panels_(panels), steps_(reinterpret_cast<i64*>(arena.take(panels * sizeof(i64)))) {}
+
+  template <class Begin, class Step, class Finish>
+  void run(const Phases& phases, double nanoseconds, Begin begin, Step update, Finish finish) {
+    memset(steps_, 0, panels_ * sizeof(i64));
+    finished_ = 0;
+    // Any one task does all that is left, so none waits for a task that has not started.
+    phases.run(panels_, nanoseconds, [&](i64, i64, char*) {
+      for (i64 j, step; claim(j, step);) {
+        if (step == 0) begin(j);
+        else update(j, step - 1);
+        if (step < j) {
+          __atomic_store_n(&steps_[j], step + 1, __ATOMIC_RELEASE);
+        } else {
+          finish(j);
+          __atomic_store_n(&finished_, j + 1, __ATOMIC_RELEASE);
+        }
+        if (nanoseconds > 1e6) poll_interrupts();
+      }
+    });
+  }
+
+ private:
+  static constexpr i64 kBusy = i64(1) << 62;
+
+  // Waits for a step that is ready, and gives false when there will be no more.
+  bool claim(i64& j, i64& step) {
+    for (i64 tries = 1;; ++tries) {
+      const i64 finished = __atomic_load_n(&finished_, __ATOMIC_ACQUIRE);
+      if (finished == panels_) return false;
+      for (j = finished; j < panels_; ++j) {
+        step = __atomic_load_n(&steps_[j], __ATOMIC_RELAXED);
+        if (step <= finished && __atomic_compare_exchange_n(&steps_[j], &step, kBusy, false,
+                                                            __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
+          return true;
+      }
+      if (tries % 1024 == 0) sched_yield(), poll_interrupts();
+    }
+  }
+
+  i64 panels_, finished_ = 0;
+  i64* steps_;  // how many each panel has taken, or kBusy
+};
+
+// The scratch with which `each_panel` keeps a panel of a result in the cache. It can do without.
+template <class T> TX_FN i64 staging_bytes(i64 rows, i64 columns) {
+  return rows > 16 && rows <= 8192 && columns > 1 ? rows * kPanelBytes : 0;
+}
+
+// Calls f(panel, left) to fill each panel of `result`, from the last to the first if `backwards`.
+// The panel may be a buffer that is copied to the result afterwards, and so f must write it all.
+template <class T, class F>
+void each_panel(const Phases& phases, const MatrixView<T>& result, double nanoseconds,
+                bool backwards, F f) {
+  const i64 needed = staging_bytes<T>(result.rows, result.columns);
+  const bool stages = needed && needed <= phases.scratch_bytes;
+  const i64 width = kPanelWidth<T> * (result.rows > 16 ? 1 : 8);
+  const i64 tasks = ceil_divide(result.columns, width);
+  i64 next = 0;
+  phases.run(tasks, nanoseconds, [&](i64 begin, i64 end, char* scratch) {
+    for (i64 task = begin; task < end; ++task) {
+      // Where panels are few and unequal, the dearest must start first.
+      const i64 turn = tasks > 256 ? task : __atomic_fetch_add(&next, 1, __ATOMIC_RELAXED);
+      const i64 left = (backwards ? tasks - 1 - turn : turn) * width;
+      const MatrixView<T> target = result.column_range(left, min(width, result.columns - left));
+      const i64 pitch = (target.columns * target.size + 63) & -64;
+      const MatrixView<T> buffer = {scratch, target.rows, target.columns, pitch};
+      f(stages ? buffer : target, left);
+      if (stages) copy_matrix(target, buffer);
+      if (nanoseconds > 1e6) poll_interrupts();
+    }
+  });
+}
+
+TX_END
