@@ -1,7 +1,378 @@
-#include "table.h"
+// The kernels eigh, svd and eig of _backends/scalar/fused/matrix_params.h.
+#include "divide_conquer.h"
+#include "hessenberg.h"
+#include "reflectors.h"
+#include "schur.h"
+#include "schur_vectors.h"
+// After the vector overloads:
+#include "../../scalar/fused/matrix_params.h"
 
 TX_BEGIN
 
-const FusedKernel* find_spectrum(const char*, int) { return nullptr; }
+namespace {
+
+// What the decompositions share. Each takes its memory when it is constructed, and has
+// `nanoseconds()`, `scratch_bytes()` for each thread, and `run(phases)`, which is false if it fails.
+template <class T> struct Decomposition {
+  using R = RealOf<T>;
+  using M = MatrixView<T>;
+  using V = Vec<R>;
+  static constexpr i64 size = sizeof(T), kRows = 32;  // of a task that copies
+
+  const MatrixParams& params;
+  const bool vectors = params.second.data;
+  i64 index = 0;
+
+  char* item(const FusedOperand& stack) const { return stack.data + index * stack.strides[0]; }
+  M input() const {
+    return {item(params.a), params.rows, params.columns, params.a.strides[1], params.a.strides[2]};
+  }
+  M result(const FusedOutput& stack, i64 rows, i64 columns) const {
+    return {item(stack), rows, columns, columns * size};
+  }
+
+  template <class F> static void by_rows(const Phases& phases, i64 rows, i64 columns, F f) {
+    phases.run(ceil_divide(rows, kRows), 0.05 * size * rows * columns, [&](i64 begin, i64 end, char*) {
+      for (i64 top = begin * kRows; top < min(end * kRows, rows); top += kRows)
+        f(top, min(kRows, rows - top));
+    });
+  }
+
+  // Fills a padded matrix from `source`, or from its upper triangle and the real parts of its
+  // diagonal. A source without data leaves the elements to the caller.
+  static void fill(const Phases& phases, const Sweeps<T>& to, const M& source, bool upper = false) {
+    memset(to.row(to.rows), 0, to.kBand * to.stride * size);
+    by_rows(phases, to.rows, to.columns, [&](i64 top, i64 rows) {
+      const i64 left = upper ? top : 0, width = to.columns - left;
+      memset(to.row(top), 0, rows * to.stride * size);
+      if (source.data)
+        copy_matrix(to.view().block(top, left, rows, width), source.block(top, left, rows, width));
+      for (i64 i = top; upper && i < top + rows; ++i) {
+        for (i64 j = top; j < i; ++j) to.row(i)[j] = T{};
+        to.row(i)[i] = from_real<T>(real_part(to.row(i)[i]));
+      }
+    });
+  }
+
+  // The largest real or imaginary part among adjacent elements, or NaN if there is one.
+  static R largest_part(const Phases& phases, const T* data, i64 count) {
+    const char* const bytes = reinterpret_cast<const char*>(data);
+    Bits<R> largest = 0;  // the bits of magnitudes are ordered as they are
+    by_rows(phases, ceil_divide(count, 256), 64, [&](i64 top, i64 rows) {
+      Bits<V> most{};
+      const i64 end = min(count, (top + rows) * 256) * size;
+      for (i64 at = top * 256 * size; at < end; at += kVectorBytes)
+        most = max(most, to_bits(abs(load_part<V>(bytes + at, min<i64>(kVectorBytes, end - at)))));
+      Bits<R> own = 0, seen = __atomic_load_n(&largest, __ATOMIC_RELAXED);
+      for (int lane = 0; lane < kLanes<V>; ++lane) own = max<Bits<R>>(own, most[lane]);
+      while (own > seen && !__atomic_compare_exchange_n(&largest, &seen, own, true, __ATOMIC_RELAXED,
+                                                        __ATOMIC_RELAXED)) {}
+    });
+    return bit_cast<R>(largest);
+  }
+
+  // Scales elements by a power of two if their squares might overflow or underflow, and returns it.
+  static double rescale(const Phases& phases, T* data, i64 count, double largest) {
+    constexpr double least = Float32<R> ? 0x1p-16 : 0x1p-100, most = Float32<R> ? 0x1p40 : 0x1p400;
+    if (largest == 0 || (largest >= least && largest <= most)) return 1;
+    const R scale = largest > most ? most / 2 * unit_scale(largest)
+                                   : min(unit_scale(largest), Float32<R> ? 0x1p126 : 0x1p1000);
+    R* const reals = reinterpret_cast<R*>(data);
+    by_rows(phases, count * size / sizeof(R), 1, [&](i64 top, i64 rows) {
+      for (i64 i = top; i < top + rows; ++i) reals[i] *= scale;
+    });
+    return scale;
+  }
+
+  static R largest_part(const Phases& phases, const Sweeps<T>& a) {
+    return largest_part(phases, a.matrix, a.rows * a.stride);
+  }
+  static double rescale(const Phases& phases, const Sweeps<T>& a, double largest) {
+    return rescale(phases, a.matrix, a.rows * a.stride, largest);
+  }
+
+  static i64 reflector_bytes(i64 rows, i64 count) {
+    Arena arena;
+    Reflectors<T>(rows, count, arena);
+    return arena.used;
+  }
+
+  // Multiplies c from the left by the reflectors that are the columns of v.
+  static void reflect(const Phases& phases, char* room, const M& v, const T* tau, const M& c) {
+    if (v.columns == 0) return;
+    Arena arena = {room};
+    Reflectors<T> reflectors(v.rows, v.columns, arena);
+    reflectors.assign(phases, v, tau);
+    reflectors.apply(phases, c, false);
+  }
+
+  // Makes the columns of `to` the vectors in the slots order[0], order[step] and so on.
+  static void gather(const Phases& phases, const M& to, Basis<R> from, const i32* order, i64 step) {
+    constexpr i64 kLength = 512 / size;
+    by_rows(phases, to.columns, 2 * to.rows, [&](i64 left, i64 count) {
+      alignas(64) T block[kRows][kLength];
+      for (i64 top = 0; top < to.rows; top += kLength) {
+        const i64 length = min(kLength, to.rows - top);
+        for (i64 j = 0; j < count; ++j) {
+          const R* const vector = from[order[(left + j) * step]] + top;
+          if constexpr (ComplexValued<T>)
+            for (i64 i = 0; i < length; ++i) block[j][i] = {vector[i], 0};
+          else
+            copy_bytes(reinterpret_cast<char*>(block[j]), reinterpret_cast<const char*>(vector),
+                       length * size);
+        }
+        copy_matrix(to.block(top, left, length, count),
+                    M{reinterpret_cast<char*>(block), length, count, size, kLength * size});
+      }
+    });
+  }
+
+  // Divide and conquer borrows the results, if they are large enough, for some of its memory.
+  static i64 packed_bytes(i64 n) { return n * MergeVectors<R>::packed_stride(n) * sizeof(R); }
+  static bool borrows(i64 n) { return n >= 256; }
+};
+
+template <class T> struct Hermitian : Decomposition<T> {
+  using D = Decomposition<T>;
+  using typename D::R, typename D::M;
+  using D::params, D::vectors;
+  static constexpr const char* name = "eigh";
+
+  const i64 n = params.rows, stride = Lines<R>::padded(n);
+  Tridiagonal<T> reduction;
+  DivideAndConquer<false> solver;
+  char *room, *packed;  // the first holds the real vectors, and later the reflectors
+
+  Hermitian(const MatrixParams& given, Arena& arena)
+      : D{given}, reduction(arena, n), solver(arena, n, Float32<R>),
+        room(arena.take(vectors ? max<i64>(n * stride * sizeof(R), D::reflector_bytes(n, n)) : 0)),
+        packed(arena.take(vectors && !D::borrows(n) ? D::packed_bytes(n) : 0)) {}
+
+  double nanoseconds() const {
+    return 300.0 * n + 5.0 * n * n + product_nanoseconds<T>((vectors ? 3.0 : 1.0) * n * n * n);
+  }
+  i64 scratch_bytes() const {
+    return vectors ? max(MergeVectors<R>::kScratchBytes, staging_bytes<T>(n, n)) : 0;
+  }
+
+  bool run(const Phases& phases) {
+    D::fill(phases, reduction, D::input().transposed(), true);
+    const R largest = D::largest_part(phases, reduction);
+    if (!isfinite(largest)) return false;
+    const double scale = D::rescale(phases, reduction, largest);
+    reduction.reduce(phases, solver.d, solver.e);
+    typename DivideAndConquer<false>::Vectors bases;
+    if (vectors) bases = {nullptr, room, D::borrows(n) ? D::item(params.second) : packed, 0, stride};
+    if (!solver.solve(phases, bases)) return false;
+    R* const values = reinterpret_cast<R*>(D::item(params.first));
+    for (i64 i = 0; i < n; ++i) values[i] = solver.d[solver.order[i]] / scale;
+    if (!vectors) return true;
+    const M out = D::result(params.second, n, n);
+    D::gather(phases, out, {reinterpret_cast<R*>(room), stride}, solver.order, 1);
+    D::reflect(phases, room, reduction.view().block(0, 1, n - 1, n - 1).transposed(), reduction.tau,
+               out.from(1, 0));
+    return true;
+  }
+};
+
+// Works on the transpose of a wide matrix, and on the R of a much taller one's QR factorisation.
+template <class T> struct Singular : Decomposition<T> {
+  using D = Decomposition<T>;
+  using typename D::R, typename D::M;
+  using D::params, D::vectors, D::size;
+  static constexpr const char* name = "svd";
+
+  const bool wide = params.rows < params.columns;
+  const i64 m = max(params.rows, params.columns), n = min(params.rows, params.columns);
+  const i64 kept = params.options & kComplete ? m : n, stride = Lines<R>::padded(n);
+  const bool tall = 2 * m >= (vectors ? 4 : 3) * n && (m * n * size > 32 << 10 || m > 256);
+  const i64 height = tall ? n : m;
+  Bidiagonal<T> reduction;
+  DivideAndConquer<true> solver;
+  Reflectors<T> qr;
+  char *room, *packed;  // the first holds the real left vectors, and later the reflectors
+  char* copy;           // seldom touched: for a tall matrix that must be scaled
+
+  Singular(const MatrixParams& given, Arena& arena)
+      : D{given}, reduction(arena, height, n), solver(arena, n, Float32<R>),
+        qr(m, tall ? n : 0, arena),
+        room(arena.take(vectors ? max<i64>(n * stride * sizeof(R), D::reflector_bytes(height, n)) : 0)),
+        packed(arena.take(vectors && !D::borrows(n) ? D::packed_bytes(n) : 0)),
+        copy(arena.take(tall && !vectors ? m * n * size : 0)) {}
+
+  double nanoseconds() const {
+    const double work = 2.0 * m * n * (n + 16) + (vectors ? 2.0 * n * m * kept + 3.0 * n * n * n : 0);
+    return 500.0 * n + 8.0 * n * n + product_nanoseconds<T>(work) + (vectors ? 0.2 * m * kept : 0);
+  }
+  i64 scratch_bytes() const {
+    if (!vectors) return 0;
+    return max(MergeVectors<R>::kScratchBytes,
+               max(staging_bytes<T>(m, kept), staging_bytes<T>(n, n)));
+  }
+
+  // Fills the matrix to be reduced, and returns how it was scaled, or 0 if it is not finite.
+  double prepare(const Phases& phases, char* spare) {
+    const M a = wide ? D::input().transposed() : D::input();
+    D::fill(phases, reduction, tall ? M{} : a);
+    if (tall) qr.factor(phases, a, reduction.view());
+    double scale = 1, largest = D::largest_part(phases, reduction);
+    if (tall && !(isfinite(largest) && largest > (Float32<R> ? 0x1p-60 : 0x1p-900))) {
+      const M scaled = {spare, m, n, n * size};
+      copy_matrix(scaled, a);
+      largest = D::largest_part(phases, &scaled(0, 0), m * n);
+      if (!isfinite(largest)) return 0;
+      scale = D::rescale(phases, &scaled(0, 0), m * n, largest);
+      qr.factor(phases, scaled, reduction.view());
+      largest = D::largest_part(phases, reduction);
+    }
+    return isfinite(largest) ? scale * D::rescale(phases, reduction, largest) : 0;
+  }
+
+  bool run(const Phases& phases) {
+    M u{}, v{};  // the matrix is u diag(values) v^T
+    if (vectors) {
+      u = wide ? D::result(params.third, kept, m).transposed() : D::result(params.second, m, kept);
+      v = wide ? D::result(params.second, n, n) : D::result(params.third, n, n).transposed();
+    }
+    const double scale = prepare(phases, vectors ? u.data : copy);
+    if (scale == 0) return false;
+    reduction.reduce(phases, solver.d, solver.e);
+    if (!solver.solve(phases, {room, u.data, D::borrows(n) ? v.data : packed, stride, n})) return false;
+    const i32* const last = solver.order + n - 1;
+    R* const values = reinterpret_cast<R*>(D::item(params.first));
+    for (i64 i = 0; i < n; ++i) values[i] = solver.d[last[-i]] / scale;
+    if (!vectors) return true;
+    D::gather(phases, v, {reinterpret_cast<R*>(u.data), n}, last, -1);
+    if (m > n) {
+      const M whole = {u.data, m * kept, 1, size};
+      D::by_rows(phases, ceil_divide(whole.rows, 1024), 1024, [&](i64 top, i64 rows) {
+        memset(whole.at(top * 1024, 0), 0, min(rows * 1024, whole.rows - top * 1024) * size);
+      });
+      for (i64 i = n; i < kept; ++i) u(i, i) = from_real<T>(1);
+    }
+    D::gather(phases, u.block(0, 0, n, n), {reinterpret_cast<R*>(room), stride}, last, -1);
+    const M reflectors = reduction.view();
+    D::reflect(phases, room, reflectors.block(0, 1, n - 1, n - 1).transposed(), reduction.right_tau,
+               v.from(1, 0));
+    D::reflect(phases, room, reflectors, reduction.left_tau, tall ? u.block(0, 0, n, n) : u);
+    if (tall) qr.apply(phases, u, false);
+    return true;
+  }
+};
+
+template <class T> struct General : Decomposition<T> {
+  using D = Decomposition<T>;
+  using typename D::R, typename D::M;
+  using D::params, D::vectors, D::size;
+  static constexpr const char* name = "eig";
+
+  const i64 n = params.rows;
+  Balance<T> balance;
+  Hessenberg<T> reduction;
+  const i64 stride = reduction.stride;
+  char* room;  // holds the reflectors, and later the transpose of their product
+  i32* heads;
+  Schur<T> schur;
+
+  General(const MatrixParams& given, Arena& arena)
+      : D{given}, balance(arena, n), reduction(arena, n),
+        room(arena.take(vectors ? max((n + 1) * stride * size, D::reflector_bytes(n, n)) : 0)),
+        heads(take<i32>(arena, n + 1)),
+        schur(arena, n, stride, reduction.matrix, vectors ? reinterpret_cast<T*>(room) : nullptr) {}
+
+  double nanoseconds() const {
+    return 60.0 * n * (n + 5) + product_nanoseconds<T>((vectors ? 10.0 : 5.0) * n * n * n);
+  }
+  i64 scratch_bytes() const {
+    const i64 bytes = n > schur.kPlain ? schur.kScratchBytes : 0;
+    if (!vectors) return bytes;
+    return max(bytes, max(staging_bytes<T>(n, n), SchurVectors<T>::scratch_bytes(n, stride)));
+  }
+
+  // Starts Z as the Q of the reduction, which passes through the memory of the result.
+  void start_vectors(const Phases& phases) const {
+    const M q = D::result(params.second, n - 1, n - 1), z = {room, n, n, stride * size};
+    if (n > 1) {
+      Arena arena = {room};
+      Reflectors<T> reflectors(n - 1, n - 1, arena);
+      reflectors.assign(phases, reduction.view().block(1, 0, n - 1, n - 1), reduction.tau);
+      reflectors.form(phases, q);
+    }
+    memset(z.at(0, 0), 0, z.row), memset(z.at(n, 0), 0, z.row);
+    z(0, 0) = from_real<T>(1);
+    D::by_rows(phases, n - 1, n, [&](i64 top, i64 rows) {
+      memset(z.at(top + 1, 0), 0, rows * z.row);
+      copy_matrix(z.block(top + 1, 1, rows, n - 1), q.transposed().row_range(top, rows));
+    });
+  }
+
+  bool run(const Phases& phases) {
+    D::fill(phases, reduction, D::input());
+    if (!isfinite(D::largest_part(phases, reduction))) return false;
+    phases.run(1, 3.0 * n * n, [&](i64, i64, char*) { balance.run(reduction.view(), D::input()); });
+    const double largest = D::largest_part(phases, reduction);
+    const double scale = D::rescale(phases, reduction, largest);
+    reduction.reduce(phases);
+    if (vectors) start_vectors(phases);
+    D::by_rows(phases, n, n / 2, [&](i64 top, i64 rows) {
+      for (i64 i = max<i64>(top, 2); i < top + rows; ++i) memset(reduction.row(i), 0, (i - 1) * size);
+    });
+    if (!schur.solve(phases)) return false;
+    Complex<R>* const values = reinterpret_cast<Complex<R>*>(D::item(params.first));
+    for (i64 i = 0; i < n; ++i) {
+      Complex<double> value = rounded<Complex<double>>(schur.at(i, i));
+      const bool pair = schur.starts_pair(i);
+      if (pair) value = {real_part(schur.eigenvalues(i).first), schur.eigenvalues(i).imaginary};
+      values[i] = {R(value.re / scale), R(value.im / scale)};
+      if (pair) values[i + 1] = conjugate_of(values[i]), ++i;
+    }
+    if (vectors)
+      SchurVectors<T>{schur, largest > 0 ? unit_scale(largest * scale) : 1, balance.source,
+                      balance.factor, reinterpret_cast<Complex<R>*>(D::item(params.second))}
+          .solve(phases, heads);
+    return true;
+  }
+};
+
+// Many matrices, or small ones, are a task each. The threads share a few large ones in phases.
+template <class Method> struct Stacked {
+  static bool shares(const Method& method) {
+    const i64 count = method.params.count;
+    return method.nanoseconds() > (count == 1 ? 1e5 : 5e6) && count < 8;
+  }
+
+  static FusedPlan plan(const void* given) {
+    const MatrixParams& params = *static_cast<const MatrixParams*>(given);
+    Arena arena;
+    const Method method(params, arena);
+    const bool phased = shares(method);
+    if (!phased) arena.take(method.scratch_bytes());
+    return {params.count, arena.used, params.count * method.nanoseconds(), phased};
+  }
+
+  static void work(const void* given, int64_t begin, int64_t end, char* scratch) {
+    const MatrixParams& params = *static_cast<const MatrixParams*>(given);
+    Arena arena = {scratch};
+    Method method(params, arena);
+    const Phases phases = {method.scratch_bytes(), scratch + arena.used, !shares(method)};
+    for (method.index = begin; method.index < end; ++method.index) {
+      const bool failed = !method.run(phases);
+      if (params.failed.data) store(method.item(params.failed), failed);
+    }
+  }
+
+  static constexpr FusedKernel kernel(int dtype) { return {Method::name, u8(dtype), plan, work}; }
+};
+
+}  // namespace
+
+const FusedKernel* find_spectrum(const char* name, int dtype) {
+#define TX_KERNELS(T)                                                                \
+  Stacked<Hermitian<T>>::kernel(kCode<T>), Stacked<Singular<T>>::kernel(kCode<T>), \
+      Stacked<General<T>>::kernel(kCode<T>),
+  static constexpr FusedKernel kernels[] = {TX_EACH_MATRIX_TYPE(TX_KERNELS)};
+#undef TX_KERNELS
+  return find_kernel(kernels, name, dtype);
+}
 
 TX_END
