@@ -28,9 +28,7 @@ template <class T> struct Sweeps : Lines<T> {
         sums(take<T>(arena, 2 * part_count(rows * columns) * stride)) {}
 
   TX_FN T* row(i64 i) const { return matrix + i * stride; }
-  MatrixView<T> view() const {
-    return {reinterpret_cast<char*>(matrix), rows, columns, stride * i64(sizeof(T))};
-  }
+  MatrixView<T> view() const { return view_of(matrix, rows, columns, stride); }
 
   // Few, because the leader adds up their sums alone.
   static i64 part_count(i64 elements) {

@@ -6,7 +6,6 @@
 #pragma once
 
 #include "merge_vectors.h"
-#include "padded_lines.h"
 
 TX_BEGIN
 

@@ -1,11 +1,8 @@
 // How divide and conquer updates its vectors when it merges two halves.
 #pragma once
 
-#include "phases.h"
+#include "padded_lines.h"
 #include "secular.h"
-#include "table.h"
-// After the vector overloads:
-#include "../../scalar/dtypes.h"
 
 TX_BEGIN
 
@@ -44,25 +41,15 @@ struct MergePlan {
 template <class R> struct MergeVectors {
   using V = Vec<double>;
   static constexpr i64 kRoots = 24, kDepth = 128;  // of a task, and of a step
-  static constexpr i64 kScratchBytes = kRoots * kDepth * sizeof(R), size = sizeof(R);
-
-  static const ProductKernel* product() {
-    static const ProductKernel* kernel;  // a guarded static would need the C++ runtime's lock
-    if (!__atomic_load_n(&kernel, __ATOMIC_RELAXED))
-      __atomic_store_n(&kernel, find_product("sum_product", kCode<R>), __ATOMIC_RELAXED);
-    return __atomic_load_n(&kernel, __ATOMIC_RELAXED);
-  }
+  static constexpr i64 size = sizeof(R), width = kPanelWidth<R>;
+  static constexpr i64 kScratchBytes = kRoots * kDepth * size;
 
   // The elements of `packed` for each slot, if the matrix has n rows.
-  static i64 packed_stride(i64 n) {
-    const i64 width = product()->panel_width;
-    return ceil_divide(n / 2 + 1, width) * width;
-  }
+  static i64 packed_stride(i64 n) { return ceil_divide(n / 2 + 1, width) * width; }
 
   const MergePlan& plan;
   Basis<R> basis;
   R* packed;
-  i64 width = product()->panel_width;
 
   i64 edge(int half) const { return half ? plan.cut : plan.begin; }
   i64 columns(int half) const { return half ? plan.end - plan.cut : plan.cut - plan.begin; }
@@ -97,8 +84,9 @@ template <class R> struct MergeVectors {
   template <bool singular>
   void combine(const Secular<singular>& equation, bool left, int half, i64 top, R* block) const {
     const i64 roots = min(kRoots, equation.count - top), total = plan.present_count[half];
-    R* const out = basis[plan.begin + top] + edge(half);
-    for (i64 j = 0; !total && j < roots; ++j) memset(out + j * basis.stride, 0, columns(half) * size);
+    const auto out =
+        view_of(basis[plan.begin + top] + edge(half), roots, columns(half), basis.stride);
+    if (total == 0) clear_matrix(out);
     for (i64 front = 0; front < total; front += kDepth) {
       const i64 depth = min(kDepth, total - front);
       for (i64 j = 0; j < roots; j += kLanes<V>) {
@@ -112,14 +100,11 @@ template <class R> struct MergeVectors {
           store(block + i * kRoots + j, convert<R>(x * scale));
         }
       }
-      const auto bytes = [](const R* at) { return reinterpret_cast<char*>(const_cast<R*>(at)); };
       for (i64 number = 0; number < panels(half); ++number) {
-        const ProductJob job = {{bytes(block), size, kRoots * size},
-                                {bytes(panel(half, number) + front * width), width * size, size},
-                                {bytes(out + number * width), basis.stride * size, size},
-                                roots, min(width, columns(half) - number * width), depth,
-                                0, 1, 0, 0, 0, front > 0};
-        product()->multiply(&job);
+        const i64 count = min(width, out.columns - number * width);
+        multiply(out.column_range(number * width, count), front ? Update::kAdd : Update::kAssign,
+                 view_of(block, depth, roots, kRoots).transposed(),
+                 view_of(panel(half, number) + front * width, depth, count, width));
       }
     }
   }
@@ -139,7 +124,8 @@ template <class R> struct MergeVectors {
     phases.run(2 * groups, k * k * (0.2 + n * size / 600), [&](i64 begin, i64 end, char* scratch) {
       for (i64 task = begin; task < end; ++task) {
         const int half = task >= groups;
-        combine(equation, left, half, (task - half * groups) * kRoots, reinterpret_cast<R*>(scratch));
+        const i64 top = (task - half * groups) * kRoots;
+        combine(equation, left, half, top, reinterpret_cast<R*>(scratch));
         if (k > 256) poll_interrupts();
       }
     });

@@ -12,6 +12,11 @@ template <class T> TX_FN T* take(Arena& arena, i64 count) {
   return reinterpret_cast<T*>(arena.take(count * sizeof(T)));
 }
 
+// The stride counts elements.
+template <class T> TX_FN MatrixView<T> view_of(T* data, i64 rows, i64 columns, i64 stride) {
+  return {reinterpret_cast<char*>(data), rows, columns, stride * i64(sizeof(T))};
+}
+
 template <class T> TX_FN T from_real(RealOf<T> x) {
   if constexpr (ComplexValued<T>) return {x, 0};
   else return x;

@@ -14,38 +14,35 @@ template <class T> struct Schur : SchurForm<T> {
   using M = MatrixView<T>;
   using typename F::V, typename F::W;
   using F::at, F::n, F::read, F::step, F::stride, F::z;
-  static constexpr i64 kPlain = 64;    // a matrix up to this size takes one bulge at a time
-  static constexpr i64 kWindow = 96;   // the largest
+  // A matrix up to this size takes one bulge at a time.
+  static constexpr i64 kPlain = ComplexValued<T> ? 100 : sizeof(T) == 8 ? 160 : 140;
+  static constexpr i64 kWindow = 96;               // the most rows that early deflation looks at
   static constexpr i64 kChain = 8, kAdvance = 24;  // bulges in a chain, and their steps in a window
-  static constexpr i64 width = kPanelWidth<T>, bytes = sizeof(T);
+  static constexpr i64 width = kPanelWidth<T>;
   static constexpr i64 kScratchBytes = 2 * kWindow * kPanelBytes;
 
   F window;
-  T *reflector, *sums;
+  T* reflector;
   Shifts<T>* shifts;
   Bulge<T>* bulges;
 
   Schur(Arena& arena, i64 n, i64 stride, T* h, T* z) : F{{}, n, stride, h, z} {
     const i64 most = n > kPlain ? kWindow + 1 : 0, pitch = F::padded(most);
     window = {{}, 0, pitch, take<T>(arena, most * pitch), take<T>(arena, most * pitch)};
-    reflector = take<T>(arena, pitch), sums = take<T>(arena, pitch);
+    reflector = take<T>(arena, pitch);
     shifts = take<Shifts<T>>(arena, most), bulges = take<Bulge<T>>(arena, kChain * kAdvance);
   }
 
-  static M view(T* data, i64 rows, i64 columns, i64 stride) {
-    return {reinterpret_cast<char*>(data), rows, columns, stride * bytes};
-  }
-
-  // Calls f(strip, spare, conjugated) on copies of what the `count` rows and columns from `top`
+  // Calls f(strip, spare, conjugated) on strips of what the `count` rows and columns from `top`
   // hold outside a window that ends at column `right`. Columns come transposed, as those of Z are,
   // and take the `conjugated` transformation. f returns the one that holds its result.
   template <class Transform>
   void update_outside(const Phases& phases, i64 top, i64 count, i64 right, i64 low, i64 high,
                       double cost, Transform f) const {
     const i64 above = z ? 0 : low, beyond = max<i64>((z ? n : high + 1) - right, 0);
-    const M parts[] = {view(&at(top, right), count, beyond, stride),
-                       view(&at(above, top), top - above, count, stride).transposed(),
-                       view(z ? z + top * stride : z, count, z ? n : 0, stride)};
+    const M parts[] = {view_of(&at(top, right), count, beyond, stride),
+                       view_of(&at(above, top), top - above, count, stride).transposed(),
+                       view_of(z ? z + top * stride : z, count, z ? n : 0, stride)};
     i64 tasks = 0;
     for (const M& part : parts) tasks += ceil_divide(part.columns, width);
     phases.run(tasks, product_nanoseconds<T>(tasks * width * cost), [&](i64 begin, i64 end,
@@ -55,32 +52,34 @@ template <class T> struct Schur : SchurForm<T> {
         for (; left >= parts[kind].columns; ++kind)
           left -= ceil_divide(parts[kind].columns, width) * width;
         const M target = parts[kind].column_range(left, min(width, parts[kind].columns - left));
-        const M strip = {scratch, count, target.columns, kPanelBytes};
+        const M buffer = {scratch, count, target.columns, kPanelBytes};
+        const bool in_place = kind != 1 && target.columns == width;
         if (target.columns < width) memset(scratch, 0, count * kPanelBytes);
-        copy_matrix(strip, target);
-        copy_matrix(target, f(strip, strip.block(count, 0, count, strip.columns), kind > 0));
+        if (!in_place) copy_matrix(buffer, target);
+        const M result = f(in_place ? target : buffer,
+                           buffer.block(count, 0, count, buffer.columns), kind > 0);
+        if (result.data != target.data) copy_matrix(target, result);
       }
     });
   }
 
   // Takes a bulge down a strip. Each row is read and written once.
-  [[gnu::noinline]] static void chase_strip(char* rows, const Bulge<T>* steps, i64 count,
+  [[gnu::noinline]] static void chase_strip(char* rows, i64 pitch, const Bulge<T>* steps, i64 count,
                                             bool conjugated) {
     constexpr int group = kVectorBytes == 64 ? 4 : 2;
-    for (char* line = rows; line < rows + kPanelBytes; line += group * kVectorBytes) {
-      V* x = reinterpret_cast<V*>(line);
-      constexpr int down = kPanelBytes / kVectorBytes;
+    const auto line = [&](i64 k) TX_LAMBDA { return reinterpret_cast<V*>(rows + k * pitch); };
+    for (char* const end = rows + kPanelBytes; rows < end; rows += group * kVectorBytes) {
       V a[group], b[group];
-      TX_UNROLL for (int v = 0; v < group; ++v) a[v] = x[v], b[v] = x[down + v];
-      for (i64 k = 0; k < count; ++k, x += down) {
+      TX_UNROLL for (int v = 0; v < group; ++v) a[v] = line(0)[v], b[v] = line(1)[v];
+      for (i64 k = 0; k < count; ++k) {
         const Bulge<T> bulge = conjugated ? steps[k].conjugated() : steps[k];
         TX_UNROLL for (int v = 0; v < group; ++v) {
-          V c = x[2 * down + v];
+          V c = line(k + 2)[v];
           bulge.apply(a[v], b[v], c);
-          x[v] = a[v], a[v] = b[v], b[v] = c;
+          line(k)[v] = a[v], a[v] = b[v], b[v] = c;
         }
       }
-      TX_UNROLL for (int v = 0; v < group; ++v) x[v] = a[v], x[down + v] = b[v];
+      TX_UNROLL for (int v = 0; v < group; ++v) line(count)[v] = a[v], line(count + 1)[v] = b[v];
     }
   }
 
@@ -98,8 +97,8 @@ template <class T> struct Schur : SchurForm<T> {
                      [&](const M& strip, const M&, bool conjugated) {
         for (i64 m = 0; m < count; ++m)
           if (first(m) < end(m))
-            chase_strip(strip.at(first(m) - top, 0), bulges + m * kAdvance, end(m) - first(m),
-                        conjugated);
+            chase_strip(strip.at(first(m) - top, 0), strip.row, bulges + m * kAdvance,
+                        end(m) - first(m), conjugated);
         return strip;
       });
     }
@@ -173,8 +172,8 @@ template <class T> struct Schur : SchurForm<T> {
   // or -1 for a failure. The others become `pairs` of shifts.
   i64 deflate(const Phases& phases, i64 low, i64 high, i64 size, i64& pairs) {
     const i64 top = high + 1 - size;
-    const M part = view(&at(top, top), size, size, stride);
-    const M copy = view(window.h, size, size, window.stride);
+    const M part = view_of(&at(top, top), size, size, stride);
+    const M copy = view_of(window.h, size, size, window.stride);
     window.n = size;
     for (T* matrix : (T*[]){window.h, window.z}) F::clear(matrix, 0, (size + 1) * window.stride);
     for (i64 i = 0; i < size; ++i) window.z[i * window.stride + i] = from_real<T>(1);
@@ -193,7 +192,7 @@ template <class T> struct Schur : SchurForm<T> {
       window.at(k + 1, k) = reflect_window(k + 1, tied);
     }
     copy_matrix(part, copy);
-    const M turn = view(window.z, size, size, window.stride);
+    const M turn = view_of(window.z, size, size, window.stride);
     update_outside(phases, top, size, high + 1, low, high, size * size,
                    [&](const M& strip, const M& spare, bool conjugated) {
       multiply(spare, Update::kAssign, conjugated ? turn : turn.conjugate(), strip);
@@ -204,7 +203,12 @@ template <class T> struct Schur : SchurForm<T> {
 
   // Returns whether it converged.
   bool solve(const Phases& phases) {
-    if (n <= kPlain) return F::iterate();
+    if (n <= kPlain) {
+      bool converged;
+      phases.run(1, 60.0 * n * n, [&](i64, i64, char*) { converged = F::iterate(); });
+      return converged;
+    }
+    InterruptPoller poller;
     for (i64 high = n - 1, stalled = 0, rounds = 0; high > 0;) {
       const i64 low = F::block_start(high), rows = high + 1 - low;
       if (rows <= 2) {
@@ -213,7 +217,7 @@ template <class T> struct Schur : SchurForm<T> {
         continue;
       }
       if (++rounds > 30 * n) return false;
-      poll_interrupts();
+      poller.after(rows * n);
       const i64 usual = min<i64>(12 + (z ? n : rows) / 24, kWindow * 2 / 3);
       i64 size = stalled < 5 ? usual : min(usual + stalled % 16 * 8, kWindow), pairs;
       if (rows <= min(size + size / 2, kWindow)) size = rows;

@@ -129,7 +129,8 @@ template <class T> struct SchurVectors {
     Z* const x = reinterpret_cast<Z*>(scratch);
     T *const small = reinterpret_cast<T*>(x + n + 1), *const full = small + min(n, kLines) * stride;
     const auto is_pair = [&](i64 k) { return !ComplexValued<T> && heads[k + 1] - heads[k] == 2; };
-    for (i64 k = 0; k < count; k += lanes, n > 256 ? poll_interrupts() : void()) {
+    for (i64 k = 0; k < count; k += lanes) {
+      if (n > 256) poll_interrupts();
       const i64 used = min(lanes, count - k), rows = heads[k + used];
       substitute(heads + k, used, x, rows);
       V largest = splat<V>(0x1p-100);
@@ -145,11 +146,8 @@ template <class T> struct SchurVectors {
         }
       }
     }
-    const auto view = [&](T* data, i64 rows, i64 columns) {
-      return MatrixView<T>{reinterpret_cast<char*>(data), rows, columns, stride * i64(sizeof(T))};
-    };
-    multiply(view(full, end - first, n), Update::kAssign, view(small, end - first, end),
-             view(form.z, end, n));
+    multiply(view_of(full, end - first, n, stride), Update::kAssign,
+             view_of(small, end - first, end, stride), view_of(form.z, end, n, stride));
     Normal normals[kGroup];
     for (i64 k = 0; k < count; ++k)
       normals[k] = normalise(full + (heads[k] - first) * stride, is_pair(k));
