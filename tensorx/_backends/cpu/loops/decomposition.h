@@ -32,7 +32,8 @@ template <class T> struct Decomposition {
   }
 
   template <class F> static void by_rows(const Phases& phases, i64 rows, i64 columns, F f) {
-    phases.run(ceil_divide(rows, kRows), 0.05 * size * rows * columns, [&](i64 begin, i64 end, char*) {
+    const double nanoseconds = 0.05 * size * rows * columns;
+    phases.run(ceil_divide(rows, kRows), nanoseconds, [&](i64 begin, i64 end, char*) {
       for (i64 top = begin * kRows; top < min(end * kRows, rows); top += kRows)
         f(top, min(kRows, rows - top));
     });
@@ -65,8 +66,8 @@ template <class T> struct Decomposition {
         most = max(most, to_bits(abs(load_part<V>(bytes + at, min<i64>(kVectorBytes, end - at)))));
       Bits<R> own = 0, seen = __atomic_load_n(&largest, __ATOMIC_RELAXED);
       for (int lane = 0; lane < kLanes<V>; ++lane) own = max<Bits<R>>(own, most[lane]);
-      while (own > seen && !__atomic_compare_exchange_n(&largest, &seen, own, true, __ATOMIC_RELAXED,
-                                                        __ATOMIC_RELAXED)) {}
+      while (own > seen && !__atomic_compare_exchange_n(&largest, &seen, own, true,
+                                                        __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {}
     });
     return bit_cast<R>(largest);
   }
@@ -95,6 +96,12 @@ template <class T> struct Decomposition {
     Arena arena;
     Reflectors<T>(rows, count, arena);
     return arena.used;
+  }
+
+  // Memory that holds n real vectors at first, and later the reflectors of `rows` x n.
+  char* take_room(Arena& arena, i64 rows, i64 n) const {
+    const i64 basis = n * Lines<R>::padded(n) * sizeof(R);
+    return arena.take(vectors ? max(basis, reflector_bytes(rows, n)) : 0);
   }
 
   // Multiplies c from the left by the reflectors that are the columns of v.
@@ -128,8 +135,11 @@ template <class T> struct Decomposition {
   }
 
   // Divide and conquer borrows the results, if they are large enough, for some of its memory.
-  static i64 packed_bytes(i64 n) { return n * MergeVectors<R>::packed_stride(n) * sizeof(R); }
   static bool borrows(i64 n) { return n >= 256; }
+  char* take_packed(Arena& arena, i64 n) const {
+    const i64 bytes = n * MergeVectors<R>::packed_stride(n) * sizeof(R);
+    return arena.take(vectors && !borrows(n) ? bytes : 0);
+  }
 };
 
 }  // namespace

@@ -20,15 +20,17 @@ template <bool singular> struct DivideAndConquer {
   i64 n;
   double *d, *e;  // the matrix. The values replace d
   i32* order;     // the slots by ascending value
-  double *first, *last, *weight, *kept_first, *kept_last;
+  double *first, *last;  // the end components of each right vector
+  double *weight, *kept_first, *kept_last;
   i32 *sorted, *kept, *dropped;
   u8* halves;  // bit h is set if the vector reaches into half h
   Equation equations;
   MergePlan plans;
-  double epsilon, close;
+  double epsilon, close;  // the tolerances of deflation and of the roots
   bool failed;
 
-  // The vectors. `right` alone holds those of a symmetric matrix. Either type of them will do.
+  // Room for the bases, of which a symmetric matrix has only the right one, and for the packed
+  // copies that MergeVectors makes. Without `right`, only the values are found.
   struct Vectors {
     char *left = nullptr, *right = nullptr, *packed = nullptr;
     i64 left_stride = 0, right_stride = 0;
@@ -218,7 +220,8 @@ template <bool singular> struct DivideAndConquer {
   // Whether small singular values may be known far better than to the rounding of the largest.
   bool graded(i64 begin, i64 size) const {
     double largest = 0;
-    for (i64 i = begin; i < begin + size - 1; ++i) largest = max(largest, max(abs(d[i]), abs(e[i])));
+    for (i64 i = begin; i < begin + size - 1; ++i)
+      largest = max(largest, max(abs(d[i]), abs(e[i])));
     return estimate_smallest({d + begin, 1}, {e + begin, 1}, size - 1, 0) < 0x1p-20 * largest;
   }
 
@@ -258,6 +261,7 @@ template <bool singular> struct DivideAndConquer {
   // Returns whether it converged.
   bool solve(const Phases& phases, const Vectors& given) {
     vectors = given, failed = false;
+    // Small singular values that stand alone are worth more than the precision of floats.
     const bool coarse = single && (vectors.right || !singular);
     epsilon = coarse ? kEpsilon<float> / 2 : kEpsilon<double>, close = coarse ? 0x1p-10 : 0x1p-19;
     with_bases([&](auto basis, bool) {

@@ -75,24 +75,59 @@ template <class T> struct Balance {
     const T diagonal = row[i], up = from_real<T>(f), down = from_real<T>(1 / f);
     for (i64 j = 0; j < n; ++j)
       if (j != i && !(isfinite(column[j * stride] * up) && isfinite(row[j] * down))) return false;
-    for (i64 j = 0; j < n; ++j) column[j * stride] = column[j * stride] * up, row[j] = row[j] * down;
+    for (i64 j = 0; j < n; ++j)
+      column[j * stride] = column[j * stride] * up, row[j] = row[j] * down;
     row[i] = diagonal, factor[i] *= f;
     return true;
   }
 
+  bool is_uneven() const {
+    double least = 1, most = 1;
+    for (i64 i = 0; i < n; ++i) least = min(least, factor[i]), most = max(most, factor[i]);
+    return most > 16 * least;
+  }
+
   // `a` starts as a copy of `original`.
-  void run(const M& a, const M& original) {
+  void run(const M& a, const M& original, bool scales) {
     InterruptPoller poller;
     isolate(a);
     for (i64 i = 0; high - low < n && i < n; ++i, poller.after(n))
       for (i64 j = 0; j < n; ++j) a(i, j) = original.get(source[i], source[j]);
     for (i64 i = 0; i < n; ++i) factor[i] = 1;
-    for (i64 round = 0, changed = true; changed && round < 200; ++round) {
+    for (i64 round = 0, changed = scales; changed && round < 200; ++round) {
       changed = false;
       for (i64 i = low; i < high; ++i, poller.after(4 * n)) changed |= equalise(a, i);
     }
   }
 };
+
+// Scaling helps the eigenvalues, but to undo it can magnify the errors of the vectors without bound
+// (Watkins). This looks at one combination of the rows of a V - V diag(values).
+template <class T>
+bool has_small_residuals(const MatrixView<T>& a, double largest, const Complex<RealOf<T>>* values,
+                         const Complex<RealOf<T>>* vectors, Complex<double>* sums) {
+  using C = Complex<double>;
+  const i64 n = a.rows;
+  const double unit = unit_scale(max(largest, 0x1p-1000));
+  const auto weight = [](i64 i) { return 1 + i * 0.618 - floor(i * 0.618); };
+  InterruptPoller poller;
+  double squares = 0;
+  memset(sums, 0, n * sizeof(C));
+  for (i64 i = 0; i < n; ++i, poller.after(4 * n)) {
+    C mixed = {};
+    for (i64 k = 0; k < n; ++k) {
+      const C x = scaled_by(rounded<C>(a.get(k, i)), unit);
+      mixed = mixed + scaled_by(x, weight(k)), squares += squared_size(x);
+    }
+    for (i64 j = 0; j < n; ++j) {
+      const C shift = scaled_by(scaled_by(rounded<C>(values[j]), unit), weight(i));
+      sums[j] = sums[j] + (mixed - shift) * rounded<C>(vectors[i * n + j]);
+    }
+  }
+  for (i64 j = 0; j < n; ++j)
+    if (part_sum(sums[j]) > 64 * kEpsilon<RealOf<T>> * sqrt(n * squares)) return false;
+  return true;
+}
 
 // A = Q H Q^H, in one pass a step as in condense.h. The reflectors end below the subdiagonal.
 template <class T> struct Hessenberg : Sweeps<T> {

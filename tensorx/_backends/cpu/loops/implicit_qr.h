@@ -152,7 +152,8 @@ inline void bidiagonal_sweep(Directed<double> d, Directed<double> e, Directed<Le
     const Givens columns = Givens::of(f, bulge);
     if (i) e[i - 1] = columns.r;
     const double above = mul_add(columns.c, e[i], -columns.s * d[i]), below = columns.c * d[i + 1];
-    const Givens rows = Givens::of(mul_add(columns.c, d[i], columns.s * e[i]), columns.s * d[i + 1]);
+    const Givens rows =
+        Givens::of(mul_add(columns.c, d[i], columns.s * e[i]), columns.s * d[i + 1]);
     d[i] = rows.r;
     f = mul_add(rows.c, above, rows.s * below);
     d[i + 1] = mul_add(rows.c, below, -rows.s * above);

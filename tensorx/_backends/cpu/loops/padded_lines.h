@@ -27,6 +27,24 @@ template <class T> TX_FN RealOf<T> imaginary_part(T x) {
   else return 0;
 }
 
+template <class T> using InDouble = Choose<ComplexValued<T>, Complex<double>, double>;
+
+template <class To, class T> TX_FN To rounded(T x) {
+  if constexpr (ComplexValued<To>) return {RealOf<To>(real_part(x)), RealOf<To>(imaginary_part(x))};
+  else return To(x);
+}
+
+template <class T> TX_FN InDouble<T> widened(T x) { return rounded<InDouble<T>>(x); }
+template <class T> TX_FN double magnitude(T x) {
+  if constexpr (ComplexValued<T>) return part_sum(x);
+  else return abs(x);
+}
+
+TX_FN double stretched(double x, double by) { return x * by; }
+TX_FN Complex<double> stretched(Complex<double> x, double by) { return scaled_by(x, by); }
+TX_FN double squared_size(double x) { return x * x; }
+TX_FN double squared_size(Complex<double> x) { return mul_add(x.re, x.re, x.im * x.im); }
+
 template <class T> struct Lines {
   using R = RealOf<T>;
   using V = Vec<R>;

@@ -113,7 +113,8 @@ template <class T> struct Schur : SchurForm<T> {
       for (i64 j = F::round_down(left); j < window.n; j += step) {
         V sum{};
         for (i64 i = head; i < end; ++i)
-          sum = add_multiple(sum, of(conjugate_of(reflector[i])), read(matrix + i * window.stride + j));
+          sum = add_multiple(sum, of(conjugate_of(reflector[i])),
+                             read(matrix + i * window.stride + j));
         sum = F::times(-of(conjugate_of(reflection.tau)), sum);
         for (i64 i = head; i < end; ++i) {
           T* const x = matrix + i * window.stride + j;
@@ -210,7 +211,7 @@ template <class T> struct Schur : SchurForm<T> {
     }
     InterruptPoller poller;
     for (i64 high = n - 1, stalled = 0, rounds = 0; high > 0;) {
-      const i64 low = F::block_start(high), rows = high + 1 - low;
+      const i64 low = F::block_start(high, 3 * stalled), rows = high + 1 - low;
       if (rows <= 2) {
         if (rows == 2) F::split(low);
         high = low - 1, stalled = 0;

@@ -9,24 +9,6 @@ TX_BEGIN
 
 namespace {
 
-template <class T> using InDouble = Choose<ComplexValued<T>, Complex<double>, double>;
-
-template <class To, class T> TX_FN To rounded(T x) {
-  if constexpr (ComplexValued<To>) return {RealOf<To>(real_part(x)), RealOf<To>(imaginary_part(x))};
-  else return To(x);
-}
-
-template <class T> TX_FN InDouble<T> widened(T x) { return rounded<InDouble<T>>(x); }
-template <class T> TX_FN double magnitude(T x) {
-  if constexpr (ComplexValued<T>) return part_sum(x);
-  else return abs(x);
-}
-
-TX_FN double stretched(double x, double by) { return x * by; }
-TX_FN Complex<double> stretched(Complex<double> x, double by) { return scaled_by(x, by); }
-TX_FN double squared_size(double x) { return x * x; }
-TX_FN double squared_size(Complex<double> x) { return mul_add(x.re, x.re, x.im * x.im); }
-
 // A reflector of three rows as it acts from the left, or if conjugated of columns from the right.
 template <class T> struct Bulge {
   T gather[2], spread[3];
@@ -59,8 +41,8 @@ template <class T> struct Bulge {
       const W inverse = stretched(head, 1 / squared_size(head));
       const W v1 = conjugate_of(b) * inverse, v2 = conjugate_of(c) * inverse;
       const W tau = {-head.re / norm, head.im / norm};
-      return {{rounded<T>(v1), rounded<T>(v2)},
-              {rounded<T>(tau), rounded<T>(tau * conjugate_of(v1)), rounded<T>(tau * conjugate_of(v2))}};
+      const auto spread = [&](W v) TX_LAMBDA { return rounded<T>(tau * conjugate_of(v)); };
+      return {{rounded<T>(v1), rounded<T>(v2)}, {rounded<T>(tau), spread(v1), spread(v2)}};
     } else {
       return {{T(b / head), T(c / head)}, {T(-head / norm), T(-b / norm), T(-c / norm)}};
     }
@@ -87,7 +69,8 @@ template <class T> struct Shifts {
     if (real_part(root * conjugate_of(half)) < 0) root = -root;
     const W far = half + root;
     if (far == W{}) return {};
-    return {stretched(far, unit), stretched(product * conjugate_of(far), -unit / squared_size(far))};
+    return {stretched(far, unit),
+            stretched(product * conjugate_of(far), -unit / squared_size(far))};
   }
 };
 
@@ -171,21 +154,26 @@ template <class T> struct SchurForm : Lines<T> {
     return bulge;
   }
 
-  // Where the unreduced block that ends at `high` begins, by the test of Ahues and Tisseur.
-  i64 block_start(i64 high) const {
+  // Whether the subdiagonal element of row k can be dropped. At first it must not even move small
+  // eigenvalues (Ahues and Tisseur). That can be out of reach beside a repeated eigenvalue, so
+  // after many `sweeps` it need only be within the rounding of its neighbours.
+  bool splits_at(i64 k, i64 sweeps) const {
+    const double below = size(k, k - 1), above = size(k - 1, k), own = size(k, k);
+    if (below <= kSmall) return true;
+    double around = size(k - 1, k - 1) + own;
+    if (around == 0 || sweeps > 35) around += (k > 1 ? size(k - 1, k - 2) : 0) + size(k + 1, k);
+    if (sweeps > 35) around += above;
+    if (below > epsilon * around) return false;
+    const double gap = magnitude(at(k - 1, k - 1) - at(k, k));
+    const double total = max(own, gap) + max(below, above);
+    return sweeps > 25 || min(below, above) * (max(below, above) / total) <=
+                              max(kSmall, epsilon * min(own, gap) * (max(own, gap) / total));
+  }
+
+  // Where the unreduced block that ends at `high` begins.
+  i64 block_start(i64 high, i64 sweeps) const {
     for (i64 k = high; k > 0; --k) {
-      const double below = size(k, k - 1);
-      if (below > kSmall) {
-        double around = size(k - 1, k - 1) + size(k, k);
-        if (around == 0) around = (k > 1 ? size(k - 1, k - 2) : 0) + size(k + 1, k);
-        if (below > epsilon * around) continue;
-        const double above = size(k - 1, k), own = size(k, k);
-        const double gap = magnitude(at(k - 1, k - 1) - at(k, k));
-        const double total = max(own, gap) + max(below, above);
-        if (min(below, above) * (max(below, above) / total) >
-            max(kSmall, epsilon * min(own, gap) * (max(own, gap) / total)))
-          continue;
-      }
+      if (!splits_at(k, sweeps)) continue;
       at(k, k - 1) = T{};
       return k;
     }
@@ -217,16 +205,18 @@ template <class T> struct SchurForm : Lines<T> {
   // Finds the Schur form one bulge at a time. Returns whether it converged.
   bool iterate() const {
     for (i64 high = n - 1, sweeps = 0; high > 0;) {
-      const i64 low = block_start(high);
+      const i64 low = block_start(high, sweeps);
       if (low >= high - 1) {
         if (low < high) split(low);
         high = low - 1, sweeps = 0;
         continue;
       }
       if (++sweeps > 30 * max<i64>(n, 10)) return false;
-      Shifts<T> shifts = sweeps % 10 ? eigenvalues(high - 1) : exceptional(sweeps % 20 ? high : low + 2);
+      Shifts<T> shifts =
+          sweeps % 10 ? eigenvalues(high - 1) : exceptional(sweeps % 20 ? high : low + 2);
       if (!ComplexValued<T>) shifts.first = shifts.second;
-      for (i64 k = low; k < high; ++k) chase(k, low, high, shifts, z ? 0 : low, z ? n : high + 1, z);
+      for (i64 k = low; k < high; ++k)
+        chase(k, low, high, shifts, z ? 0 : low, z ? n : high + 1, z);
     }
     return true;
   }

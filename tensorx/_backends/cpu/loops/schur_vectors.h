@@ -78,7 +78,8 @@ template <class T> struct SchurVectors {
         const Z above = remainder(i - 1, x, i + 1, end);
         const auto swaps = part_sum(c) > part_sum(a);
         const Z first = pivot(select(swaps, c, a)), beside = select(swaps, d, b);
-        const Z goal = select(swaps, rest, above), ratio = divide_moderate(select(swaps, a, c), first);
+        const Z goal = select(swaps, rest, above);
+        const Z ratio = divide_moderate(select(swaps, a, c), first);
         const Z lower = divide_moderate(select(swaps, above, rest) - ratio * goal,
                                         pivot(select(swaps, b, d) - ratio * beside));
         const Z upper = divide_moderate(goal - beside * lower, first);

@@ -63,9 +63,10 @@ template <bool singular> struct Secular {
     return terms;
   }
 
-  // Finds a vector of roots. Each step keeps the origin's term exact, and fits one free pole to
-  // the others, which converges cubically. `total` is the sum of z^2, and a step under `close`
-  // times the distance to the next pole is the last. Returns whether they converged.
+  // Finds a vector of roots. Each step keeps the origin's term exact, and fits a constant and one
+  // free pole to the other terms' sum h, which converges cubically. `total` is the sum of z^2. A
+  // step under `close` times the distance to the nearest other pole is the last, as the fit is then
+  // exact to rounding. Returns whether they converged.
   bool find_roots(i64 at, double total, double close) const {
     const V number = min(lane_numbers<V>() + double(at), splat<V>(count - 1));
     const auto last = number == double(count - 1);
@@ -96,12 +97,14 @@ template <bool singular> struct Secular {
       const V root = sqrt(abs(b * b + 4 * a * c));
       const V fitted = select(b > 0, 2 * c, root - b) / select(b > 0, b + root, 2 * a);
       const auto arrived = (fitted > 0) & (abs(fitted - t) <= close * min(t + behind, width - t));
-      const auto stays = (abs(residual) <= 0x1p-51 * (1 + terms.size)) | (high - low <= 0x1p-51 * t);
+      const auto stays =
+          (abs(residual) <= 0x1p-51 * (1 + terms.size)) | (high - low <= 0x1p-51 * t);
       // The safeguard halves the bracket's logarithm.
       const V halved = select(low > 0, sqrt(low * high), high / 64);
       auto trusted = (fitted > low) & (fitted < high);
       if (step > 10 && step % 2) trusted = Mask<V>{};
-      t = select(done, t, select(arrived, fitted, select(stays, t, select(trusted, fitted, halved))));
+      const V onward = select(stays, t, select(trusted, fitted, halved));
+      t = select(done, t, select(arrived, fitted, onward));
       done |= arrived | stays;
       if (all(done)) break;
       terms = outer_terms(at, below, above, from, sign * t);

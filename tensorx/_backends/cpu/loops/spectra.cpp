@@ -18,12 +18,11 @@ template <class T> struct Hermitian : Decomposition<T> {
   const i64 n = params.rows, stride = Lines<R>::padded(n);
   Tridiagonal<T> reduction;
   DivideAndConquer<false> solver;
-  char *room, *packed;  // the first holds the real vectors, and later the reflectors
+  char *room, *packed;
 
   Hermitian(const MatrixParams& given, Arena& arena)
       : D{given}, reduction(arena, n), solver(arena, n, Float32<R>),
-        room(arena.take(vectors ? max<i64>(n * stride * sizeof(R), D::reflector_bytes(n, n)) : 0)),
-        packed(arena.take(vectors && !D::borrows(n) ? D::packed_bytes(n) : 0)) {}
+        room(D::take_room(arena, n, n)), packed(D::take_packed(arena, n)) {}
 
   double nanoseconds() const {
     return 300.0 * n + 5.0 * n * n + product_nanoseconds<T>((vectors ? 3.0 : 1.0) * n * n * n);
@@ -39,7 +38,8 @@ template <class T> struct Hermitian : Decomposition<T> {
     const double scale = D::rescale(phases, reduction, largest);
     reduction.reduce(phases, solver.d, solver.e);
     typename DivideAndConquer<false>::Vectors bases;
-    if (vectors) bases = {nullptr, room, D::borrows(n) ? D::item(params.second) : packed, 0, stride};
+    if (vectors)
+      bases = {nullptr, room, D::borrows(n) ? D::item(params.second) : packed, 0, stride};
     if (!solver.solve(phases, bases)) return false;
     R* const values = reinterpret_cast<R*>(D::item(params.first));
     for (i64 i = 0; i < n; ++i) values[i] = solver.d[solver.order[i]] / scale;
@@ -67,18 +67,17 @@ template <class T> struct Singular : Decomposition<T> {
   Bidiagonal<T> reduction;
   DivideAndConquer<true> solver;
   Reflectors<T> qr;
-  char *room, *packed;  // the first holds the real left vectors, and later the reflectors
-  char* copy;           // seldom touched: for a tall matrix that must be scaled
+  char *room, *packed;
+  char* copy;  // seldom touched: for a tall matrix that must be scaled
 
   Singular(const MatrixParams& given, Arena& arena)
       : D{given}, reduction(arena, height, n), solver(arena, n, Float32<R>),
-        qr(m, tall ? n : 0, arena),
-        room(arena.take(vectors ? max<i64>(n * stride * sizeof(R), D::reflector_bytes(height, n)) : 0)),
-        packed(arena.take(vectors && !D::borrows(n) ? D::packed_bytes(n) : 0)),
-        copy(arena.take(tall && !vectors ? m * n * size : 0)) {}
+        qr(m, tall ? n : 0, arena), room(D::take_room(arena, height, n)),
+        packed(D::take_packed(arena, n)), copy(arena.take(tall && !vectors ? m * n * size : 0)) {}
 
   double nanoseconds() const {
-    const double work = 2.0 * m * n * (n + 16) + (vectors ? 2.0 * n * m * kept + 3.0 * n * n * n : 0);
+    const double work =
+        2.0 * m * n * (n + 16) + (vectors ? n * (2.0 * m * kept + 3.0 * n * n) : 0);
     return 500.0 * n + 8.0 * n * n + product_nanoseconds<T>(work) + (vectors ? 0.2 * m * kept : 0);
   }
   i64 scratch_bytes() const {
@@ -114,16 +113,17 @@ template <class T> struct Singular : Decomposition<T> {
     const double scale = prepare(phases, vectors ? u.data : copy);
     if (scale == 0) return false;
     reduction.reduce(phases, solver.d, solver.e);
-    if (!solver.solve(phases, {room, u.data, D::borrows(n) ? v.data : packed, stride, n})) return false;
+    // The real right vectors wait in u, until v is no longer borrowed.
+    if (!solver.solve(phases, {room, u.data, D::borrows(n) ? v.data : packed, stride, n}))
+      return false;
     const i32* const last = solver.order + n - 1;
     R* const values = reinterpret_cast<R*>(D::item(params.first));
     for (i64 i = 0; i < n; ++i) values[i] = solver.d[last[-i]] / scale;
     if (!vectors) return true;
     D::gather(phases, v, {reinterpret_cast<R*>(u.data), n}, last, -1);
     if (m > n) {
-      const M whole = {u.data, m * kept, 1, size};
-      D::by_rows(phases, ceil_divide(whole.rows, 1024), 1024, [&](i64 top, i64 rows) {
-        memset(whole.at(top * 1024, 0), 0, min(rows * 1024, whole.rows - top * 1024) * size);
+      D::by_rows(phases, m, kept, [&](i64 top, i64 rows) {
+        memset(u.data + top * kept * size, 0, rows * kept * size);
       });
       for (i64 i = n; i < kept; ++i) u(i, i) = from_real<T>(1);
     }
@@ -149,12 +149,13 @@ template <class T> struct General : Decomposition<T> {
   const i64 stride = reduction.stride;
   char* room;  // holds the reflectors, and later the transpose of their product
   i32* heads;
+  Complex<double>* residuals;
   Schur<T> schur;
 
   General(const MatrixParams& given, Arena& arena)
       : D{given}, balance(arena, n), reduction(arena, n),
         room(arena.take(vectors ? max((n + 1) * stride * size, D::reflector_bytes(n, n)) : 0)),
-        heads(take<i32>(arena, n + 1)),
+        heads(take<i32>(arena, n + 1)), residuals(take<Complex<double>>(arena, n)),
         schur(arena, n, stride, reduction.matrix, vectors ? reinterpret_cast<T*>(room) : nullptr) {}
 
   double nanoseconds() const {
@@ -183,19 +184,38 @@ template <class T> struct General : Decomposition<T> {
     });
   }
 
+  Complex<R>* complex_item(const FusedOutput& stack) const {
+    return reinterpret_cast<Complex<R>*>(D::item(stack));
+  }
+
   bool run(const Phases& phases) {
     D::fill(phases, reduction, D::input());
-    if (!isfinite(D::largest_part(phases, reduction))) return false;
-    phases.run(1, 3.0 * n * n, [&](i64, i64, char*) { balance.run(reduction.view(), D::input()); });
+    const R largest = D::largest_part(phases, reduction);
+    if (!isfinite(largest) || !decompose(phases, true)) return false;
+    bool accurate = true;
+    if (vectors && balance.is_uneven())
+      phases.run(1, 4.0 * n * n, [&](i64, i64, char*) {
+        accurate = has_small_residuals(D::input(), largest, complex_item(params.first),
+                                       complex_item(params.second), residuals);
+      });
+    if (accurate) return true;
+    D::fill(phases, reduction, D::input());
+    return decompose(phases, false);
+  }
+
+  bool decompose(const Phases& phases, bool scales) {
+    phases.run(1, 3.0 * n * n,
+               [&](i64, i64, char*) { balance.run(reduction.view(), D::input(), scales); });
     const double largest = D::largest_part(phases, reduction);
     const double scale = D::rescale(phases, reduction, largest);
     reduction.reduce(phases);
     if (vectors) start_vectors(phases);
     D::by_rows(phases, n, n / 2, [&](i64 top, i64 rows) {
-      for (i64 i = max<i64>(top, 2); i < top + rows; ++i) memset(reduction.row(i), 0, (i - 1) * size);
+      for (i64 i = max<i64>(top, 2); i < top + rows; ++i)
+        memset(reduction.row(i), 0, (i - 1) * size);
     });
     if (!schur.solve(phases)) return false;
-    Complex<R>* const values = reinterpret_cast<Complex<R>*>(D::item(params.first));
+    Complex<R>* const values = complex_item(params.first);
     for (i64 i = 0; i < n; ++i) {
       Complex<double> value = rounded<Complex<double>>(schur.at(i, i));
       const bool pair = schur.starts_pair(i);
@@ -205,7 +225,7 @@ template <class T> struct General : Decomposition<T> {
     }
     if (vectors)
       SchurVectors<T>{schur, largest > 0 ? unit_scale(largest * scale) : 1, balance.source,
-                      balance.factor, reinterpret_cast<Complex<R>*>(D::item(params.second))}
+                      balance.factor, complex_item(params.second)}
           .solve(phases, heads);
     return true;
   }
