@@ -15,10 +15,10 @@ struct NegatedProduct {
 };
 
 // Replaces each vector x of a run by f(x).
-template <class V, class F> TX_FN void map_run(char* to, const char* from, i64 bytes, F f) {
-  for (; bytes > kVectorBytes; bytes -= kVectorBytes, to += kVectorBytes, from += kVectorBytes)
-    store(to, f(load<V>(from)));
-  store_part(to, f(load_part<V>(from, bytes)), bytes);
+template <class V, class F> TX_FN void map_run(char* run, i64 bytes, F f) {
+  for (; bytes >= kVectorBytes; bytes -= kVectorBytes, run += kVectorBytes)
+    store(run, f(load<V>(run)));
+  if (bytes) store_part(run, f(load_part<V>(run, bytes)), bytes);
 }
 
 template <class T> struct Blocks {
@@ -28,6 +28,7 @@ template <class T> struct Blocks {
   static constexpr i64 size = sizeof(T), parts = size / sizeof(R), width = kPanelWidth<T>;
   static constexpr i64 kDepth = 128 / parts;  // of a panel of b, which stays in the L1 cache
   static constexpr i64 kRows = 64 * kTileRows;  // of a, which stay in the L2 cache
+  static constexpr i64 kShort = 64;
   static constexpr i64 kStreamedDepth = 16;   // rows of b read side by side, if only once
   static constexpr i64 kDotDepth = 4096 / size, kNarrow = size == 16 ? 1 : size == 8 ? 2 : 4;
 
@@ -72,12 +73,29 @@ template <class T> struct Blocks {
     run_tiles(job, negated);
   }
 
+  // For a short a, it is cheaper to take Re(a) b + i (Im(a) b), with b where it lies.
+  [[gnu::noinline]] static void multiply_by_parts(const M& c, const M& a, const M& b,
+                                                  bool accumulate, bool negated) {
+    alignas(64) char buffer[kShort * kPanelBytes];
+    ProductJob job = job_of(c, a, b.tile(), accumulate);
+    run_tiles(job, negated);
+    job.a.data += sizeof(R), job.c = {buffer, kPanelBytes, sizeof(R)}, job.accumulate = false;
+    run_tiles(job, negated != a.conjugated);
+    for (i64 i = 0; i < c.rows; ++i) {
+      const char* next = buffer + i * kPanelBytes;
+      map_run<V>(c.at(i, 0), c.columns * size, [&](V x) TX_LAMBDA {
+        return next += kVectorBytes, x + turned(load<V>(next - kVectorBytes));
+      });
+    }
+  }
+
   static void by_tiles(const M& c, Update update, const M& a, const M& b) {
     const bool negated = update == Update::kSubtract, few = c.rows <= 2 * kTileRows;
-    const bool direct = parts == 1 && b.column == size && (few || b.row % 512 != 0);
+    const bool direct = b.column == size && (few || b.row % 512 != 0) &&
+                        (parts == 1 || (!b.conjugated && c.rows <= min(kShort, a.columns)));
     const bool streams = c.rows <= kTileRows && b.column == size && c.columns > 2 * width;
-    const i64 depth = streams ? kStreamedDepth : kDepth;
-    const i64 step = streams && direct ? 64 * width : width;
+    const i64 depth = streams ? kStreamedDepth : direct ? kDepth * parts : kDepth;
+    const i64 step = streams && direct && parts == 1 ? 64 * width : width;
     InterruptPoller poller;
     for (i64 top = 0; top < c.rows; top += kRows)
       for (i64 front = 0; front < a.columns; front += depth)
@@ -87,8 +105,9 @@ template <class T> struct Blocks {
           const M to = c.block(top, left, m, n), x = a.block(top, front, m, k);
           const M y = b.block(front, left, k, n);
           const bool accumulate = front > 0 || update != Update::kAssign;
-          if (direct) run_tiles(job_of(to, x, y.tile(), accumulate), negated);
-          else pack_and_multiply(to, x, y, accumulate, negated);
+          if (!direct) pack_and_multiply(to, x, y, accumulate, negated);
+          else if constexpr (parts == 2) multiply_by_parts(to, x, y, accumulate, negated);
+          else run_tiles(job_of(to, x, y.tile(), accumulate), negated);
           poller.after(m * n * k / 8 + 64);
         }
   }
@@ -176,13 +195,16 @@ template <class T> struct Blocks {
   }
 };
 
-// Calls f on blocks of a size that is worth a poll.
+// Calls f on blocks that fit the cache, since a transposition passes over each several times.
 template <class F> TX_FN void by_pieces(i64 rows, i64 columns, F f) {
+  constexpr i64 side = 64, area = side * side;
   if (rows == 0 || columns == 0) return;
-  if (rows * columns <= kPollWork) return f(0, 0, rows, columns);
-  const i64 width = min(columns, max<i64>(1024, kPollWork / rows)), height = kPollWork / width;
+  if (rows * columns <= area) return f(0, 0, rows, columns);
+  const i64 width = min(columns, max(side, area / rows & -side));
+  const i64 height = max(side, area / width & -side);
+  InterruptPoller poller;
   for (i64 top = 0; top < rows; top += height)
-    for (i64 left = 0; left < columns; left += width, poll_interrupts())
+    for (i64 left = 0; left < columns; left += width, poller.after(area))
       f(top, left, min(height, rows - top), min(width, columns - left));
 }
 
@@ -222,7 +244,7 @@ template <class T> void copy_matrix(const MatrixView<T>& to, const MatrixView<T>
     copy_tile(to.from(top, left).tile(), from.from(top, left).tile(), rows, columns, to.size);
     if constexpr (ComplexValued<T>)
       for (i64 i = top; from.conjugated && i < top + rows; ++i)
-        map_run<Vec<RealOf<T>>>(to.at(i, left), to.at(i, left), columns * to.size,
+        map_run<Vec<RealOf<T>>>(to.at(i, left), columns * to.size,
                                 [](auto x) TX_LAMBDA { return conjugated_lanes(x); });
   });
 }

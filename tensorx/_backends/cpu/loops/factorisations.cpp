@@ -1,7 +1,7 @@
 // The direct methods of _backends/scalar/fused/matrix_params.h, for matrices of any size.
 #include "cholesky.h"
 #include "lu.h"
-#include "reflectors.h"
+#include "tall_qr.h"
 // After the vector overloads:
 #include "../../scalar/fused/matrix_params.h"
 
@@ -248,18 +248,18 @@ template <class T> struct FactorQr : Item<T> {
   using Item<T>::params, Item<T>::rows, Item<T>::columns, Item<T>::least;
   const i64 inner = params.options & kComplete ? rows : least;  // the side that Q and R share
   const i64 formed = params.first.data ? inner : 0;
-  Reflectors<T> reflectors{rows, least, this->arena};
+  const i64 bands = formed > least ? 0 : TallQr<T>::bands_for(rows, columns);
+  TallQr<T> qr{rows, least, bands, formed > 0, this->arena};
 
   double nanoseconds() const {
     return 100 * least + product_nanoseconds<T>(rows * (least + 16.0) * (columns + formed + 32.0));
   }
-  i64 staging() const { return staging_bytes<T>(rows, max(formed, columns - least)); }
+  i64 staging() const { return qr.scratch_bytes(max(formed, columns - least)); }
 
   void run(const Phases& phases) {
     const MatrixView<T> r = this->result(params.second, inner, columns);
-    reflectors.factor(phases, this->a(), r.row_range(0, least));
+    qr.factor(phases, this->a(), this->result(params.first, rows, formed), r.row_range(0, least));
     clear_matrix(r.from(least, 0));
-    if (formed) reflectors.form(phases, this->result(params.first, rows, formed));
   }
 };
 

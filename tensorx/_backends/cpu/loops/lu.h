@@ -30,7 +30,7 @@ template <class T> class Lu {
   using M = MatrixView<T>;
 
   Lu(i64 rows, i64 columns, Arena& arena)
-      : panels_(rows, columns, arena), pipeline_(panels_.count, arena),
+      : panels_(rows, columns, arena, arena), pipeline_(panels_.count, arena),
         swaps_(reinterpret_cast<i64*>(arena.take(columns * sizeof(i64)))) {}
 
   double nanoseconds() const {

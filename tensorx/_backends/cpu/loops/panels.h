@@ -25,15 +25,16 @@ template <class T> struct Panels {
   i64 rows, columns, count;
   char *data, *spare;
 
-  Panels(i64 rows, i64 columns, Arena& arena)
+  Panels(i64 rows, i64 columns, Arena& arena, Arena& temporary)
       : rows(rows), columns(columns), count(ceil_divide(columns, width)),
         data(arena.take(count ? rows * ((count - 1) * kPanelBytes + pitch(count - 1)) : 0)),
-        spare(arena.take(width_of(0) * padded_row(rows * size))) {}
+        spare(temporary.take(width_of(0) * padded_row(rows * size))) {}
 
   TX_FN i64 width_of(i64 j) const { return min(width, columns - j * width); }
-  // Rows are aligned, unless that could waste much memory.
+  // Rows are aligned, unless that would waste much memory.
   TX_FN i64 pitch(i64 j) const {
-    return rows <= 1024 ? (width_of(j) * size + 63) & -64 : width_of(j) * size;
+    const i64 bytes = width_of(j) * size;
+    return rows <= 8 * columns ? (bytes + 63) & -64 : bytes;
   }
   TX_FN MatrixView<T> operator[](i64 j) const {
     return {data + j * rows * kPanelBytes, rows, width_of(j), pitch(j)};
@@ -64,7 +65,7 @@ class Pipeline {
     memset(steps_, 0, panels_ * sizeof(i64));
     finished_ = 0;
     // Any one task does all that is left, so none waits for a task that has not started.
-    phases.run(panels_, nanoseconds, [&](i64, i64, char*) {
+    phases.run(max<i64>(panels_ - 1, 1), nanoseconds, [&](i64, i64, char*) {
       for (i64 j, step; claim(j, step);) {
         if (step == 0) begin(j);
         else update(j, step - 1);

@@ -221,12 +221,14 @@ void Reflectors<T>::apply(const Phases& phases, const M& c, bool adjoint) const 
   });
 }
 
-template <class T> void Reflectors<T>::form(const Phases& phases, const M& q) const {
+template <class T>
+void Reflectors<T>::form(const Phases& phases, const M& q, const M* upper) const {
   const double work = (v_.columns + 32.0) * q.rows * (q.columns + 8);
   each_panel(phases, q, product_nanoseconds<T>(work), true, [&](const M& part, i64 left) {
     clear_matrix(part);
-    for (i64 i = 0; i < part.columns; ++i) part(left + i, i) = T{1};
-    i64 top = left, bottom = left + part.columns;
+    i64 top = upper ? 0 : left, bottom = left + part.columns;
+    if (upper) copy_matrix(part.row_range(0, bottom), upper->block(0, left, bottom, part.columns));
+    for (i64 i = 0; !upper && i < part.columns; ++i) part(left + i, i) = T{1};
     for (i64 j = min(v_.count, ceil_divide(bottom, v_.width)) - 1; j >= 0; --j) {
       reflect(j, part, false, top, bottom);
       top = min(top, j * v_.width), bottom = v_.rows;

@@ -21,8 +21,10 @@ template <class T> class Reflectors {
  public:
   using M = MatrixView<T>;
 
-  Reflectors(i64 rows, i64 count, Arena& arena)
-      : v_(rows, count, arena), pipeline_(v_.count, arena),
+  Reflectors(i64 rows, i64 count, Arena& arena) : Reflectors(rows, count, arena, arena) {}
+  // What it takes from `temporary` is used only within `factor`.
+  Reflectors(i64 rows, i64 count, Arena& arena, Arena& temporary)
+      : v_(rows, count, arena, temporary), pipeline_(v_.count, arena),
         triangles_(arena.take(count * kPanelBytes)) {}
 
   // a = Q r, where `count` is the lesser side of a and the number of rows of r. Writes all of r.
@@ -31,8 +33,8 @@ template <class T> class Reflectors {
   void assign(const Phases&, const M& vectors, const T* taus);
   // c = Q c, or c = Q^H c. To multiply from the right, pass c's transpose and conjugated vectors.
   void apply(const Phases&, const M& c, bool adjoint) const;
-  // Writes the first columns of Q, as many as q has.
-  void form(const Phases&, const M& q) const;
+  // Writes the first columns of Q, as many as q has, or their product with an upper triangle.
+  void form(const Phases&, const M& q, const M* upper = nullptr) const;
 
  private:
   M triangle(i64 j) const;
