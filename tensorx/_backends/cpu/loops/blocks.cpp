@@ -46,7 +46,7 @@ template <class T> struct Blocks {
   [[gnu::noinline]] static void pack_and_multiply(const M& c, const M& a, const M& b,
                                                   bool accumulate, bool negated) {
     alignas(64) char buffer[kDepth * parts * kPanelBytes];
-    const i64 bytes = b.columns * size, pitch = (bytes + 63) & -64;
+    const i64 bytes = b.columns * size, pitch = whole_lines(bytes);
     const Tile packed = {buffer, parts * pitch, size};
     ProductJob job = job_of(c, a, packed, accumulate);
     if constexpr (parts == 1) {
@@ -93,7 +93,7 @@ template <class T> struct Blocks {
     const bool negated = update == Update::kSubtract, few = c.rows <= 2 * kTileRows;
     const bool direct = b.column == size && (few || b.row % 512 != 0) &&
                         (parts == 1 || (!b.conjugated && c.rows <= min(kShort, a.columns)));
-    const bool streams = c.rows <= kTileRows && b.column == size && c.columns > 2 * width;
+    const bool streams = few && b.column == size && c.columns > 2 * width;
     const i64 depth = streams ? kStreamedDepth : direct ? kDepth * parts : kDepth;
     const i64 step = streams && direct && parts == 1 ? 64 * width : width;
     InterruptPoller poller;
@@ -238,6 +238,7 @@ void multiply(const Phases& phases, const MatrixView<T>& c, Update update, const
 }
 
 template <class T> void copy_matrix(const MatrixView<T>& to, const MatrixView<T>& from) {
+  if (to.data == from.data && !from.conjugated) return;
   if (to.column != to.size && to.row == to.size)
     return copy_matrix(to.transposed(), from.transposed());
   by_pieces(to.rows, to.columns, [&](i64 top, i64 left, i64 rows, i64 columns) {

@@ -52,8 +52,9 @@ template <class T> TX_FN T add_multiple(T total, T factor, T x) {
 inline constexpr i64 kPanelBytes = 256;
 template <class T> inline constexpr i64 kPanelWidth = kPanelBytes / sizeof(T);
 
+TX_FN i64 whole_lines(i64 bytes) { return (bytes + 63) & -64; }
 // An odd number of cache lines, so that rows so far apart do not evict each other.
-TX_FN i64 padded_row(i64 bytes) { return ((bytes + 63) & -64) | 64; }
+TX_FN i64 padded_row(i64 bytes) { return whole_lines(bytes) | 64; }
 
 // About how long one thread takes for so many multiply-adds in products.
 template <class T> TX_FN double product_nanoseconds(double count) {
@@ -105,6 +106,7 @@ template <class T>
 void multiply(const Phases&, const MatrixView<T>& c, Update, const MatrixView<T>& a,
               const MatrixView<T>& b);
 
+// Does nothing if the two are the same view.
 template <class T> void copy_matrix(const MatrixView<T>& to, const MatrixView<T>& from);
 template <class T> void clear_matrix(const MatrixView<T>& to);
 

@@ -60,7 +60,7 @@ template <class T> struct System : Item<T> {
       const M part = by_columns && sides > 1 ? M{buffer, rows, sides, M::size, pitch} : x;
       copy_matrix(part, b);
       solve(part, &phases);
-      if (part.data != x.data) copy_matrix(x, part);
+      copy_matrix(x, part);
     } else {
       const double nanoseconds = triangles * this->substitution_nanoseconds(sides);
       each_panel(phases, x, nanoseconds, false, [&](const M& part, i64 left) {

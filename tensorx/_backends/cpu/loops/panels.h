@@ -14,29 +14,35 @@ struct Arena {
 
   TX_FN char* take(i64 bytes) {
     char* const part = data ? data + used : nullptr;
-    used += (bytes + 63) & -64;
+    used += whole_lines(bytes);
     return part;
   }
 };
 
-// Room for a matrix in which each panel is contiguous, and for one panel by columns.
+// Room for a matrix in which each panel is contiguous, and a spare panel that lies by columns.
+// A lone tall panel only lies by columns, and is its own spare.
 template <class T> struct Panels {
   static constexpr i64 size = sizeof(T), width = kPanelWidth<T>;
-  i64 rows, columns, count;
+  i64 rows, columns, count = ceil_divide(columns, width);
+  bool tall = rows > 8 * columns;
   char *data, *spare;
 
-  Panels(i64 rows, i64 columns, Arena& arena, Arena& temporary)
-      : rows(rows), columns(columns), count(ceil_divide(columns, width)),
-        data(arena.take(count ? rows * ((count - 1) * kPanelBytes + pitch(count - 1)) : 0)),
-        spare(temporary.take(width_of(0) * padded_row(rows * size))) {}
+  Panels(i64 rows, i64 columns, Arena& arena, Arena& temporary) : rows(rows), columns(columns) {
+    const i64 spare_bytes = width_of(0) * padded_row(rows * size);
+    if (count == 0 || lies_by_columns()) {
+      data = spare = arena.take(spare_bytes);
+    } else {
+      data = arena.take(rows * ((count - 1) * kPanelBytes + pitch(count - 1)));
+      spare = temporary.take(spare_bytes);
+    }
+  }
 
+  TX_FN bool lies_by_columns() const { return tall && count == 1; }
   TX_FN i64 width_of(i64 j) const { return min(width, columns - j * width); }
   // Rows are aligned, unless that would waste much memory.
-  TX_FN i64 pitch(i64 j) const {
-    const i64 bytes = width_of(j) * size;
-    return rows <= 8 * columns ? (bytes + 63) & -64 : bytes;
-  }
+  TX_FN i64 pitch(i64 j) const { return tall ? width_of(j) * size : whole_lines(width_of(j) * size); }
   TX_FN MatrixView<T> operator[](i64 j) const {
+    if (lies_by_columns()) return {data, rows, columns, size, padded_row(rows * size)};
     return {data + j * rows * kPanelBytes, rows, width_of(j), pitch(j)};
   }
   // The rows of a panel from its diagonal down.
@@ -123,7 +129,7 @@ void each_panel(const Phases& phases, const MatrixView<T>& result, double nanose
       const i64 turn = tasks > 256 ? task : __atomic_fetch_add(&next, 1, __ATOMIC_RELAXED);
       const i64 left = (backwards ? tasks - 1 - turn : turn) * width;
       const MatrixView<T> target = result.column_range(left, min(width, result.columns - left));
-      const i64 pitch = (target.columns * target.size + 63) & -64;
+      const i64 pitch = whole_lines(target.columns * target.size);
       const MatrixView<T> buffer = {scratch, target.rows, target.columns, pitch};
       f(stages ? buffer : target, left);
       if (stages) copy_matrix(target, buffer);

@@ -215,7 +215,7 @@ template <class T>
 void Reflectors<T>::apply(const Phases& phases, const M& c, bool adjoint) const {
   const double work = (2.0 * v_.rows - v_.columns) * (v_.columns + 8) * (c.columns + 8);
   each_panel(phases, c, product_nanoseconds<T>(work), false, [&](const M& part, i64 left) {
-    if (part.data != c.at(0, left)) copy_matrix(part, c.column_range(left, part.columns));
+    copy_matrix(part, c.column_range(left, part.columns));
     for (i64 j = 0; j < v_.count; ++j)
       reflect(adjoint ? j : v_.count - 1 - j, part, adjoint, 0, v_.rows);
   });

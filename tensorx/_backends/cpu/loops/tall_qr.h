@@ -33,8 +33,8 @@ template <class T> class TallQr {
   // The scratch of a thread, if panels of a matrix with so many columns are staged.
   i64 scratch_bytes(i64 columns) const {
     if (!bands_) return staging_bytes<T>(n_ + below_, columns);
-    const i64 staged = n_ > kPanelWidth<T> ? n_ : 0;
-    return max(own_bytes_, staging_bytes<T>(ceil_divide(below_, bands_), staged));
+    const i64 rows = ceil_divide(below_, bands_);
+    return max(own_bytes_, is_narrow() ? n_ * padded_row(rows * M::size) : staging_bytes<T>(rows, n_));
   }
 
   void factor(const Phases& phases, const M& a, const M& q, const M& r) {
@@ -54,11 +54,16 @@ template <class T> class TallQr {
     copy_matrix(q.row_range(0, n_), stacked.row_range(0, n_));
     each_band(phases, [&](Reflectors<T>& band, const Phases& alone, i64 i, i64 top, i64 rows) {
       const M triangle = stacked.row_range((i + 1) * n_, n_);
-      band.form(alone, q.row_range(top, rows), &triangle);
+      if (!is_narrow()) return band.form(alone, q.row_range(top, rows), &triangle);
+      const M by_columns = {alone.own, rows, n_, M::size, padded_row(rows * M::size)};
+      band.form({0, nullptr, true}, by_columns, &triangle);
+      copy_matrix(q.row_range(top, rows), by_columns);
     });
   }
 
  private:
+  bool is_narrow() const { return n_ <= kPanelWidth<T>; }
+
   template <class F> void each_band(const Phases& phases, F f) const {
     const double nanoseconds = product_nanoseconds<T>(below_ * (n_ + 16.0) * (n_ + 16.0));
     phases.run(bands_, nanoseconds, [&](i64 begin, i64 end, char* scratch) {
@@ -66,7 +71,7 @@ template <class T> class TallQr {
         const i64 rows = below_ / bands_, longer = below_ % bands_;
         Arena own = {scratch}, kept = {kept_ + i * band_bytes_};
         Reflectors<T> band(rows + (i < longer), n_, with_q_ ? kept : own, own);
-        const Phases alone = {n_ > kPanelWidth<T> ? phases.scratch_bytes : 0, scratch, true};
+        const Phases alone = {phases.scratch_bytes, scratch, true};
         f(band, alone, i, n_ + i * rows + min(i, longer), rows + (i < longer));
         poll_interrupts();
       }
