@@ -2,9 +2,11 @@
 
 A task owns a block of the result and adds up its depth in steps that depend on the shape and
 strides alone, so the thread count never changes a result. A complex product is a real one with
-twice the depth and width: each row of b is followed by that row times i.
+twice the depth and width: each row of b is followed by that row times i. Of a symmetric product,
+only the lower triangle is computed.
 """
 
+from libc.math cimport sqrt
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
@@ -16,6 +18,8 @@ cdef enum:
     STREAMED_DEPTH = 16  # rows of b read side by side, when it is read only once
     STAGED_ROWS = 8 * BAND  # of a, when it must be gathered or cast
     PAIRED_ROWS = 4 * BAND
+    STAIR_ROWS = 4 * BAND  # of a step down the diagonal of a symmetric product
+    MIRRORED_ROWS = 32
     STAGED_RESULT_ROWS = 176 * BAND
     SPLIT_DEPTH = 4096  # a small result with several times this depth is summed in parts
     MAX_SPLITS = 64
@@ -53,6 +57,7 @@ cdef struct MatmulJob:
     char* partials  # a dense result for each split and batch
     double nanoseconds
     bint transposed  # whether a and b have changed places
+    bint symmetric  # whether b is the transpose of a, and so only the lower triangle is computed
     Epilogue epilogue
 
 
@@ -117,13 +122,22 @@ cdef inline Tile adjacent_halves(
     return gathered
 
 
+cdef inline int64_t stair_width(
+    const MatmulJob* job, int64_t columns, int64_t reach
+) noexcept nogil:
+    """The columns to compute in rows whose diagonal ends `reach` columns into their block."""
+    return min(columns, round_up(reach, LINE // job.size)) if job.symmetric else columns
+
+
 cdef int64_t multiply_pairs(
-    const MatmulJob* job, ProductJob step, Tile c, Tile a, Tile b, int64_t rows, char* scratch
+    const MatmulJob* job, ProductJob step, Tile c, Tile a, Tile b, int64_t rows, int64_t diagonal,
+    char* scratch,
 ) noexcept nogil:
     """Take one step of the depth in bfloat16, and return how many rows the numbers allowed."""
     cdef char* a_buffer = scratch + job.buffers[B]
     cdef char* spare = a_buffer + job.buffers[A] + job.buffers[C]
     cdef int64_t depth = step.k, top = 0, left = 0, width = step.n if b.column == 2 else job.panel
+    cdef int64_t columns = step.n
     step.k = ceil_divide(depth, 2)
     step.a, step.b = Tile(a_buffer, padded(2 * depth), 4), Tile(scratch, 4 * job.panel, 0)
     step.b_panel = step.k * step.b.row
@@ -141,6 +155,7 @@ cdef int64_t multiply_pairs(
             step.a, adjacent_halves(shifted(a, top, 0), step.m, depth, spare), step.m, depth
         ):
             break
+        step.n = stair_width(job, columns, diagonal + top + step.m)
         job.pairs.multiply(&step)
         top += step.m
         if top % MIN_STEP_ROWS == 0:
@@ -171,20 +186,23 @@ cdef void multiply_block(
     cdef const Epilogue* epilogue = &job.epilogue
     cdef char* a_buffer = scratch + job.buffers[B]
     cdef char* spare = a_buffer + job.buffers[A] + job.buffers[C]
-    cdef int64_t done = 0, products = 0, depth, top
-    step.n = columns * job.parts
+    cdef int64_t done = 0, products = 0, diagonal = first_row - first_column, depth, top
     while done < total_depth:
         depth = min(job.depth, total_depth - done)
-        step.k, step.accumulate, top = depth * job.parts, done > 0, 0
+        step.n, step.k, step.accumulate, top = columns * job.parts, depth * job.parts, done > 0, 0
         if job.pairs:
             top = multiply_pairs(
-                job, step[0], c, shifted(a, 0, done), shifted(b, done, 0), rows, scratch
+                job, step[0], c, shifted(a, 0, done), shifted(b, done, 0), rows, diagonal, scratch
             )
             poll_interrupts()
         if top < rows:
             prepare_b(job, step, shifted(b, done, 0), depth, columns, scratch, spare)
         while top < rows:
             step.m = min(rows_of_step(job, step), rows - top)
+            if job.symmetric:
+                if diagonal + top < columns:
+                    step.m = min(step.m, <int64_t>STAIR_ROWS)
+                step.n = stair_width(job, columns, diagonal + top + step.m)
             step.a = shifted(a, top, done)
             step.c = Tile(c.data + top * c.row, c.row, job.size // job.parts)
             if epilogue.buffer:
@@ -221,6 +239,17 @@ cdef inline int64_t boundary(
     return share(ceil_divide(total, unit), part, parts) * unit
 
 
+cdef inline int64_t first_row_of(
+    const MatmulJob* job, int64_t block, int64_t left, int64_t columns
+) noexcept nogil:
+    """Where a block of these columns begins. Those of a triangle have equal areas."""
+    if not job.symmetric or block == job.row_blocks:
+        return boundary(job.m, BAND, block, job.row_blocks)
+    cdef double mean = (job.m - left - 0.5 * columns) * block / job.row_blocks  # height, if square
+    cdef double rows = sqrt(2 * mean * columns) if 2 * mean < columns else mean + 0.5 * columns
+    return left + <int64_t>rows // BAND * BAND
+
+
 cdef inline void find_batch(const MatmulJob* job, int64_t index, Place* place) noexcept nogil:
     memset(place.offsets, 0, sizeof(place.offsets))
     locate(&job.batches, index, place)
@@ -253,10 +282,13 @@ cdef void run_tasks(const void* given, int64_t begin, int64_t end, char* scratch
         index, split = index // job.splits, index % job.splits
         find_batch(job, index, &place)
         step.batch = place.columns
-        top = boundary(job.m, BAND, row, job.row_blocks)
-        rows = boundary(job.m, BAND, row + 1, job.row_blocks) - top
         left = boundary(job.n, job.panel, column, job.column_blocks)
         columns = boundary(job.n, job.panel, column + 1, job.column_blocks) - left
+        top = first_row_of(job, row, left, columns)
+        rows = first_row_of(job, row + 1, left, columns) - top
+        if rows == 0:
+            continue
+        columns = stair_width(job, columns, top + rows - left)
         front = boundary(job.k, 64, split, job.splits)
 
         c = partial(job, index, split) if job.partials else operand(job, C, &place)
@@ -270,11 +302,45 @@ cdef void run_tasks(const void* given, int64_t begin, int64_t end, char* scratch
         )
         if not job.direct[C]:
             write_result(job, c, target, rows, columns, c_buffer + job.buffers[C])
+        if mirrors_at_once(job):
+            mirror_rows(job, c, 0, job.m)
         if job.epilogue.layout and not job.epilogue.rows:
             run_chain_block(
                 job.epilogue.layout, job.epilogue.operands, c.data, top, left, rows, columns,
                 scratch + job.epilogue.scratch,
             )
+
+
+cdef inline bint mirrors_at_once(const MatmulJob* job) noexcept nogil:
+    """Whether one task has a whole triangle, and so mirrors it while it is in the cache."""
+    return job.symmetric and job.row_blocks * job.column_blocks * job.splits == 1
+
+
+cdef void mirror_rows(const MatmulJob* job, Tile c, int64_t top, int64_t rows) noexcept nogil:
+    """Copy what these rows have to the left of the diagonal to its place above."""
+    cdef int size = job.channels[C].itemsize
+    cdef char corner[MIRRORED_ROWS * MIRRORED_ROWS * 16]
+    cdef Tile square = Tile(&corner[0], MIRRORED_ROWS * size, size)
+    cdef int64_t count, i, end = top + rows
+    while top < end:
+        count = min(<int64_t>MIRRORED_ROWS, end - top)
+        if top:
+            loops.copy(shifted(c, 0, top), flipped(shifted(c, top, 0)), top, count, size)
+        loops.copy(square, flipped(shifted(c, top, top)), count, count, size)
+        for i in range(count - 1):
+            loops.copy(shifted(c, top + i, top + i), shifted(square, i, i), 1, count - i, size)
+        top += count
+
+
+cdef void mirror_bands(const void* given, int64_t begin, int64_t end, char* _) noexcept nogil:
+    cdef const MatmulJob* job = <const MatmulJob*>given
+    cdef int64_t task, band, top, bands = ceil_divide(job.m, MIRRORED_ROWS)
+    cdef Place place
+    for task in range(begin, end):
+        find_batch(job, task // bands, &place)
+        band = task % bands  # long and short ones alternate, so that shares are equal
+        top = MIRRORED_ROWS * (bands - 1 - band // 2 if band % 2 else band // 2)
+        mirror_rows(job, operand(job, C, &place), top, min(<int64_t>MIRRORED_ROWS, job.m - top))
 
 
 cdef void write_result(

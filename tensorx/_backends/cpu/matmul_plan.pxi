@@ -89,6 +89,25 @@ cdef void choose_kernel(MatmulJob* job) noexcept:
         job.depth = round_up(ceil_divide(job.k, ceil_divide(job.k, depth)), 16)
 
 
+cdef bint is_symmetric(const MatmulJob* job) noexcept:
+    """Whether b is the transpose of a, and so large that a mirror costs less than the products.
+
+    A mirrored complex sum would have its terms in another order, and so other bits.
+    """
+    cdef Tile a = job.tiles[A], b = job.tiles[B]
+    cdef const Axis* batch
+    cdef int axis
+    if a.data != b.data or a.row != b.column or a.column != b.row or job.m != job.n:
+        return False
+    if job.parts == 2 or job.channels[A].cast != job.channels[B].cast:
+        return False
+    for axis in range(job.batches.plan.ndim):
+        batch = &job.batches.plan.axes[axis]
+        if batch.size > 1 and batch.strides[A] != batch.strides[B]:
+            return False
+    return job.n >= 64 and job.k >= (256 if job.epilogue.layout else 96)
+
+
 cdef double busiest_load(
     const MatmulJob* job, int64_t row_blocks, int64_t column_blocks, int64_t tasks, int threads
 ) noexcept:
@@ -109,6 +128,10 @@ cdef void choose_blocks(MatmulJob* job, int64_t tasks, int threads) noexcept:
     cdef double load, least = INFINITY
     if threads == 1:
         return
+    if job.symmetric:  # its columns are unequal, so each thread takes some rows of them all
+        if tasks < 4 * threads and tasks % threads:
+            job.row_blocks = round_up(job.row_blocks, min(ceil_divide(threads, tasks), bands))
+        return
     for columns in range(least_columns, min(least_columns + threads, panels) + 1):
         for rows in range(least_rows, min(least_rows + threads, bands) + 1):
             load = busiest_load(job, rows, columns, tasks, threads)
@@ -125,6 +148,8 @@ cdef int64_t size_matmul_buffers(MatmulJob* job) noexcept:
     cdef int64_t line = padded(job.depth * job.size)
     if job.dots:
         columns = job.n
+    if job.symmetric:
+        rows = min(job.m, rows + columns)
     job.buffers[A] = 0 if job.direct[A] else STAGED_ROWS * line
     job.buffers[B] = 0 if job.direct[B] else job.parts * columns * line
     job.buffers[C] = 0 if job.direct[C] else round_up(rows * columns * job.size, LINE)
@@ -178,11 +203,23 @@ cdef int plan_matmul(MatmulJob* job, int semiring, int dtype, const View* views)
 
 cdef int64_t share_matmul(MatmulJob* job) noexcept:
     """Cut the work for the threads, and return the scratch bytes of each."""
+    job.symmetric = is_symmetric(job)
+    if job.symmetric:
+        job.nanoseconds /= 2
+        job.epilogue = Epilogue(NULL, NULL, 0, 0, 0)  # which must wait for the mirror
     choose_blocks(job, job.batches.count * job.splits, threads_for(job.nanoseconds))
     return size_matmul_buffers(job)
 
 
 cdef int launch_matmul(MatmulJob* job, int64_t scratch) except -1:
+    launch_blocks(job, scratch)
+    if not job.symmetric or mirrors_at_once(job):
+        return 0
+    cdef int64_t bands = job.batches.count * ceil_divide(job.m, MIRRORED_ROWS)
+    return run_job(mirror_bands, job, bands, 0.02 * job.size * MIRRORED_ROWS * job.m * bands, 0)
+
+
+cdef int launch_blocks(MatmulJob* job, int64_t scratch) except -1:
     cdef int64_t batches = job.batches.count
     cdef int64_t tasks = batches * job.splits * job.row_blocks * job.column_blocks
     if job.splits == 1:

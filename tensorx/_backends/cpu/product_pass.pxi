@@ -111,6 +111,9 @@ cdef class ProductPass(Pass):
         job.tiles[C].data, job.tiles[A].data = operands[C], operands[A + job.transposed]
         job.tiles[B].data = operands[B - job.transposed]
         cdef int64_t scratch = share_matmul(&job)
+        if self.by_blocks and job.symmetric:
+            launch_matmul(&job, scratch)
+            return self.epilogue.run(operands + 3)
         if self.by_blocks:
             job.epilogue.operands, job.epilogue.scratch = operands + 3, round_up(scratch, LINE)
             scratch = round_up(job.epilogue.scratch + self.epilogue.scratch_bytes, LINE)
