@@ -26,9 +26,10 @@ _TRIU = Elementwise("triu", "chooses", functor="where", vjp=WHERE_VJP)
 
 def as_matrices(x: Operand, operation: str, square: bool = False) -> Tensor:
     x = as_tensor(x, operation)
-    if x.ndim < 2 or (square and x.shape[-1] != x.shape[-2]):
+    shape = x.shape
+    if len(shape) < 2 or (square and shape[-1] != shape[-2]):
         kind = "square matrices" if square else "matrices"
-        raise ValueError(f"{operation}: expected {kind}, not the shape {x.shape}")
+        raise ValueError(f"{operation}: expected {kind}, not the shape {shape}")
     return x
 
 

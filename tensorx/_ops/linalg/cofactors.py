@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from ..._core import across_batch, is_recording, primitive
 from ..comparison import where
-from ..dtypes import finfo
+from ..dtypes import astype, finfo
 from ..product_gradients import prod_vjp
 from ..product_series import for_each_input
 from ..ranges import arange
@@ -49,11 +49,13 @@ def _derivative_vjp(
 def _derivative(x: Tensor, directions: list[Tensor], factorise: Factorise) -> Tensor:
     """Return the derivative of the cofactors in these directions, by way of a diagonal matrix."""
     finite = x.isfinite().all((-2, -1), keepdims=True)
-    u, values, vh = factorise("det", "svd", where(finite, x, 0))
+    # In double precision, since a cofactor may rest on a value far below the largest.
+    wide = astype(where(finite, x, 0), "complex128" if x.dtype.kind == "c" else "float64")
+    u, values, vh = factorise("det", "svd", wide)
     phase = factorise("det", "det", u)[0] * factorise("det", "det", vh)[0]
     rotated = [adjoint(u) @ each @ adjoint(vh) for each in directions]
     found = phase[..., None, None] * (u.conj() @ _at_diagonal(values, rotated, u) @ vh.conj())
-    return where(finite, found, math.nan)
+    return astype(where(finite, found, math.nan), x.dtype, copy=False)
 
 
 def _at_diagonal(values: Tensor, directions: list[Tensor], like: Tensor) -> Tensor:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from ..._core import DTYPES
 from ..dtypes import astype, complex_dtype, computing_dtype, real_dtype
 from ..moments import FLOAT64, floating_result
 from .cusolver import by_library
@@ -13,14 +14,15 @@ from .routines import of_nothing
 if TYPE_CHECKING:
     from ..._core import DType, Tensor
 
+FACTORISED = {DTYPES[name] for name in ("float32", "float64", "complex64", "complex128")}
+
 
 def factorising_dtype(dtype: DType) -> DType:
     return computing_dtype(dtype) if dtype.kind in "fc" else FLOAT64
 
 
 def widened(x: Tensor) -> Tensor:
-    dtype = factorising_dtype(x.dtype)
-    return x if dtype is x.dtype else astype(x, dtype)
+    return x if x.dtype in FACTORISED else astype(x, factorising_dtype(x.dtype))
 
 
 def rounded(result: Tensor, source: DType) -> Tensor:

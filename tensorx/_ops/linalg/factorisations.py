@@ -14,7 +14,7 @@ from ..batching_rules import batch_as_leading_axis
 from ..dtypes import astype, complex_dtype
 from ..moments import floating_result
 from ..triangles import as_matrices
-from .dispatch import rounded, run_routine, widened
+from .dispatch import FACTORISED, rounded, run_routine, widened
 from .gradients import FACTORISATION_VJPS, factorisation_jvp
 from .routines import COMPLETE, refuse_first
 
@@ -75,11 +75,7 @@ def _factorise_rounded(
 ) -> list[Tensor]:
     x = as_matrices(x, name, square)
     results = factorise(name, name, x, options)
-    return (
-        results
-        if x.itemsize > 2 and x.dtype.kind in "fc"
-        else [rounded(y, x.dtype) for y in results]
-    )
+    return results if x.dtype in FACTORISED else [rounded(y, x.dtype) for y in results]
 
 
 @op(axis_rules.like(0), module="linalg")
@@ -88,12 +84,9 @@ def cholesky(x: Operand, /, *, upper: bool = False) -> Tensor:
 
     Only that triangle of x is read.
     """
-    x = as_matrices(x, "cholesky", True)
-    return (
-        _factorise_rounded("cholesky", x.mT)[0].mT
-        if upper
-        else _factorise_rounded("cholesky", x)[0]
-    )
+    if upper:
+        return _factorise_rounded("cholesky", as_matrices(x, "cholesky", True).mT)[0].mT
+    return _factorise_rounded("cholesky", x)[0]
 
 
 @op(product_rules.per_matrix(""), module="linalg")

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import cache, lru_cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ..._core import DTYPES, DType, Kernel, new_tensor, refuse_if
+from ..._core import DTYPES, DType, Kernel, batch_levels, current_trace, new_tensor, refuse_if
 from .routines import FAILURES, ITERATIVE, Shape, refuse_failed, results_of
 
 if TYPE_CHECKING:
@@ -44,9 +44,8 @@ def _fills_lanes(kernel: str, count: int, size: int, sides: int) -> bool:
 
 class _Plan(NamedTuple):
     launch: Callable[..., None]
-    stack: Shape
     sizes: tuple[int, int, int]  # the count, rows and columns
-    results: list[tuple[int, Shape, DType]]  # the output, and the shape with one axis of stack
+    results: list[tuple[int, Shape, Shape, DType]]  # the output, its shape, and the result's
     refuse: Callable[..., None] | None
 
 
@@ -61,10 +60,9 @@ def _plan(
     results = zip(outputs, results_of(routine, rows, columns, sides, dtype, options), strict=False)
     return _Plan(
         matrix_kernel(name).launch,
-        stack,
         (count, rows, columns),
-        [(output, (count, *item), kind) for output, (item, kind) in results],
-        partial(refuse_failed, operation, routine) if routine in FAILURES else None,
+        [(output, (count, *item), stack + item, kind) for output, (item, kind) in results],
+        partial(refuse_failed, operation, routine, stack) if routine in FAILURES else None,
     )
 
 
@@ -72,14 +70,14 @@ def by_kernel(
     operation: str, routine: str, a: Tensor, b: Tensor | None, pivots: Tensor | None, options: int
 ) -> list[Tensor]:
     sides, dtype, device = 0 if b is None else b.shape[-1], a.dtype, a.device
-    launch, stack, sizes, wanted, refuse = _plan(operation, routine, a.shape, sides, dtype, options)
+    launch, sizes, wanted, refuse = _plan(operation, routine, a.shape, sides, dtype, options)
     count, rows, columns = sizes
     outputs: list[Any] = [None, None, None]
     results = []
-    for output, shape, kind in wanted:
+    for output, shape, whole, kind in wanted:
         y = outputs[output] = new_tensor(shape, kind, device, False, operation)
-        results.append(y.reshape(stack + shape[1:]))
-    failed = new_tensor(count, _BOOL, device, False, operation)
+        results.append(y.reshape(whole))
+    failed: Any = refuse and new_tensor(count, _BOOL, device, False, operation)
     launch(
         operation,
         dtype,
@@ -96,6 +94,7 @@ def by_kernel(
         sides=sides,
         options=options,
     )
-    if refuse is not None:
-        refuse_if(failed, refuse, failed.reshape(stack), *([a] if routine in ITERATIVE else ()))
+    # One flag that can be read at once is cheaper than any reduction.
+    if refuse is not None and (count > 1 or current_trace() or batch_levels(failed) or failed):
+        refuse_if(failed, refuse, failed, *([a] if routine in ITERATIVE else ()))
     return results

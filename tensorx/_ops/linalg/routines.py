@@ -104,7 +104,10 @@ def refuse_at(operation: str, problem: str, position: int, stack: Shape) -> NoRe
     raise LinAlgError(f"{operation}: {which} {problem}")
 
 
-def refuse_failed(operation: str, routine: str, failed: Tensor, a: Tensor | None = None) -> None:
+def refuse_failed(
+    operation: str, routine: str, stack: Shape, failed: Tensor, a: Tensor | None = None
+) -> None:
+    """`failed` has a flag for each matrix, after any axes of vmap."""
     if a is not None and (wrong := are_not_finite(routine, a)).any():
         refuse_first(operation, "holds NaN or an infinity", wrong)
-    refuse_first(operation, FAILURES[routine], failed)
+    refuse_first(operation, FAILURES[routine], failed.reshape(failed.shape[:-1] + stack))

@@ -10,7 +10,7 @@ from ..._runtime.names import product_rules
 from ..._runtime.op import op
 from ..dtypes import astype, promoted_pair
 from ..triangles import as_matrices
-from .dispatch import factorising_dtype, rounded
+from .dispatch import FACTORISED, factorising_dtype, rounded
 from .parts import adjoint
 from .routines import UNIT_DIAGONAL, UPPER
 from .systems import solved, solved_by_lu
@@ -23,22 +23,21 @@ def as_system(
     name: str, a: Operand, b: Operand, square: bool = True
 ) -> tuple[Tensor, Tensor, DType]:
     """Return the operands in the dtype to compute in, and the dtype that they promote to."""
-    if type(a) is Tensor and type(b) is Tensor and a.dtype is b.dtype and a.device is b.device:
+    if type(a) is Tensor and type(b) is Tensor:
         dtype = a.dtype
-    else:
-        a, b, dtype = promoted_pair(a, b, name)
-    a, wide = as_matrices(a, name, square), factorising_dtype(dtype)
-    if a.dtype is not wide or b.dtype is not wide:
-        a, b = astype(a, wide, copy=False), astype(b, wide, copy=False)
-    return a, b, dtype
+        if dtype is b.dtype and dtype in FACTORISED and a.device is b.device:
+            return as_matrices(a, name, square), b, dtype
+    a, b, dtype = promoted_pair(a, b, name)
+    a, b = (astype(x, factorising_dtype(dtype), copy=False) for x in (a, b))
+    return as_matrices(a, name, square), b, dtype
 
 
 def as_columns(name: str, a: Tensor, b: Tensor) -> Tensor:
     """Return b, or a vector as one column, if it has the rows of a."""
-    columns = b[:, None] if b.ndim == 1 else b
-    if not b.ndim or columns.shape[-2] != a.shape[-2]:
+    shape = b.shape
+    if not shape or shape[-2:][0] != a.shape[-2]:
         raise ValueError(f"{name}: the numbers of rows differ: {a.shape} and {b.shape}")
-    return columns
+    return b[..., None] if len(shape) == 1 else b
 
 
 def _from_either_side(

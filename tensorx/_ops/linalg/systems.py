@@ -38,7 +38,7 @@ def sharing_matrices(solver: Solver, a: Tensor, b: Tensor, name: str) -> Tensor:
 
 def solved(name: str, a: Tensor, b: Tensor, triangle: int | None = None) -> Tensor:
     """Return x with a x = b, in their dtype. `triangle` has the options of a triangular matrix."""
-    if a.shape[:-2] == b.shape[:-2]:
+    if a.ndim == b.ndim == 2 or a.shape[:-2] == b.shape[:-2]:
         return _solve(a, b, name, triangle)
     return sharing_matrices(lambda a, b: _solve(a, b, name, triangle), a, b, name)
 
