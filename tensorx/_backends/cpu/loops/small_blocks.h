@@ -93,7 +93,10 @@ template <class V> struct Transfer {
            (rows == 1 || stack.row == columns * parts * size);
   }
 
-  TX_FN bool by_columns() const { return stack.row == parts * size && stack.column == rows * stack.row; }
+  TX_FN bool by_columns() const {
+    return stack.row == parts * size && stack.column == rows * stack.row;
+  }
+
   TX_FN bool shuffles() const { return words <= kMostShuffled && stack.next == words * size; }
 
   // One group in any layout, as tiles whose columns are the lanes.
@@ -210,8 +213,9 @@ template <class V> struct Block {
     for (i64 done = 0; done < count; done += lanes, from += n) {
       Pivots pivots[kSmallMatrix];
       for (i64 i = 0; i < n; ++i) pivots[i] = convert<i32>(from[i]) + 1;
-      copy_tile({to.data + (first + done) * to.strides[0], 4, to.strides[0]},
-                {reinterpret_cast<char*>(pivots), sizeof(Pivots), 4}, n, min(lanes, count - done), 4);
+      const Tile tile = {to.data + (first + done) * to.strides[0], 4, to.strides[0]};
+      copy_tile(tile, {reinterpret_cast<char*>(pivots), sizeof(Pivots), 4}, n,
+                min(lanes, count - done), 4);
     }
   }
 };

@@ -17,7 +17,7 @@ TX_FN void swap_rows(Matrix<Z> a, i64 rows, i64 columns, i64 k, Real<Z> pivot) {
       a(k, j) = select(pivot == row, lower, upper), a(i, j) = select(pivot == row, upper, lower);
     });
   };
-  if constexpr (N) {
+  if constexpr (N > 0) {
     each<N>(k + 1, rows, swap_with);
   } else {
     u32 named = 0;
@@ -42,9 +42,10 @@ template <int N, bool row, class Z> TX_FN void update_line(Matrix<Z> matrix, i64
   });
 }
 
-// In Crout's order, which keeps sums in registers.
-// The pivot is the first of the largest |re| + |im|, as in LAPACK, or else a NaN.
-template <int N, class Z> TX_FN void factor_lu(Matrix<Z> a, i64 rows, i64 columns, Real<Z>* pivots) {
+// In Crout's order, which keeps sums in registers. The pivot is the first of the largest
+// |re| + |im|, as in LAPACK, or else a NaN.
+template <int N, class Z>
+TX_FN void factor_lu(Matrix<Z> a, i64 rows, i64 columns, Real<Z>* pivots) {
   using V = Real<Z>;
   const auto size_of = [](Z z) TX_LAMBDA {
     return to_bits(ComplexValued<Z> ? abs(real(z)) + abs(imag(z)) : abs(real(z)));
@@ -125,7 +126,7 @@ TX_FN void substitute(Substitution steps, Matrix<Z> a, const Real<Z>* order, Mat
                       i64 side) {
   using V = Real<Z>;
   Z room[kRoom<N> * width];
-  const Matrix<Z> x = {room, width}, given = {&b(0, side), b.row};
+  const Matrix<Z> x = {room, width}, given = {&b(0, side), b.row, b.column};
   const auto each_item = [&](auto f) TX_LAMBDA {
     each<N>(0, n, [&](i64 i) TX_LAMBDA { TX_UNROLL for (int c = 0; c < width; ++c) f(i, c); });
   };
@@ -156,7 +157,9 @@ template <int N, class Z> TX_FN Mask<Real<Z>> factor_cholesky(Matrix<Z> a, i64 n
   const V down = select(largest < tiny, constant<V>(0x1p-30, 0x1p-300), one);
   each<N>(0, n, [&](i64 j) TX_LAMBDA {
     V pivot = real(a(j, j)) * up;
-    each<N>(0, j, [&](i64 k) TX_LAMBDA { pivot = real(add_product(from_real<Z>(pivot), -a(j, k), conj(a(j, k)))); });
+    each<N>(0, j, [&](i64 k) TX_LAMBDA {
+      pivot = real(add_product(from_real<Z>(pivot), -a(j, k), conj(a(j, k))));
+    });
     least = min(pivot, least);
     const V root = sqrt(pivot);
     each<N>(j + 1, n, [&](i64 i) TX_LAMBDA {

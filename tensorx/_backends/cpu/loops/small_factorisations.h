@@ -11,8 +11,9 @@ template <class Z> struct Lu {
   using V = Real<Z>;
 
   static Cost cost(const MatrixParams& params) {
-    const i64 items = params.rows * params.columns, k = min(params.rows, params.columns);
-    return {i64(items * sizeof(Z) + k * sizeof(V)), time_of<Z>(20, 2 * items, 0.2 * items * k)};
+    const i64 m = params.rows, n = params.columns;
+    return {i64(m * n * sizeof(Z) + min(m, n) * sizeof(V)),
+            time_of<Z>(20, 2 * m * n, time_to_factor<Z>(m, n))};
   }
 
   static void run(const MatrixParams& params, Block<V> block) {
@@ -59,7 +60,7 @@ template <class Z> struct Qr {
   static Cost cost(const MatrixParams& params) {
     const i64 m = params.rows, n = params.columns, inner = basis_size(params, m);
     const i64 items = m * n + inner * n + (params.first.data ? m * inner : 0);
-    return {i64(items * sizeof(Z)), time_of<Z>(10 * min(m, n), items, 0.15 * items * min(m, n))};
+    return {i64(items * sizeof(Z)), time_of<Z>(10 * min(m, n), items, 0.25 * items * min(m, n))};
   }
 
   static void run(const MatrixParams& params, Block<V> block) {
@@ -75,12 +76,17 @@ template <class Z> struct Qr {
         Z taus[kRoom<N>];
         V largest;
         const V shift = normalise<N>(a, m, n, false, V{}, constant<V>(118, 1014), largest);
-        each<N>(0, count, [&](i64 j) TX_LAMBDA { taus[j] = clear_column<N>(a, j, j, m, n); });
+        each<N>(0, count, [&](i64 j) TX_LAMBDA {
+          taus[j] = N ? clear_column<N>(a, j, j, m, n) : clear_any_column(a, j, j, m, n);
+        });
         each<N>(0, k, [&](i64 i) TX_LAMBDA {
           each<N>(0, min(i, n), [&](i64 j) TX_LAMBDA { r(i, j) = Z{}; });
           each<N>(i, n, [&](i64 j) TX_LAMBDA { r(i, j) = shifted(a(i, j), -shift); });
         });
-        if (wants_q) multiply_reflectors<N>(a, taus, count, 0, Matrix<Z>{qs + g * m * k, k}, m, k);
+        if (!wants_q) continue;
+        const Matrix<Z> q = {qs + g * m * k, k};
+        if constexpr (N > 0) multiply_reflectors<N>(a, taus, count, 0, q, m, k);
+        else multiply_any_reflectors(a, taus, count, 0, q, m, k);
       }
     });
     block.write(params.first, qs, rows, inner);

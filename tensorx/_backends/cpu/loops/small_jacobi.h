@@ -13,11 +13,13 @@ namespace in_lanes {
 template <int N, class V> struct TwoSided {
   V half_gap, off, excess;  // the rotation is needed if `excess` is positive
 
-  TX_FN TwoSided(Matrix<V> a, i64 p, i64 q, bool) : half_gap((a(q, q) - a(p, p)) / 2), off(a(q, p)) {
+  TX_FN TwoSided(Matrix<V> a, i64 p, i64 q, bool)
+      : half_gap((a(q, q) - a(p, p)) / 2), off(a(q, p)) {
     excess = off * off - mul_add(abs(a(p, p) * a(q, q)), roundoff_square<V>(), floor_square<V>());
   }
 
-  TX_FN void apply(Matrix<V> a, i64 p, i64 q, Rotation<V> rotation, V tangent) const {
+  static TX_FN void apply(Matrix<V> a, i64 p, i64 q, Rotation<V> rotation, V tangent) {
+    const V off = a(q, p);
     a(p, p) = mul_add(tangent, off, a(p, p)), a(q, q) = mul_add(-tangent, off, a(q, q));
     a(q, p) = V{};
     each<N>(0, N, [&](i64 i) TX_LAMBDA {
@@ -47,13 +49,26 @@ template <int N, class V> struct OneSided {
                                    constant<V>(0x1p-80, 0x1p300));
   }
 
-  TX_FN void apply(Matrix<V> a, i64 p, i64 q, Rotation<V> rotation, V) const {
+  static TX_FN void apply(Matrix<V> a, i64 p, i64 q, Rotation<V> rotation, V) {
     each<N>(0, N, [&](i64 i) TX_LAMBDA { rotation.apply(a(i, p), a(i, q)); });
   }
 };
 
-// Sets `basis` to the product of the rotations, if it has rows. Its layout is as `by_rows` says.
-template <int N, class Pair, bool by_rows, class V>
+// 1 / sqrt(1 + tangent^2) for a tangent up to 1, without the divider, which is the bottleneck.
+// A minimax fit gives 15 bits, and each of Newton's steps doubles them.
+template <class V> TX_FN V cosine_of(V tangent) {
+  const V square = tangent * tangent, one = constant<V>(1);
+  V cosine = horner(square, 1, -0.499354, 0.364941, -0.258634, 0.132766, -0.032621);
+  TX_UNROLL for (int step = 0; step < (Float32<V> ? 1 : 2); ++step) {
+    const V sine = tangent * cosine;
+    cosine = mul_add(cosine / 2, mul_add(-sine, sine, mul_add(-cosine, cosine, one)), cosine);
+  }
+  return cosine;
+}
+
+// Sets `bases`, unless it is null, to the products of the rotations, with the vectors as columns or
+// as rows.
+template <int N, class Pair, bool as_columns, class V>
 [[gnu::noinline]] void rotate_pairs(V* __restrict matrices, V* __restrict bases, Band<V>* bands,
                                     i64 groups) {
   constexpr int kPatience = 12, kMostSweeps = 40;
@@ -68,15 +83,18 @@ template <int N, class Pair, bool by_rows, class V>
   for (int sweep = 0; count; ++sweep) {
     const bool lenient = sweep > kPatience;
     each_pair([&](i64 p, i64 q) TX_LAMBDA {
+      // In three short loops, the processor overlaps more of the groups' roots and divisions.
+      V tangents[kMostGroups], cosines[kMostGroups];
       for (i64 k = 0; k < count; ++k) {
-        const Matrix<V> a = {matrices + starts[k], N};
-        const Pair pair(a, p, q, lenient);
-        const V tangent = select(pair.excess > V{}, -pair.off / far_root(pair.half_gap, pair.off), V{});
-        const V cosine = 1 / sqrt(mul_add(tangent, tangent, constant<V>(1)));
-        const Rotation<V> rotation = {cosine, tangent * cosine};
-        pair.apply(a, p, q, rotation, tangent);
+        const Pair pair({matrices + starts[k], N}, p, q, lenient);
+        tangents[k] = select(pair.excess > V{}, -pair.off / far_root(pair.half_gap, pair.off), V{});
+      }
+      for (i64 k = 0; k < count; ++k) cosines[k] = cosine_of(tangents[k]);
+      for (i64 k = 0; k < count; ++k) {
+        const Rotation<V> rotation = {cosines[k], tangents[k] * cosines[k]};
+        Pair::apply({matrices + starts[k], N}, p, q, rotation, tangents[k]);
         if (!bases) continue;
-        const Matrix<V> basis = {bases + starts[k], by_rows ? N : 1, by_rows ? 1 : N};
+        const Matrix<V> basis = {bases + starts[k], as_columns ? N : 1, as_columns ? 1 : N};
         each<N>(0, N, [&](i64 i) TX_LAMBDA { rotation.apply(basis(i, p), basis(i, q)); });
       }
     });
@@ -94,7 +112,7 @@ template <int N, class Pair, bool by_rows, class V>
   }
 }
 
-// The orthonormal columns that follow orthogonal ones of descending length, even where those vanish.
+// Orthonormal columns along orthogonal ones of descending length, even where those vanish.
 template <int N, class V> TX_FN void orthonormalise(Matrix<V> a, Matrix<V> u) {
   V taus[N];
   // A reflector would see the sign of a zero, which other lanes' rotations may have changed.

@@ -9,7 +9,9 @@ namespace {
 
 using namespace in_lanes;
 
-const MatrixParams& params_at(const void* given) { return *static_cast<const MatrixParams*>(given); }
+const MatrixParams& params_at(const void* given) {
+  return *static_cast<const MatrixParams*>(given);
+}
 
 // A task is a block.
 template <class Job> constexpr FusedKernel by_blocks(const char* name, int dtype) {

@@ -1,4 +1,4 @@
-// Householder's reductions of one group of matrices: to triangular, tridiagonal and bidiagonal form.
+// Householder's reductions of a group of matrices: to triangular, tridiagonal and bidiagonal form.
 //
 // A reflector is I - tau v v^H, with LAPACK's signs. Its v begins with a 1, and the rest is kept in
 // place of the items that it clears.
@@ -84,7 +84,7 @@ template <int N, class Z> TX_FN void set_identity(Matrix<Z> q, i64 rows, i64 col
   });
 }
 
-// The first columns of the product of `count` reflectors, of which the kth starts at row k + offset.
+// The first columns of the product of `count` reflectors. The kth starts at row k + offset.
 template <int N, class Z>
 TX_FN void multiply_reflectors(Matrix<Z> a, const Z* taus, i64 count, i64 offset, Matrix<Z> q,
                                i64 rows, i64 columns) {
@@ -105,47 +105,52 @@ template <int N, class Z> TX_FN Z clear_column(Matrix<Z> a, i64 k, i64 top, i64 
   return tau;
 }
 
+// One copy of each of those, for the callers that never unroll.
+template <class Z>
+[[gnu::noinline]] Z clear_any_column(Matrix<Z> a, i64 k, i64 top, i64 rows, i64 columns) {
+  return clear_column<0>(a, k, top, rows, columns);
+}
+
+template <class Z>
+[[gnu::noinline]] void multiply_any_reflectors(Matrix<Z> a, const Z* taus, i64 count, i64 offset,
+                                               Matrix<Z> q, i64 rows, i64 columns) {
+  multiply_reflectors<0>(a, taus, count, offset, q, rows, columns);
+}
+
 // Reads and writes only the lower triangle. The band is real.
-template <int N, class Z> TX_FN void tridiagonalise(Matrix<Z> a, i64 n, Z* taus) {
+template <class Z> void tridiagonalise(Matrix<Z> a, i64 n, Z* taus) {
   using V = Real<Z>;
-  each<N>(0, reflectors_for<Z>(n - 1, n), [&](i64 k) TX_LAMBDA {
-    const i64 top = k + 1;
-    const Z tau = taus[k] = make_reflector<N>(a, k, top, n);
-    Z v[kRoom<N>], w[kRoom<N>];
-    each<N>(top, n, [&](i64 i) TX_LAMBDA {
+  for (i64 k = 0, top = 1; k < reflectors_for<Z>(n - 1, n); ++k, ++top) {
+    const Z tau = taus[k] = make_reflector<0>(a, k, top, n);
+    Z v[kSmallMatrix], w[kSmallMatrix], dot{};
+    for (i64 i = top; i < n; ++i) {
       const Z own = v[i] = i == top ? from_real<Z>(constant<V>(1)) : a(i, k);
       Z sum = scaled(own, real(a(i, i)));
-      each<N>(top, i, [&](i64 j) TX_LAMBDA {
-        sum = add_product(sum, a(i, j), v[j]);
-        w[j] = add_product(w[j], conj(a(i, j)), own);
-      });
+      for (i64 j = top; j < i; ++j) {
+        const Z item = a(i, j);
+        sum = add_product(sum, item, v[j]), w[j] = add_product(w[j], conj(item), own);
+      }
       w[i] = sum;
-    });
-    Z dot{};
-    each<N>(top, n, [&](i64 i) TX_LAMBDA {
-      w[i] = tau * w[i];
-      dot = add_product(dot, conj(w[i]), v[i]);
-    });
-    const V half = real(tau * dot) * constant<V>(-0.5);
-    each<N>(top, n, [&](i64 i) TX_LAMBDA {
+    }
+    for (i64 i = top; i < n; ++i) w[i] = tau * w[i], dot = add_product(dot, conj(w[i]), v[i]);
+    const V half = real(tau * dot) / -2;
+    for (i64 i = top; i < n; ++i) {
       w[i] = add_product(w[i], half, v[i]);
       const Z own_v = -v[i], own_w = -w[i];
-      each<N>(top, i + 1, [&](i64 j) TX_LAMBDA {
-        a(i, j) = add_product(add_product(a(i, j), conj(w[j]), own_v), conj(v[j]), own_w);
-      });
-    });
-  });
+      for (i64 j = top; j <= i; ++j)
+        a(i, j) = add_product(add_product(a(i, j), own_v, conj(w[j])), own_w, conj(v[j]));
+    }
+  }
 }
 
 // For rows >= columns. The band is real, and lies on and above the diagonal. With P the product of
 // the right reflectors, which are those of the transpose, a = Q band P^T.
-template <int N, class Z>
-TX_FN void bidiagonalise(Matrix<Z> a, i64 rows, i64 columns, Z* left, Z* right) {
-  each<N>(0, columns, [&](i64 k) TX_LAMBDA {
-    if (k < reflectors_for<Z>(rows, columns)) left[k] = clear_column<N>(a, k, k, rows, columns);
+template <class Z> void bidiagonalise(Matrix<Z> a, i64 rows, i64 columns, Z* left, Z* right) {
+  for (i64 k = 0; k < columns; ++k) {
+    if (k < reflectors_for<Z>(rows, columns)) left[k] = clear_any_column(a, k, k, rows, columns);
     if (k < reflectors_for<Z>(columns - 1, rows))
-      right[k] = clear_column<N>(a.transposed(), k, k + 1, columns, rows);
-  });
+      right[k] = clear_any_column(a.transposed(), k, k + 1, columns, rows);
+  }
 }
 
 }  // namespace in_lanes

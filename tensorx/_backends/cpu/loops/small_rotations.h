@@ -1,8 +1,8 @@
 // The implicit QR iteration on real tridiagonal and bidiagonal matrices.
 //
 // Each lane sweeps its own last unreduced part, with its own shift. Elsewhere its rotations are the
-// identity, which changes at most the sign of a zero. A rotation must wait for the one before it, so
-// the groups of a block take turns.
+// identity, which changes at most the sign of a zero. A rotation must wait for the one before it,
+// so the groups of a block take turns.
 #pragma once
 
 #include "small_lanes.h"
@@ -70,7 +70,9 @@ template <class V> TX_FN V far_root(V half_gap, V b) {
 }
 
 // Wilkinson's shift is the last item of the diagonal, less this.
-template <class V> TX_FN V wilkinson_offset(V half_gap, V b) { return b * b / far_root(half_gap, b); }
+template <class V> TX_FN V wilkinson_offset(V half_gap, V b) {
+  return b * b / far_root(half_gap, b);
+}
 
 // Clears the negligible items beside the diagonal, and sets up the next sweep. Returns a bit for
 // each place at which some lane will rotate.

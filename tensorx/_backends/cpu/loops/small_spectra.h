@@ -7,9 +7,6 @@
 TX_BEGIN
 namespace in_lanes {
 
-#ifndef JAC
-#define JAC 4
-#endif
 // Scales a group for the iterations, and notes which lanes are not finite.
 template <int N, class Z>
 TX_FN void start_band(Band<Real<Z>>& band, Matrix<Z> a, i64 rows, i64 columns, bool lower_only) {
@@ -68,24 +65,24 @@ template <class Z> struct Eigh {
     block.read(all, stack_of(params.a), order, order);
     const Basis<Z> basis = {{qs, order}, wants_vectors * order, items}, none = {{qs}};
     by_shape<Z>(order, order, [&]<int N>(i64 n, i64) TX_LAMBDA {
-      if constexpr (N && N <= JAC) {
+      if constexpr (N > 0) {
         for (i64 g = 0; g < block.groups; ++g)
           start_band<N>(bands[g], Matrix<Z>{all + g * n * n, n}, n, n, true);
-        rotate_pairs<N, TwoSided<N, V>, true>(all, wants_vectors ? qs : nullptr, bands, block.groups);
+        Z* vectors = wants_vectors ? qs : nullptr;
+        rotate_pairs<N, TwoSided<N, V>, true>(all, vectors, bands, block.groups);
         for (i64 g = 0; g < block.groups; ++g)
           each<N>(0, n, [&](i64 i) TX_LAMBDA { bands[g].d[i] = all[g * n * n + i * (n + 1)]; });
       } else {
         for (i64 g = 0; g < block.groups; ++g) {
           const Matrix<Z> a = {all + g * n * n, n};
-          Z taus[kRoom<N>];
-          each<N>(0, n, [&](i64 i) TX_LAMBDA { a(i, i) = from_real<Z>(real(a(i, i))); });
+          Z taus[kSmallMatrix];
+          for (i64 i = 0; i < n; ++i) a(i, i) = from_real<Z>(real(a(i, i)));
           start_band<N>(bands[g], a, n, n, true);
-          tridiagonalise<N>(a, n, taus);
-          each<N>(0, n, [&](i64 i) TX_LAMBDA {
+          tridiagonalise(a, n, taus);
+          for (i64 i = 0; i < n; ++i)
             bands[g].d[i] = real(a(i, i)), bands[g].e[i] = i + 1 < n ? real(a(i + 1, i)) : V{};
-          });
           if (wants_vectors)
-            multiply_reflectors<N>(a, taus, reflectors_for<Z>(n - 1, n), 1, basis.of(g), n, n);
+            multiply_any_reflectors(a, taus, reflectors_for<Z>(n - 1, n), 1, basis.of(g), n, n);
         }
         diagonalise<false>(bands, block.groups, n, basis, none);
       }
@@ -130,13 +127,13 @@ template <class Z> struct Svd {
       const Matrix<Z> a = all.of(g);
       Z left_taus[kSmallMatrix], right_taus[kSmallMatrix];
       start_band<0>(bands[g], a, m, n, false);
-      bidiagonalise<0>(a, m, n, left_taus, right_taus);
+      bidiagonalise(a, m, n, left_taus, right_taus);
       for (i64 i = 0; i < n; ++i)
         bands[g].d[i] = real(a(i, i)), bands[g].e[i] = i + 1 < n ? real(a(i, i + 1)) : V{};
       if (!left.rows) continue;
-      multiply_reflectors<0>(a, left_taus, reflectors_for<Z>(m, n), 0, left.of(g), m, inner);
-      multiply_reflectors<0>(a.transposed(), right_taus, reflectors_for<Z>(n - 1, m), 1,
-                             right.of(g), n, n);
+      multiply_any_reflectors(a, left_taus, reflectors_for<Z>(m, n), 0, left.of(g), m, inner);
+      multiply_any_reflectors(a.transposed(), right_taus, reflectors_for<Z>(n - 1, m), 1,
+                              right.of(g), n, n);
     }
     diagonalise<true>(bands, groups, n, left, right);
     for (i64 g = 0; g < groups; ++g)
@@ -160,7 +157,7 @@ template <class Z> struct Svd {
     Band<V> bands[kMostGroups];
     block.read(all, stack_of(params.a), rows, columns);
     by_shape<Z>(max(rows, columns), k, [&]<int N>(i64 m, i64 n) TX_LAMBDA {
-      if constexpr (N) {
+      if constexpr (N > 0) {
         by_jacobi<N>(all, bands, block.groups, u, v);
       } else {
         // A wide matrix is factorised as its transpose, with the parts of U and Vh exchanged.

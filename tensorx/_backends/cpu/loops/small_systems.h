@@ -18,6 +18,12 @@ template <class Z>
   });
 }
 
+// Swaps take most of it, unless they are unrolled.
+template <class Z> double time_to_factor(i64 rows, i64 columns) {
+  const bool unrolled = !ComplexValued<Z> && rows == columns && rows <= 4;
+  return rows * columns * (unrolled ? 1 : 6 + 0.1 * min(rows, columns));
+}
+
 // The LU factors of a block of square matrices. Where a pivot is so large or small that something
 // may have overflowed or underflowed, they are of the matrix with row i times 2^row_shifts[i] and
 // column j times 2^column_shifts[j].
@@ -106,7 +112,8 @@ template <class Z> struct Determinant {
 
   static Cost cost(const MatrixParams& params) {
     const i64 n = params.rows;
-    return {Factors<Z>::bytes(n) + 3 * i64(sizeof(Z)), time_of<Z>(10, n * n, 0.2 * n * n * n)};
+    return {Factors<Z>::bytes(n) + 3 * i64(sizeof(Z)),
+            time_of<Z>(10, n * n, time_to_factor<Z>(n, n))};
   }
 
   static void run(const MatrixParams& params, Block<V> block) {
@@ -136,7 +143,8 @@ template <class Z> struct Determinant {
         return select(size > V{}, ComplexValued<Z> ? x / size : copysign(constant<V>(1), x), x);
       });
       const auto [more, rest] = decompose(size);
-      logs[g] = with_log_limits(size, log_in_base<LogBase::kE>(Decomposed<V>{exponent + more, rest}));
+      const Decomposed<V> magnitude = {exponent + more, rest};
+      logs[g] = with_log_limits(size, log_in_base<LogBase::kE>(magnitude));
     }
     block.write(params.first, values, 1, 1);
     block.write(params.second, signs, 1, 1);
@@ -146,8 +154,8 @@ template <class Z> struct Determinant {
 
 enum class System { kSolve, kInverse, kFactored, kTriangular };
 
-// Lanes hold matrices, or else the columns of `b` if a few matrices have many. A matrix that all the
-// lanes share is prepared once. Each column meets the same arithmetic either way.
+// Lanes hold matrices, or else the columns of `b` if a few matrices have many. A matrix that all
+// the lanes share is prepared once. Each column meets the same arithmetic either way.
 template <class Z> struct Solver {
   using V = Real<Z>;
   static constexpr i64 lanes = kLanes<V>, itemsize = sizeof(Z) / lanes;
@@ -157,9 +165,10 @@ template <class Z> struct Solver {
   bool factorises = system == System::kSolve || system == System::kInverse;
   bool shared = !params.a.strides[0] && (system != System::kFactored || !params.pivots.strides[0]);
 
-  double matrix_time = time_of<Z>(10, n * n, factorises ? 0.2 * n * n * n : 0);
+  double matrix_time = time_of<Z>(5, n * n, factorises ? time_to_factor<Z>(n, n) : n * n);
   double side_time = time_of<Z>(2, 2 * n, 0.5 * n * n);
-  double time_by_matrices = ceil_divide(params.count, lanes) * (!shared * matrix_time + sides * side_time);
+  double time_by_matrices =
+      ceil_divide(params.count, lanes) * (!shared * matrix_time + sides * side_time);
   double time_by_columns =
       params.count * (!shared * matrix_time + 30 + ceil_divide(sides, lanes) * side_time);
   bool by_columns = system != System::kInverse && sides > 1 && time_by_columns < time_by_matrices;
@@ -174,7 +183,7 @@ template <class Z> struct Solver {
 
   FusedPlan plan() const {
     return {blocks * (by_columns ? params.count : 1), capacity / lanes * cost.bytes,
-            min(time_by_columns, time_by_matrices)};
+            by_columns ? time_by_columns : time_by_matrices};
   }
 
   Substitution steps() const {
@@ -216,9 +225,12 @@ template <class Z> struct Solver {
                                                   const V* order, i64 step, Z* b, i64 groups,
                                                   i64 columns) {
     Z* const a = factors.a;
+    Matrix<Z> x = {b, columns};
+    // Single columns that share a matrix are solved together.
+    if (!step && columns == 1) x = {b, 1, factors.n}, columns = groups, groups = 1;
     by_shape<Z>(factors.n, factors.n, [&]<int N>(i64 n, i64) TX_LAMBDA {
-      for (i64 g = 0; g < groups; ++g) {
-        const Matrix<Z> matrix = {a + g * step * n * n, n}, x = {b + g * n * columns, columns};
+      for (i64 g = 0; g < groups; ++g, x.data += n * columns) {
+        const Matrix<Z> matrix = {a + g * step * n * n, n};
         const V* rows = order + g * step * n;
         i64 side = 0;
         if constexpr (N == 0)
@@ -255,10 +267,12 @@ template <class Z> struct Solver {
     const i64 step = !shared && !by_columns;
     InterruptPoller poller;
     for (i64 task = begin; task < end; ++task) {
-      const i64 matrix = by_columns ? task / blocks : 0, first = (task - matrix * blocks) * capacity;
+      const i64 matrix = by_columns ? task / blocks : 0;
+      const i64 first = (task - matrix * blocks) * capacity;
       const Block<V> block = {first, min(capacity, (by_columns ? sides : params.count) - first)};
       const Block<V> lone = {matrix, 1};
-      if (step || task == begin || (!shared && !first)) prepare(step ? block : lone, factors, order);
+      if (step || task == begin || (!shared && !first))
+        prepare(step ? block : lone, factors, order);
       if (!by_columns || !first)
         (by_columns ? lone : block).write_flags(params.failed, factors.singular, step);
       Stack b = stack_of(params.b), out = stack_of(params.first, sides, itemsize);
