@@ -227,7 +227,8 @@ template <class Z> struct Solver {
     Z* const a = factors.a;
     Matrix<Z> x = {b, columns};
     // Single columns that share a matrix are solved together.
-    if (!step && columns == 1) x = {b, 1, factors.n}, columns = groups, groups = 1;
+    if (!step && columns == 1 && !steps.from_identity)
+      x = {b, 1, factors.n}, columns = groups, groups = 1;
     by_shape<Z>(factors.n, factors.n, [&]<int N>(i64 n, i64) TX_LAMBDA {
       for (i64 g = 0; g < groups; ++g, x.data += n * columns) {
         const Matrix<Z> matrix = {a + g * step * n * n, n};
