@@ -1,0 +1,1 @@
+"""Quantiles, histograms, interpolation, convolution and covariance. They load on first use."""
