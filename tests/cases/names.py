@@ -106,6 +106,13 @@ CASES = [
     *giving("-c", "c.broadcast_to((2, 4))", "tx.broadcast_to(c, i(k) * 0 + 4)", "u(bc) * c"),
     *giving(".", "tx.allclose(abc, c)", "tx.dist(abc, c)", "0.5 in abc", "abc.sum()"),
     *each_of("meanall varall stdall normall", ".", "tx.?(abc)"),
+    *giving("ac", "tx.median(abc, B)", "tx.quantile(abc, 0.3, B)"),
+    *giving("kb", "tx.quantile(abc, k, (A, C))"),
+    *giving("abc", "tx.interp(abc, d.sort(), d)", "tx.median(abc, B, keepdims=True)"),
+    *giving("d", "tx.convolve(d, k)"),
+    *giving("- -", "tx.histogram(abc, 3)"),
+    *giving("-", "tx.bincount(i(d), d)"),
+    *each_of("cov corrcoef", "--", "tx.?(bc)"),
     # Axes that stay.
     *each_of(
         "sort argsort cumulative_sum cumulative_prod softmax log_softmax flip",
