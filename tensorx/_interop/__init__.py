@@ -13,11 +13,12 @@ from typing import Any
 import numpy as np
 
 from .._core import Tensor
-from . import algebra, creation, manipulation, reductions, ufuncs
+from . import algebra, creation, manipulation, reductions, statistics, ufuncs
 from .fallback import call_numpy, call_with_fallback
 from .scipy_sparse import operate as operate_with_scipy  # noqa: F401
 
 FUNCTIONS = manipulation.FUNCTIONS | creation.FUNCTIONS | reductions.FUNCTIONS | algebra.FUNCTIONS
+FUNCTIONS |= statistics.FUNCTIONS
 
 _PLAIN = frozenset({Tensor, np.ndarray, bool, int, float, complex, *np.sctypeDict.values()})
 _ARITHMETIC: dict[np.ufunc, Callable[..., Tensor]] = {

@@ -53,6 +53,10 @@ CALLS = """
     fft.rfftn(c); fft.irfftn(c); fft.fft2(c); fft.ifft2(c); fft.rfft2(c); fft.irfft2(c)
     fft.fftshift(c); fft.ifftshift(c, 1); add.reduce(a); multiply.reduce(a, 1, keepdims=True)
     maximum.reduce(a, None); logical_or.reduce(a); add.accumulate(a); subtract.outer(v, a)
+    median(c, (0, 2)); quantile(a, 0.25, 1); quantile(c, [0.5, 1], method="lower", keepdims=True)
+    quantile(v, [0.25, 0.5]); histogram(a, 3); histogram(a, [-1, 0, 2], weights=b)
+    histogram(v, 2, (-3, 3), True); bincount(np.argsort(v.real), v, 6); interp(a, [-1, 0, 1, 2], v)
+    convolve(v, a[0, :2], "same"); cov(a, v, ddof=0); corrcoef(p)
     add(a, b, dtype="complex128"); multiply(a, [0.5]); multiply(np.float64(2), a)
 """
 CALLS = [call.strip() for line in CALLS.strip().splitlines() for call in line.split(";")]
@@ -64,6 +68,7 @@ HANDED_OVER = [
     "sum(a, where=a != 0)",
     "max(a, initial=5)",
     "round(a, 1)",
+    "quantile(a, 1)",
     "reshape(a, (2, 8), order='F')",
     "unique(a, return_counts=True)",
     "pad(v, 2, 'linear_ramp')",
@@ -153,7 +158,7 @@ def test_ufuncs_on_every_pair_of_dtypes(ufunc):
 
 @pytest.mark.parametrize(
     "call",
-    ["percentile(a, 30)", "deg2rad(a)", "modf(a)", "median(a, 0)", "block([[a, b]])", "cov(a)"],
+    ["percentile(a, 30)", "deg2rad(a)", "modf(a)", "nanmedian(a, 0)", "block([[a, b]])"],
 )
 def test_what_we_lack_works_on_converted_arrays(call):
     actual, expected = (evaluate(call, operands("float64"), f) for f in (tx.tensor, np.asarray))
@@ -221,7 +226,7 @@ def test_gradients_flow_through_what_we_have():
     [
         "np.asarray(x)",
         "np.array([x, x])",
-        "np.median(x)",
+        "np.nanmedian(x)",
         "np.deg2rad(x)",
         "np.sum(x, where=[True, False])",
         "np.round(x, 2)",
@@ -261,8 +266,8 @@ def test_fuse_follows_numpys_functions():
 def test_cuda_data_does_not_move_unasked():
     x = tx.ones(3)
     assert np.zeros_like(x, shape=2).device == np.ones(2, like=x).device == x.device
-    with pytest.raises(TypeError, match=r'numpy.median.*to\("cpu"\)'):
-        np.median(x)
+    with pytest.raises(TypeError, match=r'numpy.nanmedian.*to\("cpu"\)'):
+        np.nanmedian(x)
 
 
 def test_a_mask_is_kept():
