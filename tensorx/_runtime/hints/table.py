@@ -91,8 +91,8 @@ TENSOR = _EITHER | {
     "cross": "use tx.linalg.cross(x, other)",
     "greater less greater_equal less_equal not_equal": "use the operator, or tx.{name}",
     "multiply_ divide_ subtract_": "use x.mul_, x.div_ or x.sub_",
-    "median nanmedian quantile fmax fmin hsplit vsplit fliplr flipud": "use np.{name}, "
-    "which takes tensors",
+    "median quantile histogram bincount cov corrcoef": "use tx.{name}",
+    "nanmedian fmax fmin hsplit vsplit fliplr flipud": "use np.{name}, which takes tensors",
     "bernoulli": "use tx.empty_like(x).bernoulli_(x)",
     "get_device": "use x.device",
     "is_sparse": "use x.layout is tx.sparse",
@@ -137,6 +137,7 @@ MODULES = {
         "fromfunction": "use tx.from_function",
         "issubdtype": "use tx.isdtype",
         "complex": "use a + 1j * b, or the dtype tx.complex64",
+        "histc": "use tx.histogram(x, bins, (low, high))",
         "cdist": "use (a[:, None] - b).norm(2, -1)",
         "sparse_coo_tensor": "use tx.SparseTensor(indices, values, shape)",
         "identity": "use tx.eye",
@@ -155,10 +156,9 @@ MODULES = {
         "dask dsl": "use import tensorx.{name} first",
     },
     "tensorx.linalg": {
-        "norm": "use tx.linalg.vector_norm, tx.linalg.matrix_norm or tx.norm",
         "multi_dot": "use a @ b @ c, or tx.einsum, which chooses a cheap order",
     },
-    "tensorx.fft": {"fft2 ifft2 rfft2 irfft2": "use fftn or its kin, with axes=(-2, -1)"},
+    "tensorx.fft": {},
     "tensorx.random": {
         "rand randn": "use tx.{name}(shape), with a tuple",
         "random random_sample": "use tx.rand(shape)",
