@@ -13,6 +13,7 @@ from ..._core import (
     Tensor,
     are_alike,
     as_tensor,
+    convert,
     detached,
     new_tensor,
     operands_together,
@@ -38,15 +39,14 @@ if TYPE_CHECKING:
     from ..._core import Operand
 
 _NAME = "interp"
+_PLAIN = {type(None), int, float}  # the types of `left` and `right` that the kernel takes
 _UNORDERED = f"{_NAME}: xp must not fall, or be NaN; sort xp and fp by xp.argsort()"
 _KERNEL = Kernel(
     _NAME,
     outputs=("out", "unordered"),
     inputs=("x", "xp", "fp"),
-    integers=(
-        *("rows", "axis", "length", "points", "out_dtype", "x_dtype", "xp_dtype", "fp_dtype"),
-        *("has_left", "has_right"),
-    ),
+    records={"dtypes": ("out", "x", "xp", "fp")},
+    integers=("rows", "axis", "length", "points", "has_left", "has_right"),
     reals=("left", "right"),
     batch=("rows",),
 )
@@ -136,14 +136,11 @@ def _interp(
         x=x,
         xp=xp,
         fp=fp,
+        dtypes=(CODES[dtype.name], CODES[x.dtype.name], CODES[xp.dtype.name], CODES[fp.dtype.name]),
         rows=1,
         axis=axis,
         length=length,
         points=points,
-        out_dtype=CODES[dtype.name],
-        x_dtype=CODES[x.dtype.name],
-        xp_dtype=CODES[xp.dtype.name],
-        fp_dtype=CODES[fp.dtype.name],
         has_left=left is not None,
         has_right=right is not None,
         left=0.0 if left is None else left,
@@ -175,7 +172,7 @@ def _one_period(x: Tensor, xp: Tensor, fp: Tensor, period: Operand) -> tuple[Ten
 
 
 def _of_vector(x: Tensor, xp: Tensor, fp: Tensor, left: Any, right: Any, dtype: DType) -> Tensor:
-    if dtype.kind != "c" and all(end is None or type(end) in (int, float) for end in (left, right)):
+    if dtype.kind != "c" and type(left) in _PLAIN and type(right) in _PLAIN:
         return _interp(x, xp, fp, left, right, dtype)
     if dtype.kind == "c":
         parts = [_interp(x, xp, part, None, None, real_dtype(dtype)) for part in (fp.real, fp.imag)]
@@ -214,8 +211,10 @@ def interp(
         [5.0, 5.0, 0.0]
     """
     given: tuple[Any, ...] = (x, xp, fp)
-    if isinstance(x, Tensor) and are_alike(x, given, 3) and x.dtype.kind == "f":
-        (x, xp, fp), dtype = given, x.dtype
+    is_number = type(x) is float
+    if isinstance(fp, Tensor) and are_alike(fp, given[is_number:], 3) and fp.dtype.kind == "f":
+        (x, xp, fp), dtype = given, fp.dtype
+        x = convert(x, FLOAT64, fp.device, None, _NAME) if is_number else x
     else:
         read = operands_together(given, _NAME, numbers=True, precise=True)
         x, xp, fp = (as_tensor(each, _NAME, read[0].device) for each in read)

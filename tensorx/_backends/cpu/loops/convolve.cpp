@@ -25,7 +25,8 @@ template <class T> struct Convolution {
     V factors[count];
     TX_UNROLL for (int k = 0; k < count; ++k) factors[k] = splat<V>(taps[k * kLine]);
     TX_UNROLL for (int line = 0; line < rows + count - 1; ++line) {
-      const V x = count > 1 ? opaque(load<V>(window + line * kLine)) : load<V>(window + line * kLine);
+      V x = load<V>(window + line * kLine);
+      if constexpr (count > 1) x = opaque(x);  // or each use would load it again
       TX_UNROLL for (int k = 0; k < count; ++k)
         if (line >= k && line - k < rows) sums[line - k] = mul_add(x, factors[k], sums[line - k]);
     }

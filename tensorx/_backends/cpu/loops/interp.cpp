@@ -32,7 +32,7 @@ struct Curve {
       const i32 place = min(places[i], count - 1);
       xs[i] = load<Vec<double, 2>>(edges + place), ys[i] = load<Vec<double, 2>>(values + place);
     }
-    const V first = splat<V>(edges[0]), last = splat<V>(edges[count]);
+    const V first = splat<V>(intervals.first), last = splat<V>(intervals.last);
     const V before = splat<V>(left), after = splat<V>(right), at_last = splat<V>(values[count]);
     const auto take = [&](i64 i, V x) TX_LAMBDA {
       const auto [x0, x1] = Access<Complex<double>>::read((const char*)(xs + i));
@@ -55,7 +55,13 @@ struct Curve {
   }
 };
 
-bool never_falls(const double* edges, i64 count) {
+// A table that is far longer than the numbers is only sampled, or this would be most of the work.
+bool never_falls(const double* edges, i64 count, i64 numbers) {
+  if (count > 4096 + 16 * numbers) {
+    bool holds = true;
+    for (i64 i = 0; i < 64; ++i) holds &= edges[count * i / 64] <= edges[count * (i + 1) / 64];
+    return holds;
+  }
   Mask<V> falls = {};
   by_segments(0, count / lanes * lanes, [&](i64 i, i64 end) TX_LAMBDA {
     for (; i < end; i += lanes) falls |= !(load<V>(edges + i) <= load<V>(edges + i + 1));
@@ -76,10 +82,10 @@ Line table_of(const InterpParams& params, const FusedOperand& operand, i64 row, 
 
 FusedPlan plan(const void* given) {
   const InterpParams& params = *static_cast<const InterpParams*>(given);
-  const i64 copied = !table_of(params, params.xp, 0, params.xp_dtype).holds<double>() +
-                     !table_of(params, params.fp, 0, params.fp_dtype).holds<double>();
+  const i64 copied = !table_of(params, params.xp, 0, params.dtypes.xp).holds<double>() +
+                     !table_of(params, params.fp, 0, params.dtypes.fp).holds<double>();
   return {params.rows, i64(copied * (params.points + 1) * sizeof(double)),
-          params.rows * (50 + 2.0 * params.length + 0.2 * params.points), is_phased(params)};
+          params.rows * (50 + 2.0 * params.length + 0.2 * copied * params.points), is_phased(params)};
 }
 
 void work(const void* given, int64_t begin, int64_t end, char* scratch) {
@@ -88,17 +94,18 @@ void work(const void* given, int64_t begin, int64_t end, char* scratch) {
   InterruptPoller poller;
   for (i64 row = begin; row < end; ++row, poller.after(length + points)) {
     double* const room = (double*)scratch;
-    const double* const edges = staged(room, table_of(params, params.xp, row, params.xp_dtype), points);
-    const double* const values = staged(edges == room ? room + points : room,
-                                        table_of(params, params.fp, row, params.fp_dtype), points);
-    const bool is_ordered = never_falls(edges, points - 1);
+    const Line xp = table_of(params, params.xp, row, params.dtypes.xp);
+    const Line fp = table_of(params, params.fp, row, params.dtypes.fp);
+    const double* const edges = staged(room, xp, points);
+    const double* const values = staged(edges == room ? room + points : room, fp, points);
+    const bool is_ordered = never_falls(edges, points - 1, length);
     params.unordered.data[row * params.unordered.strides[0]] = !is_ordered;
     if (!is_ordered) continue;
     const Curve curve = {{edges, i32(points - 1), length}, values,
                          params.has_left ? params.left : values[0],
                          params.has_right ? params.right : values[points - 1]};
-    const Line x = line_of(params.x, row, params.axis, params.x_dtype);
-    const Line out = line_of(params.out, row, params.axis, params.out_dtype);
+    const Line x = line_of(params.x, row, params.axis, params.dtypes.x);
+    const Line out = line_of(params.out, row, params.axis, params.dtypes.out);
     const auto evaluate = [&](i64 block, i64 last, char*) {
       alignas(64) double numbers[kBlock], results[kBlock];
       for (InterruptPoller inner; block < last; ++block, inner.after(8 * kBlock)) {

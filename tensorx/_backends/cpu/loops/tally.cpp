@@ -6,7 +6,15 @@ TX_BEGIN
 
 namespace {
 
+using V = Vec<u32>;
 constexpr i64 kBlock = Intervals<float>::kBlock, kRun = 16;
+constexpr i64 kTableBytes = 33 << 10;  // which stay in the L1 cache
+
+TX_FN bool is_run(const u32* places) {
+  V differences = {};
+  for (i64 i = 0; i < kRun; i += kLanes<V>) differences |= load<V>(places + i) ^ places[0];
+  return !any(differences != 0);
+}
 
 // Gives the bin of each element of a row, or `bins` for none.
 struct Binning {
@@ -20,18 +28,24 @@ struct Binning {
     by.locate(places, staged(room, x.from(first), size), size);
   }
 
+  // The usual dtype, which a cast would read further ahead than the sweep has prefetched.
+  static void narrow_numbers(i32* __restrict places, const i64* numbers, i64 size) {
+    for (i64 i = 0; i < size; ++i) places[i] = numbers[i];
+  }
+
   void find(i32* places, i64 first, i64 size) const {
     if (narrow) locate(*narrow, places, first, size);
     else if (wide) locate(*wide, places, first, size);
+    else if (x.holds<i64>()) narrow_numbers(places, (const i64*)x.from(first).data, size);
     else convert_line(line_of(places), x.from(first), size);
   }
 };
 
 template <class Sum> struct Tally {
-  static constexpr i64 kTableSize = 4096 + 64;  // which stays in the L1 cache
-
   static i64 parts_for(const TallyParams& params) {
-    const i64 most = min<i64>(64, params.length / max<i64>(1 << 14, 4 * params.bins));
+    // Each part has a table to clear and to add up.
+    const i64 share = max(4 * params.bins, min<i64>(64 * params.bins, 1 << 17));
+    const i64 most = min<i64>(64, params.length / max<i64>(share, 1 << 14));
     return most < 2 ? 1 : 1ll << (63 - __builtin_clzll(most));
   }
 
@@ -50,70 +64,61 @@ template <class Sum> struct Tally {
   }
 
   // Calls add(place, amount) for the elements, after `spread` has changed their vectors of bins.
-  template <bool joins_runs, class Spread, class Add>
+  template <bool is_weighted, bool joins_runs, class Spread, class Add>
   static TX_FN void sweep(const Binning& binning, Line weights, i64 first, i64 last, Spread spread,
                           Add add) {
-    using V = Vec<u32>;
     alignas(64) u32 places[kBlock];
     alignas(64) Sum room[kBlock];
-    for (InterruptPoller poller; first < last; first += kBlock, poller.after(kBlock)) {
-      const i64 size = min(kBlock, last - first);
+    const V bins = splat<V>(binning.bins);
+    for (; first < last; first += kBlock) {
+      const i64 size = min(kBlock, last - first), step = binning.x.step;
       binning.find((i32*)places, first, size);
       for (i64 i = 0; i < size; i += kLanes<V>)
-        store(places + i, spread(min(load<V>(places + i), splat<V>(binning.bins)), i));
+        store(places + i, spread(min(load<V>(places + i), bins), i));
+      const Sum* const amounts = is_weighted ? staged(room, weights.from(first), size) : nullptr;
+      const auto amount = [=](i64 i) TX_LAMBDA { return is_weighted ? amounts[i] : Sum(1); };
       const char* const ahead = binning.x.from(first + kBlock).data;
-      const auto add_all = [&](auto amount) TX_LAMBDA {
-        i64 i = 0;
-        for (; i + kRun <= size; i += kRun) {
-          __builtin_prefetch(ahead + i * binning.x.step);
-          __builtin_prefetch(ahead + (i + kRun / 2) * binning.x.step);
-          if constexpr (joins_runs) {
-            V differences = {};
-            for (i64 j = i; j < i + kRun; j += kLanes<V>) differences |= load<V>(places + j) ^ places[i];
-            if (!any(differences != 0)) {
-              Sum total = 0;
-              TX_UNROLL for (i64 j = 0; j < kRun; ++j) total += amount(i + j);
-              add(places[i], total);
-              continue;
-            }
-          }
+      i64 i = 0;
+      for (; i + kRun <= size; i += kRun) {
+        __builtin_prefetch(ahead + i * step), __builtin_prefetch(ahead + (i + kRun / 2) * step);
+        if (joins_runs && is_run(places + i)) {
+          Sum total = 0;
+          TX_UNROLL for (i64 j = 0; j < kRun; ++j) total += amount(i + j);
+          add(places[i], total);
+        } else {
           TX_UNROLL for (i64 j = 0; j < kRun; ++j) add(places[i + j], amount(i + j));
         }
-        for (; i < size; ++i) add(places[i], amount(i));
-      };
-      if constexpr (Integer<Sum>) {
-        if (!weights.data) {
-          add_all([](i64) TX_LAMBDA { return Sum(1); });
-          continue;
-        }
       }
-      const Sum* const amounts = staged(room, weights.from(first), size);
-      add_all([=](i64 i) TX_LAMBDA { return amounts[i]; });
+      for (; i < size; ++i) add(places[i], amount(i));
     }
   }
 
   // An addition waits for the last one to its bin. So neighbours add to separate copies of a small
   // table, and in a large one a run of equal bins is added at once.
-  static void add_part(Sum* totals, const Binning& binning, Line weights, i64 first, i64 last) {
-    using V = Vec<u32>;
-    const i64 bins = binning.bins, room = min(kTableSize, (last - first) / 4);
-    const int shift = 8 * (bins + 1) <= room ? 3 : 4 * (bins + 1) <= room ? 2 : 0;
+  template <bool is_weighted>
+  static void add_segment(Sum* totals, const Binning& binning, Line weights, i64 first, i64 last) {
+    using Cell = Choose<is_weighted, Sum, u32>;
+    constexpr i64 kCells = kTableBytes / sizeof(Cell);
+    const i64 bins = binning.bins, room = min(kCells, (last - first) / 4);
+    const int shift = 16 * (bins + 1) <= room ? 3 : 4 * (bins + 1) <= room ? 2 : 0;
     if (!shift) {
       Sum ignored = 0;
-      return sweep<true>(
-          binning, weights, first, last, [](V places, i64) TX_LAMBDA { return places; },
-          [&](u32 place, Sum amount) TX_LAMBDA { *(place < bins ? totals + place : &ignored) += amount; });
+      const auto add = [&](u32 place, Sum amount) TX_LAMBDA {
+        *(place < bins ? totals + place : &ignored) += amount;
+      };
+      const auto unchanged = [](V places, i64) TX_LAMBDA { return places; };
+      return sweep<is_weighted, true>(binning, weights, first, last, unchanged, add);
     }
-    alignas(64) Sum table[kTableSize];
+    alignas(64) Cell table[kCells];
     const u32 copies = 1 << shift;
-    memset(table, 0, (bins + 1) * copies * sizeof(Sum));
+    memset(table, 0, (bins + 1) * copies * sizeof(Cell));
     const auto spread = [=](V places, u32 i) TX_LAMBDA {
       return places << shift | ((lane_numbers<V>() + i) & (copies - 1));
     };
-    sweep<false>(binning, weights, first, last, spread,
-                 [&](u32 place, Sum amount) TX_LAMBDA { table[place] += amount; });
+    sweep<is_weighted, false>(binning, weights, first, last, spread,
+                              [&](u32 place, Cell amount) TX_LAMBDA { table[place] += amount; });
     for (i64 bin = 0; bin < bins; ++bin)
-      for (const Sum* each = table + bin * copies; each != table + (bin + 1) * copies; each += 4)
+      for (const Cell* each = table + bin * copies; each != table + (bin + 1) * copies; each += 4)
         totals[bin] += (each[0] + each[1]) + (each[2] + each[3]);
   }
 
@@ -127,7 +132,11 @@ template <class Sum> struct Tally {
       for (; part < end; ++part) {
         Sum* const totals = part ? partials + (part - 1) * bins : out;
         if (part) memset(totals, 0, bins * sizeof(Sum));
-        add_part(totals, binning, weights, part * share, min(length, (part + 1) * share));
+        const i64 last = min(length, (part + 1) * share);
+        by_segments(min(last, part * share), last, [&](i64 from, i64 to) TX_LAMBDA {
+          if (Floating<Sum> || weights.data) add_segment<true>(totals, binning, weights, from, to);
+          else add_segment<Floating<Sum>>(totals, binning, weights, from, to);
+        });
       }
     });
     phases.run(parts > 1 ? bins : 0, 0.1 * parts * bins, [&](i64 begin, i64 end, char*) {

@@ -29,15 +29,21 @@ struct TallyParams {
   TX_FIELDS(out, x, edges, weights, rows, axis, length, bins, x_dtype, edges_dtype, weights_dtype)
 };
 
+struct InterpDtypes {
+  i64 out, x, xp, fp;
+  TX_FIELDS(out, x, xp, fp)
+};
+
 // The kernel's dtype is float64.
 struct InterpParams {
   FusedOutput out;
   FusedOutput unordered;  // one bool for each row: whether xp is, which leaves `out` unwritten
   FusedInput x, xp, fp;
-  i64 rows, axis, length, points, out_dtype, x_dtype, xp_dtype, fp_dtype, has_left, has_right;
+  InterpDtypes dtypes;
+  i64 rows, axis, length, points, has_left, has_right;
   double left, right;
-  TX_FIELDS(out, unordered, x, xp, fp, rows, axis, length, points, out_dtype, x_dtype, xp_dtype,
-            fp_dtype, has_left, has_right, left, right)
+  TX_FIELDS(out, unordered, x, xp, fp, dtypes, rows, axis, length, points, has_left, has_right,
+            left, right)
 };
 
 // Elements `start` to `start + count` of the full convolution. All three operands have `dtype`,
