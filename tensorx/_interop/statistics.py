@@ -67,6 +67,11 @@ def _interp(
     return tx.interp(as_operand(x), as_operand(xp), _in_double(fp), left, right, period)
 
 
+def _convolve(a: Any, v: Any, mode: Any = "full") -> Any:
+    a, v = promoted([a, v], weak=False)
+    return tx.convolve(a, v, mode)
+
+
 def _cov(
     m: Any,
     y: Any = None,
@@ -85,7 +90,7 @@ FUNCTIONS: Table = {
     np.histogram: _histogram,
     np.bincount: _bincount,
     np.interp: _interp,
-    np.convolve: lambda a, v, mode="full": tx.convolve(*promoted([a, v], weak=False), mode),
+    np.convolve: _convolve,
     np.cov: _cov,
     np.corrcoef: lambda x, y=None, rowvar=True: tx.corrcoef(_in_double(x), _in_double(y), rowvar),
 }

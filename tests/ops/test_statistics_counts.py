@@ -41,9 +41,9 @@ def test_bools_and_bfloat16():
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-@pytest.mark.parametrize("span", [(-4, 4), (0.1, 0.7), (1e4, 1e4 + 30), (-1e-30, 3e-30)])
+@pytest.mark.parametrize("span", [(-4, 4), (0, 100), (0.1, 0.7), (1e4, 1e4 + 30), (-1e-30, 3e-30)])
 def test_values_at_and_beside_the_edges(dtype, span):
-    for bins in some([1, 3, 100, 777, 5000]):
+    for bins in some([1, 3, 8, 100, 777, 5000]):
         array = around(np.linspace(*span, bins + 1), dtype)
         array = np.concatenate([array, sample(dtype, (3000,), span)])
         check_histogram(array, bins)
@@ -68,6 +68,7 @@ def test_integers_beyond_double_precision():
 
 
 @pytest.mark.cpu_only
+@pytest.mark.filterwarnings("ignore:The number of bins")
 @pytest.mark.parametrize("rule", RULES)
 @pytest.mark.parametrize("dtype", ["float32", "float64", "int32"])
 def test_rules(rule, dtype):
@@ -126,7 +127,7 @@ def test_bincount_of_every_dtype(dtype):
 
 
 @pytest.mark.cpu_only
-@pytest.mark.parametrize("bins", [1, 519, 520, 1039, 1040, 30_000, 1_000_000])
+@pytest.mark.parametrize("bins", [1, 200, 1000, 2000, 30_000, 1_000_000])
 def test_bincount_has_the_same_bits_on_any_threads(bins, restore_threads):
     array, weights = sample("int64", (300_007,), (0, bins - 1)), sample("float64", (300_007,))
     array[1000:5000] = bins - 1

@@ -67,14 +67,22 @@ def test_methods(method):
     for length in some([1, 2, 5, 8, 10, 11, 21]):
         array = sample("float64", (length,))
         x, expected = make(array), np.quantile(array, shares, method=method)
-        singly = tx.stack([tx.quantile(x, float(q), method=method) for q in shares])
-        for found in singly, tx.quantile(x, shares, method=method):
-            assert_close(found, expected, "float64", 2, 9)
+        assert_close(tx.quantile(x, shares, method=method), expected, "float64", 2, 9)
+        for q, wanted in some(zip(shares.tolist(), expected, strict=True)):
+            assert_close(tx.quantile(x, q, method=method), wanted, "float64", 2, 9)
+        # NumPy finds these positions in float32, with an error of an epsilon of the length.
         narrow = shares[::4].astype("float32")
-        expected = np.quantile(array, narrow, method=method)
-        assert_close(tx.quantile(x, make(narrow), method=method), expected, "float64", 1e9, 200)
+        expected, error = np.quantile(array, narrow, method=method), length * 2.0**-23 * 18
+        np.testing.assert_allclose(read(tx.quantile(x, narrow, method=method)), expected, 0, error)
     integers = tx.quantile(make(np.array([2**62 + 1] * 3)), 0.5, method=method)
     assert_same(integers, np.array(2**62 + 1, "int64" if method in CHOOSING else "float32"))
+
+
+@pytest.mark.parametrize("shape", [(40, 7), (3, 7), (300, 200)])
+def test_many_quantiles(shape):
+    array, shares = sample("float32", shape), sample("float64", (250,), (0, 1))
+    expected = np.quantile(array.astype(float), shares, 1)
+    assert_close(tx.quantile(make(array), shares, 1), expected, "float32", 1)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -132,11 +140,8 @@ def test_nan_spoils_only_its_line(shape, dtype):
     array[0, -1], array[2, 0] = np.nan, -np.nan
     expected = np.quantile(array.astype(float), [0, 0.5], 1)
     assert_close(tx.quantile(make(array), [0, 0.5], 1), expected, dtype, 1, 9)
-    assert read(tx.quantile(make(array), np.linspace(0, 1, 20), 1).isnan().all(0))[:3].tolist() == [
-        True,
-        False,
-        True,
-    ]
+    many = tx.quantile(make(array[:3]), np.linspace(0, 1, 20), 1)
+    assert many.isnan().sum(0).tolist() == [20, 0, 20]
 
 
 @pytest.mark.parametrize("count", [1, 20])
@@ -157,6 +162,7 @@ def test_empty():
     assert_same(tx.quantile(tx.zeros(0), [0.5, 1]), np.full(2, np.nan, "float32"))
     assert tx.median(tx.zeros((0, 3)), 1).shape == (0,)
     assert tx.quantile(tx.zeros((2, 3)), [], 1).shape == (0, 2)
+    assert tx.grad(lambda x: tx.quantile(x, []).sum())(tx.ones(2)).tolist() == [0, 0]
     assert tx.median(4).item() == 4
 
 

@@ -83,6 +83,7 @@ def test_interp_errors():
     for message, arguments in [
         ("must not fall", ([1, 0], [1, 2])),
         ("must not fall", ([*range(20), 3, *range(20, 40)], [0] * 41)),
+        ("must not fall", (np.arange(9000, 0, -1), np.zeros(9000))),
         ("must not fall", ([0, NAN], [1, 2])),
         ("vectors of one size", ([0, 1], [1])),
         ("vectors of one size", ([], [])),

@@ -62,10 +62,15 @@ def _composed(signal: Tensor, taps: Tensor, start: int, count: int) -> Tensor:
     return astype(concat(pieces), dtype, copy=False)
 
 
+def _transposed(g: Tensor, other: Tensor, start: int, count: int) -> Tensor:
+    """Return the gradient of an operand with `count` elements."""
+    return _convolve(g, other.flip(0), other.size - 1 - start, count)
+
+
 @primitive(
     vjp=[
-        lambda g, a, v, start: _convolve(g, v.flip(0), v.size - 1 - start, a.size),
-        lambda g, a, v, start: _convolve(g, a.flip(0), a.size - 1 - start, v.size),
+        lambda g, a, v, start: _transposed(g, v, start, a.size),
+        lambda g, a, v, start: _transposed(g, a, start, v.size),
     ],
     jvp=LINEAR,
     holomorphic=True,

@@ -5,14 +5,14 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from ..._core import DType, Tensor, as_tensor, detached, integer_argument, refuse_if
+from ..._core import DType, Tensor, as_tensor, detached, integer_argument, promote_types, refuse_if
 from ..._runtime.names import axis_rules
 from ..._runtime.op import op
 from ..comparison import where
 from ..complexes import view_as_complex, view_as_real
 from ..concat import concat
 from ..dtypes import astype, computing_dtype, promoted, real_dtype
-from ..moments import floating_result, mean
+from ..moments import floating_result, mean, working_dtype
 from ..norms import norm
 from .operands import FLOAT64, check_real
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 def _variables(name: str, x: Operand, y: Operand | None, rowvar: bool) -> tuple[Tensor, DType]:
     """Return a row for each variable in the dtype to compute in, and the dtype of the result."""
-    parts = []
+    parts: list[Tensor] = []
     for each in promoted(name, x, y):
         if each is None:
             continue
@@ -35,8 +35,9 @@ def _variables(name: str, x: Operand, y: Operand | None, rowvar: bool) -> tuple[
         counts = " and ".join(str(part.shape[1]) for part in parts)
         raise ValueError(f"{name}: the variables have {counts} observations")
     rows = parts[0] if y is None else concat(parts)
-    wide = computing_dtype(rows.dtype) if rows.dtype.kind in "fc" else FLOAT64
-    return astype(rows, wide, copy=False), floating_result(rows.dtype)
+    dtype = floating_result(rows.dtype)
+    wide = computing_dtype(promote_types(working_dtype(rows.dtype), dtype, name))
+    return astype(rows, wide, copy=False), dtype
 
 
 def _checked_weights(what: str, given: Operand, rows: Tensor) -> Tensor:

@@ -151,19 +151,19 @@ def _interp(
     return result
 
 
-def _one_number(value: Operand, what: str, x: Tensor) -> Tensor:
+def _one_number(value: Operand, what: str, dtype: DType, x: Tensor) -> Tensor:
     number = as_tensor(value, _NAME, x.device, precise=True)
     if number.ndim:
         raise ValueError(f"{_NAME}: {what} must be one number, not the shape {number.shape}")
-    return number
+    if dtype.kind != "c":
+        check_real(_NAME, what, number)
+    return astype(number, dtype, copy=False)
 
 
 def _one_period(x: Tensor, xp: Tensor, fp: Tensor, period: Operand) -> tuple[Tensor, ...]:
     """Move x and the points into the first period, and repeat a point beyond each end."""
-    size = _one_number(period, "period", x)
-    check_real(_NAME, "period", size)
-    x, xp, size = _doubles(x, xp, size)
-    size = size.abs()
+    size = _one_number(period, "period", FLOAT64, x).abs()
+    x, xp = _doubles(x, xp)
     refuse_if(~((size > 0) & (size < math.inf)), f"{_NAME}: the period must be finite, and not 0")
     xp = xp % size
     order = argsort(xp)
@@ -181,9 +181,9 @@ def _of_vector(x: Tensor, xp: Tensor, fp: Tensor, left: Any, right: Any, dtype: 
         y = _interp(x, xp, fp, None, None, dtype)
     x, xp = _doubles(detached(x), detached(xp))
     if left is not None:
-        y = where(x < xp[0], astype(_one_number(left, "left", x), dtype), y)
+        y = where(x < xp[0], _one_number(left, "left", dtype, x), y)
     if right is not None:
-        y = where(x > xp[-1], astype(_one_number(right, "right", x), dtype), y)
+        y = where(x > xp[-1], _one_number(right, "right", dtype, x), y)
     return y
 
 

@@ -30,7 +30,8 @@ from ..shapes import moveaxis
 from .operands import CODES, FLOAT64, INT64
 
 _NAME = "quantile"
-_MAX_SELECTED = 16  # kMaxQuantiles; for more, a sort is as quick
+_MAX_SELECTED = 16  # by one launch: kMaxQuantiles
+_SHORT = 128  # for many such lines, more launches beat a sort
 _MAX_COMPARED = 4  # the gradient of more quantiles than this also sorts
 _LONG = 1 << 16  # the kernel gathers shorter lines several at a time, but not these
 _KERNEL = Kernel(
@@ -72,19 +73,20 @@ def _by_kernel(x: Tensor, positions: Tensor | float, dtype: DType) -> Tensor:
     out = result.reshape(-1, outer, inner).permute(1, 2, 0)
     if inner < min(outer, 32):  # the lanes run along `inner`
         out, lines, outer, inner = out.swapaxes(0, 1), lines.swapaxes(0, 1), inner, outer
-    _KERNEL.launch(
-        _NAME,
-        x.dtype,
-        out=out,
-        x=lines,
-        positions=vector,
-        outer=outer,
-        inner=inner,
-        length=length,
-        count=math.prod(front),
-        out_dtype=CODES[dtype.name],
-        position=position,
-    )
+    for first in range(0, out.shape[2], _MAX_SELECTED):
+        _KERNEL.launch(
+            _NAME,
+            x.dtype,
+            out=out[..., first:] if first else out,
+            x=lines,
+            positions=vector[first:] if first and vector is not None else vector,
+            outer=outer,
+            inner=inner,
+            length=length,
+            count=min(out.shape[2] - first, _MAX_SELECTED),
+            out_dtype=CODES[dtype.name],
+            position=position,
+        )
     return result
 
 
@@ -97,17 +99,27 @@ def blend(a: Tensor, b: Tensor, share: Tensor) -> Tensor:
     return where(near.isfinite(), near, far)
 
 
+def _from_sorted(ordered: Tensor, positions: Tensor, blends: bool) -> Tensor:
+    low, high = (
+        take_along(ordered, astype(ranks, INT64), -1, _NAME, True)
+        for ranks in (positions.floor(), positions.ceil())
+    )
+    if not blends:
+        return low
+    values = blend(astype(low, FLOAT64), astype(high, FLOAT64), positions - positions.floor())
+    return where(ordered[..., -1:].isnan(), math.nan, values)
+
+
 def _by_sorting(x: Tensor, positions: Tensor | float, dtype: DType) -> Tensor:
     vector = _as_vector(positions, x)
     ordered = sort_along(x, -1, -1, False, True, False, _NAME)[0]
-    low, high = (
-        take_along(ordered, astype(ranks, INT64), -1, _NAME, True)
-        for ranks in (vector.floor(), vector.ceil())
-    )
-    if dtype.kind == "f":
-        low = blend(astype(low, FLOAT64), astype(high, FLOAT64), vector - vector.floor())
-        low = where(ordered[..., -1:].isnan(), math.nan, low)
-    return astype(moveaxis(low, -1, 0) if vector is positions else low[..., 0], dtype).contiguous()
+    result = new_tensor(vector.shape + x.shape[:-1], dtype, x.device, False, _NAME)
+    # So many positions at a time that the blend's temporaries stay smaller than x, or small.
+    step = x.shape[-1] * max(x.size, 1 << 20) // max(16 * x.size, 1) + 1
+    for first in range(0, len(vector), step):
+        part = _from_sorted(ordered, vector[first : first + step], dtype.kind == "f")
+        result[first : first + step] = moveaxis(part, -1, 0)
+    return result if vector is positions else result[0]
 
 
 def _spread_by_sorting(amounts: Tensor, x: Tensor, ranks: Tensor) -> Tensor:
@@ -125,7 +137,7 @@ def _spread_by_sorting(amounts: Tensor, x: Tensor, ranks: Tensor) -> Tensor:
 
 
 def _spread(amounts: Tensor, x: Tensor, ranks: Tensor) -> Tensor:
-    if len(ranks) > _MAX_COMPARED:
+    if not 0 < len(ranks) <= _MAX_COMPARED:
         return _spread_by_sorting(amounts, x, astype(ranks, INT64))
     values, missing = at_positions(x, ranks, x.dtype)[..., None], x.isnan()
     first, *others = (
@@ -141,7 +153,7 @@ def _vjp_x(g: Tensor, x: Tensor, positions: Tensor | float) -> Tensor:
     lower = detached(vector).floor()
     if isinstance(positions, float) and positions.is_integer():
         return _spread(g, x, lower)
-    share = astype(vector - lower, g.dtype).reshape(-1, *[1] * (x.ndim - 1))
+    share = astype(vector - lower, g.dtype).reshape(len(vector), *[1] * (x.ndim - 1))
     upper = (lower + 1).clip(None, x.shape[-1] - 1)
     return _spread(g * (1 - share), x, lower) + _spread(g * share, x, upper)
 
@@ -166,6 +178,7 @@ def _batch(
 def at_positions(x: Tensor, positions: Tensor | float, dtype: DType) -> Tensor:
     """A float64 vector of positions gives a first axis. They lie within x's last axis."""
     count = len(positions) if isinstance(positions, Tensor) else 1
-    if 0 < count <= _MAX_SELECTED and x.size and _KERNEL.exists(x.dtype, x.device):
+    selects = count <= _MAX_SELECTED or (x.shape[-1] <= _SHORT and x.size >= 32 * x.shape[-1])
+    if selects and count and x.size and _KERNEL.exists(x.dtype, x.device):
         return _by_kernel(x, positions, dtype)
     return _by_sorting(x, positions, dtype)

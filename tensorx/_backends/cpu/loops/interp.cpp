@@ -85,7 +85,8 @@ FusedPlan plan(const void* given) {
   const i64 copied = !table_of(params, params.xp, 0, params.dtypes.xp).holds<double>() +
                      !table_of(params, params.fp, 0, params.dtypes.fp).holds<double>();
   return {params.rows, i64(copied * (params.points + 1) * sizeof(double)),
-          params.rows * (50 + 2.0 * params.length + 0.2 * copied * params.points), is_phased(params)};
+          params.rows * (50 + 2.0 * params.length + 0.2 * copied * params.points),
+          is_phased(params)};
 }
 
 void work(const void* given, int64_t begin, int64_t end, char* scratch) {

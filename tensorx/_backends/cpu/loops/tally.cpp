@@ -109,7 +109,8 @@ template <class Sum> struct Tally {
       const auto unchanged = [](V places, i64) TX_LAMBDA { return places; };
       return sweep<is_weighted, true>(binning, weights, first, last, unchanged, add);
     }
-    alignas(64) Cell table[kCells];
+    alignas(64) Cell cells[kCells], *table = cells;
+    asm("" : "+r"(table));  // addressed from the frame pointer, it is a tenth slower on Zen
     const u32 copies = 1 << shift;
     memset(table, 0, (bins + 1) * copies * sizeof(Cell));
     const auto spread = [=](V places, u32 i) TX_LAMBDA {
