@@ -13,12 +13,14 @@
 #include "_backends/scalar/ops/exponential.h"
 #include "_backends/scalar/ops/integer.h"
 #include "_backends/scalar/ops/special.h"
+#include "_backends/scalar/ops/special_functions.h"
 #include "_backends/scalar/ops/trigonometric.h"
 
 TX_BEGIN
 
 using Functors = Joined<ArithmeticOps, ComparisonOps, IntegerOps, ExponentialOps, TrigonometricOps,
-                        SpecialOps, ComplexFunctionOps, DistanceOps, ActivationOps>;
+                        SpecialOps, ComplexFunctionOps, DistanceOps, ActivationOps,
+                        SpecialFunctionOps>;
 
 template <class Op, class T> struct Applied {
   using Result = ResultOf<Op, T>;
