@@ -53,7 +53,7 @@ def wrong_arguments():
     odd += [tx.Tensor.__new__(tx.Tensor), tx.ones((1,) * 32), tx.ones((2, 2))]
     settings = ("set_num_threads", "set_defaults", "show_config")
     functions = [getattr(tx, name) for name in tx.__all__ if name not in settings]
-    for module in (tx.nn, tx.random, tx.optim, tx.autograd):
+    for module in (tx.nn, tx.random, tx.special, tx.optim, tx.autograd):
         functions += [getattr(module, name) for name in module.__all__]
     methods = [getattr(tx.Tensor, name) for name in dir(tx.Tensor) if name[0] != "_"]
     methods.remove(tx.Tensor.close)  # it would release the odd tensors

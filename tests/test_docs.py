@@ -73,7 +73,7 @@ def test_every_public_name_has_a_docstring(reference):
 def test_the_reference_has_every_public_name(reference):
     found = set(re.findall(r"`(?:class )?([\w.]+)[`(]", "".join(reference.pages().values())))
     wanted = {f"tx.{name}" for name in tx.__all__}
-    for name in ("autograd", "cuda", "fft", "linalg", "nn", "optim", "random", "tree"):
+    for name in ("autograd", "cuda", "fft", "linalg", "nn", "optim", "random", "special", "tree"):
         wanted |= {f"tx.{name}.{member}" for member in getattr(tx, name).__all__}
     for name in ("dask", "dsl"):
         members = importlib.import_module(f"tensorx.{name}").__all__

@@ -18,7 +18,7 @@ LAYERS = [  # from the bottom; parts of one layer do not import each other
     {"_transforms"},
     {"_io", "random"},
     {"nn", "optim", "_compile"},
-    {"_tensor", "cuda", "fft", "linalg", "autograd", "tree"},
+    {"_tensor", "cuda", "fft", "linalg", "special", "autograd", "tree"},
     {"__init__"},
     {"dsl", "dask", "_interop"},
     {"_cli"},

@@ -52,7 +52,7 @@ _EITHER = {
     "is_floating_point": 'use x.dtype.kind == "f"',
     "is_complex": 'use x.dtype.kind == "c"',
     "sgn": "use x.sign()",
-    "logit": "use tx.log(x / (1 - x))",
+    "logit": "use tx.special.logit(x)",
     **{f"arc{name}": f"use tx.a{name}" for name in _INVERSES},
 }
 
@@ -159,6 +159,10 @@ MODULES = {
         "multi_dot": "use a @ b @ c, or tx.einsum, which chooses a cheap order",
     },
     "tensorx.fft": {"fft2 ifft2 rfft2 irfft2": "use fftn or its kin, with axes=(-2, -1)"},
+    "tensorx.special": {
+        "lgamma loggamma": "use tx.special.gammaln",
+        "psi": "use tx.special.digamma",
+    },
     "tensorx.random": {
         "rand randn": "use tx.{name}(shape), with a tuple",
         "random random_sample": "use tx.rand(shape)",
@@ -167,7 +171,7 @@ MODULES = {
         "seed manual_seed": "use tx.manual_seed(seed)",
         "default_rng RandomState": f"use g = tx.Generator(seed); {_OWN_STREAM}",
         "shuffle": "use x[tx.randperm(len(x))]",
-        "choice": "use x[tx.randint(len(x), shape)], or tx.random.categorical for weights",
+        "standard_gamma": "use tx.random.gamma(g, shape, a)",
     },
     "tensorx.nn": {
         "Module Sequential ModuleList": _MODULES,
