@@ -74,6 +74,20 @@ def _draws(dtype):
     tx.rand(4, dtype=dtype), tx.randn(4, dtype=dtype), tx.empty(4, dtype=dtype).dropout()
 
 
+def _distributions():
+    g = tx.Generator(0)
+    for draw in ("gamma", "beta", "truncated_normal", "poisson", "binomial"):
+        getattr(tx.random, draw)(g, 4)
+
+
+def _special_functions(dtype):
+    x = tx.empty(4, dtype=dtype, requires_grad=True)
+    for name in tx.special.__all__:
+        function = getattr(tx.special, name)
+        slope = tx.grad(lambda y, f=function: f(*[y] * (2 if f is tx.special.xlogy else 1)).sum())
+        slope(x).backward(x.detach())
+
+
 def _network_functions(dtype):
     for length in (31, 32, 128, 20000):  # for each way to hold a row, or a query's features
         x = tx.empty((2, 2, length), dtype=dtype, requires_grad=True)
@@ -133,7 +147,8 @@ def _chains(dtype):
 def every_operation():
     for dtype in FLOATS:
         _draws(dtype), _network_functions(dtype), _decoding(dtype), _windows(dtype), _chains(dtype)
-    _contractions("float32"), _contractions("float64")
+        _special_functions(dtype)
+    _contractions("float32"), _contractions("float64"), _distributions()
     for dtype in DTYPES:
         x = tx.empty((256, 256), dtype=dtype)
         for view in (x, x[:, ::2], x.T):

@@ -41,7 +41,7 @@ _MULTIPLY_HIGH = Elementwise("integers", functor="multiply_high")
 _COUNT_BELOW = Reduce("sum", "less_equal")
 
 
-def _floating(dtype: DTypeLike | None, kinds: str, name: str) -> DType:
+def floating_dtype(dtype: DTypeLike | None, kinds: str, name: str) -> DType:
     dtype = default_float() if dtype is None else as_dtype(dtype, name)
     if dtype.kind not in kinds:
         raise TypeError(f"{name}: not defined for {dtype}")
@@ -79,8 +79,8 @@ def uniform(
 ) -> Tensor:
     low, high = float_argument(low, "low", name), float_argument(high, "high", name)
     if (low, high) == (0, 1):
-        return cursor.fill(name, "uniform", shape, _floating(dtype, "fc", name), device)
-    dtype = _floating(dtype, "f", name)
+        return cursor.fill(name, "uniform", shape, floating_dtype(dtype, "fc", name), device)
+    dtype = floating_dtype(dtype, "f", name)
     if not finfo(dtype).min <= low <= high <= finfo(dtype).max:
         raise ValueError(f"{name}: from {low} to {high} is not a range of {dtype}")
     greatest = float(nextafter(*convert([high, low], dtype, "cpu", None, name)))
@@ -102,7 +102,7 @@ def normal(
     mean: float = 0.0,
     std: float = 1.0,
 ) -> Tensor:
-    dtype = _floating(dtype, "fc", name)
+    dtype = floating_dtype(dtype, "fc", name)
     mean, std = float_argument(mean, "mean", name), float_argument(std, "std", name)
     if not std >= 0:
         raise ValueError(f"{name}: std must be 0 or more, not {std}")
@@ -128,7 +128,7 @@ def exponential(
     cursor: Cursor, shape: object, dtype: DTypeLike | None, device: DeviceLike | None, rate: float
 ) -> Tensor:
     name = "exponential"
-    dtype, rate = _floating(dtype, "f", name), float_argument(rate, "rate", name)
+    dtype, rate = floating_dtype(dtype, "f", name), float_argument(rate, "rate", name)
     if not rate > 0:
         raise ValueError(f"{name}: the rate must be positive, not {rate}")
     return _floats(
@@ -139,7 +139,7 @@ def exponential(
 def gumbel(
     cursor: Cursor, shape: object, dtype: DTypeLike | None, device: DeviceLike | None
 ) -> Tensor:
-    dtype = _floating(dtype, "f", "gumbel")
+    dtype = floating_dtype(dtype, "f", "gumbel")
     return _floats(cursor, "gumbel", "uniform", shape, dtype, device, _to_gumbel)
 
 

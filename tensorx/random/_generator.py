@@ -221,6 +221,12 @@ class Cursor:
         """Return the shape of the draw that a result of this shape lies in, and where it starts."""
         return shape, (0,) * len(shape)
 
+    def block_each(
+        self, shape: tuple[int, ...], _device: DeviceLike | None
+    ) -> tuple[tuple[int, ...], Tensor | None]:
+        """Take a block for each element. Return the first, and their offsets unless in a row."""
+        return self.take(4 * math.prod(shape)), None
+
     def fill(
         self, name: str, kernel: str, shape: object, dtype: DType, device: DeviceLike | None
     ) -> Tensor:

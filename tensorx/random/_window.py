@@ -76,14 +76,28 @@ class WindowCursor(Cursor):
     def place_of(self, _shape: tuple[int, ...]) -> tuple[tuple[int, ...], tuple[int, ...]]:
         return self.whole, tuple(part.start for part in self.window)
 
+    def _start_if_unbroken(self) -> int | None:
+        """Return the flat position of the window's first element, or None if it has gaps."""
+        size, first, last = math.prod(self.shape), 0, 0
+        for extent, part in zip(self.whole, self.window, strict=True):
+            first, last = first * extent + part.start, last * extent + part.stop - 1
+        return None if size and last - first >= size else first
+
+    def block_each(
+        self, _shape: tuple[int, ...], device: DeviceLike | None
+    ) -> tuple[tuple[int, ...], Tensor | None]:
+        *key, position = self.take(4 * math.prod(self.whole))
+        if (first := self._start_if_unbroken()) is not None:
+            return (*key, position + first), None
+        starts, length = self._runs(device)
+        return (*key, position), (starts + arange(length, device=device)).reshape(1, -1)
+
     def fill(
         self, name: str, kernel: str, shape: object, dtype: DType, device: DeviceLike | None
     ) -> Tensor:
         item, items, words = kernel_items(kernel, dtype)
-        size, first, last = math.prod(self.shape), 0, 0
-        for extent, part in zip(self.whole, self.window, strict=True):
-            first, last = first * extent + part.start, last * extent + part.stop - 1
-        if size and last - first >= size:  # it has gaps
+        size, first = math.prod(self.shape), self._start_if_unbroken()
+        if first is None:
             out = new_tensor(self.shape, dtype, device, False, name)
             return in_pieces(
                 self, name, partial(WindowCursor._gather, kernel=kernel, name=name), out

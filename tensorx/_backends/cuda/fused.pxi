@@ -17,6 +17,11 @@ cdef extern from "_backends/scalar/fused/params.h" namespace "tx":
     cdef struct TermParams:
         int64_t batch, rows, columns
 
+
+cdef extern from "_backends/scalar/fused/distribution_params.h" namespace "tx":
+    cdef struct SampleParams:
+        int64_t rows, count
+
 ctypedef int (*Planner)(Launcher, bytes name, const FusedLaunch*) except -1
 
 
@@ -42,6 +47,12 @@ cdef int run_draw(Launcher launcher, bytes name, const FusedLaunch* call) except
 cdef int run_dropout(Launcher launcher, bytes name, const FusedLaunch* call) except -1:
     cdef int64_t count = (<const DropoutParams*>call.params).count
     return draw_blocks(launcher, name, call, ceil_divide(count, 4))
+
+
+cdef int run_sample(Launcher launcher, bytes name, const FusedLaunch* call) except -1:
+    cdef const SampleParams* params = <const SampleParams*>call.params
+    cdef int64_t blocks = ceil_divide(params.rows * params.count, THREADS)
+    return with_params(launcher, ("Sample", name), call, blocks)
 
 
 cdef int run_sums(Launcher launcher, bytes name, const FusedLaunch* call) except -1:
@@ -77,6 +88,8 @@ register(("bits",), run_draw, (UINT32,))
 register(("uniform",), run_draw, FLOATS)
 register(("normal",), run_draw, (FLOAT32, FLOAT64))
 register(("dropout",), run_dropout, FLOATS)
+register(("gamma", "log_gamma", "truncated_normal"), run_sample, (FLOAT64,))
+register(("poisson", "binomial"), run_sample, (INT64,))
 register(("attention",), run_attention, FLOATS)
 register(("attention_backward",), run_attention_backward, FLOATS)
 register(("ties_over_rows", "ties_over_depth"), run_sums, (FLOAT32, FLOAT64))

@@ -1,10 +1,23 @@
 // The parameters of the kernels of random distributions.
 #pragma once
 
-#include "fields.h"
+#include "params.h"
 
 TX_BEGIN
 
-template <class F> TX_FN void distribution_signatures(F take) {}
+// Operands have the shape (rows, count) and elements of 8 bytes, adjacent in `out`. All rows have
+// the same random numbers: element i takes the stream's block i, or the one that `blocks` lists.
+struct SampleParams {
+  FusedOutput out;
+  FusedInput blocks;      // optional, as int64
+  FusedInput a, b, c, d;  // as many parameters as the distribution has
+  StreamPosition stream;
+  i64 rows, count;
+  TX_FIELDS(out, blocks, a, b, c, d, stream, rows, count)
+};
+
+template <class F> TX_FN void distribution_signatures(F take) {
+  take(SampleParams{}, "gamma", "log_gamma", "truncated_normal", "poisson", "binomial");
+}
 
 TX_END
