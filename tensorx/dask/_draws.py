@@ -11,8 +11,10 @@ from dask.array import Array
 
 import tensorx as tx
 
-from .._core import normalize_shape
+from .._core import integer_argument, normalize_shape
+from .._ops.moments import float_argument
 from ..random import _draws as draws
+from ..random import _families as families
 from ..random._window import WindowCursor
 from ._chunks import Chunks, ChunkSlices, from_chunk_function
 
@@ -28,6 +30,10 @@ def _draw_chunk(
 ) -> tx.Tensor:
     cursor = WindowCursor(generator, name, shape, slices)
     return draw(cursor, shape=cursor.shape, device="cpu")
+
+
+def _numbers(name: str, **given: float) -> dict[str, float]:
+    return {what: float_argument(value, what, name) for what, value in given.items()}
 
 
 def _lazy_array(
@@ -132,3 +138,84 @@ def bernoulli(
     """Return `tensorx.random.bernoulli` as a Dask array, and the generator to use next."""
     draw = partial(draws.bernoulli, name="bernoulli", p=draws.probability(p, "bernoulli"))
     return _lazy_array("bernoulli", draw, generator, shape, dtype, chunks)
+
+
+def gamma(
+    generator: tx.Generator,
+    /,
+    shape: Shape,
+    a: float = 1.0,
+    scale: float = 1.0,
+    *,
+    chunks: Chunks = "auto",
+    dtype: DTypeLike | None = None,
+) -> Drawn:
+    """Return `tensorx.random.gamma` as a Dask array, and the generator to use next."""
+    draw = partial(families.gamma, **_numbers("gamma", a=a, scale=scale))
+    return _lazy_array("gamma", draw, generator, shape, dtype, chunks)
+
+
+def beta(
+    generator: tx.Generator,
+    /,
+    shape: Shape,
+    a: float = 1.0,
+    b: float = 1.0,
+    *,
+    chunks: Chunks = "auto",
+    dtype: DTypeLike | None = None,
+) -> Drawn:
+    """Return `tensorx.random.beta` as a Dask array, and the generator to use next."""
+    draw = partial(families.beta, **_numbers("beta", a=a, b=b))
+    return _lazy_array("beta", draw, generator, shape, dtype, chunks)
+
+
+def truncated_normal(
+    generator: tx.Generator,
+    /,
+    shape: Shape,
+    low: float = -2.0,
+    high: float = 2.0,
+    mean: float = 0.0,
+    std: float = 1.0,
+    *,
+    chunks: Chunks = "auto",
+    dtype: DTypeLike | None = None,
+) -> Drawn:
+    """Return `tensorx.random.truncated_normal` as a Dask array, and the generator to use next."""
+    draw = partial(
+        families.truncated_normal,
+        **_numbers("truncated_normal", low=low, high=high, mean=mean, std=std),
+    )
+    return _lazy_array("truncated_normal", draw, generator, shape, dtype, chunks)
+
+
+def poisson(
+    generator: tx.Generator,
+    /,
+    shape: Shape,
+    lam: float = 1.0,
+    *,
+    chunks: Chunks = "auto",
+    dtype: DTypeLike | None = None,
+) -> Drawn:
+    """Return `tensorx.random.poisson` as a Dask array, and the generator to use next."""
+    draw = partial(families.poisson, **_numbers("poisson", lam=lam))
+    return _lazy_array("poisson", draw, generator, shape, dtype, chunks)
+
+
+def binomial(
+    generator: tx.Generator,
+    /,
+    shape: Shape,
+    n: int = 1,
+    p: float = 0.5,
+    *,
+    chunks: Chunks = "auto",
+    dtype: DTypeLike | None = None,
+) -> Drawn:
+    """Return `tensorx.random.binomial` as a Dask array, and the generator to use next."""
+    draw = partial(
+        families.binomial, n=integer_argument(n, "n", "binomial"), **_numbers("binomial", p=p)
+    )
+    return _lazy_array("binomial", draw, generator, shape, dtype, chunks)

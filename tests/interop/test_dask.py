@@ -208,6 +208,11 @@ DRAWS = [
     ("integers", (10,), "int8"),
     ("integers", (-(2**40), 2**41), None),
     ("bernoulli", (0.3,), "bool"),
+    ("gamma", (0.5, 2), None),
+    ("beta", (2, 0.5), "float64"),
+    ("truncated_normal", (0, 3), "float16"),
+    ("poisson", (30,), None),
+    ("binomial", (9, 0.3), "int8"),
 ]
 
 
