@@ -28,11 +28,12 @@ template <bool, Name name> struct Sample {
       parameters[p] = bit_cast<double>(*element(operands_of(params)[SampleParams::Slot::a + p]));
     const Stream stream(params.stream);
     const u64 number = stream.start + (params.blocks.data ? *element(params.blocks) : column);
+    const auto setup = Sampler::setup(parameters);
     Attempt<double> found{};
     for (u32 attempt = 0; !found.accepted && attempt < kMaxAttempts; ++attempt) {
-      const Pack<u32, 4> words = attempt_words(stream, u32(number), u32(number >> 32), attempt);
-      found = Sampler::attempt(parameters, open_uniform<u64>(words.field[0], words.field[1]),
-                               open_uniform<u64>(words.field[2], words.field[3]));
+      const auto [words] = attempt_words(stream, u32(number), u32(number >> 32), attempt);
+      const auto [x] = attempt_numbers<Sampler, u64>({words[0], words[1], words[2], words[3]});
+      found = Sampler::attempt(setup, x[0], x[1]);
     }
     *element(params.out) = found.value;
   }

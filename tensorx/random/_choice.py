@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from .._core import as_device, as_tensor, new_tensor, refuse_if
+from .._core import Kernel, as_device, as_tensor, new_tensor, refuse_if
 from .._ops.dtypes import astype, finfo
 from .._runtime.dtypes import float32, float64, int64
 from . import _draws as draws
@@ -15,20 +15,31 @@ if TYPE_CHECKING:
     from ._generator import Cursor
 
 _NAME = "choice"
+_FIRST_DISTINCT = Kernel(
+    "first_distinct", outputs=("out",), inputs=("x",), integers=("count", "length", "limit")
+)
+
+
+def _first_distinct(x: Tensor, n: int, count: int) -> Tensor:
+    """Return the first so many different values of these integers below n."""
+    if n <= 128 * count and _FIRST_DISTINCT.exists(int64, x.device):  # it needs n bits
+        out = new_tensor(count, int64, x.device, False, _NAME)
+        _FIRST_DISTINCT.launch(_NAME, int64, out=out, x=x, count=count, length=len(x), limit=n)
+        return out
+    order = x.argsort()
+    ascending, repeated = x[order], new_tensor(len(x), "bool", x.device, True, _NAME)
+    repeated[order[1:]] = ascending[1:] == ascending[:-1]
+    return x[repeated.argsort()[:count]]
 
 
 def _distinct(cursor: Cursor, n: int, count: int, device: DeviceLike | None) -> Tensor:
     """Return so many different integers below n, at a cost that follows the count."""
     if 2 * count + 256 > n:
         return draws.permutation(cursor, _NAME, n, None, device)[:count].copy()
-    # The first different values of a longer draw. It has too few with a probability under 2**-100.
+    # Different values of a longer draw, which has too few with a probability under 2**-100.
     repeats = max(-n * math.log1p(-count / n) - count, 0)
     length = count + math.ceil(repeats + 24 * math.sqrt(repeats)) + 64
-    drawn = draws.integers(cursor, _NAME, length, None, device, 0, n)
-    order = drawn.argsort()
-    ascending, repeated = drawn[order], new_tensor(length, "bool", device, True, _NAME)
-    repeated[order[1:]] = ascending[1:] == ascending[:-1]
-    return drawn[repeated.argsort()[:count]]
+    return _first_distinct(draws.integers(cursor, _NAME, length, None, device, 0, n), n, count)
 
 
 def _probabilities(p: Operand, n: int, device: DeviceLike | None) -> Tensor:

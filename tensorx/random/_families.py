@@ -172,6 +172,13 @@ def beta(
     return request.run(cursor, request.float_dtype(dtype), draw)
 
 
+def _shares(blocks: Callable[[], Blocks], alpha: Tensor) -> Tensor:
+    """The softmax of logarithms of gamma variables, in steps that are quicker for short rows."""
+    logs: Tensor = samplers.log_gamma(alpha, blocks())
+    weights = (logs - logs.detach().max(-1, keepdims=True)).exp_()
+    return weights / weights.sum(-1, keepdims=True)
+
+
 def dirichlet(
     cursor: Cursor,
     shape: object,
@@ -193,7 +200,7 @@ def dirichlet(
     return request.run(
         cursor,
         request.float_dtype(dtype),
-        lambda blocks, alpha: samplers.log_gamma(alpha, blocks()).softmax(-1),
+        _shares,
         divisible=categories <= MIN_PIECE["cpu"],  # so that pieces hold whole rows
     )
 

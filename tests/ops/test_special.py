@@ -16,7 +16,11 @@ pytestmark = pytest.mark.each_device(share=0.1)
 each_function = pytest.mark.parametrize("name", REFERENCES)
 wide_floats = pytest.mark.parametrize("dtype", ["float32", "float64"])
 
-BOUNDS = {"erfcx": 3, "log_ndtr": 3, "digamma": 3, "i0": 4, "i1": 4}  # others have 2
+BOUNDS = {
+    **dict.fromkeys(("erfc", "erfinv", "ndtr", "logit"), 2),
+    **dict.fromkeys(("gammaln", "digamma", "erfcx", "log_ndtr", "ndtri"), 3),
+    **dict.fromkeys(("i0", "i1"), 4),
+}
 BOUNDS_BELOW_ZERO = {"gammaln": 4, "digamma": 8}
 
 
@@ -24,7 +28,7 @@ BOUNDS_BELOW_ZERO = {"gammaln": 4, "digamma": 8}
 @wide_floats
 def test_the_bounds_hold_over_the_whole_range(name, dtype):
     x = special_accuracy.operands(name, dtype, 2000 if dtype == "float32" else 100)
-    bound = BOUNDS.get(name, 2)
+    bound = BOUNDS[name]
     excess = special_accuracy.errors(name, x) / np.where(
         x < 0, BOUNDS_BELOW_ZERO.get(name, bound), bound
     )

@@ -371,11 +371,14 @@ def test_choice_without_replacement_is_successive_draws(p):
 
 
 @pytest.mark.parametrize(
-    ("n", "count"), [(3000, 3000), (5000, 2300), (10**5, 2000), (10**15, 2000)]
+    ("n", "count"), [(3000, 3000), (5000, 2300), (10**5, 2000), (2**22, 9000), (10**15, 2000)]
 )
 def test_choice_without_replacement_never_repeats(n, count):
     x = read(random.choice(G, n, count, False)[0])
     assert len(set(x)) == count
+    if 2 * count < n <= 2**32:  # the stream's definition, whichever way a device finds them
+        longer = random.integers(G, 2 * count, n)[0].tolist()
+        np.testing.assert_array_equal(x, list(dict.fromkeys(longer))[:count])
     assert 0 <= x.min() <= x.max() < n
     for part in (x[:500], x[-500:]):
         assert_follows(part, stats.uniform(0, n).cdf)

@@ -1,6 +1,8 @@
 // Runs the samplers on chunks of elements. After each attempt the rejected ones move to the front,
-// so that the next attempt has whole vectors of them.
+// so that the next attempt has whole vectors of them. The steps of an attempt are loops of their
+// own, which are short enough for the processor to overlap their iterations.
 #include "elements.h"
+#include "poll.h"
 #include "simd_lookup.h"
 #include "table.h"
 // After the vector overloads:
@@ -11,19 +13,21 @@ TX_BEGIN
 namespace {
 
 using V = Vec<double>;
-using U = Vec<u32>;
-constexpr int kChunk = 512, kStep = kLanes<U>;
+using Words = Vec<u32, 2 * kLanes<Vec<u32>>>;  // two vectors, to hide the cipher's latency
+constexpr int kChunk = 512;
 
 // The elements that have no value yet.
 struct Pending {
-  alignas(64) u64 parameters[4][kChunk], results[kChunk], candidates[kChunk];
+  alignas(64) u64 parameters[4][kChunk], results[kChunk], candidates[kChunk + kLanes<V>];
+  double numbers[2][kChunk];
   u32 counters[2][kChunk], words[4][kChunk];
-  u16 places[kChunk];  // among the results
+  u32 places[kChunk];  // among the results
   u64 rejected[kChunk / 64];
+  int arity;  // 0 if all elements have the parameters of the first vector
 
-  TX_FN void move(int to, int from, int arity) {
+  TX_FN void move(int to, int from) {
     for (int p = 0; p < arity; ++p) parameters[p][to] = parameters[p][from];
-    for (u32* half : counters) half[to] = half[from];
+    counters[0][to] = counters[0][from], counters[1][to] = counters[1][from];
     places[to] = places[from];
   }
 };
@@ -42,53 +46,60 @@ TX_FN char* address(const FusedOperand& x, i64 row, i64 column) {
   return x.data + row * x.strides[0] + column * x.strides[1];
 }
 
-TX_FN void read_run(u64* to, const FusedOperand& x, i64 row, i64 column, int length) {
+void read_run(u64* to, const FusedOperand& x, i64 row, i64 column, int length) {
   const char* from = address(x, row, column);
-  if (const i64 step = x.strides[1]; step == 0 && length == kChunk) {
-    const Vec<u64> same = splat<Vec<u64>>(load<u64>(from));
-    for (int i = 0; i < kChunk; i += kLanes<V>) store(to + i, same);
-  } else if (step == sizeof(u64)) {
-    copy_bytes(reinterpret_cast<char*>(to), from, length * step);
-  } else {
-    for (int i = 0; i < length; ++i) to[i] = load<u64>(from + i * step);
-  }
+  const i64 step = x.strides[1];
+  if (step == sizeof(u64)) return copy_bytes(reinterpret_cast<char*>(to), from, length * step);
+  for (int i = 0; i < length; ++i) to[i] = load<u64>(from + i * step);
 }
 
 void begin_chunk(Pending& pending, const SampleParams& params, i64 first, int size, int arity) {
-  u64* numbers = pending.candidates;
+  const FusedOperand* given = operands_of(params) + SampleParams::Slot::a;
+  bool shared = first % params.count + size <= params.count;
+  for (int p = 0; p < arity; ++p) shared &= given[p].strides[1] == 0;
+  pending.arity = shared ? 0 : arity;
+  u64* offsets = pending.candidates;
   by_rows(params, first, size, [&](int at, i64 row, i64 column, int length) TX_LAMBDA {
-    const FusedOperand* given = operands_of(params) + SampleParams::Slot::a;
     for (int p = 0; p < arity; ++p)
-      read_run(pending.parameters[p] + at, given[p], row, column, length);
-    if (params.blocks.data) read_run(numbers + at, params.blocks, row, column, length);
-    else for (int i = 0; i < length; ++i) numbers[at + i] = column + i;
+      read_run(pending.parameters[p] + at, given[p], row, column, shared ? kLanes<V> : length);
+    if (params.blocks.data) return read_run(offsets + at, params.blocks, row, column, length);
+    for (int i = 0; i < length; i += kLanes<V>)
+      store(offsets + at + i, lane_numbers<Vec<u64>>() + u64(column + i));
   });
-  const u64 start = params.stream.first_block;
-  for (int i = 0; i < size; ++i) {
-    pending.counters[0][i] = start + numbers[i];
-    pending.counters[1][i] = (start + numbers[i]) >> 32;
-    pending.places[i] = i;
+  for (int i = 0; i < size; i += kLanes<V>) {
+    const Vec<u64> blocks = load<Vec<u64>>(offsets + i) + u64(params.stream.first_block);
+    store(pending.counters[0] + i, narrow<u32>(blocks));
+    store(pending.counters[1] + i, narrow<u32>(blocks >> 32));
+    store(pending.places + i, lane_numbers<Like<V, u32>>() + u32(i));
   }
 }
 
 void draw_words(Pending& pending, const Stream& stream, int count, u32 attempt) {
-  for (int i = 0; i < count; i += kStep) {
-    const U low = load<U>(pending.counters[0] + i), high = load<U>(pending.counters[1] + i);
-    const Pack<U, 4> words = attempt_words(stream, low, high, attempt);
+  for (int i = 0; i < count; i += kLanes<Words>) {
+    const Pack<Words, 4> words = attempt_words(stream, load<Words>(pending.counters[0] + i),
+                                               load<Words>(pending.counters[1] + i), attempt);
     TX_UNROLL for (int w = 0; w < 4; ++w) store(pending.words[w] + i, words.field[w]);
   }
 }
 
 template <class Sampler> void attempt_all(Pending& pending, u64* values, int count) {
   for (int i = 0; i < count; i += kLanes<V>) {
-    const auto word = [&](int w) TX_LAMBDA {
-      return load_as<Vec<u64>, u32>(reinterpret_cast<const char*>(pending.words[w] + i));
-    };
-    V given[Sampler::kParameters];
-    TX_UNROLL for (int p = 0; p < Sampler::kParameters; ++p)
-      given[p] = load<V>(pending.parameters[p] + i);
+    Pack<Vec<u64>, 4> words;
+    TX_UNROLL for (int w = 0; w < 4; ++w)
+      words.field[w] = load_as<Vec<u64>, u32>(reinterpret_cast<const char*>(pending.words[w] + i));
+    const Pack<V, 2> numbers = attempt_numbers<Sampler>(words);
+    TX_UNROLL for (int n = 0; n < 2; ++n) store(pending.numbers[n] + i, numbers.field[n]);
+  }
+  typename Sampler::template Setup<V> setup{};
+  for (int i = 0; i < count; i += kLanes<V>) {
+    if (i == 0 || pending.arity) {
+      V given[Sampler::kParameters];
+      TX_UNROLL for (int p = 0; p < Sampler::kParameters; ++p)
+        given[p] = load<V>(pending.parameters[p] + i);
+      setup = Sampler::setup(given);
+    }
     const Attempt<V> found =
-        Sampler::attempt(given, open_uniform(word(0), word(1)), open_uniform(word(2), word(3)));
+        Sampler::attempt(setup, load<V>(pending.numbers[0] + i), load<V>(pending.numbers[1] + i));
     store(values + i, found.value);
     pending.rejected[i / 64] |= lane_bits(!found.accepted) << i % 64;
   }
@@ -101,7 +112,7 @@ void sample(const SampleParams& params, i64 begin, i64 end, Pending& pending, in
     const int size = min<i64>(kChunk, params.rows * params.count - first);
     begin_chunk(pending, params, first, size, arity);
     for (int attempt = 0, count = size; count && attempt < int(kMaxAttempts); ++attempt) {
-      for (int i = count; i % kStep; ++i) pending.move(i, count - 1, arity);
+      for (int i = count; i % kLanes<V>; ++i) pending.move(i, count - 1);
       draw_words(pending, stream, count, attempt);
       memset(pending.rejected, 0, sizeof pending.rejected);
       attempt_all(pending, attempt ? pending.candidates : pending.results, count);
@@ -110,8 +121,7 @@ void sample(const SampleParams& params, i64 begin, i64 end, Pending& pending, in
       int kept = 0;
       for (int group = 0; group < count; group += 64)
         for (u64 bits = pending.rejected[group / 64]; bits; bits &= bits - 1)
-          if (const int i = group + __builtin_ctzll(bits); i < count)
-            pending.move(kept++, i, arity);
+          if (const int i = group + __builtin_ctzll(bits); i < count) pending.move(kept++, i);
       count = kept;
     }
     by_rows(params, first, size, [&](int at, i64 row, i64 column, int length) TX_LAMBDA {
@@ -132,8 +142,30 @@ template <class Sampler> void work(const void* given, int64_t begin, int64_t end
          Sampler::kParameters, attempt_all<Sampler>);
 }
 
+// One task, whose scratch has a bit for each value.
+FusedPlan plan_distinct(const void* given) {
+  const DistinctParams& params = *static_cast<const DistinctParams*>(given);
+  return {1, 8 * ceil_divide(params.limit, 64), params.length * 1.5};
+}
+
+void first_distinct(const void* given, int64_t, int64_t, char* scratch) {
+  const DistinctParams params = *static_cast<const DistinctParams*>(given);
+  u64* seen = static_cast<u64*>(memset(scratch, 0, plan_distinct(given).scratch_bytes));
+  i64 found = 0;
+  by_segments(0, params.length, [&](i64 first, i64 last) TX_LAMBDA {
+    for (i64 i = first; i < last && found < params.count; ++i) {
+      const u64 value = load<u64>(params.x.data + 8 * i), word = seen[value / 64];
+      seen[value / 64] = word | 1ull << value % 64;
+      store(params.out.data + 8 * found, value);
+      found += ~word >> value % 64 & 1;
+    }
+  });
+  memset(params.out.data + 8 * found, 0, 8 * (params.count - found));
+}
+
 template <class... All> const FusedKernel* find_among(const char* name, int dtype, List<All...>) {
   static constexpr FusedKernel kernels[] = {
+      {"first_distinct", kCode<i64>, plan_distinct, first_distinct},
       {All::name, kCode<typename All::Result>, plan, work<All>}...};
   return find_kernel(kernels, name, dtype);
 }

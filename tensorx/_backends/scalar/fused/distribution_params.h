@@ -16,8 +16,17 @@ struct SampleParams {
   TX_FIELDS(out, blocks, a, b, c, d, stream, rows, count)
 };
 
+// The first `count` different values among `length` adjacent int64, all from 0 up to `limit`.
+struct DistinctParams {
+  FusedOutput out;
+  FusedInput x;
+  i64 count, length, limit;
+  TX_FIELDS(out, x, count, length, limit)
+};
+
 template <class F> TX_FN void distribution_signatures(F take) {
   take(SampleParams{}, "gamma", "log_gamma", "truncated_normal", "poisson", "binomial");
+  take(DistinctParams{}, "first_distinct");
 }
 
 TX_END

@@ -1,8 +1,9 @@
 // Samplers of distributions that have parameters, in double precision.
 //
-// A sampler's `attempt` turns the parameters and two uniforms into a candidate, and accepts it or
-// not. An element has one block number of the stream, and each attempt encrypts that with its own
-// count, so no element depends on how many attempts another needed.
+// A sampler's `setup` works out what follows from the parameters alone. Its `attempt` then turns
+// two random numbers into a candidate, and accepts it or not. An element has one block number of
+// the stream, and each attempt encrypts that with its own count, so no element depends on how many
+// attempts another needed.
 #pragma once
 
 #include "../math/erfc.h"
@@ -35,6 +36,14 @@ template <class V> struct Attempt {
   Mask<V> accepted;
 };
 
+// An attempt's random numbers are uniform, unless its sampler has a `transform` for them.
+template <class Sampler, class W> TX_FN Pack<Like<W, double>, 2> attempt_numbers(Pack<W, 4> words) {
+  const auto u = open_uniform(words.field[0], words.field[1]);
+  const auto v = open_uniform(words.field[2], words.field[3]);
+  if constexpr (requires { Sampler::transform(u, v); }) return Sampler::transform(u, v);
+  else return {u, v};
+}
+
 // log(1 + t) - t, without the cancellation of a small t.
 template <class V> TX_FN V log1p_minus(V t) {
   const DoubleWord<V> sum = ordered_sum(constant<V>(1), at_least(t, constant<V>(0x1p-53 - 1)));
@@ -49,21 +58,28 @@ template <bool logarithm> struct GammaSampler {
   static constexpr const char* name = logarithm ? "log_gamma" : "gamma";
   static constexpr int kParameters = 1;
 
-  template <class V> static TX_FN Attempt<V> attempt(const V (&given)[1], V u, V v) {
-    const V one = constant<V>(1), three = constant<V>(3), shape = given[0];
-    const Mask<V> small = shape < one;
-    const V d = select(small, shape + one, shape) - constant<V>(1 / 3.0);
-    const V t = ndtri(u) / (three * sqrt(d)), root = one + t;
+  template <class V> struct Setup { V shape, d, c; };
+
+  template <class V> static TX_FN Setup<V> setup(const V (&given)[1]) {
+    const V one = constant<V>(1), shape = given[0];
+    const V d = select(shape < one, shape + one, shape) - constant<V>(1 / 3.0);
+    return {shape, d, constant<V>(1 / 3.0) / sqrt(d)};
+  }
+
+  template <class V> static TX_FN Pack<V, 2> transform(V u, V v) { return {ndtri(u), -log(v)}; }
+
+  template <class V> static TX_FN Attempt<V> attempt(const Setup<V>& s, V normal, V exponential) {
+    const V one = constant<V>(1), d = s.d, t = normal * s.c, root = one + t;
     const V exponent = mul_add(t * t, horner(t, 0.5, -1 / 3.0), log1p_minus(t));
-    const V margin = mul_add(d, three * exponent, -log(v));
+    const V margin = mul_add(d, constant<V>(3) * exponent, exponential);
     const Mask<V> accepted = (root > V{}) & (margin > V{});
     const V near = mul_add(d, t * horner(t, 3, 3, 1), d);  // keeps all the digits of a small t
-    V x = select(accepted, select(t > constant<V>(-0.125), near, d * (root * root * root)), d);
+    V x = select(t > constant<V>(-0.125), near, d * abs(root * root * root));
     if constexpr (logarithm) x = log(x);
-    if (any(small)) {
+    if (const Mask<V> small = s.shape < one; any(small)) {
       // A shape below 1 needs the factor exp(-E / shape), with E exponential. The margin of an
-      // accepted candidate is such an E, and independent of it, since -log(v) has no memory.
-      const V decay = select(small, -abs(margin / shape), V{});
+      // accepted candidate is such an E, and independent of it, since E has no memory.
+      const V decay = select(small, -abs(margin / s.shape), V{});
       x = logarithm ? x + decay : x * exp(decay);
     }
     return {to_bits(x), accepted};
@@ -89,25 +105,32 @@ struct TruncatedNormalSampler {
     return t;
   }
 
-  template <class V> static TX_FN Attempt<V> attempt(const V (&given)[4], V u, V) {
-    const V one = constant<V>(1), half = constant<V>(0.5);
+  // The interval is mirrored if need be, by a negative step, so that most of it is above the mean.
+  // It then begins at `start`, which is `a` steps from the mean.
+  template <class V> struct Setup { V low, high, mean, start, step, a, width, tail_a, tail_b; };
+
+  template <class V> static TX_FN Setup<V> setup(const V (&given)[4]) {
     const V low = given[0], high = given[1], mean = given[2], std = given[3];
-    // Mirrored if need be, so that most of the interval is above the mean.
     const Mask<V> mirrored = high - mean < mean - low;
     const V start = select(mirrored, high, low), step = select(mirrored, -std, std);
-    const V a = at_most((start - mean) / step, constant<V>(1e300)), width = (high - low) / std;
-    const V b = (select(mirrored, low, high) - mean) / step, share = select(mirrored, one - u, u);
-    const V tail = mul_add(share, ndtr(-b), (one - share) * ndtr(-a));
-    V x = mul_add(-step, ndtri(tail), mean);
-    if (const Mask<V> far = a > constant<V>(30); any(far))
-      x = select(far, mul_add(step, far_offset(a, width, share), start), x);
+    const V a = at_most((start - mean) / step, constant<V>(1e300));
+    const V b = (select(mirrored, low, high) - mean) / step;
+    return {low, high, mean, start, step, a, (high - low) / std, ndtr(-a), ndtr(-b)};
+  }
+
+  template <class V> static TX_FN Attempt<V> attempt(const Setup<V>& s, V u, V) {
+    const V one = constant<V>(1), half = constant<V>(0.5), share = select(s.step < V{}, one - u, u);
+    V x = mul_add(-s.step, ndtri(mul_add(share, s.tail_b, (one - share) * s.tail_a)), s.mean);
+    if (const Mask<V> far = s.a > constant<V>(30); any(far))
+      x = select(far, mul_add(s.step, far_offset(s.a, s.width, share), s.start), x);
     // The tails at the ends of a narrow interval share most digits, and its density is linear.
-    if (const Mask<V> narrow = width * at_least(a, one) < constant<V>(0x1p-17); any(narrow)) {
-      const V tilt = mul_add(width, half, a) * width * half;
+    const Mask<V> narrow = s.width * at_least(s.a, one) < constant<V>(0x1p-17);
+    if (any(narrow)) {
+      const V tilt = mul_add(s.width, half, s.a) * s.width * half;
       const V part = mul_add(tilt * share, share - one, share);
-      x = select(narrow, mul_add(select(mirrored, low - high, high - low), part, start), x);
+      x = select(narrow, mul_add(copysign(s.high - s.low, s.step), part, s.start), x);
     }
-    return {to_bits(at_most(at_least(x, low), high)), u > V{}};
+    return {to_bits(at_most(at_least(x, s.low), s.high)), u > V{}};
   }
 };
 
@@ -169,59 +192,76 @@ struct PoissonSampler {
   static constexpr const char* name = "poisson";
   static constexpr int kParameters = 1;
 
-  template <class V> static TX_FN Attempt<V> attempt(const V (&given)[1], V u, V v) {
-    const V one = constant<V>(1), mean = given[0];
+  template <class V> struct Setup { V mean, first, a, b, area; };
+
+  template <class V> static TX_FN Setup<V> setup(const V (&given)[1]) {
+    const V mean = given[0], deviation = sqrt(mean), b = horner(deviation, 0.931, 2.53);
+    const V excess = constant<V>(1.1239) + constant<V>(1.1328) / (b - constant<V>(3.4));
+    const V area = excess * deviation * constant<V>(2.5066282746310007);
+    return {mean, exp(-mean), horner(b, -0.059, 0.02483), b, area};
+  }
+
+  template <class V> static TX_FN Attempt<V> attempt(const Setup<V>& s, V u, V v) {
+    const V one = constant<V>(1), mean = s.mean, base = floor(mean);
     const Mask<V> small = mean < constant<V>(kLeastRejectedMean);
     Attempt<V> inverted{};
-    if (any(small))
-      inverted = inverted_count(select(small, u, V{}), exp(-mean), select(small, mean, V{}), V{});
+    if (any(small)) inverted = inverted_count(select(small, u, V{}), s.first, mean, V{});
     if (all(small)) return inverted;
 
-    const V deviation = sqrt(mean), b = horner(deviation, 0.931, 2.53), base = floor(mean);
-    const Hat<V> hat(u, horner(b, -0.059, 0.02483), b);
+    const Hat<V> hat(u, s.a, s.b);
     const V offset = floor(hat.distance + (mean - base + constant<V>(0.43)));
-    const V area = constant<V>(1.1239) + constant<V>(1.1328) / (b - constant<V>(3.4));
-    const V height = v * area * deviation * constant<V>(2.5066282746310007) / hat.spacing;
     const V surprise = gammaln_around(mean, offset + (base - mean + one), base + offset + one);
-    const Mask<V> accepted = (offset >= -base) & (height <= exp(-surprise));
+    const Mask<V> accepted = (offset >= -base) & (surprise <= log(hat.spacing / (v * s.area)));
     return either(small, inverted, count_from(base, offset, accepted));
   }
 };
 
+// Counts the rarer outcome, whose probability is p.
 struct BinomialSampler {
   using Result = i64;
   static constexpr const char* name = "binomial";
   static constexpr int kParameters = 2;  // the bits of the first are an integer
 
-  // For p <= 1/2.
-  template <class V> static TX_FN Attempt<V> rarer_count(V n, V p, V u, V v) {
-    const V one = constant<V>(1), q = one - p, mean = n * p;
-    const Mask<V> small = mean < constant<V>(kLeastRejectedMean);
-    Attempt<V> inverted{};
-    if (any(small)) {
-      const V odds = select(small, p / q, V{});
-      inverted = inverted_count(select(small, u, V{}), exp(n * log1p(-p)), n * odds, odds);
-    }
-    if (all(small)) return inverted;
+  template <class V> struct Setup {
+    Bits<V> trials;
+    Mask<V> flipped;
+    V n, mean, odds, first;           // for inversion
+    V mode, a, b, area, drift, bias;  // for rejection
+  };
 
-    const V deviation = sqrt(mean * q), b = horner(deviation, 1.15, 2.53), mode = floor(mean + p);
-    const Hat<V> hat(u, mul_add(p, constant<V>(0.01), horner(b, -0.0873, 0.0248)), b);
-    const V offset = floor(hat.distance + (mean - mode + constant<V>(0.5)));
-    const V height = v * (constant<V>(2.83) + constant<V>(5.1) / b) * deviation / hat.spacing;
-    // The logarithm of the mode's probability over the candidate's.
-    const V hits = mode + one, misses = n - mode + one;
-    const V surprise = gammaln_around(hits, offset, hits + offset) - stirling_error(hits) +
-                       gammaln_around(misses, -offset, misses - offset) - stirling_error(misses) -
-                       offset * log1p((mean - mode + (p - q)) / (q * hits));
-    const Mask<V> accepted = (offset >= -mode) & (offset <= n - mode) & (height <= exp(-surprise));
-    return either(small, inverted, count_from(mode, offset, accepted));
+  template <class V> static TX_FN Setup<V> setup(const V (&given)[2]) {
+    const V one = constant<V>(1), n = convert<double>(to_bits(given[0]));
+    const V p = min(given[1], one - given[1]), q = one - p, mean = n * p;
+    Setup<V> s{to_bits(given[0]), p < given[1], n, mean};
+    const Mask<V> small = mean < constant<V>(kLeastRejectedMean);
+    if (any(small)) s.odds = p / q, s.first = exp(n * log1p(-p));
+    if (all(small)) return s;
+    const V deviation = sqrt(mean * q);
+    s.mode = floor(mean + p), s.b = horner(deviation, 1.15, 2.53);
+    s.a = mul_add(p, constant<V>(0.01), horner(s.b, -0.0873, 0.0248));
+    s.area = (constant<V>(2.83) + constant<V>(5.1) / s.b) * deviation;
+    s.drift = log1p((mean - s.mode + (p - q)) / (q * (s.mode + one)));
+    s.bias = stirling_error(s.mode + one) + stirling_error(n - s.mode + one);
+    return s;
   }
 
-  template <class V> static TX_FN Attempt<V> attempt(const V (&given)[2], V u, V v) {
-    const Bits<V> n = to_bits(given[0]);
-    const V p = given[1], q = constant<V>(1) - p;
-    const Attempt<V> rarer = rarer_count(convert<double>(n), min(p, q), u, v);
-    return {select(q < p, n - rarer.value, rarer.value), rarer.accepted};
+  template <class V> static TX_FN Attempt<V> attempt(const Setup<V>& s, V u, V v) {
+    const Mask<V> small = s.mean < constant<V>(kLeastRejectedMean);
+    Attempt<V> found{};
+    if (any(small)) found = inverted_count(select(small, u, V{}), s.first, s.n * s.odds, s.odds);
+    if (!all(small)) {
+      const Hat<V> hat(u, s.a, s.b);
+      const V offset = floor(hat.distance + (s.mean - s.mode + constant<V>(0.5)));
+      // The logarithm of the mode's probability over the candidate's.
+      const V hits = s.mode + constant<V>(1), misses = s.n - s.mode + constant<V>(1);
+      const V surprise = gammaln_around(hits, offset, hits + offset) +
+                         gammaln_around(misses, -offset, misses - offset) -
+                         mul_add(offset, s.drift, s.bias);
+      const Mask<V> accepted = (offset >= -s.mode) & (offset <= s.n - s.mode) &
+                               (surprise <= log(hat.spacing / (v * s.area)));
+      found = either(small, found, count_from(s.mode, offset, accepted));
+    }
+    return {select(s.flipped, s.trials - found.value, found.value), found.accepted};
   }
 };
 

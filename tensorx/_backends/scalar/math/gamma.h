@@ -21,7 +21,7 @@ template <bool normal, class V> TX_FN V unreflected_gammaln(V x) {
   const V one = constant<V>(1), half = constant<V>(0.5);
   const Mask<V> small = x < half, large = x >= constant<V>(kStirlingStart);
   const V t = select(small, x, x - one);
-  const V zeros = kHasFma ? mul_add(t, t, -t) : t * (t - one) + V{};
+  const V zeros = kHasFma ? mul_add(t, t, -t) : select(t < half, t * t - t, t * (t - one));
   V result = times(piecewise<0>(kGammalnFloats, kGammalnDoubles, select(small, x + one, x)), zeros);
   if (!any(small | large)) return result;
 
