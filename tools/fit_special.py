@@ -214,7 +214,7 @@ def gamma_slope_expansion() -> list[str]:
     """Solve s'(m) / a - (exp(m) - 1) s = digamma(a) - log(a) - m in powers of 1 / a and m."""
     bernoulli = [Fraction(*mp.bernfrac(n)) for n in range(20)]
     first = [b / int(mp.factorial(n)) for n, b in enumerate(bernoulli)]  # m / (exp(m) - 1)
-    rows = [first]
+    rows: list[list[Any]] = [first]
     for _ in range(6):  # the constant terms cancel those of digamma(a) - log(a)
         over_m = [n * c for n, c in enumerate(rows[-1])][2:]
         rows.append(

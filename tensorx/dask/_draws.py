@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from dask.array import Array
 
@@ -32,7 +32,7 @@ def _draw_chunk(
     return draw(cursor, shape=cursor.shape, device="cpu")
 
 
-def _numbers(name: str, **given: float) -> dict[str, float]:
+def _numbers(name: str, **given: float) -> dict[str, Any]:
     return {what: float_argument(value, what, name) for what, value in given.items()}
 
 

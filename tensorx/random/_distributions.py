@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from typing import TYPE_CHECKING, Any
 
 from .._core import as_tensor, convert, integer_argument, normalize_axis, normalize_shape
@@ -245,9 +246,12 @@ def choice(
     """
     name = "choice"
     cursor, sizes = Cursor(generator, name), normalize_shape(shape, name)
+    if isinstance(replace, list | tuple) or getattr(replace, "ndim", 0):
+        raise TypeError(f"{name}: replace must be a bool; give the probabilities as p=")
     is_list = isinstance(x, list | tuple | range)
     if not is_list and not getattr(x, "ndim", 0):
-        n = integer_argument(x, "x", name)
+        integer_argument(x, "x", name)
+        n = operator.index(x)  # type: ignore[arg-type]
         drawn = positions(cursor, n, sizes, replace, p, device)
         if dtype is not None:
             drawn = astype(drawn, dtype, copy=False)

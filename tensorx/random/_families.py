@@ -175,6 +175,8 @@ def beta(
 def _shares(blocks: Callable[[], Blocks], alpha: Tensor) -> Tensor:
     """The softmax of logarithms of gamma variables, in steps that are quicker for short rows."""
     logs: Tensor = samplers.log_gamma(alpha, blocks())
+    if not logs.size:
+        return logs
     weights = (logs - logs.detach().max(-1, keepdims=True)).exp_()
     return weights / weights.sum(-1, keepdims=True)
 
@@ -222,7 +224,7 @@ def truncated_normal(
     return request.run(
         cursor,
         request.float_dtype(dtype),
-        lambda blocks, *parameters: samplers.truncated_normal(*parameters, blocks()),
+        lambda blocks, a, b, mean, std: samplers.truncated_normal(a, b, mean, std, blocks()),
     )
 
 

@@ -229,6 +229,10 @@ CASES = [
     *giving("ac", "random.categorical(g, abc, axis=B)"),
     *giving("-ab", "random.categorical(g, logits=abc, shape=(5, 2, 3))"),
     *giving("abc", "random.bernoulli(g, p=abc)", "random.permutation(g, abc)"),
+    *giving("abc", "random.gamma(g, None, abc, c)", "random.beta(g, a=c, b=abc)"),
+    *giving("abc", "random.poisson(g, lam=abc)", "random.binomial(g, n=3, p=abc)"),
+    *giving("abc", "random.dirichlet(g, abc)", "random.truncated_normal(g, mean=abc)"),
+    *giving("a--c", "random.choice(g, abc, (2, 2), axis=B)"),
     *giving(
         "abc", "random.threefry4x32(w(c), w(abc))", "random.bits_to_uniform(w(abc), 'float64')"
     ),

@@ -256,6 +256,14 @@ def test_an_element_depends_only_on_its_place_and_its_parameters(name, monkeypat
 
 
 @pytest.mark.cpu_only
+@pytest.mark.parametrize(("rows", "categories"), [(50_000, 3), (2, 140_000)])
+def test_a_large_dirichlet_draw_keeps_its_rows_whole(rows, categories):
+    x = random.dirichlet(G, tx.ones(categories), rows)[0]
+    assert_same(x[:1], read(random.dirichlet(G, tx.ones(categories), 1)[0]))
+    np.testing.assert_allclose(read(x).sum(-1, dtype=float), 1, rtol=1e-6)
+
+
+@pytest.mark.cpu_only
 @each_draw
 def test_threads_do_not_change_a_draw(name):
     before, found = tx.get_num_threads(), []
@@ -332,6 +340,8 @@ def test_shapes_and_dtypes():
         ("binomial(G, 2, [1, -1])", ValueError, "every n must be a whole number"),
         ("binomial(G, 3, 5, 1.1)", ValueError, "p must be from 0 to 1"),
         ("choice(G, 0, 1)", ValueError, "cannot draw from 0 items"),
+        ("choice(G, 10**30)", OverflowError, "does not fit int64"),
+        ("choice(G, 2, 5, [0.5, 0.5])", TypeError, "replace must be a bool"),
         ("choice(G, 2.5)", TypeError, "x"),
         ("choice(G, 3, 4, False)", ValueError, "cannot draw 4 of 3 items"),
         ("choice(G, 300, dtype='int8')", OverflowError, "299 does not fit int8"),

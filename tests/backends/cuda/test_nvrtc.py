@@ -19,7 +19,7 @@ library = pytest.importorskip("cupy_backends.cuda.libs.nvrtc", reason="needs the
 ARCHITECTURES = (75, 80, 90, 120)
 TEMPLATES = ("Map", "Transpose", "Iota", "Reduce", "Scan", "Matmul", "Gather", "Scatter")
 TEMPLATES += ("Compact", "SortTiles", "SortDigits", "Search", "Rows", "Draw", "Attention", "Sums")
-TEMPLATES += ("Chain", "SelectTiles", "Decode", "MergeParts")
+TEMPLATES += ("Chain", "SelectTiles", "Decode", "MergeParts", "Sample")
 TEMPLATES += ("Windows", "Spread", "DepthwiseWeight")
 SINCE_SM_80 = ("TensorAttention", "Convolution", "ConvolutionWeight")
 SAMPLE = 8  # of each template for each architecture

@@ -54,7 +54,7 @@ template <Float64 V> TX_COLD V i0_derivative(V x, V n) {
     term *= (k - one) * a / (k * (k - n) * (k - n - one)) * a;
     sum += term;
   }
-  return select(isnan(x), x, select(first == n, sum, copysign(sum, x)));
+  return select(isnan(x + n), x + n, select(first == n, sum, copysign(sum, x)));
 }
 
 TX_END

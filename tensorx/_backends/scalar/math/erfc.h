@@ -86,7 +86,7 @@ template <Float64 V> TX_COLD V erfcx_derivative(V x, V n) {
     ratio = k / mul_add(ratio, constant<V>(0.5), x);
     product = select((k > V{}) & (k <= n), -product * ratio, product);
   }
-  return select(falls, product, rising);
+  return select(isnan(n), n, select(falls, product, rising));
 }
 
 template <Floating V> TX_FN V ndtr(V x) {

@@ -27,9 +27,14 @@ TX_WITH_BACKWARD(i1, i1_slope)
 TX_UNARY(logit, kFloats) { return logit(x); }
 TX_BINARY(xlogy, kFloats) { return select((a == V{}) & !isnan(b), V{}, a * log(b)); }
 
-TX_BINARY(digamma_derivative, kFloat64) { return polygamma(a, b); }
-TX_BINARY(erfcx_derivative, kFloat64) { return erfcx_derivative(a, b); }
-TX_BINARY(i0_derivative, kFloat64) { return i0_derivative(a, b); }
+// Loops count up to the order, and a lane beyond a tensor's end may hold any number.
+template <class V> TX_FN V as_order(V n) {
+  return select((n >= constant<V>(1)) & (n <= constant<V>(256)), n, not_a_number<V>());
+}
+
+TX_BINARY(digamma_derivative, kFloat64) { return polygamma(a, as_order(b)); }
+TX_BINARY(erfcx_derivative, kFloat64) { return erfcx_derivative(a, as_order(b)); }
+TX_BINARY(i0_derivative, kFloat64) { return i0_derivative(a, as_order(b)); }
 TX_BINARY(log_gamma_slope, kFloat64) { return log_gamma_slope(a, b); }
 
 using SpecialFunctionOps =
