@@ -246,7 +246,7 @@ def choice(
     """
     name = "choice"
     cursor, sizes = Cursor(generator, name), normalize_shape(shape, name)
-    if isinstance(replace, list | tuple) or getattr(replace, "ndim", 0):
+    if isinstance(replace, list | tuple) or getattr(replace, "shape", None):
         raise TypeError(f"{name}: replace must be a bool; give the probabilities as p=")
     is_list = isinstance(x, list | tuple | range)
     if not is_list and not getattr(x, "ndim", 0):
