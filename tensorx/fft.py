@@ -4,19 +4,23 @@
 fit. `norm` is "backward" (the inverse divides by n), "forward" or "ortho" (both divide by sqrt(n)).
 """
 
-from ._ops.fourier import (
+from ._ops.fourier.functions import (
     fft,
+    fft2,
     fftfreq,
     fftn,
     fftshift,
     hfft,
     ifft,
+    ifft2,
     ifftn,
     ifftshift,
     ihfft,
     irfft,
+    irfft2,
     irfftn,
     rfft,
+    rfft2,
     rfftfreq,
     rfftn,
 )
@@ -24,17 +28,21 @@ from ._runtime.hints.attributes import explain_module as _explain_module
 
 __all__ = [
     "fft",
+    "fft2",
     "fftfreq",
     "fftn",
     "fftshift",
     "hfft",
     "ifft",
+    "ifft2",
     "ifftn",
     "ifftshift",
     "ihfft",
     "irfft",
+    "irfft2",
     "irfftn",
     "rfft",
+    "rfft2",
     "rfftfreq",
     "rfftn",
 ]

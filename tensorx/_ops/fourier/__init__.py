@@ -1,0 +1,1 @@
+"""Discrete Fourier transforms: our own kernels on the CPU, and cuFFT on CUDA."""
