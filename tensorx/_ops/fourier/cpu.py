@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from functools import lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..._core import DTYPES, Capture, Kernel, as_constant, new_tensor
 from ..dtypes import complex_dtype, real_dtype
@@ -29,19 +29,21 @@ _TABULATE = Kernel(
 )
 
 # Each use is one operation on the dict, so there is no lock that a fork could leave held.
-TABLES: dict[tuple[Method, DType], Tensor] = {}
+TABLES: dict[str, Tensor] = {}
 
 
 class _Step(NamedTuple):
     shape: tuple[int, ...] | None  # of the result, unless that replaces the last step's
     dtype: DType
     folded: tuple[int, int, int] | None  # the view of an input with more axes than a kernel takes
-    key: tuple[Method, DType]
+    key: str  # of the table: a string, since that keeps its hash
+    method: Method
+    real: DType
     lines: tuple[int, ...]
     scale: float
 
 
-def _tabulate(name: str, method: Method, dtype: DType) -> Tensor:
+def _tabulate(name: str, key: str, method: Method, dtype: DType) -> Tensor:
     """Make a table and cache it, in place of the oldest if the cache is full."""
     with Capture():  # a table outlasts a trace, whose program then holds it
         size = new_tensor((), DTYPES["int64"], "cpu", False, name)
@@ -50,16 +52,17 @@ def _tabulate(name: str, method: Method, dtype: DType) -> Tensor:
         _TABULATE.launch(name, dtype, table=table, size=None, method=method)
         table = as_constant(table)
     total = table.size
-    for count, (key, other) in enumerate(reversed(TABLES.copy().items()), 1):
+    for count, (old, other) in enumerate(reversed(TABLES.copy().items()), 1):
         total += other.size
         if count >= MAX_TABLES or total > MAX_TABLE_BYTES:
-            TABLES.pop(key, None)
-    TABLES[method, dtype] = table
+            TABLES.pop(old, None)
+    TABLES[key] = table
     return table
 
 
 @lru_cache(512)
-def _plan(transform: Transform, strides: tuple[int, ...]) -> list[_Step]:
+def _plan(transform: Transform, strides: tuple[int, ...]) -> list[tuple[Any, ...]]:
+    """Return a `_Step` for each axis, as a plain tuple, which unpacks faster."""
     shape, dtype, lengths, axes, norm, inverse, halves = transform
     divides = norm == ("backward" if inverse else "forward")
     real, steps = real_dtype(dtype), list[_Step]()
@@ -84,20 +87,21 @@ def _plan(transform: Transform, strides: tuple[int, ...]) -> list[_Step]:
         dtype = real if to_real else complex_dtype(real)
         lines = (*place, kept, from_real, to_real, inverse)
         scale = 1 / math.sqrt(n) if norm == "ortho" else 1 / n if divides else 1.0
+        key = f"{real} {method}"
         steps.append(
-            _Step(None if in_place else shape, dtype, folded, (method, real), lines, scale)
+            _Step(None if in_place else shape, dtype, folded, key, method, real, lines, scale)
         )
-    return steps
+    return [tuple(step) for step in steps]
 
 
 def transform_on_cpu(name: str, x: Tensor, transform: Transform) -> Tensor:
-    for shape, dtype, folded, key, lines, scale in _plan(transform, x.strides):
+    for shape, dtype, folded, key, method, real, lines, scale in _plan(transform, x.strides):
         y = out = x if shape is None else new_tensor(shape, dtype, x.device, False, name)
         if folded:
             x, out = x.reshape(folded), y.reshape(folded[0], -1, folded[2])
         table = TABLES.get(key)
         if table is None:
-            table = _tabulate(name, *key)
-        _FOURIER.launch(name, key[1], out=out, x=x, table=table, lines=lines, scale=scale)
+            table = _tabulate(name, key, method, real)
+        _FOURIER.launch(name, real, out=out, x=x, table=table, lines=lines, scale=scale)
         x = y
     return x

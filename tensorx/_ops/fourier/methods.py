@@ -13,6 +13,7 @@ from typing import NamedTuple
 _PRIMES = [n for n in range(2, 128) if all(n % d for d in range(2, min(n, 12)))]  # the radices
 _ROW_BYTES = 64  # of the widest vectors
 _ROWS_IN_L1, _ROWS_IN_L2 = 256, 4096
+_L1_WAYS, _L1_WAY_BYTES = 12, 4096
 _MAX_IN_LANES = 1 << 20  # such a task takes some 50 ms, and does not poll for Ctrl-C
 
 
@@ -49,7 +50,7 @@ def _products(primes: list[int], limit: int) -> list[int]:
 def _cycles(n: int) -> float:
     """Return about what a group of lanes takes for n points, with its loads and stores."""
     each = 6 + sum(1.3 * math.log2(p) if p <= 13 else p / 2 for p in _factors(n) or ())
-    return 60 + n * each * (1 if n <= _ROWS_IN_L1 else 1.2 if n <= _ROWS_IN_L2 else 2)
+    return 60 + n * each * (1 + max(0, math.log2(n / _ROWS_IN_L1)) / 7)
 
 
 def _matrix_cycles(rows: int, columns: int, lanes: int) -> float:
@@ -86,6 +87,9 @@ def choose_method(n: int, is_real: bool, lines: int, is_strided: bool, itemsize:
     as_matrices = lines * (100 + _matrix_cycles(rows, columns, lanes) + 4 * length * is_strided)
     # Lanes that are mostly empty would take much more memory than the input.
     fits = length <= _ROWS_IN_L2 or (is_strided and length <= _MAX_IN_LANES and 2 * lines >= lanes)
-    if fits and rows * columns == length and -(-lines // lanes) * _cycles(length) < as_matrices:
+    in_lanes = -(-lines // lanes) * _cycles(length)
+    if not is_strided and lanes > _L1_WAYS and 2 * length * itemsize % _L1_WAY_BYTES == 0:
+        in_lanes *= 1.7  # the lines evict one another as they are transposed
+    if fits and rows * columns == length and in_lanes < as_matrices:
         return Method(length, packed, length, 0)
     return Method(length, packed, rows, columns)

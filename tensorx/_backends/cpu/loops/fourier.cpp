@@ -32,7 +32,7 @@ template <class T> struct Tabulate {
     if (!params.table.data) return {1, 0, 0};
     Table<T> header;
     header.lay_out(params.method);
-    const i64 middle = header.convolves() * params.method.columns * Matrix<T>::padded_pitch(header);
+    const i64 middle = header.convolves() * params.method.columns * Matrix<T>{header}.middle_pitch();
     return {1, middle, 0, true};
   }
 
@@ -42,10 +42,10 @@ template <class T> struct Tabulate {
     header.lay_out(params.method);
     if (!params.table.data) return store(params.size.data, header.bytes);
     Table<T>& table = *reinterpret_cast<Table<T>*>(params.table.data) = header;
-    const Phases phases{Matrix<T>::scratch_bytes(table)};
+    const Phases phases{Matrix<T>{table}.scratch_bytes()};
     phases.run(1, 3.0 * table.bytes, [&](i64, i64, char*) { table.fill(); });
-    if (table.convolves())
-      Matrix<T>{table, phases}.fill_filter({scratch, Matrix<T>::padded_pitch(table)});
+    const Matrix<T> matrix{table, phases};
+    if (table.convolves()) matrix.fill_filter({scratch, matrix.middle_pitch()});
   }
 
   static constexpr FusedKernel kernel = {"fourier_table", kCode<T>, plan, work};

@@ -34,6 +34,28 @@ template <class T> TX_FN Row<T> repeated(Complex<T> z) {
   return {splat<Vec<T>>(z.re), splat<Vec<T>>(z.im)};
 }
 
+// Memory that the next loads and stores will need, in pieces of a row's size. The passes prefetch it
+// little by little, since they would otherwise leave the memory bus idle.
+struct Lookahead {
+  struct Stream {
+    const char* next = nullptr;
+    i64 step = 0, left = 0;
+
+    template <int count> TX_FN void fetch() {
+      if (left <= 0) return;
+      left -= count;
+      TX_UNROLL for (int i = 0; i < count; ++i, next += step)
+        TX_UNROLL for (int line = 0; line < 2 * kVectorBytes; line += 64)
+          __builtin_prefetch(next + line, 0, 2);
+    }
+  } in, out;
+
+  // For one butterfly. Three passes then cover as many pieces as there are rows.
+  template <int radix> TX_FN void fetch() {
+    in.fetch<(radix + 2) / 3>(), out.fetch<(radix + 2) / 3>();
+  }
+};
+
 // The cosines and sines of 2 pi k / radix, by Taylor series at compile time.
 template <int radix> struct Circle {
   double cosine[radix], sine[radix];
@@ -59,21 +81,23 @@ template <int radix, class V> TX_FN Complex<V> rotated(Complex<V> z, int k) {
   return times(z, {cosine, -sine});
 }
 
-// The discrete Fourier transform of `radix` points in registers.
-template <int radix, class V> TX_FN void butterfly(Complex<V>* x) {
+// The transform of `radix` points: calls get(j) for each, and only then put(k, result). Taking and
+// giving them one by one keeps the larger radices within the registers.
+template <int radix, class V, class Get, class Put> TX_FN void butterfly(Get get, Put put) {
   using Z = Complex<V>;
-  constexpr int a = radix > 4 && radix % 4 == 0 ? 4 : radix % 2 == 0 ? 2 : radix % 3 == 0 ? 3 : radix;
+  constexpr int a = radix % 4 == 0 && radix > 4 ? 4 : radix % 2 == 0 ? 2 : radix == 9 ? 3 : radix;
   constexpr int b = radix / a, half = radix / 2;
   if constexpr (radix == 2) {
-    const Z first = x[0];
-    x[0] = first + x[1], x[1] = first - x[1];
+    Z first = get(0), second = get(1);
+    put(0, first + second), put(1, first - second);
   } else if constexpr (b == 1) {
-    const Z first = x[0];
-    Z sums[half], differences[half];
+    Z first = get(0);
+    Z sums[half], differences[half], total = first;
     TX_UNROLL for (int j = 0; j < half; ++j) {
-      sums[j] = x[j + 1] + x[radix - 1 - j], differences[j] = x[j + 1] - x[radix - 1 - j];
-      x[0] = x[0] + sums[j];
+      Z low = get(j + 1), high = get(radix - 1 - j);
+      sums[j] = low + high, differences[j] = low - high, total = total + sums[j];
     }
+    put(0, total);
     TX_UNROLL for (int k = 1; k <= half; ++k) {
       Z even = first, odd = scaled(differences[0], splat<V>(kCircle<radix>.sine[k]));
       TX_UNROLL for (int j = 0; j < half; ++j) {
@@ -81,39 +105,45 @@ template <int radix, class V> TX_FN void butterfly(Complex<V>* x) {
         even = add_scaled(even, sums[j], splat<V>(kCircle<radix>.cosine[turn]));
         if (j) odd = add_scaled(odd, differences[j], splat<V>(kCircle<radix>.sine[turn]));
       }
-      x[k] = {even.re + odd.im, even.im - odd.re};
-      x[radix - k] = {even.re - odd.im, even.im + odd.re};
+      put(k, Z{even.re + odd.im, even.im - odd.re});
+      put(radix - k, Z{even.re - odd.im, even.im + odd.re});
     }
   } else {
-    // Coprime factors need no twiddles between them (Good and Thomas).
+    // Coprime factors need no twiddles between them (Good and Thomas). Result (i, j) is then the
+    // frequency with those remainders by a and b, as b^2 is 1 modulo a for these radices.
     constexpr bool coprime = a % b != 0;
+    constexpr int down = coprime ? b * b : 1, across = coprime ? radix + 1 - down % radix : a;
     Z y[a][b];
-    TX_UNROLL for (int j = 0; j < b; ++j) {
-      Z column[a];
-      TX_UNROLL for (int i = 0; i < a; ++i) column[i] = x[(i * b + j * (coprime ? a : 1)) % radix];
-      butterfly<a>(column);
-      TX_UNROLL for (int i = 0; i < a; ++i) y[i][j] = rotated<radix>(column[i], coprime ? 0 : i * j);
-    }
-    TX_UNROLL for (int i = 0; i < a; ++i) butterfly<b>(y[i]);
-    TX_UNROLL for (int k = 0; k < radix; ++k) x[k] = y[k % a][coprime ? k % b : k / a];
+    TX_UNROLL for (int j = 0; j < b; ++j)
+      butterfly<a, V>([&](int i) TX_LAMBDA { return get((i * b + j * (coprime ? a : 1)) % radix); },
+                      [&](int i, Z z) TX_LAMBDA { y[i][j] = coprime ? z : rotated<radix>(z, i * j); });
+    TX_UNROLL for (int i = 0; i < a; ++i)
+      butterfly<b, V>([&](int j) TX_LAMBDA { return y[i][j]; },
+                      [&](int j, Z z) TX_LAMBDA { put((i * down + j * across) % radix, z); });
   }
 }
 
 // Splits each of `blocks` blocks into `radix` blocks of `span` rows. The twiddles are radix - 1 for
 // each row of a span but the first.
 template <int radix, class T>
-void fixed_pass(Row<T>* rows, i64 blocks, i64 span, const Complex<T>* twiddles) {
+void fixed_pass(Row<T>* rows, i64 blocks, i64 span, const Complex<T>* twiddles, Lookahead& ahead) {
+  const auto untwiddled = [&](i64 step) TX_LAMBDA {
+    for (Row<T>* row = rows; row != rows + blocks * radix * step; row += radix * step) {
+      ahead.fetch<radix>();
+      butterfly<radix, Vec<T>>([=](int j) TX_LAMBDA { return row[j * step]; },
+                               [=](int k, Row<T> z) TX_LAMBDA { row[k * step] = z; });
+    }
+  };
+  if (span == 1) return untwiddled(1);
+  untwiddled(span);
   for (; blocks; --blocks, rows += radix * span) {
-    Row<T> x[radix];
-    TX_UNROLL for (int i = 0; i < radix; ++i) x[i] = rows[i * span];
-    butterfly<radix>(x);
-    TX_UNROLL for (int i = 0; i < radix; ++i) rows[i * span] = x[i];
     const Complex<T>* w = twiddles;
     for (Row<T>* row = rows + 1; row != rows + span; ++row, w += radix - 1) {
-      TX_UNROLL for (int i = 0; i < radix; ++i) x[i] = row[i * span];
-      butterfly<radix>(x);
-      row[0] = x[0];
-      TX_UNROLL for (int i = 1; i < radix; ++i) row[i * span] = times(x[i], repeated(w[i - 1]));
+      ahead.fetch<radix>();
+      butterfly<radix, Vec<T>>([=](int j) TX_LAMBDA { return row[j * span]; },
+                               [=](int k, Row<T> z) TX_LAMBDA {
+                                 row[k * span] = k ? times(z, repeated(w[k - 1])) : z;
+                               });
     }
   }
 }
@@ -133,9 +163,9 @@ void odd_pass(Row<T>* rows, i64 blocks, i64 span, const Complex<T>* twiddles, in
         if (place && k) z = times(z, repeated(twiddles[(place - 1) * (radix - 1) + k - 1]));
         x[k * span] = z;
       };
-      const Row<T> first = x[0];
+      Row<T> first = x[0];
       for (int j = 0; j < half; ++j) {
-        const Row<T> a = x[(j + 1) * span], b = x[(radix - 1 - j) * span];
+        Row<T> a = x[(j + 1) * span], b = x[(radix - 1 - j) * span];
         sums[j] = a + b, differences[j] = a - b;
       }
       for (int k = 0; k <= half; k += kTogether) {
@@ -167,16 +197,16 @@ using FixedRadices = Indices<2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 16>;
 
 template <class T, int... fixed>
 TX_FN void pass(Row<T>* rows, i64 blocks, i64 span, const Complex<T>* twiddles, int radix,
-                Indices<fixed...>) {
-  if (!((radix == fixed && (fixed_pass<fixed>(rows, blocks, span, twiddles), true)) || ...))
+                Lookahead& ahead, Indices<fixed...>) {
+  if (!((radix == fixed && (fixed_pass<fixed>(rows, blocks, span, twiddles, ahead), true)) || ...))
     odd_pass(rows, blocks, span, twiddles, radix);
 }
 
 // One step between the transform of a real signal and that of its pairs as complex numbers, in
 // either direction. a and b are at opposite frequencies.
 template <class V> TX_FN void untangle(Complex<V>& a, Complex<V>& b, Complex<V> twiddle) {
-  const Complex<V> sum{a.re + b.re, a.im - b.im};
-  const Complex<V> turned = times({a.re - b.re, a.im + b.im}, twiddle);
+  Complex<V> sum{a.re + b.re, a.im - b.im};
+  Complex<V> turned = times({a.re - b.re, a.im + b.im}, twiddle);
   a = sum + turned, b = {sum.re - turned.re, turned.im - sum.im};
 }
 

@@ -23,24 +23,42 @@ template <class T> struct Matrix {
   const Table<T>& table;
   Phases phases;
   i64 rows = table.method.rows, columns = table.method.columns;
+  Lookahead* next_line = nullptr;  // if one thread does line after line
 
-  static i64 scratch_bytes(const Table<T>& table) {
-    const i64 across = table.method.columns * (1 + table.convolves());
-    return (max(table.method.rows, across) + lanes) * sizeof(Row<T>);
+  // The rows of a group's buffer, in the steps down the columns and in that across them.
+  i64 down_pitch() const { return (rows + lanes) | 1; }
+  i64 across_pitch() const { return (columns * (1 + table.convolves())) | 1; }
+
+  static i64 width(i64 total, i64 pitch) { return Band<T>::width(total, pitch, total * size); }
+
+  i64 scratch_bytes() const {
+    return size * max(down_pitch() * width(columns, down_pitch()),
+                      across_pitch() * width(rows, across_pitch()));
   }
 
-  // An odd number of rows of lanes, so that a column does not fall into a few sets of the cache.
-  static i64 padded_pitch(const Table<T>& table) {
-    return (ceil_divide(table.method.rows, lanes) | 1) * sizeof(Row<T>);
-  }
+  // Odd in groups of lanes, so that a column does not fall into a few sets of the cache.
+  i64 middle_pitch() const { return (ceil_divide(rows, lanes) | 1) * sizeof(Row<T>); }
 
-  // Calls f(buffer, first, count) on each group of lanes among `total`.
-  template <class F> TX_FN void by_groups(i64 total, double nanoseconds, F f) const {
-    const i64 groups = ceil_divide(total, lanes);
-    phases.run(groups, groups * nanoseconds, [&](i64 begin, i64 end, char* scratch) {
-      for (i64 first = begin * lanes; first < end * lanes; first += lanes)
-        f(reinterpret_cast<Row<T>*>(scratch), first, min(lanes, total - first));
+  // Calls f(band, first) on the bands of `total` lanes.
+  template <class F> TX_FN void by_bands(i64 total, i64 pitch, double nanoseconds, F f) const {
+    const i64 width = Matrix::width(total, pitch);
+    const i64 tasks = width == lanes ? ceil_divide(total, lanes) : ceil_divide(total, width);
+    phases.run(tasks, ceil_divide(total, lanes) * nanoseconds, [&](i64 begin, i64 end, char* own) {
+      for (i64 first = begin * width; first < end * width; first += width)
+        f(Band<T>{reinterpret_cast<Row<T>*>(own), pitch, min(width, total - first)}, first);
     });
+  }
+
+  // Transforms a group's buffer, and meanwhile prefetches unless the line is in the cache, or
+  // the band fills that.
+  void run(const Passes<T>& passes, const Band<T>& band, Row<T>* buffer, Lookahead ahead) const {
+    if (rows * columns * size < kCachedBytes || band.count > lanes) ahead = {};
+    passes.run(buffer, next_line ? *next_line : ahead);
+  }
+
+  static Lookahead::Stream rows_from(i64 first, Middle middle) {
+    constexpr i64 piece = sizeof(Row<T>);
+    return {middle.data + first * middle.pitch, piece, lanes * middle.pitch / piece};
   }
 
   // Returns the function from a row to the twiddles of the columns from `first` on.
@@ -51,62 +69,50 @@ template <class T> struct Matrix {
     const Complex<T>* coarse = whole ? nullptr : table.coarse.get() + first / period * rows;
     const T sign = inverse ? -1 : 1;
     return [=](i64 row) TX_LAMBDA {
-      const Row<T> w = coarse ? times(fine[row], repeated(coarse[row])) : fine[row];
+      Row<T> w = coarse ? times(fine[row], repeated(coarse[row])) : fine[row];
       return Row<T>{w.re, w.im * sign};
     };
   }
 
-  Starts<T> starts(Middle middle, i64 first, i64 count) const {
+  TX_FN Starts<T> starts(Middle middle, i64 first, i64 count) const {
     Starts<T> found;
     for (i64 i = 0; i < lanes; ++i)
       found.of[i] = middle.data + (first + min(i, count - 1)) * middle.pitch;
     return found;
   }
 
-  static TX_FN void read_columns(Row<T>* to, const Line<T> line, i64 height, i64 width, i64 first,
-                                 i64 count) {
-    if (count == lanes && line.is_adjacent((height - 1) * width + first + lanes))
-      for (i64 i = 0; i < height; ++i)
-        to[i] = read_row<T>(line.data + (i * width + first) * size, lanes);
-    else
-      for (i64 i = 0; i < height; ++i) to[i] = line.read(i * width + first, count);
-  }
-
-  template <class F>
-  static TX_FN void write_columns(const Line<T> line, i64 height, i64 width, i64 first, i64 count,
-                                  F row) {
-    if (count == lanes && line.is_adjacent((height - 1) * width + first + lanes))
-      for (i64 i = 0; i < height; ++i)
-        write_row<T>(line.data + (i * width + first) * size, row(i), lanes);
-    else
-      for (i64 i = 0; i < height; ++i) line.write(i * width + first, count, row(i));
-  }
-
   Line<T> as_line(Middle middle) const { return {middle.data, columns * (middle.pitch / size)}; }
 
   // The first step. A `chirp` of 1 or -1 multiplies x by the chirp or its conjugate.
   void down(Middle middle, const Line<T>& x, bool inverse, bool is_half, T chirp) const {
-    by_groups(columns, table.down.nanoseconds(), [&](Row<T>* buffer, i64 first, i64 count) {
-      read_columns(buffer, x, rows, columns, first, count);
-      if (is_half && first == 0) buffer[0].re[0] /= 2, buffer[0].im[0] = 0;
-      for (i64 row = 0, at = first; chirp && at < x.count; ++row, at += columns)
-        buffer[row] = times(buffer[row], table.chirp.from(at, chirp));
-      table.down.run(buffer);
-      const i32* order = table.down.order(inverse);
-      const auto twiddle = twiddles(first, inverse);
-      write_transposed<T>(starts(middle, first, count), 2 * rows, [=](i64 row) TX_LAMBDA {
-        return row ? times(buffer[order[row]], twiddle(row)) : buffer[0];
+    by_bands(columns, down_pitch(), table.down.nanoseconds(), [&](const Band<T>& band, i64 left) {
+      x.read_columns(band, rows, columns, left);
+      if (is_half && left == 0) band.rows[0].re[0] /= 2, band.rows[0].im[0] = 0;
+      band.each([&](Row<T>* buffer, i64 offset, i64 count) TX_LAMBDA {
+        const i64 first = left + offset;
+        for (i64 row = 0, at = first; chirp && at < x.count; ++row, at += columns)
+          buffer[row] = times(buffer[row], table.chirp.from(at, chirp));
+        run(table.down, band, buffer,
+            {{x.data + (first + lanes) * x.step, columns * x.step, rows}, rows_from(first, middle)});
+        const i32* order = table.down.order(inverse);
+        auto twiddle = twiddles(first, inverse);
+        write_transposed<T>(starts(middle, first, count), 2 * rows, [=](i64 row) TX_LAMBDA {
+          return row ? times(buffer[order[row]], twiddle(row)) : buffer[0];
+        });
       });
     });
   }
 
-  // Transforms the columns of the middle, and then calls f as `by_groups` does.
+  // Transforms the columns of the middle, and then calls f as `by_bands` does.
   template <class F> TX_FN void across(Middle middle, int transforms, F f) const {
     const double nanoseconds = transforms * table.across.nanoseconds();
-    by_groups(rows, nanoseconds, [&](Row<T>* buffer, i64 first, i64 count) {
-      read_columns(buffer, as_line(middle), columns, middle.pitch / size, first, count);
-      table.across.run(buffer);
-      f(buffer, first, count);
+    by_bands(rows, across_pitch(), nanoseconds, [&](const Band<T>& band, i64 left) {
+      band.read(middle.data + left * size, middle.pitch, columns);
+      band.each([&](Row<T>* buffer, i64, i64) TX_LAMBDA {
+        const char* next = middle.data + (left + lanes) * size;
+        run(table.across, band, buffer, {{next, middle.pitch, columns}});
+      });
+      f(band, left);
     });
   }
 
@@ -114,11 +120,12 @@ template <class T> struct Matrix {
   void four_steps(const Line<T>& out, Middle middle, const Line<T>& x, bool inverse, bool is_half,
                   T scale) const {
     down(middle, x, inverse, is_half, 0);
-    across(middle, 1, [&](Row<T>* buffer, i64 first, i64 count) {
+    across(middle, 1, [&](const Band<T>& band, i64 left) TX_LAMBDA {
       const i32* order = table.across.order(inverse);
       const V by = splat<V>(scale);
-      write_columns(out, columns, rows, first, count,
-                    [=](i64 i) TX_LAMBDA { return scaled(buffer[order[i]], by); });
+      out.write_columns(band, columns, rows, left, [=](Row<T>* buffer, i64, i64 i) TX_LAMBDA {
+        return scaled(buffer[order[i]], by);
+      });
     });
   }
 
@@ -126,26 +133,32 @@ template <class T> struct Matrix {
                  T scale) const {
     const T sign = inverse ? -1 : 1;
     down(middle, x, false, is_half, sign);
-    across(middle, 2, [&](Row<T>* buffer, i64 first, i64) {
+    across(middle, 2, [&](const Band<T>& band, i64 left) TX_LAMBDA {
       const i32 *forward = table.across.order(false), *backward = table.across.order(true);
-      const Row<T>* filter = table.filter.get() + first / lanes * columns;
-      Row<T>* product = buffer + columns;
-      for (i64 i = 0, end = columns; i < end; ++i)
-        product[i] = times(buffer[forward[i]], {filter[i].re, filter[i].im * sign});
-      table.across.run(product);
-      write_columns(as_line(middle), columns, middle.pitch / size, first, lanes,
-                    [=](i64 i) TX_LAMBDA { return product[backward[i]]; });
+      const i64 height = columns;  // and the products lie after so many rows
+      band.each([&](Row<T>* buffer, i64 offset, i64) TX_LAMBDA {
+        const Row<T>* filter = table.filter.get() + (left + offset) / lanes * height;
+        for (i64 i = 0; i < height; ++i)
+          buffer[height + i] = times(buffer[forward[i]], {filter[i].re, filter[i].im * sign});
+        run(table.across, band, buffer + height, {});
+      });
+      band.write(middle.data + left * size, middle.pitch, height,
+                 [=](Row<T>* buffer, i64, i64 i) TX_LAMBDA { return buffer[height + backward[i]]; });
     });
-    by_groups(columns, table.down.nanoseconds(), [&](Row<T>* buffer, i64 first, i64 count) {
-      read_transposed<T>(reinterpret_cast<V*>(buffer), starts(middle, first, count), 2 * rows);
-      const auto twiddle = twiddles(first, true);
-      for (i64 row = 1, end = rows; row < end; ++row) buffer[row] = times(buffer[row], twiddle(row));
-      table.down.run(buffer);
+    by_bands(columns, down_pitch(), table.down.nanoseconds(), [&](const Band<T>& band, i64 left) {
+      const i64 height = rows, width = columns;
+      band.each([&](Row<T>* buffer, i64 offset, i64 count) TX_LAMBDA {
+        const i64 first = left + offset;
+        read_transposed<T>(reinterpret_cast<V*>(buffer), starts(middle, first, count), 2 * height);
+        auto twiddle = twiddles(first, true);
+        for (i64 row = 1; row < height; ++row) buffer[row] = times(buffer[row], twiddle(row));
+        run(table.down, band, buffer, {rows_from(first + lanes, middle)});
+      });
       const i32* order = table.down.order(true);
       const V by = splat<V>(scale);
-      const i64 height = first < out.count ? ceil_divide(out.count - first, columns) : 0;
-      write_columns(out, height, columns, first, count, [&](i64 row) TX_LAMBDA {
-        return scaled(times(buffer[order[row]], table.chirp.from(row * columns + first, sign)), by);
+      const i64 kept = ceil_divide(max(out.count - left, i64(0)), width);
+      out.write_columns(band, kept, width, left, [&](Row<T>* buffer, i64 at, i64 i) TX_LAMBDA {
+        return scaled(times(buffer[order[i]], table.chirp.from(i * width + left + at, sign)), by);
       });
     });
   }
@@ -154,18 +167,20 @@ template <class T> struct Matrix {
   void fill_filter(Middle middle) const {
     const i64 total = rows * columns, length = table.method.length;
     const Line<T> wrapped{reinterpret_cast<char*>(table.filter.get()), total};
-    by_segments(0, total, [&](i64 begin, i64 end) {
+    phases.run(total, total, [&](i64 begin, i64 end, char*) {
       for (i64 i = begin; i < end; ++i) {
         const i64 distance = min(i, total - i);
         wrapped.set(i, distance < length ? table.chirp.at(distance, -1) : Complex<T>{});
       }
     });
     down(middle, wrapped, false, false, 0);
-    across(middle, 1, [&](Row<T>* buffer, i64 first, i64) {
+    across(middle, 1, [&](const Band<T>& band, i64 left) {
       const i32* order = table.across.order(false);
-      Row<T>* filter = table.filter.get() + first / lanes * columns;
-      for (i64 i = 0; i < columns; ++i)
-        filter[i] = {buffer[order[i]].re / T(total), buffer[order[i]].im / T(total)};
+      band.each([&](Row<T>* buffer, i64 offset, i64) {
+        Row<T>* filter = table.filter.get() + (left + offset) / lanes * columns;
+        for (i64 i = 0; i < columns; ++i)
+          filter[i] = {buffer[order[i]].re / T(total), buffer[order[i]].im / T(total)};
+      });
     });
   }
 
@@ -177,7 +192,7 @@ template <class T> struct Matrix {
         constexpr auto source = [](int i) { return int(lanes) - 1 - i; };
         return Row<T>{shuffle<lanes>(z.re, z.re, source), shuffle<lanes>(z.im, z.im, source)};
       };
-      const Line<T> to = to_line, from = from_line;
+      Line<T> to = to_line, from = from_line;
       const i64 stop = min(end * lanes, length / 2) + 1;
       i64 k = begin * lanes + 1;
       for (; k + lanes <= stop; k += lanes) {
@@ -213,7 +228,7 @@ template <class T> struct AsMatrices : Job<T> {
     spare_bytes = method.packed && (out.is_real || !is_plain) ? round_up(method.length * size, 128) : 0;
     const bool serves = is_plain && line(out, 0).count >= method.rows * method.columns &&
                         x.data != out.data && line_bytes >= kSharedBytes;
-    middle_bytes = serves ? 0 : method.columns * Matrix<T>::padded_pitch(table);
+    middle_bytes = serves ? 0 : method.columns * Matrix<T>{table}.middle_pitch();
     shared = line_bytes >= (lines < 4 ? kSharedIfFew : kSharedBytes);
   }
 
@@ -224,11 +239,17 @@ template <class T> struct AsMatrices : Job<T> {
     return {data, (side.count + 1) / 2, 2 * side.step, side.step, side.count / 2};
   }
 
+  Lookahead::Stream stream(const Side& side, i64 index) const {
+    constexpr i64 piece = sizeof(Row<T>);
+    if (index == lines || side.step <= 0 || side.step > size) return {};
+    return {this->start(side, index), piece, side.count * side.step / piece};
+  }
+
   FusedPlan plan() const {
     constexpr i64 lanes = Matrix<T>::lanes;
     const double each = ceil_divide(table.method.columns, lanes) * table.down.nanoseconds() +
                         ceil_divide(table.method.rows, lanes) * table.across.nanoseconds();
-    return {lines, spare_bytes + middle_bytes + (shared ? 0 : Matrix<T>::scratch_bytes(table)),
+    return {lines, spare_bytes + middle_bytes + (shared ? 0 : Matrix<T>{table}.scratch_bytes()),
             lines * each * (1 + table.convolves()), shared};
   }
 
@@ -239,7 +260,7 @@ template <class T> struct AsMatrices : Job<T> {
     const Line<T>& from = packed && out.is_real ? spare : given;
     const Line<T>& to = packed && x.is_real && spare_bytes ? spare : result;
     const Middle middle = middle_bytes
-                              ? Middle{scratch + spare_bytes, Matrix<T>::padded_pitch(table)}
+                              ? Middle{scratch + spare_bytes, matrix.middle_pitch()}
                               : Middle{result.data, table.method.rows * size};
     if (packed && out.is_real) {
       const T first = given.get(0).re, last = given.get(length).re;
@@ -264,8 +285,14 @@ template <class T> struct AsMatrices : Job<T> {
   }
 
   void work(i64 begin, i64 end, char* scratch) const {
-    const Phases phases{Matrix<T>::scratch_bytes(table), scratch + spare_bytes + middle_bytes, !shared};
-    for (i64 index = begin; index < end; ++index) transform({table, phases}, index, scratch);
+    const Phases phases{Matrix<T>{table}.scratch_bytes(), scratch + spare_bytes + middle_bytes, !shared};
+    Lookahead ahead;
+    Matrix<T> matrix{table, phases};
+    if (line_bytes < kCachedBytes / 2 && lines * line_bytes >= kCachedBytes) matrix.next_line = &ahead;
+    for (i64 index = begin; index < end; ++index) {
+      if (matrix.next_line) ahead = {stream(x, index + 1), stream(out, index + 1)};
+      transform(matrix, index, scratch);
+    }
   }
 };
 

@@ -6,6 +6,9 @@
 TX_BEGIN
 namespace fourier {
 
+// Less data than this is taken to be in the L2 cache already.
+inline constexpr i64 kCachedBytes = 512 << 10;
+
 // Transposes a square: within each 128 bits, where shuffles are cheapest, and then those blocks.
 template <class V> TX_FN void transpose(V* x) {
   static constexpr int lanes = kLanes<V>, side = 16 / sizeof(Lane<V>), blocks = lanes / side;
@@ -59,7 +62,7 @@ template <class T, class F> TX_FN void write_transposed(const Starts<T>& starts,
   const auto square = [&](i64 first, auto get, auto write) TX_LAMBDA {
     V x[lanes];
     TX_UNROLL for (int i = 0; i < lanes / 2; ++i) {
-      const Row<T> z = get(first / 2 + i);
+      Row<T> z = get(first / 2 + i);
       x[2 * i] = z.re, x[2 * i + 1] = z.im;
     }
     transpose(x);
@@ -92,6 +95,61 @@ template <class T> TX_FN void write_row(char* to, Row<T> z, i64 count) {
   Access<Complex<T>>::write(reinterpret_cast<char*>(parts), z, false);
   store_part(to, parts[0], low), store_part(to + low, parts[1], bytes - low);
 }
+
+// Several groups of lanes, each with its own rows. Columns of a large array move by bands: at a
+// stride that is a power of two, one group's cache lines would all lie in one slice of the L3 cache.
+template <class T> struct Band {
+  static constexpr i64 lanes = kLanes<Vec<T>>, kWidth = 512 / sizeof(Complex<T>);
+
+  Row<T>* rows;
+  i64 pitch;  // from one group's rows to the next's
+  i64 count;  // of lanes in all
+
+  // The most lanes of a band, if `total` of them take `pitch` rows each and have that stride.
+  static i64 width(i64 total, i64 pitch, i64 stride) {
+    constexpr i64 kMaxBytes = 4 << 20;
+    const i64 bytes = pitch * sizeof(Complex<T>);
+    const bool pays = total * bytes >= kCachedBytes && kWidth * bytes <= kMaxBytes;
+    return pays && stride % 256 == 0 && total >= 2 * kWidth ? kWidth : lanes;
+  }
+
+  // Calls f(rows, first, count) on each group.
+  template <class F> TX_FN void each(F f) const {
+    Row<T>* group = rows;
+    for (i64 first = 0; first < count; first += lanes, group += pitch)
+      f(group, first, min(lanes, count - first));
+  }
+
+  // Calls f(rows, first, count, i) on each group, for one i after another.
+  template <class F> TX_FN void each(i64 begin, i64 end, F f) const {
+    Band band = *this;
+    if (count == lanes)
+      for (i64 i = begin; i < end; ++i) f(band.rows, 0, lanes, i);
+    else if (count < lanes)
+      for (i64 i = begin; i < end; ++i) f(band.rows, 0, band.count, i);
+    else if (count == kWidth)
+      for (i64 i = begin; i < end; ++i)
+        _Pragma("GCC unroll 4") for (i64 group = 0; group < kWidth / lanes; ++group)
+          f(band.rows + group * band.pitch, group * lanes, lanes, i);
+    else
+      for (i64 i = begin; i < end; ++i)
+        band.each([&](Row<T>* group, i64 first, i64 count) TX_LAMBDA { f(group, first, count, i); });
+  }
+
+  // From `height` runs of adjacent complex numbers.
+  void read(const char* from, i64 step, i64 height) const {
+    each(0, height, [=](Row<T>* group, i64 first, i64 count, i64 i) TX_LAMBDA {
+      group[i] = read_row<T>(from + i * step + first * sizeof(Complex<T>), count);
+    });
+  }
+
+  // `row(rows, first, i)` gives a group's part of run i.
+  template <class F> TX_FN void write(char* to, i64 step, i64 height, F row) const {
+    each(0, height, [=](Row<T>* group, i64 first, i64 count, i64 i) TX_LAMBDA {
+      write_row<T>(to + i * step + first * sizeof(Complex<T>), row(group, first, i), count);
+    });
+  }
+};
 
 // A signal of complex points at any stride. It reads as zeros beyond its end, and drops writes there.
 template <class T> struct Line {
@@ -131,6 +189,33 @@ template <class T> struct Line {
   TX_FN void write(i64 first, i64 lanes, Row<T> z) const {
     if (is_adjacent(first + lanes)) write_row<T>(data + first * size, z, lanes);
     else if (first < count) scatter(z.re, z.im, first, min(lanes, count - first));
+  }
+
+  // How many rows of a matrix `width` wide have adjacent points in all columns up to `end`.
+  TX_FN i64 adjacent_rows(i64 height, i64 width, i64 end) const {
+    if (is_adjacent((height - 1) * width + end)) return height;
+    return is_adjacent(end) ? (imag_count - end) / width + 1 : 0;
+  }
+
+  // Reads the columns from `first` on, taking the line for such a matrix.
+  void read_columns(const Band<T>& band, i64 height, i64 width, i64 first) const {
+    const i64 whole = adjacent_rows(height, width, first + band.count);
+    band.read(data + first * size, width * size, whole);
+    if (whole == height) return;
+    band.each([&](Row<T>* group, i64 at, i64 lanes) TX_LAMBDA {
+      for (i64 i = whole; i < height; ++i) group[i] = read(i * width + first + at, lanes);
+    });
+  }
+
+  template <class F>
+  TX_FN void write_columns(const Band<T>& band, i64 height, i64 width, i64 first, F row) const {
+    const i64 whole = adjacent_rows(height, width, first + band.count);
+    band.write(data + first * size, width * size, whole, row);
+    if (whole == height) return;
+    band.each([&](Row<T>* group, i64 at, i64 lanes) TX_LAMBDA {
+      for (i64 i = whole; i < height && i * width + first + at < count; ++i)
+        write(i * width + first + at, lanes, row(group, at, i));
+    });
   }
 
   [[gnu::noinline]] void gather(Row<T>& z, i64 first, i64 lanes) const {

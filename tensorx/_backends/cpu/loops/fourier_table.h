@@ -108,12 +108,12 @@ template <class T> struct Passes {
   }
 
   // Depth first, until a block fits the L1 cache.
-  void run(Row<T>* rows, int first = 0) const {
+  void run(Row<T>* rows, Lookahead& ahead, int first = 0) const {
     i64 blocks = 1;
     for (int i = first; i < count; blocks *= radices[i++]) {
-      pass(rows, blocks, spans[i], twiddles[i].get() + radices[i], radices[i], FixedRadices{});
+      pass(rows, blocks, spans[i], twiddles[i].get() + radices[i], radices[i], ahead, FixedRadices{});
       if (i64(spans[i]) * radices[i] > kRowsInL1) {
-        for (i64 block = 0; block < radices[i]; ++block) run(rows + block * spans[i], i + 1);
+        for (i64 block = 0; block < radices[i]; ++block) run(rows + block * spans[i], ahead, i + 1);
         return;
       }
     }
