@@ -79,7 +79,7 @@ def _plan(transform: Transform, strides: tuple[int, ...]) -> list[tuple[Any, ...
         kept = n // 2 + 1 if is_half and not inverse else n
         outer, inner = math.prod(shape[:axis]), math.prod(shape[axis + 1 :])
         is_strided = inner > 1 or (not steps and strides[axis] != dtype.itemsize)
-        method = choose_method(n, is_half, outer * inner, is_strided, real.itemsize)
+        method = choose_method(n, from_real or to_real, outer * inner, is_strided, real.itemsize)
         folded = (outer, shape[axis], inner) if len(shape) > 4 else None
         place = (*folded, 1, 1) if folded else (*(*shape, 1, 1, 1)[:4], axis)
         in_place = bool(steps) and kept == shape[axis] and not to_real

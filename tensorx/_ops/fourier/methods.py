@@ -13,6 +13,7 @@ from typing import NamedTuple
 _PRIMES = [n for n in range(2, 128) if all(n % d for d in range(2, min(n, 12)))]  # the radices
 _ROW_BYTES = 64  # of the widest vectors
 _ROWS_IN_L1, _ROWS_IN_L2 = 256, 4096
+_CACHED_POINTS = 1 << 16
 _L1_WAYS, _L1_WAY_BYTES = 12, 4096
 _MAX_IN_LANES = 1 << 20  # such a task takes some 50 ms, and does not poll for Ctrl-C
 
@@ -49,7 +50,7 @@ def _products(primes: list[int], limit: int) -> list[int]:
 @lru_cache(1024)
 def _cycles(n: int) -> float:
     """Return about what a group of lanes takes for n points, with its loads and stores."""
-    each = 6 + sum(1.3 * math.log2(p) if p <= 13 else p / 2 for p in _factors(n) or ())
+    each = 6 + sum(1.3 * math.log2(p) if p <= 13 else 0.65 * p for p in _factors(n) or ())
     return 60 + n * each * (1 + max(0, math.log2(n / _ROWS_IN_L1)) / 7)
 
 
@@ -70,26 +71,30 @@ def _padded_shapes(least: int) -> list[tuple[int, int]]:
 
 
 @lru_cache(256)
-def _best_shape(length: int, lanes: int) -> tuple[int, int]:
-    factors = _factors(length)
-    if factors is None:
-        shapes = _padded_shapes(2 * length - 1)
-    else:
-        shapes = [(rows, length // rows) for rows in _products(factors, length)]
-    return min(shapes, key=lambda shape: (round(_matrix_cycles(*shape, lanes)), max(shape)))
+def _best_shape(length: int, lanes: int) -> tuple[float, int, int]:
+    """Return the cycles, rows and columns of the fastest matrix for one line."""
+    factors, choices = _factors(length), []
+    for rows in _products(factors, length) if factors is not None else ():
+        choices.append((_matrix_cycles(rows, length // rows, lanes), rows, length // rows))
+    if factors is None or max(factors, default=1) > 50:
+        # Bluestein's algorithm takes two transforms, and must gain enough to pay for its accuracy.
+        choices += [(3 * _matrix_cycles(*at, lanes), *at) for at in _padded_shapes(2 * length - 1)]
+    return min(choices)
 
 
 def choose_method(n: int, is_real: bool, lines: int, is_strided: bool, itemsize: int) -> Method:
     """Return the method for so many lines of n points, whose real parts have that size."""
     packed, lanes = is_real and n % 2 == 0, _ROW_BYTES // itemsize
     length = n // 2 if packed else n
-    rows, columns = _best_shape(length, lanes)
-    as_matrices = lines * (100 + _matrix_cycles(rows, columns, lanes) + 4 * length * is_strided)
+    cycles, rows, columns = _best_shape(length, lanes)
+    gathers = is_strided * length * (5 if lines * length < _CACHED_POINTS else 15)
+    as_matrices = lines * (100 + cycles + gathers)
     # Lanes that are mostly empty would take much more memory than the input.
-    fits = length <= _ROWS_IN_L2 or (is_strided and length <= _MAX_IN_LANES and 2 * lines >= lanes)
+    is_full = 4 * lines >= 3 * lanes
+    fits = length <= _ROWS_IN_L2 or (is_strided and is_full and length <= _MAX_IN_LANES)
     in_lanes = -(-lines // lanes) * _cycles(length)
     if not is_strided and lanes > _L1_WAYS and 2 * length * itemsize % _L1_WAY_BYTES == 0:
         in_lanes *= 1.7  # the lines evict one another as they are transposed
-    if fits and rows * columns == length and in_lanes < as_matrices:
+    if fits and _factors(length) is not None and in_lanes < as_matrices:
         return Method(length, packed, length, 0)
     return Method(length, packed, rows, columns)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING, TypeAlias, get_args
+from typing import TYPE_CHECKING, Any, TypeAlias, get_args
 
 from ..._core import (
     LINEAR,
@@ -130,14 +130,42 @@ def _transform(
     return y.conj() if name == "ihfft" else y
 
 
+def _lengths_and_axes(
+    name: str, shape: tuple[int, ...], s: Sizes, axes: AxisList
+) -> tuple[Sequence[int | None], list[int]]:
+    if not all(each is None or isinstance(each, list | tuple | range) for each in (s, axes)):
+        raise TypeError(f"{name}: s and axes must be sequences of integers")
+    if axes is None:
+        axes = range(-len(shape) if s is None else -len(s), 0)
+    normalize_axes(axes, len(shape), name)
+    numbers = [normalize_axis(axis, len(shape), name) for axis in axes]
+    if not axes and name in _FROM_REAL + _TO_REAL:
+        raise ValueError(f"{name}: no axis to transform in the shape {shape}")
+    if s is None:
+        return [None] * len(axes), numbers
+    if len(s) != len(axes):
+        raise ValueError(f"{name}: the lengths {s} and the axes {axes} differ in number")
+    return [shape[axis] if n == -1 else n for n, axis in zip(s, numbers, strict=True)], numbers
+
+
 @lru_cache(512)
 def _plain_transform(
-    name: str, shape: tuple[int, ...], dtype: DType, n: int | None, axis: int, norm: Norm
+    name: str, shape: tuple[int, ...], dtype: DType, sizes: Any, axes: Any, norm: Norm
 ) -> Transform | None:
-    """Return the transform along one axis, if the primitive is all that it takes."""
-    transform = _checked(name, shape, dtype, [n], [normalize_axis(axis, len(shape), name)], norm)
-    is_plain = transform.dtype == dtype and all(shape) and not name.endswith("hfft")
-    return transform if is_plain else None
+    """Return the transform if it needs nothing but the primitive, so that repeats skip checks."""
+    given: Sequence[int | None]
+    if type(axes) is int:
+        given, numbers = [sizes], [normalize_axis(axes, len(shape), name)]
+    else:
+        given, numbers = _lengths_and_axes(name, shape, sizes, axes)
+    transform = _checked(name, shape, dtype, given, numbers, norm)
+    is_plain = transform.dtype == dtype and transform.axes and all(shape)
+    return transform if is_plain and not name.endswith("hfft") else None
+
+
+def _is_key(value: object) -> bool:
+    """Whether nothing of another meaning, such as True for 1, can equal it in a cache."""
+    return value is None or (type(value) is tuple and set(map(type, value)) == {int})
 
 
 def along_axis(name: str, x: Operand, n: int | None, axis: Axis, norm: Norm) -> Tensor:
@@ -151,19 +179,8 @@ def along_axis(name: str, x: Operand, n: int | None, axis: Axis, norm: Norm) -> 
 
 def along_axes(name: str, x: Operand, s: Sizes, axes: AxisList, norm: Norm) -> Tensor:
     x = as_tensor(x, name)
-    if not all(each is None or isinstance(each, list | tuple | range) for each in (s, axes)):
-        raise TypeError(f"{name}: s and axes must be sequences of integers")
-    if axes is None:
-        axes = range(-x.ndim if s is None else -len(s), 0)
-    normalize_axes(axes, x.ndim, name)
-    numbers = [normalize_axis(axis, x.ndim, name) for axis in axes]
-    if not axes and name in _FROM_REAL + _TO_REAL:
-        raise ValueError(f"{name}: no axis to transform in the shape {x.shape}")
-    if s is None:
-        return _transform(name, x, [None] * len(axes), numbers, norm)
-    if len(s) != len(axes):
-        raise ValueError(f"{name}: the lengths {s} and the axes {axes} differ in number")
-    given = [
-        x.shape[axis] if length == -1 else length for length, axis in zip(s, numbers, strict=True)
-    ]
-    return _transform(name, x, given, numbers, norm)
+    if type(norm) is str and _is_key(s) and _is_key(axes):
+        transform = _plain_transform(name, x.shape, x.dtype, s, axes, norm)
+        if transform is not None:
+            return _fourier(x, name, transform)
+    return _transform(name, x, *_lengths_and_axes(name, x.shape, s, axes), norm)

@@ -54,22 +54,28 @@ def _framing(
         raise ValueError(f"{name}: the window must have the shape ({width},), not {window.shape}")
     if window.device != x.device:
         raise ValueError(f"{name}: the window is on {window.device}, and the input on {x.device}")
-    if window.dtype.kind in "fc":
-        window = astype(window, computing_dtype(window.dtype), copy=False)
+    dtype = computing_dtype(window.dtype) if window.dtype.kind in "fc" else real_dtype(x.dtype)
+    window = astype(window, dtype, copy=False)
     before = (n_fft - width) // 2
     return n_fft, hop, window if width == n_fft else pad(window, (before, n_fft - width - before))
 
 
-def _frames(x: Tensor, size: int, hop: int) -> Tensor:
+def _frames_vjp(g: Tensor, size: int, hop: int, length: int) -> Tensor:
+    return _overlap_add(g, size, hop, length)
+
+
+@primitive(vjp=[_frames_vjp], jvp=LINEAR)
+def _frames(x: Tensor, size: int, hop: int, length: int) -> Tensor:
+    """Return a view, whose gradient as a primitive is faster than that of any overlapping view."""
     return window_view(x, x.ndim - 1, size, hop, 1)
 
 
-@primitive(vjp=[lambda g, size, hop: _frames(g, size, hop)], jvp=LINEAR)
-def _overlap_add(frames: Tensor, size: int, hop: int) -> Tensor:
+@primitive(vjp=[lambda g, size, hop, length: _frames(g, size, hop, length)], jvp=LINEAR)
+def _overlap_add(frames: Tensor, size: int, hop: int, length: int) -> Tensor:
     """Return the sum of the frames, each of which starts `hop` after the one before."""
     count = frames.shape[-2]
-    total = frames.new_zeros((*frames.shape[:-2], size + hop * (count - 1)))
-    places = _frames(total, size, hop)
+    total = frames.new_zeros((*frames.shape[:-2], length))
+    places = window_view(total, total.ndim - 1, size, hop, 1)
     # Neither one frame nor one hop of every frame overlaps itself. Take whichever are fewer.
     if count * hop < size:
         for i in range(count):
@@ -133,13 +139,15 @@ def stft(
     border = n_fft // 2 if center else 0
     if n_fft > x.shape[-1] + 2 * border:
         raise ValueError(f"stft: a frame of {n_fft} does not fit {x.shape[-1]} samples")
+    if pad_mode in ("reflect", "circular") and border + (pad_mode == "reflect") > x.shape[-1]:
+        raise ValueError(f"stft: {pad_mode!r} cannot pad {x.shape[-1]} samples by {border}")
     n_fft, hop, weights = _framing("stft", x, n_fft, hop_length, win_length, window)
     is_complex = "c" in (x.dtype.kind, weights.dtype.kind)
     if onesided and is_complex:
         raise ValueError("stft: the spectrum of a complex signal or window cannot be onesided")
     if center:
         x = pad(x, [(0, 0)] * (x.ndim - 1) + [(border, border)], _PAD_MODES[pad_mode])
-    frames = _frames(x, n_fft, hop)
+    frames = _frames(x, n_fft, hop, x.shape[-1])
     if window is not None or win_length is not None:
         frames = frames * weights
     function = "rfft" if onesided or (onesided is None and not is_complex) else "fft"
@@ -161,7 +169,7 @@ def istft(
     length: int | None = None,
     return_complex: bool = False,
 ) -> Tensor:
-    """Return the signal whose `stft`, with the same arguments, is nearest to x.
+    """Return the inverse of `stft` with the same arguments, by weighted overlap-add.
 
     Raises ValueError if a sample lies where all the windows are zero.
 
@@ -191,20 +199,20 @@ def istft(
         raise ValueError("istft: a onesided spectrum has a real signal; drop return_complex")
     if weights.dtype.kind == "c" and not return_complex:
         raise ValueError("istft: a complex window needs return_complex=True")
-    start = n_fft // 2 if center else 0
+    start, span = n_fft // 2 if center else 0, n_fft + hop * (count - 1)
     if length is None:
-        length = n_fft + hop * (count - 1) - 2 * start
+        length = span - 2 * start
     elif (length := integer_argument(length, "length", "istft")) < 0:
         raise ValueError(f"istft: length must not be negative, not {length}")
 
     function = "ifft" if return_complex else "irfft"
     frames = along_axis(function, x.mT, n_fft, -1, "ortho" if normalized else "backward")
     kept = slice(start, start + length)
-    signal = _overlap_add(frames * weights.conj(), n_fft, hop)[..., kept]
-    squares = (weights * weights.conj()).real.astype(real_dtype(signal.dtype))
-    overlap = _overlap_add(squares.expand(count, n_fft), n_fft, hop)[kept]
+    signal = _overlap_add(frames * weights, n_fft, hop, span)[..., kept]
+    squares = weights * weights
+    overlap = _overlap_add(squares.expand(count, n_fft), n_fft, hop, span)[kept]
     refuse_if(
-        overlap < _LEAST_OVERLAP,
+        overlap.abs() < _LEAST_OVERLAP,
         "istft: the windows overlap to zero at some sample, which cannot be recovered; use a "
         "shorter hop_length, or center=True if the window starts or ends with zero",
     )

@@ -1,6 +1,6 @@
 // The kernels of Fourier transforms. _ops/fourier/methods.py chooses how each length is done.
 #include "fourier_lanes.h"
-#include "fourier_matrix.h"
+#include "fourier_lines.h"
 
 TX_BEGIN
 
@@ -32,8 +32,8 @@ template <class T> struct Tabulate {
     if (!params.table.data) return {1, 0, 0};
     Table<T> header;
     header.lay_out(params.method);
-    const i64 middle = header.convolves() * params.method.columns * Matrix<T>{header}.middle_pitch();
-    return {1, middle, 0, true};
+    const i64 middle = params.method.columns * Matrix<T>{header}.middle_pitch();
+    return {1, header.convolves() ? middle : 0, 0, true};
   }
 
   static void work(const void* given, int64_t, int64_t, char* scratch) {

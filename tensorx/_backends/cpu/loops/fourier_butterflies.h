@@ -26,6 +26,9 @@ template <class V> TX_FN Complex<V> times(Complex<V> a, Complex<V> b) {
 
 template <class V> TX_FN Complex<V> scaled(Complex<V> z, V by) { return {z.re * by, z.im * by}; }
 
+// Makes no negative zero.
+template <class V> TX_FN Complex<V> conjugate(Complex<V> z) { return {z.re, V{} - z.im}; }
+
 template <class V> TX_FN Complex<V> add_scaled(Complex<V> sum, Complex<V> z, V by) {
   return {multiply_add(z.re, by, sum.re), multiply_add(z.im, by, sum.im)};
 }
@@ -34,8 +37,8 @@ template <class T> TX_FN Row<T> repeated(Complex<T> z) {
   return {splat<Vec<T>>(z.re), splat<Vec<T>>(z.im)};
 }
 
-// Memory that the next loads and stores will need, in pieces of a row's size. The passes prefetch it
-// little by little, since they would otherwise leave the memory bus idle.
+// Memory that the next loads and stores will need, in pieces of a row's size. The passes prefetch
+// it little by little, since they would otherwise leave the memory bus idle.
 struct Lookahead {
   struct Stream {
     const char* next = nullptr;
@@ -62,7 +65,8 @@ template <int radix> struct Circle {
 
   constexpr Circle() : cosine{}, sine{} {
     for (int k = 0; k < radix; ++k) {
-      const long double angle = 6.283185307179586476925286766559L * (k - 2 * k / radix * radix) / radix;
+      const int nearest = 2 * k < radix ? k : k - radix;
+      const long double angle = 6.283185307179586476925286766559L * nearest / radix;
       long double sums[2] = {}, term = 1;
       for (int i = 0; i < 40; term *= angle / ++i) sums[i % 2] += i % 4 < 2 ? term : -term;
       cosine[k] = sums[0], sine[k] = sums[1];
@@ -116,7 +120,7 @@ template <int radix, class V, class Get, class Put> TX_FN void butterfly(Get get
     Z y[a][b];
     TX_UNROLL for (int j = 0; j < b; ++j)
       butterfly<a, V>([&](int i) TX_LAMBDA { return get((i * b + j * (coprime ? a : 1)) % radix); },
-                      [&](int i, Z z) TX_LAMBDA { y[i][j] = coprime ? z : rotated<radix>(z, i * j); });
+                      [&](int i, Z z) TX_LAMBDA { y[i][j] = rotated<radix>(z, !coprime * i * j); });
     TX_UNROLL for (int i = 0; i < a; ++i)
       butterfly<b, V>([&](int j) TX_LAMBDA { return y[i][j]; },
                       [&](int j, Z z) TX_LAMBDA { put((i * down + j * across) % radix, z); });

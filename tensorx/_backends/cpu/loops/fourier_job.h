@@ -55,6 +55,13 @@ template <class T> struct Job {
     }
   }
 
+  // Whether a real signal's half spectrum is mirrored to make the whole. An inverse transform is
+  // then the conjugate of the forward one.
+  bool mirrors() const {
+    return x.is_real && table.method.packed && out.count == 2 * table.method.length;
+  }
+  bool runs_backwards() const { return inverse && !mirrors(); }
+
   char* start(const Side& side, i64 line) const {
     if (line < sizes[0]) return side.data + line * side.strides[0];
     const i64 outer = line / sizes[0];

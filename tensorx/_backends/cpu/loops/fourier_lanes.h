@@ -9,7 +9,7 @@ namespace fourier {
 template <class T> struct InLanes : Job<T> {
   using V = Vec<T>;
   using Job<T>::table, Job<T>::x, Job<T>::out, Job<T>::sizes, Job<T>::lines;
-  static constexpr i64 lanes = kLanes<V>, size = sizeof(T);
+  static constexpr i64 lanes = kLanes<V>, size = sizeof(T), kShort = 12, kShortWidth = 8 * lanes;
 
   i64 run;    // no band crosses a multiple of so many lines
   i64 pitch;  // the rows of a group's buffer
@@ -21,6 +21,8 @@ template <class T> struct InLanes : Job<T> {
     pitch = (table.method.length + 1 + lanes) | 1;
     width = lie_side_by_side(x) ? Band<T>::width(run, pitch, x.step) : lanes;
     if (lie_side_by_side(out)) width = max(width, Band<T>::width(run, pitch, out.step));
+    // A partial load waits for the partial stores before it, so very short lines go in bulk.
+    if (table.method.length <= kShort) width = kShortWidth;
   }
 
   static i64 itemsize(const Side& side) { return side.is_real ? size : 2 * size; }
@@ -42,17 +44,20 @@ template <class T> struct InLanes : Job<T> {
     return {this->start(side, first), piece, lanes * apart / piece};
   }
 
-  Starts<T> starts(const Side& side, i64 first, i64 count) const {
-    Starts<T> found;
+  TX_FN void find_starts(Starts<T>& found, const Side& side, i64 first, i64 count) const {
     i64 place = first < sizes[0] ? first : first % sizes[0];
     char* next = this->start(side, first);
+    if (count == lanes && place + lanes <= sizes[0]) {
+      const i64 apart = side.strides[0];
+      for (i64 i = 0; i < lanes; ++i) found.of[i] = next + i * apart;
+      return;
+    }
     for (i64 i = 0; i < lanes; ++i) {
       found.of[i] = next;
       if (i + 1 >= count) continue;
       if (++place < sizes[0]) next += side.strides[0];
       else place = 0, next = this->start(side, first + i + 1);
     }
-    return found;
   }
 
   // Gives a vector for each real number of the lines, or two for each complex one.
@@ -66,13 +71,15 @@ template <class T> struct InLanes : Job<T> {
       });
     }
     band.each([&](Row<T>* rows, i64 at, i64 count) TX_LAMBDA {
-      const Starts<T> from = starts(x, first + at, count);
+      Starts<T> from;
+      find_starts(from, x, first + at, count);
       V* to = reinterpret_cast<V*>(rows);
       if (step == itemsize(x)) return read_transposed<T>(to, from, points * parts);
       for (i64 i = 0; i < points; ++i)
-        for (i64 part = 0; part < parts; ++part, ++to)
-          TX_UNROLL for (int lane = 0; lane < lanes; ++lane)
-            (*to)[lane] = load<T>(from.of[lane] + i * step + part * size);
+        for (i64 part = 0; part < parts; ++part)
+          *to++ = gathered<T>([&](int lane) TX_LAMBDA {
+            return from.of[lane] + i * step + part * size;
+          });
     });
   }
 
@@ -92,7 +99,8 @@ template <class T> struct InLanes : Job<T> {
       });
     }
     band.each([&](Row<T>* rows, i64 at, i64 count) TX_LAMBDA {
-      const Starts<T> to = starts(out, first + at, count);
+      Starts<T> to;
+      find_starts(to, out, first + at, count);
       if (out.step == itemsize(out))
         return write_transposed<T>(to, numbers, [=](i64 i) TX_LAMBDA { return pair(rows, i); });
       for (i64 i = 0; i < pairs; ++i) {
@@ -118,7 +126,7 @@ template <class T> struct InLanes : Job<T> {
   void transform(Row<T>* rows, i64 first) const {
     const i64 length = table.method.length;
     const bool packed = table.method.packed;
-    const i32* order = table.down.order(this->inverse);
+    const i32* order = table.down.order(this->runs_backwards());
     V* numbers = reinterpret_cast<V*>(rows);
 
     if (x.is_real && !packed)
@@ -133,11 +141,12 @@ template <class T> struct InLanes : Job<T> {
     }
 
     Lookahead ahead;
-    if (width == lanes && lines * length * 2 * size >= kCachedBytes) {
-      if (first + lanes < lines) ahead.in = stream(x, first + lanes);
+    if ((width == lanes || length <= kShort) && lines * length * 2 * size >= kCachedBytes) {
+      if (first + width < lines) ahead.in = stream(x, first + width);
       if (out.data != x.data) ahead.out = stream(out, first);
     }
     table.down.run(rows, ahead);
+    while (table.down.count < 3 && ahead.in.left > 0) ahead.fetch<2>();
 
     if (x.is_real && packed) {
       Row<T> ends = rows[0] + rows[0];
@@ -150,7 +159,8 @@ template <class T> struct InLanes : Job<T> {
   }
 
   void work(i64 begin, i64 end, char* scratch) const {
-    const i32* order = table.down.order(this->inverse);
+    const i32* order = table.down.order(this->runs_backwards());
+    const bool inverse = this->inverse;
     const V scale = splat<V>(this->scale);
     const i64 bands = ceil_divide(run, width);
     i64 base = begin / bands * run, place = begin % bands * width;
@@ -162,6 +172,11 @@ template <class T> struct InLanes : Job<T> {
       if (out.is_real && !table.method.packed)
         write(band, first, [=](Row<T>* rows, i64 i) TX_LAMBDA {
           return scaled({rows[order[2 * i]].re, rows[order[2 * i + 1]].re}, scale);
+        });
+      else if (this->mirrors())
+        write(band, first, [=, half = table.method.length](Row<T>* rows, i64 i) TX_LAMBDA {
+          Row<T> z = rows[order[min(i, 2 * half - i)]];
+          return scaled((i > half) != inverse ? conjugate(z) : z, scale);
         });
       else
         write(band, first,

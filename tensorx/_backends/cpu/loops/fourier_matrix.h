@@ -1,10 +1,11 @@
 // Transforms a long or lone line as a matrix, so that its own columns and rows fill the SIMD lanes.
 //
-// The four-step algorithm transforms the columns, multiplies by twiddles, transposes, and transforms
-// the columns again. Bluestein's algorithm is a convolution: those steps there and back.
+// The four-step algorithm transforms the columns, multiplies by twiddles, transposes, and
+// transforms the columns again. Bluestein's algorithm is a convolution: those steps there and back.
 #pragma once
 
-#include "fourier_job.h"
+#include "fourier_moves.h"
+#include "fourier_table.h"
 #include "phases.h"
 
 TX_BEGIN
@@ -92,8 +93,8 @@ template <class T> struct Matrix {
         const i64 first = left + offset;
         for (i64 row = 0, at = first; chirp && at < x.count; ++row, at += columns)
           buffer[row] = times(buffer[row], table.chirp.from(at, chirp));
-        run(table.down, band, buffer,
-            {{x.data + (first + lanes) * x.step, columns * x.step, rows}, rows_from(first, middle)});
+        const char* next = x.data + (first + lanes) * x.step;
+        run(table.down, band, buffer, {{next, columns * x.step, rows}, rows_from(first, middle)});
         const i32* order = table.down.order(inverse);
         auto twiddle = twiddles(first, inverse);
         write_transposed<T>(starts(middle, first, count), 2 * rows, [=](i64 row) TX_LAMBDA {
@@ -143,7 +144,7 @@ template <class T> struct Matrix {
         run(table.across, band, buffer + height, {});
       });
       band.write(middle.data + left * size, middle.pitch, height,
-                 [=](Row<T>* buffer, i64, i64 i) TX_LAMBDA { return buffer[height + backward[i]]; });
+                 [=](Row<T>* group, i64, i64 i) TX_LAMBDA { return group[height + backward[i]]; });
     });
     by_bands(columns, down_pitch(), table.down.nanoseconds(), [&](const Band<T>& band, i64 left) {
       const i64 height = rows, width = columns;
@@ -184,8 +185,9 @@ template <class T> struct Matrix {
     });
   }
 
-  // `untangle` on all frequencies but 0 and the last. `to` may be `from`.
-  void untangle_line(const Line<T>& to_line, const Line<T>& from_line, T sign) const {
+  // `untangle` on all frequencies but 0 and the last. `to` may be `from`. A `mirror` of 1 or -1
+  // also writes the other half of the spectrum, and -1 conjugates it all.
+  void untangle_line(const Line<T>& to_line, const Line<T>& from_line, T sign, T mirror) const {
     const i64 length = table.method.length, groups = ceil_divide(length / 2, lanes);
     phases.run(groups, 4.0 * groups, [&](i64 begin, i64 end, char*) {
       const auto reversed = [](Row<T> z) TX_LAMBDA {
@@ -196,103 +198,23 @@ template <class T> struct Matrix {
       const i64 stop = min(end * lanes, length / 2) + 1;
       i64 k = begin * lanes + 1;
       for (; k + lanes <= stop; k += lanes) {
-        const i64 mirror = length - k - (lanes - 1);
-        Row<T> a = from.read(k, lanes), b = reversed(from.read(mirror, lanes));
+        const i64 opposite = length - k - (lanes - 1);
+        Row<T> a = from.read(k, lanes), b = reversed(from.read(opposite, lanes));
         untangle(a, b, table.untangling.from(k, sign));
-        to.write(k, lanes, a), to.write(mirror, lanes, reversed(b));
+        if (mirror < 0) a = conjugate(a), b = conjugate(b);
+        to.write(k, lanes, a), to.write(opposite, lanes, reversed(b));
+        if (!mirror) continue;
+        to.write(length + k, lanes, conjugate(b));
+        to.write(length + opposite, lanes, reversed(conjugate(a)));
       }
       for (; k < stop; ++k) {
         Complex<T> a = from.get(k), b = from.get(length - k);
         untangle(a, b, table.untangling.at(k, sign));
+        if (mirror < 0) a = conjugate(a), b = conjugate(b);
         to.set(k, a), to.set(length - k, b);
+        if (mirror) to.set(length + k, conjugate(b)), to.set(2 * length - k, conjugate(a));
       }
     });
-  }
-};
-
-template <class T> struct AsMatrices : Job<T> {
-  using Job<T>::table, Job<T>::x, Job<T>::out, Job<T>::lines;
-  static constexpr i64 size = sizeof(Complex<T>);
-  // A longer line is shared among the threads, and so is one of kSharedIfFew if lines are few.
-  static constexpr i64 kSharedBytes = 1 << 20, kSharedIfFew = 128 << 10;
-
-  i64 line_bytes;
-  i64 spare_bytes;   // for the complex line of packed pairs, unless the output can hold it
-  i64 middle_bytes;  // 0 if the output serves, which saves memory traffic on a long line
-  bool shared;
-
-  explicit AsMatrices(const void* params) : Job<T>(params) {
-    const FourierMethod& method = table.method;
-    const bool is_plain = line(out, 0).is_plain();
-    line_bytes = method.rows * method.columns * size;
-    spare_bytes = method.packed && (out.is_real || !is_plain) ? round_up(method.length * size, 128) : 0;
-    const bool serves = is_plain && line(out, 0).count >= method.rows * method.columns &&
-                        x.data != out.data && line_bytes >= kSharedBytes;
-    middle_bytes = serves ? 0 : method.columns * Matrix<T>{table}.middle_pitch();
-    shared = line_bytes >= (lines < 4 ? kSharedIfFew : kSharedBytes);
-  }
-
-  Line<T> line(const Side& side, i64 index) const {
-    char* data = this->start(side, index);
-    if (!side.is_real) return {data, side.count, side.step};
-    if (!table.method.packed) return {data, side.count, side.step, 0, 0};
-    return {data, (side.count + 1) / 2, 2 * side.step, side.step, side.count / 2};
-  }
-
-  Lookahead::Stream stream(const Side& side, i64 index) const {
-    constexpr i64 piece = sizeof(Row<T>);
-    if (index == lines || side.step <= 0 || side.step > size) return {};
-    return {this->start(side, index), piece, side.count * side.step / piece};
-  }
-
-  FusedPlan plan() const {
-    constexpr i64 lanes = Matrix<T>::lanes;
-    const double each = ceil_divide(table.method.columns, lanes) * table.down.nanoseconds() +
-                        ceil_divide(table.method.rows, lanes) * table.across.nanoseconds();
-    return {lines, spare_bytes + middle_bytes + (shared ? 0 : Matrix<T>{table}.scratch_bytes()),
-            lines * each * (1 + table.convolves()), shared};
-  }
-
-  void transform(const Matrix<T>& matrix, i64 index, char* scratch) const {
-    const i64 length = table.method.length;
-    const bool packed = table.method.packed;
-    const Line<T> given = line(x, index), result = line(out, index), spare{scratch, length};
-    const Line<T>& from = packed && out.is_real ? spare : given;
-    const Line<T>& to = packed && x.is_real && spare_bytes ? spare : result;
-    const Middle middle = middle_bytes
-                              ? Middle{scratch + spare_bytes, matrix.middle_pitch()}
-                              : Middle{result.data, table.method.rows * size};
-    if (packed && out.is_real) {
-      const T first = given.get(0).re, last = given.get(length).re;
-      spare.set(0, {first + last, first - last});
-      matrix.untangle_line(spare, given, -1);
-    }
-    const bool is_half = out.is_real && !packed;
-    if (table.convolves()) {
-      Line<T> cut = to;
-      cut.count = min(to.count, length), cut.imag_count = min(to.imag_count, length);
-      matrix.bluestein(cut, middle, from, this->inverse, is_half, this->scale);
-    } else {
-      matrix.four_steps(to, middle, from, this->inverse, is_half, this->scale);
-    }
-    if (packed && x.is_real) {
-      const Complex<T> ends = to.get(0) + to.get(0);
-      result.set(0, {ends.re + ends.im, 0}), result.set(length, {ends.re - ends.im, 0});
-      matrix.untangle_line(result, to, 1);
-    } else if (x.is_real) {
-      result.set(0, {result.get(0).re, 0});
-    }
-  }
-
-  void work(i64 begin, i64 end, char* scratch) const {
-    const Phases phases{Matrix<T>{table}.scratch_bytes(), scratch + spare_bytes + middle_bytes, !shared};
-    Lookahead ahead;
-    Matrix<T> matrix{table, phases};
-    if (line_bytes < kCachedBytes / 2 && lines * line_bytes >= kCachedBytes) matrix.next_line = &ahead;
-    for (i64 index = begin; index < end; ++index) {
-      if (matrix.next_line) ahead = {stream(x, index + 1), stream(out, index + 1)};
-      transform(matrix, index, scratch);
-    }
   }
 };
 

@@ -56,7 +56,8 @@ template <class T> void read_transposed(Vec<T>* to, const Starts<T>& starts, i64
 }
 
 // Writes `count` adjacent numbers to each line. `pair(i)` gives numbers 2 i and 2 i + 1.
-template <class T, class F> TX_FN void write_transposed(const Starts<T>& starts, i64 count, F pair) {
+template <class T, class F>
+TX_FN void write_transposed(const Starts<T>& starts, i64 count, F pair) {
   using V = Vec<T>;
   constexpr int lanes = kLanes<V>;
   const auto square = [&](i64 first, auto get, auto write) TX_LAMBDA {
@@ -78,6 +79,13 @@ template <class T, class F> TX_FN void write_transposed(const Starts<T>& starts,
            [&](char* to, V x) TX_LAMBDA { store_part(to, x, bytes); });
 }
 
+// The numbers at `address(lane)`.
+template <class T, class F> TX_FN Vec<T> gathered(F address) {
+  return [&]<int... lane>(Indices<lane...>) TX_LAMBDA {
+    return Vec<T>{load<T>(address(lane))...};
+  }(UpTo<kLanes<Vec<T>>>{});
+}
+
 // Up to a row of adjacent complex numbers, and zeros.
 template <class T> TX_FN Row<T> read_row(const char* from, i64 count) {
   using V = Vec<T>;
@@ -97,7 +105,7 @@ template <class T> TX_FN void write_row(char* to, Row<T> z, i64 count) {
 }
 
 // Several groups of lanes, each with its own rows. Columns of a large array move by bands: at a
-// stride that is a power of two, one group's cache lines would all lie in one slice of the L3 cache.
+// stride that is a power of two, one group's cache lines would compete for a part of the cache.
 template <class T> struct Band {
   static constexpr i64 lanes = kLanes<Vec<T>>, kWidth = 512 / sizeof(Complex<T>);
 
@@ -133,7 +141,7 @@ template <class T> struct Band {
           f(band.rows + group * band.pitch, group * lanes, lanes, i);
     else
       for (i64 i = begin; i < end; ++i)
-        band.each([&](Row<T>* group, i64 first, i64 count) TX_LAMBDA { f(group, first, count, i); });
+        band.each([&](Row<T>* group, i64 first, i64 used) TX_LAMBDA { f(group, first, used, i); });
   }
 
   // From `height` runs of adjacent complex numbers.
@@ -151,7 +159,7 @@ template <class T> struct Band {
   }
 };
 
-// A signal of complex points at any stride. It reads as zeros beyond its end, and drops writes there.
+// A signal of complex points at any stride. Beyond its end it reads zeros and drops writes.
 template <class T> struct Line {
   using V = Vec<T>;
   static constexpr i64 size = sizeof(Complex<T>);
@@ -178,16 +186,21 @@ template <class T> struct Line {
     return step == size && imag == sizeof(T) && end <= imag_count;
   }
 
+  TX_FN bool has_adjacent_reals(i64 first, i64 lanes) const {
+    return step == sizeof(T) && !imag_count && lanes == kLanes<V> && first + lanes <= count;
+  }
+
   TX_FN Row<T> read(i64 first, i64 lanes) const {
-    if (is_adjacent(first + lanes)) return read_row<T>(data + first * size, lanes);
+    if (has_adjacent_reals(first, lanes)) return {load<V>(data + first * step), V{}};
     if (first >= count) return {V{}, V{}};
-    Row<T> z;
-    gather(z, first, min(lanes, count - first));
-    return z;
+    if (is_adjacent(first + lanes)) return read_row<T>(data + first * size, lanes);
+    return {part(0, first, min(lanes, count - first)),
+            part(imag, first, min(lanes, imag_count - first))};
   }
 
   TX_FN void write(i64 first, i64 lanes, Row<T> z) const {
     if (is_adjacent(first + lanes)) write_row<T>(data + first * size, z, lanes);
+    else if (has_adjacent_reals(first, lanes)) store(data + first * step, z.re);
     else if (first < count) scatter(z.re, z.im, first, min(lanes, count - first));
   }
 
@@ -218,24 +231,25 @@ template <class T> struct Line {
     });
   }
 
-  [[gnu::noinline]] void gather(Row<T>& z, i64 first, i64 lanes) const {
-    if (is_adjacent(first + lanes)) {
-      z = read_row<T>(data + first * size, lanes);
-    } else if (step == sizeof(T) && !imag_count) {
-      z = {load_part<V>(data + first * step, lanes * sizeof(T)), V{}};
-    } else {
-      z = {V{}, V{}};
-      for (i64 i = 0; i < lanes; ++i) {
-        const Complex<T> point = get(first + i);
-        z.re[i] = point.re, z.im[i] = point.im;
-      }
-    }
+  // The real or the imaginary parts of so many points, and zeros.
+  [[gnu::noinline]] V part(i64 offset, i64 first, i64 lanes) const {
+    if (lanes <= 0) return V{};
+    const char* from = data + first * step + offset;
+    const i64 by = step;
+    if (by == sizeof(T)) return load_part<V>(from, lanes * sizeof(T));
+    if (lanes == kLanes<V>) return gathered<T>([=](int i) TX_LAMBDA { return from + i * by; });
+    const V x = gathered<T>([=](i64 i) TX_LAMBDA { return from + min(i, lanes - 1) * by; });
+    return select(first_lanes<V>(lanes), x, V{});
   }
 
   [[gnu::noinline]] void scatter(V re, V im, i64 first, i64 lanes) const {
-    if (is_adjacent(first + lanes)) write_row<T>(data + first * size, {re, im}, lanes);
-    else if (step == sizeof(T) && !imag_count) store_part(data + first * step, re, lanes * sizeof(T));
-    else for (i64 i = 0; i < lanes; ++i) set(first + i, {re[i], im[i]});
+    char* to = data + first * step;
+    const i64 by = step, second = imag, pairs = min(lanes, imag_count - first);
+    if (is_adjacent(first + lanes)) return write_row<T>(to, {re, im}, lanes);
+    if (by == sizeof(T) && !imag_count) return store_part(to, re, lanes * sizeof(T));
+    i64 i = 0;
+    for (; i < pairs; ++i) store(to + i * by, re[i]), store(to + i * by + second, im[i]);
+    for (; i < lanes; ++i) store(to + i * by, re[i]);
   }
 };
 

@@ -111,7 +111,8 @@ template <class T> struct Passes {
   void run(Row<T>* rows, Lookahead& ahead, int first = 0) const {
     i64 blocks = 1;
     for (int i = first; i < count; blocks *= radices[i++]) {
-      pass(rows, blocks, spans[i], twiddles[i].get() + radices[i], radices[i], ahead, FixedRadices{});
+      const Complex<T>* w = twiddles[i].get() + radices[i];
+      pass(rows, blocks, spans[i], w, radices[i], ahead, FixedRadices{});
       if (i64(spans[i]) * radices[i] > kRowsInL1) {
         for (i64 block = 0; block < radices[i]; ++block) run(rows + block * spans[i], ahead, i + 1);
         return;
@@ -153,7 +154,7 @@ template <class T> struct Planar {
 
 template <class T> struct Table {
   static constexpr i64 kLanesOfRow = kLanes<Vec<T>>;
-  // A larger matrix has twiddles for its first kPeriod columns, and a factor for each later kPeriod.
+  // A larger matrix has twiddles for its first kPeriod columns, and factors for the later ones.
   static constexpr i64 kMaxWholeBytes = 128 << 10, kPeriod = 16;
 
   FourierMethod method;
