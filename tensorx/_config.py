@@ -37,6 +37,8 @@ def describe() -> dict[str, object]:
 
 def empty_cache() -> None:
     """Give cached memory back to the operating system and to the CUDA devices."""
+    if transforms := sys.modules.get("tensorx._ops.fourier.cpu"):
+        transforms.TABLES.clear()
     backend.empty_cache()
     if devices := sys.modules.get("tensorx._backends.cuda.devices"):
         devices.release_unused()
