@@ -30,6 +30,7 @@ TOPICS = {
     "arranging": ("Shapes and arranging", "concat padding rearranging shapes triangles"),
     "indexing": ("Indexing and sorting", "gathering scattering searching sorting unique"),
     "products": ("Products and contractions", "products einsum"),
+    "signals": ("Short-time Fourier transforms", "fourier"),
     "gradients": ("Transforms and compilation", "_transforms _compile _runtime.recording"),
     "draws": ("Generators and the default stream", "random"),
     "specs": ("Specs and sparse tensors", "_transforms.checked sparse _runtime.spec"),

@@ -116,6 +116,10 @@ CASES = [
     *each_of("cumsum cumprod nancumsum nancumprod", "abc", "tx.?(abc, B)"),
     *each_of("fft ifft rfft irfft hfft ihfft", "abc", "fft.?(abc, axis=B)"),
     *each_of("fftn ifftn rfftn irfftn fftshift ifftshift", "abc", "fft.?(abc, axes=(C, 0))"),
+    *each_of("fft2 ifft2 rfft2 irfft2", "abc", "fft.?(abc)", "fft.?(abc, axes=(C, 0))"),
+    *giving("ab-c", "tx.stft(abc, 4)"),
+    *giving("ab-c-", "tx.stft(abc, 4, return_complex=False)"),
+    *giving("ac", "tx.istft(abc * 1j, 4)"),
     *giving(
         "abc", "abc.flip([A, -1])", "abc.roll((1, 2), (C, B))", "abc.roll(1, A)", "abc.roll(5)"
     ),

@@ -158,7 +158,7 @@ MODULES = {
         "norm": "use tx.linalg.vector_norm, tx.linalg.matrix_norm or tx.norm",
         "multi_dot": "use a @ b @ c, or tx.einsum, which chooses a cheap order",
     },
-    "tensorx.fft": {"fft2 ifft2 rfft2 irfft2": "use fftn or its kin, with axes=(-2, -1)"},
+    "tensorx.fft": {},
     "tensorx.random": {
         "rand randn": "use tx.{name}(shape), with a tuple",
         "random random_sample": "use tx.rand(shape)",
