@@ -118,7 +118,7 @@ template <class T> struct InLanes : Job<T> {
     for (i64 k = 1; 2 * k <= length; ++k) {
       Row<T>&low = row(k), &high = row(length - k), a = low, b = high;
       untangle(a, b, repeated(table.untangling.at(k, sign)));
-      low = a, high = b;
+      high = b, low = a;
     }
   }
 
