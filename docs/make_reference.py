@@ -31,6 +31,7 @@ TOPICS = {
     "indexing": ("Indexing and sorting", "gathering scattering searching sorting unique"),
     "products": ("Products and contractions", "products einsum"),
     "statistics": ("Statistics", "statistics"),
+    "signals": ("Short-time Fourier transforms", "fourier"),
     "gradients": ("Transforms and compilation", "_transforms _compile _runtime.recording"),
     "draws": ("Generators and the default stream", "random"),
     "specs": ("Specs and sparse tensors", "_transforms.checked sparse _runtime.spec"),
