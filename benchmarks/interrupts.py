@@ -97,9 +97,14 @@ FAMILIES: dict[str, Callable[[], Operation]] = {
     "from a range": lambda: partial(tx.tensor, range(LARGE)),
     "from nested lists": lambda: partial(tx.tensor, [[1.0] * 1000] * (1 << 20)),
     "tolist": lambda: repeated(1 << 15, 1 << 10).tolist,
-    # NumPy computes these two, and cannot be stopped.
-    "fft (NumPy)": lambda: partial(tx.fft.fft, tx.ones(LARGE // 8, dtype="complex64")),
-    "svd (NumPy)": lambda: partial(tx.linalg.svd, tx.randn((1000, 1000))),
+    "fft": lambda: partial(tx.fft.fft, tx.ones(LARGE // 2, dtype="complex64")),
+    "solve": lambda: partial(tx.linalg.solve, tx.randn((12000, 12000)), tx.ones(12000)),
+    "svd": lambda: partial(tx.linalg.svd, tx.randn((5000, 5000))),
+    "eig": lambda: partial(tx.linalg.eig, tx.randn((3000, 3000))),
+    "eigvalsh, a stack": lambda: partial(tx.linalg.eigvalsh, tx.randn((1 << 20, 16, 16))),
+    "median": lambda: partial(tx.median, tx.randn(2 * LARGE)),
+    "convolve": lambda: partial(tx.convolve, tx.ones(1 << 22), tx.ones(1 << 20)),
+    "gamma": lambda: partial(tx.random.gamma, tx.Generator(0), 0.5, shape=LARGE),
 }
 
 

@@ -59,7 +59,7 @@ KINDS = {
     "c": "complex floats",
 }
 NATIVE = ("DType", "Device")  # classes written in Cython
-MADE_BY_THE_LIBRARY = (*NATIVE, "Tensor", "Context", "Function", "Program", "Term")
+MADE_BY_THE_LIBRARY = (*NATIVE, "Tensor", "Context", "Function", "Program", "Term", "LinAlgError")
 INTRODUCTION = """\
 `import tensorx as tx`. `tensorx.dsl` and `tensorx.dask` each need an import of their own.
 `help()` shows the same text, with the types. A method takes its function's arguments after the
@@ -145,7 +145,7 @@ def topic_of(name: str, value: Any) -> str:
 
 def with_members(entry: Entry) -> Iterator[Entry]:
     yield entry
-    if isinstance(entry.value, type):
+    if isinstance(entry.value, type) and not issubclass(entry.value, Exception):
         for name in dir(entry.value):
             member = getattr(entry.value, name)
             # A slot cannot have a docstring, so that of its class describes it.

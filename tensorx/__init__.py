@@ -227,14 +227,21 @@ _explain_module(globals())
 _defer(
     globals(),
     {
-        ".": "autograd fft linalg nn optim",
+        ".": "autograd fft linalg nn optim special",
         "._compile.branches": "cond while_loop",
         "._compile.fuse": "fuse",
         "._compile.jit": "jit",
         "._compile.scan": "scan",
         "._io.files": "load load_metadata save",
         "._ops.einsum.functions": "einmax einsum log_einsum outer_sum tropical",
+        "._ops.fourier.short_time": "istft stft",
         "._ops.sparse.layout": "SparseTensor sparse _rebuild_sparse",  # which stored pickles name
+        "._ops.statistics.convolution": "convolve",
+        "._ops.statistics.counting": "bincount",
+        "._ops.statistics.covariance": "corrcoef cov",
+        "._ops.statistics.histograms": "histogram",
+        "._ops.statistics.interpolation": "interp",
+        "._ops.statistics.quantiles": "median quantile",
         "._transforms.checked": "checked",
         "._transforms.checkpoint": "checkpoint",
         "._transforms.forward_mode": "jvp",
@@ -243,15 +250,22 @@ _defer(
     },
 )
 if _typing.TYPE_CHECKING:
-    from . import autograd, fft, linalg, nn, optim
+    from . import autograd, fft, linalg, nn, optim, special
     from ._compile.branches import cond, while_loop
     from ._compile.fuse import fuse
     from ._compile.jit import jit
     from ._compile.scan import scan
     from ._io.files import load, load_metadata, save
     from ._ops.einsum.functions import einmax, einsum, log_einsum, outer_sum, tropical
+    from ._ops.fourier.short_time import istft, stft
     from ._ops.sparse.layout import sparse
     from ._ops.sparse.tensor import SparseTensor
+    from ._ops.statistics.convolution import convolve
+    from ._ops.statistics.counting import bincount
+    from ._ops.statistics.covariance import corrcoef, cov
+    from ._ops.statistics.histograms import histogram
+    from ._ops.statistics.interpolation import interp
+    from ._ops.statistics.quantiles import median, quantile
     from ._transforms.checked import checked
     from ._transforms.checkpoint import checkpoint
     from ._transforms.forward_mode import jvp

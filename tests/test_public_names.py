@@ -31,8 +31,18 @@ WRITTEN_OUT = {
     "indexing": "index_put",
     "scatter": "put scatter scatter_reduce",
     "linalg": "cholesky cross det eig eigh eigvals eigvalsh inv matrix_norm matrix_power "
-    "matrix_rank pinv qr slogdet solve svd svdvals trace fft fftfreq fftn fftshift hfft ifft "
-    "ifftn ifftshift ihfft irfft irfftn rfft rfftfreq rfftn",
+    "matrix_rank pinv qr slogdet solve svd svdvals trace",
+    "linalg_solvers": "LinAlgError cholesky_solve lstsq lu_factor lu_solve matrix_exp "
+    "solve_triangular",
+    "fourier": "fft fft2 fftfreq fftn fftshift hfft ifft ifft2 ifftn ifftshift ihfft irfft irfft2 "
+    "irfftn rfft rfft2 rfftfreq rfftn",
+    "fourier_short_time": "istft stft",
+    "statistics_quantiles": "median quantile",
+    "statistics_counts": "bincount histogram",
+    "statistics_signals": "convolve corrcoef cov interp",
+    "special": "special gammaln digamma erfc erfcx erfinv ndtr log_ndtr ndtri logit expit xlogy "
+    "i0 i1",
+    "distributions": "gamma beta poisson binomial dirichlet truncated_normal choice",
     "files": "load load_metadata save",
     "memory": "empty_cache",
     "threads": "get_num_threads set_num_threads",
@@ -71,7 +81,7 @@ def test_every_public_name_has_a_case():
         (path,) = Path(__file__).parent.rglob(f"test_{topic}.py")
         words = re.findall(r"\w+", path.read_text())
         covered |= set(names.split()) & set(words)
-    modules = (tx, tx.linalg, tx.fft, tx.cuda, tx.autograd, tx.nn, tx.optim, tx.random)
+    modules = (tx, tx.linalg, tx.fft, tx.cuda, tx.autograd, tx.nn, tx.optim, tx.random, tx.special)
     listed = [name for module in modules for name in module.__all__]
     public = {name for name in [*listed, *dir(tx.Tensor)] if name[0] != "_"}
     assert {name for name in public if not {name, name.removesuffix("_")} & covered} == set()

@@ -47,15 +47,6 @@ def _trace(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any =
     return tx.diagonal(a, offset, axis1, axis2).sum(-1, dtype=dtype)
 
 
-def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
-    axes = tuple(range(x.ndim)) if axis is None else axis if np.ndim(axis) else (axis,)
-    if len(axes) == 1 or (ord is None and (axis is None or len(axes) == 2)):
-        return tx.norm(x, 2 if ord is None else ord, axes, keepdims)
-    require(len(axes) == 2)
-    norms = tx.linalg.matrix_norm(tx.moveaxis(x, axes, (-2, -1)), ord=ord, keepdims=keepdims)
-    return tx.moveaxis(norms, (-2, -1), axes) if keepdims else norms
-
-
 def _svd(
     a: Any, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False
 ) -> Any:
@@ -111,7 +102,9 @@ FUNCTIONS: Table = {
     np.trace: _trace,
     **{getattr(np.linalg, name): getattr(tx.linalg, name) for name in _SAME_SIGNATURE.split()},
     **{getattr(np.linalg, name): _promoting(getattr(tx.linalg, name)) for name in _BINARY.split()},
-    np.linalg.norm: _norm,
+    np.linalg.norm: lambda x, ord=None, axis=None, keepdims=False: tx.linalg.norm(
+        x, ord, axis, keepdims
+    ),
     np.linalg.svd: _svd,
     np.linalg.qr: lambda a, mode="reduced": tx.linalg.qr(a, mode=mode),
     np.linalg.eigh: _hermitian(tx.linalg.eigh),

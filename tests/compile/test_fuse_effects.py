@@ -44,7 +44,7 @@ READS = {
     "mask": lambda y: y[y > 2][5].item(),
     "product": lambda y: (y @ y / SIZE).sqrt().item(),
     "sort": lambda y: y.sort()[5].item(),
-    "library": lambda y: round(tx.fft.fft(y)[0].real.item() / SIZE),
+    "kernel": lambda y: round(tx.fft.fft(y)[0].real.item() / SIZE),
     "jit": lambda y: tx.jit(lambda y: y[5])(y).item(),
     "thread": lambda y: ThreadPoolExecutor(1).submit(lambda: (y * 1)[5].item()).result(),
 }

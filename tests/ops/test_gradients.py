@@ -118,7 +118,7 @@ WITHOUT_GRADIENT = """
     ones_like rand randint randn randperm result_type rfftfreq save scope searchsorted set_defaults
     set_num_threads show_config stdall stop_gradient topp value_and_grad varall zeros zeros_like
     broadcast_shapes DType Device SparseTensor TensorSpec checked fuse load_metadata
-    cond jit scan while_loop
+    cond jit scan while_loop LinAlgError
     checkpoint enable_grad vjp jvp vmap jacfwd jacrev hessian
 """
 CONTRACTIONS = "einmax einsum log_einsum outer_sum tropical"  # in test_einsum_gradients.py

@@ -1,4 +1,4 @@
-"""`linalg` and `fft`: identities that the results must satisfy, and sums written out."""
+"""`linalg`: identities that the results must satisfy."""
 
 import numpy as np
 import pytest
@@ -86,42 +86,3 @@ def test_linalg_refusals():
 def test_a_huge_stack_of_empty_matrices():
     assert linalg.inv(tx.empty((2**40, 0, 0))).shape == (2**40, 0, 0)
     assert linalg.det(tx.empty((2, 0, 0))).tolist() == [1, 1]
-
-
-def transform(a, axis, sign=-1):
-    steps = np.arange(a.shape[axis])
-    waves = np.exp(sign * 2j * np.pi * np.outer(steps, steps) / len(steps))
-    return np.moveaxis(np.moveaxis(a, axis, -1) @ waves, -1, axis)
-
-
-@every_dtype
-def test_fourier_transforms(dtype):
-    array = sample(dtype, (3, 6))
-    x, a = make(array, "reversed"), widened(array)
-    both = transform(transform(a, 0), 1)
-    assert fft.fft(x).dtype.name == (
-        "complex128" if dtype in ("float64", "complex128") else "complex64"
-    )
-    assert_near(fft.fft(x, axis=0), transform(a, 0), dtype)
-    assert_near(fft.fft(x, n=4, norm="ortho"), transform(a[:, :4], 1) / 2, dtype)
-    assert_near(fft.ifft(x), transform(a, 1, 1) / 6, dtype)
-    assert_near(fft.fftn(x), both, dtype)
-    assert_near(fft.ifftn(fft.fftn(x)), a, dtype)
-    if "complex" in dtype:
-        with pytest.raises(TypeError, match=r"^rfft: "):
-            fft.rfft(x)
-        return
-    assert_near(fft.rfft(x), transform(a, 1)[:, :4], dtype)
-    assert_near(fft.rfftn(x), both[:, :4], dtype)
-    assert_near(fft.irfft(fft.rfft(x, axis=0), n=3, axis=0), a, dtype)
-    assert_near(fft.irfftn(fft.rfftn(x)), a, dtype)
-    assert_near(fft.ihfft(x), transform(a, 1, 1)[:, :4] / 6, dtype)
-    assert_near(fft.hfft(fft.ihfft(x)), a, dtype)
-
-
-@pytest.mark.each_device
-def test_frequencies():
-    assert_same(fft.fftfreq(4, d=0.5), np.float32([0, 0.5, -1, -0.5]))
-    assert_same(fft.rfftfreq(5, dtype="float64"), [0, 0.2, 0.4])
-    assert fft.fftshift(tx.arange(5)).tolist() == [3, 4, 0, 1, 2]
-    assert fft.ifftshift(tx.arange(5)).tolist() == [2, 3, 4, 0, 1]
