@@ -17,8 +17,14 @@ constexpr int kTileVectors = 2;
 #endif
 constexpr int kTileRows = 6;
 
+// What a tile prefetches for later tiles, a little at each step of the depth.
+struct NothingAhead {
+  TX_FN NothingAhead(const ProductJob&, const char*, const char*, const char*) {}
+  TX_FN void step() {}
+};
+
 // The operand that is read just once, b in `multiply` and a in `dot`, has elements of type `Once`.
-template <class T, class Semiring, class Once = T> struct Products {
+template <class T, class Semiring, class Once = T, class Ahead = NothingAhead> struct Products {
   using V = Vec<T>;
   using Add = typename Semiring::Add;
   static constexpr int lanes = kLanes<V>, width = kTileVectors * lanes;
@@ -47,8 +53,10 @@ template <class T, class Semiring, class Once = T> struct Products {
       }
     const i64 a_column = job.a.column;
     i64 left_to_do = job.k;
+    Ahead ahead(job, a, b, c);
     do {
       V right[vectors];
+      if constexpr (rows == kTileRows) ahead.step();
       if constexpr (whole && rows == kTileRows)
         TX_UNROLL for (u64 i = 0; i < vectors * sizeof(V); i += 64)
           __builtin_prefetch(b + 8 * b_row + i);
