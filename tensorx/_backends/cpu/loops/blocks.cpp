@@ -14,6 +14,27 @@ struct NegatedProduct {
   template <class V> static TX_FN V step(V total, V a, V b) { return mul_add(-a, b, total); }
 };
 
+// The panels of a factorisation often come from another core's cache. If a lies by rows, tiles go
+// down it and c; otherwise the next products take the next stretch of the depth, in a and b.
+template <class R> struct PanelsAhead {
+  const char *first, *second;
+  i64 first_step, second_step;
+
+  TX_FN PanelsAhead(const ProductJob& job, const char* a, const char* b, const char* c) {
+    if (job.a.row > job.a.column) {
+      first = a + 3 * kTileRows * job.a.row, second = c + 2 * kTileRows * job.c.row;
+      first_step = kTileRows * job.a.column, second_step = kTileRows * sizeof(R);
+    } else {
+      first = a + job.k * job.a.column, second = b + job.k * job.b.row + (a - job.a.data);
+      first_step = job.a.column, second_step = job.b.row;
+    }
+  }
+  TX_FN void step() {
+    __builtin_prefetch(first, 0, 2), __builtin_prefetch(second, 0, 2);
+    first += first_step, second += second_step;
+  }
+};
+
 // Replaces each vector x of a run by f(x).
 template <class V, class F> TX_FN void map_run(char* run, i64 bytes, F f) {
   for (; bytes >= kVectorBytes; bytes -= kVectorBytes, run += kVectorBytes)
@@ -33,8 +54,8 @@ template <class T> struct Blocks {
   static constexpr i64 kDotDepth = 4096 / size, kNarrow = size == 16 ? 1 : size == 8 ? 2 : 4;
 
   static TX_FN void run_tiles(const ProductJob& job, bool negated) {
-    static const auto plain = find_product(SumProduct::name, kCode<R>)->multiply;
-    (negated ? Products<R, NegatedProduct>::multiply : plain)(&job);
+    if (negated) Products<R, NegatedProduct, R, PanelsAhead<R>>::multiply(&job);
+    else Products<R, SumProduct, R, PanelsAhead<R>>::multiply(&job);
   }
 
   static TX_FN ProductJob job_of(const M& c, const M& a, Tile b, bool accumulate) {

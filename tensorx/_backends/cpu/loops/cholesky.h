@@ -36,7 +36,7 @@ template <class T> class Cholesky {
       }
       clear_matrix(band(l, k, j));
     };
-    const auto finish = [&](i64 j) {
+    const auto finish = [&](i64 j, char*) {
       const M to = band(l, j, j);
       if (!factor_upper(square(j, j))) definite = false;
       copy_matrix(to, square(j, j).adjoint());
@@ -44,7 +44,7 @@ template <class T> class Cholesky {
       if constexpr (ComplexValued<T>)
         for (i64 i = 0; i < to.rows; ++i) to(i, i).im = 0;
     };
-    pipeline_.run(phases, nanoseconds(), begin, update, finish);
+    pipeline_.run(phases, nanoseconds(), 0, begin, update, finish);
     return definite;
   }
 

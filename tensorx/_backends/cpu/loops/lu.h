@@ -47,13 +47,13 @@ template <class T> class Lu {
       for (i64 i = 0; scale != 1 && i < panel.rows; ++i)
         for (i64 k = 0; k < panel.columns; ++k) panel(i, k) = panel(i, k) * T{scale};
     };
-    const auto finish = [&](i64 j) {
-      const M part = panels_.by_columns(j > 0 || scale != 1 ? panels_.lower(j) : source(0));
+    const auto finish = [&](i64 j, char* room) {
+      const M part = panels_.by_columns(j > 0 || scale != 1 ? panels_.lower(j) : source(0), room);
       factor_columns(part, 0, part.columns, swaps_ + j * width);
       for (i64 i = 0; i < part.columns; ++i) swaps_[j * width + i] += j * width;
       copy_matrix(panels_.lower(j), part);
     };
-    pipeline_.run(phases, nanoseconds(), begin,
+    pipeline_.run(phases, nanoseconds(), panels_.spare_bytes(), begin,
                   [&](i64 j, i64 k) { swap(k, panels_[j]), eliminate(k, panels_[j]); }, finish);
   }
 

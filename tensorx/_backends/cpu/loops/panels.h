@@ -28,15 +28,15 @@ template <class T> struct Panels {
   char *data, *spare;
 
   Panels(i64 rows, i64 columns, Arena& arena, Arena& temporary) : rows(rows), columns(columns) {
-    const i64 spare_bytes = width_of(0) * padded_row(rows * size);
     if (count == 0 || lies_by_columns()) {
-      data = spare = arena.take(spare_bytes);
+      data = spare = arena.take(spare_bytes());
     } else {
       data = arena.take(rows * ((count - 1) * kPanelBytes + pitch(count - 1)));
-      spare = temporary.take(spare_bytes);
+      spare = temporary.take(spare_bytes());
     }
   }
 
+  TX_FN i64 spare_bytes() const { return width_of(0) * padded_row(rows * size); }
   TX_FN bool lies_by_columns() const { return tall && count == 1; }
   TX_FN i64 width_of(i64 j) const { return min(width, columns - j * width); }
   // Rows are aligned, unless that would waste much memory.
@@ -48,9 +48,9 @@ template <class T> struct Panels {
   // The rows of a panel from its diagonal down.
   TX_FN MatrixView<T> lower(i64 j) const { return (*this)[j].from(j * width, 0); }
 
-  // Copies part of a panel to the spare room, where zeros fill each column's last vector.
-  MatrixView<T> by_columns(const MatrixView<T>& part) const {
-    const MatrixView<T> to = {spare, part.rows, part.columns, size, padded_row(part.rows * size)};
+  // Copies part of a panel to the room, or else the spare. Zeros fill each column's last vector.
+  MatrixView<T> by_columns(const MatrixView<T>& part, char* room) const {
+    const MatrixView<T> to = {room ? room : spare, part.rows, part.columns, size, padded_row(part.rows * size)};
     if (const i64 bytes = part.rows * size; bytes % kVectorBytes)
       for (i64 j = 0; j < to.columns; ++j) store(to.at(0, j) + (bytes & -kVectorBytes), Vec<u8>{});
     copy_matrix(to, part);
@@ -66,19 +66,23 @@ class Pipeline {
   Pipeline(i64 panels, Arena& arena)
       : panels_(panels), steps_(reinterpret_cast<i64*>(arena.take(panels * sizeof(i64)))) {}
 
+  // Calls begin(j), update(j, k) and finish(j, room). If several threads may take part, each has
+  // a room of its own with `room_bytes`. Otherwise the room is null.
   template <class Begin, class Step, class Finish>
-  void run(const Phases& phases, double nanoseconds, Begin begin, Step update, Finish finish) {
+  void run(Phases phases, double nanoseconds, i64 room_bytes, Begin begin, Step update,
+           Finish finish) {
+    phases.own = nullptr, phases.scratch_bytes = panels_ > 2 ? room_bytes : 0;
     memset(steps_, 0, panels_ * sizeof(i64));
     finished_ = 0;
     // Any one task does all that is left, so none waits for a task that has not started.
-    phases.run(max<i64>(panels_ - 1, 1), nanoseconds, [&](i64, i64, char*) {
+    phases.run(max<i64>(panels_ - 1, 1), nanoseconds, [&](i64, i64, char* room) {
       for (i64 j, step; claim(j, step);) {
         if (step == 0) begin(j);
         else update(j, step - 1);
         if (step < j) {
           __atomic_store_n(&steps_[j], step + 1, __ATOMIC_RELEASE);
         } else {
-          finish(j);
+          finish(j, room);
           __atomic_store_n(&finished_, j + 1, __ATOMIC_RELEASE);
         }
         if (nanoseconds > 1e6) poll_interrupts();

@@ -165,12 +165,13 @@ void Reflectors<T>::reflect(i64 j, const M& c, bool adjoint, i64 top, i64 bottom
 }
 
 // `source` is the panel, and `r` the same columns of R.
-template <class T> void Reflectors<T>::finish_panel(i64 j, const M& source, const M& r) {
+template <class T>
+void Reflectors<T>::finish_panel(i64 j, const M& source, const M& r, char* room) {
   alignas(64) char buffer[kPanelWidth<T> * kPanelBytes / 2];
   const i64 first = j * v_.width;
   copy_matrix(r.row_range(0, first), source.row_range(0, first));
   clear_matrix(r.from(first, 0));
-  const M a = v_.by_columns(source.from(first, 0));
+  const M a = v_.by_columns(source.from(first, 0), room);
   factor_columns(a, 0, a.columns, triangle(j), r.from(first, 0),
                  M{buffer, v_.width / 2, v_.width, kPanelBytes});
   copy_matrix(v_.lower(j), a);
@@ -180,9 +181,9 @@ template <class T> void Reflectors<T>::factor(const Phases& phases, const M& a, 
   const auto part = [&](const M& x, i64 j) { return x.column_range(j * v_.width, v_.width_of(j)); };
   pipeline_.run(
       phases, product_nanoseconds<T>(v_.rows * (v_.columns + 32.0) * (v_.columns + 32.0)),
-      [&](i64 j) { j ? copy_matrix(v_[j], part(a, j)) : void(); },
+      v_.spare_bytes(), [&](i64 j) { j ? copy_matrix(v_[j], part(a, j)) : void(); },
       [&](i64 j, i64 k) { reflect(k, v_[j], true, 0, v_.rows); },
-      [&](i64 j) { finish_panel(j, j ? v_[j] : part(a, 0), part(r, j)); });
+      [&](i64 j, char* room) { finish_panel(j, j ? v_[j] : part(a, 0), part(r, j), room); });
   if (a.columns == v_.columns) return;
   const M rest = r.from(0, v_.columns);
   const double work = 2.0 * (v_.rows + 8) * (v_.rows + 8) * rest.columns;

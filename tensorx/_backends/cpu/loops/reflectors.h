@@ -38,7 +38,7 @@ template <class T> class Reflectors {
 
  private:
   M triangle(i64 j) const;
-  void finish_panel(i64 j, const M& source, const M& r);
+  void finish_panel(i64 j, const M& source, const M& r, char* room);
   void reflect(i64 j, const M& c, bool adjoint, i64 top, i64 bottom) const;
 
   Panels<T> v_;
