@@ -98,12 +98,18 @@ class Pipeline {
     for (i64 tries = 1;; ++tries) {
       const i64 finished = __atomic_load_n(&finished_, __ATOMIC_ACQUIRE);
       if (finished == panels_) return false;
-      for (j = finished; j < panels_; ++j) {
-        step = __atomic_load_n(&steps_[j], __ATOMIC_RELAXED);
-        if (step <= finished && __atomic_compare_exchange_n(&steps_[j], &step, kBusy, false,
-                                                            __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
-          return true;
+      // The first panel that is ready stays in the cache from step to step. Near the end it is the
+      // one most behind, so that no thread is left alone with all the steps of the last.
+      step = kBusy;
+      for (i64 i = finished; i < panels_; ++i) {
+        const i64 taken = __atomic_load_n(&steps_[i], __ATOMIC_RELAXED);
+        if (taken > finished || taken >= step) continue;
+        j = i, step = taken;
+        if (i == finished || panels_ - finished > 4) break;
       }
+      if (step != kBusy && __atomic_compare_exchange_n(&steps_[j], &step, kBusy, false,
+                                                       __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
+        return true;
       if (tries % 1024 == 0) sched_yield(), poll_interrupts();
     }
   }
