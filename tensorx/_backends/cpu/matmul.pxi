@@ -245,8 +245,9 @@ cdef inline int64_t first_row_of(
     """Where a block of these columns begins. Those of a triangle have equal areas."""
     if not job.symmetric or block == job.row_blocks:
         return boundary(job.m, BAND, block, job.row_blocks)
-    cdef double mean = (job.m - left - 0.5 * columns) * block / job.row_blocks  # height, if square
-    cdef double rows = sqrt(2 * mean * columns) if 2 * mean < columns else mean + 0.5 * columns
+    cdef double corner = 0.5 * columns * columns  # the area that the diagonal cuts off
+    cdef double area = ((job.m - left) * columns - corner) * block / job.row_blocks
+    cdef double rows = sqrt(2 * area) if area < corner else (area + corner) / columns
     return left + <int64_t>rows // BAND * BAND
 
 

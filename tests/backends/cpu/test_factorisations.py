@@ -18,20 +18,21 @@ SHAPES += [(150, 65), (140, 140), (1100, 70), (9000, 3), (8300, 35), (20_001, 10
 SYSTEMS = [(n, sides) for n in SIZES for sides in (1, 3, 70)] + [(3, 3000), (400, 2), (400, 9)]
 
 
+def launch_into(name, outputs, a, b=None, pivots=None, options=0):
+    (count, rows, columns), (first, second, third) = a.shape, [*outputs, None, None][:3]
+    failed = tx.ones(count, dtype="bool")
+    fields = {"first": first, "second": second, "third": third, "failed": failed}
+    fields |= {"count": count, "rows": rows, "columns": columns, "options": options}
+    sides = 0 if b is None else b.shape[2]
+    matrix_kernel(name).launch(name, a.dtype, a=a, b=b, pivots=pivots, sides=sides, **fields)
+    return failed
+
+
 def launch(name, a, results, b=None, pivots=None, options=0):
     """`results` has the shape of an item and the dtype of each, or None. `failed` comes last."""
     a, b, pivots = (make(x) if isinstance(x, np.ndarray) else x for x in (a, b, pivots))
-    count, rows, columns = a.shape
-    outputs = [spec and tx.full((count, *spec[0]), 77, dtype=spec[1]) for spec in results]
-    failed = tx.ones(count, dtype="bool")
-    matrix_kernel(name).launch(
-        name,
-        a.dtype,
-        **dict(zip(("first", "second", "third"), [*outputs, None, None], strict=False)),
-        **dict(failed=failed, a=a, b=b, pivots=pivots, count=count, rows=rows, columns=columns),
-        sides=0 if b is None else b.shape[2],
-        options=options,
-    )
+    outputs = [spec and tx.full((len(a), *spec[0]), 77, dtype=spec[1]) for spec in results]
+    failed = launch_into(name, outputs, a, b, pivots, options)
     return [None if x is None else read(x) for x in (*outputs, failed)]
 
 
@@ -88,7 +89,7 @@ def layout(*sizes):
 
 
 def assert_product(x, y, expected):
-    """Check the backward error of each column, against a bound that LAPACK's results also meet."""
+    """Check the backward error of each column."""
     error = np.abs(wide(x) @ wide(y) - expected).max(-2)
     scale = (np.abs(wide(x)) @ np.abs(wide(y))).max(-2)
     assert (error <= (4 + np.sqrt(max(x.shape[-2:]))) * np.finfo(x.dtype).eps * scale).all()
@@ -101,7 +102,7 @@ def assert_solves(a, b, solution):
 
 
 def assert_factors(a, factors, pivots):
-    (m, n), k = a.shape, min(a.shape)
+    m, k = len(a), min(a.shape)
     order = np.arange(m)
     for i, other in enumerate(pivots - 1):
         order[[i, other]] = order[[other, i]]
@@ -333,13 +334,12 @@ def test_repeated_elements():
 
 @pytest.mark.parametrize("threads", [1, 2])
 @pytest.mark.parametrize("name", ["lu", "cholesky", "qr", "solve_triangular"])
-def test_ctrl_c(name, threads):
+def test_ctrl_c_stops_one_factorisation(name, threads):
     tx.set_num_threads(threads)
-    n = 3000
-    a, first, second = tx.eye(n)[None], tx.empty((1, n, n)), tx.empty((1, n, n))
-    fields = dict(first=first, second=second, third=None, failed=tx.empty(1, dtype="bool"))
-    fields |= dict(a=a, b=a, pivots=None, rows=n, columns=n, sides=n, options=0)
+    a = make(matrices("complex128", 4096)).broadcast_to((1, 4096, 4096))
+    result, pivots = tx.empty(a.shape, dtype=a.dtype), tx.empty((1, 4096), dtype="int32")
+    result[0, -1, -1] = 77
     with interrupted(0.01):
-        while True:
-            matrix_kernel(name).launch(name, a.dtype, **fields, count=1)
+        launch_into(name, [None, result] if name == "qr" else [result, pivots], a, a)
+    assert result[0, -1, -1] == 77
     assert_usable()

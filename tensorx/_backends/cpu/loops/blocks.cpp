@@ -47,11 +47,12 @@ template <class T> struct Blocks {
   using R = RealOf<T>;
   using V = Vec<R>;
   static constexpr i64 size = sizeof(T), parts = size / sizeof(R), width = kPanelWidth<T>;
-  static constexpr i64 kDepth = 128 / parts;  // of a panel of b, which stays in the L1 cache
+  static constexpr i64 kDepth = 128 / parts;    // of a panel of b, which stays in the L1 cache
   static constexpr i64 kRows = 64 * kTileRows;  // of a, which stay in the L2 cache
-  static constexpr i64 kShort = 64;
-  static constexpr i64 kStreamedDepth = 16;   // rows of b read side by side, if only once
-  static constexpr i64 kDotDepth = 4096 / size, kNarrow = size == 16 ? 1 : size == 8 ? 2 : 4;
+  static constexpr i64 kShort = 64;             // rows of a complex a, up to which b is not packed
+  static constexpr i64 kStreamedDepth = 16;     // rows of b read side by side, if only once
+  static constexpr i64 kDotDepth = 4096 / size;
+  static constexpr i64 kNarrow = 16 / size;     // columns of b that leave a tile's lanes idle
 
   static TX_FN void run_tiles(const ProductJob& job, bool negated) {
     if (negated) Products<R, NegatedProduct, R, PanelsAhead<R>>::multiply(&job);
@@ -188,7 +189,8 @@ template <class T> struct Blocks {
       for (i64 top = 0; top < c.rows; top += 4) {
         const M x = a.block(top, front, min<i64>(4, c.rows - top), k);
         i64 j = 0;
-        for (; j + most <= c.columns; j += most) dots<most>(c.from(top, j), update, x, y.from(0, j));
+        for (; j + most <= c.columns; j += most)
+          dots<most>(c.from(top, j), update, x, y.from(0, j));
         for (; j < c.columns; ++j) dots<1>(c.from(top, j), update, x, y.from(0, j));
         poller.after(k * c.columns);
       }

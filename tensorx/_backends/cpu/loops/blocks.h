@@ -95,7 +95,7 @@ template <class T> struct MatrixView {
 enum class Update { kAssign, kAdd, kSubtract };
 
 // In all of these the view that is written has adjacent rows or adjacent columns, and overlaps no
-// other. The views that are read have any strides. Sizes may be 0. None needs scratch, and all poll.
+// other. The views that are read have any strides, and sizes may be 0. All poll for interrupts.
 
 // c = a b, c += a b or c -= a b, on this thread.
 template <class T>

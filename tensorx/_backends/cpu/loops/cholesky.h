@@ -48,14 +48,18 @@ template <class T> class Cholesky {
     return definite;
   }
 
-  double nanoseconds() const { return 20 * n_ + product_nanoseconds<T>((n_ / 6.0 + 24) * n_ * n_); }
+  double nanoseconds() const {
+    return 20 * n_ + product_nanoseconds<T>((n_ / 6.0 + 24) * n_ * n_);
+  }
 
  private:
   static constexpr i64 width = kPanelWidth<T>, kLeaf = 8;
 
   static i64 offset(i64 j) { return j * (j + 1) / 2 * width * kPanelBytes; }
   i64 width_of(i64 j) const { return min(width, n_ - j * width); }
-  M panel(i64 j) const { return {data_ + offset(j), j * width + width_of(j), width_of(j), kPanelBytes}; }
+  M panel(i64 j) const {
+    return {data_ + offset(j), j * width + width_of(j), width_of(j), kPanelBytes};
+  }
   M square(i64 j, i64 k) const { return panel(j).row_range(k * width, width_of(k)); }
 
   // d = U^H U in place. What lies below the diagonal changes, but reaches nothing above it.

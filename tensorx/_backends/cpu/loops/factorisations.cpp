@@ -80,7 +80,9 @@ template <class T> struct SolveTriangular : System<T> {
     const i64 options = this->params.options;
     const Triangle<T> a = {this->a(), bool(options & kUpper), bool(options & kUnitDiagonal)};
     this->fail_at_zero([&](i64 i) { return a.unit_diagonal ? T{1} : a.matrix.get(i, i); });
-    this->solve_sides(phases, 1, [&](const auto& x, const Phases* team) { substitute(a, x, team); });
+    this->solve_sides(phases, 1, [&](const MatrixView<T>& x, const Phases* team) {
+      substitute(a, x, team);
+    });
   }
 };
 
@@ -133,15 +135,18 @@ template <class T> struct Invert : Item<T> {
   Lu<T> lu{rows, rows, this->arena};
   i64* const sources = reinterpret_cast<i64*>(this->arena.take(rows * sizeof(i64)));
 
-  double nanoseconds() const { return lu.nanoseconds() + 1.4 * this->substitution_nanoseconds(rows); }
+  double nanoseconds() const {
+    return lu.nanoseconds() + 1.4 * this->substitution_nanoseconds(rows);
+  }
   i64 staging() const { return max<i64>(staging_bytes<T>(rows, rows), rows * sizeof(T)); }
 
   void run(const Phases& phases) {
     const MatrixView<T> x = this->result(this->params.first, rows, rows);
     lu.factor(phases, this->a());
     this->fail_at_zero([&](i64 i) { return lu.pivot(i); });
-    each_panel(phases, x, nanoseconds() - lu.nanoseconds(), false,
-               [&](const auto& part, i64 left) { lu.forward_identity(part, left), lu.backward(part); });
+    each_panel(phases, x, nanoseconds() - lu.nanoseconds(), false, [&](const auto& part, i64 left) {
+      lu.forward_identity(part, left), lu.backward(part);
+    });
     bool swapped = false;
     for (i64 i = 0; i < rows; ++i) sources[i] = i;
     for (i64 i = rows - 1; i >= 0; --i) {
@@ -201,7 +206,7 @@ template <class T> struct Determinant : Item<T> {
     this->put(params.first, narrowed(__builtin_ldexp(z.re, shift), __builtin_ldexp(z.im, shift)));
     this->put(params.second, !ComplexValued<T> && isinf(size) ? narrowed(copysign(1.0, z.re), 0)
                                                               : narrowed(z.re / unit, z.im / unit));
-    if (params.third.data) this->put(params.third, R(__builtin_log(size) + exponent * __builtin_log(2)));
+    this->put(params.third, R(__builtin_log(size) + exponent * __builtin_log(2)));
   }
 };
 
@@ -294,8 +299,8 @@ template <template <class> class Method, class T> struct Stack {
 
 #define TX_KERNELS(T)                                                                       \
   Stack<Solve, T>::kernel, Stack<Invert, T>::kernel, Stack<Determinant, T>::kernel,         \
-      Stack<FactorLu, T>::kernel, Stack<LuSolve, T>::kernel, Stack<SolveTriangular, T>::kernel, \
-      Stack<FactorCholesky, T>::kernel, Stack<FactorQr, T>::kernel,
+  Stack<FactorLu, T>::kernel, Stack<LuSolve, T>::kernel, Stack<SolveTriangular, T>::kernel, \
+  Stack<FactorCholesky, T>::kernel, Stack<FactorQr, T>::kernel,
 constexpr FusedKernel kKernels[] = {TX_EACH_MATRIX_TYPE(TX_KERNELS)};
 
 }  // namespace

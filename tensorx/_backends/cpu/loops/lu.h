@@ -77,9 +77,10 @@ template <class T> class Lu {
   // b = U^-1 b.
   void backward(const M& b, const Phases* phases = nullptr) const {
     for (i64 k = panels_.count - 1; k >= 0; --k) {
-      const M known = b.row_range(k * width, panels_.width_of(k));
+      const i64 top = k * width;
+      const M known = b.row_range(top, panels_.width_of(k));
       substitute(Triangle<T>{panels_.lower(k).row_range(0, known.rows), true}, known);
-      subtract_product(phases, b.row_range(0, k * width), panels_[k].row_range(0, k * width), known);
+      subtract_product(phases, b.row_range(0, top), panels_[k].row_range(0, top), known);
     }
   }
 

@@ -40,7 +40,9 @@ template <class T> struct Panels {
   TX_FN bool lies_by_columns() const { return tall && count == 1; }
   TX_FN i64 width_of(i64 j) const { return min(width, columns - j * width); }
   // Rows are aligned, unless that would waste much memory.
-  TX_FN i64 pitch(i64 j) const { return tall ? width_of(j) * size : whole_lines(width_of(j) * size); }
+  TX_FN i64 pitch(i64 j) const {
+    return tall ? width_of(j) * size : whole_lines(width_of(j) * size);
+  }
   TX_FN MatrixView<T> operator[](i64 j) const {
     if (lies_by_columns()) return {data, rows, columns, size, padded_row(rows * size)};
     return {data + j * rows * kPanelBytes, rows, width_of(j), pitch(j)};
@@ -50,8 +52,9 @@ template <class T> struct Panels {
 
   // Copies part of a panel to the room, or else the spare. Zeros fill each column's last vector.
   MatrixView<T> by_columns(const MatrixView<T>& part, char* room) const {
-    const MatrixView<T> to = {room ? room : spare, part.rows, part.columns, size, padded_row(part.rows * size)};
-    if (const i64 bytes = part.rows * size; bytes % kVectorBytes)
+    const i64 bytes = part.rows * size;
+    const MatrixView<T> to{room ? room : spare, part.rows, part.columns, size, padded_row(bytes)};
+    if (bytes % kVectorBytes)
       for (i64 j = 0; j < to.columns; ++j) store(to.at(0, j) + (bytes & -kVectorBytes), Vec<u8>{});
     copy_matrix(to, part);
     return to;
@@ -66,12 +69,12 @@ class Pipeline {
   Pipeline(i64 panels, Arena& arena)
       : panels_(panels), steps_(reinterpret_cast<i64*>(arena.take(panels * sizeof(i64)))) {}
 
-  // Calls begin(j), update(j, k) and finish(j, room). If several threads may take part, each has
-  // a room of its own with `room_bytes`. Otherwise the room is null.
+  // Calls begin(j), update(j, k) and finish(j, room). The room is null, or `room_bytes` that
+  // belong to the thread and so stay in its cache.
   template <class Begin, class Step, class Finish>
   void run(Phases phases, double nanoseconds, i64 room_bytes, Begin begin, Step update,
            Finish finish) {
-    phases.own = nullptr, phases.scratch_bytes = panels_ > 2 ? room_bytes : 0;
+    phases.own = nullptr, phases.scratch_bytes = panels_ > 3 ? room_bytes : 0;
     memset(steps_, 0, panels_ * sizeof(i64));
     finished_ = 0;
     // Any one task does all that is left, so none waits for a task that has not started.
@@ -110,7 +113,10 @@ class Pipeline {
       if (step != kBusy && __atomic_compare_exchange_n(&steps_[j], &step, kBusy, false,
                                                        __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
         return true;
-      if (tries % 1024 == 0) sched_yield(), poll_interrupts();
+#if defined(__x86_64__)
+      _mm_pause();
+#endif
+      if (tries % 256 == 0) sched_yield(), poll_interrupts();
     }
   }
 

@@ -15,7 +15,7 @@ template <class T> struct Reflector {
 template <class T> Reflector<T> make_reflector(T* x, i64 length);
 
 // The product Q = H_0 H_1 ... of `count` <= `rows` reflectors, of which H_j leaves the first j rows
-// alone. It is held by panels, in a little more than rows x count elements of the arena.
+// alone. It is held by panels, in rows x count elements of the arena and a panel more.
 // `apply` and `form` are faster if the phases have staging_bytes<T>(rows, c.columns) of scratch.
 template <class T> class Reflectors {
  public:
