@@ -28,19 +28,21 @@ template <class T> struct Panels {
   char *data, *spare;
 
   Panels(i64 rows, i64 columns, Arena& arena, Arena& temporary) : rows(rows), columns(columns) {
-    const i64 spare_bytes = width_of(0) * padded_row(rows * size);
     if (count == 0 || lies_by_columns()) {
-      data = spare = arena.take(spare_bytes);
+      data = spare = arena.take(spare_bytes());
     } else {
       data = arena.take(rows * ((count - 1) * kPanelBytes + pitch(count - 1)));
-      spare = temporary.take(spare_bytes);
+      spare = temporary.take(spare_bytes());
     }
   }
 
+  TX_FN i64 spare_bytes() const { return width_of(0) * padded_row(rows * size); }
   TX_FN bool lies_by_columns() const { return tall && count == 1; }
   TX_FN i64 width_of(i64 j) const { return min(width, columns - j * width); }
   // Rows are aligned, unless that would waste much memory.
-  TX_FN i64 pitch(i64 j) const { return tall ? width_of(j) * size : whole_lines(width_of(j) * size); }
+  TX_FN i64 pitch(i64 j) const {
+    return tall ? width_of(j) * size : whole_lines(width_of(j) * size);
+  }
   TX_FN MatrixView<T> operator[](i64 j) const {
     if (lies_by_columns()) return {data, rows, columns, size, padded_row(rows * size)};
     return {data + j * rows * kPanelBytes, rows, width_of(j), pitch(j)};
@@ -48,10 +50,11 @@ template <class T> struct Panels {
   // The rows of a panel from its diagonal down.
   TX_FN MatrixView<T> lower(i64 j) const { return (*this)[j].from(j * width, 0); }
 
-  // Copies part of a panel to the spare room, where zeros fill each column's last vector.
-  MatrixView<T> by_columns(const MatrixView<T>& part) const {
-    const MatrixView<T> to = {spare, part.rows, part.columns, size, padded_row(part.rows * size)};
-    if (const i64 bytes = part.rows * size; bytes % kVectorBytes)
+  // Copies part of a panel to the room, or else the spare. Zeros fill each column's last vector.
+  MatrixView<T> by_columns(const MatrixView<T>& part, char* room) const {
+    const i64 bytes = part.rows * size;
+    const MatrixView<T> to{room ? room : spare, part.rows, part.columns, size, padded_row(bytes)};
+    if (bytes % kVectorBytes)
       for (i64 j = 0; j < to.columns; ++j) store(to.at(0, j) + (bytes & -kVectorBytes), Vec<u8>{});
     copy_matrix(to, part);
     return to;
@@ -66,19 +69,23 @@ class Pipeline {
   Pipeline(i64 panels, Arena& arena)
       : panels_(panels), steps_(reinterpret_cast<i64*>(arena.take(panels * sizeof(i64)))) {}
 
+  // Calls begin(j), update(j, k) and finish(j, room). The room is null, or `room_bytes` that
+  // belong to the thread and so stay in its cache.
   template <class Begin, class Step, class Finish>
-  void run(const Phases& phases, double nanoseconds, Begin begin, Step update, Finish finish) {
+  void run(Phases phases, double nanoseconds, i64 room_bytes, Begin begin, Step update,
+           Finish finish) {
+    phases.own = nullptr, phases.scratch_bytes = panels_ > 3 ? room_bytes : 0;
     memset(steps_, 0, panels_ * sizeof(i64));
     finished_ = 0;
     // Any one task does all that is left, so none waits for a task that has not started.
-    phases.run(max<i64>(panels_ - 1, 1), nanoseconds, [&](i64, i64, char*) {
+    phases.run(max<i64>(panels_ - 1, 1), nanoseconds, [&](i64, i64, char* room) {
       for (i64 j, step; claim(j, step);) {
         if (step == 0) begin(j);
         else update(j, step - 1);
         if (step < j) {
           __atomic_store_n(&steps_[j], step + 1, __ATOMIC_RELEASE);
         } else {
-          finish(j);
+          finish(j, room);
           __atomic_store_n(&finished_, j + 1, __ATOMIC_RELEASE);
         }
         if (nanoseconds > 1e6) poll_interrupts();
@@ -94,13 +101,22 @@ class Pipeline {
     for (i64 tries = 1;; ++tries) {
       const i64 finished = __atomic_load_n(&finished_, __ATOMIC_ACQUIRE);
       if (finished == panels_) return false;
-      for (j = finished; j < panels_; ++j) {
-        step = __atomic_load_n(&steps_[j], __ATOMIC_RELAXED);
-        if (step <= finished && __atomic_compare_exchange_n(&steps_[j], &step, kBusy, false,
-                                                            __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
-          return true;
+      // The first panel that is ready stays in the cache from step to step. Near the end it is the
+      // one most behind, so that no thread is left alone with all the steps of the last.
+      step = kBusy;
+      for (i64 i = finished; i < panels_; ++i) {
+        const i64 taken = __atomic_load_n(&steps_[i], __ATOMIC_RELAXED);
+        if (taken > finished || taken >= step) continue;
+        j = i, step = taken;
+        if (i == finished || panels_ - finished > 4) break;
       }
-      if (tries % 1024 == 0) sched_yield(), poll_interrupts();
+      if (step != kBusy && __atomic_compare_exchange_n(&steps_[j], &step, kBusy, false,
+                                                       __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
+        return true;
+#if defined(__x86_64__)
+      _mm_pause();
+#endif
+      if (tries % 256 == 0) sched_yield(), poll_interrupts();
     }
   }
 
