@@ -227,7 +227,8 @@ template <bool singular> struct DivideAndConquer {
 
   // A block with no negligible e.
   void solve_block(const Phases& phases, i64 begin, i64 size) {
-    if (size <= kLeaf) return solve_leaf(begin, begin + size, false);
+    if (size <= (singular && !vectors.right ? kSplitLeaf : kLeaf))
+      return solve_leaf(begin, begin + size, false);
     if (singular && !vectors.right && graded(begin, size))
       return phases.run(1, 30.0 * size * size, [&](i64, i64, char*) {
         if (!bidiagonal_qr(d + begin, e + begin, size, nullptr, nullptr, epsilon / 2)) fail();

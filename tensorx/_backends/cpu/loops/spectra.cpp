@@ -62,7 +62,7 @@ template <class T> struct Singular : Decomposition<T> {
   const bool wide = params.rows < params.columns;
   const i64 m = max(params.rows, params.columns), n = min(params.rows, params.columns);
   const i64 kept = params.options & kComplete ? m : n, stride = Lines<R>::padded(n);
-  const bool tall = 2 * m >= (vectors ? 4 : 3) * n && (m * n * size > 32 << 10 || m > 256);
+  const bool tall = 2 * m >= (vectors ? 4 : 3) * n && m > 48;
   const i64 height = tall ? n : m;
   Bidiagonal<T> reduction;
   DivideAndConquer<true> solver;
