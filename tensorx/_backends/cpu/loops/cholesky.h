@@ -36,7 +36,7 @@ template <class T> class Cholesky {
       }
       clear_matrix(band(l, k, j));
     };
-    const auto finish = [&](i64 j) {
+    const auto finish = [&](i64 j, char*) {
       const M to = band(l, j, j);
       if (!factor_upper(square(j, j))) definite = false;
       copy_matrix(to, square(j, j).adjoint());
@@ -44,18 +44,22 @@ template <class T> class Cholesky {
       if constexpr (ComplexValued<T>)
         for (i64 i = 0; i < to.rows; ++i) to(i, i).im = 0;
     };
-    pipeline_.run(phases, nanoseconds(), begin, update, finish);
+    pipeline_.run(phases, nanoseconds(), 0, begin, update, finish);
     return definite;
   }
 
-  double nanoseconds() const { return 20 * n_ + product_nanoseconds<T>((n_ / 6.0 + 24) * n_ * n_); }
+  double nanoseconds() const {
+    return 20 * n_ + product_nanoseconds<T>((n_ / 6.0 + 24) * n_ * n_);
+  }
 
  private:
   static constexpr i64 width = kPanelWidth<T>, kLeaf = 8;
 
   static i64 offset(i64 j) { return j * (j + 1) / 2 * width * kPanelBytes; }
   i64 width_of(i64 j) const { return min(width, n_ - j * width); }
-  M panel(i64 j) const { return {data_ + offset(j), j * width + width_of(j), width_of(j), kPanelBytes}; }
+  M panel(i64 j) const {
+    return {data_ + offset(j), j * width + width_of(j), width_of(j), kPanelBytes};
+  }
   M square(i64 j, i64 k) const { return panel(j).row_range(k * width, width_of(k)); }
 
   // d = U^H U in place. What lies below the diagonal changes, but reaches nothing above it.

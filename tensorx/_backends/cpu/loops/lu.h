@@ -47,13 +47,13 @@ template <class T> class Lu {
       for (i64 i = 0; scale != 1 && i < panel.rows; ++i)
         for (i64 k = 0; k < panel.columns; ++k) panel(i, k) = panel(i, k) * T{scale};
     };
-    const auto finish = [&](i64 j) {
-      const M part = panels_.by_columns(j > 0 || scale != 1 ? panels_.lower(j) : source(0));
+    const auto finish = [&](i64 j, char* room) {
+      const M part = panels_.by_columns(j > 0 || scale != 1 ? panels_.lower(j) : source(0), room);
       factor_columns(part, 0, part.columns, swaps_ + j * width);
       for (i64 i = 0; i < part.columns; ++i) swaps_[j * width + i] += j * width;
       copy_matrix(panels_.lower(j), part);
     };
-    pipeline_.run(phases, nanoseconds(), begin,
+    pipeline_.run(phases, nanoseconds(), panels_.spare_bytes(), begin,
                   [&](i64 j, i64 k) { swap(k, panels_[j]), eliminate(k, panels_[j]); }, finish);
   }
 
@@ -77,9 +77,10 @@ template <class T> class Lu {
   // b = U^-1 b.
   void backward(const M& b, const Phases* phases = nullptr) const {
     for (i64 k = panels_.count - 1; k >= 0; --k) {
-      const M known = b.row_range(k * width, panels_.width_of(k));
+      const i64 top = k * width;
+      const M known = b.row_range(top, panels_.width_of(k));
       substitute(Triangle<T>{panels_.lower(k).row_range(0, known.rows), true}, known);
-      subtract_product(phases, b.row_range(0, k * width), panels_[k].row_range(0, k * width), known);
+      subtract_product(phases, b.row_range(0, top), panels_[k].row_range(0, top), known);
     }
   }
 
