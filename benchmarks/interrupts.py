@@ -104,7 +104,7 @@ FAMILIES: dict[str, Callable[[], Operation]] = {
     "eigvalsh, a stack": lambda: partial(tx.linalg.eigvalsh, tx.randn((1 << 20, 16, 16))),
     "median": lambda: partial(tx.median, tx.randn(2 * LARGE)),
     "convolve": lambda: partial(tx.convolve, tx.ones(1 << 22), tx.ones(1 << 20)),
-    "gamma": lambda: partial(tx.random.gamma, tx.Generator(0), 0.5, shape=LARGE),
+    "gamma": lambda: partial(tx.random.gamma, tx.Generator(0), LARGE, 0.5),
 }
 
 

@@ -8,7 +8,8 @@ from support import LAYOUTS, make, read, real_part, sample
 from test_interrupts import assert_usable, interrupted
 
 import tensorx as tx
-from tensorx._ops.matrix_kernels import ADJOINT, COMPLETE, UNIT_DIAGONAL, UPPER, matrix_kernel
+from tensorx._ops.linalg.kernels import matrix_kernel
+from tensorx._ops.linalg.routines import ADJOINT, COMPLETE, UNIT_DIAGONAL, UPPER
 
 pytestmark = pytest.mark.usefixtures("restore_threads")
 every_dtype = pytest.mark.parametrize("dtype", ["float32", "float64", "complex64", "complex128"])

@@ -6,7 +6,8 @@ import pytest
 import scipy.linalg
 
 import tensorx as tx
-from tensorx._ops.matrix_kernels import ADJOINT, COMPLETE, UNIT_DIAGONAL, UPPER, matrix_kernel
+from tensorx._ops.linalg.kernels import matrix_kernel
+from tensorx._ops.linalg.routines import ADJOINT, COMPLETE, UNIT_DIAGONAL, UPPER
 
 pytestmark = pytest.mark.parametrize("dtype", ["float32", "float64", "complex64", "complex128"])
 ORDERS = range(1, 17)

@@ -11,7 +11,8 @@ from support import LAYOUTS, make, read, real_part
 from test_interrupts import assert_usable, interrupted
 
 import tensorx as tx
-from tensorx._ops.matrix_kernels import COMPLETE, matrix_kernel
+from tensorx._ops.linalg.kernels import matrix_kernel
+from tensorx._ops.linalg.routines import COMPLETE
 
 pytestmark = pytest.mark.usefixtures("restore_threads")
 DTYPES = ["float32", "float64", "complex64", "complex128"]
