@@ -93,6 +93,7 @@ class Contents(NamedTuple):
     members: Sequence[Member]
     metadata: Mapping[str, str] = {}
     is_named: bool = True  # False if the file is a single unnamed tensor
+    sparse_format: str | None = None  # if the members are the arrays of one of SciPy's
 
     @property
     def entries(self) -> list[Entry]:

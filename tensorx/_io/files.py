@@ -181,6 +181,7 @@ def load(
 ) -> Any:
     """Return the tensor of a .npy file, or the dict of a .safetensors or .npz file.
 
+    A .npz file that `scipy.sparse.save_npz` wrote gives a `SparseTensor`, with no need of SciPy.
     The .json index of a sharded checkpoint gives one dict for all its shards. With `keys`, only
     those names are read, and the rest of the file may hold anything: `load("data.npz",
     keys=["x", "y"])`. With `mmap`, tensors on the CPU are read-only and are read as they are used.
@@ -196,6 +197,10 @@ def load(
     keys = keys if like is None else named_leaves(like, "load")
     device = "cpu" if like is not None else chosen or default_device()
     with reading(path, reader, bool(mmap), "load", as_keys(keys, "load")) as contents:
+        if contents.sparse_format is not None:
+            from .sparse_npz import read_sparse
+
+            return read_sparse(contents, contents.sparse_format).to(device=device)
         tensors = {
             entry.name: convert(entry.read(), None, device, None, "load")
             for entry in contents.entries

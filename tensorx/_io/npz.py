@@ -35,6 +35,8 @@ _ZIP64_FIELD = 20
 _PADDING_FIELD = struct.Struct("<HH")
 _PADDING_ID = 0xD935  # as Android's zipalign uses
 _MAX_EXPANSION = {ZIP_STORED: 1, ZIP_DEFLATED: 1032}
+_FORMAT_CODECS = {"|S3": "ascii", "<U3": "utf-32-le", ">U3": "utf-32-be"}
+_SPARSE_INDICES = ("indptr", "indices", "row", "col", "coords", "offsets")
 
 
 @contextmanager
@@ -106,6 +108,15 @@ def _is_ignored(member: ZipInfo) -> bool:
     )
 
 
+def _sparse_format(archive: ZipFile, stored: ZipInfo, member: Member) -> str | None:
+    """Return the text of the member "format", if it is three letters as SciPy writes it."""
+    codec = _FORMAT_CODECS.get(str(member.dtype))
+    if codec is None or member.shape != () or stored.file_size > npy.HEADER_LIMIT:
+        return None
+    with _unzipping("'format'"), archive.open(stored) as file:
+        return file.read(stored.file_size)[-len("csr".encode(codec)) :].decode(codec, "replace")
+
+
 def read(source: Source, keys: Keys) -> Contents:
     with _unzipping("the zip archive"):
         archive = ZipFile(source.file)
@@ -115,9 +126,14 @@ def read(source: Source, keys: Keys) -> Contents:
         for member in archive.infolist()
         if not _is_ignored(member)
     }
-    return Contents(
-        [_read_member(source, archive, members[name], name) for name in select_names(members, keys)]
-    )
+    found = {
+        name: _read_member(source, archive, members[name], name)
+        for name in select_names(members, keys)
+    }
+    format = None
+    if keys is None and "format" in found and not found.keys().isdisjoint(_SPARSE_INDICES):
+        format = _sparse_format(archive, members["format"], found["format"])
+    return Contents(list(found.values()), sparse_format=format)
 
 
 def write(file: BinaryIO, contents: Contents, advance: ProgressCallback) -> None:

@@ -15,11 +15,10 @@ from ..._core import (
     unify,
 )
 from .. import arithmetic as dense
-from ..concat import concat
 from ..dtypes import astype, is_python_scalar
 from .base import SparseBase, unsupported
 from .entries import to_dense, unnamed
-from .positions import merged
+from .sums import added
 
 if TYPE_CHECKING:
     from ..._core import Names
@@ -75,10 +74,8 @@ def _combine_sparse(
     if a._positions.is_same(b._positions):
         return a._of(a._positions, function(a.values, b.values, alpha=alpha), names, name)
     right = function(a.values.new_zeros(()), b.values, alpha=alpha)
-    values = concat([astype(a.values, right.dtype, copy=False), right])
-    return a._of(
-        *merged(concat([a.indices, b.indices], axis=1), values, a.shape, name), names, name
-    )
+    left = astype(a.values, right.dtype, copy=False)
+    return a._of(*added(a._positions, left, b._positions, right, name), names, name)
 
 
 def _with_dense(

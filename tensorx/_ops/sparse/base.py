@@ -42,7 +42,7 @@ class SparseBase(Intercepting):
     @property
     def values(self) -> Tensor:
         """The vector of stored values. It may be written to, and takes their gradient."""
-        if self._values.shape != (self.nnz,):  # as after values.mean_()
+        if self._values.shape != (self._positions.count,):  # as after values.mean_()
             raise ValueError(f"values: {self.nnz} entries now have the shape {self._values.shape}")
         return self._values
 

@@ -20,7 +20,8 @@ from ..._core import (
 )
 from ..concat import stack
 from ..ranges import arange
-from .positions import INDEX_LIMIT, Positions
+from .ordering import INDEX_LIMIT
+from .positions import Positions
 
 if TYPE_CHECKING:
     from .base import SparseBase
@@ -55,6 +56,12 @@ def read_entries(
     return unnamed(as_indices(indices, vector.device, operation)), vector
 
 
+def check_range(least: int, most: int, axis: int, size: int, operation: str) -> None:
+    if least < 0 or most >= size:
+        worst = least if least < 0 else most
+        raise IndexError(f"{operation}: {worst} is out of range for axis {axis} of size {size}")
+
+
 def check_entries(matrix: Tensor, values: Tensor, shape: tuple[int, ...], operation: str) -> None:
     if values.ndim != 1:
         raise ValueError(f"{operation}: the values must be a vector, not the shape {values.shape}")
@@ -67,9 +74,7 @@ def check_entries(matrix: Tensor, values: Tensor, shape: tuple[int, ...], operat
         return
     extremes = zip(shape, matrix.min(1).tolist(), matrix.max(1).tolist(), strict=True)
     for axis, (size, least, most) in enumerate(extremes):
-        if least < 0 or most >= size:
-            worst = least if least < 0 else most
-            raise IndexError(f"{operation}: {worst} is out of range for axis {axis} of size {size}")
+        check_range(least, most, axis, size, operation)
 
 
 def no_entries(shape: object, dtype: object, device: object, operation: str) -> Entries:

@@ -1,22 +1,26 @@
-"""A sparse tensor's positions as a matrix, cut into rectangular pieces.
+"""A sparse tensor's positions as a matrix: compressed rows, or else rectangular pieces.
 
-Rows that have the same number of entries form a rectangle, so that their product is one gather
-and one stack of dense products, with no padding and no write that meets another.
+Pieces serve where there are no kernels. Rows that have the same number of entries form a rectangle,
+so that their product is one gather and one stack of dense products, with no padding and no write
+that meets another.
 """
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..._core import Capture, as_constant, sort_along, true_positions
 from ..ranges import arange
 from ..unique import unique_counts
-from .positions import Positions, sorted_runs
+from .kernels import INT32_LIMIT
+from .ordering import sorted_runs
 
 if TYPE_CHECKING:
     from ..._core import Tensor
+    from .compressed import Compressed
+    from .positions import Positions
 
 # What a piece gathers: within a CPU's caches, and enough to hide a launch on a GPU.
 PIECE_BYTES = {"cpu": 1 << 20, "cuda": 1 << 26}
@@ -65,24 +69,31 @@ class Pattern:
 
     def __init__(self, positions: Positions, rows: Sequence[int], columns: Sequence[int]) -> None:
         self.positions, self._rows, self._columns = positions, rows, columns
-        self.height = math.prod(positions.shape[axis] for axis in rows)
+        self.height = positions.size_of(rows)
+        self.has_kernels = positions.device.type == "cpu" and positions.count <= INT32_LIMIT
 
     def transposed(self) -> Pattern:
         return Pattern(self.positions, self._columns, self._rows)
 
+    @cached_property
+    def compressed(self) -> Compressed:
+        return self.positions.compressed(self._rows, self._columns)
+
+    def is_stored_by_columns(self) -> bool:
+        at = self.positions
+        return at.stored_axes(self._rows)[:1] > at.stored_axes(self._columns)[:1]
+
     def _planned(self) -> _Plan:
         at = self.positions
-        key = at.stored_axes(self._rows), at.stored_axes(self._columns)
-        if key not in at.plans:
+        key = "pieces", at.stored_axes(self._rows), at.stored_axes(self._columns)
+        if key not in at.forms:
             with Capture():  # a plan outlasts a trace
-                at.plans[key] = _plan(at.flat(self._rows), at.flat(self._columns), self.height)
-        plan: _Plan = at.plans[key]
+                at.forms[key] = _plan(at.flat(self._rows), at.flat(self._columns), self.height)
+        plan: _Plan = at.forms[key]
         return plan
 
     def pieces(self, row_bytes: int) -> Iterator[Piece]:
         """Cover the entries, each of which will gather so many bytes."""
-        if not (self.positions.count and row_bytes):
-            return
         plan = self._planned()
         max_entries = max(PIECE_BYTES[self.positions.device.type] // (row_bytes + 8), _MIN_ENTRIES)
         row = entry = 0

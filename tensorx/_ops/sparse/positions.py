@@ -6,104 +6,143 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from ..._core import as_constant, new_tensor, sort_along, true_positions
-from ..comparison import not_equal
+from ..._core import Capture, as_constant, coordinates, new_tensor, true_positions
 from ..ranges import arange
+from .compressed import Compressed, compress
+from .ordering import packed_keys, sorted_runs
 
 if TYPE_CHECKING:
     from ..._core import Device, Tensor
 
-INDEX_LIMIT = 2**63 - 1
+
+def _read_only(matrix: Tensor) -> Tensor:
+    return as_constant(matrix.broadcast_to(matrix.shape))
+
+
+def _row_major_key(ndim: int) -> tuple[str, tuple[int, ...], tuple[int, ...]]:
+    return "compressed", tuple(range(ndim - 1)), (ndim - 1,)
 
 
 class Positions:
-    """Distinct places within a shape, which never change. Transposes share all that is stored."""
+    """Distinct places within a shape, which never change. Transposes share all that is stored.
 
-    __slots__ = ("_matrix", "_stored_axes", "plans", "shape")
+    They begin as a matrix of indices or as compressed rows, and other forms are made on first use.
+    """
 
-    def __init__(self, matrix: Tensor, shape: tuple[int, ...]) -> None:
-        """Take over a matrix with a row for each axis, which nothing else may write to."""
-        self._matrix = as_constant(matrix.broadcast_to(matrix.shape))  # which is read-only
+    __slots__ = ("_stored_axes", "as_matrix", "count", "device", "forms", "shape")
+
+    def __init__(self, given: Tensor | Compressed, shape: tuple[int, ...]) -> None:
+        """Take over a matrix with a row for each axis, which nothing else may write to.
+
+        Or take compressed rows with no `order`, whose columns are the last axis.
+        """
         self._stored_axes, self.shape = tuple(range(len(shape))), shape
-        self.plans: dict[object, Any] = {}  # for products, by `stored_axes`
+        self.forms: dict[object, Any]  # by `stored_axes`
+        self.device: Device
+        self.as_matrix: Any = None  # the Pattern of a matrix, once a product has asked for it
+        if isinstance(given, Compressed):
+            self.forms = {_row_major_key(len(shape)): given}
+            self.count, self.device = given.count, given.starts.device
+        else:
+            self.forms = {"indices": _read_only(given)}
+            self.count, self.device = given.shape[1], given.device
 
-    @property
-    def count(self) -> int:
-        return self._matrix.shape[1]
-
-    @property
-    def device(self) -> Device:
-        return self._matrix.device
+    def _stored(self) -> Tensor:
+        if "indices" not in self.forms:
+            ndim = len(self.shape)
+            form = self.forms[_row_major_key(ndim)]
+            sizes = tuple(self.shape[self._stored_axes.index(axis)] for axis in range(ndim - 1))
+            with Capture():  # a form outlasts a trace
+                matrix = new_tensor((ndim, self.count), "int64", self.device, False, "indices")
+                if sizes and self.count:
+                    for axis, index in enumerate(coordinates(form.entry_rows(), sizes)):
+                        matrix[axis] = index
+                matrix[-1] = form.columns
+                self.forms.setdefault("indices", _read_only(matrix))
+        stored: Tensor = self.forms["indices"]
+        return stored
 
     def stored_axes(self, axes: Sequence[int]) -> tuple[int, ...]:
-        return tuple(self._stored_axes[axis] for axis in axes)
+        return tuple([self._stored_axes[axis] for axis in axes])
 
     def along(self, axis: int) -> Tensor:
-        return self._matrix[self._stored_axes[axis]]
+        return self._stored()[self._stored_axes[axis]]
 
     def matrix(self) -> Tensor:
         """Return the indices, read-only; a view unless the axes were shuffled."""
+        stored = self._stored()
         for step in (1, -1):
             if self._stored_axes[::step] == tuple(range(len(self.shape))):
-                return self._matrix[::step]
-        return self._matrix.take(self._stored_axes, 0).broadcast_to(self._matrix.shape)
+                return stored[::step]
+        return stored.take(self._stored_axes, 0).broadcast_to(stored.shape)
 
     def flat(self, axes: Sequence[int]) -> Tensor:
         """Return the row-major positions over these axes, whose sizes' product must fit 63 bits."""
         if not axes:
-            return self._matrix.new_zeros(self.count)
+            return new_tensor(self.count, "int64", self.device, True, "indices")
         flat = self.along(axes[0])
         for axis in axes[1:]:
             flat = self.along(axis).add(flat, alpha=self.shape[axis])
         return flat
 
+    def size_of(self, axes: Sequence[int]) -> int:
+        return math.prod([self.shape[axis] for axis in axes])
+
+    def compressed(self, rows: Sequence[int], columns: Sequence[int] | None) -> Compressed:
+        """Return the form with these axes flattened. With no columns, each entry has its own."""
+        down, across = (
+            self.stored_axes(rows),
+            None if columns is None else self.stored_axes(columns),
+        )
+        found: Compressed | None = self.forms.get(("compressed", down, across))
+        if found is None:
+            with Capture():
+                if opposite := self.forms.get(("compressed", across, down)):
+                    found = opposite.transposed()
+                elif columns is None:
+                    numbers = arange(self.count, device=self.device)
+                    found = compress(self.flat(rows), numbers, (self.size_of(rows), self.count))
+                else:
+                    shape = self.size_of(rows), self.size_of(columns)
+                    found = compress(self.flat(rows), self.flat(columns), shape)
+            self.forms["compressed", down, across] = found
+        return found
+
     def permuted(self, axes: Sequence[int]) -> Positions:
         other = Positions.__new__(Positions)
-        other._matrix, other.plans = self._matrix, self.plans
-        other._stored_axes = self.stored_axes(axes)
-        other.shape = tuple(self.shape[axis] for axis in axes)
+        other.forms, other.count, other.device = self.forms, self.count, self.device
+        other._stored_axes, other.as_matrix = self.stored_axes(axes), None
+        other.shape = tuple([self.shape[axis] for axis in axes])
         return other
 
     def is_same(self, other: Positions) -> bool:
-        return self._matrix is other._matrix and self._stored_axes == other._stored_axes
+        return self.forms is other.forms and self._stored_axes == other._stored_axes
 
 
-def _keys(positions: Positions) -> list[Tensor]:
-    """Return as few vectors as compare like the positions, the most significant first."""
-    words: list[list[int]] = [[]]
-    for axis, size in enumerate(positions.shape):
-        if size * math.prod(positions.shape[each] for each in words[-1]) > INDEX_LIMIT:
-            words.append([])
-        words[-1].append(axis)
-    return [positions.flat(word) for word in words]
-
-
-def sorted_runs(keys: list[Tensor], operation: str) -> tuple[Tensor | None, Tensor]:
-    """Return the stable order by these keys, or None if they are in it, and where runs begin."""
-    order = None
-    if len(keys) > 1 or (keys[0][1:] < keys[0][:-1]).any():
-        for key in reversed(keys):
-            key = key if order is None else key.take(order)
-            leading, step = sort_along(key, 0, -1, False, True, True, operation)
-            order = step if order is None else order.take(step)
-        keys = [leading, *(key[order] for key in keys[1:])]
-    begins = new_tensor(keys[0].shape, "bool", keys[0].device, False, operation)
-    begins[:1] = True
-    not_equal(keys[0][1:], keys[0][:-1], out=begins[1:])
-    for key in keys[1:]:
-        begins[1:] |= key[1:] != key[:-1]
-    return order, begins
+def _runs(matrix: Tensor, shape: tuple[int, ...], operation: str) -> tuple[Tensor | None, Tensor]:
+    keys = packed_keys(list(matrix), shape) if shape else [matrix.new_zeros(matrix.shape[1])]
+    return sorted_runs(keys, operation)
 
 
 def has_repeats(matrix: Tensor, shape: tuple[int, ...], operation: str) -> bool:
-    return not sorted_runs(_keys(Positions(matrix, shape)), operation)[1].all()
+    return not _runs(matrix, shape, operation)[1].all()
+
+
+def row_major(
+    matrix: Tensor, shape: tuple[int, ...], operation: str
+) -> tuple[Positions, Tensor | None]:
+    """Take over distinct positions. Return them sorted, and the order if that moved any."""
+    order, _ = _runs(matrix, shape, operation)
+    if order is None:
+        return Positions(matrix, shape), None
+    return Positions(matrix.take(order, 1), shape), as_constant(order)
 
 
 def merged(
     matrix: Tensor, values: Tensor, shape: tuple[int, ...], operation: str
 ) -> tuple[Positions, Tensor]:
     """Return copies of the entries in row-major order, with those of one place summed."""
-    order, begins = sorted_runs(_keys(Positions(matrix, shape)), operation)
+    order, begins = _runs(matrix, shape, operation)
     repeats = true_positions(~begins, operation)
     if order is None and not repeats.size:
         return Positions(matrix.copy(), shape), values.copy()

@@ -1,33 +1,43 @@
-"""Matrix products of a sparse tensor and a dense one, and their gradients of every order."""
+"""Matrix products with a sparse operand, and their gradients of every order."""
 
 from __future__ import annotations
 
 import math
 from typing import TYPE_CHECKING, Any
 
-from ..._core import LINEAR, new_tensor, primitive, promote_types, set_names, take_along, unify
-from ..dtypes import astype, computing_dtype, double_dtype
+from ..._core import (
+    LINEAR,
+    Capture,
+    Tensor,
+    coordinates,
+    given_names,
+    new_tensor,
+    primitive,
+    promote_types,
+    set_names,
+    unbatched,
+    unify,
+)
+from ..batching_rules import is_batched_at
+from ..concat import stack as stacked
+from . import composed_products, native_products
 from .arithmetic import dense_beside
-from .base import SparseBase, unsupported
-from .entries import unnamed
+from .base import SparseBase
+from .entries import to_dense, unnamed
+from .ordering import INDEX_LIMIT
 from .pattern import Pattern
+from .positions import Positions, row_major
+from .terms import multiplied
 
 if TYPE_CHECKING:
-    from ..._core import Tensor
+    from ..._core import Level, Names, Primitive
 
 _NAME = "matmul"
-_WORTH_A_COPY = 4  # rows of a strided matrix for each that is read
+_FOLDED_BYTES = 64  # examples with narrower rows are multiplied together
 
 
-def _with_whole_rows(x: Tensor, pattern: Pattern) -> Tensor:
-    """Return x with each row's elements adjacent, unless few rows will be read."""
-    scattered = x.shape[1] > 1 and x.strides[1] != x.itemsize
-    return x.copy() if scattered and x.shape[0] <= _WORTH_A_COPY * pattern.positions.count else x
-
-
-def _weighted_sum(weights: Tensor, rows: Tensor) -> Tensor:
-    """Return at [i, k] the sum over j of weights[i, j] * rows[i, j, k]."""
-    return weights * rows[:, 0] if weights.shape[1] == 1 else (weights[:, None] @ rows)[:, 0]
+def _as_matrix(x: Tensor) -> Tensor:
+    return x[:, None] if x.ndim == 1 else x
 
 
 def _product_vjp_values(g: Tensor, x: Tensor, pattern: Pattern) -> Tensor:
@@ -38,26 +48,33 @@ def _product_vjp_dense(g: Tensor, values: Tensor, pattern: Pattern) -> Tensor:
     return _product(values, g, pattern.transposed())
 
 
-@primitive(vjp=[_product_vjp_values, _product_vjp_dense], jvp=LINEAR, holomorphic=True)
+def _product_batch(
+    product: Primitive[..., Tensor], level: Level, values: Tensor, x: Tensor, pattern: Pattern
+) -> Any:
+    """Put the examples side by side, so that each entry is read once for all."""
+    sides = math.prod(x.shape[1:])
+    if is_batched_at(values, level) or sides * x.itemsize >= _FOLDED_BYTES:
+        return NotImplemented
+    beside = unbatched(x, level).transpose(0, 1).reshape(x.shape[0], level.size * sides)
+    found = product.unrecorded(values, beside, pattern)
+    return found.reshape(pattern.height, level.size, *x.shape[1:]).transpose(0, 1)
+
+
+@primitive(
+    vjp=[_product_vjp_values, _product_vjp_dense],
+    jvp=LINEAR,
+    batch=_product_batch,
+    holomorphic=True,
+)
 def _product(values: Tensor, x: Tensor, pattern: Pattern) -> Tensor:
-    """Return the matrix that has these values in the pattern, times x."""
+    """Return the matrix that has these values in the pattern, times a matrix or a vector."""
     dtype = promote_types(values.dtype, x.dtype, _NAME)
-    result = new_tensor((pattern.height, x.shape[1]), dtype, x.device, True, _NAME)
-    if not result.size:
-        return result
-    x, wide = _with_whole_rows(x, pattern), double_dtype(dtype) if dtype.kind in "fc" else dtype
-    for piece in pattern.pieces(x.shape[1] * x.itemsize):
-        weights = values[piece.entries].reshape(piece.columns.shape)
-        rows = take_along(x, piece.columns, 0, _NAME)
-        if piece.is_first and piece.is_last:
-            result[piece.rows] = _weighted_sum(weights, rows)
-            continue
-        if piece.is_first:
-            total = result.new_zeros(1, x.shape[1], dtype=wide)
-        total += _weighted_sum(astype(weights, computing_dtype(dtype), copy=False), rows)
-        if piece.is_last:
-            result[piece.rows] = total
-    return result
+    if not (values.size and x.size):
+        return new_tensor((pattern.height, *x.shape[1:]), dtype, x.device, True, _NAME)
+    if pattern.has_kernels:
+        return native_products.product(values, x, pattern.compressed, dtype)
+    found = composed_products.product(values, _as_matrix(x), pattern, dtype)
+    return found if x.ndim == 2 else found.reshape(pattern.height)
 
 
 @primitive(
@@ -69,15 +86,15 @@ def _product(values: Tensor, x: Tensor, pattern: Pattern) -> Tensor:
     holomorphic=True,
 )
 def _sampled(a: Tensor, b: Tensor, pattern: Pattern) -> Tensor:
-    """Return the elements of a @ b.T that lie in the pattern."""
-    dtype = promote_types(a.dtype, b.dtype, _NAME)
-    result = new_tensor(pattern.positions.count, dtype, a.device, True, _NAME)
-    b = _with_whole_rows(b, pattern)
-    for piece in pattern.pieces(b.shape[1] * b.itemsize):
-        own, others = a[piece.rows], take_along(b, piece.columns, 0, _NAME)
-        found = others[..., 0] * own if b.shape[1] == 1 else others @ own[..., None]
-        result[piece.entries] = found.reshape(found.size)
-    return result
+    """Return the elements of a @ b.T that lie in the pattern. A vector is a column."""
+    dtype, count = promote_types(a.dtype, b.dtype, _NAME), pattern.positions.count
+    if not (count and a.size):
+        return new_tensor(count, dtype, a.device, True, _NAME)
+    if not pattern.has_kernels:
+        return composed_products.sampled(_as_matrix(a), _as_matrix(b), pattern, dtype)
+    if pattern.is_stored_by_columns():  # so that the result is written in order
+        a, b, pattern = b, a, pattern.transposed()
+    return native_products.sampled(a, b, pattern.compressed, dtype)
 
 
 def _result_shape(a: tuple[int, ...], b: tuple[int, ...]) -> tuple[int, ...]:
@@ -108,18 +125,10 @@ def _roles(
     return ndim - 2, spanned | {len(result) - 1: ndim - 1}
 
 
-def matmul(x1: Any, x2: Any, /) -> Tensor:
+def _with_dense(
+    x: SparseBase, other: Tensor, sparse_first: bool, shape: tuple[int, ...], stack: int
+) -> Tensor:
     """Fold a stack into one product: a block diagonal matrix where both operands have an axis."""
-    sparse_first = isinstance(x1, SparseBase)
-    x, other = (x1, x2) if sparse_first else (x2, x1)
-    if isinstance(other, SparseBase):
-        raise unsupported(_NAME, "two sparse tensors")
-    other = dense_beside(x, other, _NAME)
-    a, b = (x, other) if sparse_first else (other, x)
-    shape, stack = _result_shape(a.shape, b.shape), max(a.ndim - 2, b.ndim - 2, 0)
-    unify(_NAME, a.names[-1:], b.names[-2:][:1])
-    names = unify(_NAME, a.names[:-2], b.names[:-2]) + a.names[-2:-1] + b.names[1:][-1:]
-
     inner, own = _roles(x.shape, sparse_first, shape, stack)
     depth, given = _roles(other.shape, not sparse_first, shape, stack)
     shared = [place for place in own if place in given]
@@ -133,4 +142,67 @@ def matmul(x1: Any, x2: Any, /) -> Tensor:
     places = [*own, *free]
     result = result.reshape([shape[place] for place in places])
     result = result.permute([places.index(place) for place in range(len(shape))])
-    return set_names(result.contiguous(), names, _NAME)
+    return result.contiguous()
+
+
+def _both_sparse(
+    a: SparseBase, b: SparseBase, shape: tuple[int, ...], stack: int, names: Names
+) -> SparseBase | Tensor:
+    """Fold stacks likewise. The axes that only b spans become more of its columns."""
+    if a.device is not b.device:
+        raise ValueError(f"{_NAME}: the operands are on {a.device} and {b.device}")
+    (inner, own), (depth, given) = (
+        _roles(a.shape, True, shape, stack),
+        _roles(b.shape, False, shape, stack),
+    )
+    shared = [place for place in own if place in given]
+    free = [place for place in given if place not in own]
+    sides = [
+        (a._positions, list(own.values()), [*(own[place] for place in shared), inner]),
+        (
+            b._positions,
+            [*(given[place] for place in shared), depth],
+            [given[place] for place in free],
+        ),
+    ]
+    if any(at.size_of(axes) >= INDEX_LIMIT for at, *both in sides for axes in both):
+        raise ValueError(
+            f"{_NAME}: the stacks of {a.shape} and {b.shape} have 2**63 rows or columns"
+        )
+    left, right = (at.compressed(rows, columns) for at, rows, columns in sides)
+    form, values = multiplied(left, a.values, right, b.values)
+    if free == [len(shape) - 1]:
+        return a._of(Positions(form, shape), values, names, _NAME)
+    with Capture():
+        matrix = new_tensor((len(shape), form.count), "int64", a.device, False, _NAME)
+        for places, flat in ([*own], form.entry_rows()), (free, form.columns.astype("int64")):
+            if places and form.count:
+                matrix[places] = stacked(coordinates(flat, tuple(shape[each] for each in places)))
+        positions, order = row_major(matrix, shape, _NAME)
+    result = a._of(positions, values if order is None else values.take(order), names, _NAME)
+    return result if shape else to_dense(result)
+
+
+def matmul(x1: Any, x2: Any, /) -> Any:
+    if type(x2) is Tensor and x1._names is None and given_names(x2) is None:
+        at, sizes = x1._positions, x2.shape
+        # The usual case, in which the rest would take longer than a small product.
+        if (
+            len(at.shape) == 2
+            and 0 < len(sizes) < 3
+            and sizes[0] == at.shape[1]
+            and x2.device is at.device
+        ):
+            if at.as_matrix is None:  # of a twin, since a cycle would hold on to the memory
+                at.as_matrix = Pattern(at.permuted((0, 1)), (0,), (1,))
+            return _product(x1.values, x2, at.as_matrix)
+    a = x1 if isinstance(x1, SparseBase) else dense_beside(x2, x1, _NAME)
+    b = x2 if isinstance(x2, SparseBase) else dense_beside(x1, x2, _NAME)
+    shape, stack = _result_shape(a.shape, b.shape), max(a.ndim - 2, b.ndim - 2, 0)
+    unify(_NAME, a.names[-1:], b.names[-2:][:1])
+    names = unify(_NAME, a.names[:-2], b.names[:-2]) + a.names[-2:-1] + b.names[1:][-1:]
+    if not isinstance(a, SparseBase):
+        return set_names(_with_dense(x2, a, False, shape, stack), names, _NAME)
+    if not isinstance(b, SparseBase):
+        return set_names(_with_dense(a, b, True, shape, stack), names, _NAME)
+    return _both_sparse(a, b, shape, stack, names)

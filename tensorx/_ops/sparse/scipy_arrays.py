@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..._core import check_detached
+from ..._core import check_detached, convert
+from .entries import Entries, checked_shape
+from .formats import INDEX_ARRAYS, format_entries
 
 if TYPE_CHECKING:
     from .base import SparseBase
@@ -18,13 +20,19 @@ def is_scipy_sparse(value: object) -> bool:
     return module is not None and bool(module.issparse(value))
 
 
-def scipy_entries(array: Any, operation: str) -> tuple[Any, Any, tuple[int, ...]]:
-    """Return the indices, the values and the shape."""
+def scipy_entries(array: Any, dtype: object, device: object, operation: str) -> Entries:
     if not is_scipy_sparse(array):
         raise TypeError(f"{operation}: expected a SciPy sparse array, not {type(array).__name__}")
-    found = array.tocoo()
-    vectors = found.coords if hasattr(found, "coords") else (found.row, found.col)  # before 1.13
-    return np.array(vectors, np.int64), found.data, found.shape
+    if array.format not in INDEX_ARRAYS:
+        array = array.tocoo()
+    if array.format == "coo" and array.ndim != 2:
+        indices = {"coords": np.array(array.coords)}
+    else:
+        indices = {name: getattr(array, name) for name in INDEX_ARRAYS[array.format]}
+    data = convert(array.data, dtype, device, None, operation)
+    return format_entries(
+        array.format, indices, data, checked_shape(array.shape, operation), operation
+    )
 
 
 def to_scipy(x: SparseBase, /) -> Any:

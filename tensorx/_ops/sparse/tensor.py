@@ -12,7 +12,7 @@ from ..._core import Tensor, explain_attributes
 from ..._runtime.hints.table import SPARSE
 from ..._runtime.spec import Layout, TensorSpec, spec_of
 from ..dtypes import astype
-from . import arithmetic, axes, calls, products, scipy_arrays
+from . import arithmetic, axes, calls, products, scipy_arrays, selection
 from .base import SparseBase, unsupported
 from .entries import check_entries, checked_shape, read_entries, to_dense, unnamed
 from .positions import Positions, has_repeats, merged
@@ -90,8 +90,8 @@ class SparseTensor(SparseBase):
         requires_grad: bool = False,
     ) -> Self:
         """Return a copy of a SciPy sparse array or matrix in any format. Duplicates are summed."""
-        entries = scipy_arrays.scipy_entries(array, "from_scipy")
-        return cls(*entries, dtype=dtype, device=device, names=names, requires_grad=requires_grad)
+        entries = scipy_arrays.scipy_entries(array, dtype, device, "from_scipy")
+        return cls._of(*entries, names, "from_scipy").requires_grad_(requires_grad)
 
     _intercept = calls.intercept
     to_dense = to_dense
@@ -218,9 +218,14 @@ class SparseTensor(SparseBase):
     def __rtruediv__(self, other: object) -> Any:
         return _operate(arithmetic.divide, other, self)
 
-    def __matmul__(self, other: Operand) -> Tensor:
-        result: Tensor = _operate(products.matmul, self, other)
-        return result
+    @overload
+    def __matmul__(self, other: SparseTensor) -> SparseTensor: ...
+    @overload
+    def __matmul__(self, other: Operand) -> Tensor: ...
+    def __matmul__(self, other: object) -> Any:
+        if type(other) is Tensor:
+            return products.matmul(self, other)
+        return _operate(products.matmul, self, other)
 
     def __rmatmul__(self, other: Operand) -> Tensor:
         result: Tensor = _operate(products.matmul, other, self)
@@ -234,8 +239,11 @@ class SparseTensor(SparseBase):
     def __bool__(self) -> NoReturn:
         raise unsupported("bool")
 
-    def __getitem__(self, _key: object) -> NoReturn:
-        raise unsupported("index")
+    def __getitem__(self, key: object) -> Any:
+        return selection.select(self, key)
+
+    def __iter__(self) -> NoReturn:
+        raise unsupported("iter")
 
     def __array__(self, dtype: object = None, copy: object = None) -> NoReturn:
         raise TypeError("a sparse tensor is never made dense unasked; call to_dense() first")
