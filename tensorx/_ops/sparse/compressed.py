@@ -14,7 +14,7 @@ from ..comparison import greater
 from ..concat import concat
 from ..ranges import arange
 from ..unique import unique_inverse
-from .kernels import GROUP, INT32, INT32_LIMIT, INT64, as_dtype
+from .kernels import GROUP, INT32, INT32_LIMIT, INT64, RANGES, as_dtype
 from .ordering import packed_keys, sorted_runs
 
 if TYPE_CHECKING:
@@ -36,10 +36,26 @@ def starts_of(lengths: Tensor) -> Tensor:
     return lengths.cumulative_sum(include_initial=True)
 
 
-def ranges(firsts: Tensor, starts: Tensor) -> Tensor:
-    """Return consecutive numbers from each of `firsts`, in runs that begin at `starts`."""
-    found = (firsts - starts[:-1]).repeat(starts[1:] - starts[:-1])
-    return found.add_(arange(found.size, device=found.device))
+def ranges(starts: Tensor, firsts: Tensor | None, step: int, dtype: DType = INT64) -> Tensor:
+    """Return firsts[r] + i * step at each starts[r] + i. By default `firsts` numbers the rows."""
+    height, count, device = starts.size - 1, int(starts[-1]), starts.device
+    if device.type != "cpu":
+        firsts = arange(height, device=device) if firsts is None else firsts
+        out = (firsts - starts[:-1] * step).repeat(starts[1:] - starts[:-1])
+        return as_dtype(out.add_(arange(count, device=device), alpha=step), dtype, _NAME)
+    out = new_tensor(count, dtype, device, False, _NAME)
+    if count:
+        RANGES.launch(
+            _NAME,
+            dtype,
+            out=out,
+            starts=starts,
+            firsts=firsts,
+            height=height,
+            count=count,
+            step=step,
+        )
+    return out
 
 
 class Compressed:
@@ -77,11 +93,7 @@ class Compressed:
             return int(self.lengths().max()) if self.count else 0
 
     def entry_rows(self, dtype: DType = INT64) -> Tensor:
-        if self.rows is None:
-            return arange(self.height, dtype=dtype, device=self.starts.device).repeat(
-                self.lengths()
-            )
-        return as_dtype(self.rows, dtype, _NAME).repeat(self.lengths())
+        return ranges(self.starts, self.rows, 0, dtype)
 
     def all_starts(self) -> Tensor:
         """Return the starts of the rows that are not stored too."""
@@ -98,7 +110,7 @@ class Compressed:
 
     def transposed(self, stores_all: bool = False) -> Compressed:
         rows = self.entry_rows(index_dtype(self.height))
-        found = _grouped(self.columns, rows, (self.width, self.height), stores_all)
+        found = grouped(self.columns, rows, (self.width, self.height), stores_all)
         if self.order is not None:
             found.order = as_constant(found.in_order(self.order))
         return found
@@ -154,7 +166,7 @@ def _sorted(rows: Tensor, columns: Tensor, shape: tuple[int, int], stores_all: b
     return Compressed(starts, columns, shape, order, rows.take(begins))
 
 
-def _grouped(
+def grouped(
     rows: Tensor, columns: Tensor, shape: tuple[int, int], stores_all: bool = False
 ) -> Compressed:
     """The columns of a row must be given in order."""
@@ -165,7 +177,7 @@ def _grouped(
         and rows.size
         and max(*shape, rows.size) <= INT32_LIMIT
     ):
-        return _counted(rows, columns, shape)
+        return _counted(as_dtype(rows, INT32, _NAME), as_dtype(columns, INT32, _NAME), shape)
     return _sorted(rows, columns, shape, stores_all)
 
 
@@ -180,7 +192,7 @@ def compress(rows: Tensor, columns: Tensor, shape: tuple[int, int]) -> Compresse
     for index, size in zip((rows, columns), shape, strict=True):
         if index.size and not 0 <= int(index.min()) <= int(index.max()) < size:
             raise _changed()
-    found = _grouped(rows, columns, shape)
+    found = grouped(rows, columns, shape)
     if not columns_ascend(found.starts, found.columns):
         found = _sorted(rows, columns, shape, found.rows is None)
         if not columns_ascend(found.starts, found.columns):

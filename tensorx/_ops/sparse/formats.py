@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 from ..._core import convert, copied, true_positions
 from ..concat import stack
 from ..ranges import arange
-from .compressed import Compressed, columns_ascend
+from .compressed import Compressed, columns_ascend, grouped
 from .entries import Entries, check_entries, check_range
-from .kernels import INT32, INT64
+from .kernels import INT32, INT64, as_dtype
 from .positions import Positions, merged
 
 if TYPE_CHECKING:
@@ -37,7 +37,12 @@ def _read_indices(given: Any, what: str, data: Tensor, operation: str) -> Tensor
     if x.dtype.kind not in "iu" and x.size:
         raise ValueError(f"{operation}: {what} must be integers, not {x.dtype}")
     _check_rank(x, 2 if what == "coords" else 1, what, operation)
-    return copied(x, INT32 if x.dtype is INT32 and what == "indices" else INT64, False, operation)
+    return copied(
+        x,
+        INT32 if x.dtype is INT32 and what in ("indices", "row", "col") else INT64,
+        False,
+        operation,
+    )
 
 
 def _read_rows(
@@ -75,6 +80,29 @@ def _from_compressed(
     form = form.transposed()
     values = values.copy() if form.order is None else values.take(form.order)
     return Positions(form.without_order(), shape), values
+
+
+def _are_in_order(rows: Tensor, columns: Tensor) -> bool:
+    along = (rows[1:] == rows[:-1]) & (columns[1:] > columns[:-1])
+    return bool(((rows[1:] > rows[:-1]) | along).all())
+
+
+def _from_coordinates(
+    arrays: dict[str, Tensor], data: Tensor, shape: tuple[int, ...], operation: str
+) -> Entries:
+    if "coords" in arrays:
+        matrix = arrays["coords"]
+    else:
+        rows, columns = arrays["row"], arrays["col"]
+        if rows.size != columns.size:
+            raise ValueError(f"{operation}: row and col have different lengths")
+        if len(shape) == 2 and 0 < rows.size == data.size and _are_in_order(rows, columns):
+            for axis, index in enumerate((rows, columns)):
+                check_range(int(index.min()), int(index.max()), axis, shape[axis], operation)
+            return Positions(grouped(rows, columns, (shape[0], shape[1])), shape), data.copy()
+        matrix = as_dtype(stack([rows, columns]), INT64, operation)
+    check_entries(matrix, data, shape, operation)
+    return merged(matrix, data, shape, operation)
 
 
 def _from_blocks(
@@ -115,11 +143,7 @@ def format_entries(
     arrays = {what: _read_indices(x, what, data, operation) for what, x in given.items()}
     _check_rank(data, {"bsr": 3, "dia": 2}.get(format, 1), "data", operation)
     if format == "coo":
-        if "coords" not in arrays and arrays["row"].size != arrays["col"].size:
-            raise ValueError(f"{operation}: row and col have different lengths")
-        matrix = arrays["coords"] if "coords" in arrays else stack([arrays["row"], arrays["col"]])
-        check_entries(matrix, data, shape, operation)
-        return merged(matrix, data, shape, operation)
+        return _from_coordinates(arrays, data, shape, operation)
     if len(shape) != 2 and (format, len(shape)) != ("csr", 1):
         raise ValueError(f"{operation}: the {format} format cannot have the shape {shape}")
     if format == "dia":

@@ -30,6 +30,12 @@ GROUP = Kernel(
     inputs=("given_rows", "given_columns"),
     integers=("height", "count"),
 )
+RANGES = Kernel(
+    "sparse_ranges",
+    outputs=("out",),
+    inputs=("starts", "firsts"),
+    integers=("height", "count", "step"),
+)
 _BOTH = ("left_starts", "left_columns", "right_starts", "right_columns")
 UNION = Kernel(
     "sparse_union",

@@ -183,19 +183,31 @@ def _both_sparse(
     return result if shape else to_dense(result)
 
 
+def _is_plain(x: SparseBase, other: object, own_axis: int, axis: int) -> bool:
+    """Whether a sparse matrix meets a vector or a matrix that fits, and neither has names."""
+    if type(other) is not Tensor or x._names is not None or given_names(other) is not None:
+        return False
+    at, sizes = x._positions, other.shape
+    fits = len(at.shape) == 2 and 0 < len(sizes) < 3 and sizes[axis] == at.shape[own_axis]
+    return fits and other.device is at.device
+
+
+def _matrix_pattern(at: Positions) -> Pattern:
+    if at.as_matrix is None:  # of a twin, since a cycle would hold on to the memory
+        at.as_matrix = Pattern(at.permuted((0, 1)), (0,), (1,))
+    pattern: Pattern = at.as_matrix
+    return pattern
+
+
 def matmul(x1: Any, x2: Any, /) -> Any:
-    if type(x2) is Tensor and x1._names is None and given_names(x2) is None:
-        at, sizes = x1._positions, x2.shape
-        # The usual case, in which the rest would take longer than a small product.
-        if (
-            len(at.shape) == 2
-            and 0 < len(sizes) < 3
-            and sizes[0] == at.shape[1]
-            and x2.device is at.device
-        ):
-            if at.as_matrix is None:  # of a twin, since a cycle would hold on to the memory
-                at.as_matrix = Pattern(at.permuted((0, 1)), (0,), (1,))
-            return _product(x1.values, x2, at.as_matrix)
+    # The usual cases come first, since the rest takes longer than a small product.
+    if _is_plain(x1, x2, 1, 0):
+        return _product(x1.values, x2, _matrix_pattern(x1._positions))
+    if _is_plain(x2, x1, 0, -1):
+        pattern = _matrix_pattern(x2._positions).transposed()
+        if x1.ndim == 1:
+            return _product(x2.values, x1, pattern)
+        return _product(x2.values, x1.T, pattern).T.contiguous()
     a = x1 if isinstance(x1, SparseBase) else dense_beside(x2, x1, _NAME)
     b = x2 if isinstance(x2, SparseBase) else dense_beside(x1, x2, _NAME)
     shape, stack = _result_shape(a.shape, b.shape), max(a.ndim - 2, b.ndim - 2, 0)

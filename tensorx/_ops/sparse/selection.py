@@ -118,7 +118,7 @@ def _take_rows(form: Compressed, index: range | Tensor) -> tuple[Compressed, Ten
                 form.starts.take(search(form.rows, index, s, _NAME)) for s in (False, True)
             )
         starts = starts_of(ends - begins)
-        entries = as_constant(ranges(begins, starts))
+        entries = as_constant(ranges(starts, begins, 1))
         columns = form.columns.take(entries)
     taken = Compressed(starts, columns, shape, None, rows)
     return taken, entries if form.order is None else as_constant(form.order[entries])

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from ..._core import DType, Kernel, Tensor
 
 _NAME = "add"
-STEPS_PER_TASK = 1 << 13
+_UNION_STEPS = 1024  # kUnionSteps
 
 
 class _Union:
@@ -33,7 +33,7 @@ class _Union:
 
     def __init__(self, left: Compressed, right: Compressed) -> None:
         total, device = left.count + right.count, left.starts.device
-        self.tasks = (total + left.height) // STEPS_PER_TASK + 1
+        self.tasks = (total + left.height) // _UNION_STEPS + 1
         starts = new_tensor(left.height + 1, INT64, device, False, _NAME)
         self.sources = as_constant(new_tensor(total, "uint8", device, False, _NAME))
         self.cuts = as_constant(new_tensor((self.tasks + 1, 4), INT64, device, False, _NAME))

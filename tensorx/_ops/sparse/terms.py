@@ -21,7 +21,6 @@ from ..._core import (
 )
 from ..comparison import where
 from ..concat import concat
-from ..ranges import arange
 from .compressed import Compressed, is_mostly_empty, ranges, starts_of
 from .kernels import (
     ADD_TERMS,
@@ -40,6 +39,7 @@ if TYPE_CHECKING:
 
 _NAME = "matmul"
 _LEFT, _RIGHT, _PRODUCT = range(3)
+_COLUMNS_PER_TERM, _FREE_COLUMNS = 64, 1 << 17
 
 
 def _aligned(left: Compressed, right: Compressed) -> tuple[Compressed, Compressed]:
@@ -69,9 +69,10 @@ def _term_starts(left: Compressed, right: Compressed) -> Tensor:
 class _RowByRow:
     """On the CPU the terms are never stored: each kernel visits them again."""
 
-    def __init__(self, left: Compressed, right: Compressed, product: Compressed | None) -> None:
-        self.left, self.right = left, right
-        self.costs = as_constant(_term_starts(left, right).take(left.starts))
+    def __init__(
+        self, left: Compressed, right: Compressed, starts: Tensor, product: Compressed | None = None
+    ) -> None:
+        self.left, self.right, self.costs = left, right, as_constant(starts.take(left.starts))
         self.terms = int(self.costs[-1])
         self.product = product or self._find_product()
 
@@ -113,7 +114,10 @@ class _RowByRow:
     @cached_property
     def _transposed(self) -> _RowByRow:
         with Capture():
-            return _RowByRow(*(x.transposed(True) for x in (self.right, self.left, self.product)))
+            left, right, product = (
+                x.transposed(True) for x in (self.right, self.left, self.product)
+            )
+            return _RowByRow(left, right, _term_starts(left, right), product)
 
     def contract(self, first: Tensor, second: Tensor, wanted: int) -> Tensor:
         if wanted == _RIGHT:
@@ -131,12 +135,10 @@ class _RowByRow:
 
 
 class _Listed:
-    """Elsewhere they are listed, with the place of each in the three vectors."""
+    """Or they are listed, with the place of each in the three vectors."""
 
-    def __init__(self, left: Compressed, right: Compressed) -> None:
-        starts, device = _term_starts(left, right), left.starts.device
-        own = arange(left.count, device=device).repeat(starts[1:] - starts[:-1])
-        others = ranges(right.starts.take(left.columns), starts)
+    def __init__(self, left: Compressed, right: Compressed, starts: Tensor) -> None:
+        own, others = ranges(starts, None, 0), ranges(starts, right.starts.take(left.columns), 1)
         rows, columns = left.entry_rows().take(own), right.columns.take(others)
         shape = left.height, right.width
         keys = packed_keys([rows, as_dtype(columns, INT64, _NAME)], shape)
@@ -191,7 +193,11 @@ def multiplied(
         if is_mostly_empty(right.width, right.count):
             used, right = right.narrowed
         pair = _aligned(left, right)
-        terms = _RowByRow(*pair, None) if left.has_kernels and right.has_kernels else _Listed(*pair)
+        starts = _term_starts(*pair)
+        # Each thread of a kernel has a dense row, which a few terms do not pay for.
+        is_dense = right.width <= _COLUMNS_PER_TERM * int(starts[-1]) + _FREE_COLUMNS
+        visited = is_dense and left.has_kernels and right.has_kernels
+        terms = _RowByRow(*pair, starts) if visited else _Listed(*pair, starts)
         columns = terms.product.columns if used is None else used.take(terms.product.columns)
         form = Compressed(terms.product.starts, columns, shape, None, left.rows)
     return form, _contract(first, second, terms, _PRODUCT)

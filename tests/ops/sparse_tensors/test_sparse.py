@@ -58,8 +58,11 @@ def entries(x):
     return x.indices.tolist(), x.values.tolist()
 
 
-@pytest.fixture
-def small_pieces(monkeypatch):
+@pytest.fixture(params=["kernels", "pieces"])
+def kernels_or_pieces(request, monkeypatch):
+    """The CPU takes CUDA's route, in small pieces, for more entries than its kernels can number."""
+    if request.param == "pieces":
+        monkeypatch.setattr(pattern, "INT32_LIMIT", 0)
     monkeypatch.setattr(pattern, "PIECE_BYTES", {"cpu": 0, "cuda": 0})
 
 
@@ -309,7 +312,7 @@ def test_matmul(left, right):
 
 
 @each_device
-@pytest.mark.usefixtures("small_pieces")
+@pytest.mark.usefixtures("kernels_or_pieces")
 def test_matmul_in_pieces_and_in_every_dtype():
     pairs = [*zip(DTYPES, DTYPES, strict=True), ("int8", "float32"), ("complex64", "float64")]
     for first, second in some([*pairs, ("bool", "uint8"), ("float16", "int64")]):
@@ -328,9 +331,9 @@ def test_transposes_do_not_confuse_their_plans_and_values_may_change():
     assert_equal(x.with_values(x.values**2) @ v, (2 * array) ** 2 @ v)
 
 
+@pytest.mark.usefixtures("kernels_or_pieces")
 @pytest.mark.parametrize("dtype", ["float16", "float32"])
-def test_long_sums_stay_accurate(dtype, monkeypatch):
-    monkeypatch.setattr(pattern, "PIECE_BYTES", {"cpu": 0})
+def test_long_sums_stay_accurate(dtype):
     large = 2 ** (15 if dtype == "float16" else 28)  # beside which a piece of ones would vanish
     row = np.array([[large, *[0] * 7, *[1] * 4096]], dtype)
     x = tx.SparseTensor([[0] * row.size, range(row.size)], row[0], row.shape)
@@ -339,7 +342,9 @@ def test_long_sums_stay_accurate(dtype, monkeypatch):
     assert_same(x.sum(1), expected)
 
 
-def test_products_take_bounded_memory():
+@pytest.mark.parametrize("limit", [0, pattern.INT32_LIMIT], ids=["pieces", "kernels"])
+def test_products_take_bounded_memory(limit, monkeypatch):
+    monkeypatch.setattr(pattern, "INT32_LIMIT", limit)
     size, columns = 500, 512
     rows, others = sample("int64", (2, 40_000), (0, size - 1))
     x = tx.SparseTensor([rows, others], tx.ones(40_000), (size, size), requires_grad=True)
@@ -368,7 +373,7 @@ GRADIENTS = {
 }
 
 
-@pytest.mark.usefixtures("small_pieces")
+@pytest.mark.usefixtures("kernels_or_pieces")
 @pytest.mark.parametrize(
     "dtypes", list(itertools.product(["float64", "complex128"], repeat=2))[::3]
 )
@@ -558,12 +563,11 @@ DENSIFYING = [
     lambda x: tx.tensor([x]),
     lambda x: tx.concat([tx.eye(2), x]),
     lambda x: tx.einsum("ii", x),
-    lambda x: x[0],
+    lambda x: x[None],
     lambda x: x + 1,
     lambda x: tx.tensor(1.0) - x,
     lambda x: 1 / x,
     lambda x: x * x,
-    lambda x: x @ x,
     lambda x: x == x,
     lambda x: tx.eye(2) != x,
     lambda x: tx.eye(2).mul_(x),

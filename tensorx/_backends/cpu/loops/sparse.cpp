@@ -36,6 +36,40 @@ void group(const void* given, int64_t, int64_t, char* scratch) {
   });
 }
 
+// A task is a step of `row_from_step`'s path.
+template <class T> struct Ranges {
+  static FusedPlan plan(const void* given) {
+    const auto& p = *static_cast<const SparseRangeParams*>(given);
+    return {p.height + p.count, 0, p.height + 0.03 * sizeof(T) * p.count};
+  }
+
+  static void work(const void* given, int64_t begin, int64_t end, char*) {
+    using V = Vec<T>;
+    const auto p = *static_cast<const SparseRangeParams*>(given);
+    const i64 *starts = items<i64>(p.starts), *firsts = items<i64>(p.firsts);
+    const auto entry_at = [&](i64 step, i64 row) { return min(step - max(row - 1, 0ll), starts[row]); };
+    const i64 top = row_from_step(starts, p.height, begin);
+    const i64 stop = entry_at(end, row_from_step(starts, p.height, end));
+    const V steps = lane_numbers<V>() * T(p.step);
+    T* out = items<T>(p.out);
+    for (i64 row = max(top - 1, 0ll), at = entry_at(begin, top); at < stop; ++row) {
+      const T zeroth = (firsts ? firsts[row] : row) - starts[row] * p.step;
+      const i64 row_end = min(starts[row + 1], stop);
+      if (row_end + 16 <= stop) {  // later rows overwrite the excess
+        do {
+          TX_UNROLL for (int i = 0; i < 16; i += kLanes<V>)
+            store(out + at + i, steps + T(zeroth + (at + i) * p.step));
+        } while ((at += 16) < row_end);
+      } else {
+        for (; at < row_end; ++at) out[at] = zeroth + at * p.step;
+      }
+      at = row_end;
+    }
+  }
+
+  static constexpr FusedKernel kernel = {"sparse_ranges", kCode<T>, plan, work};
+};
+
 struct Union {
   const i64 *left_starts, *right_starts;
   const i32 *left, *right;
@@ -45,9 +79,11 @@ struct Union {
 
   i64 step_of(i64 row) const { return left_starts[row] + right_starts[row] + row; }
 
-  // Where the merge is after so many steps. A column that both have is not cut in two.
-  SparseCut cut(i64 step) const {
-    const i64 row = first_where(height, [&](i64 r) { return step_of(r + 1) > step; });
+  // Where the merge is after so many steps, which is in this row or a later one. A column that
+  // both have is not cut in two.
+  SparseCut cut(i64 step, i64 row) const {
+    while (row + 8 <= height && step_of(row + 8) <= step) row += 8;
+    while (row < height && step_of(row + 1) <= step) ++row;
     const i64 i = left_starts[row], j = right_starts[row], taken = step - step_of(row);
     if (!taken) return {row, i, j, 0};
     const i64 right_length = right_starts[row + 1] - j, least = max(taken - right_length, i64(0));
@@ -60,28 +96,77 @@ struct Union {
     return {row, i + own, j + other + tied, 0};
   }
 
-  // Returns the number of entries. The starts that it writes count from the first of them.
-  i64 merge(SparseCut from, SparseCut to) const {
-    const Union u = *this;  // which the bytes cannot alias
-    u8 *const first = sources + from.left + from.right, *const limit = sources + to.left + to.right;
-    u8* next = first;
-    for (i64 row = from.row, i = from.left, j = from.right;; ++row) {
-      const i64 left_end = row < to.row ? u.left_starts[row + 1] : to.left;
-      const i64 right_end = row < to.row ? u.right_starts[row + 1] : to.right;
-      while ((i < left_end) & (j < right_end)) {
-        const bool has_left = u.left[i] <= u.right[j], has_right = u.right[j] <= u.left[i];
-        *next++ = has_left + 2 * has_right, i += has_left, j += has_right;
-      }
-      const i64 rest = left_end - i + right_end - j;
-      const u8 source = 1 + (i == left_end);
-      if (rest <= 16 && limit - next >= 16) store(next, splat<Vec<u8, 16>>(source));
-      else memset(next, source, rest);
-      next += rest, i = left_end, j = right_end;
-      if (row == to.row) break;
-      u.starts[row + 1] = next - first;
+  // Row and column in one key for each entry between two cuts, so that a merge knows no rows.
+  static u64* write_keys(u64* keys, const i64* starts, const i32* columns, i64 begin, i64 end) {
+    u16 rows[kUnionSteps + 24];
+    number_rows(rows, starts, begin, end);
+    for (i64 i = 0; i < end - begin; ++i) keys[i] = u64(rows[i]) << 32 | u32(columns[begin + i]);
+    keys[end - begin] = ~0ull;
+    return keys + (end - begin);
+  }
+
+  // A step of a merge waits for the one before, so a thread takes turns among several tasks.
+  static constexpr int kMerges = 4;
+  struct Workspace {
+    u64 keys[kUnionSteps + 24];
+    i32 common[kUnionSteps + 24];  // how many entries before each of the left's both have
+    u8 sources[kUnionSteps + 24];
+    i64 middle, end, count;  // where each side's keys end, and the number of sources
+  };
+
+  struct Merge {
+    i64 left, right;  // in the keys
+
+    TX_FN u8 step(const Workspace& own) {
+      const u64 a = own.keys[left], b = own.keys[right];
+      const i64 waits_left = b < a, waits_right = a < b;
+      left += 1 - waits_left, right += 1 - waits_right;
+      return 3 - waits_left - 2 * waits_right;
     }
-    memset(next, 0, limit - next);
-    return next - first;
+
+    TX_FN i64 sure_steps(const Workspace& own) const { return max(own.middle - left, own.end - right); }
+  };
+
+  void begin(SparseCut from, SparseCut to, Workspace& own) const {
+    u64* middle = write_keys(own.keys, left_starts + from.row, left, from.left, to.left);
+    own.middle = middle - own.keys;
+    own.end = write_keys(middle + 1, right_starts + from.row, right, from.right, to.right) - own.keys;
+  }
+
+  [[gnu::noinline]] static void merge(Workspace* own) {
+    Merge merges[kMerges];
+    TX_UNROLL for (int i = 0; i < kMerges; ++i) merges[i] = {0, own[i].middle + 1};
+    i64 done = 0;
+    for (i64 sure = 1; sure;) {
+      sure = kUnionSteps;
+      TX_UNROLL for (int i = 0; i < kMerges; ++i) sure = min(sure, merges[i].sure_steps(own[i]));
+      for (const i64 stop = done + sure; done < stop; ++done)
+        TX_UNROLL for (int i = 0; i < kMerges; ++i) own[i].sources[done] = merges[i].step(own[i]);
+    }
+    TX_UNROLL for (int i = 0; i < kMerges; ++i) {
+      i64 count = done;
+      for (; merges[i].sure_steps(own[i]); ++count) own[i].sources[count] = merges[i].step(own[i]);
+      own[i].count = count;
+    }
+  }
+
+  // Returns the number of entries. The starts that it writes count from the first of them.
+  i64 finish(SparseCut from, SparseCut to, Workspace& own) const {
+    const i64 count = own.count, common = own.end - 1 - count;
+    memset(own.sources + count, 0, common);
+    memcpy(sources + from.left + from.right, own.sources, count + common);
+    if (common) {
+      i32 *next = own.common, seen = *next = 0;
+      for (i64 i = 0; i < count; ++i) {
+        const int source = own.sources[i];
+        *(next += source & 1) = seen += source & source >> 1;
+      }
+    }
+    for (i64 row = from.row + 1; row <= to.row; ++row) {
+      const i64 i = left_starts[row] - from.left, j = right_starts[row] - from.right;
+      starts[row] = i + j - (common ? own.common[i] : 0);
+    }
+    return count;
   }
 };
 
@@ -93,11 +178,21 @@ void unite(const void* given, int64_t, int64_t, char*) {
                 items<i32>(p.right_columns), items<i64>(p.starts), items<u8>(p.sources), p.height};
   SparseCut* cuts = items<SparseCut>(p.cuts);
   const i64 steps = u.step_of(p.height), each = ceil_divide(steps, p.tasks);
+  constexpr int n = Union::kMerges;
   cuts[0] = {}, u.starts[0] = 0;
-  Phases{}.run(p.tasks, 2.0 * steps, [&](i64 task, i64 end, char*) {
-    for (SparseCut from = u.cut(min(task * each, steps)); task < end; from = cuts[++task]) {
-      cuts[task + 1] = u.cut(min((task + 1) * each, steps));
-      cuts[task + 1].out = u.merge(from, cuts[task + 1]);
+  Phases{n * sizeof(Union::Workspace)}.run(ceil_divide(p.tasks, n), 1.5 * steps,
+                                           [&](i64 group, i64 end, char* scratch) {
+    auto* own = reinterpret_cast<Union::Workspace*>(scratch);
+    i64 row = first_where(p.height, [&](i64 r) { return u.step_of(r + 1) > group * n * each; });
+    for (i64 task = group * n; task < end * n; task += n) {
+      SparseCut ends[n + 1];
+      for (int i = 0; i <= n; ++i) row = (ends[i] = u.cut(min((task + i) * each, steps), row)).row;
+      for (int i = 0; i < n; ++i) u.begin(ends[i], ends[i + 1], own[i]);
+      Union::merge(own);
+      for (int i = 0; i < n; ++i) {
+        ends[i + 1].out = u.finish(ends[i], ends[i + 1], own[i]);
+        if (task + i < p.tasks) cuts[task + i + 1] = ends[i + 1];
+      }
     }
   });
   for (i64 task = 0; task < p.tasks; ++task) cuts[task + 1].out += cuts[task].out;
@@ -129,15 +224,16 @@ template <class T, bool adds = true> struct Merge {
       if constexpr (sizeof(T) <= 8) {
         using V = Vec<Real<T>>;
         const auto take = [](const T*& from, u32 mask) TX_LAMBDA {
-          const auto rest = bit_cast<__m512i>(-V{});
-          const T* at = from;
+          const auto rest = bit_cast<__m512i>(-V{}), next = load<__m512i>(from);
           from += __builtin_popcount(mask);
-          const auto next = load_part<__m512i>((const char*)at, (from - at) * sizeof(T));
           if constexpr (sizeof(T) == 4) return bit_cast<V>(_mm512_mask_expand_epi32(rest, mask, next));
           else return bit_cast<V>(_mm512_mask_expand_epi64(rest, mask, next));
         };
-        for (constexpr i64 step = 64 / sizeof(T); i + step <= count; i += step) {
-          const auto bytes = load_part<__m128i>((const char*)sources + i, step);
+        constexpr i64 step = 64 / sizeof(T);
+        const SparseCut& last = items<SparseCut>(p.cuts)[p.tasks];
+        const bool has_room = cut[1].left + 16 <= last.left && cut[1].right + 16 <= last.right;
+        for (; has_room && i + step <= count; i += step) {
+          const auto bytes = load<__m128i>(sources + i) & (step == 8 ? __m128i{-1} : ~__m128i{});
           const V a = take(left, _mm_test_epi8_mask(bytes, _mm_set1_epi8(1)));
           const V b = take(right, _mm_test_epi8_mask(bytes, _mm_set1_epi8(2)));
           if constexpr (adds) store(out + i, a + b);
@@ -163,6 +259,7 @@ template <class T> using MergeValues = Merge<T>;
 
 constexpr FusedKernel kPatternKernels[] = {{"sparse_group", kCode<i32>, plan_group, group},
                                            {"sparse_union", kCode<i32>, plan_union, unite},
+                                           Ranges<i32>::kernel, Ranges<i64>::kernel,
                                            Merge<u32, false>::kernel};
 
 }  // namespace

@@ -57,6 +57,17 @@ TX_FN i64 row_from_step(const i64* starts, i64 height, i64 step) {
   return first_where(height, [&](i64 row) { return starts[row] + row >= step; });
 }
 
+// Writes how many rows after `starts[0]` each of some entries lies, and up to 15 more numbers.
+template <class T> TX_FN void number_rows(T* out, const i64* starts, i64 begin, i64 end) {
+  using V = Vec<T, kVectorBytes / sizeof(T) < 16 ? kVectorBytes / sizeof(T) : 16>;
+  for (i64 row = 0, at = begin; at < end; at = starts[++row]) {
+    const i64 stop = min(starts[row + 1], end);
+    do {
+      TX_UNROLL for (int i = 0; i < 16; i += kLanes<V>) store(out + (at - begin) + i, splat<V>(row));
+    } while ((at += 16) < stop);
+  }
+}
+
 // A sum that keeps its rounding errors apart (Knuth's two-sum), of numbers or of vectors.
 template <class V> struct Sum {
   V high{}, low{};
@@ -69,6 +80,13 @@ template <class V> struct Sum {
 
   // Beside an infinity the error is NaN.
   TX_FN V value() const { return high + (low - low == V{} ? low : V{}); }
+};
+
+template <> struct Sum<float> {
+  double total = 0;
+
+  TX_FN void add(float x) { total += x; }
+  TX_FN float value() const { return total; }
 };
 
 template <class R> struct Sum<Complex<R>> {

@@ -7,6 +7,11 @@ TX_BEGIN
 
 namespace sparse {
 
+// A masked load that misses the cache is much slower than a plain one.
+template <Vector V> TX_FN V load_some(const char* from, i64 bytes) {
+  return __builtin_expect(bytes == sizeof(V), 1) ? load<V>(from) : load_part<V>(from, bytes);
+}
+
 // The elementwise product. Nothing is fused, so that instruction sets agree.
 template <class T, Vector V> TX_FN V times(V a, V b) {
   constexpr int n = kLanes<V>;
@@ -36,15 +41,20 @@ template <class T> struct Runs {
   static constexpr i64 kPlainBytes = 8 * 64;
   struct Line { V at[kSplit]; };
 
+  template <class F> static TX_FN Line last_line(i64 from, i64 to, F term) {
+    Line line;
+    TX_UNROLL for (int i = 0; i < kSplit; ++i, from += kVectorBytes)
+      line.at[i] = term(from, kSplit == 1 ? to - from : min(max(to - from, 0ll), i64(kVectorBytes)));
+    return line;
+  }
+
   template <class F> static TX_FN Line plain(i64 from, i64 to, F term) {
     Line line{};
     for (; to - from > 64; from += 64)
       TX_UNROLL for (int i = 0; i < kSplit; ++i)
         line.at[i] += term(from + i * kVectorBytes, kVectorBytes);
-    TX_UNROLL for (int i = 0; i < kSplit; ++i) {
-      const i64 at = from + i * kVectorBytes;
-      line.at[i] += term(at, kSplit == 1 ? to - at : min(max(to - at, i64(0)), i64(kVectorBytes)));
-    }
+    const Line last = last_line(from, to, term);
+    TX_UNROLL for (int i = 0; i < kSplit; ++i) line.at[i] += last.at[i];
     return line;
   }
 

@@ -73,11 +73,18 @@ template <class T> struct TimesVector {
     return sum.value();
   }
 
+  static TX_FN bool are_short(const i64* starts) {
+    i64 spare = 0;
+    for (i64 i = 0; i < kGroup; ++i) spare |= 64 / size - (starts[i + 1] - starts[i]);
+    return spare >= 0;
+  }
+
   static void multiply(const Block& block) {
     alignas(64) T terms[kBuffered + 64 / size];
     V sums[kGroup] = {};
     const i64* starts = block.starts;
     const i64 rows = block.rows;
+    char* out = block.out;
     for (i64 top = 0, bottom = 0, first = 0; top < rows; top += kGroup) {
       const i64 count = min(kGroup, rows - top);
       if (top >= bottom) {
@@ -85,6 +92,15 @@ template <class T> struct TimesVector {
         while (bottom < rows && starts[min(bottom + kGroup, rows)] - first <= kBuffered)
           bottom = min(bottom + kGroup, rows);
         find_terms(block, first, starts[bottom] - first, terms);
+      }
+      if (top + kGroup <= bottom && are_short(starts + top)) {
+        V lines[kGroup];
+        TX_UNROLL for (i64 i = 0; i < kGroup; ++i) {
+          const i64 begin = starts[top + i], bytes = (starts[top + i + 1] - begin) * size;
+          lines[i] = R::folded(R::last_line(0, bytes, reader(terms + (begin - first))));
+        }
+        store(out + top * size, R::totals(lines) + V{});
+        continue;
       }
       if (top < bottom) {
         for (i64 i = 0; i < count; ++i) {
@@ -94,56 +110,103 @@ template <class T> struct TimesVector {
       } else {
         for (i64 i = 0; i < count; ++i) sums[i] = alone(block, top + i, terms);
       }
-      store_part(block.out + top * size, R::totals(sums), count * size);
+      store_part(out + top * size, R::totals(sums), count * size);
     }
   }
 };
 
 // Keeps a row of the result in n vectors, of which the last may be partly used.
-template <class T, class V, int n> void times_panel(const Block& block) {
-  constexpr i64 width = sizeof(V), kAhead = n > 4 ? 8 : n > 1 ? 16 : 32;
-  const SparseProductParams& p = block.params;
-  const i32 *columns = items<i32>(p.columns), *order = items<i32>(p.order);
-  const T* values = items<T>(p.values);
-  const char* dense = block.dense;
-  const i64 stride = p.dense.strides[0], last = p.count - 1, bytes = block.bytes;
-  const i64 tail = bytes - (n - 1) * width, out_stride = p.out.strides[0];
-  const bool straddles = (i64(dense) | stride) % width;
-  const bool stream = width == 64 && tail == width && !((i64(block.out) | out_stride) % width) &&
-                      p.height * out_stride > 16 << 20;
-  InterruptPoller poller;
-  for (i64 row = 0; row < block.rows; ++row) {
-    const i64 begin = block.starts[row], end = block.starts[row + 1];
-    Sum<V> sums[n];
-    V totals[n];
-    for (i64 at = begin;;) {
-      TX_UNROLL for (int v = 0; v < n; ++v) totals[v] = V{};
-      for (const i64 stop = min(at + kPlainTerms, end); at < stop; ++at) {
-        const i64 later = min(at + kAhead, last);
-        const char *ahead = dense + columns[later] * stride, *from = dense + columns[at] * stride;
-        TX_UNROLL for (i64 line = 0; line < n * width; line += 64) __builtin_prefetch(ahead + line);
-        if (straddles) __builtin_prefetch(ahead + bytes - 1);
-        if (order) __builtin_prefetch(values + order[later]);
-        const V weight = repeated<V>(values[order ? order[at] : at]);
-        TX_UNROLL for (int v = 0; v < n - 1; ++v)
-          totals[v] += times<T>(weight, load<V>(from + v * width));
-        totals[n - 1] += times<T>(weight, load_part<V>(from + (n - 1) * width, tail));
-      }
-      if (__builtin_expect(end - begin <= kPlainTerms, 1)) break;
-      TX_UNROLL for (int v = 0; v < n; ++v) sums[v].add(totals[v]);
-      if (at == end) {
-        TX_UNROLL for (int v = 0; v < n; ++v) totals[v] = sums[v].value();
-        break;
-      }
-      poller.after(kPlainTerms * n);
+template <class T, class V, int n> struct TimesPanel {
+  static constexpr i64 width = sizeof(V), kAhead = n > 4 ? 16 : n > 1 ? 32 : 64, kBuffered = 256;
+  const SparseProductParams& params;
+  const char* dense;
+  i64 stride, bytes, tail;
+  bool straddles, streams;
+
+  // Calls f(i, terms) for each of some entries, and prefetches for later ones.
+  template <class F> TX_FN void each_term(i64 first, i64 count, T* buffer, F f) const {
+    const i32 *columns = items<i32>(params.columns) + first, *order = items<i32>(params.order);
+    const i32* later = columns + min(kAhead, params.count - first - count);
+    const T* weights = order ? buffer : items<T>(params.values) + first;
+    if (order)
+      for (i64 i = 0; i < count; ++i) buffer[i] = items<T>(params.values)[order[first + i]];
+    for (i64 i = 0; i < count; ++i) {
+      const char *ahead = dense + later[i] * stride, *from = dense + columns[i] * stride;
+      TX_UNROLL for (i64 line = 0; line < n * width; line += 64) __builtin_prefetch(ahead + line);
+      if (__builtin_expect(straddles, 0)) __builtin_prefetch(ahead + bytes - 1);
+      const V weight = repeated<V>(weights[i]);
+      V terms[n];
+      TX_UNROLL for (int v = 0; v < n - 1; ++v) terms[v] = times<T>(weight, load<V>(from + v * width));
+      terms[n - 1] = times<T>(weight, load_some<V>(from + (n - 1) * width, tail));
+      f(i, terms);
     }
-    char* to = block.out + row * out_stride;
-    TX_UNROLL for (int v = 0; v < n - 1; ++v) store(to + v * width, totals[v], stream);
-    if (stream) store(to + (n - 1) * width, totals[n - 1], true);
+  }
+
+  TX_FN void write(char* to, const V* totals) const {
+    TX_UNROLL for (int v = 0; v < n - 1; ++v) store(to + v * width, totals[v], streams);
+    if (tail == width) store(to + (n - 1) * width, totals[n - 1], streams);
     else store_part(to + (n - 1) * width, totals[n - 1], tail);
   }
-  if (stream) stream_fence();
-}
+
+  TX_FN void one_row(i64 begin, i64 end, char* out) const {
+    T buffer[kPlainTerms];
+    Sum<V> sums[n];
+    V totals[n];
+    InterruptPoller poller;
+    for (i64 at = begin;; at += kPlainTerms, poller.after(kPlainTerms * n)) {
+      TX_UNROLL for (int v = 0; v < n; ++v) totals[v] = V{};
+      each_term(at, min(kPlainTerms, end - at), buffer, [&](i64, const V* terms) TX_LAMBDA {
+        TX_UNROLL for (int v = 0; v < n; ++v) totals[v] += terms[v];
+      });
+      if (end - begin <= kPlainTerms) return write(out, totals);
+      TX_UNROLL for (int v = 0; v < n; ++v) sums[v].add(totals[v]);
+      if (end - at <= kPlainTerms) break;
+    }
+    TX_UNROLL for (int v = 0; v < n; ++v) totals[v] = sums[v].value();
+    write(out, totals);
+  }
+
+  // With the bits of `one_row`, but in one flat loop whose running total restarts at each row.
+  // Returns how many rows it has done.
+  TX_FN i64 short_rows(const i64* starts, i64 rows, char* out) const {
+    const i64 first = starts[0];
+    if (starts[1] - first > kPlainTerms) return 0;
+    Lane<Bits<V>> restarts[kBuffered + 1] = {};
+    i64 count = 0;
+    for (; count < rows && starts[count + 1] - first <= kBuffered; ++count) {
+      if (starts[count + 1] - starts[count] > kPlainTerms) break;
+      restarts[starts[count] - first] = 1;
+    }
+    T buffer[kBuffered];
+    V running[kBuffered + 1], total = running[0] = V{};
+    each_term(first, starts[count] - first, buffer, [&](i64 i, const V* terms) TX_LAMBDA {
+      running[i + 1] = total = splat<Bits<V>>(restarts[i]) == 0 ? terms[0] + total : terms[0];
+    });
+    for (i64 row = 0; row < count; ++row, out += params.out.strides[0]) {
+      const i64 end = starts[row + 1];
+      total = running[(end - first) & -i64(end > starts[row])] + V{};
+      write(out, &total);
+    }
+    return count;
+  }
+
+  static void multiply(const Block& block) {
+    const SparseProductParams p = block.params;
+    const i64 stride = p.dense.strides[0], step = p.out.strides[0];
+    const i64 tail = block.bytes - (n - 1) * width;
+    const bool straddles = (i64(block.dense) | stride) % width;
+    const bool streams = width == 64 && tail == width && !((i64(block.out) | step) % width) &&
+                         p.height * step > 16 << 20;
+    const TimesPanel panel{p, block.dense, stride, block.bytes, tail, straddles, streams};
+    const i64 *starts = block.starts, rows = block.rows;
+    char* out = block.out;
+    for (i64 row = 0, done = 0; row < rows; row += max(done, i64(1))) {
+      if constexpr (n == 1) done = panel.short_rows(starts + row, rows - row, out + row * step);
+      if (!done) panel.one_row(starts[row], starts[row + 1], out + row * step);
+    }
+    if (streams) stream_fence();
+  }
+};
 
 // A task is a step of `row_from_step`'s path, for one panel of columns. A long row is cut into
 // pieces, whose totals wait in slots for a second phase. Any other is done by one thread.
@@ -223,11 +286,11 @@ template <class T> struct Products {
   static void multiply(const Block& block) {
     if (block.params.sides == 1) return TimesVector<T>::multiply(block);
     // A wider load would reach into the next cache line.
-    if (block.bytes <= 16) return times_panel<T, Vec<R, 16 / sizeof(R)>, 1>(block);
+    if (block.bytes <= 16) return TimesPanel<T, Vec<R, 16 / sizeof(R)>, 1>::multiply(block);
     if constexpr (kVectorBytes > 32)
-      if (block.bytes <= 32) return times_panel<T, Vec<R, 32 / sizeof(R)>, 1>(block);
+      if (block.bytes <= 32) return TimesPanel<T, Vec<R, 32 / sizeof(R)>, 1>::multiply(block);
     [&]<int... i>(Indices<i...>) {
-      static constexpr void (*panels[])(const Block&) = {times_panel<T, Vec<R>, i + 1>...};
+      static constexpr void (*panels[])(const Block&) = {TimesPanel<T, Vec<R>, i + 1>::multiply...};
       panels[(block.bytes - 1) / kVectorBytes](block);
     }(UpTo<Product::kPanel / kVectorBytes>{});
   }
@@ -254,45 +317,58 @@ template <class T> struct Products {
 template <class T> struct Sampled {
   using R = Runs<T>;
   using V = typename R::V;
-  static constexpr i64 size = sizeof(T), kGroup = R::kGroup, kAhead = 16;
+  static constexpr i64 size = sizeof(T), kGroup = R::kGroup, kBuffered = 256;
 
   static FusedPlan plan(const void* given) {
     const auto& p = *static_cast<const SparseSampledParams*>(given);
     return {p.count, 0, p.count * (1 + 0.02 * size * p.sides) + 0.5 * p.height};
   }
 
+  // The dot products of some entries, whose rows count from `left`. It fills whole groups.
+  template <bool is_short>
+  static void dots(const SparseSampledParams& p, const char* left, const i64* rows, i64 first,
+                   i64 count, T* found) {
+    const i32* columns = items<i32>(p.columns) + first;
+    const i32* later = columns + min(is_short ? 64 : 16ll, p.count - first - count);
+    const char* right = p.right.data;
+    const i64 bytes = p.sides * size, down = p.left.strides[0], stride = p.right.strides[0];
+    V sums[kGroup] = {};
+    InterruptPoller poller;
+    for (i64 top = 0; top < count; top += kGroup) {
+      for (i64 i = top, stop = min(top + kGroup, count); i < stop; ++i) {
+        const char *a = left + rows[i] * down, *b = right + columns[i] * stride;
+        const auto term = [=](i64 offset, i64 part) TX_LAMBDA {
+          return times<T>(load_some<V>(a + offset, part), load_some<V>(b + offset, part));
+        };
+        for (i64 line = 0; line < (is_short ? 1 : min(bytes, 512ll)); line += 64)
+          __builtin_prefetch(right + later[i] * stride + line);
+        sums[i - top] = is_short ? R::folded(R::last_line(0, bytes, term)) : R::partly_summed(bytes, term);
+      }
+      store(found + top, R::totals(sums) + V{});
+      if (!is_short) poller.after(kGroup * p.sides);
+    }
+  }
+
   static void work(const void* given, int64_t begin, int64_t end, char*) {
     const auto p = *static_cast<const SparseSampledParams*>(given);
     const i64* starts = items<i64>(p.starts);
     const i32 *columns = items<i32>(p.columns), *order = items<i32>(p.order);
-    const i64 bytes = p.sides * size, stride = p.right.strides[0];
-    T* out = items<T>(p.out);
-    i64 row = first_where(p.height, [&](i64 r) { return starts[r + 1] > begin; });
-    if (p.sides == 1) {
-      for (i64 at = begin; at < end; ++row) {
-        const T a = load<T>(p.left.data + row * p.left.strides[0]);
-        for (const i64 stop = min<i64>(starts[row + 1], end); at < stop; ++at)
-          out[order ? order[at] : at] = a * load<T>(p.right.data + columns[at] * stride);
+    i64 rows[kBuffered + 16], row = first_where(p.height, [&](i64 r) { return starts[r + 1] > begin; });
+    T found[kBuffered], *out = items<T>(p.out);
+    for (i64 first = begin; first < end; first += kBuffered) {
+      const i64 count = min<i64>(kBuffered, end - first);
+      const char* left = p.left.data + row * p.left.strides[0];
+      number_rows(rows, starts + row, first, first + count);
+      row += rows[count - 1];
+      if (p.sides == 1) {
+        for (i64 i = 0; i < count; ++i)
+          found[i] = load<T>(left + rows[i] * p.left.strides[0]) *
+                     load<T>(p.right.data + columns[first + i] * p.right.strides[0]);
+      } else {
+        (p.sides * size <= 64 ? dots<true> : dots<false>)(p, left, rows, first, count, found);
       }
-      return;
-    }
-    V sums[kGroup] = {};
-    InterruptPoller poller;
-    for (i64 first = begin; first < end; first += kGroup) {
-      const i64 count = min<i64>(kGroup, end - first);
-      for (i64 at = first; at < first + count; ++at, poller.after(p.sides)) {
-        while (at >= starts[row + 1]) ++row;
-        const char* ahead = p.right.data + columns[min(at + kAhead, p.count - 1)] * stride;
-        for (i64 line = 0; line < min(bytes, i64(512)); line += 64) __builtin_prefetch(ahead + line);
-        const char *a = p.left.data + row * p.left.strides[0], *b = p.right.data + columns[at] * stride;
-        sums[at - first] = R::partly_summed(bytes, [=](i64 offset, i64 part) TX_LAMBDA {
-          return times<T>(load_part<V>(a + offset, part), load_part<V>(b + offset, part));
-        });
-      }
-      T found[kGroup];
-      store(found, R::totals(sums));
       if (order) for (i64 i = 0; i < count; ++i) out[order[first + i]] = found[i];
-      else store_part(p.out.data + first * size, load<V>(found), count * size);
+      else memcpy(out + first, found, count * size);
     }
   }
 

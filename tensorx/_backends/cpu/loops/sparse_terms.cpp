@@ -27,8 +27,8 @@ struct Rows {
   // Calls f(entry, begin, end) with each entry of the left row, and the right ones that it meets.
   template <class T = char, class F> TX_FN void visit(i64 row, F f) {
     for (i64 at = left_starts[row], stop = left_starts[row + 1]; at < stop; ++at) {
-      __builtin_prefetch(right_starts + left_columns[min(at + 16, last)]);
-      const i64 ahead = right_starts[left_columns[min(at + 8, last)]];
+      __builtin_prefetch(right_starts + left_columns[min(at + 24, last)]);
+      const i64 ahead = right_starts[left_columns[min(at + 12, last)]];
       __builtin_prefetch(right_columns + ahead), __builtin_prefetch(right_columns + ahead + 15);
       if constexpr (!kSame<T, char>) {
         const T* values = items<T>(params.right_values) + ahead;
@@ -41,70 +41,100 @@ struct Rows {
   }
 };
 
+// Whether a row's columns are consecutive, as in a band or a block.
+TX_FN bool is_run(const i32* columns, i64 count) {
+  return count > 1 && columns[count - 1] - columns[0] == count - 1;
+}
+
 FusedPlan plan_with(const SparseTermParams& p, i64 scratch_bytes) {
   return {p.terms + p.height, scratch_bytes, 2.0 * (p.terms + p.height)};
 }
 
 // A set of columns that lists them in order with no sort. Level 0 has a bit for each column, and
-// each of the two levels above has a bit for each word below. `parts` has one for each 64th.
-struct ColumnSet {
-  u64* levels[3];
-  i32* lists[2];  // of the words that are not zero in the lower levels
-  i64 words[3], bytes;
+// each level above has a bit for each word below. A bit of `parts` stands for some words of the top.
+template <int depth> struct ColumnSet {
+  u64* levels[depth];
+  i32* lists[depth];  // of the words that are not zero
+  i64 words[depth], bytes = 0;
   u64 parts = 0;
   int shift = 0;  // from a word of the top level to its part
 
-  ColumnSet(i64 width, char* memory) {
-    i64 offset = 0;
-    const auto take = [&](i64 size) { return offset += size, memory ? memory + offset - size : nullptr; };
-    for (int i = 0; i < 3; ++i)
-      words[i] = width = ceil_divide(width, 64), levels[i] = reinterpret_cast<u64*>(take(8 * width));
-    for (int i = 0; i < 2; ++i) lists[i] = reinterpret_cast<i32*>(take(4 * words[i]));
-    bytes = offset;
-    while (words[2] > 64 << shift) ++shift;
+  TX_FN ColumnSet(i64 width, char* memory) {
+    TX_UNROLL for (int i = 0; i < depth; ++i) {
+      words[i] = width = ceil_divide(width, 64);
+      levels[i] = reinterpret_cast<u64*>(u64(memory) + bytes);
+      lists[i] = reinterpret_cast<i32*>(u64(levels[i]) + 8 * width);
+      bytes += 8 * (width + width / 2 + 9);
+      if (memory) memset(levels[i], 0, 8 * width);
+    }
+    while (width > 64 << shift) ++shift;
   }
 
-  void clear() { memset(levels[0], 0, 8 * (words[0] + words[1] + words[2])); }
-
-  TX_FN void add(u32 column) {
-    TX_UNROLL for (int i = 0; i < 3; ++i) levels[i][column >> 6] |= 1ull << column % 64, column >>= 6;
-    parts |= 1ull << (column >> shift);
+  TX_FN void add(u32 word, u64 bits) {
+    levels[0][word] |= bits;
+    TX_UNROLL for (int i = 1; i < depth; ++i) levels[i][word >> 6] |= 1ull << word % 64, word >>= 6;
+    parts |= 1ull << (depth == 2 ? word : word >> shift);
   }
 
-  // Lists the bits of a word that has one at least, and clears it.
-  static TX_FN i32* drain(u64* level, i64 index, i32* to) {
+  TX_FN void add(const i32* columns, i64 count) {
+    if (is_run(columns, count)) {
+      const u32 first = columns[0], last = columns[count - 1];
+      u64 bits = ~0ull << first % 64;
+      for (u32 word = first / 64; word < last / 64; ++word, bits = ~0ull) add(word, bits);
+      add(last / 64, bits & ~0ull >> (63 - last % 64));
+    } else {
+      for (i64 i = 0; i < count; ++i) add(u32(columns[i]) / 64, 1ull << u32(columns[i]) % 64);
+    }
+  }
+
+  // Lists the bits of a word, and clears it. Fewer branches are worth some writes beyond the list.
+  template <int unrolled> static TX_FN i32* drain(u64* level, i64 index, i32* to) {
     u64 word = level[index];
+    i32* const end = to + __builtin_popcountll(word);
     level[index] = 0;
-    do *to++ = 64 * index + __builtin_ctzll(word);
-    while (word &= word - 1);
-    return to;
+#if defined(__AVX512F__)
+    if constexpr (unrolled > 2) {
+      for (int i = 0; i < 64; i += 16, word >>= 16) {
+        const auto numbers = bit_cast<__m512i>(lane_numbers<Vec<i32>>() + i32(64 * index + i));
+        store(to, _mm512_maskz_compress_epi32(word, numbers));
+        to += __builtin_popcount(u16(word));
+      }
+      return end;
+    }
+#endif
+    do {
+      TX_UNROLL for (int i = 0; i < unrolled; ++i, word &= word - 1)
+        *to++ = 64 * index + __builtin_ctzll(word | u64(unrolled > 1) << 63);
+    } while (word);
+    return end;
   }
 
   // Empties the upper levels into lists[0], and returns its end.
   TX_FN const i32* list_words() {
-    i32 *upper = lists[1], *lower = lists[0];
+    i32* end = lists[depth - 2];
     for (; parts; parts &= parts - 1) {
       const i64 first = __builtin_ctzll(parts) << shift;
-      for (i64 i = first; i < min(first + (1 << shift), words[2]); ++i)
-        if (levels[2][i]) upper = drain(levels[2], i, upper);
+      for (i64 i = first; i < min(first + (1 << shift), words[depth - 1]); ++i)
+        if (levels[depth - 1][i]) end = drain<8>(levels[depth - 1], i, end);
     }
-    for (const i32* at = lists[1]; at < upper; ++at) lower = drain(levels[1], *at, lower);
-    return lower;
+    if constexpr (depth == 3) {
+      const i32 *at = lists[1], *stop = end;
+      for (end = lists[0]; at < stop; ++at) end = drain<2>(levels[1], *at, end);
+    }
+    return end;
   }
 };
 
 FusedPlan plan_columns(const void* given) {
   const auto& p = *static_cast<const SparseTermParams*>(given);
-  return plan_with(p, ColumnSet(p.width, nullptr).bytes);
+  return plan_with(p, ColumnSet<3>(p.width, nullptr).bytes);
 }
 
-template <bool counts> void find_columns(const void* given, int64_t begin, int64_t end, char* scratch) {
-  Rows rows(given, begin, end);
-  ColumnSet set(rows.params.width, scratch);
-  if (rows.top < rows.bottom) set.clear();
+template <bool counts, int depth> void find_columns(Rows rows, char* scratch) {
+  ColumnSet<depth> set(rows.params.width, scratch);
   for (i64 row = rows.top; row < rows.bottom; ++row) {
     rows.visit(row, [&](i64, i64 at, i64 stop) TX_LAMBDA {
-      for (; at < stop; ++at) set.add(rows.right_columns[at]);
+      set.add(rows.right_columns + at, stop - at);
     });
     const i32 *word = set.lists[0], *stop = set.list_words();
     if constexpr (counts) {
@@ -114,9 +144,16 @@ template <bool counts> void find_columns(const void* given, int64_t begin, int64
       items<i64>(rows.params.out)[row + 1] = count;
     } else {
       i32* to = items<i32>(rows.params.out) + rows.starts[row];
-      for (; word < stop; ++word) to = ColumnSet::drain(set.levels[0], *word, to);
+      for (; word < stop; ++word) to = set.template drain<1>(set.levels[0], *word, to);
     }
   }
+}
+
+template <bool counts> void find_columns(const void* given, int64_t begin, int64_t end, char* scratch) {
+  const Rows rows(given, begin, end);
+  if (rows.top == rows.bottom) return;
+  if (rows.params.width <= 1 << 18) find_columns<counts, 2>(rows, scratch);
+  else find_columns<counts, 3>(rows, scratch);
 }
 
 // The scratch is a dense row, of which only the product's entries are used.
@@ -139,10 +176,16 @@ template <class T> struct AddTerms {
     const i64 first = rows.starts[row], last = rows.starts[row + 1];
     S* sums = reinterpret_cast<S*>(scratch);
     T* out = items<T>(p.out);
+    for (i64 i = first; i < last; i += 16) __builtin_prefetch(columns + i + 256), __builtin_prefetch(out + i, 1);
     for (i64 i = first; i < last; ++i) sums[columns[i]] = S{};
     rows.visit<T>(row, [&](i64 entry, i64 at, i64 stop) TX_LAMBDA {
-      for (const T weight = left[entry]; at < stop; ++at)
-        sums[rows.right_columns[at]].add(weight * right[at]);
+      const T weight = left[entry];
+      if (stop - at >= 8 && is_run(rows.right_columns + at, stop - at)) {
+        S* to = sums + rows.right_columns[at];
+        _Pragma("GCC ivdep") for (i64 i = 0; i < stop - at; ++i) to[i].add(weight * right[at + i]);
+      } else {
+        for (; at < stop; ++at) sums[rows.right_columns[at]].add(weight * right[at]);
+      }
     });
     for (i64 i = first; i < last; ++i) out[i] = sums[columns[i]].value();
   }

@@ -35,9 +35,19 @@ struct SparseGroupParams {
   TX_FIELDS(starts, columns, order, given_rows, given_columns, height, count)
 };
 
+// Entry i of row r gets firsts[r] + i * step, or without the int64 `firsts` r + i * step.
+struct SparseRangeParams {
+  FusedOutput out;
+  FusedInput starts, firsts;
+  i64 height, count, step;
+  TX_FIELDS(out, starts, firsts, height, count, step)
+};
+
 // The union of two patterns. Each of its entries gets a byte in `sources`, whose bits 0 and 1 say
 // whether the left and the right have it. Each task's bytes are followed by a zero for every entry
 // that both have. `cuts` has a SparseCut for each task, and one for the end.
+// No task may have more than kUnionSteps entries and rows.
+inline constexpr i64 kUnionSteps = 1024;
 struct SparseCut { i64 row, left, right, out; };
 
 struct SparseUnionParams {
@@ -75,6 +85,7 @@ template <class F> TX_FN void sparse_signatures(F take) {
   take(SparseProductParams{}, "sparse_product");
   take(SparseSampledParams{}, "sparse_sampled");
   take(SparseGroupParams{}, "sparse_group");
+  take(SparseRangeParams{}, "sparse_ranges");
   take(SparseUnionParams{}, "sparse_union");
   take(SparseMergeParams{}, "sparse_merge_values", "sparse_merge_columns");
   take(SparseTermParams{}, "sparse_count_terms", "sparse_place_terms", "sparse_add_terms",
