@@ -36,9 +36,20 @@ def shared_cases(build: Callable[[int], Any], operands: list[Any]) -> Cases:
         "a @ vector": lambda: a @ vector,
         "a.T @ vector": lambda: transposed @ vector,
         "a + b": lambda: a + b,
+        "a @ b": lambda: a @ b,
         "a * 2": lambda: a * 2,
     }
     return cases | {f"a @ {x.shape[1]} columns": lambda x=x: a @ x for x in operands[1:]}
+
+
+def selections(a: Any) -> Cases:
+    size = a.shape[0]
+    rows = np.random.default_rng(3).integers(0, size, size // 10)
+    return {
+        "a quarter of the rows": lambda: a[size // 4 : size // 2],
+        "a tenth, at random": lambda: a[rows],
+        "a.sum(1)": lambda: a.sum(1),
+    }
 
 
 def learn(multiply: Callable[[Any, Any], Any], a: Any, leaf: Any, x: Any) -> None:
@@ -51,10 +62,8 @@ def of_tensorx(entries: list[Any], size: int, operands: list[np.ndarray]) -> Cas
         return tx.SparseTensor(*entries[which], (size, size))
 
     a, learnt, x = build(0), build(0).requires_grad_(), tx.tensor(operands[1], requires_grad=True)
-    return shared_cases(build, [tx.tensor(each) for each in operands]) | {
-        "a.sum(1)": lambda: a.sum(1),
-        "product and gradients": lambda: learn(tx.matmul, learnt, learnt.values, x),
-    }
+    cases = shared_cases(build, [tx.tensor(each) for each in operands]) | selections(a)
+    return cases | {"product and gradients": lambda: learn(tx.matmul, learnt, learnt.values, x)}
 
 
 def of_scipy(entries: list[Any], size: int, operands: list[np.ndarray]) -> Cases:
@@ -63,7 +72,7 @@ def of_scipy(entries: list[Any], size: int, operands: list[np.ndarray]) -> Cases
         return scipy.sparse.csr_array((values, tuple(indices)), shape=(size, size))
 
     a = build(0)
-    return shared_cases(build, operands) | {"a.sum(1)": lambda: a.sum(1)}
+    return shared_cases(build, operands) | selections(a)
 
 
 def of_torch(entries: list[Any], size: int, operands: list[np.ndarray], csr: bool) -> Cases:

@@ -99,6 +99,7 @@ struct Union {
   // Row and column in one key for each entry between two cuts, so that a merge knows no rows.
   static u64* write_keys(u64* keys, const i64* starts, const i32* columns, i64 begin, i64 end) {
     u16 rows[kUnionSteps + 24];
+    for (i64 i = begin; i < end; i += 16) __builtin_prefetch(columns + i + 2 * kUnionSteps);
     number_rows(rows, starts, begin, end);
     for (i64 i = 0; i < end - begin; ++i) keys[i] = u64(rows[i]) << 32 | u32(columns[begin + i]);
     keys[end - begin] = ~0ull;

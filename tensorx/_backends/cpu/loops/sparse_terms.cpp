@@ -130,9 +130,33 @@ FusedPlan plan_columns(const void* given) {
   return plan_with(p, ColumnSet<3>(p.width, nullptr).bytes);
 }
 
+// The columns of a row as the bits of one word, from `first`; or 0 if they are not that close.
+TX_FN u64 close_columns(const Rows& rows, i64 row, i64& first) {
+  const i32* columns = rows.right_columns;
+  u64 bits = 0;
+  for (i64 entry = rows.left_starts[row]; entry < rows.left_starts[row + 1]; ++entry) {
+    const i64* ends = rows.right_starts + rows.left_columns[entry];
+    const i64 begin = ends[0], count = ends[1] - begin;
+    if (!count) continue;
+    if (!bits) first = columns[begin];
+    const u64 low = columns[begin] - first, high = columns[begin + count - 1] - first;
+    if ((low | high) >= 64) return 0;
+    if (high - low + 1 == u64(count)) bits |= ~0ull >> (64 - count) << low;
+    else for (i64 i = 0; i < count; ++i) bits |= 1ull << (columns[begin + i] - first);
+  }
+  return bits;
+}
+
 template <bool counts, int depth> void find_columns(Rows rows, char* scratch) {
   ColumnSet<depth> set(rows.params.width, scratch);
   for (i64 row = rows.top; row < rows.bottom; ++row) {
+    i64 first = 0;
+    if (u64 bits = close_columns(rows, row, first)) {
+      if constexpr (counts) items<i64>(rows.params.out)[row + 1] = __builtin_popcountll(bits);
+      else for (i32* to = items<i32>(rows.params.out) + rows.starts[row]; bits; bits &= bits - 1)
+        *to++ = first + __builtin_ctzll(bits);
+      continue;
+    }
     rows.visit(row, [&](i64, i64 at, i64 stop) TX_LAMBDA {
       set.add(rows.right_columns + at, stop - at);
     });
