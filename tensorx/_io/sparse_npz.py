@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from .._ops.sparse import layout as layout  # which gives the class its layout
 from .._ops.sparse.entries import checked_shape
 from .._ops.sparse.formats import INDEX_ARRAYS, format_entries
-from .._ops.sparse.layout import SparseTensor
+from .._ops.sparse.tensor import SparseTensor
 from .contents import Contents, Entry, FormatError, listed, quoted
 
 _MARKS = ("format", "_is_array")

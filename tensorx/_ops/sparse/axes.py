@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from ..._core import AxisError, new_tensor, normalize_axes, normalize_axis, set_names
 from ..dtypes import astype
 from .base import SparseBase
+from .kernels import INT32_LIMIT
 from .positions import merged
+from .products import matmul
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -46,6 +48,12 @@ def swapped(x: _S, first: int | str, second: int | str, operation: str) -> _S:
     return _reordered(x, order, operation)
 
 
+def _has_plain_rows(x: SparseBase) -> bool:
+    """Whether it is a matrix whose rows a product sums faster than a scatter."""
+    is_by_rows = x.ndim == 2 and x._positions.stored_axes([0]) == (0,)
+    return is_by_rows and x.device.type == "cpu" and max(x.shape) <= INT32_LIMIT
+
+
 def sum(
     x: SparseBase,
     /,
@@ -65,6 +73,12 @@ def sum(
     if not kept:
         return set_names(x.values.sum(dtype=dtype).reshape(shape), names, "sum")
     values = astype(x.values, x.values[:0].sum(dtype=dtype).dtype, copy=False)
+    if kept == [0] and _has_plain_rows(x) and values.dtype.kind != "c":
+        ones = (
+            values.new_zeros(1).fill_(1).broadcast_to(x.shape[1:])
+        )  # complex ones would spread NaN
+        totals = matmul(x._of(x._positions, values, None, "sum"), ones)
+        return set_names(totals.reshape(shape), names, "sum")
     if len(kept) == 1:
         totals = new_tensor(x.shape[kept[0]], values.dtype, x.device, True, "sum")
         totals.scatter_reduce_(0, x._positions.along(kept[0]), values, "sum")

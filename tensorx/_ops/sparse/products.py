@@ -69,7 +69,7 @@ def _product_batch(
 def _product(values: Tensor, x: Tensor, pattern: Pattern) -> Tensor:
     """Return the matrix that has these values in the pattern, times a matrix or a vector."""
     dtype = promote_types(values.dtype, x.dtype, _NAME)
-    if not (values.size and x.size):
+    if not (values.size and x.size) or pattern.height >= INDEX_LIMIT:  # which cannot be made
         return new_tensor((pattern.height, *x.shape[1:]), dtype, x.device, True, _NAME)
     if pattern.has_kernels:
         return native_products.product(values, x, pattern.compressed, dtype)

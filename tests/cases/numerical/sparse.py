@@ -1,13 +1,17 @@
 """Sparse operations. The positions are made beforehand, so that `jit` can capture the rest."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import tensorx as tx
-
 from cases.gradients import Case
 
-_LEFT = tx.SparseTensor([[0, 0, 2, 2, 2], [1, 3, 0, 1, 3]], [1.0] * 5, (3, 4), device="cpu")
-_RIGHT = tx.SparseTensor([[0, 1, 1, 3], [2, 0, 2, 2]], [1.0] * 4, (4, 3), device="cpu")
+
+@cache
+def _patterns(device):
+    left, right = [[0, 0, 2, 2, 2], [1, 3, 0, 1, 3]], [[0, 1, 1, 3], [2, 0, 2, 2]]
+    pairs = (left, (3, 4)), (right, (4, 3))
+    return [tx.SparseTensor(at, [1.0] * len(at[0]), shape, device=device) for at, shape in pairs]
 
 
 @dataclass
@@ -15,8 +19,8 @@ class SparseCase(Case):
     """`a` is a sparse 3x4 matrix, `b` a sparse 4x3 one, and `c` a dense 4x3 one."""
 
     def __call__(self, left, right, dense):
-        a, b = (x.to(dense.device).with_values(v) for x, v in ((_LEFT, left), (_RIGHT, right)))
-        return super().__call__(a, b, dense)
+        a, b = _patterns(dense.device)
+        return super().__call__(a.with_values(left), b.with_values(right), dense)
 
 
 CASES = [

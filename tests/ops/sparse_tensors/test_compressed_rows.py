@@ -67,7 +67,9 @@ def assert_entries(x, expected, stored):
     stored = stored.tocsr().sorted_indices().tocoo()
     assert x.shape == stored.shape
     assert_same(x.indices, np.array(stored.coords, "int64"))
-    assert_equal(x.values, expected.tocsr().sorted_indices()[stored.coords] if stored.nnz else expected.data)
+    assert_equal(
+        x.values, expected.tocsr().sorted_indices()[stored.coords] if stored.nnz else expected.data
+    )
 
 
 def holey(dtype, shape, seed=0):
@@ -368,7 +370,10 @@ def test_a_few_rows_cost_little_beside_a_large_operand():
     a = tx.eye(500_000, layout=tx.sparse)
     table = tx.ones((500_000, 4), dtype="float16")
     assert a[:1].nnz == 1  # which compresses the rows
-    assert peak_bytes(lambda: (a[10:20] @ table, a[[5, 400_000]] @ a, a[::100_000])) < a.values.nbytes / 2
+    assert (
+        peak_bytes(lambda: (a[10:20] @ table, a[[5, 400_000]] @ a, a[::100_000]))
+        < a.values.nbytes / 2
+    )
 
 
 @pytest.mark.parametrize("wrong", [-1, 3, 2**31 - 1, -(2**31), 0])

@@ -11,6 +11,7 @@
 TX_BEGIN
 
 const FusedKernel* find_sparse_product(const char* name, int dtype);
+const FusedKernel* find_sparse_sum(const char* name, int dtype);
 const FusedKernel* find_sparse_terms(const char* name, int dtype);
 
 namespace sparse {
@@ -23,7 +24,7 @@ template <class T> inline constexpr int kParts = sizeof(T) / sizeof(Real<T>);
 
 // Finds K<T>::kernel for the dtypes that are computed in.
 template <template <class> class K> const FusedKernel* find_typed(const char* name, int dtype) {
-  static constexpr auto as = [](FusedKernel kernel, int code) { return kernel.dtype = code, kernel; };
+  static constexpr auto as = [](FusedKernel found, int code) { return found.dtype = code, found; };
   static constexpr FusedKernel kernels[] = {
       as(K<float>::kernel, kCode<float>),
       as(K<double>::kernel, kCode<double>),
@@ -63,7 +64,8 @@ template <class T> TX_FN void number_rows(T* out, const i64* starts, i64 begin, 
   for (i64 row = 0, at = begin; at < end; at = starts[++row]) {
     const i64 stop = min(starts[row + 1], end);
     do {
-      TX_UNROLL for (int i = 0; i < 16; i += kLanes<V>) store(out + (at - begin) + i, splat<V>(row));
+      TX_UNROLL for (int i = 0; i < 16; i += kLanes<V>)
+        store(out + (at - begin) + i, splat<V>(row));
     } while ((at += 16) < stop);
   }
 }

@@ -44,7 +44,7 @@ template <class T> struct Runs {
   template <class F> static TX_FN Line last_line(i64 from, i64 to, F term) {
     Line line;
     TX_UNROLL for (int i = 0; i < kSplit; ++i, from += kVectorBytes)
-      line.at[i] = term(from, kSplit == 1 ? to - from : min(max(to - from, 0ll), i64(kVectorBytes)));
+      line.at[i] = term(from, kSplit == 1 ? to - from : min<i64>(max(to - from, 0ll), sizeof(V)));
     return line;
   }
 

@@ -24,16 +24,21 @@ struct Rows {
         bottom(row_from_step(items<i64>(params.costs), params.height, end)),
         last(left_starts[params.height] - 1) {}
 
+  // For the right rows that later entries will meet, with their values unless T is char.
+  template <class T = char> TX_FN void prefetch(i64 at) const {
+    __builtin_prefetch(right_starts + left_columns[min(at + 24, last)]);
+    const i64 ahead = right_starts[left_columns[min(at + 12, last)]];
+    __builtin_prefetch(right_columns + ahead), __builtin_prefetch(right_columns + ahead + 15);
+    if constexpr (!kSame<T, char>) {
+      const T* values = items<T>(params.right_values) + ahead;
+      __builtin_prefetch(values), __builtin_prefetch(values + 64 / sizeof(T));
+    }
+  }
+
   // Calls f(entry, begin, end) with each entry of the left row, and the right ones that it meets.
   template <class T = char, class F> TX_FN void visit(i64 row, F f) {
     for (i64 at = left_starts[row], stop = left_starts[row + 1]; at < stop; ++at) {
-      __builtin_prefetch(right_starts + left_columns[min(at + 24, last)]);
-      const i64 ahead = right_starts[left_columns[min(at + 12, last)]];
-      __builtin_prefetch(right_columns + ahead), __builtin_prefetch(right_columns + ahead + 15);
-      if constexpr (!kSame<T, char>) {
-        const T* values = items<T>(params.right_values) + ahead;
-        __builtin_prefetch(values), __builtin_prefetch(values + 64 / sizeof(T));
-      }
+      prefetch<T>(at);
       const i64 begin = right_starts[left_columns[at]], end = right_starts[left_columns[at] + 1];
       f(at, begin, end);
       poller.after(end - begin + 1);
@@ -51,7 +56,7 @@ FusedPlan plan_with(const SparseTermParams& p, i64 scratch_bytes) {
 }
 
 // A set of columns that lists them in order with no sort. Level 0 has a bit for each column, and
-// each level above has a bit for each word below. A bit of `parts` stands for some words of the top.
+// each level above has a bit for each word below. `parts` has a bit for some words of the top.
 template <int depth> struct ColumnSet {
   u64* levels[depth];
   i32* lists[depth];  // of the words that are not zero
@@ -134,6 +139,7 @@ FusedPlan plan_columns(const void* given) {
 TX_FN u64 close_columns(const Rows& rows, i64 row, i64& first) {
   const i32* columns = rows.right_columns;
   u64 bits = 0;
+  if (rows.left_starts[row] <= rows.last) rows.prefetch(rows.left_starts[row]);
   for (i64 entry = rows.left_starts[row]; entry < rows.left_starts[row + 1]; ++entry) {
     const i64* ends = rows.right_starts + rows.left_columns[entry];
     const i64 begin = ends[0], count = ends[1] - begin;
@@ -173,7 +179,8 @@ template <bool counts, int depth> void find_columns(Rows rows, char* scratch) {
   }
 }
 
-template <bool counts> void find_columns(const void* given, int64_t begin, int64_t end, char* scratch) {
+template <bool counts>
+void find_columns(const void* given, int64_t begin, int64_t end, char* scratch) {
   const Rows rows(given, begin, end);
   if (rows.top == rows.bottom) return;
   if (rows.params.width <= 1 << 18) find_columns<counts, 2>(rows, scratch);
@@ -200,7 +207,8 @@ template <class T> struct AddTerms {
     const i64 first = rows.starts[row], last = rows.starts[row + 1];
     S* sums = reinterpret_cast<S*>(scratch);
     T* out = items<T>(p.out);
-    for (i64 i = first; i < last; i += 16) __builtin_prefetch(columns + i + 256), __builtin_prefetch(out + i, 1);
+    for (i64 i = first; i < last; i += 16)
+      __builtin_prefetch(columns + i + 256), __builtin_prefetch(out + i, 1);
     for (i64 i = first; i < last; ++i) sums[columns[i]] = S{};
     rows.visit<T>(row, [&](i64 entry, i64 at, i64 stop) TX_LAMBDA {
       const T weight = left[entry];
