@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ..._core import Capture, as_constant, coordinates, new_tensor, true_positions
@@ -138,18 +138,28 @@ def row_major(
     return Positions(matrix.take(order, 1), shape), as_constant(order)
 
 
+def merging(
+    matrix: Tensor, shape: tuple[int, ...], operation: str
+) -> tuple[Positions, Callable[[Tensor], Tensor]]:
+    """Return a copy of the positions in row-major order, and what sums the values at each."""
+    order, begins = _runs(matrix, shape, operation)
+    repeats = true_positions(~begins, operation)
+    if order is None and not repeats.size:
+        return Positions(matrix.copy(), shape), lambda values: values.copy()
+    firsts = as_constant(true_positions(begins, operation) if order is None else order[begins])
+    runs = as_constant(repeats - arange(1, repeats.size + 1, device=repeats.device))
+    later = as_constant(repeats if order is None else order.take(repeats))
+
+    def summed(values: Tensor) -> Tensor:
+        totals = values.take(firsts)
+        return totals.scatter_reduce_(0, runs, values.take(later), "sum") if later.size else totals
+
+    return Positions(matrix.take(firsts, 1), shape), summed
+
+
 def merged(
     matrix: Tensor, values: Tensor, shape: tuple[int, ...], operation: str
 ) -> tuple[Positions, Tensor]:
     """Return copies of the entries in row-major order, with those of one place summed."""
-    order, begins = _runs(matrix, shape, operation)
-    repeats = true_positions(~begins, operation)
-    if order is None and not repeats.size:
-        return Positions(matrix.copy(), shape), values.copy()
-    firsts = true_positions(begins, operation) if order is None else order[begins]
-    totals = values.take(firsts)
-    if repeats.size:
-        runs = repeats - arange(1, repeats.size + 1, device=repeats.device)
-        later = values.take(repeats if order is None else order.take(repeats))
-        totals.scatter_reduce_(0, runs, later, "sum")
-    return Positions(matrix.take(firsts, 1), shape), totals
+    positions, summed = merging(matrix, shape, operation)
+    return positions, summed(values)

@@ -19,7 +19,7 @@ from .kernels import (
     as_dtype,
     as_operand,
 )
-from .positions import Positions, merged
+from .positions import Positions, merging
 
 if TYPE_CHECKING:
     from ..._core import DType, Kernel, Tensor
@@ -107,9 +107,10 @@ def added(
 ) -> tuple[Positions, Tensor]:
     """Return the entries of both in row-major order. They have one shape and one dtype."""
     if not _has_kernels(a, b):
-        return merged(
-            concat([a.matrix(), b.matrix()], axis=1), concat([left, right]), a.shape, operation
-        )
+        with Capture():
+            both = concat([a.matrix(), b.matrix()], axis=1)
+            positions, summed = merging(both, a.shape, operation)
+        return positions, summed(concat([left, right]))
     last = len(a.shape) - 1
     first, second = a.compressed(range(last), [last]), b.compressed(range(last), [last])
     with Capture():
