@@ -163,6 +163,11 @@ template <class T, class V, int n> struct TimesPanel {
     }
     const i32* later = columns + min(kAhead, params.count - first - count);
     const bool straddles = (i64(dense) | stride) % (n == 1 ? width : 64);
+    if (n == 1 && bytes == width && !straddles) {
+      _Pragma("GCC unroll 4") for (i64 i = 0; i < count; ++i)
+        __builtin_prefetch(dense + later[i] * stride), take(i, true);
+      return;
+    }
     for (i64 i = 0; i < count; ++i) {
       const char* ahead = dense + later[i] * stride;
       TX_UNROLL for (i64 line = 0; line < n * width; line += 64) __builtin_prefetch(ahead + line);
