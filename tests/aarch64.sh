@@ -19,7 +19,7 @@ if [ ! -e "$root/.complete" ]; then
     for package in "$work"/apt/archives/*.deb; do dpkg-deb --extract "$package" "$root"; done
     "$python" -m pip install --quiet --target "$root/packages" --only-binary :all: \
         --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64 \
-        numpy ml_dtypes mpmath hypothesis opt_einsum pytest rich
+        numpy ml_dtypes mpmath hypothesis opt_einsum pytest rich scipy
     touch "$root/.complete"
 fi
 
@@ -35,6 +35,9 @@ CC=$compiler CXX=$compiler LDSHARED="$compiler -shared" LDCXXSHARED="$compiler -
     tests/ops/einsum/test_einsum.py \
     tests/*/test_{elementwise,indexing,matmul,nn,nn_attention,nn_windows,optim}.py \
     tests/*/test_{ordering,random,reductions,scatter,walks}.py tests/compile \
+    tests/ops/test_{fourier,special,statistics_*}.py tests/random/test_distributions.py \
+    tests/ops/sparse_tensors/test_compressed_rows.py \
+    tests/backends/cpu/test_{factorisations,small_matrices,spectra,symmetric_products}.py \
     tests/backends/cpu/test_{codegen,codegen_memory,products}.py tests/backends/test_chains.py
 # The emulated Python cannot start another, and QEMU runs out of memory if it reserves terabytes.
 PYTHONPATH=$root/packages qemu-aarch64 -L "$root" "$root/usr/bin/python$version" \

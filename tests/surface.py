@@ -13,7 +13,7 @@ PINNED = Path(__file__).with_suffix(".txt")
 PACKAGE = Path(tx.__file__).parent
 PARTS = [part.name for part in pkgutil.iter_modules([str(PACKAGE)]) if part.name[0] != "_"]
 MODULES = ["tensorx", *sorted(f"tensorx.{name}" for name in PARTS)]
-MADE_BY_THE_LIBRARY = ("Context", "DType", "Device", "Program", "Tensor", "Term")
+MADE_BY_THE_LIBRARY = ("Context", "DType", "Device", "Program", "Tensor", "Term", "LinAlgError")
 # Classes that users meet, though they have no name to import.
 UNNAMED = {"scope": type(tx.scope())}
 
@@ -24,7 +24,7 @@ def public_objects():
         for name in sorted(module.__all__):
             value = getattr(module, name)
             yield f"{module.__name__}.{name}", value
-            if isinstance(value, type):
+            if isinstance(value, type) and not issubclass(value, Exception):
                 yield from attributes(f"{module.__name__}.{name}", value)
 
 

@@ -27,7 +27,7 @@ INDEPENDENT += ["files", "file_commands", "dlpack", "pickle", "scope", "bad_inpu
 INDEPENDENT += ["examples", "gradients", "autograd_custom", "autograd_lifetimes", "names", "specs"]
 INDEPENDENT += ["einsum_limits", "einsum_viterbi", "docs", "surface", "limits", "fuzz", "leaks"]
 INDEPENDENT += ["clients", "numpy_functions", "dask_cluster", "concurrency", "interrupts"]
-INDEPENDENT += ["random_forks", "scipy_sparse"]
+INDEPENDENT += ["random_forks", "scipy_sparse", "sparse_files", "fourier_short_time"]
 OTHERS = [name for name in describe()["instruction_sets"] if name != describe()["instruction_set"]]
 
 

@@ -8,12 +8,9 @@
 
 TX_BEGIN
 
-const MapKernel* find_special_function(const char* name, int dtype);  // in map_special.cpp
-
 const MapKernel* find_real_function(const char* name, int dtype) {
-  const MapKernel* kernel = find_in<5>(name, dtype, ExponentialOps{}, TrigonometricOps{},
-                                       SpecialOps{}, ActivationOps{});
-  return kernel ? kernel : find_special_function(name, dtype);
+  return find_in<5>(name, dtype, ExponentialOps{}, TrigonometricOps{}, SpecialOps{},
+                    ActivationOps{});
 }
 
 TX_END

@@ -36,6 +36,7 @@ template <class F> TX_FN auto by_size(int itemsize, F f) {
 
 const MapKernel* find_exact_map(const char* name, int dtype);
 const MapKernel* find_real_function(const char* name, int dtype);
+const MapKernel* find_special_function(const char* name, int dtype);
 const MapKernel* find_complex_function(const char* name, int dtype);
 const MapKernel* find_cast(int to, int from);
 const ReduceKernel* find_reduce(const char* name, int dtype);
