@@ -86,10 +86,10 @@ def _fold(name: str, plain: Reduce, running: Scan, functor: str, vjp: Any) -> _F
 _SUM = _fold("sum", SUM, CUMSUM, "nan_to_zero", _nansum_vjp)
 _PROD = _fold("prod", PROD, CUMPROD, "nan_to_one", _nanprod_vjp)
 _SKIPPING = {
-    MAX: Reduce("max", "nan_to_lowest", vjp=[_nan_min_max_vjp]),
-    MIN: Reduce("min", "nan_to_highest", vjp=[_nan_min_max_vjp]),
+    MAX: Reduce("nanmax", vjp=[_nan_min_max_vjp]),
+    MIN: Reduce("nanmin", vjp=[_nan_min_max_vjp]),
 }
-_COUNT, _ANY_NUMBER = Reduce("sum", "is_number", vjp=[None]), Reduce("any", "is_number")
+_COUNT = Reduce("sum", "is_number", vjp=[None])
 _SQUARES, _FIRST_EQUAL = Reduce("sum", "nan_deviation"), Reduce("argmax", "equal")
 
 
@@ -258,9 +258,7 @@ def _nan_min_or_max(name: str, reducer: Reduce, x: Operand, axis: Axes, keepdims
     x = as_tensor(x, name)
     if x.dtype.kind != "f":
         return min_or_max(name, reducer, x, axis, keepdims, None)
-    best = reduce(name, _SKIPPING[reducer], x, axis, keepdims, x.dtype, x.dtype)
-    found = reduce(name, _ANY_NUMBER, x, axis, keepdims, x.dtype, _BOOL)
-    return where(found, best, math.nan)
+    return reduce(name, _SKIPPING[reducer], x, axis, keepdims, x.dtype, x.dtype)
 
 
 @op(axis_rules.reduction)

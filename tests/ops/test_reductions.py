@@ -16,6 +16,7 @@ from support import (
     floating,
     make,
     read,
+    real_part,
     sample,
     widened,
 )
@@ -161,3 +162,25 @@ def test_whole_tensor_forms_give_python_doubles(dtype):
 def test_variance_survives_a_large_mean():
     array = (1e6 + sample("float64", (300, 3))).astype("float32")
     assert_close(tx.var(make(array), axis=0), widened(array).var(0), "float32", 2)
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "complex64", "complex128"])
+def test_sums_of_rows_of_every_length(dtype):
+    for length in (*range(1, 70), 511, 513, 4097, 40_000):
+        array = sample(dtype, (19 if length < 4000 else 2, length), (1, 2)) / 4
+        array = array.astype(dtype)
+        wide = widened(array).astype(np.result_type(widened(array), np.longdouble))
+        for axis in (0, 1):
+            assert_close(make(array).sum(axis), wide.sum(axis), dtype, 2)
+            assert_close(make(array).mean(axis), wide.mean(axis), dtype, 2)
+            exact = np.sqrt((np.abs(wide) ** 2).sum(axis))
+            assert_close(make(array).norm(2, axis), exact, real_part(dtype), 2)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_16_bit_floats_are_summed_in_double(dtype):
+    array = np.zeros((100, 100), dtype)
+    array[0], array[32], array[64] = 2.0**15, 2.0**-24, -(2.0**15)
+    assert_same(make(array).sum(0), array[32])
+    assert_same(make(array.T.copy()).sum(1), array[32])

@@ -11,12 +11,15 @@ from libc.string cimport memset
 cdef enum:
     OUT, INPUT  # operands; a second input may follow, and last comes the position
     LONG_ROW = 64  # shorter runs of adjacent elements are not worth a sum across lanes
+    LONG_COMPLEX_ROW = 4  # whose parts cost more to transpose, and less to sum across
     WIDE_PANEL = 16  # fewer adjacent results leave the lanes empty
     DIRECT_AREA = 1 << 15  # elements of a tile
     STAGED_AREA = 1 << 11
     MAX_TASKS = 64
     POLL_RUNS = 16
     RESULT_BYTES = 16  # the widest that a kernel gives
+
+cdef int SUM = kernel_id("sum")
 
 cdef enum Mode:
     ROWS  # each row of a tile is a result's run
@@ -31,6 +34,7 @@ cdef struct ReduceJob:
     const MapKernel* functor  # null if the elements are reduced as they are
     ReduceOptions options
     int inputs
+    bint sums_pairs
     char* data[MAX_OPERANDS]
     Channel channels[MAX_OPERANDS]  # for the functor
     Channel into_kernel, from_kernel
@@ -166,22 +170,24 @@ cdef void choose_reduce_tiles(
     cdef const Plan* kept = &job.panels.plan
     cdef const Plan* reduced = &job.runs.plan
     cdef int k = kept.ndim - 1, r = reduced.ndim - 1, outer = -1
-    cdef int64_t panel, length, area
+    cdef int64_t panel, length, area, long_row = LONG_ROW
     cdef bint runs_inside = (
         distance(reduced.axes[r].strides[INPUT]) <= distance(kept.axes[k].strides[INPUT])
     )
+    if job.sums_pairs and passes_directly(&job.into_kernel, reduced.axes[r].strides[INPUT]):
+        long_row = LONG_COMPLEX_ROW
     job.mode = ROWS if runs_inside else COLUMNS
     if results * run_length > 256:
         if not runs_inside:
             if kept.axes[k].size < WIDE_PANEL and run_length >= LONG_ROW:
                 job.mode = ROWS
         elif results >= WIDE_PANEL:
-            if reduced.axes[r].size < LONG_ROW:
+            if reduced.axes[r].size < long_row:
                 job.mode = COLUMNS
         elif reduced.axes[r].size < 8 * LONG_ROW and can_join(reduced, job.inputs + 1):
             job.mode, outer = JOINED, r - 1
         if job.mode == ROWS:
-            r = long_axis(reduced, LONG_ROW)
+            r = long_axis(reduced, long_row)
         elif job.mode == COLUMNS:
             k, r = long_axis(kept, WIDE_PANEL), long_axis(reduced, 2)
 
@@ -221,10 +227,27 @@ cdef void count_positions(View* positions, const View* source, int64_t axes) noe
             step *= source.shape[axis]
 
 
+cdef bint reduces_innermost(const View* view, int64_t axes) noexcept:
+    cdef int axis, inner = -1
+    for axis in range(view.ndim):
+        if view.shape[axis] > 1:
+            if inner < 0 or distance(view.strides[axis]) < distance(view.strides[inner]):
+                inner = axis
+    return inner >= 0 and axes & axis_bit(inner) != 0
+
+
 cdef int run_reduce(const Reduction* reduction, const View* given, int count) except -1:
     cdef ReduceJob job
     cdef View views[MAX_OPERANDS]
+    cdef View pairs[2]
     cdef int i, widest, elements = given[INPUT].dtype, dtype = reduction.dtype
+    job.sums_pairs = (
+        reduction.reducer == SUM and reduction.functor == COPY and dtype in (elements, FLOAT64)
+        and join_parts(pairs, given) and reduces_innermost(&pairs[INPUT], reduction.axes)
+    )
+    if job.sums_pairs:
+        given = pairs
+        elements = dtype = pairs[INPUT].dtype
     job.options, job.inputs = reduction.options, count - 1
     job.functor = NULL
     job.partials = NULL

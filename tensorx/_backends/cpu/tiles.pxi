@@ -177,6 +177,21 @@ cdef void apply(
         transfer(out, tiles[0], rows, columns, channels.cast, channels.itemsize, stages.spare)
 
 
+cdef bint join_parts(View* joined, const View* views) noexcept:
+    """See an output and an input as complex, if the last axis of each holds pairs of floats."""
+    cdef int i, last = views[0].ndim - 1
+    for i in range(2):
+        if last < 0 or views[i].dtype != FLOAT32 and views[i].dtype != FLOAT64:
+            return False
+        if views[i].shape[last] != 2 or views[i].strides[last] != itemsize_of(views[i].dtype):
+            return False
+    for i in range(2):
+        copy_view(&joined[i], &views[i])
+        joined[i].ndim = last
+        joined[i].dtype = COMPLEX64 if views[i].dtype == FLOAT32 else COMPLEX128
+    return True
+
+
 cdef inline const Axis* innermost(const Plan* plan) noexcept nogil:
     return &plan.axes[plan.ndim - 1]
 

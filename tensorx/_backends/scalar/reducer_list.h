@@ -15,7 +15,9 @@ using IntegerReducers =
 
 template <class T>
 using FloatReducers =
-    Joined<List<Named<"sum", Sum<T>>, Named<"prod", Product<T>>, Named<"var", Variance<T>>>,
+    Joined<List<Named<"sum", Sum<T>>, Named<"prod", Product<T>>, Named<"var", Variance<T>>,
+                Named<"nanmax", Folded<T, T, SkippingNan<true>>>,
+                Named<"nanmin", Folded<T, T, SkippingNan<false>>>>,
            Extremes<T>>;
 
 template <Name name, int p> using Norms =

@@ -38,6 +38,14 @@ template <class In, class Accumulator, class Monoid> struct Folded {
   }
 };
 
+// The greatest or least element that is not NaN, and NaN if there is none.
+template <bool greatest> struct SkippingNan {
+  template <class V> static TX_FN V identity() { return not_a_number<V>(); }
+  template <class V> static TX_FN V apply(V a, V b) {
+    return select(a != a, b, greatest ? max(b, a) : min(b, a));
+  }
+};
+
 // Truth of bytes. Once `settled`, the remaining elements need not be read.
 template <bool decisive> struct Truth : Folded<Bool, u8, Choose<decisive, Greatest, Least>> {
   static constexpr int kBlock = 1 << 12;

@@ -55,7 +55,7 @@ cdef class Reduce(Primitive):
             self, name, ("x", "other", "name", "axes", "shape", "kept", "divisor"), **rules
         )
         self.reducer, self.functor = kernel_id(reducer), kernel_id(functor or "copy")
-        self.needs_elements = reducer in ("max", "min", "argmax", "argmin")
+        self.needs_elements = reducer in ("max", "min", "nanmax", "nanmin", "argmax", "argmin")
 
     def of_floats(self, x, axis, bint keepdims, str operation):
         """Return `reduce` of a real floating tensor in its own dtype, or None for anything else."""

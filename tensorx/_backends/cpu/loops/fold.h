@@ -1,7 +1,7 @@
 // Folding runs of elements in an order that does not depend on the instruction set.
 #pragma once
 
-#include "memory.h"
+#include "elements.h"
 // After the vector overloads:
 #include "../../scalar/dtypes.h"
 #include "../../scalar/monoids.h"
@@ -10,6 +10,29 @@ TX_BEGIN
 
 // A bool is folded as its byte.
 template <class T> using Stored = Choose<kSame<T, Bool>, u8, T>;
+
+// As `load_as`, and from 16-bit floats to doubles too.
+template <class V, class T, class... Count> TX_FN V load_wide(const char* from, Count... count) {
+  if constexpr (!HalfWidth<T>) {
+    return load_as<V, T>(from, count...);
+  } else {
+    constexpr int lanes = kLanes<V>;
+    Vec<u16, 8> raw = {};
+    if constexpr (sizeof...(count)) raw = load_part<Vec<u16, 8>>(from, count * sizeof(T)...);
+    else if constexpr (lanes == 8) raw = load<Vec<u16, 8>>(from);
+    else raw = bit_cast<Vec<u16, 8>>(Vec<u64, 2>{load<Unsigned<2 * lanes>>(from)});
+#if defined(__AVX512F__)
+    const auto bits = bit_cast<__m128i>(raw);
+    if constexpr (kSame<T, Half>) return widen<V>(Vec<float, 8>(_mm256_cvtph_ps(bits)));
+    // One shuffle of the bytes puts each element above 16 zero bits.
+    const auto places = 0x01008080 + 0x02020000 * lane_numbers<Vec<u32, 8>>();
+    return widen<V>(bit_cast<Vec<float, 8>>(
+        _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(bits), bit_cast<__m256i>(places))));
+#else
+    return widen<V>(low_half(Access<T>::read(reinterpret_cast<const char*>(&raw))));
+#endif
+  }
+}
 
 // Tree-reduces the lanes of n concatenated vectors, pairing lanes half the length apart.
 template <class Monoid, int n, class V> TX_FN Lane<V> fold_lanes(V* vectors) {
@@ -31,13 +54,17 @@ template <class Monoid, int n, class V> TX_FN Lane<V> fold_lanes(V* vectors) {
   }
 }
 
+// total + x, where x comes from a T. Widening floats is limited by the adder's ports, so those
+// additions are sent to the multiplier as x * one + total, which has the same bits.
+template <class T, class V> TX_FN V add_widened(V total, V x, V one) {
+  if constexpr (sizeof(T) < 8 && Float64<V> && kVectorBytes >= 32) return fma(x, one, total);
+  else return add(total, x);
+}
+
 // Adjacent elements of type T that make one result. Element i always goes to accumulator
 // i % (256 / sizeof(Wide)), whatever the width of a vector.
 template <class T, class Wide> struct RowBlock {
   using Value = Wide;
-  // Widening floats is limited by the adder's ports, so the additions are sent to the multiplier
-  // as x * 1 + total, which has the same bits.
-  static constexpr bool widens = Float32<T> && Float64<Wide> && kVectorBytes >= 32;
   using V = Vec<Wide>;
   static constexpr int lanes = kLanes<V>, group = 256 / sizeof(V);
   const char* data;
@@ -57,11 +84,11 @@ template <class T, class Wide> struct RowBlock {
       TX_UNROLL for (u64 i = 0; i < group * lanes * sizeof(T); i += 64)
         __builtin_prefetch(at + i + kReadAhead);
       TX_UNROLL for (int i = 0; i < group; ++i, at += lanes * sizeof(T)) {
-        const auto terms = as_pack(term(load_as<V, T>(at)));
+        const auto terms = as_pack(term(load_wide<V, T>(at)));
         TX_UNROLL for (int f = 0; f < n; ++f) {
           V& total = totals[f][i];
-          if constexpr (widens && kSame<Monoid, Plus>)
-            total = f ? total + terms.field[f] : fma(terms.field[f], one, total);
+          if constexpr (kSame<Monoid, Plus>)
+            total = f ? total + terms.field[f] : add_widened<T>(total, terms.field[f], one);
           else total = take<Monoid>(total, terms.field[f]);
         }
       }
@@ -71,7 +98,7 @@ template <class T, class Wide> struct RowBlock {
       int used = 0;
       _Pragma("GCC unroll 1") for (; left > 0; left -= lanes, at += lanes * sizeof(T), ++used) {
         const i64 part = left < lanes ? left : lanes;
-        const auto terms = as_pack(term(load_as<V, T>(at, part)));
+        const auto terms = as_pack(term(load_wide<V, T>(at, part)));
         TX_UNROLL for (int f = 0; f < n; ++f)
           rest[f][used] =
               select(first_lanes<V>(part), terms.field[f], Monoid::template identity<V>());

@@ -18,17 +18,20 @@ template <class T, class Wide, bool whole> struct ColumnBlock {
 
   TX_FN Value row(i64 index) const {
     const char* at = data + index * stride;
-    return whole ? load_as<Value, T>(at) : load_as<Value, T>(at, width);
+    return whole ? load_wide<Value, T>(at) : load_wide<Value, T>(at, width);
   }
   TX_FN Value first() const { return row(0); }
 
   template <class Monoid, class Term> TX_FN auto fold(Term term) const {
     auto totals = as_pack(term(first()));
     if constexpr (kSame<Monoid, PlusSquares>) totals.field[0] *= totals.field[0];
+    const Value one = opaque(splat<Value>(1));
     const auto add_row = [&](i64 index) TX_LAMBDA {
       const auto terms = as_pack(term(row(index)));
       TX_UNROLL for (int f = 0; f < totals.kFields; ++f)
-        totals.field[f] = take<Monoid>(totals.field[f], terms.field[f]);
+        if constexpr (kSame<Monoid, Plus> && totals.kFields == 1)
+          totals.field[f] = add_widened<T>(totals.field[f], terms.field[f], one);
+        else totals.field[f] = take<Monoid>(totals.field[f], terms.field[f]);
     };
     if constexpr (whole) {
       TX_UNROLL for (int index = 1; index < kGroupRows; ++index) add_row(index);
@@ -39,8 +42,7 @@ template <class T, class Wide, bool whole> struct ColumnBlock {
   }
 };
 
-template <class R> struct Reduction {
-  using T = Stored<typename R::Input>;
+template <class R, class T = Stored<typename R::Input>> struct Reduction {
   using Wide = typename R::Wide;
   using V = Vec<Wide>;
   using S = States<Wide, R::kFields>;
@@ -100,6 +102,84 @@ template <class R> struct Reduction {
   }
 };
 
+// The parts of a complex sum are two results side by side. Along a row they take alternate lanes.
+template <class T> struct ComplexSum {
+  using R = Sum<T>;
+  using Parts = Reduction<R>;
+  using V = Vec<double>;
+  using Pair = Vec<double, 2>;
+  static constexpr int lanes = kLanes<V>, narrow = 64 / sizeof(V), wide = 4 * narrow;
+
+  template <class Wider> static TX_FN Pair halved(Wider x) {
+    if constexpr (kSame<Wider, Pair>) return x;
+    else return halved(low_half(x) + high_half(x));
+  }
+
+  template <int from, int to> static TX_FN void halve(V* totals) {
+    if constexpr (from > to) {
+      TX_UNROLL for (int i = 0; i < from / 2; ++i) totals[i] += totals[i + from / 2];
+      halve<from / 2, to>(totals);
+    }
+  }
+
+  // Of `count` parts, in 256 bytes of accumulators and then in 64.
+  static TX_FN Pair total(const char* at, i64 count) {
+    V totals[wide] = {};
+    const V one = opaque(splat<V>(1));
+    const auto add = [&]<int... i>(Indices<i...>) TX_LAMBDA {
+      const V x[] = {load_as<V, T>(at + i * lanes * sizeof(T))...};
+      ((totals[i] = add_widened<T>(totals[i], x[i], one)), ...);
+      at += sizeof...(i) * lanes * sizeof(T), count -= sizeof...(i) * lanes;
+    };
+    if (count >= wide * lanes) {
+      do {
+        TX_UNROLL for (u64 i = 0; i < wide * lanes * sizeof(T); i += 64)
+          __builtin_prefetch(at + i + kReadAhead);
+        add(UpTo<wide>{});
+      } while (count >= wide * lanes);
+      halve<wide, narrow>(totals);
+    }
+    while (count >= narrow * lanes) add(UpTo<narrow>{});
+    TX_UNROLL for (int i = 0; i < narrow; ++i, at += lanes * sizeof(T), count -= lanes)
+      if (count > 0) totals[i] += load_as<V, T>(at, min<i64>(count, lanes));
+    halve<narrow, 1>(totals);
+    return halved(totals[0]);
+  }
+
+  static void absorb_rows(char* states, Tile tile, int64_t rows, int64_t columns, int64_t, int64_t,
+                          const ReduceOptions*) {
+    for (i64 row = 0; row < rows; ++row, tile.data += tile.row) {
+      const auto field = [&](int f) TX_LAMBDA { return states + Parts::S::offset(2 * row, f); };
+      Pair state[R::kFields];
+      TX_UNROLL for (int f = 0; f < R::kFields; ++f) state[f] = load<Pair>(field(f));
+      for (i64 at = 0; at < 2 * columns; at += R::kBlock) {
+        const Pair block[2] = {
+            total(tile.data + at * sizeof(T), min<i64>(R::kBlock, 2 * columns - at))};
+        Total<T>::add(state, block);
+      }
+      TX_UNROLL for (int f = 0; f < R::kFields; ++f) store(field(f), state[f]);
+    }
+  }
+
+  static void absorb_columns(char* states, Tile tile, int64_t rows, int64_t columns, int64_t,
+                             int64_t, const ReduceOptions* options) {
+    Parts::absorb_columns(states, tile, rows, 2 * columns, 0, 0, options);
+  }
+  static void start(char* states, int64_t count, const ReduceOptions* options) {
+    Parts::start(states, 2 * count, options);
+  }
+  static void merge(char* states, const char* later, int64_t count, const ReduceOptions* options) {
+    Parts::merge(states, later, 2 * count, options);
+  }
+  static void finish(char* results, const char* states, int64_t count, const ReduceOptions* given) {
+    Parts::finish(results, states, 2 * count, given);
+  }
+
+  static constexpr ReduceKernel kernel = {
+      "sum", kCode<Complex<T>>, kCode<Complex<double>>, R::kFields * sizeof(Pair), start,
+      absorb_rows, absorb_columns, merge, finish};
+};
+
 // Complex factors are multiplied one by one, in double.
 struct ComplexProduct {
   using Z = Complex<double>;
@@ -126,15 +206,21 @@ struct ComplexProduct {
 };
 
 template <class R, class Input> constexpr ReduceKernel kernel(const char* name) {
-  using K = Reduction<R>;
+  using K = Reduction<R, Choose<HalfWidth<Input>, Input, Stored<typename R::Input>>>;
   return {name,     kCode<Input>,   kCode<typename R::Wide>, R::kFields * sizeof(typename R::Wide),
           K::start, K::absorb_rows, K::absorb_columns,       K::merge,
-          K::finish, kSame<R, ScaledNorm<0>> ? 20 : R::kFields};
+          K::finish, kSame<R, ScaledNorm<0>> ? 20 : R::kFields + HalfWidth<Input>};
 }
 
 template <class... Entries> struct Table {
   static constexpr ReduceKernel kernels[] = {
       kernel<typename Entries::Kernel, typename Entries::Input>(Entries::name)...,
+      kernel<Sum<float>, Half>("sum"),
+      kernel<Sum<float>, BFloat16>("sum"),
+      kernel<FloatNorm<2>, Half>("norm2"),
+      kernel<FloatNorm<2>, BFloat16>("norm2"),
+      ComplexSum<float>::kernel,
+      ComplexSum<double>::kernel,
       {"prod", kCode<Complex<double>>, kCode<Complex<double>>, sizeof(Complex<double>),
        ComplexProduct::start, ComplexProduct::absorb<true>, ComplexProduct::absorb<false>,
        ComplexProduct::merge, ComplexProduct::finish},
