@@ -39,8 +39,6 @@ template <class V> TX_FN V unless_nan(V x, double other) {
 TX_UNARY(is_number, kFloats | kComplexes | kPredicate) { return x == x; }
 TX_UNARY(nan_to_zero, kFloats | kComplexes) { return unless_nan(x, 0); }
 TX_UNARY(nan_to_one, kFloats | kComplexes) { return unless_nan(x, 1); }
-TX_UNARY(nan_to_lowest, kFloats) { return unless_nan(x, lowest<double>()); }
-TX_UNARY(nan_to_highest, kFloats) { return unless_nan(x, highest<double>()); }
 
 TX_BINARY(nan_deviation, kFloat64 | kComplex128 | kRealResult) {
   const V gap = select(isnan(a), V{}, a - b);
@@ -51,7 +49,6 @@ TX_BINARY(nan_deviation, kFloat64 | kComplex128 | kRealResult) {
 using ComparisonOps =
     List<equal_op, not_equal_op, less_op, less_equal_op, greater_op, greater_equal_op,
          logical_not_op, isnan_op, isinf_op, isfinite_op, signbit_op, where_op, is_within_op,
-         is_number_op, nan_to_zero_op, nan_to_one_op, nan_to_lowest_op, nan_to_highest_op,
-         nan_deviation_op>;
+         is_number_op, nan_to_zero_op, nan_to_one_op, nan_deviation_op>;
 
 TX_END
