@@ -1,5 +1,5 @@
-// Running sums and products. A team of lanes moves along each line, a bundle for each lane at a
-// time. Lines that are few and long are cut into segments, which a first pass totals.
+// Running reductions. A team of lanes moves along each line, a bundle for each lane at a time.
+// Lines that are few and long are cut into segments, which a first pass totals.
 #include "products.h"
 #include "teams.h"
 // After the conversions:
@@ -10,14 +10,12 @@ TX_BEGIN
 
 template <class R> struct Joinable {
   using Wide = typename R::Wide;
-  using State = Pack<Wide, R::kFields>;
+  using Field = Choose<ComplexValued<Wide>, double, Wide>;
+  using State = Pack<Field, R::kFields>;
 
-  static TX_FN State start() { return R::template start<Wide>(); }
+  static TX_FN State start() { return R::template start<Field>(); }
   static TX_FN Wide step(State& state, Wide x) { return R::step(state, x); }
-  static TX_FN void join(State& state, State later) {
-    R::step(state, later.field[0]);
-    if constexpr (R::kFields == 2) state.field[1] += later.field[1];
-  }
+  static TX_FN void join(State& state, State later) { R::join(state, later); }
 };
 
 template <class V> struct RunningProduct {
@@ -33,8 +31,12 @@ template <class V> struct RunningProduct {
 };
 
 template <Name name, class Out> constexpr auto find_scanner() {
-  static_assert(name == "sum" || name == "prod");
-  if constexpr (Integer<Out>)
+  using Ordered = Choose<HalfWidth<Out>, float, Choose<sizeof(Out) < 4, i32, Out>>;
+  if constexpr (name == "max") return Joinable<Running<Ordered, Ordered, Greatest>>{};
+  else if constexpr (name == "min") return Joinable<Running<Ordered, Ordered, Least>>{};
+  else if constexpr (name == "logsumexp") return Joinable<RunningLogSumExp<double>>{};
+  else if constexpr (name == "scaled_sum") return Joinable<RunningScaledSum>{};
+  else if constexpr (Integer<Out>)
     return Joinable<Running<u64, u64, Choose<name == "sum", Plus, Times>>>{};
   else if constexpr (name == "prod")
     return RunningProduct<Choose<ComplexValued<Out>, Complex<double>, double>>{};

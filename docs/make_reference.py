@@ -26,7 +26,10 @@ TOPICS = {
         "Elementwise functions",
         "arithmetic bitwise closeness comparison complexes exponential rounding trigonometric",
     ),
-    "reductions": ("Reductions", "logsumexp moments nan_reductions norms reductions softmax"),
+    "reductions": (
+        "Reductions",
+        "cumulative logsumexp moments nan_reductions norms reductions softmax",
+    ),
     "arranging": ("Shapes and arranging", "concat padding rearranging shapes triangles"),
     "indexing": ("Indexing and sorting", "gathering scattering searching sorting unique"),
     "products": ("Products and contractions", "products einsum"),

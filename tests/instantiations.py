@@ -60,6 +60,8 @@ def _ordering_and_picking(x):
     flat, index = x.reshape(-1), tx.empty(x.shape, dtype="int64")
     for call in (tx.sort, tx.logsumexp, tx.nanvar, tx.nanprod, tx.nanmax, tx.nanargmin, tx.sat01):
         _attempt(call, x), _attempt(call, flat)
+    for call in (tx.cummax, tx.cummin, tx.logcumsumexp):
+        _attempt(call, x, 0)
     _attempt(tx.searchsorted, flat, x), _attempt(tx.fma, x, x, x), tx.isclose(x, x)
     _attempt(flat.topk, 9)
     x[index[0]], x.gather(1, index), x.scatter_(1, index, x)

@@ -131,6 +131,8 @@ REDUCTIONS = both(
     "a[0, 1] = np.nan; tx.nancumsum(a, 1), tx.nancumprod(a, 1), tx.nanvar(a, 1), tx.nanstd(a)",
 )
 REDUCTIONS += real([(2, 3)], "a[0, 1] = np.nan; tx.nanmax(a, 1), tx.nanmin(a, 0)")
+REDUCTIONS += real([(3, 4)], "a.cummax(1), tx.cummin(a, 0), a.cummax()")
+REDUCTIONS += real([(3, 4)], "a.logcumsumexp(1), tx.logcumsumexp(a, 0), a.logcumsumexp()")
 
 PRODUCTS = [
     Case("tx.matmul(a, b)", shapes)

@@ -114,6 +114,7 @@ CASES = [
         "abc.?(C)",
     ),
     *each_of("cumsum cumprod nancumsum nancumprod", "abc", "tx.?(abc, B)"),
+    *each_of("cummax cummin logcumsumexp", "abc", "tx.?(abc, B)"),
     *each_of("fft ifft rfft irfft hfft ihfft", "abc", "fft.?(abc, axis=B)"),
     *each_of("fftn ifftn rfftn irfftn fftshift ifftshift", "abc", "fft.?(abc, axes=(C, 0))"),
     *giving(

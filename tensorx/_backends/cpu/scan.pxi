@@ -1,4 +1,4 @@
-"""Walks running sums and products.
+"""Walks running reductions.
 
 Each vector lane follows one line, so lines that lie along memory are transposed in blocks, unless
 the kernel can follow them as they are. A long line with few neighbours is folded into segments,
@@ -12,10 +12,13 @@ cdef enum:
     SCAN_OUT, SCAN_INPUT
     FEW_LINES = 4  # fewer are scanned one by one
     SCAN_STAGED_AREA = 2048
+    FOLLOWED_LINE = 12  # numbers: shorter lines are transposed even if they can be followed
     CROSSED_WIDTH = 16
     MIN_BAND_BYTES = 2048  # of a row for one thread, or prefetchers take the next one's lines
     SEGMENT = 1024 + 16  # not a power of two, so that segments fall in different cache sets
     SEGMENT_GROUP = 64  # states are addressed in such groups
+
+cdef int LOGSUMEXP = kernel_id("logsumexp"), SCALED_SUM = kernel_id("scaled_sum")
 
 
 cdef struct ScanJob:
@@ -27,6 +30,7 @@ cdef struct ScanJob:
     int64_t piece  # rows between polls: whole blocks, so that it changes no sum's order
     char* states  # of the segments
     int64_t segments
+    double effort  # nanoseconds for an element
     bint writes
     bint one_by_one  # whether each line is followed along memory, without transposing
 
@@ -145,7 +149,7 @@ cdef void run_rest(const void* given, int64_t _begin, int64_t _end, char* scratc
 cdef int scan_long_lines(const ScanJob* whole) except -1:
     cdef ScanJob job = whole[0]
     cdef int64_t index, scratch = 3 * job.buffer
-    cdef double nanoseconds = 0.3 * job.length
+    cdef double nanoseconds = job.effort * job.length
     job.segments = job.length // SEGMENT
     cdef int64_t groups = ceil_divide(job.segments, CROSSED_WIDTH)
     cdef int64_t group_bytes = SEGMENT_GROUP * job.kernel.state_size
@@ -177,8 +181,16 @@ cdef int choose_lanes(const Plan* lines, int64_t stride, int64_t length) noexcep
     return lines.ndim - 1 if interleaved and length >= 32 else longest
 
 
+cdef inline bint lies_along(const View* view, int axis) noexcept:
+    return view.strides[axis] == itemsize(view.dtype)
+
+
 cdef int run_scan(int scanner, const View* views, int axis) except -1:
     cdef ScanJob job
+    cdef View pairs[2]
+    if scanner == SUM and axis < views[0].ndim - 1 and join_parts(pairs, views):
+        if lies_along(&pairs[SCAN_OUT], axis) and lies_along(&pairs[SCAN_INPUT], axis):
+            views = pairs
     cdef int64_t width, lines = make_plan(&job.lines.plan, views, 2, ~axis_bit(axis), SCAN_INPUT, 1)
     cdef int i, k = job.lines.plan.ndim - 1, widest = 1
     job.length = views[SCAN_OUT].shape[axis]
@@ -193,19 +205,25 @@ cdef int run_scan(int scanner, const View* views, int axis) except -1:
     for i in range(2):
         job.tiles[i] = Tile(views[i].data, views[i].strides[axis], across.strides[i])
         widest = max(widest, job.channels[i].itemsize, job.channels[i].kernel_itemsize)
+    cdef bint casts = job.channels[SCAN_OUT].cast or job.channels[SCAN_INPUT].cast
+    cdef int64_t numbers = job.length * (1 + (category(job.kernel.dtype) == COMPLEX))
     job.one_by_one = (
-        job.kernel.follows_lines and job.length >= 32
-        and job.tiles[SCAN_INPUT].row == job.channels[SCAN_INPUT].itemsize
-        and job.tiles[SCAN_OUT].row == job.channels[SCAN_OUT].itemsize
+        job.kernel.follows_lines and numbers >= (32 if casts else FOLLOWED_LINE)
+        and lies_along(&views[SCAN_INPUT], axis) and lies_along(&views[SCAN_OUT], axis)
     )
     job.buffer = buffer_bytes(1, SCAN_STAGED_AREA, widest)
 
-    cdef double nanoseconds = 0.1 * lines * job.length * widest
+    job.effort = (0.04 if job.one_by_one else 0.1) * widest
+    if scanner == LOGSUMEXP or scanner == SCALED_SUM:
+        job.effort = 2
+    cdef double nanoseconds = job.effort * lines * job.length
     cdef bint few = across.size < FEW_LINES and lines < 4 * FEW_LINES
     if few and job.kernel.carry and job.length >= CROSSED_WIDTH * SEGMENT:
         cut(&job.lines, -1, 1, k, 1)
         return scan_long_lines(&job)
-    if distance(job.tiles[SCAN_INPUT].row) < distance(job.tiles[SCAN_INPUT].column):
+    if job.one_by_one:
+        width = min(4 * SCAN_STAGED_AREA // job.length & -8, 512) or (8 if across.size >= 64 else 1)
+    elif distance(job.tiles[SCAN_INPUT].row) < distance(job.tiles[SCAN_INPUT].column):
         width = max(<int64_t>CROSSED_WIDTH, min(SCAN_STAGED_AREA // job.length & -16, 512))
     else:
         width = ceil_divide(across.size, threads_for(nanoseconds))

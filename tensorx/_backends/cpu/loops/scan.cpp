@@ -1,5 +1,6 @@
 // Runs the scanners of _backends/scalar/scanners.h down the columns of a tile.
-#include "fold.h"
+#include "scan_across.h"
+#include "scan_along.h"
 #include "table.h"
 // After the vector overloads:
 #include "../../scalar/scanners.h"
@@ -8,43 +9,75 @@ TX_BEGIN
 
 namespace {
 
-// Running sums of adjacent floats, eight at a time, so that only one addition in eight waits for
-// the last. The order is the same for every instruction set. Returns the number done.
-i64 sum_along(double& total, char* out, const char* in, i64 count) {
-  using V = Vec<double, 4>;
-  const auto fetch = [&](i64 at)
-                         TX_LAMBDA { return convert<double>(load<Vec<float, 4>>(in + 4 * at)); };
-  const auto last = [](V x) TX_LAMBDA { return shuffle<4>(x, x, [](int) { return 3; }); };
-  const auto running = [](V x) TX_LAMBDA {
-    x += shuffle<4>(-V{}, x, [](int i) { return i % 2 ? i + 3 : i; });
-    return x + shuffle<4>(-V{}, x, [](int i) { return i < 2 ? i : 5; });
-  };
-  count -= count % 8;
-  V before = splat<V>(total);
-  for (i64 at = 0; at < count; at += 8) {
-    const V first = running(fetch(at)), second = running(fetch(at + 4)) + last(first);
-    store(out + 4 * at, convert<float>(before + first));
-    store(out + 4 * at + 16, convert<float>(before + second));
-    before += last(second);
+// One line of a sum of exponentials, in passes over short pieces. Only the tops and the totals
+// depend on the element before, so the exponentials and logarithms take whole vectors.
+template <class R>
+void scan_scaled(Pack<double, 3>& kept, char* out, const char* in, i64 count, i64 out_step,
+                 i64 in_step) {
+  using T = typename R::Input;
+  using V = Vec<double>;
+  constexpr int piece = 64, lanes = kLanes<V>;
+  alignas(64) double tops[1 + piece] = {}, scales[piece] = {}, totals[piece] = {};
+  Rescaling<V> by[piece / lanes];
+  Pack<double, 3> state = kept;
+  for (; count > 0; count -= piece, in += piece * in_step) {
+    const int size = min<i64>(piece, count);
+    tops[0] = state.field[0];
+    for (int i = 0; i < size; ++i) {
+      const T x = load<T>(in + i * in_step);
+      if constexpr (ComplexValued<T>) scales[i] = x.re, totals[i] = x.im;
+      else scales[i] = x;
+      tops[i + 1] = state.field[0] = isnan(scales[i]) ? scales[i] : max(scales[i], state.field[0]);
+    }
+    for (int i = 0; i < size; i += lanes)
+      by[i / lanes] = Rescaling<V>::between(load<V>(tops + i), load<V>(scales + i));
+    for (u32 i = 0; i < u32(size); ++i) {
+      const auto lane = [&](const V& x) TX_LAMBDA { return ((const double*)&x)[i % lanes]; };
+      const Rescaling<V>& all = by[i / lanes];
+      const Rescaling<double> own = {lane(all.ratio), lane(all.weight), lane(all.whole),
+                                     lane(all.rest)};
+      R::add(state, own, ComplexValued<T> ? own.weight * totals[i] : own.ratio);
+      totals[i] = R::total(state);
+    }
+    if (!out) continue;
+    if constexpr (!ComplexValued<T>)
+      for (int i = 0; i < size; i += lanes)
+        store(totals + i, load<V>(tops + 1 + i) + log1p(load<V>(totals + i)));
+    for (int i = 0; i < size; ++i, out += out_step) {
+      if constexpr (ComplexValued<T>) store(out, T{tops[i + 1], totals[i]});
+      else store(out, T(totals[i]));
+    }
   }
-  total = before[0];
-  return count;
+  kept = state;
 }
 
-template <class R> struct Scan {
-  static constexpr bool follows_lines = R::kSplits && R::kFields == 1;
+// Each column has `parts` adjacent elements, which are scanned apart.
+template <class R, int parts = 1> struct Scan {
+  static constexpr bool follows_lines = R::kSplits && R::kFields < 3;
   using T = typename R::Input;
-  using Wide = typename R::Wide;
+  using Wide = Choose<R::kFields == 3, double, typename R::Wide>;
   using V = Vec<Wide>;
   using S = States<Wide, R::kFields>;
   static constexpr int lanes = kLanes<V>;
 
   static void start(char* states, int64_t count) {
-    for (i64 i = 0; i < count; i += lanes) S::group(states, i) = R::template start<V>();
+    for (i64 i = 0; i < count * parts; i += lanes) S::group(states, i) = R::template start<V>();
   }
 
   static void sweep(char* states, Tile out, Tile in, int64_t rows, int64_t columns) {
-    constexpr i64 group = 4;
+    if constexpr (parts > 1) {
+      Scan<R>::sweep(states, out, in, rows, columns * parts);
+    } else if constexpr (ComplexValued<T>) {
+      // A few rows at a time, so that they stay in the cache from one column to the next.
+      for (; rows > 0; rows -= 32, in.data += 32 * in.row, out.data += out.data ? 32 * out.row : 0)
+        sweep_strided(states, out, in, min<i64>(rows, 32), columns);
+    } else {
+      sweep_lanes(states, out, in, rows, columns);
+    }
+  }
+
+  static TX_FN void sweep_lanes(char* states, Tile out, Tile in, i64 rows, i64 columns) {
+    constexpr i64 group = R::kFields == 3 ? 1 : 4;
     for (i64 top = 0; top < rows; top += group) {
       const auto run = [&](i64 at, i64 count, i64 width, auto whole) TX_LAMBDA {
         auto state = S::group(states, at);
@@ -67,47 +100,59 @@ template <class R> struct Scan {
   }
 
   static void sweep_strided(char* states, Tile out, Tile in, int64_t rows, int64_t columns) {
-    for (i64 column = 0; column < columns; ++column) {
-      auto state = S::get(states, column);
+    constexpr i64 size = parts * sizeof(T);
+    const bool adjacent = in.row == size && (!out.data || out.row == size);
+    i64 column = 0;
+    using Lines = Across<parts>;
+    if (R::kFields == 2 && adjacent) {
+      const i64 grouped = columns & -Lines::kLines;
+      if (out.data) Lines::scan(states, out, in, rows, 0, column = grouped);
+      for (; column < grouped; column += Lines::kLines)
+        if (rows % Lines::kLines ||
+            !Lines::total(states, column, in.data + column * in.column, in.column, rows))
+          Lines::scan(states, out, in, rows, column, column + Lines::kLines);
+    }
+    for (; column < columns; ++column) {
+      Pack<Wide, R::kFields> line[parts];
+      TX_UNROLL for (int i = 0; i < parts; ++i) line[i] = S::get(states, column * parts + i);
       const char* from = in.data + column * in.column;
-      char* to = out.data + column * out.column;
-      i64 row = 0;
-      if constexpr (follows_lines) {
-        if (!out.data && in.row == sizeof(T)) {
-          const RowBlock<T, Wide> line{from, row = rows};
-          state.field[0] += line.template fold<Plus>([](auto x) TX_LAMBDA { return x; });
-        } else if constexpr (Float32<T>) {
-          if (in.row == sizeof(T) && out.row == sizeof(T))
-            row = sum_along(state.field[0], to, from, rows);
-        }
-      }
-      const auto next = [&]() TX_LAMBDA {
-        return T(R::step(state, Wide(load<T>(from + row * in.row))));
-      };
-      if (out.data) {
-        _Pragma("GCC unroll 4") for (; row < rows; ++row) store(to + row * out.row, next());
+      char* to = out.data ? out.data + column * out.column : nullptr;
+      if constexpr (R::kFields == 3) {
+        scan_scaled<R>(*line, to, from, rows, out.row, in.row);
       } else {
-        for (; row < rows; ++row) next();
+        i64 row = 0;
+        if constexpr (R::kFields == 2) {
+          if (adjacent) row = Lines::scan_folded(line, to, from, rows);
+        } else if constexpr (follows_lines) {
+          if (adjacent) Along<R, parts>::scan(line, to, from, (row = rows) * parts);
+        }
+        _Pragma("GCC unroll 4") for (; row < rows; ++row)
+          TX_UNROLL for (int i = 0; i < parts; ++i) {
+            const T value = R::step(line[i], Wide(load<T>(from + row * in.row + i * sizeof(T))));
+            if (to) store(to + row * out.row + i * sizeof(T), value);
+          }
       }
-      S::set(states, column, state);
+      TX_UNROLL for (int i = 0; i < parts; ++i) S::set(states, column * parts + i, line[i]);
     }
   }
 
   static void carry(char* states, int64_t count, char* total) {
-    auto before = R::template start<Wide>();
-    for (i64 i = 0; i < count; ++i) {
-      const auto own = S::get(states, i);
-      S::set(states, i, before);
-      R::step(before, own.field[0]);
-      if constexpr (R::kFields == 2) before.field[1] += own.field[1];
+    for (int part = 0; part < parts; ++part) {
+      auto before = R::template start<Wide>();
+      for (i64 i = part; i < count * parts; i += parts) {
+        const auto own = S::get(states, i);
+        S::set(states, i, before);
+        R::join(before, own);
+      }
+      S::set(total, part, before);
     }
-    S::set(total, 0, before);
   }
 };
 
 template <class R, class Input = typename R::Input> constexpr ScanKernel kernel(const char* name) {
-  using K = Scan<R>;
-  return {name,     kCode<Input>,     R::kFields * sizeof(typename R::Wide), K::start,
+  constexpr int parts = sizeof(Input) / sizeof(typename R::Input);
+  using K = Scan<R, parts>;
+  return {name,     kCode<Input>,     parts * R::kFields * sizeof(typename K::Wide), K::start,
           K::sweep, K::sweep_strided, R::kSplits ? K::carry : nullptr,
           K::follows_lines};
 }
@@ -128,11 +173,18 @@ struct ComplexRunningProduct {
   }
 };
 
-constexpr ScanKernel kKernels[] = {
+template <class... Ordered> constexpr ScanKernel kKernels[] = {
+    kernel<Running<Ordered, Ordered, Greatest>>("max")...,
+    kernel<Running<Ordered, Ordered, Least>>("min")...,
     kernel<Running<u64, u64, Plus>>("sum"),
     kernel<Running<u64, u64, Plus>, i64>("sum"),
     kernel<Running<float, double, Plus>>("sum"),
+    kernel<Running<float, double, Plus>, Complex<float>>("sum"),
     kernel<CompensatedRunningSum>("sum"),
+    kernel<CompensatedRunningSum, Complex<double>>("sum"),
+    kernel<RunningLogSumExp<float>>("logsumexp"),
+    kernel<RunningLogSumExp<double>>("logsumexp"),
+    kernel<RunningScaledSum>("scaled_sum"),
     kernel<Running<u64, u64, Times>>("prod"),
     kernel<Running<u64, u64, Times>, i64>("prod"),
     kernel<Running<float, double, Times>>("prod"),
@@ -144,7 +196,7 @@ constexpr ScanKernel kKernels[] = {
 }  // namespace
 
 const ScanKernel* find_scan(const char* name, int dtype) {
-  return find_kernel(kKernels, name, dtype);
+  return find_kernel(kKernels<i32, u32, i64, u64, float, double>, name, dtype);
 }
 
 TX_END
