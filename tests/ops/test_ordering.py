@@ -183,3 +183,25 @@ def test_many_searches(dtype):
     for end in np.iinfo(dtype).min, np.iinfo(dtype).max:
         near = np.array([end, end - 2 if end > 0 else end + 2], dtype)
         assert_same(tx.isin(make(array), make(near), invert=True), ~np.isin(array, near))
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "int64", "uint64", "float32", "float64"])
+def test_the_first_few_of_short_lines(dtype):
+    for size in (17, 32, 47, 64, 65, 128, 200, 511, 1000):
+        ks = [k for k in (1, 2, 4, 8, 9, 16, 31, 32, 33) if k <= size]
+        check(any_bits(dtype, (17, size), size), ks=ks)
+        lines = [np.resize(np.arange(period), size) for period in (1, 2, 16, 32, 64, size)]
+        lines += [np.full(size, each) for each in special_values(dtype)]
+        check(np.stack([line.astype(dtype) for line in lines]), ks=ks)
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("dtype", ["int32", "int64"])
+def test_lines_that_give_bad_pivots(dtype):
+    """Most of what remains is always its least value, or else one of the dtype's extremes."""
+    rng, limits = np.random.default_rng(0), np.iinfo(dtype)
+    check((rng.geometric(0.55, 60_000) * (limits.max // 64)).astype(dtype))
+    check(rng.choice(np.array([limits.min, limits.max, limits.max - 1], dtype), 9001))
+    for size in (1100, 2600, 5000, 10_000, 23_456):
+        check(np.resize(rng.integers(limits.min, limits.max, size // 64, dtype), size))

@@ -1,4 +1,5 @@
 // Sorts, selects and searches elements through their keys.
+#include "sort_few.h"
 #include "sort_words.h"
 // After the vector overloads:
 #include "../../scalar/sort_key.h"
@@ -16,6 +17,11 @@ template <class T> struct Keys {
   TX_FN Key operator()(i64 i) const { return sort_key<T>(Key(elements[i])) ^ flip; }
   TX_FN V vector(i64 i) const {
     return sort_key<T>(load_as<V, RawBits<T>>((const char*)(elements + i))) ^ flip;
+  }
+  // Of `count` elements, and then the greatest key.
+  TX_FN V padded(i64 i, i64 count) const {
+    const V bits = load_as<V, RawBits<T>>((const char*)(elements + i), count);
+    return select(first_lanes<V>(count), sort_key<T>(bits) ^ flip, highest<V>());
   }
 };
 
@@ -150,11 +156,23 @@ template <class T> i64 select_best(const Team& team, const Ranking<T>& ranking, 
   return count;
 }
 
+// Does one line of a job that `suits_few`, unless it gives false.
+template <class T> bool select_few(const SortJob& job, i64 line) {
+  const Keys<T> keys = {(const RawBits<T>*)job.source + line * job.length,
+                        -KeyOf<T>(job.descending)};
+  return find_few(keys, job.length, job.kept, [&](i64 place, i64 position) TX_LAMBDA {
+    place += line * job.kept;
+    if (job.indices) ((i64*)job.indices)[place] = position;
+    if (job.values) ((RawBits<T>*)job.values)[place] = keys.elements[position];
+  });
+}
+
 template <class T> void sort_line(const SortJob* given, int parts) {
   const SortJob job = *given;
   const Team team = {parts, job.workspaces};
   const Keys<T> keys = {(const RawBits<T>*)job.source, -KeyOf<T>(job.descending)};
   if (!job.indices && job.kept == job.length) return sort_values(team, job, keys);
+  if (suits_few<Vec<KeyOf<T>>>(job.length, job.kept) && select_few<T>(job, 0)) return;
 
   Ranking<T> ranking = {keys, bit_width(job.length), u64(kSignBits<T>)};
   i64* words = (i64*)job.words;
@@ -194,6 +212,11 @@ template <class T> void sort_short_lines(const SortJob* given, int64_t lines) {
   using V = Vec<KeyOf<T>>;
   const SortJob job = *given;
   const int length = job.length, kept = job.kept;
+  if (length >= 48 && 8 * kept <= length) {
+    static_assert(kShortLine<T> <= kMostFound);
+    for (i64 line = 0; line < lines; ++line) select_few<T>(job, line);
+    return;
+  }
   V keys[kShortLine<T>], ranks[kShortLine<T>];
   RawBits<T> columns[kShortLine<T>][kLanes<V>] = {};
   by_vectors<V>(0, lines, [&](i64 first, i64 count) {

@@ -44,10 +44,13 @@ void sort_by_counting(const Team& team, W* to, const W* from, i64 size, W least,
     int bin = prefix_end(0, bins, [=](i64 each) { return starts[each] <= begin; }) - 1;
     for (; begin < end; ++bin) {
       const i64 stop = bin + 1 < bins ? min<i64>(starts[bin + 1], end) : end;
-      // Whole-vector stores may overshoot a run; the next runs overwrite the excess.
-      do store_part((char*)(to + begin), splat<V>(least + bin),
-                    min<i64>(end - begin, kLanes<V>) * sizeof(W));
-      while ((begin += kLanes<V>) < stop);
+      // Whole-vector stores may overshoot a run; the next runs overwrite the excess. A partial one
+      // is slow beside an unmapped page, so empty bins must not repeat it.
+      const V words = splat<V>(least + bin);
+      do {
+        if (end - begin >= kLanes<V>) store(to + begin, words);
+        else if (stop > begin) store_part((char*)(to + begin), words, (end - begin) * sizeof(W));
+      } while ((begin += kLanes<V>) < stop);
       begin = stop;
     }
   });

@@ -1,7 +1,9 @@
-// Sorts any number of integers: splits them by their leading bits until the network can take over.
+// Sorts any number of integers: splits them, by their leading bits or around pivots, until the
+// network can take over.
 #pragma once
 
 #include "sort_counting.h"
+#include "sort_split.h"
 
 TX_BEGIN
 
@@ -68,20 +70,95 @@ int partition(const Team& team, W* __restrict to, const W* from, i64 size, u64 l
   return buckets;
 }
 
-// The sorted words end up in `to`, which is `from` or `spare`; the other is left in any state.
-template <class W> void sort_words(const Team& team, W* to, W* from, W* spare, i64 size) {
-  if (is_sorted(from, size)) {
+// Words to sort into `to`, which is `from` or `spare`. The other is left in any state.
+template <class W> struct Unsorted {
+  W *to, *from, *spare;
+  i64 size;
+  int splits_left;  // before the pivots count as bad, and the leading bits take over
+
+  Unsorted part(i64 begin, i64 end) const {
+    return {to + begin, spare + begin, from + begin, end - begin, splits_left - 1};
+  }
+
+  // Whether they are in order already. If so, they are now in `to`.
+  bool settle() const {
+    if (!is_sorted(from, size)) return false;
     if (to != from)
-      by_segments(0, size, [=](i64 begin, i64 end) {
+      by_segments(0, size, [&](i64 begin, i64 end) {
         memcpy(to + begin, from + begin, (end - begin) * sizeof(W));
       });
-    return;
+    return true;
   }
+
+  // The network pads to a power of two, which costs more than a split if it is far off.
+  i64 padded() const { return i64(1) << bit_width(size - 1); }
+  bool suits_network() const {
+    return size <= kBucketSize<W> / 4 ||
+           (size <= 2 * kBucketSize<W> && 8 * size > (size <= kBucketSize<W> ? 5 : 7) * padded());
+  }
+
+  // Returns the size of the lower part. Near the end, that aims at just under a power of two.
+  i64 split(char* room) const {
+    const bool aims = size <= 2 * kBucketSize<W> && 8 * size <= 7 * padded();
+    const W pivot = choose_pivot(from, size, aims ? padded() / 16 * 7 : size / 2, room);
+    const i64 lower = split_at(spare, from, size, pivot);
+    // The pivot is the least word, and as they are not all equal it is not the highest.
+    return lower ? lower : split_at(spare, from, size, W(pivot + 1));
+  }
+};
+
+template <class W>
+void sort_words(const Team& team, W* to, W* from, W* spare, i64 size, bool may_pivot = true);
+
+template <class W> void quicksort(const Team& alone, Unsorted<W> words) {
+  char* const room = alone.workspace(0).network;
+  while (!words.settle()) {
+    if (words.suits_network()) return sort_by_network(words.to, words.from, words.size, room);
+    if (words.splits_left <= 0)
+      return sort_words(alone, words.to, words.from, words.spare, words.size, false);
+    const i64 lower = words.split(room);
+    quicksort(alone, words.part(0, lower));
+    words = words.part(lower, words.size);
+  }
+}
+
+// The first split takes one thread, so only a few can share a quicksort.
+inline constexpr int kQuicksortThreads = 4;
+
+// Splits in rounds until each thread has a piece. More pieces would even out the loads, but would
+// move the words from one core's cache to another's in each round.
+template <class W> void quicksort_together(const Team& team, Unsorted<W> words) {
+  Unsorted<W> pieces[2 * kQuicksortThreads] = {words};
+  int count = 1;
+  const auto each_piece = [&](auto f) {
+    if (count == 1) return f(team.alone(0), pieces[0], 0);
+    int claimed = 0;
+    team.split(words.size, [&](int part, i64, i64) {
+      for (int i; (i = __atomic_fetch_add(&claimed, 1, __ATOMIC_RELAXED)) < count;)
+        f(team.alone(part), pieces[i], i);
+    });
+  };
+  for (; count != team.parts && count < 2 * team.parts; count *= 2)
+    each_piece([&](const Team& alone, Unsorted<W> piece, int i) {
+      if (piece.size <= kBucketSize<W> || piece.settle()) return;
+      const i64 lower = piece.split(alone.workspace(0).network);
+      pieces[i] = piece.part(0, lower), pieces[count + i] = piece.part(lower, piece.size);
+    });
+  each_piece([](const Team& alone, Unsorted<W> piece, int) { quicksort(alone, piece); });
+}
+
+// The sorted words end up in `to`, which is `from` or `spare`; the other is left in any state.
+template <class W>
+void sort_words(const Team& team, W* to, W* from, W* spare, i64 size, bool may_pivot) {
+  const Unsorted<W> words = {to, from, spare, size, 2 * bit_width(size / kBucketSize<W>) + 6};
+  if (words.settle()) return;
   const auto by_network = [&] { sort_by_network(to, from, size, team.workspace(0).network); };
-  if (size <= kBucketSize<W>) return by_network();
+  may_pivot &= kSplitsByVectors && size <= kPollWork && team.parts <= kQuicksortThreads;
+  if (size <= kBucketSize<W>) return may_pivot ? quicksort(team.alone(0), words) : by_network();
   const auto range = team.range(size, [=](i64 i) { return from[i]; });
   const u64 least = range.least, span = range.greatest - least;
   if (suits_counting(span, size)) return sort_by_counting<W>(team, to, from, size, least, span + 1);
+  if (may_pivot) return team.parts > 1 ? quicksort_together(team, words) : quicksort(team, words);
   if (size <= kNetworkSize<W>) return by_network();
   i64 starts[kMaxBuckets + 3];
   const int buckets = partition(team, spare, from, size, least, span, starts);
