@@ -96,3 +96,16 @@ def test_bfloat16_is_the_float32_product_rounded(shape, tiny):
     assert expected.any()
     for first, second in itertools.product(LAYOUTS, repeat=2):
         assert_same(make(a, first) @ make(b, second), expected)
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("dtype", ["complex64", "complex128"])
+def test_stacks_of_small_complex_matrices_have_the_bits_of_single_ones(dtype):
+    for m, k, n in ((1, 1, 1), (2, 2, 2), (3, 3, 3), (4, 7, 1), (5, 3, 9), (12, 12, 12)):
+        a, b = sample(dtype, (3, 17, m, k)), sample(dtype, (17, k, n), seed=1)
+        single = np.array([[read(make(x[i]) @ make(b[i])) for i in range(17)] for x in a])
+        np.testing.assert_allclose(single, a @ b, atol=1e-3)
+        for layout in LAYOUTS:
+            assert_same(make(a, layout) @ make(b, layout), single)
+        assert_same(tx.jit(tx.matmul)(make(a), make(b)), single)
+        np.testing.assert_allclose(read(make(a.real) @ make(b)), a.real @ b, atol=1e-3)

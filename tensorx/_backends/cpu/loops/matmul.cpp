@@ -1,4 +1,5 @@
 // The matrix products by semiring and dtype.
+#include "complex_products.h"
 #include "products.h"
 
 TX_BEGIN
@@ -10,6 +11,7 @@ constexpr ProductKernel kKernels[] = {
     Products<u32, SumProduct>::kernel, Products<u64, SumProduct>::kernel,
     Products<float, SumProduct>::kernel, Products<double, SumProduct>::kernel,
     Products<float, MaxPlus>::kernel,    Products<double, MaxPlus>::kernel,
+    ComplexProducts<float>::kernel,      ComplexProducts<double>::kernel,
 };
 
 constexpr ProductKernel kWideningKernels[] = {Products<float, SumProduct, Half>::kernel,
