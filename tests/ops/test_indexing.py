@@ -182,3 +182,35 @@ def test_a_long_mask_at_several_thread_counts(restore_threads):
         tx.set_num_threads(threads)
         assert_same(make(array)[make(array) > 1], array[array > 1])
         assert_same(tx.nonzero(make(array) > 8.9)[0], np.flatnonzero(array > 8.9))
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("dtype", ["bool", "int16", "float32", "float64", "complex128"])
+@pytest.mark.parametrize("count", [1, 5, 128, 129, 512, 513])
+def test_a_few_elements(dtype, count):
+    forms = (
+        np.ndarray.tolist,
+        make,
+        lambda index: make(index.astype("int32"), "reversed"),
+        lambda index: np.repeat(index, 2)[::2],
+        lambda index: index.astype(">i8"),
+    )
+    i, j = sample("int64", (2, count), (-7, 6))
+    values = sample(dtype, count, seed=1)
+    for form in forms:
+        for shape, key in (((7,), (i,)), ((7, 9), (i, j)), ((7, 3, 8), (i, -2, j))):
+            array = sample(dtype, shape)
+            x, ours = make(array, "stepped"), tuple(form(k) if np.ndim(k) else k for k in key)
+            assert_same(x[ours], array[key])
+            for value, source in ((values, make(values)), (values[0], make(values)[0]), (1, 1)):
+                x[ours], array[key] = source, value
+                assert_same(x, array)
+    for layout in LAYOUTS:
+        array, pairs = sample(dtype, (7, 9, 2)), np.stack([i, j], 1)
+        x = make(array, layout)
+        assert_same(x[make(i), make(j)], array[i, j])
+        assert_same(x[make(pairs)], array[pairs])
+        assert_same(x[:, 0, 0][make(pairs, layout)], array[:, 0, 0][pairs])
+    x, array = make(values), values.copy()
+    x[list(range(count))] = x[::-1]
+    assert_same(x, array[::-1])

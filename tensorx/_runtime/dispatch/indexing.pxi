@@ -82,11 +82,18 @@ cdef bint has_names(object key) noexcept:
     return is_named(key)
 
 
+cdef inline bint may_pick_few(object key) noexcept:
+    return type(key) is not int and type(key) is not slice
+
+
 cdef Array get_item(Array array, object key):
     """None if the key holds a tensor with names, which basic keys need not be searched for."""
-    cdef const char* element = find_element(array, key)
+    cdef const char* element = NULL
+    if not has_axes(key):
+        element = find_element(array, key)
     if not element:
-        return get_part(array, key)
+        few = get_few(array, key) if may_pick_few(key) else None
+        return get_part(array, key) if few is None else few
     cdef Array scalar = new_scalar(array.code, ELEMENT)
     copy_element(scalar.data, element, array.code)
     return scalar
@@ -144,6 +151,8 @@ cdef int set_advanced(const View* whole, Storage storage, object key, object val
 cdef int set_item(Array array, object key, object value) except -1:
     cdef char* element = find_element(array, key)
     if not element or array.readonly:
+        if may_pick_few(key) and set_few(array, key, value):
+            return 0
         return set_part(array, key, value)
     if open_levels.open_blocks:
         check_own_write(array.storage, "assignment")
