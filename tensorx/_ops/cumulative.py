@@ -39,9 +39,11 @@ def _decayed_sum_vjp(g: Tensor, tops: Tensor, axis: int) -> Tensor:
     return _decayed_sum(g.flip(axis), -tops.flip(axis), axis).flip(axis)
 
 
-@primitive(
-    vjp=[_decayed_sum_vjp, None], jvp=[lambda t, tops, axis: _decayed_sum(t, tops, axis), None]
-)
+def _decayed_sum_jvp(t: Tensor, tops: Tensor, axis: int) -> Tensor:
+    return _decayed_sum(t, tops, axis)
+
+
+@primitive(vjp=[_decayed_sum_vjp, None], jvp=[_decayed_sum_jvp, None])
 def _decayed_sum(terms: Tensor, tops: Tensor, axis: int) -> Tensor:
     """Return at j the sum over i <= j of terms[i] * exp(tops[i] - tops[j]). No top may fall."""
     pairs = new_tensor(terms.shape, DTYPES["complex128"], terms.device, False, "backward")

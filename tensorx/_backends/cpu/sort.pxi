@@ -4,7 +4,7 @@ from libc.math cimport log2
 from libc.stdint cimport int64_t
 
 cdef enum:
-    MIN_SHARE = 1 << 15  # of one row, for a thread
+    MIN_SHARE = 1 << 14  # of one row, for a thread
     MAX_SHARE_BITS = 31  # a thread counts its share in 32 bits
     SEARCHES_AT_ONCE = 240
 

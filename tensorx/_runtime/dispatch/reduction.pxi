@@ -184,6 +184,7 @@ def scan(
         for i in range(2):
             split_complex(&views[i])
     launch_scan(operation, code, views, along, result.storage, storage)
+    primitive.transformed |= is_batched(result.storage)
     if is_tracked(x) and category(dtype.code) >= FLOATING:
         return primitive.record(result, (x, operation, along, initial))
     return result

@@ -106,11 +106,12 @@ template <class R, int parts = 1> struct Scan {
     using Lines = Across<parts>;
     if (R::kFields == 2 && adjacent) {
       const i64 grouped = columns & -Lines::kLines;
-      if (out.data) Lines::scan(states, out, in, rows, 0, column = grouped);
+      const auto ahead = Lines::following(out, in, rows);
+      if (out.data) Lines::scan(states, out, in, rows, 0, column = grouped, ahead);
       for (; column < grouped; column += Lines::kLines)
         if (rows % Lines::kLines ||
             !Lines::total(states, column, in.data + column * in.column, in.column, rows))
-          Lines::scan(states, out, in, rows, column, column + Lines::kLines);
+          Lines::scan(states, out, in, rows, column, column + Lines::kLines, ahead);
     }
     for (; column < columns; ++column) {
       Pack<Wide, R::kFields> line[parts];

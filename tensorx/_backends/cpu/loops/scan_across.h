@@ -46,16 +46,23 @@ template <int parts> struct Across {
     high = sum;
   }
 
+  struct Ahead { i64 out, in; };  // bytes, to prefetch
+
+  // Short lines are followed by those of a later group, and long ones by their own continuation.
+  static TX_FN Ahead following(Tile out, Tile in, i64 length) {
+    const i64 bytes = length * size, later = bytes <= 256 ? 32 : bytes <= 1024 ? 16 : kLines;
+    if (bytes > 4096) return {kReadAhead, kReadAhead};
+    return {later * out.column, later * in.column};
+  }
+
   // The loop for finite sums, which need no selection. Returns the number of elements done.
-  static TX_FN i64 scan_finite(Group& state, Tile out, Tile in, i64 length) {
-    // Short lines are followed by the next ones, and long ones by their own continuation.
-    const auto ahead = [&](Tile tile) { return length * size > 1024 ? 512 : 16 * tile.column; };
+  static TX_FN i64 scan_finite(Group& state, Tile out, Tile in, i64 length, Ahead ahead) {
     const V one = opaque(splat<V>(1));
     V high = state.field[0], excess = V{} - state.field[1], next[side];
     const auto fetch = [&](i64 at) TX_LAMBDA {
       TX_UNROLL for (int i = 0; i < side; ++i) {
         const char* from = in.data + i * in.column + at * size;
-        __builtin_prefetch(from + ahead(in));
+        __builtin_prefetch(from + ahead.in);
         next[i] = opaque(load<V>(from));
       }
       transpose(next);
@@ -75,16 +82,17 @@ template <int parts> struct Across {
       transpose(x);
       TX_UNROLL for (int i = 0; i < side; ++i) {
         char* to = out.data + i * out.column + at * size;
-        __builtin_prefetch(to + ahead(out), 1);
+        __builtin_prefetch(to + ahead.out, 1);
         store(to, x[i]);
       }
     }
     return at;
   }
 
-  static TX_FN void scan_group(Group& kept, Tile out, Tile in, i64 length) {
+  static TX_FN void scan_group(Group& kept, Tile out, Tile in, i64 length, Ahead ahead) {
     Group state = kept;
-    for (i64 at = out.data ? scan_finite(state, out, in, length) : 0; at < length; at += side) {
+    i64 at = out.data ? scan_finite(state, out, in, length, ahead) : 0;
+    for (; at < length; at += side) {
       const i64 count = min<i64>(side, length - at);
       V x[side];
       TX_UNROLL for (int i = 0; i < side; ++i)
@@ -102,11 +110,11 @@ template <int parts> struct Across {
 
   // Takes the lines from `first` up to `last`, which are multiples of kLines. A null `to.data`
   // only updates the states.
-  static void scan(char* states, Tile out, Tile in, i64 length, i64 first, i64 last) {
+  static void scan(char* states, Tile out, Tile in, i64 length, i64 first, i64 last, Ahead ahead) {
     for (i64 line = first; line < last; line += side)
       scan_group(S::group(states, line * parts),
                  {out.data ? out.data + line * out.column : nullptr, size, out.column},
-                 {in.data + line * in.column, size, in.column}, length);
+                 {in.data + line * in.column, size, in.column}, length, ahead);
   }
 
   // Adds kLines lines to the states from `first` on, with 64 bytes of accumulators for each. As
@@ -149,7 +157,9 @@ template <int parts> struct Across {
         S::set(states, i, line[i % parts]);
         R::join(line[i % parts], own);
       }
-      if (out) scan(states, {out + done * size, size, each * size}, from, each, 0, kLines);
+      // The input is in the cache by now, and what is fetched from further on would displace it.
+      if (out)
+        scan(states, {out + done * size, size, each * size}, from, each, 0, kLines, {512, 0});
       done += kLines * each;
     }
     return done;
