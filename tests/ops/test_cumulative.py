@@ -158,6 +158,18 @@ def test_sums_of_doubles_are_compensated(shape):
 
 
 @pytest.mark.cpu_only
+@pytest.mark.parametrize("name", ["cumsum", "cummax", "logcumsumexp"])
+def test_a_long_line_has_the_same_bits_at_any_thread_count(name, restore_threads):
+    array = sample("float64", 500_001, (1, 2)) + np.linspace(0, 9, 500_001)
+    ufunc = {"cumsum": np.add, "cummax": np.maximum, "logcumsumexp": np.logaddexp}[name]
+    tx.set_num_threads(1)
+    alone = getattr(tx, name)(make(array))
+    assert_close(alone, ufunc.accumulate(array.astype(np.longdouble)), "float64", 2)
+    tx.set_num_threads(3)
+    assert_same(getattr(tx, name)(make(array)), read(alone))
+
+
+@pytest.mark.cpu_only
 @pytest.mark.parametrize("dtype", ["float32", "float64", "complex64", "complex128"])
 @pytest.mark.parametrize("shape", [(7,), (900,), (18_000,), (19, 43)])
 def test_sums_of_special_values(dtype, shape):
