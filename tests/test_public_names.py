@@ -28,6 +28,7 @@ WRITTEN_OUT = {
     "nanmax nanmean nanmin nanprod nanstd nansum nanvar",
     "ordering": "argsort isin searchsorted sort topk unique_all unique_counts unique_inverse "
     "unique_values",
+    "cumulative": "cummax cummin logcumsumexp",
     "indexing": "index_put",
     "scatter": "put scatter scatter_reduce",
     "linalg": "cholesky cross det eig eigh eigvals eigvalsh inv matrix_norm matrix_power "

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from support import FLOATS, assert_same, floating, make, read, real_part, sample, widened
+from support import FLOATS, floating, make, read, real_part, sample, widened
 
 import tensorx as tx
-from tensorx import fft, linalg
+from tensorx import linalg
 
 pytestmark = pytest.mark.each_device(share=0.35)
 every_dtype = pytest.mark.parametrize("dtype", ["int32", *FLOATS, "complex64", "complex128"])
