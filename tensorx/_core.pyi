@@ -274,6 +274,18 @@ class _Rules(TypedDict, total=False):
     holomorphic: bool
     widens: bool
 
+class PlannedLaunch:
+    def __init__(
+        self,
+        kernel: Kernel,
+        operation: str,
+        dtype: DType,
+        results: list[tuple[str, tuple[int, ...], tuple[int, ...], DType]],
+        shapes: list[tuple[int, ...]],
+        integers: dict[str, int],
+    ) -> None: ...
+    def run(self, inputs: tuple[Tensor | None, ...]) -> list[Tensor]: ...
+
 class SparseGradient:
     def __init__(self, add_to: Callable[[Any], object]) -> None: ...
 
