@@ -78,6 +78,8 @@ def _is_installed(package: str) -> bool:
 def is_library(name: str | None) -> bool:
     """Return whether a module's code goes unsearched: it is installed, and imports no tensorx."""
     package = str(name).partition(".")[0]
+    if package == "__main__":  # an installed launcher may run the user's script under this name
+        return False
     if package == "tensorx" or package in sys.stdlib_module_names:
         return True
     variables = getattr(sys.modules.get(str(name)), "__dict__", {})

@@ -6,6 +6,7 @@ import importlib
 import itertools
 import queue
 import random
+import subprocess
 import sys
 import threading
 import time
@@ -306,3 +307,15 @@ def test_a_package_is_installed_in_any_folder_that_has_its_metadata(tmp_path, mo
             tx.jit(lambda x: x * ours())(tx.ones(2))
     finally:
         del sys.modules["vendored"], sys.modules["beside"]
+
+
+def test_a_script_is_searched_when_an_installed_launcher_runs_it(tmp_path):
+    script = (
+        "import tensorx as tx; f = tx.jit(lambda x: x * scale)\n"
+        "for scale in (2, 3): print(f(tx.ones(())).item())"
+    )
+    launcher = tmp_path / "site-packages" / "launcher.py"
+    launcher.parent.mkdir()
+    launcher.write_text(f"exec({script!r}, {{'__name__': '__main__'}})")
+    done = subprocess.run([sys.executable, launcher], capture_output=True, text=True, check=True)
+    assert done.stdout.split() == ["2.0", "3.0"]
