@@ -7,6 +7,7 @@ import importlib
 import inspect
 import pkgutil
 import re
+import textwrap
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -198,6 +199,15 @@ def as_markdown(text: str) -> str:
     return re.sub(r"`[^`]*`|(?<= )\*+(?= )|(\*|\b_|_\b)", lambda m: "\\" * bool(m[1]) + m[0], text)
 
 
+def formatted(text: str) -> str:
+    """A docstring's arguments become a list, and its example a block of code."""
+    text, _, example = text.partition("\n\nExample:\n")
+    text, _, arguments = text.partition("\n\nArgs:\n")
+    arguments = re.sub(r"(?m)^(\w[\w, ]*):", r"- `\1`:", re.sub(r"(?m)^    ", "", arguments))
+    block = example and f"```pycon\n{textwrap.dedent(example)}\n```"
+    return "\n\n".join(filter(None, [as_markdown(text), as_markdown(arguments), block]))
+
+
 def spellings() -> dict[Entry, list[Entry]]:
     """Each thing under the name where it is described, with its other names."""
     groups = defaultdict(list)
@@ -213,7 +223,7 @@ def spellings() -> dict[Entry, list[Entry]]:
 
 
 def section(entry: Entry, others: list[Entry]) -> str:
-    parts = [f"## `{entry.heading}`", f"`{usage(entry)}`", as_markdown(entry.description)]
+    parts = [f"## `{entry.heading}`", f"`{usage(entry)}`", formatted(entry.description)]
     if others:
         parts.append(f"Also {', '.join(f'`{other.name}`' for other in others)}.")
     return "\n\n".join(parts)

@@ -4,6 +4,7 @@ A `python` block is run. A `pycon` block is a doctest. One whose first line is
 `# Not run: <why>` is left out.
 """
 
+import doctest
 import importlib.util
 import re
 import sys
@@ -68,6 +69,15 @@ def test_the_reference_is_current(reference):
 
 def test_every_public_name_has_a_docstring(reference):
     assert [entry.name for entry in reference.entries() if not entry.description] == []
+
+
+def test_the_examples_of_docstrings_show_true_results(reference):
+    runner, report = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE), []
+    for entry in reference.spellings():
+        test = doctest.DocTestParser().get_doctest(entry.description, {"tx": tx}, entry.name, "", 0)
+        runner.run(test, out=report.append)
+    assert runner.tries > 40
+    assert not runner.failures, "".join(report)
 
 
 def test_the_reference_has_every_public_name(reference):

@@ -1,12 +1,9 @@
-"""Calls into NumPy on the CPU and CuPy on CUDA, which share the tensors' memory."""
+"""Calls into CuPy, which shares the tensors' memory, and into Python from a compiled program."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from operator import attrgetter
 from typing import TYPE_CHECKING, Any
-
-import numpy as np
 
 from .._core import Capture, call_at_replay, convert, current_levels, current_trace, new_tensor
 
@@ -42,25 +39,21 @@ def at_replay(function: Callable[..., list[Tensor]], tensors: Sequence[Tensor]) 
 
 
 def call_library(operation: str, function: str, *tensors: Tensor, **options: Any) -> list[Tensor]:
-    """Return what a function such as "linalg.svd" gives, on the device of the tensors."""
+    """Return what a function of CuPy's, such as "linalg.svd", gives for CUDA tensors."""
     if current_trace() is not None:
         return at_replay(
             lambda *given: call_library(operation, function, *given, **options), tensors
         )
+    from .._backends.cuda.devices import call
+
     device = tensors[0].device
     try:
-        if device.type == "cpu":
-            with np.errstate(all="ignore"):  # tensors overflow without warnings
-                results = attrgetter(function)(np)(*(x.numpy() for x in tensors), **options)
-        else:
-            from .._backends.cuda.devices import call
-
-            results = call(device, function, *(aligned(x, x.itemsize) for x in tensors), **options)
+        results = call(device, function, *(aligned(x, x.itemsize) for x in tensors), **options)
     except MemoryError as error:
         raise MemoryError(f"{operation}: {error}") from None
     except ValueError as error:
         raise type(error)(f"{operation}: {error}") from None
     results = results if isinstance(results, tuple) else [results]
     # Under vmap only memory that is known to be ours can be written to.
-    copy = True if device.type != "cpu" and current_levels() else None
+    copy = True if current_levels() else None
     return [convert(result, None, device, copy, operation) for result in results]

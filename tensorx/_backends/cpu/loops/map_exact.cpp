@@ -78,6 +78,7 @@ constexpr MapKernel kMixed = {Op::name,
                               1};
 
 template <class... Ops> struct MixedTable {
+  static constexpr int count = 2 * sizeof...(Ops);
   static constexpr MapKernel first[] = {kMixed<Ops, Half, float, Half>...,
                                         kMixed<Ops, BFloat16, float, BFloat16>...};
   static constexpr MapKernel second[] = {kMixed<Ops, Half, Half, float>...,
@@ -88,7 +89,8 @@ template <class... Ops> struct MixedTable {
 const MapKernel* find_exact_map(const char* name, int dtype) {
   using Mixed = MixedTable<add_op, subtract_op, multiply_op, real::divide_op>;
   if (name[0] && name[1] == ':')
-    return find_kernel(name[0] == '1' ? Mixed::first : Mixed::second, name + 2, dtype);
+    return find_kernel(name[0] == '1' ? Mixed::first : Mixed::second, Mixed::count, name + 2,
+                       dtype);
   return find_in<1>(name, dtype, ArithmeticOps{}, ComparisonOps{}, IntegerOps{});
 }
 
