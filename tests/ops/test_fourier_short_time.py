@@ -50,6 +50,16 @@ def test_the_options_of_stft():
     assert tx.stft(tx.zeros((0, 30)), 8).shape == (0, 5, 16)
 
 
+@pytest.mark.parametrize(("n", "width"), [(8, 4), (8, 3), (9, 4), (8, 8), (24, 4)])
+def test_windows_aligned_to_the_signal(n, width):
+    x, window, before = sample("float64", (2, 20)), hann(width) + 1, (n - width) // 2
+    pieces = np.lib.stride_tricks.sliding_window_view(x, width, -1) * window
+    exact = np.fft.rfft(np.pad(pieces, [(0, 0), (0, 0), (before, n - width - before)])).mT
+    for hop in (1, 3):
+        got = tx.stft(make(x), n, hop, width, make(window), center=False, align_to_window=True)
+        assert_near(got, exact[..., ::hop], "complex128")
+
+
 @pytest.mark.parametrize(("n", "hop", "samples"), [(16, 4, 100), (15, 7, 99), (12, 1, 8)])
 @pytest.mark.parametrize("dtype", ["float32", "complex128"])
 def test_istft_undoes_stft(dtype, n, hop, samples):
@@ -91,6 +101,8 @@ def test_windows_must_overlap(transform):
         (lambda x, _: tx.stft(x, 4, win_length=5), "win_length <= n_fft"),
         (lambda x, _: tx.stft(x, 4, window=x), "window must have the shape"),
         (lambda x, _: tx.stft(x, 11, center=False), "does not fit"),
+        (lambda x, _: tx.stft(x, 4, align_to_window=False), "center=False"),
+        (lambda x, _: tx.stft(x, 16, 1, 11, center=False, align_to_window=True), "window of 11"),
         (lambda x, _: tx.stft(x, 20), "cannot pad"),
         (lambda x, _: tx.stft(x, 4, pad_mode="edge"), "pad_mode"),
         (lambda x, _: tx.stft(x * 1j, 4, onesided=True), "onesided"),

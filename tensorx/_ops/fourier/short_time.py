@@ -36,6 +36,11 @@ _PAD_MODES: dict[str, Any] = {
 _LEAST_OVERLAP = 1e-11  # of the squared windows, at which a sample can still be recovered
 
 
+def _margins(n_fft: int, width: int) -> tuple[int, int]:
+    """Return how much of a frame lies before its window, and after."""
+    return (n_fft - width) // 2, (n_fft - width + 1) // 2
+
+
 def _framing(
     name: str, x: Tensor, n_fft: int, hop: int | None, width: int | None, window: Operand | None
 ) -> tuple[int, int, Tensor]:
@@ -56,8 +61,7 @@ def _framing(
         raise ValueError(f"{name}: the window is on {window.device}, and the input on {x.device}")
     dtype = computing_dtype(window.dtype) if window.dtype.kind in "fc" else real_dtype(x.dtype)
     window = astype(window, dtype, copy=False)
-    before = (n_fft - width) // 2
-    return n_fft, hop, window if width == n_fft else pad(window, (before, n_fft - width - before))
+    return n_fft, hop, window if width == n_fft else pad(window, _margins(n_fft, width))
 
 
 def _frames_vjp(g: Tensor, size: int, hop: int, length: int) -> Tensor:
@@ -110,6 +114,7 @@ def stft(
     normalized: bool = False,
     onesided: bool | None = None,
     return_complex: bool | None = None,
+    align_to_window: bool | None = None,
 ) -> Tensor:
     """Return the short-time Fourier transform, with the shape (..., frequencies, frames).
 
@@ -124,6 +129,8 @@ def stft(
         normalized: Whether to divide by the square root of n_fft.
         onesided: Whether to keep only n_fft // 2 + 1 frequencies. By default so for real frames.
         return_complex: If False, real and imaginary parts lie along a last axis of size 2.
+        align_to_window: Whether window t, and not its frame, starts at sample t * hop_length.
+            The frames then reach beyond the signal's ends. Only with center=False.
 
     Example:
         >>> tx.stft(tx.ones(100), 16, hop_length=10).shape
@@ -137,6 +144,14 @@ def stft(
     x = astype(x, computing_dtype(floating_result(x.dtype)), copy=False)
     n_fft = integer_argument(n_fft, "n_fft", "stft")
     border = n_fft // 2 if center else 0
+    if center and align_to_window is not None:
+        raise ValueError("stft: align_to_window needs center=False")
+    if align_to_window and win_length is not None:
+        width = integer_argument(win_length, "win_length", "stft")
+        if width > x.shape[-1]:
+            raise ValueError(f"stft: a window of {width} does not fit {x.shape[-1]} samples")
+        if 0 < width < n_fft:
+            x = pad(x, [(0, 0)] * (x.ndim - 1) + [_margins(n_fft, width)])
     if n_fft > x.shape[-1] + 2 * border:
         raise ValueError(f"stft: a frame of {n_fft} does not fit {x.shape[-1]} samples")
     if pad_mode in ("reflect", "circular") and border + (pad_mode == "reflect") > x.shape[-1]:
