@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from ..._core import Operand
 
 _UNSIGNED = {size: DTYPES[f"uint{8 * size}"] for size in (1, 2, 4, 8)}
+_FEW = 24  # Python finds the extremes of so many elements sooner than a launch
 _KERNEL = Kernel(
     "tally",
     outputs=("out",),
@@ -120,6 +121,11 @@ def _count_of_bins(x: Tensor, minlength: int) -> int:
     kind = x.dtype.kind
     if kind not in "biu":
         raise TypeError(f"bincount: the values must be integers, not {x.dtype}")
+    if x.size <= _FEW and not (x._traced or x._batched or current_trace()):
+        values = sorted(x.tolist())
+        if values[0] < 0:
+            _refuse_values(x)
+        return max(int(values[-1]) + 1, minlength)
     top = (x.view(_UNSIGNED[x.itemsize]) if kind == "i" else x).max()  # negative ones are huge
     negative = 1 << (8 * x.itemsize - (kind == "i"))
     if top._traced or top._batched:
