@@ -179,11 +179,11 @@ def _of_vector(x: Tensor, xp: Tensor, fp: Tensor, left: Any, right: Any, dtype: 
         y = view_as_complex(stack(parts, -1))
     else:
         y = _interp(x, xp, fp, None, None, dtype)
-    x, xp = _doubles(detached(x), detached(xp))
+    first, last = _doubles(detached(xp)[:1], detached(xp)[-1:])  # x meets them in double, uncopied
     if left is not None:
-        y = where(x < xp[0], _one_number(left, "left", dtype, x), y)
+        y = where(x < first, _one_number(left, "left", dtype, x), y)
     if right is not None:
-        y = where(x > xp[-1], _one_number(right, "right", dtype, x), y)
+        y = where(x > last, _one_number(right, "right", dtype, x), y)
     return y
 
 
