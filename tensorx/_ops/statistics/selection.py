@@ -30,10 +30,11 @@ from ..shapes import moveaxis
 from .operands import CODES, FLOAT64, INT64
 
 _NAME = "quantile"
-_MAX_SELECTED = 16  # by one launch: kMaxQuantiles
+_MAX_SELECTED = 16  # by one launch, unless the lines are long: kMaxQuantiles
 _SHORT = 128  # for many such lines, more launches beat a sort
 _MAX_COMPARED = 4  # the gradient of more quantiles than this also sorts
-_LONG = 1 << 16  # the kernel gathers shorter lines several at a time, but not these
+_LONG = 1 << 16  # kLong: the kernel samples such lines, and does not gather them
+_SPARSE = 64  # a sort is faster for more quantiles than one in so many elements
 _KERNEL = Kernel(
     "quantiles",
     outputs=("out",),
@@ -73,7 +74,8 @@ def _by_kernel(x: Tensor, positions: Tensor | float, dtype: DType) -> Tensor:
     out = result.reshape(-1, outer, inner).permute(1, 2, 0)
     if inner < min(outer, 32):  # the lanes run along `inner`
         out, lines, outer, inner = out.swapaxes(0, 1), lines.swapaxes(0, 1), inner, outer
-    for first in range(0, out.shape[2], _MAX_SELECTED):
+    step = out.shape[2] if length >= _LONG else _MAX_SELECTED
+    for first in range(0, out.shape[2], step):
         _KERNEL.launch(
             _NAME,
             x.dtype,
@@ -83,11 +85,18 @@ def _by_kernel(x: Tensor, positions: Tensor | float, dtype: DType) -> Tensor:
             outer=outer,
             inner=inner,
             length=length,
-            count=min(out.shape[2] - first, _MAX_SELECTED),
+            count=min(out.shape[2] - first, step),
             out_dtype=CODES[dtype.name],
             position=position,
         )
     return result
+
+
+def _by_kernel_in_order(x: Tensor, positions: Tensor, dtype: DType) -> Tensor:
+    """The kernel takes many positions in a long line if they rise."""
+    rising, order = sort_along(positions, 0, -1, False, True, True, _NAME)
+    places = sort_along(order, 0, -1, False, False, True, _NAME)[0]
+    return take_along(_by_kernel(x, rising, dtype), places, 0, _NAME, True)
 
 
 def blend(a: Tensor, b: Tensor, share: Tensor) -> Tensor:
@@ -178,7 +187,10 @@ def _batch(
 def at_positions(x: Tensor, positions: Tensor | float, dtype: DType) -> Tensor:
     """A float64 vector of positions gives a first axis. They lie within x's last axis."""
     count = len(positions) if isinstance(positions, Tensor) else 1
-    selects = count <= _MAX_SELECTED or (x.shape[-1] <= _SHORT and x.size >= 32 * x.shape[-1])
-    if selects and count and x.size and _KERNEL.exists(x.dtype, x.device):
-        return _by_kernel(x, positions, dtype)
+    length = x.shape[-1]
+    if count and x.size and _KERNEL.exists(x.dtype, x.device):
+        if count <= _MAX_SELECTED or (length <= _SHORT and x.size >= 32 * length):
+            return _by_kernel(x, positions, dtype)
+        if length >= _LONG and count <= min(length // _SPARSE, 1 << 29):  # ranks count in 32 bits
+            return _by_kernel_in_order(x, _as_vector(positions, x), dtype)
     return _by_sorting(x, positions, dtype)

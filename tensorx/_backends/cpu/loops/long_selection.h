@@ -1,7 +1,8 @@
-// Finds the keys of given ranks in a long line, in one pass and without a copy of it.
+// Finds the keys of given ranks in a long line, without a copy of it.
 //
 // A sample gives two keys that almost surely bracket each rank. The pass counts what lies outside
-// each bracket and keeps the little within, among which quickselect finishes.
+// each bracket and keeps the little within, among which quickselect finishes. If the brackets
+// would hold over half of the line, they take turns, with a pass for each turn.
 #pragma once
 
 #include "quickselect.h"
@@ -57,17 +58,30 @@ template <class Key> struct LongSelection {
     return gaps * (length / samples_for(length) + 1) * 3 / 2;
   }
 
+  static i64 most_brackets(i64 quantiles) { return min<i64>(quantiles, kMaxQuantiles); }
+
+  // The room of one pass's brackets, which has to hold at least one.
+  static i64 capacity(i64 length, i64 quantiles, i64 itemsize) {
+    const i64 each = room_for(length, 2 * margin_for(samples_for(length)) + 2);
+    const i64 allowed = max<i64>(length * itemsize * 3 / 4, 1 << 19) / sizeof(Key);
+    return quantiles > kMaxQuantiles ? max(each, allowed)
+                                     : max(each, min(quantiles * each, allowed));
+  }
+
   // The size of each of the two buffers.
-  static i64 buffer_keys(i64 length, i64 quantiles) {
-    const i64 samples = samples_for(length), each = room_for(length, 2 * margin_for(samples) + 2);
-    return max(samples, quantiles * each) + quantiles * kSelectionSlack;
+  static i64 buffer_keys(i64 length, i64 quantiles, i64 itemsize) {
+    return max(samples_for(length), capacity(length, quantiles, itemsize)) +
+           most_brackets(quantiles) * kSelectionSlack;
   }
 
-  static i64 scratch_bytes(i64 length, i64 quantiles) {
-    return quantiles * sizeof(Share) + 2 * buffer_keys(length, quantiles) * sizeof(Key);
+  static i64 shares_bytes(i64 quantiles) { return most_brackets(quantiles) * sizeof(Share); }
+
+  static i64 scratch_bytes(i64 length, i64 quantiles, i64 itemsize) {
+    const i64 buffers = 2 * buffer_keys(length, quantiles, itemsize) * sizeof(Key);
+    return shares_bytes(quantiles) + whole_lines(buffers);
   }
 
-  Phases phases() const { return {i64(quantiles * sizeof(Share)), scratch, alone}; }
+  Phases phases() const { return {shares_bytes(quantiles), scratch, alone}; }
 
   static void sift(Share& share, const Bracket& bracket, const Key* keys, i64 size,
                    const char* ahead, i64 step) {
@@ -146,16 +160,22 @@ template <class Key> struct LongSelection {
     return least;
   }
 
-  // Ranks whose brackets would overlap share one. Returns how many there are.
+  // Brackets as many of the first ranks as there is room for, and returns how many brackets.
+  // Ranks share one if theirs would overlap, or if they are too many to sift for each.
   int choose_brackets(Bracket* brackets, const i64* ranks, int count, Key* keys, Key* spare) const {
     const i64 samples = samples_for(length), margin = margin_for(samples);
-    i64 ends[kMaxRanks];
+    i64 ends[kMaxRanks], left = capacity(length, quantiles, codec.itemsize);
     int made = 0;
     for (int i = 0; i < count; ++i) {
       const i64 place = double(ranks[i]) / length * samples;
-      if (!made || place - margin > ends[2 * made - 1])
-        ends[2 * made] = max<i64>(place - margin, 0), brackets[made++] = {.first = i};
-      ends[2 * made - 1] = min(place + margin, samples - 1), brackets[made - 1].last = i + 1;
+      const bool is_new =
+          !made || (quantiles <= kMaxQuantiles && place - margin > ends[2 * made - 1]);
+      const i64 start = is_new ? max<i64>(place - margin, 0) : ends[2 * made - 2];
+      const i64 end = min(place + margin, samples - 1), room = room_for(length, end - start + 1);
+      left -= room - (is_new ? 0 : brackets[made - 1].room);
+      if (made && left < 0) break;
+      if (is_new) ends[2 * made] = start, brackets[made++] = {.first = i};
+      ends[2 * made - 1] = end, brackets[made - 1].room = room, brackets[made - 1].last = i + 1;
     }
     by_size(codec.itemsize, [&]<class Raw>(Raw) TX_LAMBDA {
       for (i64 i = 0, stride = length / samples; i < samples; ++i)
@@ -168,40 +188,49 @@ template <class Key> struct LongSelection {
       Bracket& bracket = brackets[i];
       bracket.low = ends[2 * i] ? limits[2 * i] : lowest<Key>();
       bracket.high = ends[2 * i + 1] < samples - 1 ? limits[2 * i + 1] : highest<Key>();
-      bracket.kept = keys, bracket.room = room_for(length, ends[2 * i + 1] - ends[2 * i] + 1);
-      keys += bracket.room + kSelectionSlack;
+      bracket.kept = keys, keys += bracket.room + kSelectionSlack;
     }
     return made;
   }
 
+  // Writes the keys of a filled bracket's ranks, except those that it missed.
+  static void select_within(Key* found, const i64* ranks, const Bracket& bracket, i64 to_spare) {
+    const Counts& counts = bracket.counts;
+    int first = bracket.first, last = bracket.last;
+    while (first < last && ranks[first] < counts.up_to_low) found[first++] = bracket.low;
+    while (last > first && ranks[last - 1] >= counts.up_to_low + counts.within)
+      found[--last] = bracket.high;
+    if (first < last && counts.within <= bracket.room)
+      select_ranks(found + first, ranks + first, last - first, counts.up_to_low, bracket.kept,
+                   bracket.kept + to_spare, counts.within);
+  }
+
+  static bool has_missed(const Bracket& bracket, i64 rank) {
+    const Counts& counts = bracket.counts;
+    const bool is_within = rank >= counts.up_to_low && rank < counts.up_to_low + counts.within;
+    return is_within ? counts.within > bracket.room
+                     : rank < counts.under_low || rank >= counts.up_to_high;
+  }
+
   // Writes the keys of the rising ranks, unless the line has a NaN.
   bool select(Key* found, const i64* ranks, int count) const {
-    Key* const keys = (Key*)(scratch + quantiles * sizeof(Share));
-    const i64 to_spare = buffer_keys(length, quantiles);
-    Bracket brackets[kMaxQuantiles];
-    const int made = choose_brackets(brackets, ranks, count, keys, keys + to_spare);
-    if (pass(brackets, made)) return false;
-
-    bool missed[kMaxRanks];
-    i64 kept = 0;
-    for (int i = 0; i < made; ++i) kept += brackets[i].counts.within;
-    phases().run(made, 0.1 * sizeof(Key) * kept, [&](i64 begin, i64 end, char*) {
-      for (const Bracket* bracket = brackets + begin; bracket != brackets + end; ++bracket) {
-        const Counts& counts = bracket->counts;
-        int first = bracket->first, last = bracket->last;
-        for (; first < last && ranks[first] < counts.up_to_low; ++first)
-          found[first] = bracket->low, missed[first] = ranks[first] < counts.under_low;
-        for (; last > first && ranks[last - 1] >= counts.up_to_low + counts.within; --last)
-          found[last - 1] = bracket->high, missed[last - 1] = ranks[last - 1] >= counts.up_to_high;
-        const bool overflowed = counts.within > bracket->room;
-        for (int i = first; i < last; ++i) missed[i] = overflowed;
-        if (first < last && !overflowed)
-          select_ranks(found + first, ranks + first, last - first, counts.up_to_low, bracket->kept,
-                       bracket->kept + to_spare, counts.within);
-      }
-    });
-    for (int i = 0; i < count; ++i)
-      if (missed[i]) found[i] = by_counting(ranks[i]);
+    Key* const keys = (Key*)(scratch + shares_bytes(quantiles));
+    const i64 to_spare = buffer_keys(length, quantiles, codec.itemsize);
+    while (count) {
+      Bracket brackets[kMaxQuantiles];
+      const int made = choose_brackets(brackets, ranks, count, keys, keys + to_spare);
+      if (pass(brackets, made)) return false;
+      i64 kept = 0;
+      for (int i = 0; i < made; ++i) kept += brackets[i].counts.within;
+      phases().run(made, 0.1 * sizeof(Key) * kept, [&](i64 i, i64 end, char*) {
+        for (; i < end; ++i) select_within(found, ranks, brackets[i], to_spare);
+      });
+      for (const Bracket* bracket = brackets; bracket != brackets + made; ++bracket)
+        for (int i = bracket->first; i < bracket->last; ++i)
+          if (has_missed(*bracket, ranks[i])) found[i] = by_counting(ranks[i]);
+      const int done = brackets[made - 1].last;
+      found += done, ranks += done, count -= done;
+    }
     return true;
   }
 };

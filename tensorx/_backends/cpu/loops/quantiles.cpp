@@ -38,11 +38,11 @@ template <class T> constexpr KeyCodec<KeyOf<T>> codec_of() {
   return codec;
 }
 
-// The distinct ranks that the positions lie between, in order.
+// The distinct ranks that up to kMaxQuantiles positions lie between, in order.
 struct Wanted {
   struct Quantile { int low, high; double share; };
   i64 ranks[kMaxRanks];
-  int count = 0;
+  int count = 0, positions;
   Quantile quantiles[kMaxQuantiles];
 
   int slot_of(i64 rank) {
@@ -55,17 +55,18 @@ struct Wanted {
     return slot;
   }
 
-  explicit Wanted(const QuantileParams& params) {
+  explicit Wanted(const QuantileParams& params, i64 first = 0)
+      : positions(min<i64>(params.count - first, kMaxQuantiles)) {
     const Line given = line_of(params.positions, 0, 0, kCode<double>);
     i64 lows[kMaxQuantiles];
-    for (int i = 0; i < params.count; ++i) {
-      double position = given.data ? load<double>(given.from(i).data) : params.position;
+    for (int i = 0; i < positions; ++i) {
+      double position = given.data ? load<double>(given.from(first + i).data) : params.position;
       position = max(position, 0.0);  // and not NaN
       lows[i] = min<i64>(min(position, 0x1p62), params.length - 1);
       quantiles[i].share = lows[i] < params.length - 1 ? position - lows[i] : 0;
       slot_of(lows[i]), slot_of(lows[i] + (quantiles[i].share > 0));
     }
-    for (int i = 0; i < params.count; ++i) {
+    for (int i = 0; i < positions; ++i) {
       quantiles[i].low = slot_of(lows[i]);
       quantiles[i].high = quantiles[i].low + (quantiles[i].share > 0);
     }
@@ -118,12 +119,16 @@ template <class Key> struct Selection {
   // An odd number of cache lines, so that the gathered lines do not evict one another.
   i64 gathered_bytes() const { return whole_lines(params.length * codec.itemsize) | 64; }
 
+  i64 long_bytes() const {
+    return LongSelection<Key>::scratch_bytes(params.length, params.count, codec.itemsize);
+  }
+
   FusedPlan plan() const {
     const i64 length = params.length, lines = params.outer * params.inner;
     i64 bytes = 2 * buffer_bytes();
-    if (is_long()) bytes = LongSelection<Key>::scratch_bytes(length, params.count);
+    if (is_long()) bytes = long_bytes() + (2 * params.count + lanes) * (sizeof(i64) + sizeof(Key));
     else if (!by_lanes() && gathers()) bytes += group() * gathered_bytes();
-    const double each = 0.06 * sizeof(Key) * length * (1 + params.count / 4.0);
+    const double each = 0.06 * sizeof(Key) * length * (1 + min<i64>(params.count, 32) / 4.0);
     return {params.outer * ceil_divide(params.inner, group()), bytes,
             lines * (each + (by_lanes() ? 0 : 60)), is_phased()};
   }
@@ -136,7 +141,7 @@ template <class Key> struct Selection {
       codec.write((char*)elements, keys(slot), lines);
       convert_line(to, {(char*)elements, codec.itemsize, codec.dtype}, lines);
     };
-    for (int i = 0; i < params.count; ++i, out += params.out.strides[2]) {
+    for (int i = 0; i < wanted.positions; ++i, out += params.out.strides[2]) {
       const auto [low, high, share] = wanted.quantiles[i];
       const Line results = {out, params.out.strides[1], int(params.out_dtype)};
       if (low == high) {
@@ -178,16 +183,28 @@ template <class Key> struct Selection {
       }
   }
 
-  // Writes the keys of the wanted ranks, unless the line has a NaN.
-  bool select_in_line(Key* found, const Wanted& wanted, Line line, char* scratch) const {
-    const i64 length = params.length;
-    if (is_long())
-      return LongSelection<Key>{codec, line, length, params.count, !is_phased(), scratch}.select(
-          found, wanted.ranks, wanted.count);
-    Key *const keys = (Key*)scratch, *const spare = (Key*)(scratch + buffer_bytes());
-    if (codec.read(keys, line.data, length)) return false;
-    select_ranks(found, wanted.ranks, wanted.count, 0, keys, spare, length);
-    return true;
+  // A long line takes any number of positions. If they are over kMaxQuantiles, they must rise.
+  void select_in_long_line(char* out, Line line, char* scratch) const {
+    i64* const ranks = (i64*)(scratch + long_bytes());
+    Key* const found = (Key*)(ranks + 2 * params.count);
+    InterruptPoller poller;
+    int count = 0;
+    for (i64 first = 0; first < params.count; first += kMaxQuantiles, poller.after(1024)) {
+      const Wanted wanted(params, first);
+      for (int i = 0; i < wanted.count; ++i)
+        if (!count || wanted.ranks[i] > ranks[count - 1]) ranks[count++] = wanted.ranks[i];
+    }
+    const LongSelection<Key> selection = {codec,        line,         params.length,
+                                          params.count, !is_phased(), scratch};
+    if (!selection.select(found, ranks, count))
+      for (int i = 0; i < count; ++i) found[i] = codec.nan;
+    int start = 0;
+    for (i64 first = 0; first < params.count; first += kMaxQuantiles, poller.after(1024)) {
+      const Wanted wanted(params, first);
+      while (start < count - 1 && ranks[start] < wanted.ranks[0]) ++start;
+      finish(out + first * params.out.strides[2], wanted, 1,
+             [&](int slot) { return found + min(start + slot, count - 1); });
+    }
   }
 
   void work(i64 begin, i64 end, char* scratch) const {
@@ -195,6 +212,7 @@ template <class Key> struct Selection {
     const Network network(by_lanes() ? params.length : 0);
     const i64 length = params.length, pitch = group(), across = ceil_divide(params.inner, pitch);
     const auto& strides = params.x.strides;
+    Key *const keys = (Key*)scratch, *const spare = (Key*)(scratch + buffer_bytes());
     InterruptPoller poller;
     for (i64 task = begin; task < end; ++task) {
       const i64 outer = task / across, first = task % across * pitch;
@@ -203,21 +221,24 @@ template <class Key> struct Selection {
       Tile x = {params.x.data + outer * strides[0] + first * strides[1], strides[1], strides[2]};
       poller.after(lines * length);
       if (by_lanes()) {
-        Key* const keys = (Key*)scratch;
         sort_in_lanes(keys, scratch + buffer_bytes(), x, lines, network);
         finish(out, wanted, lines, [&](int slot) { return keys + wanted.ranks[slot] * pitch; });
         continue;
       }
-      if (gathers() && !is_long()) {
+      if (is_long()) {
+        select_in_long_line(out, {x.data, x.column, codec.dtype}, scratch);
+        continue;
+      }
+      if (gathers()) {
         const Tile gathered = {scratch + 2 * buffer_bytes(), gathered_bytes(), codec.itemsize};
         copy_tile(gathered, x, lines, length, codec.itemsize), x = gathered;
       }
       alignas(64) Key table[kMaxRanks][kMaxLines];
       for (i64 line = 0; line < lines; ++line) {
         Key found[kMaxRanks];
-        const Line elements = {x.data + line * x.row, x.column, codec.dtype};
-        const bool ordered = select_in_line(found, wanted, elements, scratch);
-        for (int i = 0; i < wanted.count; ++i) table[i][line] = ordered ? found[i] : codec.nan;
+        const bool has_nan = codec.read(keys, x.data + line * x.row, length);
+        if (!has_nan) select_ranks(found, wanted.ranks, wanted.count, 0, keys, spare, length);
+        for (int i = 0; i < wanted.count; ++i) table[i][line] = has_nan ? codec.nan : found[i];
       }
       finish(out, wanted, lines, [&](int slot) { return table[slot]; });
     }
