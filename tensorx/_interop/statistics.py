@@ -8,8 +8,9 @@ import numpy as np
 
 import tensorx as tx
 
+from .._ops.statistics.quantiles import quantile_as
 from .fallback import Table, require
-from .promotion import as_operand, cast, promoted, result_type
+from .promotion import WEAK, as_operand, cast, promoted, result_type
 
 _CHOOSING = ("inverted_cdf", "closest_observation", "lower", "higher", "nearest")
 
@@ -41,9 +42,19 @@ def _quantile(
     a, q = as_operand(a), as_operand(q)
     require(out is None and np.size(a) and type(q) is not int)
     require(type(q) is float or (type(q) is not complex and q.dtype.kind == "f"))
+    require(type(q) is float or q.dtype != np.float16)  # in which NumPy would round the ranks
     if method not in _CHOOSING:
-        a = cast(a, result_type(a, q))
+        dtype = result_type(a, q)
+        if dtype == np.float64 and not any(any(getattr(each, "names", ())) for each in (a, q)):
+            found = quantile_as(tx.float64, a, q, axis, method, keepdims)
+            return found if found.ndim else found[()]
+        a = cast(a, dtype)
     return tx.quantile(a, q, axis, method=method, keepdims=keepdims)
+
+
+def _percentile(a: Any, q: Any, *arguments: Any, **options: Any) -> Any:
+    q = as_operand(q)
+    return _quantile(a, q / 100 if type(q) in WEAK else np.divide(q, 100), *arguments, **options)
 
 
 def _histogram(
@@ -58,12 +69,14 @@ def _histogram(
 
 
 def _bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> Any:
+    require(weights is None or np.size(x))  # NumPy sums no weights as integers
     return tx.bincount(as_operand(x), _in_double(weights), minlength)
 
 
 def _interp(
     x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None
 ) -> Any:
+    require(np.size(xp) > 1)  # with one point NumPy ignores NaN in x
     return tx.interp(as_operand(x), as_operand(xp), _in_double(fp), left, right, period)
 
 
@@ -81,16 +94,26 @@ def _cov(
     fweights: Any = None,
     aweights: Any = None,
 ) -> Any:
-    return tx.cov(_in_double(m), _in_double(y), rowvar, bias, ddof, fweights, aweights)
+    m = _in_double(m)
+    observations = m.shape[-1 if rowvar else 0] if m.ndim else 1
+    require(m.size and (ddof is None or ddof < observations))  # or NumPy divides by 0
+    return tx.cov(m, _in_double(y), rowvar, bias, ddof, fweights, aweights)
+
+
+def _corrcoef(x: Any, y: Any = None, rowvar: bool = True) -> Any:
+    x = _in_double(x)
+    require(x.size)
+    return tx.corrcoef(x, _in_double(y), rowvar)
 
 
 FUNCTIONS: Table = {
     np.median: _median,
     np.quantile: _quantile,
+    np.percentile: _percentile,
     np.histogram: _histogram,
     np.bincount: _bincount,
     np.interp: _interp,
     np.convolve: _convolve,
     np.cov: _cov,
-    np.corrcoef: lambda x, y=None, rowvar=True: tx.corrcoef(_in_double(x), _in_double(y), rowvar),
+    np.corrcoef: _corrcoef,
 }

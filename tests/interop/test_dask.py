@@ -32,11 +32,12 @@ STAY_TENSORS = """
     x.map_overlap(lambda b: b + np.roll(b, 1, 0), depth=1, boundary="reflect"); np.ones(6) + x
     x + da.ones((8, 6), chunks=3); x + row; row + x; np.add(row, x); np.concatenate([row[None], x])
     da.median(x, 0); da.histogram(x, 3, (-2, 2))[0]; da.bincount((x[0] > 0) * 2, minlength=3)
+    da.percentile(x[:, 0], 50); da.percentile(x[:, 0], [25, 50])
 """
 STAY_TENSORS = [
     each.strip() for line in STAY_TENSORS.strip().splitlines() for each in line.split(";")
 ]
-BECOME_ARRAYS = ["x.argmin(0)", "da.percentile(x[:, 0], 50)", "da.topk(x, 2)"]
+BECOME_ARRAYS = ["x.argmin(0)", "da.topk(x, 2)"]
 
 
 @pytest.fixture(autouse=True)

@@ -57,6 +57,8 @@ CALLS = """
     quantile(v, [0.25, 0.5]); histogram(a, 3); histogram(a, [-1, 0, 2], weights=b)
     histogram(v, 2, (-3, 3), True); bincount(np.argsort(v.real), v, 6); interp(a, [-1, 0, 1, 2], v)
     convolve(v, a[0, :2], "same"); cov(a, v, ddof=0); corrcoef(p)
+    percentile(a, 30); percentile(c, [25, 100], 1, method="nearest"); percentile(v, np.int8(50))
+    histogram(a, 3, (np.int8(-2), np.int8(3))); histogram(a, 3, (np.float32(-1.1), 3))
     add(a, b, dtype="complex128"); multiply(a, [0.5]); multiply(np.float64(2), a)
 """
 CALLS = [call.strip() for line in CALLS.strip().splitlines() for call in line.split(";")]
@@ -69,6 +71,12 @@ HANDED_OVER = [
     "max(a, initial=5)",
     "round(a, 1)",
     "quantile(a, 1)",
+    "quantile(c, np.float16(np.arange(25) / 24), method='inverted_cdf')",
+    "percentile(v, 30, method='inverted_cdf', weights=[1, 2, 3, 4])",
+    "bincount([], v[:0].real, 2)",
+    "interp(v * np.nan, [1], [2])",
+    "cov(a, ddof=4)",
+    "cov(a[:0], a)",
     "reshape(a, (2, 8), order='F')",
     "unique(a, return_counts=True)",
     "pad(v, 2, 'linear_ramp')",
@@ -158,7 +166,7 @@ def test_ufuncs_on_every_pair_of_dtypes(ufunc):
 
 @pytest.mark.parametrize(
     "call",
-    ["percentile(a, 30)", "deg2rad(a)", "modf(a)", "nanmedian(a, 0)", "block([[a, b]])"],
+    ["nanpercentile(a, 30)", "deg2rad(a)", "modf(a)", "nanmedian(a, 0)", "block([[a, b]])"],
 )
 def test_what_we_lack_works_on_converted_arrays(call):
     actual, expected = (evaluate(call, operands("float64"), f) for f in (tx.tensor, np.asarray))

@@ -3,7 +3,17 @@
 import numpy as np
 import pytest
 from devices import some
-from support import INTEGRAL, LAYOUTS, ORDERED, assert_close, assert_same, make, read, sample
+from support import (
+    INTEGRAL,
+    LAYOUTS,
+    ORDERED,
+    assert_close,
+    assert_same,
+    make,
+    peak_bytes,
+    read,
+    sample,
+)
 
 import tensorx as tx
 
@@ -77,6 +87,15 @@ def test_rules(rule, dtype):
         check_histogram(array, rule)
         check_histogram(array, rule, (5, 40))
     check_histogram(np.ones(5, dtype), rule)
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("rule", ["auto", "doane", "scott"])
+def test_rules_do_not_widen_integers(rule):
+    array = (np.random.default_rng(0).gamma(2, 3000, 1 << 21) - 30000).clip(None, 30000)
+    x = make(array.astype("int16"))
+    assert_same(tx.histogram(x, rule).hist, np.histogram(read(x).astype("int32"), rule)[0])
+    assert peak_bytes(lambda: tx.histogram(x, rule)) < 2 * x.nbytes
 
 
 @pytest.mark.parametrize("dtype", ["int8", "float32", "float64", "complex128"])

@@ -1,5 +1,7 @@
 """Medians and quantiles, against NumPy."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from devices import some
@@ -85,6 +87,29 @@ def test_many_quantiles(shape):
     assert_close(tx.quantile(make(array), shares, 1), expected, "float32", 1)
 
 
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("count", [16, 17, 250, 2000])
+@pytest.mark.parametrize("dtype", ["uint8", "float16", "float32", "int64"])
+def test_many_quantiles_of_long_lines(dtype, count):
+    shares = sample("float64", (count,), (0, 1))
+    shares[:4] = 1, 0, shares[4], shares[5] + 1e-9
+    for shape, layout in [((1, 9 * LONG + 1), "reversed"), ((8, LONG), "contiguous")]:
+        array = sample(dtype, shape, (-1e4, 1e4) if dtype != "uint8" else (0, 255))
+        check_ranks(array, shares, layout=layout)
+        expected = np.quantile(np.sort(array.astype(float)), shares, 1)
+        assert_close(tx.quantile(make(array), shares, 1), expected, floating(dtype), 1)
+
+
+@pytest.mark.cpu_only
+def test_many_quantiles_of_long_lines_under_transforms():
+    array, shares = sample("float64", (2, LONG)), sample("float64", (2, 40), (0, 1))
+    array[1, 5] = np.nan
+    compiled = tx.jit(tx.vmap(tx.quantile))
+    for rows in (array, array[::-1]):
+        expected = [np.quantile(*pair) for pair in zip(rows, shares, strict=True)]
+        assert_close(compiled(make(rows), make(shares)), expected, "float64", 2, 9)
+
+
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("axis", [None, 0, 1, -1, (0, 2), (3, 1), (1, 2), ()])
 def test_axes(axis, layout):
@@ -131,6 +156,7 @@ def test_data_that_misleads_the_sample(dtype, planted):
         array[sampled_places(length, samples)] = sample(dtype, (samples,), planted)
         check_ranks(array, [0.5])
         check_ranks(array, [0.1, 0.11, 0.7])
+        check_ranks(array, np.linspace(0.3, 0.7, 20))
 
 
 @pytest.mark.parametrize("shape", [(50, 4), (5, 300), (3, LONG)])
@@ -210,3 +236,13 @@ def test_a_long_line_is_not_copied():
     x = tx.randn((1 << 21,))
     tx.median(x)
     assert peak_bytes(lambda: tx.median(x)) < x.nbytes / 4
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("count", [16, 101])
+@pytest.mark.parametrize("dtype", ["uint8", "float32", "float64"])
+def test_many_quantiles_take_under_twice_the_line(dtype, count):
+    x, shares = make(sample(dtype, (1 << 21,)), "reversed"), np.linspace(0, 1, count)
+    np.quantile(x, shares)
+    for quantile in (tx.quantile, np.quantile):
+        assert peak_bytes(partial(quantile, x, shares)) < 2 * x.nbytes

@@ -20,6 +20,8 @@ RULES = ("auto", "doane", "fd", "rice", "scott", "sqrt", "stone", "sturges")
 
 
 def as_scalar(x: Tensor) -> Any:
+    if x.dtype.kind != "f":
+        return np.float64(x.item())
     return (np.float32 if x.dtype.name == "bfloat16" else x.dtype.type)(x.item())
 
 
@@ -32,7 +34,9 @@ def _bins_by_skewness(x: Tensor) -> float:
     size, deviation = x.size, std(x)
     if size < 3 or not deviation > 0:
         return math.inf
-    skewness = float(mean(((x - mean(x)) / deviation) ** 3))
+    centre, parts = mean(x), x.split(max(size // 32, 1 << 16))  # which keep the temporaries small
+    skewness = sum(float(mean(((each - centre) / deviation) ** 3)) * each.size for each in parts)
+    skewness /= size
     error = math.sqrt(6 * (size - 2) / ((size + 1) * (size + 3)))
     return 1 + math.log2(size) + math.log2(1 + abs(skewness) / error)
 
@@ -46,7 +50,7 @@ def _bins_by_cross_validation(size: int, count: Callable[[int], Tensor]) -> int:
 
 
 def bin_width(rule: str, x: Tensor, count: Callable[[int], Tensor]) -> Any:
-    """Return the width for a vector of floats, or 0 for one bin. `count` gives its histograms."""
+    """Return the width for a vector, or 0 for one bin. `count` gives its histograms."""
     size, span = x.size, as_scalar(x.max()) - as_scalar(x.min())
     by_root, by_log = span / np.sqrt(size), span / (np.log2(size) + 1)
     if rule in ("sqrt", "sturges") or not span:

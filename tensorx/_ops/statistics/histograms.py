@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
+from functools import reduce
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from ..._core import (
+    DOUBLE_PRECISION,
     DTYPES,
     Device,
     DType,
@@ -34,6 +36,7 @@ if TYPE_CHECKING:
 
 _NAME = "histogram"
 _WIDENED = {"b": INT64, "i": INT64, "u": DTYPES["uint64"]}  # as by `sum`
+_HOLDING = {1: DTYPES["float16"], 2: DTYPES["float32"]}  # by the size of an integer
 
 
 class HistogramResult(NamedTuple):
@@ -70,17 +73,23 @@ def _given_ends(given: Any, x: Tensor) -> tuple[list[Tensor], list[DType]]:
     return ends, dtypes
 
 
+def _common_float(dtypes: list[DType]) -> DType:
+    """Promote as NumPy does: among floats, an integer counts as the least float that holds it."""
+    if all(each.kind != "f" for each in dtypes):
+        return FLOAT64
+    floats = (each if each.kind == "f" else _HOLDING.get(each.itemsize, FLOAT64) for each in dtypes)
+    return reduce(lambda a, b: promote_types(a, b, _NAME), floats)
+
+
 def _range_of(x: Tensor, given: Any) -> _Range:
     if given is None and x.size:
         ends, dtypes = [x.min(), x.max()], [x.dtype]
     else:
         ends, dtypes = _given_ends((0, 1) if given is None else given, x)
-    floats = [each if each.kind == "f" else FLOAT64 for each in (*dtypes, x.dtype)]
-    working = promote_types(floats[0], floats[-2], _NAME) if dtypes else FLOAT64
+    working, dtype = _common_float(dtypes), _common_float([*dtypes, x.dtype])
     first, last = (astype(end, working, copy=False) for end in ends)
     refuse_if(~((first <= last) & first.isfinite() & last.isfinite()), _refuse_range, first, last)
     is_point = first == last
-    dtype = promote_types(working, floats[-1], _NAME) if dtypes else floats[-1]
     return _Range(where(is_point, first - 0.5, first), where(is_point, last + 0.5, last), dtype)
 
 
@@ -119,8 +128,8 @@ def _bins_by_rule(rule: str, x: Tensor, span: _Range) -> int:
     def count(bins: int) -> Tensor:
         return tally(None, x, detached(_even_edges(span, bins)), bins, _NAME)
 
-    with np.errstate(all="ignore"):
-        width = bin_width(rule, astype(x, FLOAT64) if is_integer else x, count)
+    with np.errstate(all="ignore"), DOUBLE_PRECISION:
+        width = bin_width(rule, x, count)
         if not width:
             return 1
         bins = as_scalar(span.last - span.first) / (max(width, 1) if is_integer else width)
@@ -181,7 +190,7 @@ def histogram(
         if isinstance(bins, str):
             bins = _bins_by_rule(bins, detached(values), span)
         edges = _even_edges(span, integer_argument(bins, "bins", _NAME))
-        if data.dtype.kind == "f" and edges.dtype is not data.dtype:  # the range is wider
+        if edges.dtype is not _common_float([data.dtype]):  # the range decided it
             real = edges.dtype
         shown = astype(edges, real, copy=False)
     else:

@@ -138,13 +138,21 @@ def quantile(
         >>> tx.quantile(tx.tensor([1.0, 2.0, 3.0, 5.0]), [0.5, 0.75]).tolist()
         [2.5, 3.5]
     """
+    return quantile_as(None, x, q, axis, method, keepdims)
+
+
+def quantile_as(
+    dtype: DType | None, x: Operand, q: Operand, axis: Axes, method: str, keepdims: bool
+) -> Tensor:
+    """Return `quantile`, in a given floating dtype if any, without a cast of x."""
     name = "quantile"
     if not isinstance(method, str) or method not in _METHODS:
         raise ValueError(f"{name}: method must be one of {', '.join(_METHODS)}, not {method!r}")
     x = as_tensor(x, name, q.device if isinstance(q, Tensor) else None)
     axes = normalize_axes(axis, x.ndim, name)
     lines = _merged_last(x, axes)
-    count, dtype = lines.shape[-1], x.dtype if method in _CHOOSING else floating_result(x.dtype)
+    count = lines.shape[-1]
+    dtype = dtype or (x.dtype if method in _CHOOSING else floating_result(x.dtype))
     if is_python_scalar(q) and not isinstance(q, complex):
         if not 0 <= q <= 1:
             raise ValueError(f"{name}: q must be from 0 to 1, not {q}")
