@@ -57,6 +57,11 @@ def run(options: argparse.Namespace) -> int:
             raise CommandError(f"convert: {target}: shards are not written; name one .safetensors")
         require_writable(Path(target), options.force)
         with reading(source, reader, False, "convert", options.keys) as given:
+            if given.sparse_format is not None:
+                raise CommandError(
+                    f"convert: {source} holds a SciPy sparse array, and tensorx writes only dense "
+                    "tensors; read it with tensorx.load, or pass --keys to convert its parts"
+                )
             own, skipped = _entries(given, dtype, options.skip_foreign)
             entries = [
                 _converted(entry, to, source)

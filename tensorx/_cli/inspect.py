@@ -10,7 +10,8 @@ from tensorx._cli.arguments import add_keys
 from tensorx._cli.exits import as_command_errors
 from tensorx._cli.formatting import NOTHING, count_of, format_bytes
 from tensorx._cli.terminal import byte_progress, show, show_table
-from tensorx._io.contents import Entry, Foreign, Member
+from tensorx._core import RANK_LIMIT
+from tensorx._io.contents import Contents, Entry, Foreign, Member
 from tensorx._io.files import ALL_FORMATS, expand_path, format_of, reading
 
 SUMMARY = "list the names, shapes, dtypes and statistics of the tensors in a file"
@@ -37,14 +38,20 @@ def run(options: argparse.Namespace) -> int:
                 for member in contents.members:
                     rows.append(_describe(member, not options.no_stats))
                     advance(member.nbytes if isinstance(member, Entry) else 0)
+            sparse = _describe_sparse(contents)
     if options.json:
-        print(json.dumps({"tensors": rows, "metadata": dict(contents.metadata)}, indent=2))
+        found = {"tensors": rows, "metadata": dict(contents.metadata)}
+        print(json.dumps(found | ({"sparse": sparse} if sparse else {}), indent=2))
         return 0
     columns = ("name", "shape", "dtype", *(() if options.no_stats else _STATISTICS))
     show_table(columns, [[_cell(row[column]) for column in columns] for row in rows])
     elements = sum(math.prod(entry.shape) for entry in entries)
     show(f"{count_of(len(entries), 'tensor')}, {elements:,} elements, {format_bytes(total)}")
-    reasons = [member.reason for member in contents.members if isinstance(member, Foreign)]
+    foreign = [member for member in contents.members if isinstance(member, Foreign)]
+    if sparse:
+        shape = f" of the shape {sparse['shape']}" if sparse["shape"] else ""
+        show(f"These are the parts of a SciPy sparse {sparse['format']} array{shape}")
+    reasons = [member.reason for member in foreign if not (sparse and member.name == "format")]
     for reason in reasons[:_MAX_REASONS]:
         show(f"Not read: {reason}")
     if len(reasons) > _MAX_REASONS:
@@ -62,6 +69,18 @@ def _describe(member: Member, with_statistics: bool) -> dict[str, Any]:
         row |= _statistics(member.read())
         tx.empty_cache()
     return row
+
+
+def _describe_sparse(contents: Contents) -> dict[str, Any] | None:
+    """The shape is None if the file lacks a plausible one."""
+    if contents.sparse_format is None:
+        return None
+    shape = None
+    for member in contents.members:
+        if member.name == "shape" and isinstance(member, Entry) and len(member.shape) == 1:
+            is_plausible = member.dtype.kind in "iu" and member.shape[0] <= RANK_LIMIT
+            shape = tuple(member.read().tolist()) if is_plausible else None
+    return {"format": contents.sparse_format, "shape": shape}
 
 
 def _statistics(x: tx.Tensor) -> dict[str, Any]:

@@ -265,3 +265,20 @@ def test_numbers_that_no_dtype_holds_are_rounded_only_on_request(cli, numbers):
 def test_an_unknown_user_is_no_home_folder(cli):
     tx.save("~nobody-by-this-name.npy", [1])
     assert cli("convert", "~nobody-by-this-name.npy", "x.json")[0] == 0
+
+
+def test_a_sparse_array_is_named_and_not_converted(cli):
+    np.savez("a.npz", format=b"csr", shape=[2, 3], data=[5, 7], indices=[2, 0], indptr=[0, 1, 2])
+    status, out, _ = cli("inspect", "a.npz")
+    assert status == 0 and "Not read" not in out
+    assert out.endswith("a SciPy sparse csr array of the shape (2, 3)\n")
+    found = json.loads(cli("inspect", "a.npz", "--json", "--no-stats")[1])
+    assert found["sparse"] == {"format": "csr", "shape": [2, 3]}
+    for options in ((), ("--skip-foreign",)):
+        status, _, error = cli("convert", "a.npz", "b.safetensors", *options)
+        assert status == 2 and "a.npz holds a SciPy sparse array" in error
+        assert not Path("b.safetensors").exists()
+    assert cli("convert", "a.npz", "b.npy", "--keys", "data")[0] == 0
+    assert np.load("b.npy").tolist() == [5, 7]
+    np.savez("a.npz", format=b"csr", shape=1.5, indices=[0])
+    assert cli("inspect", "a.npz")[1].endswith("a SciPy sparse csr array\n")
