@@ -6,8 +6,10 @@ import math
 from typing import TYPE_CHECKING
 
 from .._core import Kernel, as_device, as_tensor, new_tensor, refuse_if
+from .._ops.comparison import where
 from .._ops.dtypes import astype, finfo
-from .._runtime.dtypes import float32, float64, int64
+from .._ops.ranges import arange
+from .._runtime.dtypes import float32, float64, int64, uint64
 from . import _draws as draws
 
 if TYPE_CHECKING:
@@ -18,6 +20,7 @@ _NAME = "choice"
 _FIRST_DISTINCT = Kernel(
     "first_distinct", outputs=("out",), inputs=("x",), integers=("count", "length", "limit")
 )
+_SHUFFLE = Kernel("shuffle", outputs=("out",), inputs=("bits",), integers=("count", "limit"))
 
 
 def _first_distinct(x: Tensor, n: int, count: int) -> Tensor:
@@ -32,9 +35,33 @@ def _first_distinct(x: Tensor, n: int, count: int) -> Tensor:
     return x[repeated.argsort()[:count]]
 
 
+def _shuffled(bits: Tensor, n: int) -> Tensor:
+    """Return the start of a Fisher-Yates shuffle of the integers below n, a step for each word."""
+    count = len(bits)
+    if _SHUFFLE.exists(int64, bits.device):
+        out = new_tensor(count, int64, bits.device, False, _NAME)
+        _SHUFFLE.launch(_NAME, int64, out=out, bits=bits, count=count, limit=n)
+        return out
+    # The same in parallel. A step takes what the last one with the same partner left there.
+    steps = arange(count, device=bits.device)
+    spans = (n - steps).view(uint64)
+    offsets = ((bits >> 32) * spans + ((bits & 0xFFFFFFFF) * spans >> 32)) >> 32
+    partners = steps + offsets.view(int64)
+    last = (steps.new_zeros(n) - 1).scatter_reduce(0, partners, steps, "amax")[:count]
+    left = where(last < 0, steps, last)
+    for _ in range(count.bit_length()):  # follow each chain of moves back to its start
+        left = left.take(left)
+    order = partners.argsort()
+    taken = partners.take(order)
+    taken[1:] = where(taken[1:] == taken[:-1], left.take(order[:-1]), taken[1:])
+    return taken.new_zeros(count).put_(order, taken)
+
+
 def _distinct(cursor: Cursor, n: int, count: int, device: DeviceLike | None) -> Tensor:
     """Return so many different integers below n, at a cost that follows the count."""
     if 2 * count + 256 > n:
+        if n < 1 << 31:
+            return _shuffled(cursor.fill(_NAME, "bits", count, uint64, device), n)
         return draws.permutation(cursor, _NAME, n, None, device)[:count].copy()
     # Different values of a longer draw, which has too few with a probability under 2**-100.
     repeats = max(-n * math.log1p(-count / n) - count, 0)

@@ -11,7 +11,9 @@ from support import assert_same, make, read
 
 import tensorx as tx
 from tensorx import random
+from tensorx._runtime.dtypes import uint64
 from tensorx.random import _families, _window
+from tensorx.random._generator import Cursor
 
 pytestmark = pytest.mark.each_device(share=0.15)
 
@@ -214,8 +216,8 @@ PINNED = {
     "others": [
         [3, 3, 2, 2, 3, 3],
         [4, 4, 3, 3, 3, 4],
-        [147560.0, 398134.0, 454306.0],
-        [7, 6, 8, 2],
+        [96070.0, 422183.0, 481748.0],
+        [6, 0, 1, 7],
         [680, 740, 580, 767],
         [3, 3, 2, 3],
         [4, 3, 1, 2],
@@ -392,3 +394,18 @@ def test_choice_without_replacement_never_repeats(n, count):
     assert 0 <= x.min() <= x.max() < n
     for part in (x[:500], x[-500:]):
         assert_follows(part, stats.uniform(0, n).cdf)
+
+
+@pytest.mark.parametrize(("n", "count"), [(1, 1), (9, 4), (200, 200), (3000, 1500), (3000, 3000)])
+def test_choice_of_most_items_is_a_fisher_yates_shuffle(n, count):
+    items, words = list(range(n)), Cursor(G, "choice").fill("choice", "bits", count, uint64, None)
+    for i, word in enumerate(words.tolist()):
+        j = i + (word * (n - i) >> 64)
+        items[i], items[j] = items[j], items[i]
+    assert random.choice(G, n, count, False)[0].tolist() == items[:count]
+
+
+@pytest.mark.parametrize("name", ["gamma", "beta"])
+def test_a_shape_of_one_gives_the_same_beside_other_shapes(name):
+    mixed = drawn(name, np.resize([1, 0.5, 1, 3], 1200), 1.0, shape=1200)
+    np.testing.assert_array_equal(mixed[::2], drawn(name, 1.0, 1.0, shape=1200)[::2])

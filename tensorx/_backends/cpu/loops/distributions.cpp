@@ -83,6 +83,9 @@ void draw_words(Pending& pending, const Stream& stream, int count, u32 attempt) 
 }
 
 template <class Sampler> void attempt_all(Pending& pending, u64* values, int count) {
+  if constexpr (requires { typename Sampler::AtOne; })
+    if (!pending.arity && load<double>(pending.parameters[0]) == 1)
+      return attempt_all<typename Sampler::AtOne>(pending, values, count);
   for (int i = 0; i < count; i += kLanes<V>) {
     Pack<Vec<u64>, 4> words;
     TX_UNROLL for (int w = 0; w < 4; ++w)
@@ -163,9 +166,37 @@ void first_distinct(const void* given, int64_t, int64_t, char* scratch) {
   memset(params.out.data + 8 * found, 0, 8 * (params.count - found));
 }
 
+// One task, whose scratch has the integers.
+FusedPlan plan_shuffle(const void* given) {
+  const ShuffleParams& params = *static_cast<const ShuffleParams*>(given);
+  return {1, 4 * params.limit, params.count * 2.0 + params.limit * 0.2};
+}
+
+void shuffle_integers(const void* given, int64_t, int64_t, char* scratch) {
+  constexpr i64 kAhead = 32;
+  const ShuffleParams params = *static_cast<const ShuffleParams*>(given);
+  u32* items = reinterpret_cast<u32*>(scratch);
+  const auto partner = [&](i64 i) TX_LAMBDA {
+    const unsigned __int128 bits = load<u64>(params.bits.data + 8 * i);
+    return items + i + u64(bits * u64(params.limit - i) >> 64);
+  };
+  by_segments(0, params.limit, [&](i64 first, i64 last) TX_LAMBDA {
+    for (i64 i = first; i < last; ++i) items[i] = i;
+  });
+  by_segments(0, params.count, [&](i64 first, i64 last) TX_LAMBDA {
+    for (i64 i = first; i < last; ++i) {
+      __builtin_prefetch(partner(min(i + kAhead, params.count - 1)), 1);
+      u32* other = partner(i);
+      store(params.out.data + 8 * i, u64(*other));
+      *other = items[i];
+    }
+  });
+}
+
 template <class... All> const FusedKernel* find_among(const char* name, int dtype, List<All...>) {
   static constexpr FusedKernel kernels[] = {
       {"first_distinct", kCode<i64>, plan_distinct, first_distinct},
+      {"shuffle", kCode<i64>, plan_shuffle, shuffle_integers},
       {All::name, kCode<typename All::Result>, plan, work<All>}...};
   return find_kernel(kernels, name, dtype);
 }

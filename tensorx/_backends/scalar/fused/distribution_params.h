@@ -24,9 +24,19 @@ struct DistinctParams {
   TX_FIELDS(out, x, count, length, limit)
 };
 
+// The first `count` steps of a Fisher-Yates shuffle of the integers below `limit`, which is under
+// 2^31. Step i swaps the places i and i + bits[i] * (limit - i) / 2^64.
+struct ShuffleParams {
+  FusedOutput out;
+  FusedInput bits;
+  i64 count, limit;
+  TX_FIELDS(out, bits, count, limit)
+};
+
 template <class F> TX_FN void distribution_signatures(F take) {
   take(SampleParams{}, "gamma", "log_gamma", "truncated_normal", "poisson", "binomial");
   take(DistinctParams{}, "first_distinct");
+  take(ShuffleParams{}, "shuffle");
 }
 
 TX_END

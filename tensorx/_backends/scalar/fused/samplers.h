@@ -52,9 +52,24 @@ template <class V> TX_FN V log1p_minus(V t) {
   return select(abs(t) < constant<V>(0x1p-10), series, whole.high - t + whole.low);
 }
 
-// Marsaglia and Tsang's method (2000). It gives x, or log(x), which does not underflow.
+// What GammaSampler gives for a shape of 1, without the work that only other shapes need.
+template <bool logarithm> struct ExponentialSampler {
+  static constexpr int kParameters = 1;
+
+  template <class V> struct Setup {};
+
+  template <class V> static TX_FN Setup<V> setup(const V (&)[1]) { return {}; }
+
+  template <class V> static TX_FN Attempt<V> attempt(const Setup<V>&, V, V v) {
+    return {to_bits(logarithm ? log(-log(v)) : -log(v)), v > V{}};
+  }
+};
+
+// Marsaglia and Tsang's method (2000), but for a shape of 1, which is the exponential distribution.
+// It gives x, or log(x), which does not underflow.
 template <bool logarithm> struct GammaSampler {
   using Result = double;
+  using AtOne = ExponentialSampler<logarithm>;
   static constexpr const char* name = logarithm ? "log_gamma" : "gamma";
   static constexpr int kParameters = 1;
 
@@ -70,11 +85,13 @@ template <bool logarithm> struct GammaSampler {
 
   template <class V> static TX_FN Attempt<V> attempt(const Setup<V>& s, V normal, V exponential) {
     const V one = constant<V>(1), d = s.d, t = normal * s.c, root = one + t;
+    const Mask<V> is_one = s.shape == one;
     const V exponent = mul_add(t * t, horner(t, 0.5, -1 / 3.0), log1p_minus(t));
     const V margin = mul_add(d, constant<V>(3) * exponent, exponential);
-    const Mask<V> accepted = (root > V{}) & (margin > V{});
+    const Mask<V> accepted = is_one | ((root > V{}) & (margin > V{}));
     const V near = mul_add(d, t * horner(t, 3, 3, 1), d);  // keeps all the digits of a small t
     V x = select(t > constant<V>(-0.125), near, d * abs(root * root * root));
+    x = select(is_one, exponential, x);
     if constexpr (logarithm) x = log(x);
     if (const Mask<V> small = s.shape < one; any(small)) {
       // A shape below 1 needs the factor exp(-E / shape), with E exponential. The margin of an
