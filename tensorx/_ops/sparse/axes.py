@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from ..._core import AxisError, new_tensor, normalize_axes, normalize_axis, set_names
+from ..._core import AxisError, Capture, new_tensor, normalize_axes, normalize_axis, set_names
 from ..dtypes import astype
 from .base import SparseBase
 from .kernels import INT32_LIMIT
-from .positions import merged
+from .positions import merging
 from .products import matmul
 
 if TYPE_CHECKING:
@@ -73,17 +73,18 @@ def sum(
     if not kept:
         return set_names(x.values.sum(dtype=dtype).reshape(shape), names, "sum")
     values = astype(x.values, x.values[:0].sum(dtype=dtype).dtype, copy=False)
+    # A product with complex ones would spread NaN from one part to the other.
     if kept == [0] and _has_plain_rows(x) and values.dtype.kind != "c":
-        ones = (
-            values.new_zeros(1).fill_(1).broadcast_to(x.shape[1:])
-        )  # complex ones would spread NaN
+        ones = values.new_zeros(1).fill_(1).broadcast_to(x.shape[1:])
         totals = matmul(x._of(x._positions, values, None, "sum"), ones)
         return set_names(totals.reshape(shape), names, "sum")
     if len(kept) == 1:
         totals = new_tensor(x.shape[kept[0]], values.dtype, x.device, True, "sum")
         totals.scatter_reduce_(0, x._positions.along(kept[0]), values, "sum")
         return set_names(totals.reshape(shape), names, "sum")
-    matrix = new_tensor((len(axes), x.nnz), "int64", x.device, False, "sum")
-    for row, each in enumerate(axes):
-        matrix[row] = 0 if each in summed else x._positions.along(each)
-    return x._of(*merged(matrix, values, shape, "sum"), names, "sum")
+    with Capture():
+        matrix = new_tensor((len(axes), x.nnz), "int64", x.device, False, "sum")
+        for row, each in enumerate(axes):
+            matrix[row] = 0 if each in summed else x._positions.along(each)
+        positions, add_up = merging(matrix, shape, "sum")
+    return x._of(positions, add_up(values), names, "sum")

@@ -192,6 +192,15 @@ def _is_plain(x: SparseBase, other: object, own_axis: int, axis: int) -> bool:
     return fits and other.device is at.device
 
 
+def _are_plain_matrices(a: object, b: object) -> bool:
+    """Whether both are sparse matrices that fit, and neither has names."""
+    if not (isinstance(a, SparseBase) and isinstance(b, SparseBase)) or a._names or b._names:
+        return False
+    left, right = a._positions, b._positions
+    fits = len(left.shape) == len(right.shape) == 2 and left.shape[1] == right.shape[0]
+    return fits and left.device is right.device and max(*left.shape, *right.shape) < INDEX_LIMIT
+
+
 def _matrix_pattern(at: Positions) -> Pattern:
     if at.as_matrix is None:  # of a twin, since a cycle would hold on to the memory
         at.as_matrix = Pattern(at.permuted((0, 1)), (0,), (1,))
@@ -208,6 +217,10 @@ def matmul(x1: Any, x2: Any, /) -> Any:
         if x1.ndim == 1:
             return _product(x2.values, x1, pattern)
         return _product(x2.values, x1.T, pattern).T.contiguous()
+    if _are_plain_matrices(x1, x2):
+        left, right = (_matrix_pattern(x._positions).compressed for x in (x1, x2))
+        form, values = multiplied(left, x1.values, right, x2.values)
+        return x1._of(Positions(form, (left.height, right.width)), values, None, _NAME)
     a = x1 if isinstance(x1, SparseBase) else dense_beside(x2, x1, _NAME)
     b = x2 if isinstance(x2, SparseBase) else dense_beside(x1, x2, _NAME)
     shape, stack = _result_shape(a.shape, b.shape), max(a.ndim - 2, b.ndim - 2, 0)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from bisect import bisect_left
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -145,10 +146,32 @@ def _select(at: Positions, values: Tensor, axis: int, index: Index) -> Entries:
     return positions, values if order is None else values.take(order)
 
 
+def _place_of(index: int, ascending: Tensor, begin: int, end: int) -> int | None:
+    place = bisect_left(range(end), index, begin, key=lambda i: int(ascending[i]))
+    return place if place < end and int(ascending[place]) == index else None
+
+
+def _element(at: Positions, values: Tensor, row: int, column: int) -> Tensor:
+    """Return one element of a matrix, by a search of its row."""
+    form = at.compressed([0], [1])
+    with Capture():
+        place = row if form.rows is None else _place_of(row, form.rows, 0, form.stored_rows)
+        if place is not None:
+            place = _place_of(column, form.columns, *form.starts[place : place + 2].tolist())
+        if place is not None and form.order is not None:
+            place = int(form.order[place])
+    if place is None:  # a zero that has the history of the values
+        return values[:0].sum().astype(values.dtype, copy=False)
+    return values[place].copy()
+
+
 def select(x: SparseBase, key: Any) -> Any:
     """Return a sparse tensor with a copy of the values; or a dense one, if no axis is left."""
     entries, names = (x._positions, x.values), list[str | None]()
-    for index, size, name in zip(_read_key(x, key), x.shape, x.names, strict=True):
+    indices = _read_key(x, key)
+    if len(indices) == 2 and isinstance(indices[0], int) and isinstance(indices[1], int):
+        return _element(*entries, indices[0], indices[1])
+    for index, size, name in zip(indices, x.shape, x.names, strict=True):
         if not isinstance(index, range) or index != range(size):
             entries = _select(*entries, len(names), index)
         if not isinstance(index, int):

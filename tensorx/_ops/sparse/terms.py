@@ -44,6 +44,8 @@ _COLUMNS_PER_TERM, _FREE_COLUMNS = 64, 1 << 17
 
 def _aligned(left: Compressed, right: Compressed) -> tuple[Compressed, Compressed]:
     """Number the rows of both as they are stored. The right's others become one empty last row."""
+    if left.rows is None and right.rows is None:
+        return left, right
     columns, starts = left.columns, right.starts
     if right.rows is not None:
         wanted = as_dtype(columns, INT64, _NAME)
@@ -198,6 +200,8 @@ def multiplied(
         is_dense = right.width <= _COLUMNS_PER_TERM * int(starts[-1]) + _FREE_COLUMNS
         visited = is_dense and left.has_kernels and right.has_kernels
         terms = _RowByRow(*pair, starts) if visited else _Listed(*pair, starts)
-        columns = terms.product.columns if used is None else used.take(terms.product.columns)
-        form = Compressed(terms.product.starts, columns, shape, None, left.rows)
+        form = terms.product
+        if used is not None or left.rows is not None:
+            columns = form.columns if used is None else used.take(form.columns)
+            form = Compressed(form.starts, columns, shape, None, left.rows)
     return form, _contract(first, second, terms, _PRODUCT)

@@ -101,6 +101,24 @@ def test_products_with_any_number_of_columns(kind, dtype):
         assert_equal(a @ x[:, :8:2], exact[:, :8:2])
 
 
+@pytest.mark.parametrize("dtype", COMPUTED)
+@pytest.mark.parametrize("spacing", [1, 3])
+def test_wide_bands_times_a_vector(dtype, spacing):
+    for width in (9, 27, 150):
+        diagonals = whole(dtype, (width, 2500)) + 3, (np.arange(width) - 4) * spacing
+        m, x = scipy.sparse.dia_array(diagonals, (2500, 2500)).tocsr(), whole(dtype, 2500)
+        a = sparse(m)
+        assert_equal(a @ make(x), m @ x)
+        assert_equal(make(x) @ a, x @ m)
+        if np.dtype(dtype).kind in "fc":  # a strided vector goes through the buffer
+            a = a.with_values(a.values / 7)
+            x = whole(dtype, (2500, 2), 1) / 3
+            x[1000] = np.nan
+            found = a @ make(x[:, 0].copy())
+            assert_same(found, read(a @ make(x)[:, 0]))
+            assert_same(found.isnan(), np.isnan(m @ x[:, 0]))
+
+
 def test_a_result_larger_than_the_caches():
     m = scipy.sparse.eye_array(40_000, 9, dtype="float32") * 3
     x = whole("float32", (9, 144))
@@ -171,6 +189,16 @@ def test_long_rows_are_summed_accurately(dtype):
     results = a @ ones[:, 0], a @ ones, (a @ ones.to_sparse()).values, one.grad, unit.values.grad
     for found in results:
         np.testing.assert_allclose(read(found), exact, rtol=4 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("kind", ["short", "every length"])
+@pytest.mark.parametrize("dtype", ["complex64", "complex128"])
+def test_a_complex_row_has_the_same_bits_wherever_a_task_begins(kind, dtype):
+    a, rng = sparse(matrix(kind, dtype)), np.random.default_rng(0)
+    values, x = ((rng.random(n) + 1j * rng.random(n)).astype(dtype) for n in (a.nnz, a.shape[1]))
+    a, x = a.with_values(values), make(x)
+    rows = [read(a[i : i + 1] @ x) for i in range(a.shape[0])]
+    assert_same(a @ x, np.concatenate(rows))
 
 
 def test_the_bits_do_not_depend_on_the_threads():
@@ -264,6 +292,15 @@ def test_products_of_two_in_every_dtype():
         assert_holds(found, expected.astype(promoted(first, second)))
 
 
+@each_device
+def test_single_elements_in_every_dtype():
+    for dtype in DTYPES:
+        x = tx.eye(2, dtype=dtype)
+        for j in (0, 1):
+            found = x.to_sparse()[0, j]
+            assert (found.dtype, found.shape, found.item()) == (x.dtype, (), 1 - j)
+
+
 def test_names_of_products_and_selections():
     a = tx.ones((2, 3), names=("row", "col")).to_sparse()
     assert (a @ a.T.with_names("col", "k")).names == ("row", "k")
@@ -299,6 +336,18 @@ def test_indexing(ndim):
 
 
 @each_kind
+def test_single_elements(kind):
+    m = matrix(kind)
+    a, rng = sparse(m, requires_grad=True), np.random.default_rng(0)
+    stored = np.array(m.tocoo().coords).T[[0, m.nnz // 2, -1]]
+    for i, j in [*stored.tolist(), *rng.integers(0, m.shape, (20, 2)).tolist(), (-1, -1)]:
+        assert a[i, j].item() == a.T[j, i].item() == m[i, j]
+    i, j = stored[1]
+    (a[i, j] + 2 * a.T[j, i]).backward()
+    assert_equal(a.values.grad, np.float32(3) * (np.arange(m.nnz) == m.nnz // 2))
+
+
+@each_kind
 def test_selecting_rows_and_columns(kind):
     m = matrix(kind)
     rng = np.random.default_rng(0)
@@ -331,6 +380,14 @@ def test_selecting_rows_and_columns(kind):
 def test_bad_indices(key, error, message):
     with pytest.raises(error, match=f"index: .*{message}"):
         tx.ones((2, 3, 4)).to_sparse()[key]
+
+
+def test_jit_captures_a_sum_that_stays_sparse():
+    x = holey("float32", (3, 4, 5))
+    a = make(x).to_sparse()
+    f = tx.jit(lambda values: a.with_values(values).sum(1).to_dense())
+    for scale in (1, 2):
+        assert_equal(f(a.values * scale), x.sum(1) * scale)
 
 
 def test_jit_refuses_a_traced_index():

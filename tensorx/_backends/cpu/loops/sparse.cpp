@@ -1,4 +1,5 @@
 // The patterns of sparse matrices: putting entries in rows, and numbering them.
+#include "phases.h"
 #include "sparse.h"
 
 TX_BEGIN
@@ -6,31 +7,75 @@ TX_BEGIN
 namespace sparse {
 namespace {
 
+// The entries are cut into parts, each with its own count of every row.
+i64 most_parts(const SparseGroupParams& p) {
+  const i64 most = min(p.count / (2 * p.height + 1), p.count >> 14);
+  return most >= 8 ? 8 : most >= 4 ? 4 : most >= 2 ? 2 : 1;
+}
+
 FusedPlan plan_group(const void* given) {
   const auto& p = *static_cast<const SparseGroupParams*>(given);
-  return {1, 4 * p.height + 4, 3.0 * p.count + p.height};
+  return {1, 4 * p.height * most_parts(p) + 4, 3.0 * p.count + p.height, true};
+}
+
+// Whether sampled entries are soon followed by one in a row nearby, as in a band. Then writes need
+// no prefetch, and those of two parts seldom share a cache line.
+bool is_local(const i32* rows, i64 count) {
+  constexpr i64 kSamples = 16, kReach = 64;
+  i64 near = 0;
+  for (i64 sample = 0; sample < kSamples && count > kReach; ++sample) {
+    const i32* at = rows + (count - kReach) * sample / kSamples;
+    bool found = false;
+    for (i64 i = 1; i < kReach; ++i) found |= u32(at[i] - at[0] + 2) <= 4;
+    near += found;
+  }
+  return near >= kSamples - 2;
 }
 
 void group(const void* given, int64_t, int64_t, char* scratch) {
   constexpr i64 kAhead = 16;
   const auto p = *static_cast<const SparseGroupParams*>(given);
   const i32 *rows = items<i32>(p.given_rows), *given_columns = items<i32>(p.given_columns);
-  i32 *next = reinterpret_cast<i32*>(scratch), *columns = items<i32>(p.columns);
+  i32 *counts = reinterpret_cast<i32*>(scratch), *columns = items<i32>(p.columns);
   i32* order = items<i32>(p.order);
   i64 *starts = items<i64>(p.starts), total = starts[0] = 0;
-  const auto each = [](i64 count, auto f) TX_LAMBDA {
-    by_segments(0, count, [&](i64 i, i64 end) { for (; i < end; ++i) f(i); });
+  const bool local = is_local(rows, p.count);
+  const i64 parts = local ? most_parts(p) : 1;
+  const auto each = [](i64 first, i64 last, auto f) TX_LAMBDA {
+    by_segments(first, last, [&](i64 i, i64 end) TX_LAMBDA {
+      _Pragma("GCC unroll 4") for (; i < end; ++i) f(i);
+    });
   };
-  each(p.height, [&](i64 row) { next[row] = 0; });
-  each(p.count, [&](i64 i) { ++next[rows[i]]; });
-  each(p.height, [&](i64 row) {
-    const i64 length = next[row];
-    next[row] = total, starts[row + 1] = total += length;
+  const auto each_part = [&](auto f) {
+    Phases{}.run(parts, p.count, [&](i64 part, i64 end, char*) {
+      for (; part < end; ++part)
+        f(counts + part * p.height, p.count * part / parts, p.count * (part + 1) / parts);
+    });
+  };
+  each_part([=](i32* own, i64 first, i64 last) {
+    by_segments(0, p.height, [=](i64 row, i64 end) { memset(own + row, 0, 4 * (end - row)); });
+    each(first, last, [=](i64 i) { ++own[rows[i]]; });
   });
-  each(columns ? p.count : 0, [&](i64 i) {
-    const i64 later = next[rows[min(i + kAhead, p.count - 1)]], at = next[rows[i]]++;
-    __builtin_prefetch(columns + later, 1), __builtin_prefetch(order + later, 1);
-    columns[at] = given_columns[i], order[at] = i;
+  each(0, p.height, [&](i64 row) TX_LAMBDA {
+    for (i32 *at = counts + row, *end = at + parts * p.height; at < end; at += p.height) {
+      const i64 length = *at;
+      *at = total, total += length;
+    }
+    starts[row + 1] = total;
+  });
+  if (!columns) return;
+  each_part([=](i32* next, i64 first, i64 last) {
+    const auto place = [=](i64 i) TX_LAMBDA {
+      const i64 at = next[rows[i]]++;
+      columns[at] = given_columns[i], order[at] = i;
+    };
+    const i64 prefetched = local ? first : max(last - kAhead, first);
+    each(first, prefetched, [=](i64 i) TX_LAMBDA {
+      const i64 later = next[rows[i + kAhead]];
+      __builtin_prefetch(columns + later, 1), __builtin_prefetch(order + later, 1);
+      place(i);
+    });
+    each(prefetched, last, place);
   });
 }
 

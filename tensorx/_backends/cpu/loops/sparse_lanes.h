@@ -24,6 +24,17 @@ template <class T, Vector V> TX_FN V times(V a, V b) {
   }
 }
 
+// The same for one element. GCC fuses a product of Complex numbers even with contraction off.
+template <class T> TX_FN T times(T a, T b) requires(!Vector<T>) {
+  if constexpr (kParts<T> == 1) {
+    return a * b;
+  } else {
+    using V = Vec<Real<T>, 16 / sizeof(Real<T>)>;
+    const V product = times<T>(V{a.re, a.im}, V{b.re, b.im});
+    return {product[0], product[1]};
+  }
+}
+
 template <Vector V, class T> TX_FN V repeated(T x) {
   if constexpr (kParts<T> == 1) {
     return splat<V>(x);

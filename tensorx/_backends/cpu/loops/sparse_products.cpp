@@ -164,8 +164,8 @@ template <class T> struct Sampled {
       row += rows[count - 1];
       if (p.sides == 1) {
         for (i64 i = 0; i < count; ++i)
-          found[i] = load<T>(left + rows[i] * p.left.strides[0]) *
-                     load<T>(p.right.data + columns[first + i] * p.right.strides[0]);
+          found[i] = times(load<T>(left + rows[i] * p.left.strides[0]),
+                           load<T>(p.right.data + columns[first + i] * p.right.strides[0]));
       } else {
         (p.sides * size <= 64 ? dots<true> : dots<false>)(p, left, rows, first, count, found);
       }

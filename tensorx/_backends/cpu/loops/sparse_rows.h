@@ -34,11 +34,24 @@ struct Block {
 };
 
 // With a vector, a loop over a short row would mostly wait for its mispredicted end. So one flat
-// loop puts the terms of many rows in a buffer, and then a masked load takes each row's.
+// loop puts the terms of many rows in a buffer, and then a masked load takes each row's. Longer
+// rows need no buffer, nor a gather if their columns are consecutive. All give the same bits.
 template <class T> struct TimesVector {
   using R = Runs<T>;
   using V = typename R::V;
   static constexpr i64 size = sizeof(T), kBuffered = 8192 / size, kGroup = R::kGroup;
+  static constexpr i64 kLine = 64 / size, kUnpolled = 1 << 20;
+
+  // So many elements, and then zeros. Indices are read in pairs, since the loads set the pace.
+  template <int count = kGroup> static TX_FN V gathered(const char* from, const i32* at, i64 step) {
+    const auto lane = [=](int i) TX_LAMBDA {
+      const int n = i / kParts<T>;
+      const u32 index = kGroup == 1 ? at[0] : load<u64>(at + (n & ~1)) >> n % 2 * 32;
+      return load<Real<T>>(from + i64(index) * step + i % kParts<T> * sizeof(Real<T>));
+    };
+    const auto lanes = [&]<int... i>(Indices<i...>) TX_LAMBDA { return V{lane(i)...}; };
+    return lanes(UpTo<count * kParts<T>>{});
+  }
 
   [[gnu::noinline]] static void find_terms(const Block& block, i64 begin, i64 count, T* terms) {
     const SparseProductParams& p = block.params;
@@ -46,27 +59,17 @@ template <class T> struct TimesVector {
     const T* values = items<T>(p.values);
     const char* dense = block.dense;
     const i64 stride = p.dense.strides[0];
-    const auto gathered = [](const char* from, const i32* at, i64 step) TX_LAMBDA {
-      using Narrow = Vec<Real<T>, 16 / sizeof(Real<T>)>;
-      constexpr int parts = kParts<T>;
-      return [&]<int... i>(Indices<i...>) TX_LAMBDA {
-        return Narrow{load<Real<T>>(from + at[i / parts] * step + i % parts * (size / parts))...};
-      }(UpTo<kLanes<Narrow>>{});
-    };
-    constexpr i64 step = 16 / size;
     i64 i = 0;
     if (order) {
-      for (; i + step <= count; i += step)
+      for (; i + kGroup <= count; i += kGroup)
         store(terms + i, times<T>(gathered(p.values.data, order + begin + i, size),
                                   gathered(dense, columns + i, stride)));
     } else if (stride == size) {
-      _Pragma("GCC unroll 4") for (; i + step <= count; i += step) {
-        const auto x = gathered(dense, columns + i, size);
-        store(terms + i, times<T>(load<decltype(+x)>(values + begin + i), x));
-      }
+      _Pragma("GCC unroll 2") for (; i + kGroup <= count; i += kGroup)
+        store(terms + i, times<T>(load<V>(values + begin + i), gathered(dense, columns + i, size)));
     }
     for (i64 at = begin + i; i < count; ++i, ++at)
-      terms[i] = values[order ? order[at] : at] * load<T>(dense + columns[i] * stride);
+      terms[i] = times(values[order ? order[at] : at], load<T>(dense + columns[i] * stride));
   }
 
   static TX_FN auto reader(const T* terms) {
@@ -91,18 +94,64 @@ template <class T> struct TimesVector {
 
   static TX_FN bool are_short(const i64* starts) {
     i64 spare = 0;
-    for (i64 i = 0; i < kGroup; ++i) spare |= 64 / size - (starts[i + 1] - starts[i]);
+    for (i64 i = 0; i < kGroup; ++i) spare |= kLine - (starts[i + 1] - starts[i]);
     return spare >= 0;
   }
 
+  // Whether each row of a group has consecutive columns, with 64 bytes of the vector after them.
+  static TX_FN bool are_runs(const SparseProductParams& p, const i64* starts) {
+    const i32* columns = items<i32>(p.columns);
+    TX_UNROLL for (i64 i = 0; i < kGroup; ++i) {
+      const i64 count = starts[i + 1] - starts[i], end = columns[starts[i]] + count;
+      if (!count || columns[starts[i + 1] - 1] != end - 1 || end + kLine > p.width) return false;
+    }
+    return true;
+  }
+
+  // A group of rows, each of which reads up to 64 bytes beyond its end.
+  template <bool runs> [[gnu::noinline]] static void unbuffered(const Block& block, i64 top) {
+    const i64* starts = block.starts + top;
+    const char* dense = block.dense;
+    V sums[kGroup];
+    for (i64 i = 0; i < kGroup; ++i) {
+      const i32* columns = items<i32>(block.params.columns) + starts[i];
+      const char* values = block.params.values.data + starts[i] * size;
+      const auto term = [=](i64 offset, i64 bytes) TX_LAMBDA {
+        const i32* at = columns + u64(offset) / size;
+        if (runs) __builtin_prefetch(at + 1024), __builtin_prefetch(values + offset + 8192);
+        const V x = runs                        ? load<V>(dense + columns[0] * size + offset)
+                    : 2 * bytes <= kVectorBytes ? gathered<(kGroup + 1) / 2>(dense, at, size)
+                                                : gathered(dense, at, size);
+        const V terms = times<T>(load<V>(values + offset), x);
+        return first_lanes<V>(bytes / sizeof(Lane<V>)) ? terms : V{};
+      };
+      sums[i] = R::partly_summed((starts[i + 1] - starts[i]) * size, term);
+    }
+    store(block.out + top * size, R::totals(sums));
+  }
+
   static void multiply(const Block& block) {
-    alignas(64) T terms[kBuffered + 64 / size];
+    alignas(64) T terms[kBuffered + kLine];
     V sums[kGroup] = {};
     const i64* starts = block.starts;
     const i64 rows = block.rows;
     char* out = block.out;
+    const SparseProductParams& p = block.params;
+    const bool is_plain = !p.order.data && p.dense.strides[0] == size;
+    const bool may_have_runs = is_plain && block.is_banded();
+    InterruptPoller poller;
     for (i64 top = 0, bottom = 0, first = 0; top < rows; top += kGroup) {
       const i64 count = min(kGroup, rows - top);
+      const i64 end = starts[top + count], entries = end - starts[top];
+      if (top >= bottom && is_plain && entries > kGroup * kLine && entries <= kUnpolled &&
+          count == kGroup && end + kLine <= p.count) {
+        const bool runs = may_have_runs && are_runs(p, starts + top);
+        if (runs || entries >= kGroup * (kLine + kLine / 2)) {
+          (runs ? unbuffered<true> : unbuffered<false>)(block, top);
+          poller.after(entries);
+          continue;
+        }
+      }
       if (top >= bottom) {
         first = starts[bottom = top];
         while (bottom < rows && starts[min(bottom + kGroup, rows)] - first <= kBuffered)
@@ -113,6 +162,8 @@ template <class T> struct TimesVector {
         V lines[kGroup];
         TX_UNROLL for (i64 i = 0; i < kGroup; ++i) {
           const i64 begin = starts[top + i], bytes = (starts[top + i + 1] - begin) * size;
+          __builtin_prefetch(items<T>(p.values) + begin + kBuffered);
+          if (i % 2) __builtin_prefetch(items<i32>(p.columns) + begin + kBuffered);
           lines[i] = R::folded(R::last_line(0, bytes, reader(terms + (begin - first))));
         }
         store(out + top * size, R::totals(lines) + V{});

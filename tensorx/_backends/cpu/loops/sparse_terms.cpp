@@ -1,6 +1,6 @@
 // The product of two sparse matrices, row by row as in Gustavson's algorithm: an entry (i, k) of
 // the left one gives row i of the product a term for each entry in row k of the right one.
-#include "sparse.h"
+#include "sparse_lanes.h"
 
 TX_BEGIN
 
@@ -214,9 +214,10 @@ template <class T> struct AddTerms {
       const T weight = left[entry];
       if (stop - at >= 8 && is_run(rows.right_columns + at, stop - at)) {
         S* to = sums + rows.right_columns[at];
-        _Pragma("GCC ivdep") for (i64 i = 0; i < stop - at; ++i) to[i].add(weight * right[at + i]);
+        _Pragma("GCC ivdep") for (i64 i = 0; i < stop - at; ++i)
+          to[i].add(times(weight, right[at + i]));
       } else {
-        for (; at < stop; ++at) sums[rows.right_columns[at]].add(weight * right[at]);
+        for (; at < stop; ++at) sums[rows.right_columns[at]].add(times(weight, right[at]));
       }
     });
     for (i64 i = first; i < last; ++i) out[i] = sums[columns[i]].value();
@@ -253,7 +254,7 @@ template <class T> struct SpreadTerms {
         while (at < stop) {
           T total{};
           for (const i64 pause = min(at + kPlainTerms, stop); at < pause; ++at)
-            total = total + dense[rows.right_columns[at]] * right[at];
+            total = total + times(dense[rows.right_columns[at]], right[at]);
           sum.add(total);
         }
         out[entry] = sum.value();
