@@ -61,7 +61,8 @@ template <class T> struct Shifts {
                                         sqrt(magnitude(b)) * sqrt(magnitude(c))));
     const double even = unit_scale(max(magnitude(b), 0x1p-1000)), unit = 1 / scale;
     const W half = stretched(a - d, scale / 2);
-    const W product = stretched(b, even) * stretched(stretched(c, scale / even), scale);
+    const W product = b == W{} || c == W{}  // when the other factor may overflow
+        ? W{} : stretched(b, even) * stretched(stretched(c, scale / even), scale);
     const W discriminant = half * half + product;
     W root = sqrt(discriminant);
     if constexpr (!ComplexValued<T>)
