@@ -239,7 +239,7 @@ def test_elimination_near_overflow_and_underflow(dtype, n):
         x, failed = launch("solve", scaled, (b * rows).astype(dtype)[None])
         assert_solves(a, (x * columns[:, None]).astype(dtype), b)
         assert not failed.any()
-        if rows.min() >= 1:
+        if rows.min() > info.tiny:  # or else the inverse overflows
             inverse = wide(launch("inv", scaled)[0]) * columns[:, None] * rows.T
             assert_small(a @ inverse - np.eye(n), norm(a) * norm(inverse), dtype, 3)
         exact = mpmath.det(a.tolist()) * mpmath.fprod([*rows.ravel(), *columns])
@@ -250,6 +250,32 @@ def test_elimination_near_overflow_and_underflow(dtype, n):
             assert np.isinf(value)
         else:
             assert abs(value - complex(exact)) <= 8 * info.eps * abs(value) + info.tiny
+
+
+@pytest.mark.parametrize("n", [2, 5, 16])
+def test_lu_and_substitution_have_the_range_of_lapack(dtype, n):
+    a = np.round(normal(dtype, 20, n, n)) + (4 * n * np.eye(n)).astype(dtype)
+    b, info = normal(dtype, 20, n, 1), np.finfo(dtype)
+    reach = info.maxexp - 12
+    # In descending order, the scales of the rows leave the good pivots in place.
+    exponents = -np.sort(np.random.default_rng(0).integers(-reach, reach, (20, n, 1)), 1)
+    for rows, columns in (exponents // 2, 0 * exponents), (0 * exponents, exponents):
+        rows, columns = np.ldexp(1.0, rows), np.ldexp(1.0, columns)
+        scaled, sides = (a * rows * columns.mT).astype(dtype), (b * rows).astype(dtype)
+        lu, pivots = launch("lu", scaled)
+        by_lu = launch("lu_solve", lu, sides, pivots)[0]
+        by_triangle = launch("solve_triangular", scaled, sides, options=UPPER)[0]
+        for i in range(20):
+            expected = scipy.linalg.lu_solve(scipy.linalg.lu_factor(scaled[i]), sides[i])
+            assert abs((by_lu[i] - expected) * columns[i]).max() <= 8 * info.eps
+            expected = scipy.linalg.solve_triangular(scaled[i], sides[i])
+            assert abs((by_triangle[i] - expected) * columns[i]).max() <= 8 * info.eps
+
+
+def test_a_quotient_near_overflow(dtype):
+    divisor, large = 0.99 + 0.99j if "complex" in dtype else 0.99, np.finfo(dtype).max / 4
+    a, b = (np.full((1, 1, 1), x, dtype) for x in (divisor, divisor * large))
+    assert abs(launch("solve_triangular", a, b)[0] / large - 1) <= 4 * np.finfo(dtype).eps
 
 
 def test_cholesky(dtype):

@@ -98,7 +98,9 @@ template <class V> struct Divisor<Complex<V>> {
   V down, square;
   Complex<V> conjugate;
 
-  TX_FN explicit Divisor(Complex<V> z) : down(UnitScale<V>(largest_part(z)).down) {
+  // The scaled divisor is near 1, so that the products overflow about where the quotient does.
+  TX_FN explicit Divisor(Complex<V> z)
+      : down(UnitScale<V>(largest_part(z)).down * constant<V>(0.5)) {
     conjugate = conj(scaled(z, down));
     square = (conj(conjugate) * conjugate).re;
   }

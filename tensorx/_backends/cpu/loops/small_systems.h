@@ -69,6 +69,8 @@ template <class Z> struct Factors {
     for (i64 g = 0; g < block.groups; ++g) check_diagonal(g);
   }
 
+  static TX_FN V lowest() { return constant<V>(-20, -200); }  // of a scaled line's exponent
+
   // The least shift that brings a line's largest item, after `shifts`, to a safe size.
   [[gnu::noinline]] V shift_of(const Z* line, i64 step, const V* shifts, V highest) const {
     V top = -infinity<V>();
@@ -76,7 +78,7 @@ template <class Z> struct Factors {
       const V exponent = exponent_of(largest_part(line[i * step]), -infinity<V>());
       top = max(top, shifts ? exponent + shifts[i] : exponent);
     }
-    return select(isinf(top), V{}, min(max(top, constant<V>(-20, -200)), highest) - top);
+    return select(isinf(top), V{}, min(max(top, lowest()), highest) - top);
   }
 
   [[gnu::noinline]] void shift(Z* line, i64 step, const V* shifts, V more) const {
@@ -97,11 +99,11 @@ template <class Z> struct Factors {
   }
 
   // Fits a right-hand side to the scaled matrix, and returns its own shift.
-  V scale_side(i64 g, Z* side, i64 step) const {
+  V scale_side(i64 g, Z* side, i64 step, V highest) const {
     V moved{};
     for (i64 i = g * n; i < (g + 1) * n; ++i) moved += abs(row_shifts[i]) + abs(column_shifts[i]);
     const V* rows = row_shifts + g * n;
-    const V own = select(moved > V{}, shift_of(side, step, rows, constant<V>(100, 900)), V{});
+    const V own = select(moved > V{}, shift_of(side, step, rows, highest), V{});
     shift(side, step, rows, own);
     return own;
   }
@@ -241,23 +243,32 @@ template <class Z> struct Solver {
     });
   }
 
-  [[gnu::noinline]] void substitute_scaled(const Factors<Z>& factors, const V* order, i64 step,
-                                           Z* b, i64 groups, i64 columns) const {
+  // Solves for one group of `b` with group g of the factors. A side keeps as much of its range as
+  // it can, and is made small only if the substitution then overflows.
+  [[gnu::noinline]] void substitute_scaled(Factors<Z> factors, const V* order, i64 g, Z* b,
+                                           i64 columns) const {
     Substitution scaled_steps = steps();
     scaled_steps.from_identity = false;
-    V own[kMostGroups][kSmallMatrix];
-    for (i64 g = 0; g < groups; ++g)
+    factors.a += g * n * n;
+    Z given[kSmallMatrix * kSmallMatrix];
+    V highest[kSmallMatrix], own[kSmallMatrix];
+    for (i64 i = 0; i < n * columns; ++i)
+      given[i] = system == System::kInverse ? from_real<Z>(constant<V>(i % (n + 1) == 0)) : b[i];
+    for (i64 j = 0; j < columns; ++j) highest[j] = constant<V>(100, 900);
+    for (int attempt = 0; attempt < 2; ++attempt) {
+      memcpy(b, given, n * columns * sizeof(Z));
+      for (i64 j = 0; j < columns; ++j) own[j] = factors.scale_side(g, b + j, columns, highest[j]);
+      substitute_groups(scaled_steps, factors, order + g * n, 1, b, 1, columns);
+      Mask<V> some{};
       for (i64 j = 0; j < columns; ++j) {
-        Z* side = b + g * n * columns + j;
-        if (system == System::kInverse)
-          for (i64 i = 0; i < n; ++i) side[i * columns] = from_real<Z>(constant<V>(i == j));
-        own[g][j] = factors.scale_side(g * step, side, columns);
+        // The first unknown is found last, from all the others.
+        const Mask<V> overflowed = !(largest_part(b[j]) < infinity<V>());
+        highest[j] = select(overflowed, factors.lowest(), highest[j]), some |= overflowed;
       }
-    substitute_groups(scaled_steps, factors, order, step, b, groups, columns);
-    for (i64 g = 0; g < groups; ++g)
-      for (i64 j = 0; j < columns; ++j)
-        factors.shift(b + g * n * columns + j, columns, factors.column_shifts + g * step * n,
-                      -own[g][j]);
+      if (!any(some)) break;
+    }
+    for (i64 j = 0; j < columns; ++j)
+      factors.shift(b + j, columns, factors.column_shifts + g * n, -own[j]);
   }
 
   [[gnu::noinline]] void work(i64 begin, i64 end, char* scratch) const {
@@ -284,8 +295,12 @@ template <class Z> struct Solver {
       for (i64 left = 0; left < (by_columns ? 1 : sides); left += width) {
         const i64 columns = min(width, sides - left);
         if (system != System::kInverse) block.read(x, b.from(0, left), n, columns);
-        if (factors.is_scaled) substitute_scaled(factors, order, step, x, block.groups, columns);
-        else substitute_groups(steps(), factors, order, step, x, block.groups, columns);
+        if (factors.is_scaled) {
+          for (i64 g = 0; g < block.groups; ++g)
+            substitute_scaled(factors, order, g * step, x + g * n * columns, columns);
+        } else {
+          substitute_groups(steps(), factors, order, step, x, block.groups, columns);
+        }
         block.write(out.from(0, left), x, n, columns);
         poller.after(block.count * n * n * columns);
       }
