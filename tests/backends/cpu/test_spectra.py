@@ -274,18 +274,36 @@ def test_threads_and_stacking_give_the_same_bits(name, dtype):
 
 
 @pytest.mark.parametrize(
-    ("name", "shape"), [("eigh", (600, 600)), ("svd", (600, 600)), ("svd", (100, 4000))]
+    ("name", "shape", "vectors"),
+    [
+        ("eigh", (600, 600), True),
+        ("svd", (600, 600), True),
+        ("svd", (100, 4000), True),
+        ("svd", (8000, 40), True),
+        ("svd", (850, 450), False),
+    ],
 )
-def test_workspace_is_about_twice_the_input(name, shape):
+def test_workspace_is_within_twice_the_input(name, shape, vectors):
     a = make(np.random.default_rng(0).standard_normal((1, *shape)))
-    run, _ = prepare(name, a)
+    run, _ = prepare(name, a, vectors=vectors)
     tx.set_num_threads(1)
     tracemalloc.start()
     try:
         run()
-        assert a.nbytes < tracemalloc.get_traced_memory()[1] < 2.5 * a.nbytes
+        assert a.nbytes < tracemalloc.get_traced_memory()[1] < 2 * a.nbytes
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "complex64", "complex128"])
+@pytest.mark.parametrize("n", [2, 3, 8, 170])
+def test_eig_of_large_matrices_with_nilpotent_corners(dtype, n):
+    cycle, eps = np.roll(np.eye(n), 1, 0), np.finfo(dtype).eps
+    for a in cycle, cycle.T, np.tril(cycle):
+        for scale in 2.0**30, 2.0**100:
+            w, v = (read(x).astype(complex) for x in tx.linalg.eig(make((a * scale).astype(dtype))))
+            assert abs(a @ v - v * w / scale).max() <= 8 * n * eps
+            assert abs(np.linalg.norm(v, axis=0) - 1).max() <= 8 * eps
 
 
 @every_kernel

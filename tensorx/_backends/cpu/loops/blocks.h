@@ -92,6 +92,23 @@ template <class T> struct MatrixView {
   TX_FN Tile tile() const { return {data, row, column}; }
 };
 
+template <class T> TX_FN void swap_rows(const MatrixView<T>& a, i64 i, i64 j) {
+  using V = Vec<RealOf<T>>;
+  if (i == j) return;
+  char *first = a.at(i, 0), *second = a.at(j, 0);
+  const i64 column = a.column;
+  i64 left = a.columns * a.size;
+  if (column == a.size)
+    for (; left >= kVectorBytes; left -= sizeof(V), first += sizeof(V), second += sizeof(V)) {
+      const V x = load<V>(first);
+      store(first, load<V>(second)), store(second, x);
+    }
+  for (; left > 0; left -= a.size, first += column, second += column) {
+    const T x = load<T>(first);
+    store(first, load<T>(second)), store(second, x);
+  }
+}
+
 enum class Update { kAssign, kAdd, kSubtract };
 
 // In all of these the view that is written has adjacent rows or adjacent columns, and overlaps no

@@ -55,9 +55,10 @@ template <class T> struct Decomposition {
     });
   }
 
-  // The largest real or imaginary part among adjacent elements, or NaN if there is one.
-  static R largest_part(const Phases& phases, const T* data, i64 count) {
-    const char* const bytes = reinterpret_cast<const char*>(data);
+  // The largest real or imaginary part, or NaN if there is one.
+  static R largest_part(const Phases& phases, const Sweeps<T>& a) {
+    const char* const bytes = reinterpret_cast<const char*>(a.matrix);
+    const i64 count = a.rows * a.stride;
     Bits<R> largest = 0;  // the bits of magnitudes are ordered as they are
     by_rows(phases, ceil_divide(count, 256), 64, [&](i64 top, i64 rows) {
       Bits<V> most{};
@@ -72,73 +73,98 @@ template <class T> struct Decomposition {
     return bit_cast<R>(largest);
   }
 
-  // Scales elements by a power of two if their squares might overflow or underflow, and returns it.
-  static double rescale(const Phases& phases, T* data, i64 count, double largest) {
+  // The same for any strides, and slowly.
+  static R largest_part(const M& a) {
+    InterruptPoller poller;
+    Bits<R> largest = 0;
+    for (i64 i = 0; i < a.rows; ++i, poller.after(a.columns))
+      for (i64 j = 0; j < a.columns; ++j) {
+        const T x = a.get(i, j);
+        largest = max(largest, max(to_bits(abs(real_part(x))), to_bits(abs(R(imaginary_part(x))))));
+      }
+    return bit_cast<R>(largest);
+  }
+
+  // A power of two that keeps squares from overflow and underflow, and is 1 if that will do.
+  static R safe_scale(double largest) {
     constexpr double least = Float32<R> ? 0x1p-16 : 0x1p-100, most = Float32<R> ? 0x1p40 : 0x1p400;
     if (largest == 0 || (largest >= least && largest <= most)) return 1;
-    const R scale = largest > most ? most / 2 * unit_scale(largest)
-                                   : min(unit_scale(largest), Float32<R> ? 0x1p126 : 0x1p1000);
-    R* const reals = reinterpret_cast<R*>(data);
-    by_rows(phases, count * size / sizeof(R), 1, [&](i64 top, i64 rows) {
+    return largest > most ? most / 2 * unit_scale(largest)
+                          : min(unit_scale(largest), Float32<R> ? 0x1p126 : 0x1p1000);
+  }
+
+  // Multiplies a by its safe scale, and returns that.
+  static double rescale(const Phases& phases, const Sweeps<T>& a, double largest) {
+    const R scale = safe_scale(largest);
+    if (scale == 1) return 1;
+    R* const reals = reinterpret_cast<R*>(a.matrix);
+    by_rows(phases, a.rows * a.stride * size / sizeof(R), 1, [&](i64 top, i64 rows) {
       for (i64 i = top; i < top + rows; ++i) reals[i] *= scale;
     });
     return scale;
   }
 
-  static R largest_part(const Phases& phases, const Sweeps<T>& a) {
-    return largest_part(phases, a.matrix, a.rows * a.stride);
-  }
-  static double rescale(const Phases& phases, const Sweeps<T>& a, double largest) {
-    return rescale(phases, a.matrix, a.rows * a.stride, largest);
-  }
-
   static i64 reflector_bytes(i64 rows, i64 count) {
     Arena arena;
-    Reflectors<T>(rows, count, arena);
+    Reflectors<T>(rows, count, arena, LowerOnly{});
     return arena.used;
   }
 
-  // Memory that holds n real vectors at first, and later the reflectors of `rows` x n.
+  // Memory that holds the packed copies of divide and conquer at first, and later the reflectors
+  // of `rows` x n, or those of a square that is one smaller.
   char* take_room(Arena& arena, i64 rows, i64 n) const {
-    const i64 basis = n * Lines<R>::padded(n) * sizeof(R);
-    return arena.take(vectors ? max(basis, reflector_bytes(rows, n)) : 0);
+    const i64 packed = n * MergeVectors<R>::packed_stride(n) * sizeof(R);
+    const i64 reflectors = max(reflector_bytes(rows, n), reflector_bytes(n - 1, n - 1));
+    return arena.take(vectors ? max(packed, reflectors) : 0);
   }
 
   // Multiplies c from the left by the reflectors that are the columns of v.
   static void reflect(const Phases& phases, char* room, const M& v, const T* tau, const M& c) {
     if (v.columns == 0) return;
     Arena arena = {room};
-    Reflectors<T> reflectors(v.rows, v.columns, arena);
+    Reflectors<T> reflectors(v.rows, v.columns, arena, LowerOnly{});
     reflectors.assign(phases, v, tau);
     reflectors.apply(phases, c, false);
   }
 
-  // Makes the columns of `to` the vectors in the slots order[0], order[step] and so on.
-  static void gather(const Phases& phases, const M& to, Basis<R> from, const i32* order, i64 step) {
-    constexpr i64 kLength = 512 / size;
-    by_rows(phases, to.columns, 2 * to.rows, [&](i64 left, i64 count) {
-      alignas(64) T block[kRows][kLength];
-      for (i64 top = 0; top < to.rows; top += kLength) {
-        const i64 length = min(kLength, to.rows - top);
-        for (i64 j = 0; j < count; ++j) {
-          const R* const vector = from[order[(left + j) * step]] + top;
-          if constexpr (ComplexValued<T>)
-            for (i64 i = 0; i < length; ++i) block[j][i] = {vector[i], 0};
-          else
-            copy_bytes(reinterpret_cast<char*>(block[j]), reinterpret_cast<const char*>(vector),
-                       length * size);
-        }
-        copy_matrix(to.block(top, left, length, count),
-                    M{reinterpret_cast<char*>(block), length, count, size, kLength * size});
-      }
-    });
+  // Divide and conquer works in the results. Each real vector starts a line of a square's memory.
+  static M lines_of(const M& a) { return a.column == size ? a : a.transposed(); }
+  static i64 stride_of(const M& square) { return lines_of(square).row / sizeof(R); }
+
+  // Turns the slots in their wanted order into swaps: step i swaps slots i and order[i].
+  static void order_to_swaps(i32* order, i64 n) {
+    for (i64 i = 0; i < n; ++i)
+      while (order[i] < i) order[i] = order[order[i]];
   }
 
-  // Divide and conquer borrows the results, if they are large enough, for some of its memory.
-  static bool borrows(i64 n) { return n >= 256; }
-  char* take_packed(Arena& arena, i64 n) const {
-    const i64 bytes = n * MergeVectors<R>::packed_stride(n) * sizeof(R);
-    return arena.take(vectors && !borrows(n) ? bytes : 0);
+  // Makes the real vectors in a square's memory its columns, after the swaps.
+  static void arrange(const Phases& phases, const M& square, const i32* swaps) {
+    const M lines = lines_of(square);
+    const i64 n = square.rows;
+    constexpr i64 kStrip = 2048 / sizeof(R);
+    phases.run(ceil_divide(n, kStrip), 0.1 * sizeof(R) * n * n, [&](i64 begin, i64 end, char*) {
+      const i64 left = begin * kStrip;
+      const MatrixView<R> reals = {lines.data, n, min(end * kStrip, n), lines.row};
+      for (i64 i = 0; i < n; ++i) swap_rows(reals.from(0, left), i, swaps[i]);
+    });
+    if constexpr (ComplexValued<T>)
+      by_rows(phases, n, n, [&](i64 top, i64 rows) {
+        for (i64 i = top; i < top + rows; ++i)
+          for (i64 j = n - 1; j >= 0; --j)
+            store(lines.at(i, j), T{load<R>(lines.at(i, 0) + j * sizeof(R)), 0});
+      });
+    if (square.column != size) return;
+    by_rows(phases, n, n, [&](i64 top, i64 rows) {
+      alignas(64) char buffer[kRows * kRows * size];
+      for (i64 left = 0; left <= top; left += kRows) {
+        const M lower = square.block(top, left, rows, min(kRows, n - left));
+        const M upper = square.block(left, top, lower.columns, rows);
+        const M saved = {buffer, upper.rows, upper.columns, kRows * size};
+        copy_matrix(saved, lower.transposed());
+        if (left < top) copy_matrix(lower, upper.transposed());
+        copy_matrix(upper, saved);
+      }
+    });
   }
 };
 

@@ -7,23 +7,6 @@
 
 TX_BEGIN
 
-template <class T> TX_FN void swap_rows(const MatrixView<T>& a, i64 i, i64 j) {
-  using V = Vec<RealOf<T>>;
-  if (i == j) return;
-  char *first = a.at(i, 0), *second = a.at(j, 0);
-  const i64 column = a.column;
-  i64 left = a.columns * a.size;
-  if (column == a.size)
-    for (; left >= kVectorBytes; left -= sizeof(V), first += sizeof(V), second += sizeof(V)) {
-      const V x = load<V>(first);
-      store(first, load<V>(second)), store(second, x);
-    }
-  for (; left > 0; left -= a.size, first += column, second += column) {
-    const T x = load<T>(first);
-    store(first, load<T>(second)), store(second, x);
-  }
-}
-
 // Holds the factors of a matrix with no more columns than rows.
 template <class T> class Lu {
  public:
@@ -40,15 +23,16 @@ template <class T> class Lu {
 
   // Factorises a times `scale`.
   void factor(const Phases& phases, const M& a, RealOf<T> scale = 1) {
-    const auto source = [&](i64 j) { return a.column_range(j * width, panels_.width_of(j)); };
+    // The first panel is read where it lies, unless the threads can share its transposition.
+    const bool shares_copy = panels_.lies_by_columns() && scale == 1;
+    if (shares_copy) copy_matrix(phases, panels_[0], a);
     const auto begin = [&](i64 j) {
-      const M panel = panels_[j];
-      if (j > 0 || scale != 1) copy_matrix(panel, source(j));
-      for (i64 i = 0; scale != 1 && i < panel.rows; ++i)
-        for (i64 k = 0; k < panel.columns; ++k) panel(i, k) = panel(i, k) * T{scale};
+      if (j > 0 || scale != 1) panels_.fill(j, a, scale);
     };
     const auto finish = [&](i64 j, char* room) {
-      const M part = panels_.by_columns(j > 0 || scale != 1 ? panels_.lower(j) : source(0), room);
+      const bool filled = j > 0 || scale != 1 || shares_copy;
+      const M source = filled ? panels_.lower(j) : a.column_range(0, panels_.width_of(0));
+      const M part = panels_.by_columns(source, room);
       factor_columns(part, 0, part.columns, swaps_ + j * width);
       for (i64 i = 0; i < part.columns; ++i) swaps_[j * width + i] += j * width;
       copy_matrix(panels_.lower(j), part);
@@ -86,6 +70,7 @@ template <class T> class Lu {
 
   // Writes L and U as LAPACK has them, after which nothing can be solved here.
   void move_to(const Phases& phases, const M& to) {
+    if (panels_.count == 1) return copy_matrix(phases, to, panels_[0]);
     const double nanoseconds = 0.05 * to.size * panels_.rows * panels_.columns;
     phases.run(panels_.count, nanoseconds, [&](i64 begin, i64 end, char*) {
       for (i64 j = begin; j < end; ++j) {

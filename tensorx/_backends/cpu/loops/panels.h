@@ -19,12 +19,15 @@ struct Arena {
   }
 };
 
+// Asks for room for only the rows of each panel from its diagonal down, and no spare.
+struct LowerOnly {};
+
 // Room for a matrix in which each panel is contiguous, and a spare panel that lies by columns.
 // A lone tall panel only lies by columns, and is its own spare.
 template <class T> struct Panels {
   static constexpr i64 size = sizeof(T), width = kPanelWidth<T>;
   i64 rows, columns, count = ceil_divide(columns, width);
-  bool tall = rows > 8 * columns;
+  bool tall = rows > 8 * columns, lower_only = false;
   char *data, *spare;
 
   Panels(i64 rows, i64 columns, Arena& arena, Arena& temporary) : rows(rows), columns(columns) {
@@ -36,6 +39,17 @@ template <class T> struct Panels {
     }
   }
 
+  Panels(i64 rows, i64 columns, Arena& arena, LowerOnly)
+      : rows(rows), columns(columns), lower_only(true), spare(nullptr) {
+    const bool whole = count == 0 || lies_by_columns();
+    data = arena.take(whole ? spare_bytes() : offset(count - 1) + rows * pitch(count - 1));
+  }
+
+  // Of a panel's row 0, which may be left out.
+  TX_FN i64 offset(i64 j) const {
+    const i64 left_out = j * (j - 1) / 2 * width * kPanelBytes + j * width * pitch(j);
+    return j * rows * kPanelBytes - lower_only * left_out;
+  }
   TX_FN i64 spare_bytes() const { return width_of(0) * padded_row(rows * size); }
   TX_FN bool lies_by_columns() const { return tall && count == 1; }
   TX_FN i64 width_of(i64 j) const { return min(width, columns - j * width); }
@@ -45,17 +59,30 @@ template <class T> struct Panels {
   }
   TX_FN MatrixView<T> operator[](i64 j) const {
     if (lies_by_columns()) return {data, rows, columns, size, padded_row(rows * size)};
-    return {data + j * rows * kPanelBytes, rows, width_of(j), pitch(j)};
+    return {data + offset(j), rows, width_of(j), pitch(j)};
   }
   // The rows of a panel from its diagonal down.
   TX_FN MatrixView<T> lower(i64 j) const { return (*this)[j].from(j * width, 0); }
 
+  // Makes panel j those columns of `a`, times `scale`.
+  void fill(i64 j, const MatrixView<T>& a, RealOf<T> scale) const {
+    const MatrixView<T> panel = (*this)[j];
+    copy_matrix(panel, a.column_range(j * width, panel.columns));
+    InterruptPoller poller;
+    for (i64 i = 0; scale != 1 && i < rows; ++i, poller.after(width))
+      for (i64 k = 0; k < panel.columns; ++k) panel(i, k) = panel(i, k) * T{scale};
+  }
+
   // Copies part of a panel to the room, or else the spare. Zeros fill each column's last vector.
+  // The part may be there already.
   MatrixView<T> by_columns(const MatrixView<T>& part, char* room) const {
     const i64 bytes = part.rows * size;
     const MatrixView<T> to{room ? room : spare, part.rows, part.columns, size, padded_row(bytes)};
-    if (bytes % kVectorBytes)
-      for (i64 j = 0; j < to.columns; ++j) store(to.at(0, j) + (bytes & -kVectorBytes), Vec<u8>{});
+    const i64 rest = bytes % kVectorBytes;
+    for (i64 j = 0; rest && j < to.columns; ++j) {
+      char* const last = to.at(0, j) + bytes - rest;
+      store(last, load_part<Vec<u8>>(last, part.data == to.data ? rest : 0));
+    }
     copy_matrix(to, part);
     return to;
   }
@@ -126,7 +153,24 @@ class Pipeline {
 
 // The scratch with which `each_panel` keeps a panel of a result in the cache. It can do without.
 template <class T> TX_FN i64 staging_bytes(i64 rows, i64 columns) {
-  return rows > 16 && rows <= 8192 && columns > 1 ? rows * kPanelBytes : 0;
+  if (rows <= 16 || rows > 8192 || columns <= 1) return 0;
+  return rows * min(kPanelBytes, whole_lines(columns * sizeof(T)));
+}
+
+// The same for a result as large as the input, of which one panel may be a large part.
+template <class T> TX_FN i64 sparing_staging_bytes(i64 rows, i64 columns) {
+  return rows > 1024 && columns < 3 * kPanelWidth<T> ? 0 : staging_bytes<T>(rows, columns);
+}
+
+// A copy whose tasks are bands of rows.
+template <class T>
+void copy_matrix(const Phases& phases, const MatrixView<T>& to, const MatrixView<T>& from) {
+  constexpr i64 band = 1024;
+  const double nanoseconds = 0.05 * to.size * to.rows * to.columns;
+  phases.run(ceil_divide(to.rows, band), nanoseconds, [&](i64 begin, i64 end, char*) {
+    const i64 top = begin * band, rows = min(end * band, to.rows) - top;
+    copy_matrix(to.row_range(top, rows), from.row_range(top, rows));
+  });
 }
 
 // Calls f(panel, left) to fill each panel of `result`, from the last to the first if `backwards`.

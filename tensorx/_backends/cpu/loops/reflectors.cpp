@@ -177,13 +177,17 @@ void Reflectors<T>::finish_panel(i64 j, const M& source, const M& r, char* room)
   copy_matrix(v_.lower(j), a);
 }
 
-template <class T> void Reflectors<T>::factor(const Phases& phases, const M& a, const M& r) {
+template <class T>
+void Reflectors<T>::factor(const Phases& phases, const M& a, const M& r, RealOf<T> scale) {
+  const auto filled = [&](i64 j) { return j > 0 || scale != 1; };  // or else read where it lies
   const auto part = [&](const M& x, i64 j) { return x.column_range(j * v_.width, v_.width_of(j)); };
   pipeline_.run(
       phases, product_nanoseconds<T>(v_.rows * (v_.columns + 32.0) * (v_.columns + 32.0)),
-      v_.spare_bytes(), [&](i64 j) { j ? copy_matrix(v_[j], part(a, j)) : void(); },
+      v_.spare_bytes(), [&](i64 j) { filled(j) ? v_.fill(j, a, scale) : void(); },
       [&](i64 j, i64 k) { reflect(k, v_[j], true, 0, v_.rows); },
-      [&](i64 j, char* room) { finish_panel(j, j ? v_[j] : part(a, 0), part(r, j), room); });
+      [&](i64 j, char* room) {
+        finish_panel(j, filled(j) ? v_[j] : part(a, 0), part(r, j), room);
+      });
   if (a.columns == v_.columns) return;
   const M rest = r.from(0, v_.columns);
   const double work = 2.0 * (v_.rows + 8) * (v_.rows + 8) * rest.columns;

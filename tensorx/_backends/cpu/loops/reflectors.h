@@ -26,9 +26,14 @@ template <class T> class Reflectors {
   Reflectors(i64 rows, i64 count, Arena& arena, Arena& temporary)
       : v_(rows, count, arena, temporary), pipeline_(v_.count, arena),
         triangles_(arena.take(count * kPanelBytes)) {}
+  // This takes up to half as much, and cannot `factor`.
+  Reflectors(i64 rows, i64 count, Arena& arena, LowerOnly)
+      : v_(rows, count, arena, LowerOnly{}), pipeline_(0, arena),
+        triangles_(arena.take(count * kPanelBytes)) {}
 
   // a = Q r, where `count` is the lesser side of a and the number of rows of r. Writes all of r.
-  void factor(const Phases&, const M& a, const M& r);
+  // If a has no more columns than rows, it may be multiplied by a `scale` first.
+  void factor(const Phases&, const M& a, const M& r, RealOf<T> scale = 1);
   // Takes each v from below the diagonal of `vectors`, which is rows x count with any strides.
   void assign(const Phases&, const M& vectors, const T* taus);
   // c = Q c, or c = Q^H c. To multiply from the right, pass c's transpose and conjugated vectors.

@@ -15,14 +15,14 @@ template <class T> struct Hermitian : Decomposition<T> {
   using D::params, D::vectors;
   static constexpr const char* name = "eigh";
 
-  const i64 n = params.rows, stride = Lines<R>::padded(n);
+  const i64 n = params.rows;
   Tridiagonal<T> reduction;
   DivideAndConquer<false> solver;
-  char *room, *packed;
+  char* room;
 
   Hermitian(const MatrixParams& given, Arena& arena)
       : D{given}, reduction(arena, n), solver(arena, n, Float32<R>),
-        room(D::take_room(arena, n, n)), packed(D::take_packed(arena, n)) {}
+        room(D::take_room(arena, n, n)) {}
 
   double nanoseconds() const {
     return 300.0 * n + 5.0 * n * n + product_nanoseconds<T>((vectors ? 3.0 : 1.0) * n * n * n);
@@ -37,15 +37,15 @@ template <class T> struct Hermitian : Decomposition<T> {
     if (!isfinite(largest)) return false;
     const double scale = D::rescale(phases, reduction, largest);
     reduction.reduce(phases, solver.d, solver.e);
+    const M out = D::result(params.second, n, n);
     typename DivideAndConquer<false>::Vectors bases;
-    if (vectors)
-      bases = {nullptr, room, D::borrows(n) ? D::item(params.second) : packed, 0, stride};
+    if (vectors) bases = {nullptr, out.data, room, 0, D::stride_of(out)};
     if (!solver.solve(phases, bases)) return false;
     R* const values = reinterpret_cast<R*>(D::item(params.first));
     for (i64 i = 0; i < n; ++i) values[i] = solver.d[solver.order[i]] / scale;
     if (!vectors) return true;
-    const M out = D::result(params.second, n, n);
-    D::gather(phases, out, {reinterpret_cast<R*>(room), stride}, solver.order, 1);
+    D::order_to_swaps(solver.order, n);
+    D::arrange(phases, out, solver.order);
     D::reflect(phases, room, reduction.view().block(0, 1, n - 1, n - 1).transposed(), reduction.tau,
                out.from(1, 0));
     return true;
@@ -61,19 +61,17 @@ template <class T> struct Singular : Decomposition<T> {
 
   const bool wide = params.rows < params.columns;
   const i64 m = max(params.rows, params.columns), n = min(params.rows, params.columns);
-  const i64 kept = params.options & kComplete ? m : n, stride = Lines<R>::padded(n);
+  const i64 kept = params.options & kComplete ? m : n;
   const bool tall = 2 * m >= (vectors ? 4 : 3) * n && m > 48;
   const i64 height = tall ? n : m;
   Bidiagonal<T> reduction;
   DivideAndConquer<true> solver;
   Reflectors<T> qr;
-  char *room, *packed;
-  char* copy;  // seldom touched: for a tall matrix that must be scaled
+  char* room;
 
   Singular(const MatrixParams& given, Arena& arena)
       : D{given}, reduction(arena, height, n), solver(arena, n, Float32<R>),
-        qr(m, tall ? n : 0, arena), room(D::take_room(arena, height, n)),
-        packed(D::take_packed(arena, n)), copy(arena.take(tall && !vectors ? m * n * size : 0)) {}
+        qr(m, tall ? n : 0, arena), room(D::take_room(arena, height, n)) {}
 
   double nanoseconds() const {
     const double work =
@@ -83,25 +81,34 @@ template <class T> struct Singular : Decomposition<T> {
   i64 scratch_bytes() const {
     if (!vectors) return 0;
     return max(MergeVectors<R>::kScratchBytes,
-               max(staging_bytes<T>(m, kept), staging_bytes<T>(n, n)));
+               max(sparing_staging_bytes<T>(m, kept), staging_bytes<T>(n, n)));
   }
 
   // Fills the matrix to be reduced, and returns how it was scaled, or 0 if it is not finite.
-  double prepare(const Phases& phases, char* spare) {
+  double prepare(const Phases& phases) {
     const M a = wide ? D::input().transposed() : D::input();
     D::fill(phases, reduction, tall ? M{} : a);
     if (tall) qr.factor(phases, a, reduction.view());
     double scale = 1, largest = D::largest_part(phases, reduction);
     if (tall && !(isfinite(largest) && largest > (Float32<R> ? 0x1p-60 : 0x1p-900))) {
-      const M scaled = {spare, m, n, n * size};
-      copy_matrix(scaled, a);
-      largest = D::largest_part(phases, &scaled(0, 0), m * n);
+      largest = D::largest_part(a);
       if (!isfinite(largest)) return 0;
-      scale = D::rescale(phases, &scaled(0, 0), m * n, largest);
-      qr.factor(phases, scaled, reduction.view());
+      scale = D::safe_scale(largest);
+      qr.factor(phases, a, reduction.view(), scale);
       largest = D::largest_part(phases, reduction);
     }
     return isfinite(largest) ? scale * D::rescale(phases, reduction, largest) : 0;
+  }
+
+  // Fills what lies outside the first n rows and columns.
+  void extend_by_identity(const Phases& phases, const M& u) const {
+    const M parts[] = {u.from(n, 0), u.block(0, n, n, kept - n)};
+    for (const M& part : parts) {
+      const M lines = D::lines_of(part);
+      D::by_rows(phases, lines.rows, lines.columns,
+                 [&](i64 top, i64 rows) { clear_matrix(lines.row_range(top, rows)); });
+    }
+    for (i64 i = n; i < kept; ++i) u(i, i) = from_real<T>(1);
   }
 
   bool run(const Phases& phases) {
@@ -110,24 +117,23 @@ template <class T> struct Singular : Decomposition<T> {
       u = wide ? D::result(params.third, kept, m).transposed() : D::result(params.second, m, kept);
       v = wide ? D::result(params.second, n, n) : D::result(params.third, n, n).transposed();
     }
-    const double scale = prepare(phases, vectors ? u.data : copy);
+    const double scale = prepare(phases);
     if (scale == 0) return false;
     reduction.reduce(phases, solver.d, solver.e);
-    // The real right vectors wait in u, until v is no longer borrowed.
-    if (!solver.solve(phases, {room, u.data, D::borrows(n) ? v.data : packed, stride, n}))
-      return false;
-    const i32* const last = solver.order + n - 1;
-    R* const values = reinterpret_cast<R*>(D::item(params.first));
-    for (i64 i = 0; i < n; ++i) values[i] = solver.d[last[-i]] / scale;
-    if (!vectors) return true;
-    D::gather(phases, v, {reinterpret_cast<R*>(u.data), n}, last, -1);
-    if (m > n) {
-      D::by_rows(phases, m, kept, [&](i64 top, i64 rows) {
-        memset(u.data + top * kept * size, 0, rows * kept * size);
-      });
-      for (i64 i = n; i < kept; ++i) u(i, i) = from_real<T>(1);
+    typename DivideAndConquer<true>::Vectors bases;
+    if (vectors) bases = {u.data, v.data, room, D::stride_of(u), D::stride_of(v)};
+    if (!solver.solve(phases, bases)) return false;
+    i32* const order = solver.order;
+    for (i64 i = 0, j = n - 1; i < j; ++i, --j) {
+      const i32 slot = order[i];
+      order[i] = order[j], order[j] = slot;
     }
-    D::gather(phases, u.block(0, 0, n, n), {reinterpret_cast<R*>(room), stride}, last, -1);
+    R* const values = reinterpret_cast<R*>(D::item(params.first));
+    for (i64 i = 0; i < n; ++i) values[i] = solver.d[order[i]] / scale;
+    if (!vectors) return true;
+    D::order_to_swaps(order, n);
+    D::arrange(phases, u.block(0, 0, n, n), order), D::arrange(phases, v, order);
+    if (m > n) extend_by_identity(phases, u);
     const M reflectors = reduction.view();
     D::reflect(phases, room, reflectors.block(0, 1, n - 1, n - 1).transposed(), reduction.right_tau,
                v.from(1, 0));
@@ -154,7 +160,8 @@ template <class T> struct General : Decomposition<T> {
 
   General(const MatrixParams& given, Arena& arena)
       : D{given}, balance(arena, n), reduction(arena, n),
-        room(arena.take(vectors ? max((n + 1) * stride * size, D::reflector_bytes(n, n)) : 0)),
+        room(arena.take(vectors ? max((n + 1) * stride * size, D::reflector_bytes(n - 1, n - 1))
+                                : 0)),
         heads(take<i32>(arena, n + 1)), residuals(take<Complex<double>>(arena, n)),
         schur(arena, n, stride, reduction.matrix, vectors ? reinterpret_cast<T*>(room) : nullptr) {}
 
@@ -172,7 +179,7 @@ template <class T> struct General : Decomposition<T> {
     const M q = D::result(params.second, n - 1, n - 1), z = {room, n, n, stride * size};
     if (n > 1) {
       Arena arena = {room};
-      Reflectors<T> reflectors(n - 1, n - 1, arena);
+      Reflectors<T> reflectors(n - 1, n - 1, arena, LowerOnly{});
       reflectors.assign(phases, reduction.view().block(1, 0, n - 1, n - 1), reduction.tau);
       reflectors.form(phases, q);
     }
@@ -214,7 +221,8 @@ template <class T> struct General : Decomposition<T> {
       for (i64 i = max<i64>(top, 2); i < top + rows; ++i)
         memset(reduction.row(i), 0, (i - 1) * size);
     });
-    if (!schur.solve(phases)) return false;
+    // NaN in the padding would look like a pair of eigenvalues that reaches past the results.
+    if (!schur.solve(phases) || !isfinite(D::largest_part(phases, reduction))) return false;
     Complex<R>* const values = complex_item(params.first);
     for (i64 i = 0; i < n; ++i) {
       Complex<double> value = rounded<Complex<double>>(schur.at(i, i));

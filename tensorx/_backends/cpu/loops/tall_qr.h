@@ -32,10 +32,7 @@ template <class T> class TallQr {
 
   // The scratch of a thread, if panels of a matrix with so many columns are staged.
   i64 scratch_bytes(i64 columns) const {
-    if (!bands_) {
-      const bool panel_is_large = below_ > 1024 && columns < 3 * kPanelWidth<T>;
-      return panel_is_large ? 0 : staging_bytes<T>(n_ + below_, columns);
-    }
+    if (!bands_) return sparing_staging_bytes<T>(n_ + below_, columns);
     const i64 rows = ceil_divide(below_, bands_);
     const i64 staged = is_narrow() ? n_ * padded_row(rows * M::size) : staging_bytes<T>(rows, n_);
     return max(own_bytes_, staged);
