@@ -132,6 +132,13 @@ def test_least_squares_keep_the_digits_that_normal_equations_lose():
 
 
 @pytest.mark.cpu_only
+def test_the_gradient_of_qr_is_compiled_under_vmap():
+    gradient = tx.vmap(tx.grad(lambda a: (tx.linalg.qr(a).Q ** 3).sum()))
+    compiled = tx.jit(gradient)
+    for a in map(make, np.random.default_rng(0).standard_normal((2, 3, 5, 4))):
+        np.testing.assert_allclose(read(compiled(a)), read(gradient(a)), atol=1e-12)
+
+
 def test_the_gradient_of_a_tall_fit_takes_memory_in_proportion():
     a, b = make(sample("float64", (5000, 3))), make(sample("float64", (5000,)))
     for fit in (lambda a: linalg.lstsq(a, b).solution, lambda a: linalg.pinv(a) @ b):

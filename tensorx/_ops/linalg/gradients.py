@@ -48,9 +48,11 @@ def _check_phase(name: str, *terms: Tensor) -> None:
 
 
 def _without_completion(name: str, g: Tensor | None, rank: int) -> Tensor | None:
-    if g is not None and across_batch(g)[..., rank:].any():
+    if g is None or g.shape[-1] == rank:
+        return g
+    if across_batch(g)[..., rank:].any():
         raise RuntimeError(f"{name}: the columns that complete a basis have no gradient")
-    return None if g is None else g[..., :rank]
+    return g[..., :rank]
 
 
 def _inv_vjp(_: Factorise, gradients: Gradients, _x: Tensor, results: list[Tensor]) -> Tensor:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from ..._core import Tensor
 
 _SMALL = 16  # kSmallMatrix
+_MOST_SIDES = 128  # beyond which moving them into lanes costs more than it saves
 # The kernel, and the output that each result is, where those are not the routine's name and order.
 _OUTPUTS: dict[str, tuple[str, tuple[str, ...]]] = {
     "slogdet": ("det", ("second", "third")),
@@ -36,9 +37,13 @@ def matrix_kernel(name: str) -> Kernel:
     )
 
 
-def _fills_lanes(kernel: str, count: int, size: int, sides: int) -> bool:
-    """Whether a matrix in each SIMD lane is faster than one matrix after another."""
-    return size <= _SMALL and kernel != "eig" and sides <= _SMALL * count
+def _uses_lanes(kernel: str, size: int, sides: int) -> bool:
+    """Whether to put a matrix in each SIMD lane.
+
+    A lone 16x16 matrix would be a little faster without, but then a stack would give it other
+    bits, and its vectors other signs.
+    """
+    return size <= _SMALL and kernel != "eig" and sides <= _MOST_SIDES
 
 
 @lru_cache(256)
@@ -48,7 +53,7 @@ def _plan(
     """Return the launch, and what raises its error. If it has one, its last result is flags."""
     stack, (rows, columns), count = shape[:-2], shape[-2:], math.prod(shape[:-2])
     name, outputs = _OUTPUTS.get(routine, (routine, ("first", "second")))
-    if _fills_lanes(name, count, max(rows, columns), sides):
+    if _uses_lanes(name, max(rows, columns), sides):
         name = f"small_{name}"
     items = zip(outputs, results_of(routine, rows, columns, sides, dtype, options), strict=False)
     results = [(output, (count, *item), stack + item, kind) for output, (item, kind) in items]

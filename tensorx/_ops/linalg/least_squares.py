@@ -42,7 +42,8 @@ def _lstsq(
 ) -> tuple[list[Tensor], Tensor]:
     """Return the solution, the rank and the singular values, of which the first has a gradient."""
     rows, columns = a.shape[-2:]
-    if rows > columns >= b.shape[-1]:  # reflecting b along with a spares the long vectors
+    # Reflecting b along with a tall matrix spares the long vectors.
+    if 4 * rows > 5 * columns and columns >= b.shape[-1]:
         (both,) = factorise("lstsq", "qr_r", concat([a, b], -1))
         a, b = both[..., :columns, :columns], both[..., :columns, columns:]
     u, values, vh = factorise("lstsq", "svd", a)
