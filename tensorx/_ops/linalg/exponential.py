@@ -38,12 +38,12 @@ def _log_norms(x: Tensor) -> Tensor:
 
 def _less_identity(powers: list[Tensor]) -> Tensor:
     """Return the polynomial without its constant term, by Horner's rule in the fourth power."""
-    total = None
-    for base in range(_DEGREES[finfo(powers[0]).bits] - 4, -1, -4):
-        terms = [power * (1 / math.factorial(base + i)) for i, power in enumerate(powers, 1)]
-        block = terms[3] if total is None else terms[3].add_(total @ powers[3])
-        total = block.add_(terms[2]).add_(terms[1]).add_(terms[0])
-    assert total is not None
+    degree = _DEGREES[finfo(powers[0]).bits]
+    total = powers[3] * (1 / math.factorial(degree))
+    for term in range(degree - 1, 0, -1):
+        if term % 4 == 0:
+            total = total @ powers[3]
+        total.add_(powers[(term - 1) % 4], alpha=1 / math.factorial(term))
     return total
 
 
@@ -86,7 +86,11 @@ def _exponential(x: Tensor) -> Tensor:
     steps = (where(bound < math.inf, minimum(bound, own), own) - math.log2(_RADIUS)).ceil()
     steps = where(steps.isfinite(), steps, 0).clip(0)
     most = int(steps.max())
-    rest = _less_identity(_powers(x * (-steps).exp2()[..., None, None]) if most else powers)
+    if most:
+        powers.clear()
+        powers = _powers(x * (-steps).exp2()[..., None, None])
+    rest = _less_identity(powers)
+    powers.clear()
     ones, least = steps.new_ones(x.shape[:-1]), int(steps.min())
     for step in range(most):
         following, ones = _squared(rest, ones)

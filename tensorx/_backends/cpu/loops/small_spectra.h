@@ -71,7 +71,7 @@ template <class Z> struct Eigh {
         Z* vectors = wants_vectors ? qs : nullptr;
         rotate_pairs<N, TwoSided<N, V>, true>(all, vectors, bands, block.groups);
         for (i64 g = 0; g < block.groups; ++g)
-          each<N>(0, n, [&](i64 i) TX_LAMBDA { bands[g].d[i] = all[g * n * n + i * (n + 1)]; });
+          each<N>(0, n, [&](i64 i) TX_LAMBDA { bands[g].d[i] = real(all[(g * n + i) * n + i]); });
       } else {
         for (i64 g = 0; g < block.groups; ++g) {
           const Matrix<Z> a = {all + g * n * n, n};
