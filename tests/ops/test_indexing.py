@@ -186,7 +186,7 @@ def test_a_long_mask_at_several_thread_counts(restore_threads):
 
 @pytest.mark.cpu_only
 @pytest.mark.parametrize("dtype", ["bool", "int16", "float32", "float64", "complex128"])
-@pytest.mark.parametrize("count", [1, 5, 128, 129, 512, 513])
+@pytest.mark.parametrize("count", [1, 5, 256, 257, 1024, 1025])
 def test_a_few_elements(dtype, count):
     forms = (
         np.ndarray.tolist,
@@ -214,3 +214,33 @@ def test_a_few_elements(dtype, count):
     x, array = make(values), values.copy()
     x[list(range(count))] = x[::-1]
     assert_same(x, array[::-1])
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("dtype", ["bool", "int16", "float32", "float64", "complex128"])
+@pytest.mark.parametrize("shape", [(1,), (63,), (200,), (9, 15), (8192,), (8193,)])
+def test_short_masks(dtype, shape):
+    rng = np.random.default_rng(0)
+    for share in (0, 0.1, 0.99, 1):
+        mask = rng.random(shape) < share
+        any_bytes = (mask * rng.integers(1, 256, shape)).astype("uint8").view(bool)
+        for ours in (make(mask), make(mask, "reversed"), any_bytes, tx.asarray(any_bytes)):
+            for found, wanted in zip(tx.nonzero(ours), np.nonzero(mask), strict=True):
+                assert_same(found, wanted)
+            for layout in LAYOUTS:
+                rows, array = sample(dtype, (*shape, 3)), sample(dtype, shape)
+                assert_same(make(rows, layout)[ours], rows[mask])
+                x, values = make(array, layout), sample(dtype, mask.sum(), seed=1)
+                assert_same(x[ours], array[mask])
+                for value, source in ((values, make(values, layout)), (1, 1)):
+                    x[ours], array[mask] = source, value
+                    assert_same(x, array)
+
+
+def test_a_mask_and_values_that_share_the_target():
+    flags = make(np.arange(200) % 3 == 0)
+    flags[1:][flags[:-1]] = flags[0]
+    assert_same(flags, np.arange(200) % 3 < 2)
+    x = make(np.arange(200))
+    x[x >= 50] = x[:150]
+    assert_same(x, np.r_[:50, :150])

@@ -1,16 +1,42 @@
-"""x[key] and x[key] = value for a key that names a few elements, without views or a back end.
+"""x[key] and x[key] = value for a short index or mask, without views or a back end.
 
 As in scalar_path.pxi, whatever is at all unusual is declined, and left to the general path.
 """
 
 cimport numpy as cnp
 from cpython.object cimport PyObject, PyTypeObject
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy
 
+
+cdef extern from "_runtime/dispatch/few_elements.h" namespace "few":
+    const int64_t LONGEST_MASK "few::kLongestMask"
+
+    struct FewIndex "few::Index":
+        const char* data
+        int64_t stride, count, size, step
+
+    struct FewMove "few::Move":
+        char* indexed
+        char* direct
+        int64_t direct_step, block
+
+    struct Chosen:
+        int64_t count
+
+    bint find_offsets(int64_t* offsets, FewIndex index)
+    bint gather_blocks(char* to, const char* source, FewIndex index, int64_t block)
+    void read_picked "few::move_picked<false>"(FewMove job, const int64_t* offsets, int64_t count)
+    void write_picked "few::move_picked<true>"(FewMove job, const int64_t* offsets, int64_t count)
+    void read_flags(Chosen* chosen, const char* mask, int64_t size)
+    void read_chosen "few::move_chosen<false>"(FewMove job, const Chosen* chosen, int64_t step)
+    void write_chosen "few::move_chosen<true>"(FewMove job, const Chosen* chosen, int64_t step)
+    void list_chosen(int64_t* to, const Chosen* chosen)
+
+
 cdef enum:
-    FEW_ELEMENTS = 512
-    FEW_OF_ONE_INDEX = 128  # to read, for which the general path has little to prepare
+    FEW_ELEMENTS = 1024
+    FEW_OF_ONE_INDEX = 256  # of a tensor, to read, for which the general path has little to prepare
     FEW_BYTES = 1 << 14
 
 
@@ -52,7 +78,7 @@ cdef inline int64_t read_positions(Positions* found, Picked* picked, object item
     return 0
 
 
-cdef inline bint pick_few(Picked* picked, Array array, object key, int64_t most) noexcept:
+cdef inline bint pick_few(Picked* picked, Array array, object key) noexcept:
     """Find what the key names, if it has only integers and short vectors of them."""
     cdef PyObject* lone = <PyObject*>key
     cdef PyObject** items = &lone
@@ -72,15 +98,13 @@ cdef inline bint pick_few(Picked* picked, Array array, object key, int64_t most)
                 return False
             corner += (position + size * (position < 0)) * step
             continue
-        if count > most or earlier and count != earlier:
+        if count > FEW_ELEMENTS or earlier and count != earlier:
             return False
         if given.data and not given.narrow and not earlier:  # the usual case, in a tighter loop
-            for i in range(count):
-                position = load_position(given.data + i * given.stride, False)
-                position += size if position < 0 else 0
-                if <uint64_t>position >= <uint64_t>size:
-                    return False
-                picked.offsets[i] = position * step
+            if not find_offsets(
+                picked.offsets, FewIndex(given.data, given.stride, count, size, step)
+            ):
+                return False
         else:
             for i in range(count):
                 if given.data:
@@ -108,42 +132,130 @@ cdef inline int64_t load_position(const char* at, bint narrow) noexcept:
     return position
 
 
+cdef inline int64_t row_major_size(const int64_t* shape, const int64_t* strides, int rank) noexcept:
+    """The number of elements, if they are few and evenly spaced in row-major order, or else 0."""
+    cdef int64_t size = 1
+    cdef int axis
+    for axis in range(rank - 1, -1, -1):
+        if not 0 < shape[axis] <= FEW_BYTES or size > FEW_BYTES:
+            return 0
+        if strides[axis] != size * strides[rank - 1]:
+            return 0
+        size *= shape[axis]
+    return size
+
+
+cdef inline bint is_mask(object key) noexcept:
+    if cnp.PyArray_CheckExact(key):
+        return cnp.PyArray_TYPE(<cnp.ndarray>key) == cnp.NPY_BOOL
+    return has_axes(key) and (<Array>key).code == BOOL
+
+
+cdef inline int read_mask(Chosen* chosen, object key, Array array) noexcept:
+    """Return the rank of a short row-major mask that fits the array's first axes, or 0."""
+    cdef const int64_t* shape
+    cdef const int64_t* strides
+    cdef const char* data
+    cdef int axis, rank
+    if not is_mask(key):
+        return 0
+    if is_plain(key):
+        data, rank, shape = (<Array>key).data, (<Array>key).rank, (<Array>key).dims
+        strides = shape + rank
+    elif cnp.PyArray_CheckExact(key):
+        data = <const char*>cnp.PyArray_DATA(<cnp.ndarray>key)
+        rank = cnp.PyArray_NDIM(<cnp.ndarray>key)
+        shape = <const int64_t*>cnp.PyArray_DIMS(<cnp.ndarray>key)
+        strides = <const int64_t*>cnp.PyArray_STRIDES(<cnp.ndarray>key)
+    else:
+        return 0
+    if not 0 < rank <= array.rank or strides[rank - 1] != 1 or not is_plain(array):
+        return 0
+    for axis in range(rank):
+        if shape[axis] != array.dims[axis]:
+            return 0
+    cdef int64_t size = row_major_size(shape, strides, rank)
+    if not 0 < size <= LONGEST_MASK or not row_major_size(shape, array.dims + array.rank, rank):
+        return 0
+    read_flags(chosen, data, size)
+    return rank
+
+
+cdef inline int64_t block_after(Array array, int axes, int picked_rank) noexcept:
+    """The bytes of the axes that follow so many, if they are few and row-major, or else 0."""
+    cdef const int64_t* strides = array.dims + array.rank
+    cdef int64_t block = itemsize(array.code)
+    if axes == array.rank:
+        return block
+    if strides[array.rank - 1] != block or array.rank - axes + picked_rank > INLINE_RANK:
+        return 0
+    return block * row_major_size(array.dims + axes, strides + axes, array.rank - axes)
+
+
+cdef inline Array new_picked(Array array, int axes, int rank, const int64_t* picked):
+    """Room for a result that has the shape `picked` in place of the array's first axes."""
+    cdef int64_t shape[INLINE_RANK]
+    cdef int axis
+    shape[0], shape[rank - 1] = picked[0], picked[rank - 1]
+    for axis in range(axes, array.rank):
+        shape[rank + axis - axes] = array.dims[axis]
+    return new_small(array.code, rank + array.rank - axes, shape)
+
+
 cdef Array get_few(Array array, object key):
     """None if the key is declined. Any axes after the key's must be one row-major block."""
     cdef Picked picked
-    if not pick_few(&picked, array, key, FEW_ELEMENTS if type(key) is tuple else FEW_OF_ONE_INDEX):
-        return None
-    cdef int axis, dtype = array.code, rank = picked.rank + array.rank - picked.axes
-    cdef int64_t block = itemsize(dtype)
-    cdef int64_t shape[INLINE_RANK]
-    if rank > INLINE_RANK:
-        return None
-    for axis in range(array.rank - 1, picked.axes - 1, -1):
-        if array.dims[array.rank + axis] != block or not 0 < array.dims[axis] <= FEW_BYTES // block:
-            return None
-        shape[rank - array.rank + axis] = array.dims[axis]
-        block *= array.dims[axis]
-    if block * picked.count > FEW_BYTES:
-        return None
-    shape[0], shape[picked.rank - 1] = picked.shape[0], picked.shape[picked.rank - 1]
-    cdef const char* source = array.data
+    cdef Positions given
+    cdef FewIndex index
+    cdef Array result
+    cdef char* source = array.data
+    cdef int64_t block
     _held = array.storage
-    cdef Array result = new_small(dtype, rank, shape)
-    if block == 4:
-        copy_picked(result.data, source, &picked, 4)
-    elif block == 8:
-        copy_picked(result.data, source, &picked, 8)
-    else:
-        copy_picked(result.data, source, &picked, block)
+    if is_mask(key):
+        return get_masked(array, key)
+    picked.axes, picked.rank, picked.shape = 1, 1, &index.count
+    index.count = read_positions(&given, &picked, key) if array.rank else 0
+    if index.count and given.data and not given.narrow:  # the usual case, in one pass
+        block = block_after(array, 1, picked.rank)
+        if index.count > (FEW_OF_ONE_INDEX if is_plain(key) else FEW_BYTES):
+            return None
+        if not 0 < block * index.count <= FEW_BYTES or not is_plain(array):
+            return None
+        index.data, index.stride = given.data, given.stride
+        index.size, index.step = array.dims[0], array.dims[array.rank]
+        result = new_picked(array, 1, picked.rank, picked.shape)
+        return result if gather_blocks(result.data, source, index, block) else None
+    if not pick_few(&picked, array, key):
+        return None
+    block = block_after(array, picked.axes, picked.rank)
+    if not 0 < block * picked.count <= FEW_BYTES:
+        return None
+    result = new_picked(array, picked.axes, picked.rank, picked.shape)
+    read_picked(FewMove(source, result.data, block, block), picked.offsets, picked.count)
     return result
 
 
-cdef inline void copy_picked(
-    char* to, const char* source, const Picked* picked, int64_t block
-) noexcept:
-    cdef int64_t i
-    for i in range(picked.count):
-        memcpy(to + i * block, source + picked.offsets[i], block)
+cdef inline Array get_masked(Array array, object key):
+    cdef Chosen chosen
+    cdef int axes = read_mask(&chosen, key, array)
+    cdef int64_t block = block_after(array, axes, 1) if axes else 0
+    if not block or block * chosen.count > FEW_BYTES:
+        return None
+    cdef char* source = array.data
+    cdef int64_t step = array.dims[array.rank + axes - 1]
+    cdef Array result = new_picked(array, axes, 1, &chosen.count)
+    read_chosen(FewMove(source, result.data, block, block), &chosen, step)
+    return result
+
+
+cdef Array list_few(Array mask):
+    """The row-major positions where a mask is true, or None if it is declined."""
+    cdef Chosen chosen
+    if not read_mask(&chosen, mask, mask) or chosen.count > FEW_ELEMENTS >> 1:
+        return None
+    cdef Array result = new_small(INT64, 1, &chosen.count)
+    list_chosen(<int64_t*>result.data, &chosen)
+    return result
 
 
 cdef inline Array new_small(int dtype, int rank, const int64_t* shape):
@@ -163,28 +275,50 @@ cdef inline Array new_small(int dtype, int rank, const int64_t* shape):
     return array
 
 
+cdef inline bint copy_values(FewMove* job, int dtype, object value, int64_t count) noexcept:
+    """Fill job.direct with one value or `count` of them, since they may be a view of the target."""
+    cdef int64_t i
+    job.direct_step = 0
+    if not is_plain(value):
+        return store_number(job.direct, dtype, value)
+    if (<Array>value).code != dtype or (<Array>value).rank > 1:
+        return False
+    if (<Array>value).rank == 0:
+        copy_element(job.direct, (<Array>value).data, dtype)
+        return True
+    if (<Array>value).dims[0] != count or not 0 < count * job.block <= FEW_BYTES:
+        return False
+    job.direct_step = job.block
+    if (<Array>value).dims[1] == job.block:
+        memcpy(job.direct, (<Array>value).data, count * job.block)
+        return True
+    for i in range(count):
+        copy_element(
+            job.direct + i * job.block, (<Array>value).data + i * (<Array>value).dims[1], dtype
+        )
+    return True
+
+
 cdef bint set_few(Array array, object key, object value) except -1:
     """Return whether the value has been written."""
     cdef Picked picked
-    cdef Element values[FEW_ELEMENTS]  # a copy, since the value may be a view of the target
-    cdef int64_t i, count = 1
-    if array.readonly or not pick_few(&picked, array, key, FEW_ELEMENTS):
+    cdef Chosen chosen
+    cdef int64_t values[FEW_BYTES >> 3]
+    cdef FewMove job = FewMove(array.data, <char*>values, 0, itemsize(array.code))
+    if array.readonly or not array.rank:
         return False
-    if picked.axes != array.rank or picked.rank != 1:
-        return False
-    if is_plain(value) and (<Array>value).code == array.code and (<Array>value).rank == 0:
-        copy_element(<char*>values, (<Array>value).data, array.code)
-    elif is_plain(value) and (<Array>value).code == array.code and (<Array>value).rank == 1:
-        count = (<Array>value).dims[0]
-        if count != picked.count:
+    if pick_few(&picked, array, key):
+        if picked.axes != array.rank or picked.rank != 1:
             return False
-        for i in range(count):
-            copy_element(
-                <char*>&values[i], (<Array>value).data + i * (<Array>value).dims[1], array.code
-            )
-    elif not store_number(<char*>values, array.code, value):
+        if not copy_values(&job, array.code, value, picked.count):
+            return False
+        note_write(array.storage, "assignment")
+        write_picked(job, picked.offsets, picked.count)
+        return True
+    if read_mask(&chosen, key, array) != array.rank or chosen.count > 2 * FEW_ELEMENTS:
+        return False
+    if not copy_values(&job, array.code, value, chosen.count):
         return False
     note_write(array.storage, "assignment")
-    for i in range(picked.count):
-        copy_element(array.data + picked.offsets[i], <char*>&values[i * (count > 1)], array.code)
+    write_chosen(job, &chosen, array.dims[2 * array.rank - 1])
     return True

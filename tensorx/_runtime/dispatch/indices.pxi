@@ -104,12 +104,15 @@ cdef Array compact(Array mask, const View* source, Storage storage, str operatio
 
 
 def true_positions(Array mask not None, str operation):
-    return compact(mask, NULL, None, operation)
+    few = list_few(mask)
+    return compact(mask, NULL, None, operation) if few is None else few
 
 
 cpdef list coordinates(Array positions, tuple shape):
     """Turn row-major positions, which are overwritten, into an index for each axis."""
     cdef list found = []
+    if len(shape) == 1:
+        return [positions]
     for size in shape[:0:-1]:
         rest = QUOTIENT.binary(positions, size, None)
         found.append(LESS_MULTIPLE.ternary(positions, rest, size, positions))
