@@ -205,3 +205,15 @@ def test_lines_that_give_bad_pivots(dtype):
     check(rng.choice(np.array([limits.min, limits.max, limits.max - 1], dtype), 9001))
     for size in (1100, 2600, 5000, 10_000, 23_456):
         check(np.resize(rng.integers(limits.min, limits.max, size // 64, dtype), size))
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("dtype", ["int16", "uint64", "float32", "float64"])
+@pytest.mark.parametrize("size", [17, 64, 257, 9000])
+def test_the_first_of_lines_that_are_nearly_in_order(dtype, size):
+    lines = [np.arange(size) // run + 1 for run in (1, 2, 7, size // 5, size)]
+    for line in lines[:]:
+        for place in (0, 7, 8, size // 3, size - 9, size - 8, size - 1):
+            for value in (0, line[7], line[-8], size + 1):
+                lines.append(np.where(np.arange(size) == place, value, line))
+    check(np.stack(lines).astype(dtype), ks=(1, 8, size // 8, size // 2))

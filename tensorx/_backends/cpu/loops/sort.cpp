@@ -156,15 +156,18 @@ template <class T> i64 select_best(const Team& team, const Ranking<T>& ranking, 
   return count;
 }
 
-// Does one line of a job that `suits_few`, unless it gives false.
-template <class T> bool select_few(const SortJob& job, i64 line) {
+// Does one line without sorting it, unless it gives false.
+template <class T> bool select_few(const SortJob& job, i64 line, bool bounds, bool alone) {
   const Keys<T> keys = {(const RawBits<T>*)job.source + line * job.length,
                         -KeyOf<T>(job.descending)};
-  return find_few(keys, job.length, job.kept, [&](i64 place, i64 position) TX_LAMBDA {
+  const auto emit = [&](i64 place, i64 position) TX_LAMBDA {
     place += line * job.kept;
     if (job.indices) ((i64*)job.indices)[place] = position;
     if (job.values) ((RawBits<T>*)job.values)[place] = keys.elements[position];
-  });
+  };
+  const bool samples = !bounds || job.kept >= 8;  // for fewer, the bound is about as quick
+  if (samples && find_ordered(keys, job.length, job.kept, alone, emit)) return true;
+  return bounds && find_few(keys, job.length, job.kept, emit);
 }
 
 template <class T> void sort_line(const SortJob* given, int parts) {
@@ -172,7 +175,8 @@ template <class T> void sort_line(const SortJob* given, int parts) {
   const Team team = {parts, job.workspaces};
   const Keys<T> keys = {(const RawBits<T>*)job.source, -KeyOf<T>(job.descending)};
   if (!job.indices && job.kept == job.length) return sort_values(team, job, keys);
-  if (suits_few<Vec<KeyOf<T>>>(job.length, job.kept) && select_few<T>(job, 0)) return;
+  const bool bounds = suits_few<Vec<KeyOf<T>>>(job.length, job.kept);
+  if (2 * job.kept <= job.length && select_few<T>(job, 0, bounds, parts == 1)) return;
 
   Ranking<T> ranking = {keys, bit_width(job.length), u64(kSignBits<T>)};
   i64* words = (i64*)job.words;
@@ -214,7 +218,7 @@ template <class T> void sort_short_lines(const SortJob* given, int64_t lines) {
   const int length = job.length, kept = job.kept;
   if (length >= 48 && 8 * kept <= length) {
     static_assert(kShortLine<T> <= kMostFound);
-    for (i64 line = 0; line < lines; ++line) select_few<T>(job, line);
+    for (i64 line = 0; line < lines; ++line) select_few<T>(job, line, true, true);
     return;
   }
   V keys[kShortLine<T>], ranks[kShortLine<T>];
