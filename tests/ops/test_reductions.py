@@ -184,3 +184,20 @@ def test_16_bit_floats_are_summed_in_double(dtype):
     array[0], array[32], array[64] = 2.0**15, 2.0**-24, -(2.0**15)
     assert_same(make(array).sum(0), array[32])
     assert_same(make(array.T.copy()).sum(1), array[32])
+
+
+@pytest.mark.cpu_only
+def test_columns_of_every_float16_are_summed_exactly():
+    every = np.arange(1 << 16, dtype="uint16").view("float16")
+    finite = np.random.default_rng(0).permutation(every[np.isfinite(every)])
+    alone = np.zeros((35, every.size), "float16")
+    alone[5] = every
+    extremes = np.tile(np.array([65504, -65504, 0, -0.0], "float16"), (4100, 4))
+    extremes[7] = 2.0**-24
+    opposed = np.ones((40, 16), "float16")
+    opposed[3], opposed[20, ::3] = np.inf, -np.inf
+    for array in (alone, extremes, opposed, finite.reshape(-1, 31), finite.reshape(62, -1)):
+        with np.errstate(all="ignore"):
+            exact = array.astype("float64").sum(0)
+            assert_same(make(array).sum(0), exact.astype("float16"))
+            assert_same(make(array).mean(0), (exact / len(array)).astype("float16"))

@@ -61,6 +61,14 @@ template <class T, class V> TX_FN V add_widened(V total, V x, V one) {
   else return add(total, x);
 }
 
+// For a walk across so many rows, by steps of `bytes`. Each step asks for its share of the rows
+// that follow, so that every cache line is asked for once.
+template <int rows, int bytes> TX_FN void prefetch_next_rows(const char* at, i64 stride, u64 step) {
+  constexpr int each = rows * bytes / 64;
+  at += (rows + step * each % rows) * stride;
+  TX_UNROLL for (int i = 0; i < each; ++i) __builtin_prefetch(at + i * stride);
+}
+
 // Adjacent elements of type T that make one result. Element i always goes to accumulator
 // i % (256 / sizeof(Wide)), whatever the width of a vector.
 template <class T, class Wide> struct RowBlock {

@@ -1,5 +1,6 @@
 // Runs the reducers of _backends/scalar/reducers.h along rows and down columns.
 #include "fold.h"
+#include "half_columns.h"
 #include "table.h"
 // After the vector overloads:
 #include "../../scalar/reducer_list.h"
@@ -80,9 +81,12 @@ template <class R, class T = Stored<typename R::Input>> struct Reduction {
     for (; rows > 0; rows -= kGroupRows, tile.data += kGroupRows * tile.row) {
       i64 at = 0;
       if (rows >= kGroupRows)
-        for (; at + lanes <= columns; at += lanes)
-          absorb(at, ColumnBlock<T, Wide, true>{tile.data + at * sizeof(T), tile.row, kGroupRows,
-                                                lanes});
+        for (; at + lanes <= columns; at += lanes) {
+          const char* data = tile.data + at * sizeof(T);
+          if constexpr (HalfWidth<T>)
+            prefetch_next_rows<kGroupRows, lanes * sizeof(T)>(data, tile.row, at / lanes);
+          absorb(at, ColumnBlock<T, Wide, true>{data, tile.row, kGroupRows, lanes});
+        }
       for (; at < columns; at += lanes)
         absorb(at, ColumnBlock<T, Wide, false>{tile.data + at * sizeof(T), tile.row,
                                                min<i64>(rows, kGroupRows),
@@ -99,6 +103,22 @@ template <class R, class T = Stored<typename R::Input>> struct Reduction {
     const ReduceOptions options = *given;
     for (i64 i = 0; i < count; i += lanes)
       store(results + i * sizeof(Wide), R::finish(S::group(states, i), options));
+  }
+};
+
+struct HalfSum : Reduction<Sum<float>, Half> {
+  static void absorb_columns(char* states, Tile tile, int64_t rows, int64_t columns, int64_t,
+                             int64_t, const ReduceOptions* options) {
+    const i64 width = min<i64>(columns & -16, HalfColumns::kMostColumns);
+    for (i64 height; width && rows >= 32; rows -= height, tile.data += height * tile.row) {
+      height = min<i64>(rows & -HalfColumns::group, HalfColumns::kMostRows);
+      HalfColumns::add(reinterpret_cast<V*>(states), tile.data, tile.row, height, width);
+      if (width < columns)
+        Reduction::absorb_columns(states + width * sizeof(double),
+                                  {tile.data + width * sizeof(Half), tile.row, tile.column}, height,
+                                  columns - width, 0, 0, options);
+    }
+    Reduction::absorb_columns(states, tile, rows, columns, 0, 0, options);
   }
 };
 
@@ -205,8 +225,9 @@ struct ComplexProduct {
   }
 };
 
-template <class R, class Input> constexpr ReduceKernel kernel(const char* name) {
-  using K = Reduction<R, Choose<HalfWidth<Input>, Input, Stored<typename R::Input>>>;
+template <class R, class Input,
+          class K = Reduction<R, Choose<HalfWidth<Input>, Input, Stored<typename R::Input>>>>
+constexpr ReduceKernel kernel(const char* name) {
   return {name,     kCode<Input>,   kCode<typename R::Wide>, R::kFields * sizeof(typename R::Wide),
           K::start, K::absorb_rows, K::absorb_columns,       K::merge,
           K::finish, kSame<R, ScaledNorm<0>> ? 20 : R::kFields + HalfWidth<Input>};
@@ -215,7 +236,7 @@ template <class R, class Input> constexpr ReduceKernel kernel(const char* name) 
 template <class... Entries> struct Table {
   static constexpr ReduceKernel kernels[] = {
       kernel<typename Entries::Kernel, typename Entries::Input>(Entries::name)...,
-      kernel<Sum<float>, Half>("sum"),
+      kernel<Sum<float>, Half, HalfSum>("sum"),
       kernel<Sum<float>, BFloat16>("sum"),
       kernel<FloatNorm<2>, Half>("norm2"),
       kernel<FloatNorm<2>, BFloat16>("norm2"),
