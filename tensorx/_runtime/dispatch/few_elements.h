@@ -74,24 +74,37 @@ struct Chosen {
   uint64_t bits[kLongestMask / 64];
 };
 
+// A bit for each of 16 bytes that is not zero.
+inline uint64_t sixteen_flags(const char* mask) {
+#ifdef __SSE2__
+  const __m128i flags = _mm_loadu_si128((const __m128i*)mask);
+  return _mm_movemask_epi8(_mm_cmpeq_epi8(flags, __m128i{})) ^ 0xFFFF;
+#else
+  uint64_t bits = 0;
+  // The top bit of each byte is set if any is, and the product gathers those eight.
+  for (uint64_t at = 0, flags, low = 0x7F7F7F7F7F7F7F7F; at < 16; at += 8) {
+    memcpy(&flags, mask + at, sizeof flags);
+    bits |= ((((flags & low) + low) | flags) & ~low) * 0x0002040810204081 >> 56 << at;
+  }
+  return bits;
+#endif
+}
+
 inline void read_flags(Chosen* chosen, const char* mask, int64_t size) {
   int64_t count = 0;
   for (int64_t start = 0; start < size; start += 64) {
     const int length = size - start < 64 ? size - start : 64;
     uint64_t bits = 0;
     int at = 0;
-#ifdef __SSE2__
-    _Pragma("GCC unroll 4") for (; at + 16 <= length; at += 16) {
-      const __m128i flags = _mm_loadu_si128((const __m128i*)(mask + start + at));
-      bits |= uint64_t(_mm_movemask_epi8(_mm_cmpeq_epi8(flags, __m128i{})) ^ 0xFFFF) << at;
+    if (length == 64) {
+      _Pragma("GCC unroll 4") for (; at < 64; at += 16)
+        bits |= sixteen_flags(mask + start + at) << at;
+    } else if (size >= 16) {
+      for (; at + 16 <= length; at += 16) bits |= sixteen_flags(mask + start + at) << at;
+      bits |= sixteen_flags(mask + size - 16) >> (16 - (length - at)) << at;
+    } else {
+      for (; at < length; ++at) bits |= uint64_t(mask[at] != 0) << at;
     }
-#endif
-    // The top bit of each byte is set if any is, and the product gathers those eight.
-    for (uint64_t flags, low = 0x7F7F7F7F7F7F7F7F; at + 8 <= length; at += 8) {
-      memcpy(&flags, mask + start + at, sizeof flags);
-      bits |= ((((flags & low) + low) | flags) & ~low) * 0x0002040810204081 >> 56 << at;
-    }
-    for (; at < length; ++at) bits |= uint64_t(mask[start + at] != 0) << at;
     chosen->bits[start / 64] = bits;
     if (bits) count += __builtin_popcountll(bits);
   }

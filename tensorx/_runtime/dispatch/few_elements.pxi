@@ -10,8 +10,6 @@ from libc.string cimport memcpy
 
 
 cdef extern from "_runtime/dispatch/few_elements.h" namespace "few":
-    const int64_t LONGEST_MASK "few::kLongestMask"
-
     struct FewIndex "few::Index":
         const char* data
         int64_t stride, count, size, step
@@ -21,17 +19,10 @@ cdef extern from "_runtime/dispatch/few_elements.h" namespace "few":
         char* direct
         int64_t direct_step, block
 
-    struct Chosen:
-        int64_t count
-
     bint find_offsets(int64_t* offsets, FewIndex index)
     bint gather_blocks(char* to, const char* source, FewIndex index, int64_t block)
     void read_picked "few::move_picked<false>"(FewMove job, const int64_t* offsets, int64_t count)
     void write_picked "few::move_picked<true>"(FewMove job, const int64_t* offsets, int64_t count)
-    void read_flags(Chosen* chosen, const char* mask, int64_t size)
-    void read_chosen "few::move_chosen<false>"(FewMove job, const Chosen* chosen, int64_t step)
-    void write_chosen "few::move_chosen<true>"(FewMove job, const Chosen* chosen, int64_t step)
-    void list_chosen(int64_t* to, const Chosen* chosen)
 
 
 cdef enum:
@@ -145,42 +136,6 @@ cdef inline int64_t row_major_size(const int64_t* shape, const int64_t* strides,
     return size
 
 
-cdef inline bint is_mask(object key) noexcept:
-    if cnp.PyArray_CheckExact(key):
-        return cnp.PyArray_TYPE(<cnp.ndarray>key) == cnp.NPY_BOOL
-    return has_axes(key) and (<Array>key).code == BOOL
-
-
-cdef inline int read_mask(Chosen* chosen, object key, Array array) noexcept:
-    """Return the rank of a short row-major mask that fits the array's first axes, or 0."""
-    cdef const int64_t* shape
-    cdef const int64_t* strides
-    cdef const char* data
-    cdef int axis, rank
-    if not is_mask(key):
-        return 0
-    if is_plain(key):
-        data, rank, shape = (<Array>key).data, (<Array>key).rank, (<Array>key).dims
-        strides = shape + rank
-    elif cnp.PyArray_CheckExact(key):
-        data = <const char*>cnp.PyArray_DATA(<cnp.ndarray>key)
-        rank = cnp.PyArray_NDIM(<cnp.ndarray>key)
-        shape = <const int64_t*>cnp.PyArray_DIMS(<cnp.ndarray>key)
-        strides = <const int64_t*>cnp.PyArray_STRIDES(<cnp.ndarray>key)
-    else:
-        return 0
-    if not 0 < rank <= array.rank or strides[rank - 1] != 1 or not is_plain(array):
-        return 0
-    for axis in range(rank):
-        if shape[axis] != array.dims[axis]:
-            return 0
-    cdef int64_t size = row_major_size(shape, strides, rank)
-    if not 0 < size <= LONGEST_MASK or not row_major_size(shape, array.dims + array.rank, rank):
-        return 0
-    read_flags(chosen, data, size)
-    return rank
-
-
 cdef inline int64_t block_after(Array array, int axes, int picked_rank) noexcept:
     """The bytes of the axes that follow so many, if they are few and row-major, or else 0."""
     cdef const int64_t* strides = array.dims + array.rank
@@ -196,23 +151,27 @@ cdef inline Array new_picked(Array array, int axes, int rank, const int64_t* pic
     """Room for a result that has the shape `picked` in place of the array's first axes."""
     cdef int64_t shape[INLINE_RANK]
     cdef int axis
+    if axes == array.rank and rank == 1:
+        return new_small(array.code, 1, picked)
     shape[0], shape[rank - 1] = picked[0], picked[rank - 1]
     for axis in range(axes, array.rank):
         shape[rank + axis - axes] = array.dims[axis]
     return new_small(array.code, rank + array.rank - axes, shape)
 
 
-cdef Array get_few(Array array, object key):
+cdef inline Array get_few(Array array, object key):
     """None if the key is declined. Any axes after the key's must be one row-major block."""
+    _held = array.storage
+    return get_masked(array, key) if is_mask(key) else get_picked(array, key)
+
+
+cdef Array get_picked(Array array, object key):
     cdef Picked picked
     cdef Positions given
     cdef FewIndex index
     cdef Array result
     cdef char* source = array.data
     cdef int64_t block
-    _held = array.storage
-    if is_mask(key):
-        return get_masked(array, key)
     picked.axes, picked.rank, picked.shape = 1, 1, &index.count
     index.count = read_positions(&given, &picked, key) if array.rank else 0
     if index.count and given.data and not given.narrow:  # the usual case, in one pass
@@ -232,29 +191,6 @@ cdef Array get_few(Array array, object key):
         return None
     result = new_picked(array, picked.axes, picked.rank, picked.shape)
     read_picked(FewMove(source, result.data, block, block), picked.offsets, picked.count)
-    return result
-
-
-cdef inline Array get_masked(Array array, object key):
-    cdef Chosen chosen
-    cdef int axes = read_mask(&chosen, key, array)
-    cdef int64_t block = block_after(array, axes, 1) if axes else 0
-    if not block or block * chosen.count > FEW_BYTES:
-        return None
-    cdef char* source = array.data
-    cdef int64_t step = array.dims[array.rank + axes - 1]
-    cdef Array result = new_picked(array, axes, 1, &chosen.count)
-    read_chosen(FewMove(source, result.data, block, block), &chosen, step)
-    return result
-
-
-cdef Array list_few(Array mask):
-    """The row-major positions where a mask is true, or None if it is declined."""
-    cdef Chosen chosen
-    if not read_mask(&chosen, mask, mask) or chosen.count > FEW_ELEMENTS >> 1:
-        return None
-    cdef Array result = new_small(INT64, 1, &chosen.count)
-    list_chosen(<int64_t*>result.data, &chosen)
     return result
 
 
