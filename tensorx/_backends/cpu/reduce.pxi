@@ -285,6 +285,8 @@ cdef int run_reduce(const Reduction* reduction, const View* given, int count) ex
             ceil_divide(MAX_TASKS, job.panels.count), job.runs.count, length // 256,
             length * job.panels.width // DIRECT_AREA,
         ))
+        if job.mode == COLUMNS and job.into_kernel.kernel_itemsize == 2:  # a quarter of a double
+            job.chunks = min(job.chunks, max(length // 1024, 4))
 
     cdef double nanoseconds = 0.015 * results * length * widest * (2 if job.buffer else 1)
     nanoseconds = (nanoseconds + results) * job.kernel.effort
