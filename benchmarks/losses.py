@@ -22,14 +22,19 @@ with contextlib.suppress(ImportError):
 ROUNDS, ROUND_SECONDS = 5, 0.002
 SIZES = (1 << 14, 1 << 20)
 FLOATS, COMPLEXES, HALVES = "float32 float64", "complex64 complex128", "float16 bfloat16"
-TOPK = "np.take_along_axis(x, np.argpartition(x, -{0})[:, -{0}:], 1)"
+TOPK = "np.take_along_axis({0}, np.argpartition({0}, -{1})[:, -{1}:], 1)"
 NORM = "L.linalg.vector_norm(x, axis=-1)"
 # The dtypes, the shape of x, and the statement; or those of tensorx, NumPy and PyTorch.
 CASES = [
     *((COMPLEXES, shape, "x.sum(-1)") for shape in ((-1,), (-1, 1024), (-1, 64), (-1, 8))),
     *(
-        (FLOATS, (-1, length), f"x.topk({k})", TOPK.format(k), f"x.topk({k})")
+        (FLOATS, (-1, length), f"x.topk({k})", TOPK.format("x", k), f"x.topk({k})")
         for length, k in ((16, 4), (64, 1), (128, 8), (256, 1), (256, 5), (500, 10), (500, 100))
+    ),
+    *(
+        (FLOATS, (-1, length), f"{x}.topk({k})", TOPK.format(x, k), f"{x}.topk({k})")
+        for x in ("rising", "falling", "constant")
+        for length, k in ((256, 16), (256, 32), (4096, 32), (4096, 100))
     ),
     *((f"float64 {COMPLEXES}", shape, "x.cumsum(-1)") for shape in ((-1,), (-1, 1024), (-1, 16))),
     *((HALVES, shape, each) for each in ("x.sum(-1)", NORM) for shape in ((-1,), (-1, 256))),
@@ -43,6 +48,13 @@ CASES = [
         for shape in ((-1,), (-1, 256))
     ),
     *(("float32", (1000,), each) for each in ("x[i]", "x[[3, 1, 4]]", "x[i] = 1.0")),
+    *(("float32", (1000,), each) for each in ("x[hundred]", "x[hundred] = 1.0")),
+    *(
+        ("float32", (length,), each.format(mask))
+        for each in ("x[{}]", "x[{}] = 1.0", "L.nonzero({})")
+        for mask in ("never", "seldom", "half", "always")
+        for length in (100, 1000)
+    ),
     *(("float32", (100, 100), each) for each in ("x[i]", "x[:, i]", "x[i, i]")),
     *(
         (FLOATS, shape, f"x.{name}(-1)", f"np.{ufunc}.accumulate(x, -1)", f"x.{name}(-1)")
@@ -50,6 +62,18 @@ CASES = [
         for shape in ((-1,), (-1, 256))
     ),
 ]
+# What else a statement may name, from the values of x.
+OPERANDS = {
+    "i": lambda _: np.array([3, 1, 4, 15, 9]),
+    "hundred": lambda values: np.argsort(values)[:100].copy(),
+    "never": lambda values: values > np.inf,
+    "seldom": lambda values: values > np.quantile(values, 0.99),
+    "half": lambda values: values > 0,
+    "always": lambda values: values < np.inf,
+    "rising": np.sort,
+    "falling": lambda values: -np.sort(values),
+    "constant": np.ones_like,
+}
 
 
 def timer(library, statement, values, dtype):
@@ -57,7 +81,10 @@ def timer(library, statement, values, dtype):
     if statement is None or not hasattr(library, dtype):
         return None
     x = library.asarray(values, dtype=getattr(library, dtype))
-    names = {"L": library, "np": np, "x": x, "i": library.asarray([3, 1, 4, 15, 9])}
+    names = {"L": library, "np": np, "x": x}
+    for name in OPERANDS.keys() & compile(statement, "statement", "exec").co_names:
+        array = OPERANDS[name](values)
+        names[name] = library.asarray(array, dtype=x.dtype if array.dtype.kind == "f" else None)
     return timeit.Timer(statement, globals=names)
 
 
