@@ -41,4 +41,5 @@ CC=$compiler CXX=$compiler LDSHARED="$compiler -shared" LDCXXSHARED="$compiler -
     tests/backends/cpu/test_{codegen,codegen_memory,products}.py tests/backends/test_chains.py
 # The emulated Python cannot start another, and QEMU runs out of memory if it reserves terabytes.
 PYTHONPATH=$root/packages qemu-aarch64 -L "$root" "$root/usr/bin/python$version" \
-    -m pytest --cuda=off -k "not in_a_new_process and not larger_than_memory" "$@"
+    -m pytest --cuda=off \
+    -k "not in_a_new_process and not larger_than_memory and not ctrl_c" "$@"

@@ -55,6 +55,13 @@ cdef object note_symbol(Symbolic symbol, const void* address, object rule):
     return symbol.value
 
 
+cdef inline int forget_symbols() except -1:
+    """Their addresses are on the stack, where a later constant must not be taken for one."""
+    if is_tracing():
+        own_capture().symbols.clear()
+    return 0
+
+
 @cython.final
 @cython.auto_pickle(False)
 cdef class Op:

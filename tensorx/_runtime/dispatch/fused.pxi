@@ -265,20 +265,23 @@ cdef object launch_kernel(
     cdef ParamsBuffer params
     cdef const Field* field
     cdef int i
-    if is_tracing():
-        own_capture().symbols.clear()
-    for i in range(len(names)):
-        if names[i] is kernel.names[i]:
-            field = &kernel.fields[i]
-        elif (position := kernel.positions.get(names[i])) is not None:
-            field = &kernel.fields[<int>position]
-        else:
-            raise wrong_fields(kernel, names)
-        if field.kind == OPERAND_FIELD:
-            operands[field.start] = <object>arguments[2 + i]
-        else:
-            set_scalar(<int64_t*>&params + field.start, field, names[i], <object>arguments[2 + i])
-    submit(kernel, <str?><object>arguments[0], <DType?><object>arguments[1], operands, &params)
+    forget_symbols()
+    try:
+        for i in range(len(names)):
+            value = <object>arguments[2 + i]
+            if names[i] is kernel.names[i]:
+                field = &kernel.fields[i]
+            elif (position := kernel.positions.get(names[i])) is not None:
+                field = &kernel.fields[<int>position]
+            else:
+                raise wrong_fields(kernel, names)
+            if field.kind == OPERAND_FIELD:
+                operands[field.start] = value
+            else:
+                set_scalar(<int64_t*>&params + field.start, field, names[i], value)
+        submit(kernel, <str?><object>arguments[0], <DType?><object>arguments[1], operands, &params)
+    finally:
+        forget_symbols()
 
 
 cdef object wrong_fields(Kernel kernel, tuple given):

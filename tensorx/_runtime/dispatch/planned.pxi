@@ -45,7 +45,6 @@ cdef class PlannedLaunch:
         for place, taken, shape, dtype in self.results:
             y = operands[place] = new_tensor(taken, dtype, device, False, self.operation)
             results.append(y if shape is taken else reshape(y, shape, None, self.operation))
-        if is_tracing():
-            own_capture().symbols.clear()
+        forget_symbols()
         submit(self.kernel, self.operation, self.dtype, operands, &params)
         return results
