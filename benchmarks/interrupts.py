@@ -143,7 +143,7 @@ def main() -> int:
             tx.set_num_threads(count)
             latency, seconds = worst_latency(FAMILIES[name]())
             row += [f"{1000 * latency:.0f}", f"{1000 * seconds:.0f}"]
-            late |= latency > PROMISE and "NumPy" not in name
+            late |= latency > PROMISE
         rows.append(row)
     columns = [f"{what} ms, {count} thr." for count in counts for what in ("Stop", "Ran")]
     show_table(["Family", *columns], rows)
