@@ -8,11 +8,9 @@ import numpy as np
 
 import tensorx as tx
 
-from .._ops.statistics.quantiles import quantile_as
+from .._ops.statistics.quantiles import CHOOSING, quantile_as
 from .fallback import Table, require
 from .promotion import WEAK, as_operand, cast, promoted, result_type
-
-_CHOOSING = ("inverted_cdf", "closest_observation", "lower", "higher", "nearest")
 
 
 def _in_double(value: Any) -> Any:
@@ -43,7 +41,7 @@ def _quantile(
     require(out is None and np.size(a) and type(q) is not int)
     require(type(q) is float or (type(q) is not complex and q.dtype.kind == "f"))
     require(type(q) is float or q.dtype != np.float16)  # in which NumPy would round the ranks
-    if method not in _CHOOSING:
+    if method not in CHOOSING:
         dtype = result_type(a, q)
         if dtype == np.float64 and not any(any(getattr(each, "names", ())) for each in (a, q)):
             found = quantile_as(tx.float64, a, q, axis, method, keepdims)

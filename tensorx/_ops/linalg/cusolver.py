@@ -18,7 +18,7 @@ from .routines import (
     ITERATIVE,
     UNIT_DIAGONAL,
     UPPER,
-    are_not_finite,
+    check_finite,
     refuse_at,
     refuse_first,
 )
@@ -43,8 +43,8 @@ def _checked(
 ) -> list[Tensor]:
     a = operands[0]
     # The iterations may never end on these, and the libraries disagree on what they give.
-    if routine in ITERATIVE and (wrong := are_not_finite(routine, a)).any():
-        refuse_first(operation, "holds NaN or an infinity", wrong)
+    if routine in ITERATIVE:
+        check_finite(operation, routine, a)
     divides = routine == "solve_triangular" and not options & UNIT_DIAGONAL
     if divides and (wrong := (a.diagonal() == 0).any(-1)).any():
         refuse_first(operation, FAILURES[routine], wrong)

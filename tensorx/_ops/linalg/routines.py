@@ -87,9 +87,11 @@ def of_nothing(operation: str, routine: str, a: Tensor, options: int) -> list[Te
     return results
 
 
-def are_not_finite(routine: str, a: Tensor) -> Tensor:
-    """Return which matrices have NaN or an infinity where the routine reads."""
-    return ~(tril(a) if routine in ("eigh", "eigvalsh") else a).isfinite().all((-2, -1))
+def check_finite(operation: str, routine: str, a: Tensor) -> None:
+    """Refuse a matrix that has NaN or an infinity where the routine reads."""
+    wrong = ~(tril(a) if routine in ("eigh", "eigvalsh") else a).isfinite().all((-2, -1))
+    if wrong.any():
+        refuse_first(operation, "holds NaN or an infinity", wrong)
 
 
 def refuse_first(operation: str, problem: str, failed: Tensor) -> NoReturn:
@@ -108,6 +110,6 @@ def refuse_failed(
     operation: str, routine: str, stack: Shape, failed: Tensor, a: Tensor | None = None
 ) -> None:
     """`failed` has a flag for each matrix, after any axes of vmap."""
-    if a is not None and (wrong := are_not_finite(routine, a)).any():
-        refuse_first(operation, "holds NaN or an infinity", wrong)
+    if a is not None:
+        check_finite(operation, routine, a)
     refuse_first(operation, FAILURES[routine], failed.reshape(failed.shape[:-1] + stack))

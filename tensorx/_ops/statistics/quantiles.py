@@ -25,8 +25,8 @@ _CONTINUOUS = {
     "median_unbiased": (1 / 3, 1 / 3),
     "normal_unbiased": (3 / 8, 3 / 8),
 }
-_CHOOSING = ("inverted_cdf", "closest_observation", "lower", "higher", "nearest")  # one element
-_STEPWISE = (*_CHOOSING, "averaged_inverted_cdf", "midpoint")
+CHOOSING = ("inverted_cdf", "closest_observation", "lower", "higher", "nearest")  # one element
+_STEPWISE = (*CHOOSING, "averaged_inverted_cdf", "midpoint")
 _METHODS = ("linear", *_CONTINUOUS, *_STEPWISE)
 
 
@@ -152,7 +152,7 @@ def quantile_as(
     axes = normalize_axes(axis, x.ndim, name)
     lines = _merged_last(x, axes)
     count = lines.shape[-1]
-    dtype = dtype or (x.dtype if method in _CHOOSING else floating_result(x.dtype))
+    dtype = dtype or (x.dtype if method in CHOOSING else floating_result(x.dtype))
     if is_python_scalar(q) and not isinstance(q, complex):
         if not 0 <= q <= 1:
             raise ValueError(f"{name}: q must be from 0 to 1, not {q}")

@@ -52,7 +52,6 @@ template <class T> TX_FN T add_multiple(T total, T factor, T x) {
 inline constexpr i64 kPanelBytes = 256;
 template <class T> inline constexpr i64 kPanelWidth = kPanelBytes / sizeof(T);
 
-TX_FN i64 whole_lines(i64 bytes) { return (bytes + 63) & -64; }
 // An odd number of cache lines, so that rows so far apart do not evict each other.
 TX_FN i64 padded_row(i64 bytes) { return whole_lines(bytes) | 64; }
 

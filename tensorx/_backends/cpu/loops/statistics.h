@@ -48,8 +48,6 @@ template <class T> TX_FN const T* staged(T* room, Line line, i64 count) {
   return room;
 }
 
-TX_FN i64 whole_lines(i64 bytes) { return (bytes + 63) & -64; }
-
 template <Vector V> TX_FN Lane<V> greatest_lane(V x) {
   if constexpr (sizeof(V) > 16) return greatest_lane(max(low_half(x), high_half(x)));
   else if constexpr (kLanes<V> == 4) return max(max(x[0], x[1]), max(x[2], x[3]));

@@ -22,6 +22,7 @@ const Kernel* find_kernel(const Kernel (&kernels)[count], const char* name, int 
 }
 
 TX_FN i64 ceil_divide(i64 a, i64 b) { return (a + b - 1) / b; }
+TX_FN i64 whole_lines(i64 bytes) { return (bytes + 63) & -64; }
 
 // Calls f with a value of the type that stands for all elements of that size.
 template <class F> TX_FN auto by_size(int itemsize, F f) {
