@@ -102,8 +102,8 @@ class BuildExtensions(build_ext):
         translated = Path(self.build_temp, f"{extension.name}.cpp")
         cython = [sys.executable, "-m", "cython", "-3", "--cplus", "-M", "-X", CYTHON_DIRECTIVES]
         make(translated, [*cython, extension.sources[0], "-o", str(translated)])
-        flags = ["-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION", *extension.extra_link_args]
-        return self.compile(translated, extension.name, flags)
+        flags = [f"-DNPY_{x}=NPY_2_0_API_VERSION" for x in ("NO_DEPRECATED_API", "TARGET_VERSION")]
+        return self.compile(translated, extension.name, [*flags, *extension.extra_link_args])
 
     def openmp_flags(self) -> list[str]:
         if os.environ.get("TENSORX_OPENMP") == "0":

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import functools
 import sys
-from collections.abc import Callable, Collection, Sequence
-from importlib import import_module
+from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
@@ -49,12 +47,6 @@ if TYPE_CHECKING:
     from ._ops.sparse.tensor import SparseTensor
 
 
-@functools.cache
-def _protocols() -> ModuleType:
-    """NumPy's protocols are built on the whole public namespace, so they load on first use."""
-    return import_module("tensorx._interop")
-
-
 def _part(function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
     return set_names(function(x), given_names(x), function.__name__)
 
@@ -88,30 +80,6 @@ def __array__(self: Tensor, dtype: Any = None, copy: bool | None = None) -> np.n
     widens = self.dtype.name == "bfloat16" and dtype is not None and copy is not False
     source = self.astype("float32") if widens else self
     return np.asarray(source.numpy(), dtype, copy=copy)
-
-
-@plain_method
-def __array_ufunc__(
-    self: Tensor, ufunc: np.ufunc, method: str, /, *inputs: Any, **options: Any
-) -> Any:
-    return _protocols().call_ufunc(ufunc, method, inputs, options)
-
-
-@plain_method
-def __array_function__(
-    self: Tensor,
-    function: Callable[..., Any],
-    types: Collection[type],
-    arguments: tuple[Any, ...],
-    options: dict[str, Any],
-    /,
-) -> Any:
-    return _protocols().call_function(self, function, types, arguments, options)
-
-
-@plain_method
-def _operate_with_scipy(self: Tensor, name: str, a: Any, b: Any, out: Tensor | None) -> Any:
-    return _protocols().operate_with_scipy(name, a, b, out)
 
 
 @plain_method

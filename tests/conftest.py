@@ -8,7 +8,7 @@ import tensorx as tx
 from tensorx._cli.main import main
 
 os.environ["SCIPY_ARRAY_API"] = "1"  # SciPy reads it when it is first imported
-pytest.register_assert_rewrite("support", "fuzzing")
+pytest.register_assert_rewrite("support", "fuzzing", "numpy_oracle")
 pytest_plugins = ["devices", "fuzzing.campaign", "sanitize.marker"]
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 settings.load_profile("repeatable")

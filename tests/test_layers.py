@@ -20,7 +20,7 @@ LAYERS = [  # from the bottom; parts of one layer do not import each other
     {"nn", "optim", "_compile"},
     {"_tensor", "cuda", "fft", "linalg", "special", "autograd", "tree"},
     {"__init__"},
-    {"dsl", "dask", "_interop"},
+    {"dsl", "dask", "numpy"},
     {"_cli"},
     {"__main__"},
 ]

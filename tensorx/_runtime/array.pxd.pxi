@@ -68,6 +68,7 @@ cdef class Array:
     cdef object gradient
     cdef dict hooks  # of a leaf, which keeps them while it is frozen
     cdef tuple labels  # the names of its axes, if it has any
+    cdef object parent  # of an ndarray that is a view of another
     cdef object __weakref__
 
 
@@ -81,6 +82,7 @@ cdef class Region:
     cdef bint is_open
 
 cdef type tensor_class  # the subclass of Array that results are made of
+cdef type ndarray_class  # its subclass with NumPy's meanings; None until that is imported
 
 cdef Storage allocate(
     View* view, Device device, str operation, const int* order=*, bint zeroed=*, bint fusable=*

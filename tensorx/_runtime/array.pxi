@@ -61,7 +61,7 @@ cdef class Storage:
             release_later(held)
 
 cdef Storage nothing = None
-tensor_class = None
+tensor_class = ndarray_class = None
 
 
 @cython.no_gc
@@ -259,6 +259,7 @@ cdef int close_array(void* array) except -1:
     (<Array>array).storage = borrow(None, held.device, NULL)
     _gradient, (<Array>array).gradient = (<Array>array).gradient, None
     _hooks, (<Array>array).hooks = (<Array>array).hooks, None
+    _parent, (<Array>array).parent = (<Array>array).parent, None
     return 0
 
 

@@ -37,7 +37,7 @@ cdef Array from_python(
 cdef inline object adopt(object data, str operation):
     """A tensor on the memory of another library's device array; other data as it is."""
     if type(data) in (list, cnp.ndarray, float, int) or isinstance(data, Array):
-        return data
+        return plain(data)
     interface = getattr(data, "__cuda_array_interface__", None)
     if interface is not None:
         # PyTorch's interface names no stream and hides a pending conjugation, unlike its DLPack.
@@ -148,6 +148,7 @@ cdef int read_together(list values, str operation, bint numbers, int floats=NO_D
         for i in range(len(values)):
             value = values[i]
             if isinstance(value, Array):
+                values[i] = plain(value)
                 continue
             if not numbers and scalar_category(value) != NOT_A_SCALAR:
                 continue
@@ -172,7 +173,7 @@ def as_tensor(data, str operation, Device device=None, *, bint precise=False):
     """With `precise`, Python's floats stay float64."""
     if device is None and isinstance(data, Array):
         check_open(<Array>data)
-        return data
+        return plain(data)
     return operand(data, operation, device, NO_DTYPE, FLOAT64 if precise else NO_DTYPE)
 
 

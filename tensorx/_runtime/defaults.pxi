@@ -7,11 +7,38 @@ cdef Setting gradients = Setting("tensorx_requires_grad", False)
 DTYPE, DEVICE, LAYOUT, REQUIRES_GRAD = floats, place, layouts, gradients
 DOUBLE_PRECISION = Override({floats: dtype_of(FLOAT64)})
 
+cdef extern from *:
+    "static thread_local int thread_numpy_mode = 0;"
+    int thread_numpy_mode
+
+cdef enum:  # inside a function of NumPy's, which was given Tensors or ndarrays
+    QUIET_MODE = 1
+    WARNING_MODE = 2
+
+cdef int numpy_calls = 0  # in all threads; with none, nothing looks further
+
+
+cdef inline int numpy_mode() noexcept:
+    return thread_numpy_mode if numpy_calls else 0
+
+
+cdef inline int enter_numpy_mode(bint warns) noexcept:
+    """Use NumPy's defaults in place of all but the device. Returns the mode to go back to."""
+    global numpy_calls, thread_numpy_mode
+    cdef int outer = thread_numpy_mode
+    numpy_calls, thread_numpy_mode = numpy_calls + 1, WARNING_MODE if warns else QUIET_MODE
+    return outer
+
+
+cdef inline void leave_numpy_mode(int outer) noexcept:
+    global numpy_calls, thread_numpy_mode
+    numpy_calls, thread_numpy_mode = numpy_calls - 1, outer
+
 
 cdef int default_dtype(int of_category) except -1:
     if of_category <= INTEGER:
         return BOOL if of_category == BOOLEAN else INT64
-    cdef int code = (<DType?>value_of(floats)).code
+    cdef int code = FLOAT64 if numpy_mode() else (<DType?>value_of(floats)).code
     return code if of_category == FLOATING else complex_of(code)
 
 
@@ -27,7 +54,7 @@ cdef dict creation_defaults():
         if layouts.outside is None and gradients.outside is False:
             return None
     layout, requires_grad = value_of(layouts), value_of(gradients)
-    if layout is None and not requires_grad:
+    if layout is None and not requires_grad or numpy_mode():
         return None
     chosen = {"layout": layout, "requires_grad": requires_grad}
     return {key: value for key, value in chosen.items() if value}

@@ -78,7 +78,7 @@ cdef bint is_writable(object array) noexcept:
 
 
 cdef object export_ndarray(const View* view, Storage storage, bint readonly):
-    descriptor = dtype_of(view.dtype).dtype
+    descriptor = descriptor_of(view.dtype)
     Py_INCREF(descriptor)  # the new array takes this reference
     array = PyArray_NewFromDescr(
         <PyTypeObject*>cnp.ndarray, descriptor, view.ndim, <cnp.npy_intp*>view.shape,

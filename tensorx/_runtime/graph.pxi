@@ -294,11 +294,6 @@ def count_writes(Array array not None):
     return memory_of(alias(array.storage, NULL)).version
 
 
-def note_outside_write(Array array not None):
-    """Count a write that another library has made to the tensor's memory."""
-    note_write(array.storage, "a NumPy function")
-
-
 def tracks(*values):
     """Return whether an operation on these values is recorded."""
     for value in values:

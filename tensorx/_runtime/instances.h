@@ -41,7 +41,7 @@ static void use_native_instances(PyTypeObject* type, int (*recycler)(void*)) {
   PyTypeObject* base = type->tp_base;
   *type->tp_as_number = *base->tp_as_number;
   if (PyType_IS_GC(base)) return;
-  base_destructor = base->tp_dealloc;
+  if (!base_destructor) base_destructor = base->tp_dealloc;  // the bases share one layout
   type->tp_flags &= ~Py_TPFLAGS_HAVE_GC;
   type->tp_dealloc = destroy_instance;
   type->tp_alloc = allocate_instance;

@@ -1,25 +1,28 @@
 """`Op`, the callable that each public function is. It turns aside the calls that are not plain.
 
-Those have a tensor with names or an `Intercepting` argument, or make a tensor while `layout=` or
-`requires_grad=` has another default. Plain calls pass straight through, with no tuple or dict made.
+Those have a tensor with names, an ndarray or an `Intercepting` argument, or make a tensor while
+`layout=` or `requires_grad=` has another default. Plain calls pass straight through, with no tuple
+or dict made.
 """
 
 cimport cython
 from cpython.object cimport PyObject, PyTypeObject
+from cpython.ref cimport Py_INCREF
 from cpython.sequence cimport PySequence_Fast_GET_SIZE, PySequence_Fast_ITEMS
+from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 
 
 cdef extern from *:
     """
-    static void use_vectorcall(PyTypeObject* type, Py_ssize_t offset) {
+    static void use_vectorcall(PyTypeObject* type, Py_ssize_t offset, bool binds) {
       type->tp_vectorcall_offset = offset;
       type->tp_call = PyVectorcall_Call;
-      type->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_METHOD_DESCRIPTOR;
+      type->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL | (binds ? Py_TPFLAGS_METHOD_DESCRIPTOR : 0);
     }
     #define unchecked_call PyObject_Vectorcall
     #define checked(result) (result)
     """
-    void use_vectorcall(PyTypeObject*, Py_ssize_t offset)
+    void use_vectorcall(PyTypeObject*, Py_ssize_t offset, bint binds)
     object PyMethod_New(object function, object instance)
     object PyVectorcall_Call(object, object arguments, object options)
     Py_ssize_t PyVectorcall_NARGS(size_t)
@@ -113,7 +116,7 @@ cdef inline bint is_unusual(object value) noexcept:
         return (<Array>value).labels is not None
     if type(value) is tuple or type(value) is int or type(value) is DType:  # spares two searches
         return False
-    return is_named(value) or isinstance(value, Intercepting)
+    return is_ndarray(value) or is_named(value) or isinstance(value, Intercepting)
 
 
 cdef void mark_scalar(object result, PyObject** values, Py_ssize_t count) noexcept:
@@ -130,12 +133,21 @@ cdef void mark_scalar(object result, PyObject** values, Py_ssize_t count) noexce
     (<Array>result).storage.holds = RESULT
 
 
+cdef inline tuple packed(PyObject** values, Py_ssize_t count):
+    cdef tuple result = PyTuple_New(count)
+    cdef Py_ssize_t i
+    for i in range(count):
+        Py_INCREF(<object>values[i])
+        PyTuple_SET_ITEM(result, i, <object>values[i])
+    return result
+
+
 cdef tuple unpacked(PyObject** values, Py_ssize_t count, PyObject* keywords):
     cdef Py_ssize_t i
     options = {}
     for i in range(len(<tuple>keywords) if keywords else 0):
         options[(<tuple>keywords)[i]] = <object>values[count + i]
-    return tuple([<object>values[i] for i in range(count)]), options
+    return packed(values, count), options
 
 
 cdef object failed(Op op, PyObject** values, Py_ssize_t count, PyObject* keywords):
@@ -164,6 +176,24 @@ cdef object turned_aside(Op op, object unusual, tuple arguments, dict options, d
         raise
 
 
+cdef object with_ndarrays(Op op, PyObject** values, Py_ssize_t count, PyObject* keywords):
+    """Run it on Tensors. The results are ndarrays again, unless it converts or creates."""
+    cdef tuple given = packed(values, count + (len(<tuple>keywords) if keywords else 0))
+    cdef tuple passed = tuple([plain_items(value, op.opens_lists) for value in given])
+    result = enter(op, PySequence_Fast_ITEMS(passed), count, keywords)
+    if op.with_defaults is not None or op.path == "tensorx:asarray":
+        return result
+    original = given_back(result, given, passed)
+    return viewing(numpy_result(result), given[0]) if original is None else original
+
+
+cdef inline PyObject* foremost(PyObject* found, PyObject* other) noexcept:
+    """Of two unusual arguments, the one that is dealt with first."""
+    if not found or is_ndarray(<object>other):
+        return other
+    return other if is_named(<object>found) and not is_ndarray(<object>found) else found
+
+
 cdef object enter(Op op, PyObject** values, size_t flagged_count, PyObject* keywords):
     result = route(op, values, flagged_count, keywords)
     cdef Py_ssize_t count = PyVectorcall_NARGS(flagged_count)
@@ -183,12 +213,14 @@ cdef inline object route(Op op, PyObject** values, size_t flagged_count, PyObjec
     cdef PyObject** items
     for i in range(count + (len(<tuple>keywords) if keywords else 0)):
         if is_unusual(<object>values[i]):
-            found = values[i] if not found or is_named(<object>found) else found
+            found = foremost(found, values[i])
         elif op.opens_lists and isinstance(<object>values[i], (list, tuple)):
             items = PySequence_Fast_ITEMS(<object>values[i])
             for j in range(PySequence_Fast_GET_SIZE(<object>values[i])):
-                if is_unusual(<object>items[j]) and (not found or is_named(<object>found)):
-                    found = items[j]
+                if is_unusual(<object>items[j]):
+                    found = foremost(found, items[j])
+    if found and is_ndarray(<object>found):
+        return with_ndarrays(op, values, count, keywords)
     cdef dict defaults = creation_defaults() if op.with_defaults is not None else None
     if (found or defaults is not None) and op.with_names is not None:
         arguments, options = unpacked(values, count, keywords)
@@ -197,4 +229,4 @@ cdef inline object route(Op op, PyObject** values, size_t flagged_count, PyObjec
     return checked(result) if result else failed(op, values, count, keywords)
 
 cdef Op sample = Op(len, ":", None, None, None, False, False)
-use_vectorcall(<PyTypeObject*>Op, <char*>&sample.entry - <char*><void*>sample)
+use_vectorcall(<PyTypeObject*>Op, <char*>&sample.entry - <char*><void*>sample, True)

@@ -20,7 +20,7 @@ cnp.import_array()
 cdef extern from *:
     "#define views_of_buffer(view) Py_REFCNT(((PyMemoryViewObject*)(view))->mbuf)"
     Py_ssize_t views_of_buffer(PyObject*)
-    bint is_ndarray "PyArray_Check"(PyObject*)
+    bint is_numpys "PyArray_Check"(PyObject*)
     PyObject* base_of "PyArray_BASE"(cnp.PyArrayObject*)
 
 cdef enum:
@@ -68,7 +68,7 @@ cdef void unlink(void* kept) noexcept:
 
 cdef inline PyObject* next_owner(PyObject* owner) noexcept:
     """What an array or a memoryview borrows its memory from, or null."""
-    if is_ndarray(owner):
+    if is_numpys(owner):
         return base_of(<cnp.PyArrayObject*>owner)
     if not is_view(owner):
         return NULL
@@ -96,7 +96,7 @@ cdef bint is_exposed(Storage block) except -1:
             writable = cnp.PyArray_ISWRITEABLE(<cnp.ndarray>owner)
         owner = next_owner(owner)
     shared |= owner.ob_refcnt > 1
-    if is_ndarray(owner):
+    if is_numpys(owner):
         return shared or not cnp.PyArray_CHKFLAGS(<cnp.ndarray>owner, cnp.NPY_ARRAY_OWNDATA)
     if isinstance(<object>owner, bytearray):
         return shared

@@ -26,9 +26,9 @@ cdef object with_sparse(Elementwise operation, object dense, object sparse):
 
 cdef object with_foreign(str name, object a, object b, object out):
     """An operand that we do not take. If its own operators know no tensors, `==` is False."""
-    tensor, other = (a, b) if isinstance(a, Array) else (b, a)
+    other = b if isinstance(a, Array) else a
     if hasattr(type(other), "tocsr"):
-        return tensor._operate_with_scipy(name, a, b, out)
+        return numpy_hooks().operate_with_scipy(name, a, b, out)
     if hasattr(type(other), "__dlpack__") and not hasattr(other, "__array_ufunc__"):
         library = type(other).__module__.partition(".")[0]
         raise TypeError(
@@ -145,6 +145,28 @@ cdef object number_of(Array array, str operation):
     if array.rank:
         raise TypeError(f"{operation}: the tensor has dimensions; use tensorx.{operation}(x)")
     return real_element(array, operation)
+
+
+cdef int set_gradient(Array x, object value) except -1:
+    check_open(x)
+    note_leaf(x)
+    if value is not None:
+        if not isinstance(value, Array) or (<Array>value).code != x.code:
+            found = value.dtype if isinstance(value, Array) else type(value).__name__
+            raise TypeError(f"grad: expected a tensor of {x.dtype} or None, not {found}")
+        if value.shape != x.shape or value.device is not x.device:
+            raise ValueError(
+                f"grad: expected the shape {x.shape} on {x.device}, "
+                f"not {value.shape} on {value.device}"
+            )
+        if (<Array>value).storage.holds != TENSOR:  # gradients are added to it in place
+            value = copied(value, value.dtype, False, "grad")
+        if value is x or (<Array>value).gradient is not None:  # nothing collects a cycle
+            value = value.reshape(value.shape)
+        if (<Array>value).labels != x.labels:
+            value = x._named_gradient(value)
+    x.gradient = value
+    return 0
 
 
 cdef inline object index(Array array, object key):
@@ -365,24 +387,13 @@ cdef class TensorBase(Array):
 
     @grad.setter
     def grad(self, value):
-        check_open(self)
-        note_leaf(self)
-        if value is not None:
-            if not isinstance(value, Array) or value.dtype is not self.dtype:
-                found = value.dtype if isinstance(value, Array) else type(value).__name__
-                raise TypeError(f"grad: expected a tensor of {self.dtype} or None, not {found}")
-            if value.shape != self.shape or value.device is not self.device:
-                raise ValueError(
-                    f"grad: expected the shape {self.shape} on {self.device}, "
-                    f"not {value.shape} on {value.device}"
-                )
-            if (<Array>value).storage.holds != TENSOR:  # gradients are added to it in place
-                value = copied(value, value.dtype, False, "grad")
-            if value is self or (<Array>value).gradient is not None:  # nothing collects a cycle
-                value = value.reshape(value.shape)
-            if (<Array>value).labels != self.labels:
-                value = self._named_gradient(value)
-        self.gradient = value
+        set_gradient(self, plain(value))
+
+    def __array_ufunc__(self, *given, **options):
+        return array_ufunc(given, options)
+
+    def __array_function__(self, function, types, tuple arguments not None, dict options, /):
+        return array_function(self, function, types, arguments, options)
 
     def __getbuffer__(self, Py_buffer* buffer, int flags):
         export_buffer(self, buffer, flags)

@@ -35,6 +35,8 @@ cdef extern from "_backends/cpu/placement.h" nogil:
 cdef extern from "_backends/cpu/float_mode.h" nogil:
     uint64_t float_mode()
     uint64_t exchange_float_mode(uint64_t mode)
+    uint64_t take_float_flags()
+    void raise_float_flags(uint64_t flags)
 
 
 cdef extern from "_backends/cpu/interrupts.h" namespace "interrupts" nogil:
@@ -81,7 +83,8 @@ ctypedef int (*QuietRun)(Work, const void*, int64_t, double, int64_t) noexcept
 cdef struct Member:
     int64_t next, end  # what is left of its share
     double busy, pace  # seconds of work in all, and per task
-    char apart[96]  # padding against false sharing
+    uint64_t float_flags  # of errors, which the leader takes over
+    char apart[88]  # padding against false sharing
 
 
 cdef struct Team:
@@ -208,12 +211,14 @@ cdef void take_part(Team* team, int thread) noexcept nogil:
     cdef int size = openmp_team_size()  # which may be less than was asked for
     cdef uint64_t own_mode = exchange_float_mode(team.leader_mode)
     if 0 < thread < size:
+        take_float_flags()
         leave_core(team.leader_core, size)
         fetch_and_add(&team.started, 1, RELAXED)
     if team.watch:
         attempt(team.watch, take_watched, team, thread, size, NULL)
     else:
         take_tasks(team, thread)
+    team.members[thread].float_flags = take_float_flags()
     if thread == 0:
         yield_until(&team.started, size - 1)
     else:
@@ -232,6 +237,7 @@ cdef double run_team(Team* team, int64_t tasks) noexcept nogil:
     for thread in range(team.threads):
         quickest = min(quickest, team.members[thread].pace)
         busiest = max(busiest, team.members[thread].busy)
+        raise_float_flags(team.members[thread].float_flags)
     team.overhead = now() - started - busiest
     return quickest * tasks - busiest - team.overhead
 

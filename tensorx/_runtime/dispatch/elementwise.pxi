@@ -136,7 +136,10 @@ cdef class Elementwise(Primitive):
         kernel(result.data, first, second)
         return result
 
-    cdef object apply_to_views(self, object a, object b, object c, int arity, object out):
+    cdef object apply_to_views(
+        self, object a, object b, object c, int arity, object out, int chosen=NO_DTYPE
+    ):
+        """With a `chosen` dtype it computes in that, and rounds Python's numbers to it."""
         cdef View views[4]
         cdef Element scalars[4]
         cdef int weak[4]
@@ -160,8 +163,9 @@ cdef class Elementwise(Primitive):
                 weak[i], constants = NOT_A_SCALAR, constants | 1 << i
         if out is not None and isinstance(out, Array):
             if (tracked or has_history((<Array>out).storage)) and recording():
-                return write_result(out, self.apply(a, b, c, arity, None), self.name)
-        for i in range(start, arity + 1 if self.rule != LOGICAL else 0):
+                apart = self.apply_to_views(a, b, c, arity, None, chosen)
+                return write_result(out, apart, self.name)
+        for i in range(start, arity + 1 if self.rule != LOGICAL and chosen == NO_DTYPE else 0):
             if weak[i] != NOT_A_SCALAR:
                 top = max(top, weak[i])
             elif views[i].dtype != dtype:
@@ -172,6 +176,8 @@ cdef class Elementwise(Primitive):
                 else:
                     dtype = promote(dtype, views[i].dtype, self.name)
         cdef int strong = dtype
+        if chosen != NO_DTYPE:
+            dtype = chosen
         if top != NOT_A_SCALAR:
             dtype = promote_weak(dtype, top)
         if self.rule == LOGICAL:
@@ -184,7 +190,7 @@ cdef class Elementwise(Primitive):
         result = BOOL if COMPARES <= self.rule <= TESTS else dtype
         if self.rule == TO_REAL:
             result = real_part(dtype)
-        if self.rule == COMPARES and category(dtype) >= FLOATING:
+        if self.rule == COMPARES and category(dtype) >= FLOATING and chosen == NO_DTYPE:
             if top == FLOATING and strong != NO_DTYPE and category(strong) <= INTEGER:
                 dtype = UINT8 if strong == BOOL else strong  # the float becomes a whole bound
             elif integers or strong == NO_DTYPE:
@@ -200,7 +206,13 @@ cdef class Elementwise(Primitive):
                 constants |= 1 << i
                 if i < start:
                     views[i].dtype = BOOL
-                self.store_weak(&views[i], a if i == 1 else b if i == 2 else c, weak[i], i)
+                number = a if i == 1 else b if i == 2 else c
+                if chosen == NO_DTYPE or category(views[i].dtype) < FLOATING:
+                    self.store_weak(&views[i], number, weak[i], i)
+                else:
+                    if is_symbol(number):
+                        number = note_symbol(<Symbolic>number, views[i].data, None)
+                    store_rounded(&views[i], number, weak[i], False, self.name)
                 dtype = max(dtype, views[i].dtype)
             elif not merge_shapes(&views[0], &views[i]):
                 shapes = [shape_of(&views[i]) for i in range(1, arity + 1) if weak[i] < 0]
@@ -244,7 +256,7 @@ cdef class Elementwise(Primitive):
             self.transformed = True
         if not tracked or category(result) < FLOATING or not recording():
             return out
-        operands = [a, b, c][:arity]
+        operands = [plain(a), plain(b), plain(c)][:arity]
         for i in range(start, arity + 1 if self.selects else 0):
             if weak[i] != NOT_A_SCALAR:  # the rule compares with it as it was rounded
                 if is_symbol(operands[i - 1]):

@@ -51,7 +51,9 @@ def copied(Array x not None, DType dtype not None, bint keep_order, str operatio
 
 cdef Storage read_data(View* view, object value, const View* target, Device device, str operation):
     """Describe a value to be assigned, less the leading axes of size 1 that the target lacks."""
-    cdef Storage storage = get_view(operand(value, operation, device, target.dtype), view)
+    if not is_ndarray(value) or (<Array>value).storage.device is not device:
+        value = operand(value, operation, device, target.dtype)
+    cdef Storage storage = get_view(<Array>value, view)
     cdef int axis, extra = 0
     if storage.holds == PROMOTED:  # as at the end of x[i] += 0.5
         check_kind(view.dtype, target.dtype, operation)
@@ -94,6 +96,8 @@ cdef int write(View* views, Storage target, object value, str operation) except 
         outcome = store_scalar(source.data, dtype, value, scalar_category(value))
         if outcome != STORED and outcome != BECAME_INFINITE:
             raise refusal(outcome, value, dtype, operation)
+    elif numpy_scalar_dtype(value) == dtype:
+        read_numpy_scalar(value, source)
     else:
         storage = read_data(source, value, &views[0], target.device, operation)
         edge = edge_at(source, storage)

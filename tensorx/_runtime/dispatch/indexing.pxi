@@ -115,6 +115,7 @@ cdef Array get_part(Array array, object key):
     if type(key) is not int and is_advanced(key):
         if has_names(key):
             return None
+        key = plain(key)
         if is_tracked(array):
             result = get_recorded(&whole, storage, key)
         else:
@@ -156,9 +157,7 @@ cdef int set_item(Array array, object key, object value) except -1:
         return set_part(array, key, value)
     if open_levels.open_blocks:
         check_own_write(array.storage, "assignment")
-    if is_plain(value) and (<Array>value).rank == 0 and (<Array>value).code == array.code:
-        copy_element(element, (<Array>value).data, array.code)
-    elif not store_number(element, array.code, value):
+    if not store_element(element, array.code, value):
         return set_part(array, key, value)
     return note_write(array.storage, "assignment")
 
@@ -186,6 +185,7 @@ cdef int set_part(Array array, object key, object value) except -1:
         own_capture().unstored.pop(id(value), None)
     cdef Storage storage = get_view(array, &views[1])
     if type(key) is not int and is_advanced(key):
+        key, value = plain(key), plain(value)
         if (levels_made or capturing) and set_by_unknown_mask(array, &views[1], key, value):
             return 0
         if is_tracked(array) or is_tracked(value) and category(array.code) >= FLOATING:

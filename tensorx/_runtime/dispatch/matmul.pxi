@@ -46,7 +46,7 @@ cpdef matmul(object left, object right, object out):
         given = [left, right]
         read_together(given, "matmul", True)
         left, right = given
-    cdef Array a = <Array>left, b = <Array>right
+    cdef Array a = <Array>plain(left), b = <Array>plain(right)
     check_device(b.storage, a.storage.device, "matmul")
     if not (is_tracked(a) or is_tracked(b) or is_tracked(out)):
         return multiply(a, b, out)

@@ -18,7 +18,7 @@ cdef inline bint has_axes(object value) noexcept:
 
 cdef inline bint is_plain(object value) noexcept:
     """Whether it is an open tensor on the host, with no names, history, batch or capture."""
-    if Py_TYPE(value) != <PyTypeObject*>tensor_class:
+    if Py_TYPE(value) != <PyTypeObject*>tensor_class and not is_ndarray(value):
         return False
     if (<Array>value).closed or (<Array>value).labels is not None:
         return False
@@ -81,3 +81,16 @@ cdef inline bint store_number(char* to, int dtype, object value) noexcept:
         put_signed(to, dtype, whole)
         return True
     return False
+
+
+cdef inline bint store_element(char* to, int dtype, object value) except -1:
+    """`store_number`, or copy a plain 0-d tensor or a scalar of NumPy's that has this dtype."""
+    if store_number(to, dtype, value):
+        return True
+    if is_plain(value) and (<Array>value).rank == 0 and (<Array>value).code == dtype:
+        copy_element(to, (<Array>value).data, dtype)
+    elif numpy_scalar_dtype(value) == dtype:
+        copy_element(to, <const char*>(<PyObject*>value + 1), dtype)
+    else:
+        return False
+    return True

@@ -56,10 +56,14 @@ template <int arity> struct Row {
     padded[arity] = inputs[arity];
     TX_UNROLL for (int i = 0; i < arity; ++i) {
       padded[i] = spare[i].bytes;
+      if (!steps[i]) continue;
       const i64 bytes = count * kernel.itemsizes[i + 1];
+      // Zeros in the spare lanes would raise flags of their own, as in 0 / 0.
+      const auto first = bit_cast<Vec<u8>>(repeated(inputs[i], kernel.itemsizes[i + 1]));
       for (i64 at = 0; at < steps[i]; at += kVectorBytes) {
         const i64 part = bytes - at < 0 ? 0 : bytes - at > kVectorBytes ? kVectorBytes : bytes - at;
-        store(spare[i].bytes + at, load_part<Vec<u8>>(inputs[i] + at, part));
+        const auto is_given = lane_numbers<Vec<u8>>() < static_cast<u8>(part);
+        store(spare[i].bytes + at, select(is_given, load_part<Vec<u8>>(inputs[i] + at, part), first));
       }
     }
     kernel.body(spare[arity].bytes, padded, steps, 1, false);

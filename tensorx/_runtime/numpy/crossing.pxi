@@ -1,0 +1,139 @@
+"""Between `Tensor` and `tensorx.numpy.ndarray`, which differ only in their class.
+
+An ndarray's methods and operators have NumPy's meanings, so the library's own code must never see
+one. Whatever takes a tensor from a user passes it through `plain`.
+"""
+
+cimport numpy as cnp
+from cpython.object cimport PyObject, PyTypeObject, Py_TYPE
+from cpython.ref cimport Py_DECREF, Py_INCREF
+
+
+cdef extern from "numpy/arrayobject.h":
+    void Py_SET_TYPE(object, PyTypeObject*)
+    object PyArray_Scalar(void* data, cnp.dtype descriptor, void* base)
+
+cdef extern from *:
+    "#define new_instance(type) (type)->tp_alloc(type, 0)"
+    object new_instance(PyTypeObject*)
+
+cdef list descriptors = [  # NumPy's dtypes; that of bfloat16 is made when it is first needed
+    None if name == "bfloat16" else np.dtype(name) for name in DTYPES
+]
+
+
+cdef inline cnp.dtype descriptor_of(int code):
+    if descriptors[code] is None:
+        descriptors[code] = dtype_of(code).dtype
+    return <cnp.dtype>descriptors[code]
+
+
+cdef inline bint is_ndarray(object value) noexcept:
+    return Py_TYPE(value) == <PyTypeObject*>ndarray_class
+
+
+cdef Array recast(Array x, type kind):
+    """A second tensor, of that class, with the same storage, history and scope."""
+    cdef View view
+    cdef Storage storage = get_view(x, &view)
+    cdef Array other = <Array>(<PyTypeObject*>Array).tp_new(kind, <PyObject*>(), NULL)
+    assign_view(other, &view, storage, x.readonly)
+    other.labels = x.labels
+    if x.region:
+        enrol(other, <Region>x.region)
+    return other
+
+
+cpdef inline object plain(object value):
+    """Return a Tensor on the memory and history of an ndarray, and anything else as it is."""
+    return recast(<Array>value, tensor_class) if is_ndarray(value) else value
+
+
+cpdef object as_ndarray(object value):
+    """Return an ndarray on the memory and history of a Tensor, and anything else as it is."""
+    return recast(<Array>value, ndarray_class) if type(value) is tensor_class else value
+
+
+def is_numpy_array(value):
+    """Return whether it is a `tensorx.numpy.ndarray`, and not one of NumPy's own."""
+    return is_ndarray(value)
+
+
+cdef inline object numpy_scalar(const char* element, int dtype):
+    if dtype != FLOAT64:
+        return PyArray_Scalar(<void*>element, descriptor_of(dtype), NULL)
+    scalar = new_instance(&PyDoubleArrType_Type)
+    (<double*>(<PyObject*>scalar + 1))[0] = (<const double*>element)[0]
+    return scalar
+
+
+cdef bint is_lossless(Array x) except -1:
+    """Whether NumPy can have its elements now, with no gradient, batch or names left behind."""
+    if x.closed or not x.storage.device.is_host or x.code == BFLOAT16 or x.labels is not None:
+        return False
+    return not (is_tracked(x) or is_batched(x.storage) or is_traced(x.storage))
+
+
+def numpy_can_take(Array x not None):
+    """Return whether NumPy can have its elements now, with nothing lost."""
+    return is_lossless(x)
+
+
+cdef inline object numpy_result(object result):
+    """What NumPy would return for a result of ours. One that nobody else has changes its class."""
+    if type(result) is not tensor_class:
+        return numpy_results(result) if isinstance(result, (tuple, list)) else result
+    if is_scalar(<Array>result) and is_lossless(<Array>result):
+        check_known((<Array>result).storage)
+        return numpy_scalar((<Array>result).data, (<Array>result).code)
+    if (<PyObject*>result).ob_refcnt > 1:
+        return recast(<Array>result, ndarray_class)
+    Py_INCREF(ndarray_class)
+    Py_SET_TYPE(result, <PyTypeObject*>ndarray_class)
+    Py_DECREF(tensor_class)
+    return result
+
+
+cdef object numpy_results(object results):
+    for item in results:
+        if type(item) is tensor_class or isinstance(item, (tuple, list)):
+            return rebuilt(results, [numpy_result(each) for each in results])
+    return results
+
+
+cdef object rebuilt(object sequence, list items):
+    if isinstance(sequence, list):
+        return items
+    return sequence._make(items) if hasattr(sequence, "_make") else tuple(items)
+
+
+cdef inline object viewing(object result, object source):
+    """Give a new ndarray its `base`, if it is a view of `source`."""
+    if is_ndarray(result) and is_ndarray(source) and result is not source:
+        if (<Array>result).storage is (<Array>source).storage:
+            parent = (<Array>source).parent
+            (<Array>result).parent = source if parent is None else parent
+    return result
+
+
+cdef object plain_items(object value, bint opens_lists):
+    """`plain`, also of the items of a list or a tuple."""
+    if opens_lists and isinstance(value, (list, tuple)):
+        for item in value:
+            if is_ndarray(item):
+                return rebuilt(value, [plain(each) for each in value])
+    return plain(value)
+
+
+cdef object given_back(object result, tuple given, tuple passed):
+    """The ndarray that a returned argument stood for, with any change of its storage; or None."""
+    cdef View view
+    cdef Py_ssize_t i
+    for i in range(len(passed)):
+        if passed[i] is result and is_ndarray(given[i]):
+            if (<Array>result).storage is not (<Array>given[i]).storage:
+                storage = get_view(<Array>result, &view)
+                assign_view(<Array>given[i], &view, storage, (<Array>result).readonly)
+                (<Array>given[i]).parent = None
+            return given[i]
+    return None

@@ -1,0 +1,244 @@
+"""The ufuncs of `tensorx.numpy`. A call with no keyword but `out` needs no Python."""
+
+cimport cython
+cimport numpy as cnp
+from cpython.object cimport PyObject, PyTypeObject
+
+cdef enum:  # the kinds of operand are the dtypes, and then Python's numbers, which are weak
+    WEAK_INT = DTYPE_COUNT
+    WEAK_FLOAT, WEAK_COMPLEX, KIND_COUNT
+    OTHER_KIND = -1
+
+cdef tuple KINDS = (*dtypes, int, float, complex)
+
+
+@cython.final
+@cython.auto_pickle(False)
+cdef class Loop:
+    """How a ufunc runs on operands of certain kinds: an operation, and the dtype it computes in.
+
+    `check` says how errors are found: None if there can be none, "flags" if the processor's are
+    exact, or "result" to look for elements that are not finite. `shortcuts` has a unary loop for
+    some values of a second operand that is a Python number.
+    """
+
+    cdef readonly Elementwise operation
+    cdef readonly DType dtype
+    cdef int check
+    cdef dict shortcuts
+
+    def __cinit__(
+        self, Elementwise operation not None, DType dtype not None, check=None, dict shortcuts=None
+    ):
+        self.operation, self.dtype, self.shortcuts = operation, dtype, shortcuts
+        self.check = CHECKS.index(check)
+
+
+cdef inline int kind_of(object value) except -2:
+    if Py_TYPE(value) == <PyTypeObject*>ndarray_class or type(value) is tensor_class:
+        return (<Array>value).code if (<Array>value).labels is None else OTHER_KIND
+    if type(value) is float:
+        return WEAK_FLOAT
+    if type(value) is int:
+        return WEAK_INT
+    cdef int code = numpy_scalar_dtype(value)
+    if code != NO_DTYPE:
+        return code
+    if cnp.PyArray_CheckExact(value):
+        return code_of_numpy((<cnp.ndarray>value).descr) if is_numeric(value) else OTHER_KIND
+    if type(value) is complex:
+        return WEAK_COMPLEX
+    return BOOL if type(value) is bool else WEAK_FLOAT if is_float_symbol(value) else OTHER_KIND
+
+
+cdef inline bint is_number(object value) except -1:
+    return scalar_category(value) != NOT_A_SCALAR or numpy_scalar_dtype(value) != NO_DTYPE
+
+
+@cython.final
+@cython.auto_pickle(False)
+cdef class Ufunc(Routine):
+    """`choose` takes a dtype, or int, float or complex, for each input. It gives a Loop or None."""
+
+    cdef public object choose
+    cdef list loops  # by the kinds of the operands; False for those not yet seen
+    cdef int arity  # or 0 if it never has a loop
+    cdef bytes label
+
+    def __cinit__(self, theirs, str _path):
+        self.entry, self.label = <void*>enter_ufunc, theirs.__name__.encode()
+        self.arity = theirs.nin if theirs.nin < 3 and theirs.nout == 1 else 0
+
+    def compute(self, a, b=None, out=None):
+        """Return the result as a Tensor, for use inside another function of `tensorx.numpy`."""
+        if not (isinstance(a, Array) or isinstance(b, Array)):
+            a = numpy_hooks().as_array(a)
+        result = self.apply(a, b, out, numpy_mode() == WARNING_MODE)
+        if result is not None:
+            return result
+        return self.ours(*(a, b)[:self.theirs.nin], **({} if out is None else {"out": out}))
+
+    cdef inline Loop find_loop(self, object a, object b):
+        cdef int first = kind_of(a), second = kind_of(b) if self.arity == 2 else 0
+        if first < 0 or second < 0 or self.choose is None:
+            return None
+        if self.loops is None:
+            self.loops = [False] * (KIND_COUNT * KIND_COUNT)
+        loop = self.loops[first * KIND_COUNT + second]
+        if loop is False:
+            loop = self.choose(*(KINDS[first], KINDS[second])[:self.arity])
+            if loop is not None and type(loop) is not Loop:
+                raise TypeError(f"{self.name}: expected a Loop, not {type(loop).__name__}")
+            self.loops[first * KIND_COUNT + second] = loop
+        return <Loop>loop
+
+    cdef object apply(self, object a, object b, object out, bint warns):
+        """A new Tensor, or `out`; or None if the call must take the general path."""
+        cdef Loop loop = self.find_loop(a, b) if self.arity else None
+        cdef int arity = self.arity
+        if loop is None or out is not None and not takes_result(out, loop):
+            return None
+        if loop.shortcuts is not None and (type(b) is int or type(b) is float):
+            if b in loop.shortcuts and isinstance(a, Array):
+                loop, arity, b = loop.shortcuts[b], 1, None
+        cdef bint simple = is_simple(a) and is_simple(b) and (out is None or is_plain(out))
+        cdef bint eager = simple and not capturing
+        if not simple:
+            a, b = plain_operand(a, b, self.name), plain_operand(b, a, self.name)
+            eager = not (capturing or open_duals) and on_this_host(a) and on_this_host(b)
+        cdef int check = loop.check
+        if check != NEVER_FAILS and not (warns and (eager or simple) or is_strict()):
+            check = NEVER_FAILS
+        elif check != NEVER_FAILS and not eager:
+            if simple and not is_deferred(a, b):
+                pass
+            elif is_strict():
+                return self.apply_strictly(loop, a, b, arity, out)
+            else:
+                check = NEVER_FAILS
+        if check == BY_RESULT and out is not None and (shares(out, a) or shares(out, b)):
+            return self.apply_strictly(loop, a, b, arity, out)
+        if check != NEVER_FAILS:
+            take_float_errors()
+        try:
+            result = loop.operation.apply_to_views(a, b, None, arity, out, loop.dtype.code)
+        except REFUSALS:
+            return None
+        if check == NEVER_FAILS:
+            return result
+        cdef int errors = take_float_errors()
+        if check == BY_RESULT:
+            errors = self.errors_in(result, a, b, errors & UNDERFLOW)
+        if errors:
+            PyUFunc_GiveFloatingpointErrors(self.label, errors)
+        return result
+
+    cdef int errors_in(self, Array result, object a, object b, int underflow) except -1:
+        if is_all_finite(result) and not underflow:
+            return 0
+        return numpy_hooks().find_errors(self.theirs, plain(result), plain(a), plain(b), underflow)
+
+    cdef object apply_strictly(self, Loop loop, object a, object b, int arity, object out):
+        """Keep the operands until the result has been checked, whenever that comes to be."""
+        try:
+            result = loop.operation.apply_to_views(a, b, None, arity, None, loop.dtype.code)
+        except REFUSALS:
+            return None
+        cdef int errors = 0
+        if is_lossless(<Array>result):
+            errors = self.errors_in(result, a, b, is_strict() and UNDERFLOW)
+        else:
+            numpy_hooks().check_later(self.theirs, result, plain(a), plain(b))
+        if out is not None:
+            result = write_result(out, result, self.name)
+        if errors:
+            PyUFunc_GiveFloatingpointErrors(self.label, errors)
+        return result
+
+    cdef inline object call(self, object a, object b, object out, bint as_ndarrays):
+        """The same as `run`."""
+        result = self.apply(a, b, out, as_ndarrays)
+        if result is None:
+            arguments = (a, b) if self.arity == 2 else (a,)
+            return self.run(arguments, None if out is None else {"out": (out,)}, as_ndarrays)
+        return numpy_result(result) if as_ndarrays and out is None else result
+
+
+cdef inline bint is_simple(object value) noexcept:
+    """Whether the launch can read it as it is, with no Python code to see it."""
+    return is_plain(value) or not isinstance(value, (Array, cnp.ndarray, Symbolic))
+
+
+cdef inline bint on_this_host(object value) noexcept:
+    if not isinstance(value, Array):
+        return True
+    return (<Array>value).storage.device.is_host and not is_batched((<Array>value).storage)
+
+
+cdef bint is_deferred(object a, object b) noexcept:
+    """Whether a capture may record a launch on these operands, which it does not hold."""
+    cdef View shape, other
+    shape.ndim = 0
+    for value in (a, b):
+        if isinstance(value, Array) and not (<Array>value).closed:
+            get_view(<Array>value, &other)
+            merge_shapes(&shape, &other)
+    return is_capturing() and (is_tracing() or size_of(&shape) >= own_capture().least_size)
+
+
+cdef object plain_operand(object value, object other, str name):
+    """A gradient's rule gets its operands as Tensors or as Python's numbers."""
+    if isinstance(value, Array):
+        return plain(value)
+    if isinstance(value, cnp.ndarray) or isinstance(value, cnp.generic) and is_tracked(other):
+        device = (<Array>other).storage.device if isinstance(other, Array) else None
+        return operand(value, name, device)
+    return value
+
+
+cdef inline bint shares(object out, object value) noexcept:
+    return isinstance(value, Array) and (
+        memory_of((<Array>value).storage) is memory_of((<Array>out).storage)
+    )
+
+
+cdef inline bint takes_result(object out, Loop loop) noexcept:
+    """Beyond our own rule, NumPy does not write a signed integer to an unsigned one."""
+    if not isinstance(out, Array) or (<Array>out).labels is not None:
+        return False
+    return not (is_signed(loop.dtype.code) and UINT8 <= (<Array>out).code <= UINT64)
+
+
+cdef object enter_ufunc(Ufunc ufunc, PyObject** values, size_t flagged, PyObject* keywords):
+    cdef Py_ssize_t count = PyVectorcall_NARGS(flagged)
+    cdef int arity = ufunc.arity
+    if keywords != NULL and count == arity and <tuple>keywords == ("out",):
+        count += 1
+    elif keywords != NULL or not 0 < arity <= count <= arity + 1:
+        return enter_routine(ufunc, values, flagged, keywords)
+    a, b = <object>values[0], <object>values[1] if arity == 2 else None
+    out = <object>values[arity] if count > arity else None
+    if type(out) is tuple:
+        return enter_routine(ufunc, values, flagged, keywords)
+    if out is None and not isinstance(a, Array) and not isinstance(b, Array):
+        if is_number(a) and (arity == 1 or is_number(b)):
+            return checked(unchecked_call(ufunc.theirs, values, arity, NULL))
+    return ufunc.call(a, b, out, True)
+
+use_vectorcall(<PyTypeObject*>Ufunc, entry_offset, False)
+
+
+cdef object array_ufunc(tuple given, dict options):
+    """`__array_ufunc__`, which is given the ufunc, the name of its method, and the inputs."""
+    cdef Py_ssize_t count = len(given) - 2
+    found = routines.get(given[0]) if 0 < count < 3 and given[1] == "__call__" else None
+    if type(found) is Ufunc and (<Ufunc>found).arity == count:
+        a, b, out = given[2], given[3] if count == 2 else None, None
+        if options and len(options) == 1 and type(options.get("out")) is tuple:
+            out = options["out"][0]
+        if isinstance(out, Array) or not options:
+            as_ndarrays = is_ndarray(a) or is_ndarray(b) or is_ndarray(out)
+            result = (<Ufunc>found).apply(a, b, out, as_ndarrays)
+            if result is not None:
+                return numpy_result(result) if as_ndarrays and out is None else result
+    return numpy_hooks().call_ufunc(given[0], given[1], given[2:], options)

@@ -1,0 +1,115 @@
+"""Reading arguments as NumPy reads them, and its promotion, which is wider than ours."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+import tensorx as tx
+
+from .._core import DTYPES, Device, DType, Symbolic, Tensor, Unsupported, as_tensor, plain
+from ._registry import require
+
+WEAK = (int, float, complex)
+NUMPY_DTYPES = {dtype: np.dtype(name) for name, dtype in DTYPES.items() if name != "bfloat16"}
+_OUR_DTYPES = {theirs: ours for ours, theirs in NUMPY_DTYPES.items()}
+_WIDEST = (tx.bool, tx.int64, tx.float64, tx.complex128)  # which both promotions agree on
+
+
+def is_weak(value: object) -> bool:
+    """Whether it is a Python number other than a bool, or stands for one under `jit`."""
+    return type(value) in WEAK or isinstance(value, Symbolic)
+
+
+def our_dtype(dtype: Any) -> DType:
+    """Read any spelling of a dtype. One that no tensor has is `Unsupported`."""
+    if type(dtype) is DType:
+        return dtype
+    theirs = np.dtype(dtype)
+    if theirs.name == "bfloat16":
+        return tx.bfloat16
+    require(theirs in _OUR_DTYPES and theirs.metadata is None)
+    return _OUR_DTYPES[theirs]
+
+
+def _holds_tensors(value: object) -> bool:
+    return isinstance(value, Tensor) or (
+        isinstance(value, list | tuple) and any(map(_holds_tensors, value))
+    )
+
+
+def as_array(value: Any, device: Device | None = None) -> Tensor:
+    """Return a Tensor with what `numpy.asarray` would make of it. Python's data goes to `device`."""
+    if isinstance(value, Tensor):
+        return plain(value)
+    if isinstance(value, Symbolic):
+        return tx.zeros((), dtype=type(value.value), device=device).fill_(value)
+    if isinstance(value, list | tuple):
+        try:
+            x = as_tensor(value, "asarray", device)
+            if x.dtype in _WIDEST:
+                return x
+        except (TypeError, OverflowError):
+            pass
+        if _holds_tensors(value):
+            return tx.stack(promoted(value, weak=False))
+    elif type(value) in WEAK and type(value) is not int:
+        return as_tensor(value, "asarray", device)
+    array = np.asarray(value)
+    if array.dtype not in _OUR_DTYPES and array.dtype.name != "bfloat16":
+        raise Unsupported
+    return as_tensor(array if isinstance(value, np.ndarray) else array[()], "asarray", device)
+
+
+def device_among(values: Iterable[Any]) -> Device | None:
+    return next((each.device for each in values if isinstance(each, Tensor)), None)
+
+
+@functools.cache
+def _promote(*kinds: Any) -> DType:
+    samples = [kind() if kind in WEAK else kind for kind in kinds]
+    if any(kind is tx.bfloat16 for kind in kinds):  # which NumPy lacks
+        return tx.result_type(*samples)
+    return _OUR_DTYPES[np.result_type(*samples)]
+
+
+def kind_of(operand: Any) -> Any:
+    """The dtype of a Tensor, or the type of a weak number."""
+    return operand.dtype if isinstance(operand, Tensor) else operand.__class__
+
+
+def result_type(*operands: Any) -> DType:
+    """Return NumPy's common dtype of Tensors, our dtypes and weak numbers."""
+    kinds = [each if type(each) is DType else kind_of(each) for each in operands]
+    return _promote(*{id(kind): kind for kind in kinds}.values())
+
+
+def cast(operand: Any, dtype: DType) -> Any:
+    """Cast a Tensor if it has another dtype. A weak number stays as it is."""
+    if isinstance(operand, Tensor) and operand.dtype is not dtype:
+        return operand.astype(dtype)
+    return operand
+
+
+def promoted(values: Iterable[Any], *, weak: bool = True) -> list[Any]:
+    """Return Tensors of NumPy's common dtype. With `weak`, Python's numbers stay as they are."""
+    values = list(values)
+    first = values[0] if values else None
+    if type(first) is Tensor and all(type(x) is Tensor and x.dtype is first.dtype for x in values):
+        return values
+    device = device_among(values)
+    operands = [x if weak and is_weak(x) else as_array(x, device) for x in values]
+    dtype = result_type(*operands)
+    return [cast(operand, dtype) for operand in operands]
+
+
+def store(result: Tensor, out: Any, casting: Any = "same_kind") -> Any:
+    """Return the result, or `out` once it holds that. `out` must have the same shape."""
+    if out is None:
+        return result
+    require(isinstance(out, Tensor) and out.shape == result.shape)
+    require(out.dtype is result.dtype or np.can_cast(result.dtype, out.dtype, casting))
+    return out.copy_(result)

@@ -1,0 +1,106 @@
+"""The rare cases of `__array_ufunc__`, `__array_function__` and the operators.
+
+The native code in `_runtime/numpy/` takes the common ones, and finds these here by name.
+"""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Collection, Iterator
+from typing import Any
+
+import numpy as np
+
+from .._core import ROUTINES, Intercepting, Tensor, delegate, is_numpy_array, numpy_can_take, plain
+from ._cupy import call_cupy as call_cupy
+from ._float_errors import check_later as check_later
+from ._float_errors import find_errors as find_errors
+from ._float_errors import is_suspect as is_suspect
+from ._operands import as_array as as_array
+from ._registry import Function, routine_for
+from ._scipy_sparse import operate as operate_with_scipy  # noqa: F401
+
+
+def _tensors_in(value: object) -> Iterator[Tensor]:
+    if isinstance(value, Tensor):
+        yield value
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _tensors_in(item)
+
+
+def is_lossless(value: object) -> bool:
+    """Whether NumPy could take all the tensors in it."""
+    return all(map(numpy_can_take, _tensors_in(value)))
+
+
+def accepts(function: Function, arguments: tuple[Any, ...], options: dict[str, Any]) -> bool:
+    try:
+        inspect.signature(function).bind(*arguments, **options)
+    except TypeError:
+        return False
+    return True
+
+
+def _takes_over(value: object) -> bool:
+    """Whether it is another library's array that can hold ours, as Dask's and xarray's can."""
+    if isinstance(value, Tensor | np.ndarray) or hasattr(value, "__pandas_priority__"):
+        return False
+    return hasattr(value, "__array_ufunc__")
+
+
+def _run(
+    theirs: Any, arguments: tuple[Any, ...], options: dict[str, Any], as_ndarrays: bool
+) -> Any:
+    routine = ROUTINES.get(theirs)
+    if routine is None:  # another library's, or one that is not public
+        name = getattr(theirs, "__name__", "function")
+        return delegate(theirs, f"numpy.{name}", arguments, options, as_ndarrays=as_ndarrays)
+    return (routine if as_ndarrays else routine.on_tensors)(*arguments, **options)
+
+
+def call_ufunc(ufunc: Any, method: str, inputs: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    operands = (*inputs, *options.get("out", ()), options.get("where"))
+    if any(map(_takes_over, operands)):
+        return NotImplemented
+    theirs = ufunc if method == "__call__" else getattr(ufunc, method)
+    if method == "at" and theirs not in ROUTINES:
+        return delegate(theirs, "numpy.ufunc.at", inputs, options, writes=True)
+    return _run(theirs, inputs, options, any(map(is_numpy_array, operands)))
+
+
+def call_function(
+    x: Tensor,
+    function: Any,
+    types: Collection[type],
+    arguments: tuple[Any, ...],
+    options: dict[str, Any],
+) -> Any:
+    if not hasattr(function, "_implementation"):  # it was called with like=x
+        made = routine_for(function, function.__name__)(*arguments, **options)
+        if not isinstance(made, Tensor):
+            return made
+        return (made if is_numpy_array(x) else plain(made)).to_device(x.device)
+    if not all(issubclass(kind, Tensor | np.ndarray) for kind in types):
+        return NotImplemented
+    return _run(
+        function,
+        arguments,
+        options,
+        any(kind is not Tensor for kind in types if issubclass(kind, Tensor)),
+    )
+
+
+def operate(function: Function, a: Any, b: Any) -> Any:
+    """Apply a function of `operator` to an ndarray and an object that is no array of numbers."""
+    other = b if isinstance(a, Tensor) else a
+    if isinstance(other, Intercepting):  # a sparse tensor
+        return function(plain(a), plain(b))
+    if _takes_over(other) or not is_lossless((a, b)):
+        return NotImplemented
+    writes = function.__name__[0] == "i"
+    return delegate(function, function.__name__, (a, b), writes=writes)
+
+
+def divide_with_remainder(a: Any, b: Any) -> Any:
+    return routine_for(np.divmod, "divmod")(a, b)

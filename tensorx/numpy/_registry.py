@@ -1,0 +1,83 @@
+"""The routine that stands for each of NumPy's functions, and how one is given an implementation."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+from .._core import ROUTINES, NumpyFunction, Routine, Ufunc, Unsupported
+
+Function: TypeAlias = Callable[..., Any]
+_F = TypeVar("_F", bound=Function)
+
+_DESCRIPTIONS = ("__name__", "__qualname__", "__doc__", "__module__")
+_UFUNC_FIELDS = (
+    "identity",
+    "nargs",
+    "nin",
+    "nout",
+    "ntypes",
+    "resolve_dtypes",
+    "signature",
+    "types",
+)
+UFUNC_METHODS = ("accumulate", "at", "outer", "reduce", "reduceat")
+
+
+def require(condition: object) -> None:
+    """Leave the call to NumPy unless `condition` holds."""
+    if not condition:
+        raise Unsupported
+
+
+def routine_for(theirs: Any, path: str) -> Routine:
+    """Return the routine for a function of NumPy's. Until it is implemented, it delegates."""
+    if theirs in ROUTINES:
+        return ROUTINES[theirs]
+    is_ufunc = isinstance(theirs, np.ufunc)
+    kind = Ufunc if is_ufunc else NumpyFunction if hasattr(theirs, "__get__") else Routine
+    routine = ROUTINES[theirs] = kind(theirs, path)
+    for name in _DESCRIPTIONS + _UFUNC_FIELDS * is_ufunc:
+        if hasattr(theirs, name):
+            vars(routine)[name] = getattr(theirs, name)
+    vars(routine)["__wrapped__"] = theirs
+    for name in UFUNC_METHODS * is_ufunc:
+        vars(routine)[name] = method = routine_for(getattr(theirs, name), f"{path}.{name}")
+        method.writes = name == "at"
+    return routine
+
+
+def routine_at(path: str) -> Routine | None:
+    """Return the routine for a path below `numpy`, or None if this NumPy has no such function."""
+    theirs: Any = np
+    for name in path.split("."):
+        theirs = getattr(theirs, name, None)
+    return None if theirs is None else routine_for(theirs, path)
+
+
+def implements(
+    paths: str, *, small: int = -1, checks: bool = False, writes: bool = False
+) -> Callable[[_F], _F]:
+    """Return a decorator that makes a function the implementation of NumPy's at these paths.
+
+    The function has NumPy's signature. It gets plain Tensors in place of ndarrays, and all else as
+    it was given. It runs with float64 as the default dtype, and returns Tensors. If it raises
+    `Unsupported`, NumPy takes the call. So it does after any other refusal, unless a gradient or
+    the like would be lost, so that the error is NumPy's own. It must write nothing before either.
+
+    Args:
+        paths: Below `numpy`, as in "max amax ndarray.max" or "add.reduce".
+        small: Up to so many elements in all, NumPy's own code is quicker, and takes the call.
+        checks: Whether it can overflow, divide by zero or give NaN, which `errstate` governs.
+        writes: Whether it changes its first argument.
+    """
+
+    def register(function: _F) -> _F:
+        for routine in filter(None, map(routine_at, paths.split())):
+            routine.ours, routine.small = function, small
+            routine.checks, routine.writes = checks, writes
+        return function
+
+    return register
