@@ -1,8 +1,9 @@
 """Runs NumPy's own installed tests with `tensorx.numpy` in place of `numpy`.
 
-    python tools/numpy_suite.py [lib/test_shape_base ...] [options of pytest]
+    python tools/numpy_suite.py [lib/test_shape_base ...] [--own-kernels] [options of pytest]
 
 The files are rewritten into a temporary folder, so that each name they import from NumPy is ours.
+Some functions leave small calls to NumPy; `--own-kernels` runs those on our kernels too.
 """
 
 from __future__ import annotations
@@ -69,6 +70,10 @@ class _Swapper(ast.NodeTransformer):
 def main() -> int:
     names = [each for each in sys.argv[1:] if "/test_" in each] or DEFAULT
     options = [each for each in sys.argv[1:] if "/test_" not in each]
+    if "--own-kernels" in options:
+        options.remove("--own-kernels")
+        for routine in ROUTINES.values():
+            routine.small = -1
     sys.modules["numpy_suite"] = sys.modules[__name__]
     with tempfile.TemporaryDirectory() as folder:
         for name in names:
