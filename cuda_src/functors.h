@@ -15,12 +15,13 @@
 #include "_backends/scalar/ops/special.h"
 #include "_backends/scalar/ops/special_functions.h"
 #include "_backends/scalar/ops/trigonometric.h"
+#include "_backends/scalar/ops/ufuncs.h"
 
 TX_BEGIN
 
 using Functors = Joined<ArithmeticOps, ComparisonOps, IntegerOps, ExponentialOps, TrigonometricOps,
                         SpecialOps, ComplexFunctionOps, DistanceOps, ActivationOps,
-                        SpecialFunctionOps>;
+                        SpecialFunctionOps, CheapUfuncOps, CostlyUfuncOps>;
 
 template <class Op, class T> struct Applied {
   using Result = ResultOf<Op, T>;

@@ -5,10 +5,13 @@
 
 TX_BEGIN
 
+const MapKernel* find_ufunc(const char* name, int dtype);
+
 static const MapKernel* find_map(const char* name, int dtype) {
   if (const MapKernel* kernel = find_exact_map(name, dtype)) return kernel;
   if (const MapKernel* kernel = find_real_function(name, dtype)) return kernel;
   if (const MapKernel* kernel = find_special_function(name, dtype)) return kernel;
+  if (const MapKernel* kernel = find_ufunc(name, dtype)) return kernel;
   return find_complex_function(name, dtype);
 }
 
