@@ -697,11 +697,13 @@ class Loop:
         dtype: DType,
         check: str | None = ...,
         shortcuts: dict[Any, Loop] | None = ...,
+        swapped: bool = ...,
     ) -> None: ...
 
 class Ufunc(Routine):
     choose: Callable[..., Loop | None] | None
     def compute(self, a: Any, b: Any = ..., out: Tensor | None = ...) -> Tensor: ...
+    def run_loop(self, loop: Loop, a: Any, b: Any = ..., out: Tensor | None = ...) -> Tensor: ...
 
 ROUTINES: dict[Any, Routine]
 

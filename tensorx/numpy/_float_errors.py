@@ -9,20 +9,22 @@ import numpy as np
 
 import tensorx as tx
 
-from .._core import Tensor, refuse_if
+from .._core import Elementwise, Tensor, refuse_if
 
-
-def _is_ignored() -> bool:
-    return set(np.geterr().values()) == {"ignore"}
+UNEXPLAINED = Elementwise("errstate", "tests", functor="is_unexplained")
+_DIVIDE, _OVERFLOW, _UNDERFLOW, _INVALID = 1, 2, 4, 8
+# The only errors of these functions of real numbers, so that ignoring them costs no search.
+_POSSIBLE = {
+    **dict.fromkeys((np.log, np.log2, np.log10, np.log1p, np.arctanh), _DIVIDE | _INVALID),
+    **dict.fromkeys((np.exp, np.exp2, np.expm1, np.sinh, np.cosh), _OVERFLOW | _UNDERFLOW),
+    **dict.fromkeys((np.arcsin, np.arccos, np.arccosh, np.remainder), _INVALID | _UNDERFLOW),
+}
 
 
 def _unexplained(result: Tensor, operands: list[Any]) -> Tensor:
-    """Where the result is not finite, although no operand is NaN."""
-    wrong = ~result.isfinite()
-    for x in operands:
-        if isinstance(x, Tensor) and x.dtype.kind in "fc":
-            wrong &= ~x.isnan()
-    return wrong
+    """Where the result is not finite, and has not merely inherited that from an operand."""
+    floats = [x if isinstance(x, Tensor) and x.dtype.kind in "fc" else 0 for x in operands]
+    return UNEXPLAINED.ternary(result, floats[0], floats[-1], None)
 
 
 def _repeat_in_numpy(ufunc: np.ufunc, operands: list[Any], where: Tensor | None) -> None:
@@ -33,16 +35,14 @@ def _repeat_in_numpy(ufunc: np.ufunc, operands: list[Any], where: Tensor | None)
     ufunc(*[elements(x) if isinstance(x, Tensor) else x for x in operands])
 
 
-def find_errors(ufunc: np.ufunc, result: Tensor, a: Any, b: Any, underflows: int) -> int:
+def find_errors(ufunc: np.ufunc, result: Tensor, a: Any, b: Any, watched: int) -> int:
     """Return NumPy's bits for the errors of this call. Only its failed elements are repeated."""
-    underflows = underflows and np.geterr()["under"] != "ignore"
-    operands, found = [a, b][: ufunc.nin], [0]
-    if _is_ignored():
+    if result.dtype.kind == "f" and not watched & _POSSIBLE.get(ufunc, watched):
         return 0
-    wrong = None if underflows else _unexplained(result, operands)
-    if wrong is None or wrong.any():
-        with np.errstate(all="call", call=lambda _, bits: found.append(bits)):
-            _repeat_in_numpy(ufunc, operands, wrong)
+    operands, found = [a, b][: ufunc.nin], [0]
+    repeats_all = watched & _UNDERFLOW or result.size <= 1000
+    with np.errstate(all="call", call=lambda _, bits: found.append(bits)):
+        _repeat_in_numpy(ufunc, operands, None if repeats_all else _unexplained(result, operands))
     return found[-1]
 
 
@@ -69,7 +69,7 @@ def is_suspect(result: Any, arguments: tuple[Any, ...], options: dict[str, Any])
     """Whether a function should run again in NumPy, for its warnings. One that wrote cannot."""
     given = [*arguments, *options.values()]
     results = result if isinstance(result, tuple) else (result,)
-    if _is_ignored() or options.get("out") is not None:
+    if options.get("out") is not None or set(np.geterr().values()) == {"ignore"}:
         return False
     if any(each is argument for each in results for argument in given):
         return False

@@ -13,6 +13,7 @@ import numpy as np
 
 from .._core import ROUTINES, Intercepting, Tensor, delegate, is_numpy_array, numpy_can_take, plain
 from ._cupy import call_cupy as call_cupy
+from ._float_errors import UNEXPLAINED as UNEXPLAINED
 from ._float_errors import check_later as check_later
 from ._float_errors import find_errors as find_errors
 from ._float_errors import is_suspect as is_suspect

@@ -19,19 +19,22 @@ cdef class Loop:
 
     `check` says how errors are found: None if there can be none, "flags" if the processor's are
     exact, or "result" to look for elements that are not finite. `shortcuts` has a unary loop for
-    some values of a second operand that is a Python number.
+    some values of a second operand that is a Python number. A `swapped` one takes the operands in
+    reverse order.
     """
 
     cdef readonly Elementwise operation
     cdef readonly DType dtype
     cdef int check
     cdef dict shortcuts
+    cdef bint swapped
 
     def __cinit__(
-        self, Elementwise operation not None, DType dtype not None, check=None, dict shortcuts=None
+        self, Elementwise operation not None, DType dtype not None, check=None, dict shortcuts=None,
+        bint swapped=False,
     ):
         self.operation, self.dtype, self.shortcuts = operation, dtype, shortcuts
-        self.check = CHECKS.index(check)
+        self.check, self.swapped = CHECKS.index(check), swapped
 
 
 cdef inline int kind_of(object value) except -2:
@@ -78,6 +81,13 @@ cdef class Ufunc(Routine):
             return result
         return self.ours(*(a, b)[:self.theirs.nin], **({} if out is None else {"out": out}))
 
+    def run_loop(self, Loop loop not None, a, b=None, out=None):
+        """The same with a given loop, whose refusal is raised."""
+        result = self.apply(a, b, out, numpy_mode() == WARNING_MODE, loop) if self.arity else None
+        if result is None:
+            raise TypeError(f"{self.name}: cannot write the result to that output")
+        return result
+
     cdef inline Loop find_loop(self, object a, object b):
         cdef int first = kind_of(a), second = kind_of(b) if self.arity == 2 else 0
         if first < 0 or second < 0 or self.choose is None:
@@ -92,15 +102,17 @@ cdef class Ufunc(Routine):
             self.loops[first * KIND_COUNT + second] = loop
         return <Loop>loop
 
-    cdef object apply(self, object a, object b, object out, bint warns):
+    cdef object apply(self, object a, object b, object out, bint warns, Loop given=None):
         """A new Tensor, or `out`; or None if the call must take the general path."""
-        cdef Loop loop = self.find_loop(a, b) if self.arity else None
+        cdef Loop loop = self.find_loop(a, b) if self.arity and given is None else given
         cdef int arity = self.arity
         if loop is None or out is not None and not takes_result(out, loop):
             return None
         if loop.shortcuts is not None and (type(b) is int or type(b) is float):
             if b in loop.shortcuts and isinstance(a, Array):
-                loop, arity, b = loop.shortcuts[b], 1, None
+                loop, arity = <Loop?>loop.shortcuts[b], 1
+        elif loop.swapped:
+            a, b = b, a
         cdef bint simple = is_simple(a) and is_simple(b) and (out is None or is_plain(out))
         cdef bint eager = simple and not capturing
         if not simple:
@@ -113,40 +125,45 @@ cdef class Ufunc(Routine):
             if simple and not is_deferred(a, b):
                 pass
             elif is_strict():
-                return self.apply_strictly(loop, a, b, arity, out)
+                return self.apply_strictly(loop, a, b, arity, out, given is not None)
             else:
                 check = NEVER_FAILS
         if check == BY_RESULT and out is not None and (shares(out, a) or shares(out, b)):
-            return self.apply_strictly(loop, a, b, arity, out)
+            return self.apply_strictly(loop, a, b, arity, out, given is not None)
         if check != NEVER_FAILS:
             take_float_errors()
         try:
             result = loop.operation.apply_to_views(a, b, None, arity, out, loop.dtype.code)
         except REFUSALS:
+            if given is not None:
+                raise
             return None
         if check == NEVER_FAILS:
             return result
         cdef int errors = take_float_errors()
         if check == BY_RESULT:
-            errors = self.errors_in(result, a, b, errors & UNDERFLOW)
+            errors = self.errors_in(result, a, b)
         if errors:
             PyUFunc_GiveFloatingpointErrors(self.label, errors)
         return result
 
-    cdef int errors_in(self, Array result, object a, object b, int underflow) except -1:
-        if is_all_finite(result) and not underflow:
+    cdef int errors_in(self, Array result, object a, object b) except -1:
+        cdef int watched = watched_errors()
+        if not watched or not (watched & UNDERFLOW or may_have_failed(result, a, b)):
             return 0
-        return numpy_hooks().find_errors(self.theirs, plain(result), plain(a), plain(b), underflow)
+        return numpy_hooks().find_errors(self.theirs, plain(result), plain(a), plain(b), watched)
 
-    cdef object apply_strictly(self, Loop loop, object a, object b, int arity, object out):
+    cdef object apply_strictly(self, Loop loop, a, b, int arity, out, bint raises):
         """Keep the operands until the result has been checked, whenever that comes to be."""
         try:
             result = loop.operation.apply_to_views(a, b, None, arity, None, loop.dtype.code)
         except REFUSALS:
+            if raises:
+                raise
             return None
         cdef int errors = 0
         if is_lossless(<Array>result):
-            errors = self.errors_in(result, a, b, is_strict() and UNDERFLOW)
+            errors = self.errors_in(result, a, b)
         else:
             numpy_hooks().check_later(self.theirs, result, plain(a), plain(b))
         if out is not None:
@@ -206,6 +223,8 @@ cdef inline bint takes_result(object out, Loop loop) noexcept:
     """Beyond our own rule, NumPy does not write a signed integer to an unsigned one."""
     if not isinstance(out, Array) or (<Array>out).labels is not None:
         return False
+    if COMPARES <= loop.operation.rule <= LOGICAL:
+        return True
     return not (is_signed(loop.dtype.code) and UINT8 <= (<Array>out).code <= UINT64)
 
 
