@@ -1,7 +1,8 @@
-"""NumPy's ufuncs."""
+"""Calls of ufuncs that the native path declines: those with keywords, lists or named axes."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -9,68 +10,210 @@ import numpy as np
 
 import tensorx as tx
 
-from .._core import DType, Elementwise, Loop, Tensor
-from .._ops import arithmetic, bitwise, comparison, exponential, rounding, trigonometric
-from .._ops.arithmetic import _COMMON_POWERS
-from ._operands import NUMPY_DTYPES, as_array, cast, device_among, is_weak, kind_of, our_dtype
-from ._registry import require, routine_at
+from .._core import (
+    ROUTINES,
+    Device,
+    DType,
+    Symbolic,
+    Tensor,
+    Ufunc,
+    given_names,
+    numpy_can_take,
+    set_names,
+    stripped,
+    unify,
+)
+from .._runtime.names.call import fitted
+from .._runtime.symbol import pinned
+from ._operands import WEAK, as_array, cast, device_among, is_weak, kind_of
+from ._registry import Function, require, routine_for
+from ._ufunc_loops import OPERATIONS, choose, loop_dtypes, loop_for
+from ._ufunc_operations import COMPOSED, LAST_RESORT
 
-_OPERATIONS = {
-    each.name: each
-    for module in (arithmetic, bitwise, comparison, exponential, rounding, trigonometric)
-    for name, each in vars(module).items()
-    if isinstance(each, Elementwise) and name == f"_{each.name.upper()}"
-}
-_RENAMED = {"rint": "round", "fabs": "abs", "float_power": "pow"}
-_EXACT = ["add", "subtract", "multiply", "divide", "sqrt", "square", "reciprocal"]
-_FAILING = ["exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "pow", "sin", "cos", "tan", "asin", "acos", "sinh", "cosh", "acosh", "atanh", "hypot", "floor_divide", "remainder", "logaddexp"]
-
-
-def _loop_dtype(ufunc: np.ufunc, kinds: tuple[Any, ...]) -> DType | None:
-    if any(kind is tx.bfloat16 for kind in kinds):
-        return None
-    dtypes = [NUMPY_DTYPES[kind] if type(kind) is DType else kind for kind in kinds]
-    try:
-        first, *others, _ = ufunc.resolve_dtypes((*dtypes, None))
-    except TypeError:
-        return None
-    return our_dtype(first) if all(other == first for other in others) else None
+_SMALL = 2000
 
 
-def _choose(ufunc: np.ufunc, name: str, *kinds: Any) -> Loop | None:
-    dtype = _loop_dtype(ufunc, kinds)
-    if dtype is None or (name == "reciprocal" and dtype.kind not in "fc"):
-        return None
-    check = None
-    if dtype.kind in "fc" and name in _EXACT + _FAILING:
-        check = "flags" if name in _EXACT and dtype in (tx.float32, tx.float64) else "result"
-    shortcuts = None
-    if name == "pow" and kinds[0] is dtype and dtype.kind != "b":
-        exact = "flags" if dtype in (tx.float32, tx.float64) else check
-        powers = (2, 3, 0.5, -1) if dtype.kind == "f" else (2,)
-        shortcuts = {
-            n: Loop(_COMMON_POWERS[n], dtype, check if n == 0.5 else exact) for n in powers
-        }
-    return Loop(_OPERATIONS[name], dtype, check, shortcuts)
+def ufunc(name: str) -> Ufunc:
+    return routine_for(getattr(np, name), name)  # type: ignore[return-value]
 
 
-def _call(ufunc: np.ufunc, name: str, *inputs: Any, out: Any = None) -> Any:
-    out = out[0] if type(out) is tuple else out
-    require(len(inputs) == ufunc.nin and (out is None or isinstance(out, Tensor)))
-    device = device_among(inputs)
-    operands = [x if is_weak(x) else as_array(x, device) for x in inputs]
-    kinds = tuple(map(kind_of, operands))
-    if not any(kind is tx.bfloat16 for kind in kinds):
-        dtype = _loop_dtype(ufunc, kinds)
-        require(dtype is not None and (name != "reciprocal" or dtype.kind in "fc"))
-        require(out is None or np.can_cast(dtype, out.dtype, "same_kind"))
-        operands = [cast(x, dtype) for x in operands]
-    return getattr(tx, name)(*operands, out=out)
+UFUNCS = [ufunc(name) for name in {**OPERATIONS, **COMPOSED, **LAST_RESORT}]
+BINARY_UFUNCS = [each for each in UFUNCS if (each.theirs.nin, each.theirs.nout) == (2, 1)]
 
 
-for _name in [*tx.__all__, *_RENAMED]:
-    if isinstance(_theirs := vars(np).get(_name), np.ufunc):
-        _routine, _name = routine_at(_theirs.__name__), _RENAMED.get(_name, _name)
-        _routine.ours = partial(_call, _theirs, _name)
-        if _name in _OPERATIONS:
-            _routine.choose = partial(_choose, _theirs, _name)
+def prefer_numpy(*values: object) -> None:
+    """Leave the call to NumPy, which is quicker or exact there, if nothing would be lost."""
+    for value in values:
+        if isinstance(value, Symbolic) or (isinstance(value, Tensor) and not numpy_can_take(value)):
+            return
+    require(False)
+
+
+def as_operand(value: Any, device: Device | None) -> Any:
+    """Return a Tensor or a weak number. Under `jit`, only floats may change between calls."""
+    if isinstance(value, Symbolic) and type(value.value) is not float:
+        value = pinned(value)
+    return value if is_weak(value) else as_array(value, device)
+
+
+def in_dtype(operand: Any, dtype: DType, device: Device | None) -> Tensor:
+    """Cast a Tensor, or make one of a weak number."""
+    if isinstance(operand, Tensor):
+        return cast(operand, dtype)
+    return tx.empty((), dtype=dtype, device=device).fill_(operand)
+
+
+def unsafe_cast(x: Tensor, dtype: DType) -> Tensor:
+    """As NumPy casts: it drops an imaginary part, and wraps a float that an integer cannot hold."""
+    if x.dtype.kind == "c" and dtype.kind not in "cb":
+        x = x.real
+    if x.dtype.kind == "f" and dtype.kind in "iu" and dtype.itemsize < 8:
+        x = x.astype(tx.int64)
+    return cast(x, dtype)
+
+
+def _can_cast(source: DType, target: DType, casting: Any) -> bool:
+    dtypes = [np.float32 if each is tx.bfloat16 else each for each in (source, target)]
+    return source is target or np.can_cast(*dtypes, casting)
+
+
+def _is_lossy(source: DType, target: DType) -> bool:
+    """Whether NumPy may warn about the cast."""
+    return source.kind in "fc" and target.kind != "b" and not _can_cast(source, target, "safe")
+
+
+def _masked(name: str, operands: list[Any], dtypes: Sequence[DType], mask: Tensor) -> list[Any]:
+    """Where the mask is false, put in numbers that give no error and a finite gradient."""
+    if dtypes[-1] is tx.bool:
+        return operands
+    harmless = {"arccosh": 2, "arcsin": 0, "arccos": 0, "arctanh": 0}.get(name, 1)
+    pairs = zip(operands, dtypes, strict=False)
+    return [tx.where(mask, in_dtype(x, dtype, mask.device), harmless) for x, dtype in pairs]
+
+
+def _in_order(x: Tensor, order: Any, operands: list[Any]) -> Tensor:
+    def reversed_axes(x: Tensor) -> Tensor:
+        return tx.permute_dims(x, range(x.ndim - 1, -1, -1))
+
+    if order == "A":
+        tensors = [each for each in operands if isinstance(each, Tensor)]
+        order = "F" if all(reversed_axes(each).is_contiguous() for each in tensors) else "C"
+    if order == "K" or x.ndim < 2:
+        return x
+    return x.contiguous() if order == "C" else reversed_axes(reversed_axes(x).contiguous())
+
+
+def _results(
+    routine: Ufunc, operands: list[Any], dtypes: tuple[DType, ...], out: Tensor | None
+) -> tuple[Tensor, ...]:
+    """A loop writes to `out` itself."""
+    name = routine.theirs.__name__
+    if (loop := loop_for(name, dtypes)) is not None:
+        return (routine.run_loop(loop, *operands, out=out),)
+    if name not in COMPOSED:
+        prefer_numpy(*operands, out)
+    device = device_among(operands)
+    tensors = [in_dtype(x, dtype, device) for x, dtype in zip(operands, dtypes, strict=False)]
+    found = (COMPOSED.get(name) or LAST_RESORT[name])(*tensors)
+    return found if type(found) is tuple else (found,)
+
+
+def _evaluate(
+    routine: Ufunc,
+    operands: list[Any],
+    outs: tuple[Any, ...],
+    mask: Tensor | None,
+    signature: Any,
+    casting: Any,
+    order: Any,
+) -> list[Tensor]:
+    theirs, given = routine.theirs, (*operands, *outs, mask)
+    dtypes = loop_dtypes(theirs, tuple(map(kind_of, operands)), signature, casting)
+    for out, dtype in zip(outs, dtypes[theirs.nin :], strict=True):
+        if out is not None and out.dtype is not dtype:
+            require(_can_cast(dtype, out.dtype, casting))
+            if _is_lossy(dtype, out.dtype):
+                prefer_numpy(*given)
+    if signature is not None:
+        for position, (x, dtype) in enumerate(zip(operands, dtypes, strict=False)):
+            if not isinstance(x, Tensor) and casting == "unsafe":
+                prefer_numpy(*given)
+                x = as_array(x, device_among(given))
+            if isinstance(x, Tensor) and not _can_cast(x.dtype, dtype, "safe"):
+                if _is_lossy(x.dtype, dtype):
+                    prefer_numpy(*given)
+                operands[position] = unsafe_cast(x, dtype)
+    if mask is not None:
+        operands = _masked(theirs.__name__, operands, dtypes, mask)
+    is_direct = mask is None and outs[0] is not None and outs[0].dtype is dtypes[-1]
+    results = list(_results(routine, operands, dtypes, outs[0] if is_direct else None))
+    for position, (result, out) in enumerate(zip(results, outs, strict=True)):
+        if out is None:
+            result = result if mask is None else tx.where(mask, result, result.new_zeros(()))
+            results[position] = _in_order(result, order, operands)
+        elif result is not out:
+            result = unsafe_cast(result, out.dtype)
+            if mask is None:
+                results[position] = tx.positive(result, out=out)
+            else:
+                results[position] = tx.where(mask, result, out, out=out)
+    return results
+
+
+def _with_names(call: Function, name: str, given: Sequence[Any], outs: Sequence[Any]) -> Any:
+    names = unify(name, *filter(None, map(given_names, [*given, *outs])))
+    results = call(list(map(stripped, given)), tuple(map(stripped, outs)))
+    results = [result if out is None else out for result, out in zip(results, outs, strict=True)]
+    return [set_names(x, fitted(names, x.ndim), name) for x in results]
+
+
+def _call(
+    routine: Ufunc,
+    /,
+    *arguments: Any,
+    out: Any = None,
+    where: Any = True,
+    casting: Any = "same_kind",
+    order: Any = "K",
+    dtype: Any = None,
+    subok: Any = True,
+    signature: Any = None,
+) -> Any:
+    theirs = routine.theirs
+    inputs, outs = arguments[: theirs.nin], arguments[theirs.nin :]
+    require(len(inputs) == theirs.nin and len(outs) <= theirs.nout and type(subok) is bool)
+    if out is not None:
+        require(not outs)
+        outs = () if out is ... else out if type(out) is tuple else (out,)
+        require(out is ... or len(outs) == theirs.nout)
+    outs += (None,) * (theirs.nout - len(outs))
+    require(all(each is None or isinstance(each, Tensor) for each in outs))
+    if dtype is not None:
+        require(signature is None)
+        signature = (None,) * theirs.nin + (dtype,) * theirs.nout
+    device = device_among((*inputs, *outs, where))
+    operands = [as_operand(x, device) for x in inputs]
+    if all(type(x) in WEAK for x in operands):
+        prefer_numpy(*outs, where)
+    mask = None if where is True else as_array(where, device)
+    if mask is not None or order != "K" or out is ... or casting in ("no", "equiv"):
+        prefer_numpy(*operands, *outs, mask)
+        order = "K" if order is None else str(order).upper()
+        require(order in ("K", "C", "F", "A") and (mask is None or mask.dtype is tx.bool))
+
+    if any(map(given_names, (*operands, *outs, mask))):
+
+        def unnamed(given: list[Any], outs: tuple[Any, ...]) -> list[Tensor]:
+            return _evaluate(routine, given[1:], outs, given[0], signature, casting, order)
+
+        results = _with_names(unnamed, theirs.__name__, [mask, *operands], outs)
+    else:
+        results = _evaluate(routine, operands, outs, mask, signature, casting, order)
+    return results[0] if theirs.nout == 1 else tuple(results)
+
+
+for _routine in UFUNCS:
+    _routine.ours, _routine.small = partial(_call, _routine), _SMALL
+    if _routine.theirs.__name__ in OPERATIONS:
+        _routine.choose = partial(choose, _routine.theirs)
+ROUTINES[np.divmod].checks = True
