@@ -36,12 +36,9 @@ cnp.import_array()
 
 
 cdef extern from "numpy/arrayobject.h":
-    PyTypeObject PyDoubleArrType_Type, PyInt64ArrType_Type
+    PyTypeObject PyDoubleArrType_Type, PyInt64ArrType_Type, PyInt32ArrType_Type
+    PyTypeObject PyUInt32ArrType_Type
     cnp.dtype PyArray_DescrFromScalar(object)
-
-
-cdef PyTypeObject* numpy_int64() noexcept:
-    return &PyInt64ArrType_Type
 
 
 cdef int numpy_scalar_dtype(object value) except -2:

@@ -389,8 +389,8 @@ cdef class TensorBase(Array):
     def grad(self, value):
         set_gradient(self, plain(value))
 
-    def __array_ufunc__(self, *given, **options):
-        return array_ufunc(given, options)
+    def __array_ufunc__(self, ufunc, method, /, *inputs, **options):
+        return array_ufunc(ufunc, method, inputs, options)
 
     def __array_function__(self, function, types, tuple arguments not None, dict options, /):
         return array_function(self, function, types, arguments, options)

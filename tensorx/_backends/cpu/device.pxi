@@ -60,6 +60,8 @@ cdef class CpuBackend(Backend):
         return run_scan(scanner, views, axis)
 
     cdef int matmul(self, int semiring, int dtype, const View* views) except -1:
+        if is_short_dot(dtype, views):
+            return run_short_dot(product_kernel(semiring, dtype), views)
         return run_products(semiring, dtype, views)
 
     cdef int sort(self, const Sorting* sorting) except -1:

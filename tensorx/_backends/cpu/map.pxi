@@ -9,6 +9,7 @@ cdef enum:
     CROSSING_BYTES = 256  # read from each line of a transposed operand...
     CROSSING_WIDTH = 1024  # ...for this many of its lines
     SMALL_ROW = 1 << 14
+    SMALL_STRIDED_ROW = 512
     IOTA_BLOCK = 1024
 
 cdef int64_t streaming_bytes = STREAMING_BYTES
@@ -131,17 +132,38 @@ cdef inline bint is_direct(const MapJob* job, int operand) noexcept:
 
 
 cdef inline bint run_small_row(const MapKernel* kernel, const View* views, int count) noexcept:
-    """Do short vectors that need no staging, without the cost of a plan."""
+    """Do short vectors that need no cast, without the cost of a plan."""
     cdef Tile tiles[MAX_OPERANDS]
+    cdef bint direct = True
     cdef int i
     if views[0].ndim != 1 or not 0 < <double>views[0].shape[0] * kernel.effort <= SMALL_ROW:
         return False
     for i in range(count):
         tiles[i] = Tile(views[i].data, 0, views[i].strides[0])
-        if views[i].dtype != kernel.dtypes[i] or tiles[i].column not in (0, kernel.itemsizes[i]):
+        if views[i].dtype != kernel.dtypes[i]:
             return False
-    loops.map(kernel, tiles, 1, views[0].shape[0], False)
-    return True
+        direct &= tiles[i].column in (0, kernel.itemsizes[i])
+    if direct:
+        loops.map(kernel, tiles, 1, views[0].shape[0], False)
+    elif views[0].shape[0] <= SMALL_STRIDED_ROW:
+        run_strided_row(kernel, tiles, views[0].shape[0])
+    return direct or views[0].shape[0] <= SMALL_STRIDED_ROW
+
+
+cdef void run_strided_row(const MapKernel* kernel, Tile* tiles, int64_t length) noexcept:
+    cdef char room[MAX_OPERANDS * SMALL_STRIDED_ROW * 16 + LINE]
+    cdef char* free = <char*>round_up(<int64_t>&room[0], LINE)
+    cdef Tile out = tiles[0], staged
+    cdef int i
+    for i in range(kernel.arity + 1):
+        if tiles[i].column not in (0, kernel.itemsizes[i]):
+            staged = Tile(free, 0, kernel.itemsizes[i])
+            if i:
+                loops.copy(staged, tiles[i], 1, length, kernel.itemsizes[i])
+            tiles[i], free = staged, free + round_up(length * kernel.itemsizes[i], LINE)
+    loops.map(kernel, tiles, 1, length, False)
+    if tiles[0].data != out.data:
+        loops.copy(out, tiles[0], 1, length, kernel.itemsizes[0])
 
 cdef int arithmetic[4]
 cdef int mixed[4][2]  # the same with a float32 first or second, and otherwise 16-bit floats
@@ -162,6 +184,14 @@ cdef const MapKernel* float32_kernel(int functor, const View* views) except NULL
 
 cdef int run_map(int functor, int dtype, const View* views, int count) except -1:
     cdef const MapKernel* kernel
+    if functor == COPY and views[0].dtype == views[1].dtype and views[0].ndim == 1:
+        if 0 < views[0].shape[0] <= SMALL_STRIDED_ROW:
+            loops.copy(
+                Tile(views[0].data, 0, views[0].strides[0]),
+                Tile(views[1].data, 0, views[1].strides[0]), 1, views[0].shape[0],
+                itemsize_of(views[0].dtype),
+            )
+            return 0
     if functor == COPY:
         kernel = loops.find_cast(views[0].dtype, views[1].dtype)
     elif dtype == FLOAT32 and count == 3 and FLOAT16 <= views[0].dtype <= BFLOAT16:

@@ -88,14 +88,14 @@ cdef inline bint may_pick_few(object key) noexcept:
 
 cdef Array get_item(Array array, object key):
     """None if the key holds a tensor with names, which basic keys need not be searched for."""
-    cdef const char* element = NULL
-    if not has_axes(key):
-        element = find_element(array, key)
-    if not element:
+    cdef View part
+    if has_axes(key) or not select_basic(&part, array, key):
         few = get_few(array, key) if may_pick_few(key) else None
         return get_part(array, key) if few is None else few
+    if part.ndim:
+        return basic_view(array, &part, tensor_class)
     cdef Array scalar = new_scalar(array.code, ELEMENT)
-    copy_element(scalar.data, element, array.code)
+    copy_element(scalar.data, part.data, array.code)
     return scalar
 
 
@@ -150,14 +150,19 @@ cdef int set_advanced(const View* whole, Storage storage, object key, object val
 
 
 cdef int set_item(Array array, object key, object value) except -1:
-    cdef char* element = find_element(array, key)
-    if not element or array.readonly:
+    cdef View views[2]
+    if array.readonly or not select_basic(views, array, key):
         if may_pick_few(key) and set_few(array, key, value):
             return 0
         return set_part(array, key, value)
+    if views[0].ndim:
+        if is_that_view(views, value):
+            return 0
+        storage = array.storage  # held, since reading the value may rebind the tensor
+        return write(views, storage, value, "assignment")
     if open_levels.open_blocks:
         check_own_write(array.storage, "assignment")
-    if not store_element(element, array.code, value):
+    if not store_element(views[0].data, array.code, value):
         return set_part(array, key, value)
     return note_write(array.storage, "assignment")
 

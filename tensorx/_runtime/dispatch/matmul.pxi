@@ -41,16 +41,47 @@ cdef inline bint by_columns(Array x) noexcept:
     return x.rank > 1 and magnitude(x.dims[2 * x.rank - 2]) < magnitude(x.dims[2 * x.rank - 1])
 
 
+cdef inline bint are_plain_vectors(object a, object b) noexcept:
+    """Of one length and one real floating dtype, with no capture to record their product."""
+    if not (is_plain(a) and is_plain(b)) or (<Array>a).rank != 1 or (<Array>b).rank != 1:
+        return False
+    if (<Array>a).code != (<Array>b).code or (<Array>a).dims[0] != (<Array>b).dims[0]:
+        return False
+    return FLOAT32 <= (<Array>a).code <= FLOAT64 and (<Array>a).dims[0] and is_left_alone(NULL)
+
+
+cdef inline int multiply_vectors(char* to, Array a, Array b) except -1:
+    """Write the product of two such vectors, without the cost of a general one."""
+    cdef View views[3]
+    cdef int i
+    _first, _second = a.storage, b.storage  # held, since another thread may rebind a tensor
+    for i in range(3):
+        views[i].dtype, views[i].ndim = a.code, 0
+    views[0].data, views[1].data, views[2].data = to, a.data, b.data
+    append_axis(&views[0], 1, 0)
+    append_axis(&views[0], 1, 0)
+    append_axis(&views[1], 1, 0)
+    append_axis(&views[1], a.dims[0], a.dims[1])
+    append_axis(&views[2], b.dims[0], b.dims[1])
+    append_axis(&views[2], 1, 0)
+    return host.backend.matmul(SUM_PRODUCT, a.code, views)
+
+
 cpdef matmul(object left, object right, object out):
+    cdef Array scalar
+    if out is None and are_plain_vectors(left, right):
+        scalar = new_scalar((<Array>left).code, RESULT)
+        multiply_vectors(scalar.data, <Array>left, <Array>right)
+        return scalar
     if not (isinstance(left, Array) and isinstance(right, Array)):
         given = [left, right]
         read_together(given, "matmul", True)
         left, right = given
-    cdef Array a = <Array>plain(left), b = <Array>plain(right)
+    cdef Array a = <Array>left, b = <Array>right
     check_device(b.storage, a.storage.device, "matmul")
     if not (is_tracked(a) or is_tracked(b) or is_tracked(out)):
         return multiply(a, b, out)
-    operands = (a, b, a.rank, b.rank, by_columns(a), by_columns(b))
+    operands = (plain(a), plain(b), a.rank, b.rank, by_columns(a), by_columns(b))
     result = matmul_p.record(multiply(a, b, None), operands)
     if isinstance(out, Array) and out.shape != result.shape:
         raise ValueError(f"matmul: cannot write the shape {result.shape} into {out.shape}")

@@ -13,7 +13,7 @@ cdef extern from "Python.h":
 
 
 cdef inline bint has_axes(object value) noexcept:
-    return Py_TYPE(value) == <PyTypeObject*>tensor_class and (<Array>value).rank > 0
+    return (type(value) is tensor_class or is_ndarray(value)) and (<Array>value).rank > 0
 
 
 cdef inline bint is_plain(object value) noexcept:
@@ -32,35 +32,21 @@ cdef inline bint is_plain(object value) noexcept:
 cdef inline bint read_position(object item, int64_t* position) noexcept:
     if type(item) is int:
         return small_int(<PyObject*>item, position)
-    if is_plain(item) and (<Array>item).rank == 0 and (<Array>item).code == INT64:
-        position[0] = (<const int64_t*>(<Array>item).data)[0]
-        return True
-    if Py_TYPE(item) == numpy_int64():
-        position[0] = (<const int64_t*>(<PyObject*>item + 1))[0]  # it follows the object's header
-        return True
-    return False
+    return read_typed_position(item, position)
 
 
-cdef inline char* find_element(Array array, object key) noexcept:
-    """The address that an integer for each axis names, or null."""
-    cdef PyObject* lone = <PyObject*>key
-    cdef PyObject** items = &lone
-    cdef Py_ssize_t axis, count = 1
-    cdef int64_t position
-    cdef char* address = array.data
-    if type(key) is tuple:
-        items, count = tuple_items(<PyObject*>key), len(<tuple>key)
-    if count != array.rank or count == 0:
-        return NULL
-    for axis in range(count):
-        if not read_position(<object>items[axis], &position):
-            return NULL
-        if position < 0:
-            position += array.dims[axis]
-        if not 0 <= position < array.dims[axis]:
-            return NULL
-        address += position * array.dims[count + axis]
-    return address if is_plain(array) else NULL
+cdef bint read_typed_position(object item, int64_t* position) noexcept:
+    """Of one of NumPy's integers, whose value follows the object's header, or of a 0-d tensor."""
+    cdef int dtype = INT64
+    cdef const char* value = <const char*>(<PyObject*>item + 1)
+    if Py_TYPE(item) == &PyInt32ArrType_Type or Py_TYPE(item) == &PyUInt32ArrType_Type:
+        dtype = INT32 if Py_TYPE(item) == &PyInt32ArrType_Type else UINT32
+    elif Py_TYPE(item) != &PyInt64ArrType_Type:
+        if not is_plain(item) or (<Array>item).rank or not INT8 <= (<Array>item).code < UINT64:
+            return False
+        dtype, value = (<Array>item).code, (<Array>item).data
+    position[0] = get_signed(value, dtype)
+    return True
 
 
 cdef inline bint store_number(char* to, int dtype, object value) noexcept:
@@ -72,6 +58,9 @@ cdef inline bint store_number(char* to, int dtype, object value) noexcept:
         if dtype == FLOAT64 or dtype == FLOAT32 and (FLT_MIN <= fabs(real) <= FLT_MAX or real == 0):
             put_real(to, dtype, real)
             return True
+    elif dtype == FLOAT64 and Py_TYPE(value) == &PyDoubleArrType_Type:
+        put_real(to, dtype, PyFloat_AS_DOUBLE(value))
+        return True
     elif type(value) is int and small_int(<PyObject*>value, &whole):
         if category(dtype) == INTEGER:
             if not least_integer(dtype) <= whole <= greatest_integer(dtype):

@@ -104,7 +104,8 @@ cdef object numpy_results(object results):
 cdef object rebuilt(object sequence, list items):
     if isinstance(sequence, list):
         return items
-    return sequence._make(items) if hasattr(sequence, "_make") else tuple(items)
+    is_named_tuple = type(sequence) is not tuple and hasattr(sequence, "_make")
+    return sequence._make(items) if is_named_tuple else tuple(items)
 
 
 cdef inline object viewing(object result, object source):

@@ -31,7 +31,7 @@ def register_ndarray(kind, list ufuncs not None):
 cdef object numpy_operate(int which, object a, object b, object out):
     cdef Ufunc ufunc = <Ufunc>operator_ufuncs[which]
     if which == MATMUL:
-        result = multiply_as_numpy(a, b) if out is None else None
+        result = multiply_as_numpy(a, b, True) if out is None else None
     else:
         result = ufunc.apply(a, b, out, True)
     if result is not None:
@@ -55,22 +55,32 @@ cdef inline object numpy_operate_on(int which, Array x):
     return (<Ufunc>operator_ufuncs[which]).call(x, None, None, True)
 
 
-cdef object multiply_as_numpy(object a, object b):
+cdef object multiply_as_numpy(object a, object b, bint as_ndarrays):
     """`matmul` of two tensors of one dtype, or None."""
+    cdef Element product
+    if as_ndarrays and are_plain_vectors(a, b):
+        multiply_vectors(<char*>&product, <Array>a, <Array>b)
+        return numpy_scalar(<char*>&product, (<Array>a).code)
     if not (isinstance(a, Array) and isinstance(b, Array)) or (<Array>a).code != (<Array>b).code:
         return None
     try:
-        if is_plain(a) and is_plain(b):
-            return multiply(<Array>a, <Array>b, None)
-        return None if is_named(a) or is_named(b) else matmul(plain(a), plain(b), None)
+        return None if is_named(a) or is_named(b) else matmul(a, b, None)
     except REFUSALS:
         return None
 
 
+cdef inline object get_numpy_item(Array x, object key):
+    cdef View part
+    if not select_basic(&part, x, key) or x.code == BFLOAT16:
+        return numpy_item(x, key)
+    if not part.ndim:
+        return numpy_scalar(part.data, x.code)
+    cdef Array view = basic_view(x, &part, ndarray_class)
+    view.parent = x if x.parent is None else x.parent
+    return view
+
+
 cdef object numpy_item(Array x, object key):
-    cdef const char* element = find_element(x, key)
-    if element and x.code != BFLOAT16:
-        return numpy_scalar(element, x.code)
     try:
         result = index(x if is_plain(x) else plain(x), key)
     except REFUSALS:
@@ -107,6 +117,18 @@ cdef int set_numpy_item(Array x, object key, object value) except -1:
     return 0
 
 
+cdef inline bint set_basic_item(Array x, object key, object value) except -1:
+    """Write one element, or end `x[key] += y`. Returns False for anything else."""
+    cdef View part
+    if x.readonly or open_levels.open_blocks or block_of(x.storage).last_saved:
+        return False
+    if not select_basic(&part, x, key):
+        return False
+    if part.ndim:
+        return is_that_view(&part, value)
+    return store_element(part.data, x.code, value) and note_write(x.storage, "assignment") == 0
+
+
 cdef inline bint is_plain_data(object value) except -1:
     if isinstance(value, cnp.ndarray):
         return is_numeric(value) and cnp.PyArray_TYPE(<cnp.ndarray>value) != cnp.NPY_FLOAT16
@@ -127,7 +149,7 @@ cdef class NdarrayIterator:
         if self.array.rank == 0 or self.position >= self.array.dims[0]:
             raise StopIteration
         self.position += 1
-        return numpy_item(self.array, self.position - 1)
+        return get_numpy_item(self.array, self.position - 1)
 
     def __length_hint__(self):
         return max(self.array.dims[0] - self.position, 0) if self.array.rank else 0
@@ -212,10 +234,11 @@ cdef class NdarrayBase(TensorBase):
         return items
 
     def __getitem__(self, key):
-        return numpy_item(self, key)
+        return get_numpy_item(self, key)
 
     def __setitem__(self, key, value):
-        set_numpy_item(self, key, value)
+        if not set_basic_item(self, key, value):
+            set_numpy_item(self, key, value)
 
     def __delitem__(self, _key):
         raise ValueError("cannot delete array elements")

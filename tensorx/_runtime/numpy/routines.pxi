@@ -42,7 +42,7 @@ cdef object inward(object value, Survey* survey, int depth):
             raise ValueError(f"lists are nested more than {MAX_NESTING} deep")
         if depth > 1:
             PyErr_CheckSignals()
-        survey.size += len(value) if depth else 0
+        survey.size += len(value)
         for item in value:
             if type(item) is not float and type(item) is not int:
                 tensor = inward(item, survey, depth + 1)
@@ -70,6 +70,7 @@ cdef class Routine:
     cdef readonly str path  # below `numpy`, as in "linalg.solve"
     cdef str name
     cdef object direct  # `theirs` without the search for `__array_function__`
+    cdef Shortcut shortcut
     cdef public object ours
     cdef public int64_t small
     cdef public bint checks, writes
@@ -79,7 +80,7 @@ cdef class Routine:
     def __cinit__(self, theirs, str path not None):
         self.entry, self.small = <void*>enter_routine, -1
         self.theirs, self.path, self.name = theirs, path, f"numpy.{path}"
-        self.direct = getattr(theirs, "_implementation", theirs)
+        self.direct, self.shortcut = getattr(theirs, "_implementation", theirs), find_shortcut(path)
 
     def __call__(self, *arguments, **options):
         """Only a call of this method by its name comes here: `entry` takes its place."""
@@ -108,7 +109,12 @@ cdef class Routine:
         """`options` may be None."""
         cdef Survey survey = Survey(False, True, 0)
         cdef dict keywords = None
-        cdef tuple inner = inward(arguments, &survey, 0)
+        cdef tuple inner = PyTuple_New(len(arguments))
+        cdef Py_ssize_t i
+        for i in range(len(arguments)):
+            value = inward(arguments[i], &survey, 1)
+            Py_INCREF(value)
+            PyTuple_SET_ITEM(inner, i, value)
         if options:
             keywords = {key: inward(value, &survey, 1) for key, value in options.items()}
         cdef Results results = NDARRAYS if as_ndarrays else TENSORS
@@ -160,8 +166,16 @@ cdef inline object outward(object result, tuple given, tuple passed, dict option
     return viewing(numpy_result(result), given[0] if given else None)
 
 
+cdef inline bint names_only(PyObject* keywords, str name) except -1:
+    return len(<tuple>keywords) == 1 and (<tuple>keywords)[0] == name
+
+
 cdef object enter_routine(Routine routine, PyObject** values, size_t flagged, PyObject* keywords):
     cdef Py_ssize_t count = PyVectorcall_NARGS(flagged)
+    if routine.shortcut and (not keywords or names_only(keywords, "dtype")):
+        result = routine.shortcut(values, count, <object>values[count] if keywords else None)
+        if result is not None:
+            return numpy_result(result)
     if keywords:
         arguments, options = unpacked(values, count, keywords)
         return routine.run(arguments, options, True)
@@ -186,10 +200,15 @@ use_vectorcall(<PyTypeObject*>NumpyFunction, entry_offset, True)
 cdef object array_function(Array x, object function, object types, tuple arguments, dict options):
     """`__array_function__`. Its results are ndarrays if any of the arrays is one."""
     cdef bint as_ndarrays = False, is_usual = True
-    for kind in types:
+    for kind in tuple(types):
         as_ndarrays |= kind is ndarray_class
         is_usual &= kind is tensor_class or kind is ndarray_class or kind is cnp.ndarray
     routine = routines.get(function)
     if routine is None or not is_usual or (<Routine>routine).direct is function:  # as for `like=`
         return numpy_hooks().call_function(x, function, types, arguments, options)
+    if (<Routine>routine).shortcut and not options:
+        values = PySequence_Fast_ITEMS(arguments)
+        result = (<Routine>routine).shortcut(values, len(arguments), None)
+        if result is not None:
+            return numpy_result(result) if as_ndarrays else result
     return (<Routine>routine).run(arguments, options, as_ndarrays)

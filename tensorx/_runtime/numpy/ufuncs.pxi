@@ -118,6 +118,10 @@ cdef class Ufunc(Routine):
                 check = NEVER_FAILS
         if check == BY_RESULT and out is not None and (shares(out, a) or shares(out, b)):
             return self.apply_strictly(loop, a, b, arity, out)
+        if check == NEVER_FAILS and simple and out is None and not has_axes(a):
+            scalar = apply_to_scalars(loop, a, b if arity == 2 else a)
+            if scalar is not None:
+                return scalar
         if check != NEVER_FAILS:
             take_float_errors()
         try:
@@ -162,6 +166,17 @@ cdef class Ufunc(Routine):
             arguments = (a, b) if self.arity == 2 else (a,)
             return self.run(arguments, None if out is None else {"out": (out,)}, as_ndarrays)
         return numpy_result(result) if as_ndarrays and out is None else result
+
+
+cdef inline Array apply_to_scalars(Loop loop, object a, object b):
+    """In double precision, where our promotion and NumPy's agree. None if it is declined."""
+    if not (is_double(a) and is_double(b)):
+        return None
+    return loop.operation.apply_to_scalars(a, b) if loop.dtype.code == FLOAT64 else None
+
+
+cdef inline bint is_double(object value) noexcept:
+    return (<Array>value).code == FLOAT64 if isinstance(value, Array) else True
 
 
 cdef inline bint is_simple(object value) noexcept:
@@ -212,7 +227,7 @@ cdef inline bint takes_result(object out, Loop loop) noexcept:
 cdef object enter_ufunc(Ufunc ufunc, PyObject** values, size_t flagged, PyObject* keywords):
     cdef Py_ssize_t count = PyVectorcall_NARGS(flagged)
     cdef int arity = ufunc.arity
-    if keywords != NULL and count == arity and <tuple>keywords == ("out",):
+    if keywords != NULL and count == arity and names_only(keywords, "out"):
         count += 1
     elif keywords != NULL or not 0 < arity <= count <= arity + 1:
         return enter_routine(ufunc, values, flagged, keywords)
@@ -228,17 +243,16 @@ cdef object enter_ufunc(Ufunc ufunc, PyObject** values, size_t flagged, PyObject
 use_vectorcall(<PyTypeObject*>Ufunc, entry_offset, False)
 
 
-cdef object array_ufunc(tuple given, dict options):
-    """`__array_ufunc__`, which is given the ufunc, the name of its method, and the inputs."""
-    cdef Py_ssize_t count = len(given) - 2
-    found = routines.get(given[0]) if 0 < count < 3 and given[1] == "__call__" else None
-    if type(found) is Ufunc and (<Ufunc>found).arity == count:
-        a, b, out = given[2], given[3] if count == 2 else None, None
-        if options and len(options) == 1 and type(options.get("out")) is tuple:
+cdef object array_ufunc(object ufunc, object method, tuple inputs, dict options):
+    """`__array_ufunc__`. Its results are ndarrays if any of the arrays is one."""
+    found = routines.get(ufunc) if method == "__call__" else None
+    if type(found) is Ufunc and 0 < (<Ufunc>found).arity == len(inputs):
+        a, b, out = inputs[0], inputs[1] if len(inputs) == 2 else None, None
+        if len(options) == 1 and type(options.get("out")) is tuple and options["out"]:
             out = options["out"][0]
         if isinstance(out, Array) or not options:
             as_ndarrays = is_ndarray(a) or is_ndarray(b) or is_ndarray(out)
             result = (<Ufunc>found).apply(a, b, out, as_ndarrays)
             if result is not None:
                 return numpy_result(result) if as_ndarrays and out is None else result
-    return numpy_hooks().call_ufunc(given[0], given[1], given[2:], options)
+    return numpy_hooks().call_ufunc(ufunc, method, inputs, options)

@@ -1,0 +1,140 @@
+"""The commonest calls of the functions that NumPy answers in about 100 nanoseconds.
+
+Python alone would cost more than that. Each shortcut gets the positional arguments, and a `dtype`
+or None. It returns a Tensor, or None to leave the call to the function's implementation.
+"""
+
+cimport numpy as cnp
+from cpython.object cimport PyObject
+
+ctypedef object (*Shortcut)(PyObject** values, Py_ssize_t count, object dtype)
+
+
+cdef int usual_dtype(object dtype, int otherwise) noexcept:
+    """The code of the usual spellings, or NO_DTYPE."""
+    cdef int code
+    if dtype is None:
+        return otherwise
+    if dtype is float or dtype is int or dtype is bool:
+        return FLOAT64 if dtype is float else INT64 if dtype is int else BOOL
+    for code in range(DTYPE_COUNT - 1, -1, -1):
+        if code != BFLOAT16:
+            if dtype is descriptors[code] or <void*>dtype == (<cnp.dtype>descriptors[code]).typeobj:
+                return code
+    return NO_DTYPE
+
+
+cdef bint read_sizes(View* view, object shape) noexcept:
+    cdef PyObject* lone = <PyObject*>shape
+    cdef PyObject** items = &lone
+    cdef Py_ssize_t axis, count = 1
+    if type(shape) is tuple or type(shape) is list:
+        items, count = tuple_items(<PyObject*>shape), PySequence_Fast_GET_SIZE(shape)
+    view.ndim = count
+    for axis in range(min(count, INLINE_RANK)):
+        if type(<object>items[axis]) is not int or not small_int(items[axis], &view.shape[axis]):
+            return False
+        if not 0 <= view.shape[axis] < 1 << 14:
+            return False
+    return count <= INLINE_RANK
+
+
+cdef object new_array_of(View* view, int dtype, bint zeroed):
+    if dtype == NO_DTYPE or value_of(place) is not None or size_of(view) > 1 << 20:
+        return None
+    view.dtype = dtype
+    cdef Storage storage = allocate(view, host, "numpy.empty", NULL, zeroed)
+    storage.blank = 0 if zeroed else 2
+    return wrap(view, storage)
+
+
+cdef inline object of_shape(PyObject** values, Py_ssize_t count, object dtype, bint zeroed):
+    cdef View view
+    if count == 2 and dtype is None:
+        count, dtype = 1, <object>values[1]
+    if count != 1 or not read_sizes(&view, <object>values[0]):
+        return None
+    return new_array_of(&view, usual_dtype(dtype, FLOAT64), zeroed)
+
+
+cdef inline bint read_row_major(View* view, PyObject** values, Py_ssize_t count) except -1:
+    """Whether the only argument is a plain tensor whose axes lie in order in memory."""
+    if count != 1 or not is_plain(<object>values[0]) or is_scalar(<Array>values[0]):
+        return False
+    get_view(<Array>values[0], view)
+    return descends(view, NULL) and not has_repeats(view)
+
+
+cdef inline object of_same_shape(PyObject** values, Py_ssize_t count, object dtype, bint zeroed):
+    cdef View view
+    if not read_row_major(&view, values, count):
+        return None
+    return new_array_of(&view, usual_dtype(dtype, view.dtype), zeroed)
+
+
+cdef object quick_empty(PyObject** values, Py_ssize_t count, object dtype):
+    return of_shape(values, count, dtype, False)
+
+
+cdef object quick_zeros(PyObject** values, Py_ssize_t count, object dtype):
+    return of_shape(values, count, dtype, True)
+
+
+cdef object quick_empty_like(PyObject** values, Py_ssize_t count, object dtype):
+    return of_same_shape(values, count, dtype, False)
+
+
+cdef object quick_zeros_like(PyObject** values, Py_ssize_t count, object dtype):
+    return of_same_shape(values, count, dtype, True)
+
+
+cdef object quick_copy(PyObject** values, Py_ssize_t count, object dtype):
+    cdef View view
+    if dtype is not None or not read_row_major(&view, values, count):
+        return None
+    return wrap(&view, copy_to_new(&view, (<Array>values[0]).storage, view.dtype, "numpy.copy"))
+
+
+cdef object quick_array(PyObject** values, Py_ssize_t count, object dtype):
+    """Of a tensor, or of a short list of floats."""
+    cdef View view
+    cdef Py_ssize_t i
+    if count != 1 or type(<object>values[0]) is not list:
+        return quick_copy(values, count, dtype) if value_of(place) is None else None
+    cdef list items = <list>values[0]
+    if len(items) > 64 or usual_dtype(dtype, FLOAT64) != FLOAT64 or capturing:
+        return None
+    cdef double numbers[64]
+    view.ndim, view.shape[0] = 1, len(items)
+    for i in range(len(items)):
+        if type(items[i]) is not float and Py_TYPE(items[i]) != &PyDoubleArrType_Type:
+            return None
+        numbers[i] = PyFloat_AS_DOUBLE(items[i])
+    result = new_array_of(&view, FLOAT64, False)
+    if result is not None:
+        memcpy(view.data, numbers, view.shape[0] * sizeof(double))
+        (<Array>result).storage.blank = 0
+    return result
+
+
+cdef object quick_dot(PyObject** values, Py_ssize_t count, object dtype):
+    if count != 2 or dtype is not None:
+        return None
+    a, b = <object>values[0], <object>values[1]
+    if not (is_plain(a) and is_plain(b) and 0 < (<Array>a).rank < 3 and 0 < (<Array>b).rank < 3):
+        return None
+    return multiply_as_numpy(a, b, is_ndarray(a) or is_ndarray(b))
+
+
+cdef Shortcut find_shortcut(str path) noexcept:
+    if path in ("empty", "zeros"):
+        return quick_empty if path == "empty" else quick_zeros
+    if path in ("empty_like", "zeros_like"):
+        return quick_empty_like if path == "empty_like" else quick_zeros_like
+    if path in ("copy", "ndarray.copy"):
+        return quick_copy
+    if path in ("dot", "ndarray.dot"):
+        return quick_dot
+    if path == "array":
+        return quick_array
+    return NULL
