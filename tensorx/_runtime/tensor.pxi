@@ -70,6 +70,9 @@ cdef inline object operate(int operator, object a, object b, object out):
         scalar = operation.apply_to_scalars(a, b)
         if scalar is not None:
             return scalar
+    row = apply_to_rows(operation, a, b, 2, out)
+    if row is not None:
+        return row
     if not (is_operand(a) and is_operand(b)):
         if out is not None and isinstance(b, Intercepting):
             return with_sparse(operation, a, b)
@@ -85,11 +88,7 @@ cdef inline object update(int operator, Array x, object other):
 
 
 cdef inline object operate_on(int operator, Array x):
-    cdef Elementwise operation = <Elementwise>operators[operator]
-    scalar = operation.apply_to_scalars(x, x)
-    if scalar is not None:
-        return scalar
-    result = operation.apply_to_views(x, None, None, 1, None)
+    result = (<Elementwise>operators[operator]).apply(x, None, None, 1, None)
     (<Array>result).labels = x.labels
     return result
 

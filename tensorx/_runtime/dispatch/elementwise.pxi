@@ -58,6 +58,7 @@ cdef class Elementwise(Primitive):
     """
 
     cdef int functors[4]  # by category; -1 where the operation is not defined
+    cdef int row_functors[DTYPE_COUNT]  # -1 unless the operands and the kernel can have that dtype
     cdef ScalarKernel scalar_kernels[DTYPE_COUNT]  # null where there is none
     cdef int rule, guard
     cdef int rounding  # of a comparison's second operand: up, down, or 0 for equality
@@ -85,6 +86,14 @@ cdef class Elementwise(Primitive):
                 for dtype in range(DTYPE_COUNT):
                     if category(dtype) == number and (number >= FLOATING or rule != "to_floating"):
                         self.scalar_kernels[dtype] = find_scalar_kernel(encoded, dtype)
+        for dtype in range(DTYPE_COUNT):
+            keeps = (
+                category(dtype) >= FLOATING if self.rule == TO_FLOATING
+                else category(dtype) != COMPLEX if self.rule == TO_REAL
+                else dtype == BOOL if self.rule == LOGICAL
+                else self.rule != CHOOSES
+            )
+            self.row_functors[dtype] = self.functors[category(dtype)] if keeps else -1
 
     cpdef unary(self, x, out):
         return self.apply(x, None, None, 1, out)
@@ -100,7 +109,8 @@ cdef class Elementwise(Primitive):
             scalar = self.apply_to_scalars(a, b if arity == 2 else a)
             if scalar is not None:
                 return scalar
-        return self.apply_to_views(a, b, c, arity, out)
+        row = apply_to_rows(self, a, b, arity, out) if arity < 3 else None
+        return self.apply_to_views(a, b, c, arity, out) if row is None else row
 
     cdef Array apply_to_scalars(self, object a, object b):
         """None unless they are plain 0-d tensors, or one such and a Python number."""

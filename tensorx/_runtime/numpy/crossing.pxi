@@ -81,24 +81,26 @@ def numpy_can_take(Array x not None):
 
 cdef inline object numpy_result(object result):
     """What NumPy would return for a result of ours. One that nobody else has changes its class."""
-    if type(result) is not tensor_class:
-        return numpy_results(result) if isinstance(result, (tuple, list)) else result
+    if type(result) is not tensor_class or (<PyObject*>result).ob_refcnt > 1:
+        return other_numpy_result(result)
     if is_scalar(<Array>result) and is_lossless(<Array>result):
-        check_known((<Array>result).storage)
-        return numpy_scalar((<Array>result).data, (<Array>result).code)
-    if (<PyObject*>result).ob_refcnt > 1:
-        return recast(<Array>result, ndarray_class)
+        return other_numpy_result(result)
     Py_INCREF(ndarray_class)
     Py_SET_TYPE(result, <PyTypeObject*>ndarray_class)
     Py_DECREF(tensor_class)
     return result
 
 
-cdef object numpy_results(object results):
-    for item in results:
+cdef object other_numpy_result(object result):
+    if type(result) is tensor_class:
+        if not (is_scalar(<Array>result) and is_lossless(<Array>result)):
+            return recast(<Array>result, ndarray_class)
+        check_known((<Array>result).storage)
+        return numpy_scalar((<Array>result).data, (<Array>result).code)
+    for item in result if isinstance(result, (tuple, list)) else ():
         if type(item) is tensor_class or isinstance(item, (tuple, list)):
-            return rebuilt(results, [numpy_result(each) for each in results])
-    return results
+            return rebuilt(result, [numpy_result(each) for each in result])
+    return result
 
 
 cdef object rebuilt(object sequence, list items):

@@ -92,7 +92,7 @@ cdef class Ufunc(Routine):
             self.loops[first * KIND_COUNT + second] = loop
         return <Loop>loop
 
-    cdef object apply(self, object a, object b, object out, bint warns):
+    cdef inline object apply(self, object a, object b, object out, bint warns):
         """A new Tensor, or `out`; or None if the call must take the general path."""
         cdef Loop loop = self.find_loop(a, b) if self.arity else None
         cdef int arity = self.arity
@@ -101,35 +101,36 @@ cdef class Ufunc(Routine):
         if loop.shortcuts is not None and (type(b) is int or type(b) is float):
             if b in loop.shortcuts and isinstance(a, Array):
                 loop, arity, b = loop.shortcuts[b], 1, None
+        cdef int check = loop.check if warns or loop.check and is_strict() else NEVER_FAILS
+        if code_of(a if isinstance(a, Array) else b) == loop.dtype.code:
+            if check != BY_RESULT or out is None:
+                if check != NEVER_FAILS:
+                    take_float_errors()
+                result = apply_to_rows(loop.operation, a, b, arity, out)
+                if result is not None:
+                    return result if check == NEVER_FAILS else self.report(check, result, a, b)
+        return self.apply_to_views(loop, check, a, b, arity, out)
+
+    cdef object apply_to_views(self, Loop loop, int check, object a, object b, int arity, object out):
         cdef bint simple = is_simple(a) and is_simple(b) and (out is None or is_plain(out))
-        cdef bint eager = simple and not capturing
         if not simple:
             a, b = plain_operand(a, b, self.name), plain_operand(b, a, self.name)
-            eager = not (capturing or open_duals) and on_this_host(a) and on_this_host(b)
-        cdef int check = loop.check
-        if check != NEVER_FAILS and not (warns and (eager or simple) or is_strict()):
-            check = NEVER_FAILS
-        elif check != NEVER_FAILS and not eager:
-            if simple and not is_deferred(a, b):
-                pass
-            elif is_strict():
+        if check != NEVER_FAILS and not runs_now(a, b, simple):
+            if is_strict():
                 return self.apply_strictly(loop, a, b, arity, out)
-            else:
-                check = NEVER_FAILS
+            check = NEVER_FAILS
         if check == BY_RESULT and out is not None and (shares(out, a) or shares(out, b)):
             return self.apply_strictly(loop, a, b, arity, out)
-        if check == NEVER_FAILS and simple and out is None and not has_axes(a):
-            scalar = apply_to_scalars(loop, a, b if arity == 2 else a)
-            if scalar is not None:
-                return scalar
         if check != NEVER_FAILS:
             take_float_errors()
         try:
             result = loop.operation.apply_to_views(a, b, None, arity, out, loop.dtype.code)
         except REFUSALS:
             return None
-        if check == NEVER_FAILS:
-            return result
+        return result if check == NEVER_FAILS else self.report(check, result, a, b)
+
+    cdef inline object report(self, int check, object result, object a, object b):
+        """Return the result, after any warning or error that `errstate` asks for."""
         cdef int errors = take_float_errors()
         if check == BY_RESULT:
             errors = self.errors_in(result, a, b, errors & UNDERFLOW)
@@ -168,15 +169,8 @@ cdef class Ufunc(Routine):
         return numpy_result(result) if as_ndarrays and out is None else result
 
 
-cdef inline Array apply_to_scalars(Loop loop, object a, object b):
-    """In double precision, where our promotion and NumPy's agree. None if it is declined."""
-    if not (is_double(a) and is_double(b)):
-        return None
-    return loop.operation.apply_to_scalars(a, b) if loop.dtype.code == FLOAT64 else None
-
-
-cdef inline bint is_double(object value) noexcept:
-    return (<Array>value).code == FLOAT64 if isinstance(value, Array) else True
+cdef inline int code_of(object value) noexcept:
+    return (<Array>value).code if isinstance(value, Array) else NO_DTYPE
 
 
 cdef inline bint is_simple(object value) noexcept:
@@ -190,15 +184,17 @@ cdef inline bint on_this_host(object value) noexcept:
     return (<Array>value).storage.device.is_host and not is_batched((<Array>value).storage)
 
 
-cdef bint is_deferred(object a, object b) noexcept:
-    """Whether a capture may record a launch on these operands, which it does not hold."""
+cdef bint runs_now(object a, object b, bint simple) noexcept:
+    """Whether a launch on these operands runs at once on the host, and nothing else with it."""
     cdef View shape, other
+    if not simple:
+        return not (capturing or open_duals) and on_this_host(a) and on_this_host(b)
     shape.ndim = 0
-    for value in (a, b):
-        if isinstance(value, Array) and not (<Array>value).closed:
+    for value in (a, b) if capturing else ():
+        if isinstance(value, Array):
             get_view(<Array>value, &other)
             merge_shapes(&shape, &other)
-    return is_capturing() and (is_tracing() or size_of(&shape) >= own_capture().least_size)
+    return is_left_alone(&shape) or not is_capturing()
 
 
 cdef object plain_operand(object value, object other, str name):
