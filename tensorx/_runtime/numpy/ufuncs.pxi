@@ -79,14 +79,18 @@ cdef class Ufunc(Routine):
         result = self.apply(a, b, out, numpy_mode() == WARNING_MODE)
         if result is not None:
             return result
-        return self.ours(*(a, b)[:self.theirs.nin], **({} if out is None else {"out": out}))
+        if self.theirs.nin == 1:
+            return self.ours(a) if out is None else self.ours(a, out=out)
+        return self.ours(a, b) if out is None else self.ours(a, b, out=out)
 
     def run_loop(self, Loop loop not None, a, b=None, out=None):
-        """The same with a given loop, whose refusal is raised."""
-        result = self.apply(a, b, out, numpy_mode() == WARNING_MODE, loop) if self.arity else None
-        if result is None:
-            raise TypeError(f"{self.name}: cannot write the result to that output")
-        return result
+        """Return the result of a given loop, or raise the error for which it declines."""
+        if not self.arity:
+            raise TypeError(f"{self.name}: has no loops")
+        result = self.apply_loop(loop, a, b, out, numpy_mode() == WARNING_MODE)
+        if result is not None:
+            return result
+        return loop.operation.apply_to_views(a, b, None, self.arity, out, loop.dtype.code)
 
     cdef inline Loop find_loop(self, object a, object b):
         cdef int first = kind_of(a), second = kind_of(b) if self.arity == 2 else 0
@@ -102,44 +106,50 @@ cdef class Ufunc(Routine):
             self.loops[first * KIND_COUNT + second] = loop
         return <Loop>loop
 
-    cdef object apply(self, object a, object b, object out, bint warns, Loop given=None):
+    cdef inline object apply(self, object a, object b, object out, bint warns):
         """A new Tensor, or `out`; or None if the call must take the general path."""
-        cdef Loop loop = self.find_loop(a, b) if self.arity and given is None else given
+        cdef Loop loop = self.find_loop(a, b) if self.arity else None
+        return None if loop is None else self.apply_loop(loop, a, b, out, warns)
+
+    cdef inline object apply_loop(self, Loop loop, object a, object b, object out, bint warns):
         cdef int arity = self.arity
-        if loop is None or out is not None and not takes_result(out, loop):
+        if out is not None and not takes_result(out, loop):
             return None
         if loop.shortcuts is not None and (type(b) is int or type(b) is float):
             if b in loop.shortcuts and isinstance(a, Array):
                 loop, arity = <Loop?>loop.shortcuts[b], 1
         elif loop.swapped:
             a, b = b, a
+        cdef int check = loop.check if warns or loop.check and is_strict() else NEVER_FAILS
+        if code_of(a if isinstance(a, Array) else b) == loop.dtype.code:
+            if check != BY_RESULT or out is None:
+                if check != NEVER_FAILS:
+                    take_float_errors()
+                result = apply_to_rows(loop.operation, a, b, arity, out)
+                if result is not None:
+                    return result if check == NEVER_FAILS else self.report(check, result, a, b)
+        return self.apply_to_views(loop, check, a, b, arity, out)
+
+    cdef object apply_to_views(self, Loop loop, int check, object a, object b, int arity, object out):
         cdef bint simple = is_simple(a) and is_simple(b) and (out is None or is_plain(out))
-        cdef bint eager = simple and not capturing
         if not simple:
             a, b = plain_operand(a, b, self.name), plain_operand(b, a, self.name)
-            eager = not (capturing or open_duals) and on_this_host(a) and on_this_host(b)
-        cdef int check = loop.check
-        if check != NEVER_FAILS and not (warns and (eager or simple) or is_strict()):
+        if check != NEVER_FAILS and not runs_now(a, b, simple):
+            if is_strict():
+                return self.apply_strictly(loop, a, b, arity, out)
             check = NEVER_FAILS
-        elif check != NEVER_FAILS and not eager:
-            if simple and not is_deferred(a, b):
-                pass
-            elif is_strict():
-                return self.apply_strictly(loop, a, b, arity, out, given is not None)
-            else:
-                check = NEVER_FAILS
         if check == BY_RESULT and out is not None and (shares(out, a) or shares(out, b)):
-            return self.apply_strictly(loop, a, b, arity, out, given is not None)
+            return self.apply_strictly(loop, a, b, arity, out)
         if check != NEVER_FAILS:
             take_float_errors()
         try:
             result = loop.operation.apply_to_views(a, b, None, arity, out, loop.dtype.code)
         except REFUSALS:
-            if given is not None:
-                raise
             return None
-        if check == NEVER_FAILS:
-            return result
+        return result if check == NEVER_FAILS else self.report(check, result, a, b)
+
+    cdef inline object report(self, int check, object result, object a, object b):
+        """Return the result, after any warning or error that `errstate` asks for."""
         cdef int errors = take_float_errors()
         if check == BY_RESULT:
             errors = self.errors_in(result, a, b)
@@ -153,13 +163,11 @@ cdef class Ufunc(Routine):
             return 0
         return numpy_hooks().find_errors(self.theirs, plain(result), plain(a), plain(b), watched)
 
-    cdef object apply_strictly(self, Loop loop, a, b, int arity, out, bint raises):
+    cdef object apply_strictly(self, Loop loop, object a, object b, int arity, object out):
         """Keep the operands until the result has been checked, whenever that comes to be."""
         try:
             result = loop.operation.apply_to_views(a, b, None, arity, None, loop.dtype.code)
         except REFUSALS:
-            if raises:
-                raise
             return None
         cdef int errors = 0
         if is_lossless(<Array>result):
@@ -181,6 +189,10 @@ cdef class Ufunc(Routine):
         return numpy_result(result) if as_ndarrays and out is None else result
 
 
+cdef inline int code_of(object value) noexcept:
+    return (<Array>value).code if isinstance(value, Array) else NO_DTYPE
+
+
 cdef inline bint is_simple(object value) noexcept:
     """Whether the launch can read it as it is, with no Python code to see it."""
     return is_plain(value) or not isinstance(value, (Array, cnp.ndarray, Symbolic))
@@ -192,15 +204,17 @@ cdef inline bint on_this_host(object value) noexcept:
     return (<Array>value).storage.device.is_host and not is_batched((<Array>value).storage)
 
 
-cdef bint is_deferred(object a, object b) noexcept:
-    """Whether a capture may record a launch on these operands, which it does not hold."""
+cdef bint runs_now(object a, object b, bint simple) noexcept:
+    """Whether a launch on these operands runs at once on the host, and nothing else with it."""
     cdef View shape, other
+    if not simple:
+        return not (capturing or open_duals) and on_this_host(a) and on_this_host(b)
     shape.ndim = 0
-    for value in (a, b):
-        if isinstance(value, Array) and not (<Array>value).closed:
+    for value in (a, b) if capturing else ():
+        if isinstance(value, Array):
             get_view(<Array>value, &other)
             merge_shapes(&shape, &other)
-    return is_capturing() and (is_tracing() or size_of(&shape) >= own_capture().least_size)
+    return is_left_alone(&shape) or not is_capturing()
 
 
 cdef object plain_operand(object value, object other, str name):
@@ -231,7 +245,7 @@ cdef inline bint takes_result(object out, Loop loop) noexcept:
 cdef object enter_ufunc(Ufunc ufunc, PyObject** values, size_t flagged, PyObject* keywords):
     cdef Py_ssize_t count = PyVectorcall_NARGS(flagged)
     cdef int arity = ufunc.arity
-    if keywords != NULL and count == arity and <tuple>keywords == ("out",):
+    if keywords != NULL and count == arity and names_only(keywords, "out"):
         count += 1
     elif keywords != NULL or not 0 < arity <= count <= arity + 1:
         return enter_routine(ufunc, values, flagged, keywords)
@@ -247,17 +261,16 @@ cdef object enter_ufunc(Ufunc ufunc, PyObject** values, size_t flagged, PyObject
 use_vectorcall(<PyTypeObject*>Ufunc, entry_offset, False)
 
 
-cdef object array_ufunc(tuple given, dict options):
-    """`__array_ufunc__`, which is given the ufunc, the name of its method, and the inputs."""
-    cdef Py_ssize_t count = len(given) - 2
-    found = routines.get(given[0]) if 0 < count < 3 and given[1] == "__call__" else None
-    if type(found) is Ufunc and (<Ufunc>found).arity == count:
-        a, b, out = given[2], given[3] if count == 2 else None, None
-        if options and len(options) == 1 and type(options.get("out")) is tuple:
+cdef object array_ufunc(object ufunc, object method, tuple inputs, dict options):
+    """`__array_ufunc__`. Its results are ndarrays if any of the arrays is one."""
+    found = routines.get(ufunc) if method == "__call__" else None
+    if type(found) is Ufunc and 0 < (<Ufunc>found).arity == len(inputs):
+        a, b, out = inputs[0], inputs[1] if len(inputs) == 2 else None, None
+        if len(options) == 1 and type(options.get("out")) is tuple and options["out"]:
             out = options["out"][0]
         if isinstance(out, Array) or not options:
             as_ndarrays = is_ndarray(a) or is_ndarray(b) or is_ndarray(out)
             result = (<Ufunc>found).apply(a, b, out, as_ndarrays)
             if result is not None:
                 return numpy_result(result) if as_ndarrays and out is None else result
-    return numpy_hooks().call_ufunc(given[0], given[1], given[2:], options)
+    return numpy_hooks().call_ufunc(ufunc, method, inputs, options)
