@@ -53,6 +53,7 @@ cdef class Capture(Backend):
     cdef void retire(self) noexcept:
         global capturing, captures
         if not self.outers and not self.lingers():
+            _before = captures  # so that no finaliser runs while the two disagree
             if capturing == 1:
                 captures = () if captures[0] is self else captures
             else:
@@ -131,7 +132,7 @@ cdef Capture own_capture():
 
 
 cdef inline bint is_tracing() noexcept:
-    return capturing and thread_capture and (<Capture>thread_capture).is_trace
+    return not is_left_alone(NULL) and thread_capture and (<Capture>thread_capture).is_trace
 
 
 cdef inline bint is_capturing() noexcept:
@@ -149,9 +150,9 @@ cdef inline bint is_traced(Storage storage) except -1:
 
 cdef inline bint is_left_alone(const View* domain) noexcept:
     """Whether a launch is sure to run at once. It spares small work under `fuse` any cost."""
-    if capturing != 1 or not thread_capture:
+    if capturing != 1:
         return not capturing
-    return (size_of(domain) if domain else 0) < (<Capture>thread_capture).least_size
+    return (size_of(domain) if domain else 0) < (<Capture>captures[0]).least_size
 
 
 cdef inline Backend backend_for(
@@ -176,7 +177,11 @@ cdef Backend backend_for_all(Device device, const View* domain, list storages, i
     return device.backend
 
 
-cdef bint is_captured(Storage storage) noexcept:
+cdef inline bint is_captured(Storage storage) noexcept:
+    return not is_left_alone(NULL) and is_held(storage)
+
+
+cdef bint is_held(Storage storage) noexcept:
     cdef Capture capture
     for capture in captures:
         if capture.holds(storage):

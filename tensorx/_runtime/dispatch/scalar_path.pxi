@@ -22,7 +22,7 @@ cdef inline bint is_plain(object value) noexcept:
         return False
     if (<Array>value).closed or (<Array>value).labels is not None:
         return False
-    if capturing and is_captured((<Array>value).storage):
+    if is_captured((<Array>value).storage):
         return False
     if levels_made and is_batched((<Array>value).storage):
         return False

@@ -36,7 +36,7 @@ cdef class Loop:
 
 cdef inline int kind_of(object value) except -2:
     if Py_TYPE(value) == <PyTypeObject*>ndarray_class or type(value) is tensor_class:
-        return (<Array>value).code if (<Array>value).labels is None else OTHER_KIND
+        return <int>(<Array>value).code if (<Array>value).labels is None else OTHER_KIND
     if type(value) is float:
         return WEAK_FLOAT
     if type(value) is int:
@@ -170,7 +170,7 @@ cdef class Ufunc(Routine):
 
 
 cdef inline int code_of(object value) noexcept:
-    return (<Array>value).code if isinstance(value, Array) else NO_DTYPE
+    return <int>(<Array>value).code if isinstance(value, Array) else NO_DTYPE
 
 
 cdef inline bint is_simple(object value) noexcept:
