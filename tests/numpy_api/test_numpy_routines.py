@@ -46,7 +46,7 @@ def test_shortcuts_leave_transforms_alone(expression):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-@pytest.mark.parametrize("length", [1, 5, 9, 17, 100, 1024, 1025])
+@pytest.mark.parametrize("length", [1, 5, 9, 17, 100, 256, 512, 513])
 def test_a_short_dot_has_the_bits_of_a_stack_of_them(length, dtype):
     a, b = tx.tensor(numpy.random.default_rng(length).normal(size=(2, 2, 2 * length)), dtype=dtype)
     for part in (slice(length), slice(None, None, -2)):
