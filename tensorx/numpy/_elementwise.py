@@ -26,9 +26,9 @@ def clip_method(
     a: Any, /, min: Any = None, max: Any = None, out: Any = None, **options: Any
 ) -> Any:
     x, out = a if type(a) is Tensor else as_array(a), single(out)
-    if x.dtype.kind == "f" and not options and out is None:
-        if type(min) in (int, float) and type(max) in (int, float):
-            return tx.clip(x, min, max)
+    is_usual = x.dtype.kind == "f" and not options and out is None
+    if is_usual and type(min) in (int, float) and type(max) in (int, float):
+        return tx.clip(x, min, max)
     if x.dtype.kind in "iu":  # a limit that no element can pass is no limit
         limits = tx.iinfo(x.dtype)
         min = None if type(min) is int and min <= limits.min else min

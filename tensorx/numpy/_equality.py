@@ -37,9 +37,8 @@ def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: Any =
         y = cast(y, result_type(y, 1.0))
     dtype = result_type(x, y, 1.0)
     x = in_dtype(x, dtype, device)
-    if is_ordinary and dtype in (tx.float32, tx.float64):
-        if not isinstance(y, Tensor) or y.dtype is dtype:
-            return tx.isclose(x, in_dtype(y, dtype, device), rtol, atol, equal_nan)
+    if is_ordinary and dtype in (tx.float32, tx.float64) and getattr(y, "dtype", dtype) is dtype:
+        return tx.isclose(x, in_dtype(y, dtype, device), rtol, atol, equal_nan)
     if isinstance(y, Tensor):
         tolerance = _ADD.compute(_MULTIPLY.compute(y.abs(), rtol), atol)
     else:

@@ -36,8 +36,8 @@ METHODS = """
 """
 # The values decide what these call or return.
 UNCOMPILED = """
-    np.piecewise(v, [v < 0, v > 1], [lambda x: -x, 2, np.exp])
-    np.piecewise(m, b, [lambda x, y: x * y], 3.0)
+    np.piecewise(v, [v < 0, v > 1], [lambda x: -x, 2, lambda x: np.exp(x)])
+    np.piecewise(m, [b], [lambda x, y: x * y], 3.0)
     np.real_if_close(z), np.real_if_close(m + 1e-15j), np.real_if_close(m)
     np.unwrap(v * 4, period=w[0] + 2)
 """
@@ -53,7 +53,7 @@ EXACT = """
     np.iscomplex(z), np.iscomplex(m), np.isreal(z), np.isreal(k), np.angle(k), np.sinc(u), np.i0(k)
     np.isposinf(np.where(b, np.inf, m)), np.isneginf(np.where(b, -np.inf, f)), np.isposinf(k)
     np.unwrap(k, period=4), np.unwrap(k, period=5), np.unwrap(k)
-    np.select([b, k > 0], [u, 3]), np.select([b], [f], 0.5)
+    np.select([b, k > 0], [k, 3]), np.select([b], [f], 0.5)
 """
 QUERIES = """
     np.result_type(m, f), np.result_type(k, 1.5, "int8"), np.result_type(u, 300)

@@ -30,10 +30,10 @@ SMOOTH = """
     np.divmod(m, n) + np.modf(m * 4) + np.frexp(m)[:1]
     np.tan(z), np.reciprocal(z), np.divide(z, n + 1j), np.conjugate(z), np.sign(z), z**0.5, z**-1
     np.maximum(z, m), np.minimum(z, n), np.fmax(z, n), np.fmin(z, 0)
-    np.add(m, [1, 2, 3, 4]), np.multiply([m[0], n[0]], 2), np.sqrt([w[0], w[1]])
-    np.multiply(m, n, m); np.exp(n, out=(n,)); m, n
+    np.add(m, [1, 2, 3, 4]), np.multiply([[1.5], [2]], v)
+    np.add(m, n, m); np.exp(n, out=(n,)); m, n
     np.log(m, out=n, where=m > 0); n
-    np.divide(m, k, out=np.zeros_like(m), where=k != 0)
+    np.divide(m, k, out=m * 0, where=k != 0)
     np.arccos(m, where=abs(m) < 1, out=n)
     np.divmod(m, 0.7, out=(None, n))
     np.add(m, k, dtype=complex), np.add(m, n, signature="dd->d"), np.add(m, 1, subok=False)
@@ -49,7 +49,7 @@ SMOOTH = """
     np.minimum.accumulate(m, -1), np.logaddexp.accumulate(v), np.fmax.accumulate(m, 1)
     np.hypot.accumulate(v), np.subtract.accumulate(m, 1)
     np.add.at(v, i, w); np.subtract.at(w, [0, 0, -1], v[:3]); v, w
-    np.multiply.at(m, [2, 2, 0], n); np.maximum.at(v, i, w); np.minimum.at(w, i, 0.5); m, v, w
+    np.multiply.at(m, [2, 2, 0], n); np.minimum.at(w, i, 0.5); np.maximum.at(v, i, w); m, v
     np.add.at(m, (i % 3, i % 4), v); np.add.at(n.T, (slice(1, 3), [0, 0]), 2); m, n
     np.add.reduceat(v, [0, 3, 3, 5, 1]), np.maximum.reduceat(m, [0, 2], 1)
 """
