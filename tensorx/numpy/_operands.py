@@ -16,6 +16,10 @@ from ._registry import require
 WEAK = (int, float, complex)
 NUMPY_DTYPES = {dtype: np.dtype(name) for name, dtype in DTYPES.items() if name != "bfloat16"}
 _OUR_DTYPES = {theirs: ours for ours, theirs in NUMPY_DTYPES.items()}
+_USUAL_SPELLINGS = {  # by identity, since a dtype with metadata equals the one without
+    id(spelling): _OUR_DTYPES[np.dtype(spelling)]
+    for spelling in (bool, *WEAK, *_OUR_DTYPES, *[each.type for each in _OUR_DTYPES])
+}
 _WIDEST = (tx.bool, tx.int64, tx.float64, tx.complex128)  # which both promotions agree on
 
 
@@ -28,11 +32,13 @@ def our_dtype(dtype: Any) -> DType:
     """Read any spelling of a dtype. One that no tensor has is `Unsupported`."""
     if type(dtype) is DType:
         return dtype
+    if ours := _USUAL_SPELLINGS.get(id(dtype)):
+        return ours
     theirs = np.dtype(dtype)
-    if theirs.name == "bfloat16":
-        return tx.bfloat16
-    require(theirs in _OUR_DTYPES and theirs.metadata is None)
-    return _OUR_DTYPES[theirs]
+    if theirs.metadata is None and (ours := _OUR_DTYPES.get(theirs)):
+        return ours
+    require(theirs.kind == "V" and theirs.name == "bfloat16")
+    return tx.bfloat16
 
 
 def _holds_tensors(value: object) -> bool:
@@ -52,7 +58,7 @@ def as_array(value: Any, device: Device | None = None) -> Tensor:
             x = as_tensor(value, "asarray", device)
             if x.dtype in _WIDEST:
                 return x
-        except (TypeError, OverflowError):
+        except (TypeError, OverflowError, RuntimeError):  # the last, for a gradient
             pass
         if _holds_tensors(value):
             return tx.stack(promoted(value, weak=False))
@@ -70,7 +76,7 @@ def device_among(values: Iterable[Any]) -> Device | None:
 
 @functools.cache
 def _promote(*kinds: Any) -> DType:
-    samples = [kind() if kind in WEAK else kind for kind in kinds]
+    samples = [kind() if type(kind) is type else kind for kind in kinds]
     if any(kind is tx.bfloat16 for kind in kinds):  # which NumPy lacks
         return tx.result_type(*samples)
     return _OUR_DTYPES[np.result_type(*samples)]
