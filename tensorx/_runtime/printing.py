@@ -11,7 +11,6 @@ from .._core import download_ends, given_names
 if TYPE_CHECKING:
     from .._core import Tensor
 
-_PREFIX = "tensor("
 _MAX_SHOWN = 10_000  # when abbreviating; many short axes would otherwise show everything
 
 
@@ -44,15 +43,15 @@ def _elements(x: Tensor, separator: str, prefix: str) -> tuple[str, bool]:
     return text, abbreviated
 
 
-def format_repr(x: Tensor) -> str:
+def format_repr(x: Tensor, prefix: str = "tensor(") -> str:
     if x._closed:  # debuggers and tracebacks show every variable
-        return f"{_PREFIX}<released>)"
-    text, partial = _elements(x, ", ", _PREFIX)
+        return f"{prefix}<released>)"
+    text, partial = _elements(x, ", ", prefix)
     shape = f", shape={x.shape}" if partial else ""
     device = "" if x.device == "cpu" else f", device='{x.device}'"
     tracked = ", requires_grad=True" if x.requires_grad else ""
     names = f", names={x.names}" if given_names(x) else ""
-    return f"{_PREFIX}{text}{shape}, dtype={x.dtype}{device}{names}{tracked})"
+    return f"{prefix}{text}{shape}, dtype={x.dtype}{device}{names}{tracked})"
 
 
 def format_str(x: Tensor) -> str:

@@ -24,7 +24,9 @@ class _Guess:
     def __init__(self, owner: str, name: str) -> None:
         self.owner, self.name = owner, name
 
-    def __get__(self, _instance: object, _owner: object = None) -> NoReturn:
+    def __get__(self, instance: object, _owner: object = None) -> NoReturn:
+        if type(instance).__module__ == "tensorx.numpy":  # where the advice would not hold
+            raise AttributeError(f"'ndarray' object has no attribute {self.name!r}")
         raise _missing(f"{self.owner!r} object", self.name, advice(TENSOR, self.name) or "")
 
     __set__ = __get__

@@ -1,0 +1,326 @@
+"""Data to arrays, copies and casts: `array`, `asarray`, `astype`, `copyto` and their kin."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+import tensorx as tx
+
+from .._core import (
+    DType,
+    NdarrayBase,
+    Symbolic,
+    Tensor,
+    as_ndarray,
+    complex_part,
+    convert,
+    copied,
+    current_trace,
+    delegate,
+    fill,
+    given_names,
+    import_tensor,
+    is_scalar_tensor,
+    join,
+    numpy_can_take,
+    refuse_if,
+    retyped_view,
+    scalar_like,
+    set_names,
+)
+from ._memory_order import copy_in_order, has_order, read_order
+from ._operands import as_array, is_weak, our_dtype, promoted, result_type
+from ._registry import implements, require
+
+NUMBERS = (float, int, bool, complex)
+_WIDEST = (tx.float64, tx.int64, tx.bool, tx.complex128)  # which both promotions agree on
+# By kinds, the casts that we saturate or refuse, and NumPy wraps or warns about.
+_DIFFERING = ("fi", "fu", "ci", "cu", "cf")
+
+
+def device_like(like: Any, device: Any = None) -> Any:
+    """Return the device that `like=` or `device=` asks for."""
+    if like is None:
+        return device
+    require(isinstance(like, Tensor | np.ndarray))
+    return like.device if device is None else device
+
+
+def castable(x: Tensor, dtype: DType, target: Tensor | None = None) -> Tensor:
+    """Return x in a form that our cast to `dtype` takes as NumPy's takes x."""
+    if x.dtype is dtype or x.dtype.kind + dtype.kind not in _DIFFERING:
+        return x
+    require(not numpy_can_take(x) or (target is not None and not numpy_can_take(target)))
+    if x.dtype.kind == "c":
+        message = "Casting complex values to real discards the imaginary part"
+        warnings.warn(message, np.exceptions.ComplexWarning, stacklevel=2)
+        x = complex_part(x, False)
+    if dtype.kind == "f" or dtype is tx.int64:
+        return x
+    whole = copied(x, tx.int64, True, "astype")  # which wraps when it is narrowed
+    if dtype is tx.uint64:
+        return tx.where(whole < 0, whole.view(dtype), copied(x, dtype, True, "astype"))
+    return whole
+
+
+def _copy(x: Tensor, dtype: DType, order: str) -> Tensor:
+    source = x if dtype is x.dtype else castable(x, dtype)
+    if order == "K" or order == "C":
+        result = copied(source, dtype, order == "K", "copy")
+    else:
+        result = copy_in_order(source, dtype, order, "copy")
+    names = given_names(x)
+    return result if names is None else set_names(result, names, "copy")
+
+
+def _first_leaf(data: Any, kinds: Any) -> Any:
+    """The first item of those classes in nested lists, or None."""
+    for item in data:
+        if isinstance(item, list | tuple):
+            item = _first_leaf(item, kinds)
+        if isinstance(item, kinds):
+            return item
+    return None
+
+
+def _stacked(items: Any, device: Any) -> Tensor:
+    """Join nested lists of tensors and numbers, with their gradients."""
+    parts = [
+        item
+        if type(item) is Tensor
+        else _stacked(item, device)
+        if isinstance(item, list | tuple) and item
+        else as_array(item, device)
+        for item in items
+    ]
+    return join(promoted(parts, weak=False), 0, True, 0, "array")
+
+
+def _read_lists(data: Any, dtype: DType | None, device: Any) -> Tensor:
+    """Return new memory. If the lists hold tensors, it may yet have to be cast to `dtype`."""
+    first = data[0] if data else None
+    if type(first) is Tensor and not (numpy_can_take(first) and first.dtype in _WIDEST):
+        return _stacked(data, first.device)
+    if current_trace() is None or _first_leaf(data, Tensor | Symbolic) is None:
+        try:
+            if dtype is not None and dtype.kind not in "iu":
+                return convert(data, dtype, device, None, "array")
+            x = convert(data, None, device, None, "array")
+            if x.dtype is dtype or (dtype is None and x.dtype in _WIDEST):
+                return x
+            if dtype is not None and x.dtype.kind in "biu":  # so that no float saturates
+                return convert(data, dtype, device, None, "array")
+        except (RuntimeError, TypeError):  # a tensor that the host cannot read, or no number
+            pass
+    found = _first_leaf(data, Tensor)
+    require(found is not None or _first_leaf(data, Symbolic) is not None)
+    return _stacked(data, None if found is None else found.device)
+
+
+def convert_array(
+    data: Any, dtype: Any = None, order: Any = None, copy: Any = None, device: Any = None
+) -> Tensor:
+    """Return `numpy.array` of the data. `copy=None` copies only if need be."""
+    if dtype is not None:
+        dtype = our_dtype(dtype)
+    if copy is not None and copy is not True:
+        require(copy is False)
+    if type(data) is Tensor:
+        x = data
+    elif isinstance(data, np.ndarray):
+        x = convert(data, None, device, False if copy is False else None, "array")
+    else:
+        require(copy is not False)
+        copy = None
+        if isinstance(data, list | tuple):
+            x = _read_lists(data, dtype, device)
+        elif type(data) in NUMBERS:
+            x = convert(data, dtype, device, None, "array")
+        else:
+            x = as_array(data)
+    if device is not None and x.device != device:
+        x, copy = convert(x, None, device, copy, "array"), None
+    if dtype is None:
+        dtype = x.dtype
+    order = "K" if order is None or order == "K" else read_order(order, "K")
+    fits = dtype is x.dtype and not is_scalar_tensor(x)  # an array can be written to
+    if fits and not copy and (order in "KA" or has_order(x, order)):
+        return x
+    require(copy is not False)
+    return _copy(x, dtype, order)
+
+
+def _with_axes(x: Tensor, count: Any) -> Tensor:
+    return x if x.ndim >= count else x.reshape((1,) * (count - x.ndim) + x.shape)
+
+
+@implements("array", checks=True)
+def array(
+    object: Any,
+    dtype: Any = None,
+    *,
+    copy: Any = True,
+    order: Any = "K",
+    subok: Any = False,
+    ndmin: Any = 0,
+    ndmax: Any = 0,
+    like: Any = None,
+) -> Tensor:
+    if like is None and ndmin == ndmax == 0:
+        return convert_array(object, dtype, order, copy)
+    require(ndmax == 0 and isinstance(ndmin, int | np.integer) and ndmin <= 64)
+    return _with_axes(convert_array(object, dtype, order, copy, device_like(like)), ndmin)
+
+
+@implements("asarray asanyarray", checks=True)
+def asarray(
+    a: Any,
+    dtype: Any = None,
+    order: Any = None,
+    *,
+    device: Any = None,
+    copy: Any = None,
+    like: Any = None,
+) -> Tensor:
+    if type(a) is Tensor and dtype is order is device is copy is like is None and a.ndim:
+        return a
+    return convert_array(a, dtype, order, copy, device_like(like, device))
+
+
+@implements("ascontiguousarray", checks=True)
+def ascontiguousarray(a: Any, dtype: Any = None, *, like: Any = None) -> Tensor:
+    return _with_axes(convert_array(a, dtype, "C", None, device_like(like)), 1)
+
+
+@implements("asfortranarray", checks=True)
+def asfortranarray(a: Any, dtype: Any = None, *, like: Any = None) -> Tensor:
+    return _with_axes(convert_array(a, dtype, "F", None, device_like(like)), 1)
+
+
+@implements("asarray_chkfinite")
+def asarray_chkfinite(a: Any, dtype: Any = None, order: Any = None) -> Tensor:
+    x = convert_array(a, dtype, order)
+    if x.dtype.kind in "fc":
+        refuse_if(~x.isfinite().all(), "array must not contain infs or NaNs")
+    return x
+
+
+_REQUIREMENTS = {
+    name: name[0]
+    for name in "A ALIGNED C CONTIGUOUS C_CONTIGUOUS E ENSUREARRAY F FORTRAN F_CONTIGUOUS "
+    "O OWNDATA W WRITEABLE".split()
+}
+
+
+@implements("require")
+def require_array(a: Any, dtype: Any = None, requirements: Any = None, *, like: Any = None) -> Any:
+    wanted = {_REQUIREMENTS.get(str(name).upper()) for name in requirements or ()}
+    require(None not in wanted and not wanted >= {"C", "F"})
+    order = "F" if "F" in wanted else "C" if "C" in wanted else "A" if wanted else "K"
+    x = convert_array(a, dtype, order, True if "O" in wanted else None, device_like(like))
+    return _copy(x, x.dtype, order) if "W" in wanted and x._readonly else x
+
+
+@implements("from_dlpack")
+def from_dlpack(x: Any, /, *, device: Any = None, copy: Any = None) -> Tensor:
+    require(isinstance(x, Tensor) and not numpy_can_take(x))
+    return import_tensor(x, device, copy)
+
+
+@implements("copy")
+def copy(a: Any, order: Any = "K", subok: Any = False) -> Tensor:
+    if type(a) is Tensor and order == "K":
+        return _copy(a, a.dtype, order)
+    return convert_array(a, None, order, True)
+
+
+@implements("ndarray.copy")
+def copy_method(a: Any, /, order: Any = "C") -> Tensor:
+    require(type(a) is Tensor)
+    result = _copy(a, a.dtype, order if order == "C" else read_order(order, "C"))
+    return result if a.ndim else scalar_like(result, a)
+
+
+@implements("ndarray.astype", checks=True)
+def astype_method(
+    a: Any,
+    /,
+    dtype: Any,
+    order: Any = "K",
+    casting: Any = "unsafe",
+    subok: Any = True,
+    copy: Any = True,
+) -> Tensor:
+    dtype, order = our_dtype(dtype), order if order == "K" else read_order(order, "K")
+    if type(a) is not Tensor or casting != "unsafe" or copy is not True:
+        require(type(a) is Tensor and type(copy) is bool and np.can_cast(a.dtype, dtype, casting))
+        if not copy and dtype is a.dtype and has_order(a, order):
+            return a
+    result = _copy(a, dtype, order)
+    return result if a.ndim else scalar_like(result, a)
+
+
+@implements("astype", checks=True)
+def astype(x: Any, dtype: Any, /, *, copy: Any = True, device: Any = None) -> Tensor:
+    require(isinstance(x, Tensor | np.ndarray))
+    return astype_method(as_array(x), dtype, copy=copy).to(device=device)
+
+
+def _is_our_class(kind: Any) -> bool:
+    return isinstance(kind, type) and issubclass(kind, NdarrayBase)
+
+
+@implements("ndarray.view")
+def view(a: Any, /, dtype: Any = ..., type: Any = None) -> Any:
+    if type is None and _is_our_class(dtype):
+        dtype, type = ..., dtype
+    require(isinstance(a, Tensor) and (type is None or _is_our_class(type)))
+    if dtype is ...:
+        return retyped_view(a, a.dtype, "view")
+    if type is not None:  # a class that NumPy would refuse
+        return as_ndarray(a).view(dtype)
+    return retyped_view(a, our_dtype(dtype), "view")
+
+
+def assign(target: Tensor, value: Any) -> Tensor:
+    """Write a value over all of `target`, with any cast, and return that."""
+    if type(value) not in NUMBERS and not is_weak(value):
+        value = castable(as_array(value, target.device), target.dtype, target)
+    return fill(target, value, "copyto")
+
+
+@implements("copyto", writes=True)
+def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) -> None:
+    if not isinstance(dst, Tensor):  # so that no tensor counts as written
+        return delegate(np.copyto, "numpy.copyto", (dst, src, casting, where))
+    if is_weak(src):
+        require(casting in ("same_kind", "safe", "unsafe"))
+        dtype = result_type(dst, src)
+    else:
+        src = as_array(src, dst.device)
+        dtype = src.dtype
+    if dtype is not dst.dtype or casting != "same_kind":
+        require(np.can_cast(dtype, dst.dtype, casting))
+    if where is True:
+        assign(dst, src)
+        return None
+    mask = as_array(where, dst.device)
+    require(mask.dtype is tx.bool and mask.ndim <= dst.ndim)
+    if not (isinstance(src, Tensor) and dtype is dst.dtype and src.ndim <= dst.ndim):
+        shape = src.shape if isinstance(src, Tensor) else ()
+        src = assign(dst.new_zeros(shape[max(len(shape) - dst.ndim, 0) :]), src)
+    tx.where(mask, src, dst, out=dst)
+    return None
+
+
+@implements("ndarray.fill", writes=True)
+def fill_method(a: Any, /, value: Any) -> None:
+    require(type(a) is Tensor)
+    if type(value) in NUMBERS:
+        fill(a, value, "fill")
+    else:
+        require(isinstance(value, Tensor | np.number | Symbolic) and not getattr(value, "ndim", 0))
+        as_ndarray(a)[...] = value
