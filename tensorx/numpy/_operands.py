@@ -17,8 +17,8 @@ WEAK = (int, float, complex)
 NUMPY_DTYPES = {dtype: np.dtype(name) for name, dtype in DTYPES.items() if name != "bfloat16"}
 _OUR_DTYPES = {theirs: ours for ours, theirs in NUMPY_DTYPES.items()}
 _USUAL_SPELLINGS = {  # by identity, since a dtype with metadata equals the one without
-    id(spelling): _OUR_DTYPES[np.dtype(spelling)]
-    for spelling in (bool, *WEAK, *_OUR_DTYPES, *[each.type for each in _OUR_DTYPES])
+    **{id(kind): _OUR_DTYPES[np.dtype(kind)] for kind in (bool, *WEAK)},
+    **{id(each): ours for theirs, ours in _OUR_DTYPES.items() for each in (theirs, theirs.type)},
 }
 _WIDEST = (tx.bool, tx.int64, tx.float64, tx.complex128)  # which both promotions agree on
 
