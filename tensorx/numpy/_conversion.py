@@ -1,4 +1,4 @@
-"""Data to arrays, copies and casts: `array`, `asarray`, `astype`, `copyto` and their kin."""
+"""Data to arrays, copies and casts: `array`, `asarray`, `astype`, `view` and their kin."""
 
 from __future__ import annotations
 
@@ -12,19 +12,19 @@ import tensorx as tx
 from .._core import (
     DType,
     NdarrayBase,
-    Symbolic,
     Tensor,
+    Unsupported,
     as_ndarray,
     complex_part,
     convert,
     copied,
     current_trace,
-    delegate,
     fill,
     given_names,
     import_tensor,
     is_scalar_tensor,
     join,
+    new_tensor,
     numpy_can_take,
     refuse_if,
     retyped_view,
@@ -32,7 +32,7 @@ from .._core import (
     set_names,
 )
 from ._memory_order import copy_in_order, has_order, read_order
-from ._operands import as_array, is_weak, our_dtype, promoted, result_type
+from ._operands import as_array, our_dtype, promoted
 from ._registry import implements, require
 
 NUMBERS = (float, int, bool, complex)
@@ -76,35 +76,30 @@ def _copy(x: Tensor, dtype: DType, order: str) -> Tensor:
     return result if names is None else set_names(result, names, "copy")
 
 
-def _first_leaf(data: Any, kinds: Any) -> Any:
-    """The first item of those classes in nested lists, or None."""
+def _first_tensor(data: Any) -> Tensor | None:
     for item in data:
-        if isinstance(item, list | tuple):
-            item = _first_leaf(item, kinds)
-        if isinstance(item, kinds):
-            return item
+        found = _first_tensor(item) if isinstance(item, list | tuple) else item
+        if isinstance(found, Tensor):
+            return found
     return None
 
 
-def _stacked(items: Any, device: Any) -> Tensor:
+def _stacked(item: Any, device: Any) -> Tensor:
     """Join nested lists of tensors and numbers, with their gradients."""
-    parts = [
-        item
-        if type(item) is Tensor
-        else _stacked(item, device)
-        if isinstance(item, list | tuple) and item
-        else as_array(item, device)
-        for item in items
-    ]
+    if item.__class__ is float:  # filled, so that a trace can take another number in its place
+        return fill(new_tensor((), tx.float64, device, False, "array"), item, "array")
+    if not (isinstance(item, list | tuple) and item):
+        return as_array(item, device)
+    parts = [each if type(each) is Tensor else _stacked(each, device) for each in item]
     return join(promoted(parts, weak=False), 0, True, 0, "array")
 
 
 def _read_lists(data: Any, dtype: DType | None, device: Any) -> Tensor:
     """Return new memory. If the lists hold tensors, it may yet have to be cast to `dtype`."""
-    first = data[0] if data else None
-    if type(first) is Tensor and not (numpy_can_take(first) and first.dtype in _WIDEST):
-        return _stacked(data, first.device)
-    if current_trace() is None or _first_leaf(data, Tensor | Symbolic) is None:
+    end = None if not data else data[0] if type(data[0]) is Tensor else data[-1]
+    if type(end) is Tensor and not (numpy_can_take(end) and end.dtype in _WIDEST):
+        return _stacked(data, end.device)
+    if current_trace() is None or _first_tensor(data) is None:
         try:
             if dtype is not None and dtype.kind not in "iu":
                 return convert(data, dtype, device, None, "array")
@@ -115,9 +110,9 @@ def _read_lists(data: Any, dtype: DType | None, device: Any) -> Tensor:
                 return convert(data, dtype, device, None, "array")
         except (RuntimeError, TypeError):  # a tensor that the host cannot read, or no number
             pass
-    found = _first_leaf(data, Tensor)
-    require(found is not None or _first_leaf(data, Symbolic) is not None)
-    return _stacked(data, None if found is None else found.device)
+    if (found := _first_tensor(data)) is None:
+        raise Unsupported
+    return _stacked(data, found.device)
 
 
 def convert_array(
@@ -208,11 +203,8 @@ def asarray_chkfinite(a: Any, dtype: Any = None, order: Any = None) -> Tensor:
     return x
 
 
-_REQUIREMENTS = {
-    name: name[0]
-    for name in "A ALIGNED C CONTIGUOUS C_CONTIGUOUS E ENSUREARRAY F FORTRAN F_CONTIGUOUS "
-    "O OWNDATA W WRITEABLE".split()
-}
+_FLAGS = ("ALIGNED", "CONTIGUOUS", "ENSUREARRAY", "FORTRAN", "OWNDATA", "WRITEABLE")
+_REQUIREMENTS = {name: name[0] for name in (*_FLAGS, *"ACEFOW", "C_CONTIGUOUS", "F_CONTIGUOUS")}
 
 
 @implements("require")
@@ -244,7 +236,7 @@ def copy_method(a: Any, /, order: Any = "C") -> Tensor:
     return result if a.ndim else scalar_like(result, a)
 
 
-@implements("ndarray.astype", checks=True)
+@implements("ndarray.astype", small=2000, checks=True)
 def astype_method(
     a: Any,
     /,
@@ -253,7 +245,7 @@ def astype_method(
     casting: Any = "unsafe",
     subok: Any = True,
     copy: Any = True,
-) -> Tensor:
+) -> Any:
     dtype, order = our_dtype(dtype), order if order == "K" else read_order(order, "K")
     if type(a) is not Tensor or casting != "unsafe" or copy is not True:
         require(type(a) is Tensor and type(copy) is bool and np.can_cast(a.dtype, dtype, casting))
@@ -264,7 +256,7 @@ def astype_method(
 
 
 @implements("astype", checks=True)
-def astype(x: Any, dtype: Any, /, *, copy: Any = True, device: Any = None) -> Tensor:
+def astype(x: Any, dtype: Any, /, *, copy: Any = True, device: Any = None) -> Any:
     require(isinstance(x, Tensor | np.ndarray))
     return astype_method(as_array(x), dtype, copy=copy).to(device=device)
 
@@ -283,44 +275,3 @@ def view(a: Any, /, dtype: Any = ..., type: Any = None) -> Any:
     if type is not None:  # a class that NumPy would refuse
         return as_ndarray(a).view(dtype)
     return retyped_view(a, our_dtype(dtype), "view")
-
-
-def assign(target: Tensor, value: Any) -> Tensor:
-    """Write a value over all of `target`, with any cast, and return that."""
-    if type(value) not in NUMBERS and not is_weak(value):
-        value = castable(as_array(value, target.device), target.dtype, target)
-    return fill(target, value, "copyto")
-
-
-@implements("copyto", writes=True)
-def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) -> None:
-    if not isinstance(dst, Tensor):  # so that no tensor counts as written
-        return delegate(np.copyto, "numpy.copyto", (dst, src, casting, where))
-    if is_weak(src):
-        require(casting in ("same_kind", "safe", "unsafe"))
-        dtype = result_type(dst, src)
-    else:
-        src = as_array(src, dst.device)
-        dtype = src.dtype
-    if dtype is not dst.dtype or casting != "same_kind":
-        require(np.can_cast(dtype, dst.dtype, casting))
-    if where is True:
-        assign(dst, src)
-        return None
-    mask = as_array(where, dst.device)
-    require(mask.dtype is tx.bool and mask.ndim <= dst.ndim)
-    if not (isinstance(src, Tensor) and dtype is dst.dtype and src.ndim <= dst.ndim):
-        shape = src.shape if isinstance(src, Tensor) else ()
-        src = assign(dst.new_zeros(shape[max(len(shape) - dst.ndim, 0) :]), src)
-    tx.where(mask, src, dst, out=dst)
-    return None
-
-
-@implements("ndarray.fill", writes=True)
-def fill_method(a: Any, /, value: Any) -> None:
-    require(type(a) is Tensor)
-    if type(value) in NUMBERS:
-        fill(a, value, "fill")
-    else:
-        require(isinstance(value, Tensor | np.number | Symbolic) and not getattr(value, "ndim", 0))
-        as_ndarray(a)[...] = value

@@ -21,7 +21,8 @@ from .._core import (
     set_names,
     window_view,
 )
-from ._conversion import NUMBERS, assign, convert_array, device_like
+from ._assignment import assign
+from ._conversion import NUMBERS, convert_array, device_like
 from ._memory_order import new_in_order, read_order
 from ._operands import as_array, cast, device_among, our_dtype, result_type
 from ._registry import implements, require

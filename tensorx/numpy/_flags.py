@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core import is_scalar_tensor, plain
+from .._core import Storage, Tensor, is_scalar_tensor, plain
 
 _LISTED = ("c_contiguous", "f_contiguous", "owndata", "writeable", "aligned", "writebackifcopy")
 _BITS = (0x1, 0x2, 0x4, 0x400, 0x100, 0x2000)
@@ -23,7 +23,7 @@ def _may_be_written(x: Any) -> bool:
         return owner.flags.writeable
     if isinstance(owner, memoryview):
         return not owner.readonly
-    return owner is None or type(owner).__name__ == "Storage"
+    return owner is None or isinstance(owner, Storage)
 
 
 def setflags(x: Any, /, write: Any = None, align: Any = None, uic: Any = None) -> None:
@@ -42,7 +42,7 @@ class Flags:
 
     __slots__ = ("_array",)
 
-    def __init__(self, array: Any) -> None:
+    def __init__(self, array: Tensor) -> None:
         self._array = array
 
     @property
@@ -80,7 +80,7 @@ class Flags:
     def num(self) -> int:
         return sum(bit for name, bit in zip(_LISTED, _BITS, strict=True) if getattr(self, name))
 
-    def __getitem__(self, key: str | bytes) -> bool:
+    def __getitem__(self, key: str | bytes) -> Any:
         return getattr(self, _name_of(key))
 
     def __setitem__(self, key: str | bytes, value: object) -> None:

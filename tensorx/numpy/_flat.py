@@ -29,7 +29,9 @@ def _check_key(key: Any) -> None:
     require(len(parts) == 1 and parts[0] is not None and type(parts[0]) is not bool)
 
 
-def _read(a: Tensor, key: Any) -> Tensor:
+def _read(a: Tensor, key: Any) -> Any:
+    if type(key) is slice and a.is_contiguous():
+        return a.view(-1)[key].copy()
     require(not is_lossless((a, key)))
     _check_key(key)
     return plain(as_ndarray(a.reshape(-1))[key]).copy()
@@ -37,6 +39,9 @@ def _read(a: Tensor, key: Any) -> Tensor:
 
 def _write(a: Tensor, key: Any, values: Any) -> None:
     """Too few values are repeated, and of too many the first are taken."""
+    if type(key) is slice and isinstance(values, float | int) and a.is_contiguous():
+        as_ndarray(a.view(-1))[key] = values
+        return
     require(current_trace() is not None or not is_lossless((a, key, values)))
     _check_key(key)
     require(not a._readonly)
@@ -101,7 +106,7 @@ class FlatIterator:
         return self[:]
 
     def __len__(self) -> int:
-        return self.base.size
+        return int(self.base.size)
 
     def __iter__(self) -> FlatIterator:
         return self

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import sys
 from typing import Any
 
@@ -10,9 +11,9 @@ from numpy import index_exp, s_
 
 import tensorx as tx
 
-from .._core import Symbolic, Tensor, join, plain
+from .._core import DType, Symbolic, Tensor, fill_steps, join, new_tensor, plain
 from ._conversion import convert_array
-from ._creation import along, full_grid
+from ._creation import along, full, full_grid
 from ._operands import as_array, cast, device_among, is_weak, result_type
 from ._ranges import linspace
 from ._registry import implements, require, routine_at
@@ -28,7 +29,7 @@ def _has_tensors(part: slice) -> bool:
     return any(isinstance(x, Tensor | Symbolic) for x in (part.start, part.stop, part.step))
 
 
-def _points(part: slice) -> Tensor:
+def _points(part: slice) -> Any:
     """The values of a slice, with the gradient of its bounds. An imaginary step is a count."""
     start, stop = plain(0 if part.start is None else part.start), plain(part.stop)
     if _is_complex(part.step):
@@ -37,28 +38,41 @@ def _points(part: slice) -> Tensor:
     return as_array(arange(start, stop, part.step))
 
 
+def _axis_of_numbers(part: slice, dtype: DType) -> Tensor:
+    start, step = 0 if part.start is None else part.start, 1 if part.step is None else part.step
+    if type(step) is complex:
+        count = int(abs(step))
+        step = 1 if count == 1 else (part.stop - start) / (count - 1)
+    else:
+        count = math.ceil((part.stop - start) / step)
+    require(abs(start) + abs(part.stop) + abs(step) < 2**53)
+    kind = int if dtype is tx.int64 else float
+    return fill_steps(new_tensor(count, dtype, None, False, "mgrid"), kind(start), kind(step))
+
+
 def _grid_axes(key: Any) -> list[Tensor]:
     require(type(key) is tuple and key and all(type(part) is slice for part in key))
-    if not any(map(_has_tensors, key)):
-        return [as_array(x.ravel()) for x in np.ogrid[key]]
+    kinds = {type(x) for part in key for x in (part.start, part.stop, part.step)} - {type(None)}
+    if kinds <= {int, float, complex}:
+        return [_axis_of_numbers(part, tx.int64 if kinds == {int} else tx.float64) for part in key]
+    require(any(map(_has_tensors, key)))
     vectors = [_points(part) for part in key]
     dtype, device = result_type(tx.int64, *vectors), device_among(vectors)
-    return [x.to(device, dtype) for x in vectors]
+    return [x.to(device=device, dtype=dtype) for x in vectors]
 
 
 @implements("mgrid.__getitem__")
-def _full_grid(key: Any) -> Tensor:
+def _full_grid(key: Any) -> Any:
     if type(key) is slice and _has_tensors(key):
         return _points(key)
     vectors = _grid_axes(key)
-    return full_grid(vectors, result_type(*vectors))
+    return full_grid(vectors, vectors[0].dtype)
 
 
 @implements("ogrid.__getitem__")
 def _open_grid(key: Any) -> Any:
     if type(key) is slice and _has_tensors(key):
         return _points(key)
-    require(type(key) is tuple and any(type(x) is slice and _has_tensors(x) for x in key))
     return tuple([along(x, axis, len(key)) for axis, x in enumerate(_grid_axes(key))])
 
 
@@ -72,6 +86,10 @@ def _with_rank(x: Tensor, ndmin: int, place: int) -> Tensor:
     return x.reshape((1,) * before + x.shape + (1,) * (added - before))
 
 
+def _piece(item: Any, device: Any) -> Tensor:
+    return convert_array(_points(item) if type(item) is slice else item, device=device)
+
+
 def _concatenate(key: Any, axis: int, ndmin: int, place: int) -> Tensor:
     items = key if type(key) is tuple else (key,)
     if type(key) is tuple and key and type(key[0]) is str:  # "axis", or "axis,ndmin,place"
@@ -80,16 +98,10 @@ def _concatenate(key: Any, axis: int, ndmin: int, place: int) -> Tensor:
         items = key[1:]
     require(items and ndmin <= 64)
     device = device_among(items)
-    parts = [
-        _points(x) if type(x) is slice else x if is_weak(x) else convert_array(x, device=device)
-        for x in items
-    ]
+    parts = [x if type(x) is Tensor or is_weak(x) else _piece(x, device) for x in items]
     dtype = result_type(*parts)
     arrays = [
-        cast(x, dtype).to(device=device)
-        if isinstance(x, Tensor)
-        else convert_array(x, dtype, device=device)
-        for x in parts
+        cast(x, dtype) if type(x) is Tensor else full((), x, dtype, device=device) for x in parts
     ]
     return join([_with_rank(x, ndmin, place) for x in arrays], axis, False, 0, "concatenate")
 

@@ -13,7 +13,7 @@ def read_order(order: Any, default: str) -> str:
     if order is None:
         return default
     require(type(order) is str and order.upper() in ("C", "F", "A", "K"))
-    return order.upper()
+    return str(order).upper()
 
 
 def _reversed(x: Tensor) -> Tensor:

@@ -71,7 +71,7 @@ class ndarray(NdarrayBase, Tensor, metaclass=ArrayType):
 
     __slots__ = ()
     __module__ = "tensorx.numpy"
-    __array_priority__ = 0.0  # type: ignore[assignment]
+    __array_priority__ = 0.0
 
     def __new__(
         cls,
@@ -84,7 +84,7 @@ class ndarray(NdarrayBase, Tensor, metaclass=ArrayType):
     ) -> Any:
         arguments = (shape, dtype, buffer, offset, strides, order)
         if cls is not ndarray:
-            return np.ndarray.__new__(cls, *arguments)
+            return np.ndarray.__new__(cls, *arguments)  # type: ignore[type-var]
         if buffer is None and strides is None:
             return _empty(shape, dtype, "F" if order in ("F", "f") else order or "C")
         return delegate(np.ndarray, "numpy.ndarray", arguments)
@@ -99,7 +99,7 @@ class ndarray(NdarrayBase, Tensor, metaclass=ArrayType):
     # Memory
 
     flags = property(_flags.Flags, doc="How the array lies in memory, and if it can be written.")
-    data = property(memoryview, doc="A buffer on the elements.")  # type: ignore[arg-type]
+    data = property(memoryview, doc="A buffer on the elements.")
     setflags = _flags.setflags
 
     @property
@@ -119,7 +119,7 @@ class ndarray(NdarrayBase, Tensor, metaclass=ArrayType):
     def _set_strides(self, strides: Any) -> None:
         self._take_view(delegate(_restrided, "strides", (self, strides)))
 
-    strides = property(vars(TensorBase)["strides"].__get__, _set_strides)  # type: ignore[assignment]
+    strides = property(vars(TensorBase)["strides"].__get__, _set_strides)
 
     def resize(self, /, *new_shape: Any, refcheck: bool = True) -> None:
         """Change the shape in place. The elements keep their order in memory; new ones are 0."""
@@ -165,7 +165,7 @@ class ndarray(NdarrayBase, Tensor, metaclass=ArrayType):
     def flat(self, values: Any) -> None:
         self.flat[:] = values
 
-    @property  # type: ignore[override]
+    @property
     def real(self) -> Any:
         """The real part, as a view."""
         return tx.real(self) if plain(self).dtype.kind == "c" else self
@@ -174,7 +174,7 @@ class ndarray(NdarrayBase, Tensor, metaclass=ArrayType):
     def real(self, value: Any) -> None:
         self.real[...] = value
 
-    @property  # type: ignore[override]
+    @property
     def imag(self) -> Any:
         """The imaginary part, as a view. That of a real array is zeros, and read-only."""
         x = plain(self)
@@ -259,7 +259,7 @@ class ndarray(NdarrayBase, Tensor, metaclass=ArrayType):
     __array_interface__ = _protocol("__array_interface__")
     __array_struct__ = _protocol("__array_struct__")
 
-    def __array__(self, dtype: Any = None, /, *, copy: bool | None = None) -> Any:
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         return Tensor.__array__(plain(self), dtype, copy)
 
     def __array_finalize__(self, _parent: object, /) -> None:

@@ -15,6 +15,7 @@ from .._core import DType, Symbolic, Tensor, fill_steps, new_tensor, refuse_if
 from .._runtime.symbol import pinned
 from ._conversion import castable, convert_array, device_like
 from ._operands import as_array, cast, device_among, is_weak, our_dtype, result_type
+from ._protocols import is_lossless
 from ._registry import implements, require, routine_at
 
 _REALS = {int: int, float: float, np.int64: int, np.float64: float}
@@ -92,6 +93,7 @@ def _between_arrays(
     ends = [x if is_weak(x) else convert_array(x, device=device) for x in (start, stop)]
     dtype = result_type(*ends)
     dtype = dtype if dtype.kind in "fc" else tx.float64
+    require(dtype.kind == "f" or not is_lossless(ends))  # its complex division rounds otherwise
     start, stop = (convert_array(x, dtype, device=device) for x in ends)
     delta, intervals = stop - start, num - endpoint
     counts = _steps(num, 0, 1, dtype, delta.device).reshape((num,) + (1,) * delta.ndim)
@@ -155,7 +157,7 @@ def logspace(
     return _as_dtype(_power(base, exponents), dtype)
 
 
-def _power(base: Any, exponents: Tensor) -> Tensor:
+def _power(base: Any, exponents: Tensor) -> Any:
     power: Any = routine_at("power")
     return power.compute(base, exponents)
 

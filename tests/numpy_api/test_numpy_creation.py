@@ -60,7 +60,8 @@ EXACT = """
     np.indices((2, 3)) + k[0, 0], np.mgrid[0:2, 0:1:3j] + k[0, 0]
 """
 ODD = """
-    np.zeros(()), np.ones([2, 0], bool), np.zeros(np.array([2, 3]), "i2"), np.zeros(2, ">f8").dtype.str
+    np.zeros(()), np.ones([2, 0], bool), np.zeros(np.array([2, 3]), "i2")
+    np.zeros(2, ">f8").dtype.str
     np.zeros(-1)
     np.zeros(2.0)
     np.zeros(2, order="K")
@@ -79,8 +80,10 @@ ODD = """
     np.array([300], "uint8")
     np.array([1], copy=False)
     np.asarray(m.T, order="C", copy=False)
-    np.asarray(m) is m, np.asarray(m, float) is m, np.array(m) is m, np.asarray(m.T, order="A").base is m
-    m.astype(float, copy=False) is m, m.astype(float, "F", copy=False) is m, np.array(m, copy=False) is m
+    np.asarray(m) is m, np.asarray(m, float) is m, np.array(m) is m
+    np.asarray(m.T, order="A").base is m
+    m.astype(float, copy=False) is m, m.astype(float, "F", copy=False) is m
+    np.array(m, copy=False) is m
     m.astype(int, casting="safe")
     z.astype(float)
     holes.astype(int)
@@ -95,9 +98,12 @@ ODD = """
     np.copyto(m, v)
     np.copyto(v[1:], v[:-1]); v
     np.copyto(m, 1, where=k)
-    np.arange(0), np.arange(-3), np.arange(1), np.arange(5, 0, -2), np.arange(True), np.arange(stop=3)
-    np.arange(np.int8(3)), np.arange(0.5, 4, dtype=int), np.arange(3, dtype=complex), np.arange(i[0])
-    np.arange(250, 260, dtype="uint8"), np.arange(3, dtype="float32"), np.arange(0, 1, 0.1, "float32")
+    np.arange(0), np.arange(-3), np.arange(1), np.arange(5, 0, -2), np.arange(True)
+    np.arange(stop=3)
+    np.arange(np.int8(3)), np.arange(0.5, 4, dtype=int), np.arange(3, dtype=complex)
+    np.arange(i[0])
+    np.arange(250, 260, dtype="uint8"), np.arange(3, dtype="float32")
+    np.arange(0, 1, 0.1, "float32")
     np.arange(0, 3, 0)
     np.arange(np.inf)
     np.arange(start=3)
@@ -115,12 +121,14 @@ ODD = """
     np.r_[1, 2], np.r_[1.5, [1]], np.c_[1, 2], np.r_["0,3,1", v], np.r_[:3], np.r_[()]
     np.r_["r", v].shape, np.r_[["a"], ["b"]].tolist()
     np.r_[u[0], 300]
+    np.mgrid[3:0, 0:2]
     np.ix_([], [True, False]), np.s_[1:, 2], np.index_exp[1]
     np.from_dlpack(m)
 """
 ORDERS = """
     np.copy(y, order); y.copy(order); y.astype("float32", order); np.array(y, order=order)
-    np.asarray(y, order=order); np.zeros_like(y, order=order); np.ones_like(y, None, order, True, (2, 3))
+    np.asarray(y, order=order); np.zeros_like(y, order=order)
+    np.ones_like(y, None, order, True, (2, 3))
 """
 
 
@@ -187,13 +195,13 @@ def test_asarray_shares_memory():
     assert tensor.tolist() == theirs.tolist() == [1, 0]
 
 
-def test_a_list_of_numbers_is_traced_once(capsys):
+def test_another_number_in_a_list_needs_no_new_trace(capsys):
     @tx.jit
     def pair(x, c):
         print("traced")
-        return tx.asarray(np.array([c, 2 * c]) * np.full(2, c) * np.asarray(x))
+        return tx.asarray(np.array([c, 2 * c * x[0]]) * np.full(2, c) * np.r_[c, x[1] * c] / c)
 
-    assert pair(tx.ones(2), 2.0).tolist() == [4, 8]
+    assert [pair(tx.ones(2), c).tolist() for c in (1.0, 2.0)] == [[1, 2], [4, 8]]
     assert capsys.readouterr().out
     assert pair(tx.ones(2), 3.0).tolist() == [9, 18] and not capsys.readouterr().out
 

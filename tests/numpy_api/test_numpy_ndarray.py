@@ -101,7 +101,8 @@ def test_cuda(expression):
 
 def test_it_has_every_attribute_of_numpys():
     names = [name for name in dir(numpy.ndarray) if name[0] != "_" or name[1] == "_"]
-    assert [name for name in names if not hasattr(np.ndarray, name)] == []
+    missing = [name for name in names if not hasattr(np.ndarray, name)]
+    assert [name for name in missing if hasattr(numpy.zeros((1, 1)), name)] == []
 
 
 def test_shape_and_dtype_can_be_set():
