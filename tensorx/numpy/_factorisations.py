@@ -1,0 +1,116 @@
+"""Factorisations, determinants and spectra in `numpy.linalg`.
+
+No rule gives the signs of LAPACK's eigenvectors and singular vectors, or the order of its general
+eigenvalues. So ours serve only where NumPy's code cannot run: for gradients, traces and GPUs.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.linalg._linalg import EighResult, EigResult, QRResult, SlogdetResult, SVDResult
+
+import tensorx as tx
+
+from .._core import Tensor, given_names, numpy_can_take
+from ._matrices import WRITTEN_OUT, as_matrices, mirrored, rounded
+from ._operands import as_array
+from ._registry import implements, require
+
+_ANY_SIZE = 1 << 62
+_HAS_REAL_EIGENVALUES = np.lib.NumpyVersion(np.__version__) < "2.5.0.dev0"
+
+
+def _needs_us(a: Any) -> Tensor:
+    x = as_array(a)
+    require(not numpy_can_take(x))
+    return x
+
+
+@implements("linalg.det", small=WRITTEN_OUT, checks=True)
+def det(a: Any) -> Tensor:
+    a, precision = as_matrices(a, True)
+    return rounded(tx.linalg.det(a), precision)
+
+
+@implements("linalg.slogdet", small=WRITTEN_OUT, checks=True)
+def slogdet(a: Any) -> Any:
+    a, precision = as_matrices(a, True)
+    sign, logarithm = tx.linalg.slogdet(a)
+    return SlogdetResult(rounded(sign, precision), rounded(logarithm, precision))
+
+
+@implements("linalg.cholesky", small=WRITTEN_OUT)
+def cholesky(a: Any, /, *, upper: bool = False) -> Tensor:
+    a, precision = as_matrices(a, True)
+    factor = rounded(tx.linalg.cholesky(a, upper=upper), precision)
+    return factor.contiguous() if upper else factor
+
+
+@implements("linalg.qr", small=WRITTEN_OUT)
+def qr(a: Any, mode: Any = "reduced") -> Any:
+    require(mode in ("reduced", "complete", "r"))
+    a, precision = as_matrices(a)
+    if mode == "r":
+        from .._ops.linalg.factorisations import factorise
+
+        require(not given_names(a))
+        return rounded(factorise("qr", "qr_r", a)[0], precision)
+    q, r = tx.linalg.qr(a, mode=mode)
+    return QRResult(rounded(q, precision), rounded(r, precision))
+
+
+@implements("linalg.svdvals")
+def svdvals(x: Any, /) -> Tensor:
+    x, precision = as_matrices(x)
+    return rounded(tx.linalg.svdvals(x), precision)
+
+
+@implements("linalg.svd")
+def svd(
+    a: Any, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False
+) -> Any:
+    if not compute_uv:
+        return tx.sort(eigvalsh(a).abs(), descending=True) if hermitian else svdvals(a)
+    a, precision = as_matrices(_needs_us(a))
+    factors = tx.linalg.svd(mirrored(a) if hermitian else a, full_matrices=full_matrices)
+    return SVDResult(*(rounded(x, precision) for x in factors))
+
+
+def _lower(a: Tensor, UPLO: str) -> Tensor:
+    """Return matrices whose lower triangle stands for the one that is to be read."""
+    require(UPLO in ("L", "l", "U", "u"))
+    return a if UPLO in "Ll" else a.mT.conj()
+
+
+@implements("linalg.eigvalsh")
+def eigvalsh(a: Any, UPLO: str = "L") -> Tensor:
+    a, precision = as_matrices(a, True)
+    return rounded(tx.linalg.eigvalsh(_lower(a, UPLO)), precision)
+
+
+@implements("linalg.eigh", small=_ANY_SIZE)
+def eigh(a: Any, UPLO: str = "L") -> Any:
+    a, precision = as_matrices(_needs_us(a), True)
+    return EighResult(*(rounded(x, precision) for x in tx.linalg.eigh(_lower(a, UPLO))))
+
+
+def _real_if_possible(a: Tensor, *results: Tensor) -> tuple[Tensor, ...]:
+    """Before 2.5, NumPy gives real results for real matrices whose eigenvalues are all real."""
+    values = results[0]
+    if not _HAS_REAL_EIGENVALUES or a.dtype.kind == "c" or values._traced or values._batched:
+        return results
+    return results if values.imag.any() else tuple(x.real for x in results)
+
+
+@implements("linalg.eig", small=_ANY_SIZE)
+def eig(a: Any) -> Any:
+    a, precision = as_matrices(_needs_us(a), True)
+    return EigResult(*(rounded(x, precision) for x in _real_if_possible(a, *tx.linalg.eig(a))))
+
+
+@implements("linalg.eigvals", small=_ANY_SIZE)
+def eigvals(a: Any) -> Tensor:
+    a, precision = as_matrices(_needs_us(a), True)
+    return rounded(_real_if_possible(a, tx.linalg.eigvals(a))[0], precision)
