@@ -69,7 +69,7 @@ def _call(ufunc: np.ufunc, name: str, *inputs: Any, out: Any = None) -> Any:
 
 
 for _name in [*tx.__all__, *_RENAMED]:
-    if isinstance(_theirs := vars(np).get(_name), np.ufunc):
+    if isinstance(_theirs := vars(np).get(_name), np.ufunc) and _theirs.signature is None:
         _routine, _name = routine_at(_theirs.__name__), _RENAMED.get(_name, _name)
         _routine.ours = partial(_call, _theirs, _name)
         if _name in _OPERATIONS:
