@@ -12,7 +12,8 @@ import numpy as np
 
 import tensorx as tx
 
-from .._core import DType, Tensor, numpy_can_take
+from .._core import DType, Tensor, diagonal_view, numpy_can_take, permute, reduce
+from .._ops.products import DOT
 from ._operands import as_array, cast, device_among, our_dtype, promoted, result_type, store
 from ._registry import implements, require
 
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 _TERM = r"[a-zA-Z ]*(?:\.\.\.[a-zA-Z ]*)?"
 _NOTATION = re.compile(rf"{_TERM}(?:,{_TERM})*(?:->{_TERM})?")
+_NARROW = (tx.bool, tx.float16, tx.bfloat16)  # whose sums and products need more care
 _LITTLE_WORK = 1 << 17  # combinations, for which planning each call would take as long as the work
 _NUMPYS_WORK = 1 << 13  # up to which NumPy's loop ends before `tx.einsum` has started
 
@@ -33,47 +35,69 @@ class _Plan(NamedTuple):
 
 
 def _product(
-    left: Labels, right: Labels, result: Labels, sizes: dict[str, int]
+    left: Labels, right: Labels, result: Labels, sizes: dict[str, int], is_complex: bool
 ) -> Callable[[Tensor, Tensor], Tensor]:
     from .._ops.einsum.pairing import Folding, pair_up
 
     if result and result[-1] not in right:  # so that the result lies in order
-        swapped = _product(right, left, result, sizes)
+        swapped = _product(right, left, result, sizes, is_complex)
         return lambda a, b: swapped(b, a)
 
-    def spread(own: Labels) -> Folding:
-        order = tuple(own.index(label) for label in result if label in own)
-        return Folding(order, None, None, tuple(sizes[k] if k in own else 1 for k in result))
+    def spread(own: Labels, wanted: Labels) -> Folding:
+        order = tuple(own.index(label) for label in wanted if label in own)
+        shape = tuple(sizes[label] if label in own else 1 for label in wanted)
+        is_sorted, is_whole = order == tuple(sorted(order)), len(own) == len(wanted)
+        return Folding(None if is_sorted else order, None, None, None if is_whole else shape)
 
     shapes = [tuple(sizes[label] for label in side) for side in (left, right)]
     pairing = pair_up(left, right, result, shapes[0], shapes[1], False)
     if not pairing.summed:
-        first, second = spread(left).fold, spread(right).fold
+        first, second = spread(left, result).fold, spread(right, result).fold
         return lambda a, b: first(a) * second(b)
+    if pairing.rows == pairing.columns == 1 and not is_complex:
+        summed, every = pairing.summed, result + pairing.summed
+        if not left[-len(summed) :] == summed == right[-len(summed) :]:  # across the rows
+            first, second = spread(left, every).fold, spread(right, every).fold
+            axes = tuple(range(len(result), len(every)))
+            return lambda a, b: reduce(
+                "einsum", DOT, first(a), axes, False, a.dtype, a.dtype, other=second(b)
+            )
     first, second, unfold = pairing.left.fold, pairing.right.fold, pairing.result.unfold
     return lambda a, b: unfold(first(a) @ second(b))
 
 
-def _shortcut(binding: Binding) -> Callable[..., Tensor] | None:
+def _of_one(labels: list[str], result: Labels) -> Callable[[Tensor], Tensor]:
+    """Return diagonals, a sum and a permutation, or those of them that are needed."""
+    for first, label in enumerate(labels):
+        if label in labels[first + 1 :]:
+            second = labels.index(label, first + 1)
+            others = [each for i, each in enumerate(labels) if i not in (first, second)]
+            rest = _of_one([*others, label], result)
+            return lambda x: rest(diagonal_view(x, 0, first, second, "einsum"))
+    axes = tuple(i for i, label in enumerate(labels) if label not in result)
+    order = tuple(map([label for label in labels if label in result].index, result))
+    if not axes:
+        return lambda x: permute(x, order, "einsum")
+    if len(order) < 2:
+        return lambda x: x.sum(axes, dtype=x.dtype)
+    return lambda x: permute(x.sum(axes, dtype=x.dtype), order, "einsum")
+
+
+def _shortcut(binding: Binding, is_complex: bool) -> Callable[..., Tensor] | None:
     """Return a sum or a chain of products whose axes are all worked out, if the spec is one."""
     terms, result = [side.labels for side in binding.operands], binding.result.labels
+    if len(terms) == 1:
+        return _of_one([axis[0] for axis in binding.operands[0].axes], result)  # type: ignore[misc]
     if not all(side.plain for side in binding.operands):
         return None
-    if len(terms) == 1:
-        axes = tuple(i for i, label in enumerate(terms[0]) if label not in result)
-        order = tuple(map([label for label in terms[0] if label in result].index, result))
-        if not axes:
-            return lambda x: x.permute(order)
-        if len(order) < 2:
-            return lambda x: x.sum(axes, dtype=x.dtype)
-        return lambda x: x.sum(axes, dtype=x.dtype).permute(order)
     if any(sum(label in side for side in (*terms, result)) < 2 for label in binding.sizes):
         return None
     steps, left = [], terms[0]
     for i, right in enumerate(terms[1:], 2):
         needed = set(result).union(*terms[i:])
         kept = tuple(label for label in dict.fromkeys(left + right) if label in needed)
-        steps.append(_product(left, right, kept if terms[i:] else result, binding.sizes))
+        kept = kept if terms[i:] else result
+        steps.append(_product(left, right, kept, binding.sizes, is_complex))
         left = kept
 
     def chain(x: Tensor, *others: Tensor) -> Tensor:
@@ -85,7 +109,7 @@ def _shortcut(binding: Binding) -> Callable[..., Tensor] | None:
 
 
 @functools.lru_cache(512)
-def _plan(spec: str, *shapes: tuple[int, ...]) -> _Plan:
+def _plan(spec: str, dtype: DType, *shapes: tuple[int, ...]) -> _Plan:
     from .._ops.einsum.binding import bind
     from .._ops.einsum.syntax import SpecError
 
@@ -98,7 +122,9 @@ def _plan(spec: str, *shapes: tuple[int, ...]) -> _Plan:
     summed = set(binding.sizes).difference(binding.result.labels)
     require(binding.result.plain and not any(label[0] == "." for label in summed))
     work = math.prod(binding.sizes.values())
-    shortcut = _shortcut(binding) if 0 < work <= _LITTLE_WORK or len(shapes) == 1 else None
+    shortcut = None
+    if (len(shapes) == 1 or 0 < work <= _LITTLE_WORK) and dtype not in _NARROW:
+        shortcut = _shortcut(binding, dtype.kind == "c")
     return _Plan(spec, len(shapes) == 1 and not summed, work, shortcut)
 
 
@@ -115,7 +141,7 @@ def _common_dtype(operands: list[Tensor], out: Any, dtype: Any, casting: Any) ->
     return common
 
 
-@implements("einsum", small=500)
+@implements("einsum", small=100)
 def einsum(
     spec: Any,
     /,
@@ -132,20 +158,29 @@ def einsum(
         spec, given = from_sublists((spec, *given))
     if optimize is not False:
         require(optimize in (None, True, "greedy", "optimal") or isinstance(optimize, list | tuple))
-    operands = promoted(given, weak=False)
-    spec, is_view, work, shortcut = _plan(spec, *[x.shape for x in operands])
-    is_view = is_view and out is None
+    operands, shapes, is_plain = given, [], True
+    for x in given:
+        if type(x) is not Tensor or x.dtype is not given[0].dtype:
+            operands = tuple(promoted(given, weak=False))
+            break
+    for x in operands:
+        shapes.append(x.shape)
+        is_plain = is_plain and numpy_can_take(x)
+    if optimize and is_plain and operands is not given:
+        # NumPy then sums some operands in their own dtypes, where bools and integers differ.
+        require(all(as_array(x).dtype.kind in "fc" for x in given))
+    plan = _plan(spec, operands[0].dtype, *shapes)
+    is_view = plan.is_view and out is None
     if not is_view and (out is not None or dtype is not None or casting != "safe"):
-        device = device_among(given)
-        operands = [as_array(x, device) for x in given]
-        dtype = _common_dtype(operands, out, dtype, casting)
-        operands = [cast(x, dtype) for x in operands]
-    dtype, is_plain = operands[0].dtype, all(map(numpy_can_take, operands))
-    if shortcut and is_plain and dtype is not tx.bool and dtype is not tx.float16:
-        result = shortcut(*operands)
+        arrays = [as_array(x, device_among(given)) for x in given]
+        dtype = _common_dtype(arrays, out, dtype, casting)
+        operands, plan = tuple(cast(x, dtype) for x in arrays), _plan(spec, dtype, *shapes)
+    if is_plain and plan.shortcut:
+        result = plan.shortcut(*operands)
     else:
-        require(not is_plain or work > _NUMPYS_WORK or not (out is None or numpy_can_take(out)))
-        result = tx.einsum(spec, *operands)
+        is_plain = is_plain and (out is None or numpy_can_take(out))
+        require(plan.work > _NUMPYS_WORK or not is_plain)
+        result = tx.einsum(plan.spec, *operands)
     if order != "K":
         require(order in ("C", "F"))
         result = result if is_view else _in_order(result, order)

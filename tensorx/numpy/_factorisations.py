@@ -14,11 +14,10 @@ from numpy.linalg._linalg import EighResult, EigResult, QRResult, SlogdetResult,
 import tensorx as tx
 
 from .._core import Tensor, given_names, numpy_can_take
-from ._matrices import WRITTEN_OUT, as_matrices, mirrored, rounded
+from ._matrices import ANY_SIZE, WRITTEN_OUT, as_matrices, mirrored, rounded
 from ._operands import as_array
 from ._registry import implements, require
 
-_ANY_SIZE = 1 << 62
 _HAS_REAL_EIGENVALUES = np.lib.NumpyVersion(np.__version__) < "2.5.0.dev0"
 
 
@@ -90,7 +89,7 @@ def eigvalsh(a: Any, UPLO: str = "L") -> Tensor:
     return rounded(tx.linalg.eigvalsh(_lower(a, UPLO)), precision)
 
 
-@implements("linalg.eigh", small=_ANY_SIZE)
+@implements("linalg.eigh", small=ANY_SIZE)
 def eigh(a: Any, UPLO: str = "L") -> Any:
     a, precision = as_matrices(_needs_us(a), True)
     return EighResult(*(rounded(x, precision) for x in tx.linalg.eigh(_lower(a, UPLO))))
@@ -104,13 +103,13 @@ def _real_if_possible(a: Tensor, *results: Tensor) -> tuple[Tensor, ...]:
     return results if values.imag.any() else tuple(x.real for x in results)
 
 
-@implements("linalg.eig", small=_ANY_SIZE)
+@implements("linalg.eig", small=ANY_SIZE)
 def eig(a: Any) -> Any:
     a, precision = as_matrices(_needs_us(a), True)
     return EigResult(*(rounded(x, precision) for x in _real_if_possible(a, *tx.linalg.eig(a))))
 
 
-@implements("linalg.eigvals", small=_ANY_SIZE)
+@implements("linalg.eigvals", small=ANY_SIZE)
 def eigvals(a: Any) -> Tensor:
     a, precision = as_matrices(_needs_us(a), True)
     return rounded(_real_if_possible(a, tx.linalg.eigvals(a))[0], precision)

@@ -9,7 +9,7 @@ import numpy as np
 
 import tensorx as tx
 
-from .._core import Tensor, given_names, numpy_can_take
+from .._core import Tensor, fill_steps, given_names, new_tensor, numpy_can_take
 from ._operands import as_array, cast, store
 from ._registry import Function, implements, require, routine_at
 
@@ -95,9 +95,10 @@ def _frequencies(n: Any, d: Any, device: Any, halves: bool) -> Any:
     require(isinstance(n, int | np.integer) and n > 0 and device in (None, "cpu"))
     step = 1.0 / (n * d)
     n, device = int(n), d.device if isinstance(d, Tensor) else device
-    cycles = tx.arange(n // 2 + 1 if halves else n, dtype=tx.float64, device=device)
+    cycles = new_tensor(n // 2 + 1 if halves else n, tx.float64, device, False, "fftfreq")
+    fill_steps(cycles, 0, 1)
     if not halves:
-        cycles[(n + 1) // 2 :] -= n
+        fill_steps(cycles[(n + 1) // 2 :], -(n // 2), 1)
     return _MULTIPLY.compute(cycles, step)
 
 
@@ -111,14 +112,14 @@ def rfftfreq(n: Any, d: Any = 1.0, device: Any = None) -> Any:
     return _frequencies(n, d, device, True)
 
 
-@implements("fft.fftshift")
+@implements("fft.fftshift", small=100_000)
 def fftshift(x: Any, axes: Any = None) -> Tensor:
     x = as_array(x)
     require(x.ndim)
     return tx.fft.fftshift(x, axes=axes)
 
 
-@implements("fft.ifftshift")
+@implements("fft.ifftshift", small=100_000)
 def ifftshift(x: Any, axes: Any = None) -> Tensor:
     x = as_array(x)
     require(x.ndim)

@@ -16,6 +16,8 @@ from ._operands import as_array
 from ._registry import implements, require
 
 _SPECTRAL = (2, -2, "nuc")
+_USUAL = {tx.float32, tx.float64, tx.complex64, tx.complex128}
+_SHORT = 1 << 12
 _DOT_SIZE = 1 << 16  # up to which a dot product is quicker than the reduction
 
 
@@ -35,13 +37,39 @@ def _vector_norm(x: Tensor, ord: Any, axis: Any, keepdims: bool) -> Tensor:
     return tx.linalg.vector_norm(x, axis=axis, keepdims=keepdims, ord=ord)
 
 
+def _short_norm(x: Tensor, ord: Any, axis: Any, keepdims: bool) -> Tensor | None:
+    """The usual norms by two or three quick operations, which beat one that is slow to start."""
+    if type(axis) is int or (axis is None and (ord is None or x.ndim == 1)):
+        if ord is None or ord == 2:
+            squares = (x * x.conj()).real if x.dtype.kind == "c" else x * x
+            return squares.sum(axis, keepdims=keepdims).sqrt()
+        if ord == 1:
+            return x.abs().sum(axis, keepdims=keepdims)
+        if ord == math.inf:
+            return x.abs().max(axis, keepdims=keepdims)
+    elif axis is None and x.ndim == 2 and not keepdims:
+        if ord == "fro":
+            return _short_norm(x, None, None, False)
+        if ord in (1, math.inf):
+            return x.abs().sum(0 if ord == 1 else 1).max()
+    return None
+
+
 @implements("linalg.norm", checks=True)
 def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Tensor:
-    if ord is None and axis is None and type(x) is Tensor and not keepdims:
+    if type(x) is Tensor and x.dtype in _USUAL and numpy_can_take(x):
         is_real = x.dtype is tx.float64 or x.dtype is tx.float32
-        if is_real and x.size <= _DOT_SIZE and numpy_can_take(x):
-            x = x if x.ndim == 1 else x.reshape(-1)
-            return (x @ x).sqrt()
+        if (
+            axis is None
+            and is_real
+            and not keepdims
+            and (ord is None or (ord == 2 and x.ndim == 1))
+        ):
+            if x.size <= _DOT_SIZE:
+                x = x if x.ndim == 1 else x.reshape(-1)
+                return (x @ x).sqrt()
+        elif 0 < x.size <= _SHORT and (result := _short_norm(x, ord, axis, keepdims)) is not None:
+            return result
     x = _inexact(x)
     require(not isinstance(axis, list))
     count = x.ndim if axis is None else len(axis) if isinstance(axis, tuple) else 1
@@ -54,13 +82,13 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> T
     return rounded(tx.linalg.norm(x, ord, axis, keepdims), precision)
 
 
-@implements("linalg.vector_norm", checks=True)
+@implements("linalg.vector_norm", small=1000, checks=True)
 def vector_norm(x: Any, /, *, axis: Any = None, keepdims: bool = False, ord: Any = 2) -> Tensor:
     require(not isinstance(axis, list))
     return _vector_norm(_inexact(x), ord, axis, keepdims)
 
 
-@implements("linalg.matrix_norm", checks=True)
+@implements("linalg.matrix_norm", small=1000, checks=True)
 def matrix_norm(x: Any, /, *, keepdims: bool = False, ord: Any = "fro") -> Tensor:
     return norm(x, ord, (-2, -1), keepdims)
 

@@ -10,6 +10,7 @@ import numpy as np
 import tensorx as tx
 
 from .._core import Tensor, numpy_can_take, refuse_if
+from ._matrices import ANY_SIZE
 from ._operands import as_array, cast, device_among, promoted, result_type
 from ._products import pair
 from ._registry import implements, require, routine_at
@@ -20,17 +21,21 @@ _SUBTRACT: Any = routine_at("subtract")
 _MULTIPLY: Any = routine_at("multiply")
 
 
-@implements("polyval")
+def _horner(p: Tensor, x: Tensor) -> Tensor:
+    y = x * 0  # an infinite x gives NaN, as in NumPy
+    for i in range(len(p)):
+        y = (y * x if i else y) + p[i]
+    return y
+
+
+@implements("polyval", small=10_000, checks=True)
 def polyval(p: Any, x: Any) -> Any:
     require(not isinstance(x, np.poly1d))
     p, x = pair(p, x)
-    require(p.size and p.ndim)
-    y = tx.zeros_like(x)  # an infinite x gives NaN, as in NumPy
-    in_place = x.ndim and p.ndim == 1 and numpy_can_take(p) and numpy_can_take(x)
-    out = y if in_place else None
-    for coefficient in p:
-        y = _ADD.compute(_MULTIPLY.compute(y, x, out), coefficient, out)
-    return y
+    require(p.size and p.ndim and p.dtype is not tx.bool)
+    if not (numpy_can_take(p) and numpy_can_take(x)):
+        return _horner(p, x)
+    return tx.fuse(_horner)(p.copy(), x.copy())  # memory that NumPy shares is not fused
 
 
 def _coefficients(p: Any, beside: Any = None) -> Tensor:
@@ -44,7 +49,7 @@ def _powers(p: Tensor) -> Tensor:
     return tx.arange(len(p), 0, -1, dtype=result_type(p, tx.int64), device=p.device)
 
 
-@implements("polyder")
+@implements("polyder", small=ANY_SIZE)
 def polyder(p: Any, m: Any = 1) -> Tensor:
     require(as_array(p).ndim == 1)
     x = _coefficients(p)
@@ -55,7 +60,7 @@ def polyder(p: Any, m: Any = 1) -> Tensor:
     return x
 
 
-@implements("polyint")
+@implements("polyint", small=ANY_SIZE)
 def polyint(p: Any, m: Any = 1, k: Any = None) -> Tensor:
     require(as_array(p).ndim == 1)
     x, m = _coefficients(p, k), int(m)
@@ -75,12 +80,12 @@ def _aligned(a1: Any, a2: Any) -> list[Tensor]:
     return [x if len(x) == size else tx.concat([x.new_zeros(size - len(x)), x]) for x in both]
 
 
-@implements("polyadd", small=1000)
+@implements("polyadd", small=ANY_SIZE)
 def polyadd(a1: Any, a2: Any) -> Any:
     return _ADD.compute(*_aligned(a1, a2))
 
 
-@implements("polysub", small=1000)
+@implements("polysub", small=ANY_SIZE)
 def polysub(a1: Any, a2: Any) -> Any:
     return _SUBTRACT.compute(*_aligned(a1, a2))
 

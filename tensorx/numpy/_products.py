@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import operator
 from typing import Any
 
@@ -11,17 +12,21 @@ import numpy as np
 import tensorx as tx
 
 from .._core import Tensor, as_ndarray, given_names, numpy_can_take, plain
-from ._operands import as_array, cast, device_among, our_dtype, promoted, store
+from ._operands import as_array, cast, device_among, our_dtype, promoted, result_type, store
 from ._registry import implements, require, routine_at
 
 _MULTIPLY: Any = routine_at("multiply")
+_common_dtype = functools.cache(result_type)
 _SHORT_ROW = 16  # below which a reduction across the rows is quicker than a product for each
 
 
 def pair(a: Any, b: Any) -> tuple[Tensor, Tensor]:
     """Return two Tensors of NumPy's common dtype. A Python number counts as an array."""
-    if type(a) is not Tensor or type(b) is not Tensor or a.dtype is not b.dtype:
+    if type(a) is not Tensor or type(b) is not Tensor:
         a, b = promoted((a, b), weak=False)
+    elif a.dtype is not b.dtype:
+        dtype = _common_dtype(a.dtype, b.dtype)
+        a, b = cast(a, dtype), cast(b, dtype)
     return a, b
 
 
@@ -41,11 +46,16 @@ def dot(a: Any, b: Any, out: Any = None) -> Any:
     return a @ b if out is None else tx.matmul(a, b, out=out)
 
 
-@implements("vdot", small=2000)
+def _leave_long_conjugates(a: Tensor, b: Tensor) -> None:
+    """BLAS conjugates as it reads, where we would copy."""
+    require(a.size < 1000 or not (numpy_can_take(a) and numpy_can_take(b)))
+
+
+@implements("vdot")
 def vdot(a: Any, b: Any, /) -> Tensor:
     a, b = pair(a, b)
     if a.dtype.kind == "c":
-        require(not (numpy_can_take(a) and numpy_can_take(b)))  # BLAS conjugates without a copy
+        _leave_long_conjugates(a, b)
         a = a.conj()
     return _flat(a) @ _flat(b)
 
@@ -53,8 +63,10 @@ def vdot(a: Any, b: Any, /) -> Tensor:
 @implements("inner")
 def inner(a: Any, b: Any, /) -> Any:
     a, b = pair(a, b)
-    if not a.ndim or b.ndim < 2:
+    if not a.ndim or not b.ndim:
         return dot(a, b)
+    if b.ndim == 1:
+        return a @ b
     return a @ b.mT if b.ndim == 2 else tx.tensordot(a, b, ([-1], [-1]))
 
 
@@ -104,7 +116,7 @@ def matmul_without_options(x1: Any, x2: Any, /) -> Tensor:
     return x1 @ x2
 
 
-def row_products(x1: Tensor, x2: Tensor) -> Tensor:
+def _row_products(x1: Tensor, x2: Tensor) -> Tensor:
     """Return the sums of x1 * x2 along the last axis, for nameless operands."""
     if x1.ndim == 1 == x2.ndim:
         return x1 @ x2
@@ -131,12 +143,12 @@ def vecdot(
         require(not keepdims)
         return store(tx.vecdot(x1, x2, axis), out, casting)
     if x1.dtype.kind == "c":
-        require(not (numpy_can_take(x1) and numpy_can_take(x2)))  # as in `vdot`
+        _leave_long_conjugates(x1, x2)
     if type(axis) is not int or axis != -1:
         axis = operator.index(axis)
         x1, x2 = tx.moveaxis(x1, axis, -1), tx.moveaxis(x2, axis, -1)
     is_adjacent = x1.dtype.kind != "c" and x1.strides[-1] == x1.itemsize
-    sums = row_products(x1, x2) if is_adjacent and x2.ndim else tx.vecdot(x1, x2)
+    sums = _row_products(x1, x2) if is_adjacent and x2.ndim else tx.vecdot(x1, x2)
     return store(tx.expand_dims(sums, axis=axis) if keepdims else sums, out, casting)
 
 
@@ -174,6 +186,11 @@ def tensordot(a: Any, b: Any, axes: Any = 2) -> Tensor:
     if type(axes) is not int:
         axes = _listed(axes)
         axes = list(map(_listed, axes)) if isinstance(axes, list | tuple) else axes
+    if type(axes) is int and axes > 0 and a.size and not (given_names(a) or given_names(b)):
+        rows, summed = a.shape[:-axes], a.shape[-axes:]
+        if len(summed) == axes and summed == b.shape[:axes] and b.size:
+            depth = math.prod(summed)
+            return (a.reshape(-1, depth) @ b.reshape(depth, -1)).reshape(rows + b.shape[axes:])
     product = tx.tensordot(a, b, axes)
     return product if product.ndim else tx.empty_like(product).copy_(product)  # not a scalar
 
@@ -275,8 +292,3 @@ def diagonal_of_matrices(x: Any, /, *, offset: int = 0) -> Any:
     view = as_ndarray(tx.diagonal(as_array(x), offset, -2, -1))
     view._set_readonly(True)
     return plain(view)
-
-
-@implements("linalg.matrix_transpose")
-def matrix_transpose(x: Any, /) -> Tensor:
-    return as_array(x).mT

@@ -101,7 +101,9 @@ def decides_shape(condition: Tensor, problem: str) -> bool:
 
 def reported_residuals(residuals: Tensor, rank: Tensor, rows: int, columns: int) -> Tensor:
     problem = "lstsq: the matrix is rank-deficient and so has no residuals"
-    return residuals[:0] if rows <= columns or decides_shape(rank != columns, problem) else residuals
+    return (
+        residuals[:0] if rows <= columns or decides_shape(rank != columns, problem) else residuals
+    )
 
 
 @implements("linalg.lstsq", small=600)
