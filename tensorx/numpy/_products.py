@@ -24,6 +24,7 @@ def pair(a: Any, b: Any) -> tuple[Tensor, Tensor]:
     """Return two Tensors of NumPy's common dtype. A Python number counts as an array."""
     if type(a) is not Tensor or type(b) is not Tensor:
         a, b = promoted((a, b), weak=False)
+        require(a.size and b.size)  # `dot` gives an empty list the other operand's dtype
     elif a.dtype is not b.dtype:
         dtype = _common_dtype(a.dtype, b.dtype)
         a, b = cast(a, dtype), cast(b, dtype)
