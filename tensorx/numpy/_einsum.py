@@ -15,6 +15,7 @@ import tensorx as tx
 from .._core import DType, Tensor, diagonal_view, numpy_can_take, permute, reduce
 from .._ops.products import DOT
 from ._operands import as_array, cast, device_among, our_dtype, promoted, result_type, store
+from ._products import keeps_kind
 from ._registry import implements, require
 
 if TYPE_CHECKING:
@@ -133,12 +134,20 @@ def _common_dtype(operands: list[Tensor], out: Any, dtype: Any, casting: Any) ->
     require(out is None or isinstance(out, Tensor))
     given = operands if out is None else [*operands, out]
     common = result_type(*given) if dtype is None else our_dtype(dtype)
-    require(casting in ("no", "equiv", "safe", "same_kind", "unsafe"))
     for x in given:
         require(x.dtype is common or np.can_cast(x.dtype, common, casting))
-        require(x.dtype.kind != "c" or common.kind == "c")
-        require(x.dtype.kind != "f" or common.kind in "fc")
+        require(keeps_kind(x.dtype, common))
+    require(out is None or keeps_kind(common, out.dtype))
     return common
+
+
+def _is_optimisation(optimize: Any, count: int) -> bool:
+    """We choose the order ourselves, but NumPy refuses a path that leaves operands over."""
+    if not isinstance(optimize, list | tuple):
+        return optimize in (None, True, "greedy", "optimal")
+    if optimize[0] != "einsum_path":
+        return optimize[0] in ("greedy", "optimal")
+    return sum(len(step) - 1 for step in optimize[1:]) == count - 1
 
 
 @implements("einsum", small=100)
@@ -156,8 +165,9 @@ def einsum(
         from .._ops.einsum.functions import from_sublists
 
         spec, given = from_sublists((spec, *given))
-    if optimize is not False:
-        require(optimize in (None, True, "greedy", "optimal") or isinstance(optimize, list | tuple))
+    if optimize is not False or casting != "safe":
+        require(optimize is False or _is_optimisation(optimize, len(given)))
+        require(casting in ("no", "equiv", "safe", "same_kind", "unsafe"))
     operands, shapes, is_plain = given, [], True
     for x in given:
         if type(x) is not Tensor or x.dtype is not given[0].dtype:

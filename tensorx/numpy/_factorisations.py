@@ -13,7 +13,7 @@ from numpy.linalg._linalg import EighResult, EigResult, QRResult, SlogdetResult,
 
 import tensorx as tx
 
-from .._core import Tensor, given_names, numpy_can_take
+from .._core import DType, Tensor, given_names, numpy_can_take
 from ._matrices import ANY_SIZE, WRITTEN_OUT, as_matrices, mirrored, rounded
 from ._operands import as_array
 from ._registry import implements, require
@@ -27,6 +27,12 @@ def _needs_us(a: Any) -> Tensor:
     return x
 
 
+def _named(kind: Any, results: tuple[Tensor, ...], precision: DType) -> Any:
+    return kind._make(
+        results if precision is tx.float64 else [rounded(x, precision) for x in results]
+    )
+
+
 @implements("linalg.det", small=WRITTEN_OUT, checks=True)
 def det(a: Any) -> Tensor:
     a, precision = as_matrices(a, True)
@@ -36,8 +42,7 @@ def det(a: Any) -> Tensor:
 @implements("linalg.slogdet", small=WRITTEN_OUT, checks=True)
 def slogdet(a: Any) -> Any:
     a, precision = as_matrices(a, True)
-    sign, logarithm = tx.linalg.slogdet(a)
-    return SlogdetResult(rounded(sign, precision), rounded(logarithm, precision))
+    return _named(SlogdetResult, tx.linalg.slogdet(a), precision)
 
 
 @implements("linalg.cholesky", small=WRITTEN_OUT)
@@ -56,8 +61,7 @@ def qr(a: Any, mode: Any = "reduced") -> Any:
 
         require(not given_names(a))
         return rounded(factorise("qr", "qr_r", a)[0], precision)
-    q, r = tx.linalg.qr(a, mode=mode)
-    return QRResult(rounded(q, precision), rounded(r, precision))
+    return _named(QRResult, tx.linalg.qr(a, mode=mode), precision)
 
 
 @implements("linalg.svdvals")
@@ -74,7 +78,7 @@ def svd(
         return tx.sort(eigvalsh(a).abs(), descending=True) if hermitian else svdvals(a)
     a, precision = as_matrices(_needs_us(a))
     factors = tx.linalg.svd(mirrored(a) if hermitian else a, full_matrices=full_matrices)
-    return SVDResult(*(rounded(x, precision) for x in factors))
+    return _named(SVDResult, factors, precision)
 
 
 def _lower(a: Tensor, UPLO: str) -> Tensor:
@@ -92,7 +96,7 @@ def eigvalsh(a: Any, UPLO: str = "L") -> Tensor:
 @implements("linalg.eigh", small=ANY_SIZE)
 def eigh(a: Any, UPLO: str = "L") -> Any:
     a, precision = as_matrices(_needs_us(a), True)
-    return EighResult(*(rounded(x, precision) for x in tx.linalg.eigh(_lower(a, UPLO))))
+    return _named(EighResult, tx.linalg.eigh(_lower(a, UPLO)), precision)
 
 
 def _real_if_possible(a: Tensor, *results: Tensor) -> tuple[Tensor, ...]:
@@ -106,7 +110,7 @@ def _real_if_possible(a: Tensor, *results: Tensor) -> tuple[Tensor, ...]:
 @implements("linalg.eig", small=ANY_SIZE)
 def eig(a: Any) -> Any:
     a, precision = as_matrices(_needs_us(a), True)
-    return EigResult(*(rounded(x, precision) for x in _real_if_possible(a, *tx.linalg.eig(a))))
+    return _named(EigResult, _real_if_possible(a, *tx.linalg.eig(a)), precision)
 
 
 @implements("linalg.eigvals", small=ANY_SIZE)

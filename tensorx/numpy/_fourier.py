@@ -70,13 +70,15 @@ def _along_axes(name: str, default_axes: tuple[int, ...] | None) -> Function:
         x = as_array(a)
         if s is not None:
             s = _integers(s)
-            # NumPy warns of the first two, and writes each axis in turn to `out`.
-            require(not ((axes is None or None in s or out is not None) and numpy_can_take(x)))
+            require(not ((axes is None or None in s) and numpy_can_take(x)))  # NumPy warns
         if axes is None:
             axes = tuple(range(-x.ndim if s is None else -len(s), 0))
         elif axes is not default_axes:
             axes = _integers(axes)
         require(axes)
+        if s is not None and out is not None and not name.startswith("irfft"):
+            # NumPy writes each axis in turn to `out`, so only the last may change its size.
+            require(all(n in (-1, x.shape[axis]) for n, axis in zip(s[:-1], axes, strict=False)))
         return _transformed(
             name, lambda x, axes: function(x, s=s, axes=axes, norm=norm), x, axes, norm, out
         )

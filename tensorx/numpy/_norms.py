@@ -21,8 +21,8 @@ _SHORT = 1 << 12
 _DOT_SIZE = 1 << 16  # up to which a dot product is quicker than the reduction
 
 
-def _inexact(x: Any) -> Tensor:
-    x = as_array(x)
+def _inexact(values: Any) -> Tensor:
+    x = as_array(values)
     require(x.size)  # NumPy's versions differ on which empty norms are errors
     return x if x.dtype.kind in "fc" else x.astype(tx.float64)
 
@@ -56,7 +56,7 @@ def _short_norm(x: Tensor, ord: Any, axis: Any, keepdims: bool) -> Tensor | None
 
 
 @implements("linalg.norm", checks=True)
-def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Tensor:
+def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
     if type(x) is Tensor and x.dtype in _USUAL and numpy_can_take(x):
         is_real = x.dtype is tx.float64 or x.dtype is tx.float32
         if (
@@ -89,12 +89,12 @@ def vector_norm(x: Any, /, *, axis: Any = None, keepdims: bool = False, ord: Any
 
 
 @implements("linalg.matrix_norm", small=1000, checks=True)
-def matrix_norm(x: Any, /, *, keepdims: bool = False, ord: Any = "fro") -> Tensor:
+def matrix_norm(x: Any, /, *, keepdims: bool = False, ord: Any = "fro") -> Any:
     return norm(x, ord, (-2, -1), keepdims)
 
 
 @implements("linalg.matrix_rank")
-def matrix_rank(A: Any, tol: Any = None, hermitian: bool = False, *, rtol: Any = None) -> Tensor:
+def matrix_rank(A: Any, tol: Any = None, hermitian: bool = False, *, rtol: Any = None) -> Any:
     A = as_array(A)
     require(A.ndim > 1 and A.size and (tol is None or rtol is None))
     values = svd(tx.stop_gradient(A), compute_uv=False, hermitian=hermitian)

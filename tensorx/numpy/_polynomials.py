@@ -99,8 +99,8 @@ def _without_leading_zeros(p: Tensor) -> Tensor:
 
 @implements("polymul")
 def polymul(a1: Any, a2: Any) -> Tensor:
-    both = pair(_coefficients(a1, a2), _coefficients(a2, a1))
-    return tx.convolve(*map(_without_leading_zeros, both))
+    a1, a2 = pair(_coefficients(a1, a2), _coefficients(a2, a1))
+    return tx.convolve(_without_leading_zeros(a1), _without_leading_zeros(a2))
 
 
 def _warn_of_rank() -> None:

@@ -11,7 +11,7 @@ import numpy as np
 
 import tensorx as tx
 
-from .._core import Tensor, as_ndarray, given_names, numpy_can_take, plain
+from .._core import DType, Tensor, as_ndarray, given_names, numpy_can_take, plain
 from ._operands import as_array, cast, device_among, our_dtype, promoted, result_type, store
 from ._registry import implements, require, routine_at
 
@@ -29,6 +29,11 @@ def pair(a: Any, b: Any) -> tuple[Tensor, Tensor]:
         dtype = _common_dtype(a.dtype, b.dtype)
         a, b = cast(a, dtype), cast(b, dtype)
     return a, b
+
+
+def keeps_kind(source: DType, target: DType) -> bool:
+    """Whether a cast keeps fractions and imaginary parts. Ours and NumPy's differ on the others."""
+    return source.kind not in "fc" or target.kind in (source.kind, "c")
 
 
 def _flat(x: Tensor) -> Tensor:
@@ -98,6 +103,8 @@ def _ufunc_operands(
     operands = [as_array(x, device_among((x1, x2))) for x in (x1, x2)]
     dtype = pair(*operands)[0].dtype if dtype is None else our_dtype(dtype)
     require(all(np.can_cast(x.dtype, dtype, casting) for x in operands))
+    require(all(keeps_kind(x.dtype, dtype) for x in operands))
+    require(out is None or keeps_kind(dtype, out.dtype))
     return cast(operands[0], dtype), cast(operands[1], dtype), out
 
 
@@ -112,7 +119,7 @@ def matmul(
 
 
 @implements("linalg.matmul", checks=True)
-def matmul_without_options(x1: Any, x2: Any, /) -> Tensor:
+def matmul_without_options(x1: Any, x2: Any, /) -> Any:
     x1, x2 = pair(x1, x2)
     return x1 @ x2
 
@@ -182,7 +189,7 @@ def _listed(axes: Any) -> Any:
 
 
 @implements("tensordot", checks=True)
-def tensordot(a: Any, b: Any, axes: Any = 2) -> Tensor:
+def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
     a, b = pair(a, b)
     if type(axes) is not int:
         axes = _listed(axes)
@@ -197,7 +204,7 @@ def tensordot(a: Any, b: Any, axes: Any = 2) -> Tensor:
 
 
 @implements("linalg.tensordot", checks=True)
-def tensordot_by_keyword(x1: Any, x2: Any, /, *, axes: Any = 2) -> Tensor:
+def tensordot_by_keyword(x1: Any, x2: Any, /, *, axes: Any = 2) -> Any:
     return tensordot(x1, x2, axes)
 
 
@@ -277,8 +284,7 @@ def trace(
         require(out is None or getattr(out, "dtype", None) is sums.dtype)  # or that is summed in
     else:
         dtype = our_dtype(dtype)
-        require(dtype.kind == "c" or elements.dtype.kind != "c")
-        require(dtype.kind in "fc" or elements.dtype.kind != "f")
+        require(keeps_kind(elements.dtype, dtype))
         sums = cast(elements, dtype).sum(-1, dtype=dtype)
     return store(sums, out)
 

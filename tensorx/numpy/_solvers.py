@@ -16,7 +16,7 @@ from ._operands import as_array, device_among
 from ._registry import implements, require
 
 _EPS = 2.0**-52
-_NOT_GIVEN: Any = np._NoValue  # type: ignore[attr-defined]
+_NOT_GIVEN: Any = np._NoValue
 
 
 @implements("linalg.solve", small=WRITTEN_OUT)

@@ -24,7 +24,7 @@ SMOOTH = """
     np.fft.fftn(t), np.fft.ifftn(z, (2, -1), [0, 1]), np.fft.fft2(t.mT), np.fft.ifft2(z)
     np.fft.rfftn(t, axes=(2, 0)), np.fft.irfftn(z), np.fft.rfft2(m, (4, 3)), np.fft.irfft2(t)
     y = z * 0; np.fft.fft(m, out=y); y
-    y = z * 0; np.fft.ifft2(z, out=y); y
+    y = z * 0; np.fft.ifftn(z, out=y); y
 """
 EXACT = """
     np.fft.fft(f), np.fft.ifft(f), np.fft.irfft(f), np.fft.hfft(f), np.fft.rfft2(f)
@@ -42,6 +42,8 @@ ODD = """
     np.fft.irfft(np.array(m, "float16"))
     np.fft.fftn(m, (2, 2))
     np.fft.fftn(m, axes=(0, 0)), np.fft.fftn(k, axes=())
+    np.fft.fft2(m, (2, 4), out=z[:2])
+    np.fft.fft2(m, (3, 2), out=z[:, :2]), np.fft.irfft2(z, (2, 4), out=m[:2])
     np.fft.fft2(m, np.array([2, 5]))
     np.fft.fftfreq(2.0)
     np.fft.fftfreq(4, 0)

@@ -95,6 +95,10 @@ ODD = """
     np.einsum("ij,ij", m, n, dtype="float32")
     np.einsum("ij,ij", m, n, optimize="unknown")
     np.einsum("ij->ji", k, dtype="float64")
+    np.einsum("ij,kj", u, u, dtype=float, out=u[:, :3] * 0, casting="unsafe")
+    np.matmul(u, u.T, u[:, :3] * 0, dtype=float, casting="unsafe")
+    np.einsum("ij,jk,kl", m, s, s, optimize=["einsum_path", (1, 2), (0, 1)])
+    np.einsum("ij,jk,kl", m, s, s, optimize=["einsum_path", (1, 2)])
     np.einsum("ij,jk", m[:, :0], s[:0])
     np.einsum("ij,k->k", b, v, optimize=True)
 """
