@@ -78,6 +78,8 @@ ODD = """
     np.matmul(m, s, dtype="int64")
     np.matmul(t, t, axes=[(1, 2), (2, 1), (0, 1)])
     k @= s; k
+    v @= w; v
+    s @= [1, 2, 3, 4]; s
     np.vecdot(m, n[:, :1])
     np.linalg.outer(m, v)
     np.tensordot(m, n, 1)

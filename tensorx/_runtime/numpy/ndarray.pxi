@@ -37,6 +37,9 @@ cdef object numpy_operate(int which, object a, object b, object out):
     if result is not None:
         return numpy_result(result) if out is None else result
     if is_operand(a) and is_operand(b) and not (is_exotic(a) or is_exotic(b)):
+        if which == MATMUL and out is not None and numpy_hooks().as_array(b).ndim < 2:
+            # The ufunc would broadcast the product into its output.
+            raise ValueError("matmul: the second operand of @= needs at least two dimensions")
         return ufunc.run((a, b), None if out is None else {"out": (out,)}, True)
     function = getattr(operator, f"__{'' if out is None else 'i'}{OPERATOR_NAMES[which]}__")
     return numpy_hooks().operate(function, a, b)
