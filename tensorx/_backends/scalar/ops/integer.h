@@ -1,4 +1,4 @@
-// Operations on integers. Every input has a result: callers refuse a zero divisor beforehand.
+// Operations on integers. Every input has a result, and a zero divisor gives 0.
 #pragma once
 
 #include "../functor.h"
@@ -56,12 +56,30 @@ template <Integer V> TX_FN V floor_quotient(V a, V b) {
   }
 }
 
+// Sets the flag that a division of these floats sets, as NumPy does for integers.
+template <class F> TX_COLD void signal_division(F a, F b) {
+  volatile F divisor = b;
+  volatile F quotient = a / divisor;
+  (void)quotient;
+}
+
+template <Integer V> TX_FN V unless_divided_by_zero(V result, V divisor) {
+  if (!any(divisor == V{})) return result;
+  signal_division(1.0f, 0.0f);
+  return select(divisor == V{}, V{}, result);
+}
+
 namespace integer {  // the floating headers have the others of these names
 
-TX_BINARY(floor_divide, kIntegers) { return floor_quotient(a, b); }
+TX_BINARY(floor_divide, kIntegers) {
+  if constexpr (SignedInteger<V>) {
+    if (any((a == lowest<V>()) & (b == splat<V>(-1)))) signal_division(1e30f, 1e-30f);
+  }
+  return unless_divided_by_zero(floor_quotient(a, b), b);
+}
 
 TX_BINARY(remainder, kIntegers) {
-  return subtract(a, multiply(floor_quotient(a, b), b));
+  return unless_divided_by_zero(subtract(a, multiply(floor_quotient(a, b), b)), b);
 }
 
 TX_BINARY(pow, kIntegers | kSignless) {

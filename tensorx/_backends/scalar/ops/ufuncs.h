@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../functor.h"
+#include "../math/complex_log.h"
 #include "../math/exp.h"
 #include "../math/log.h"
 #include "../math/remainder.h"
@@ -52,7 +53,7 @@ TX_BINARY(fmod, kReals) {
     return copysign(remainder_of_magnitudes(a, b), a);
   } else {
     const UBits<V> x = to_unsigned(abs(a)), y = to_unsigned(abs(b));
-    const V rest = bit_cast<V>(subtract(x, multiply(floor_quotient(x, y), y)));
+    const V rest = bit_cast<V>(integer::remainder_op::apply(x, y));
     if constexpr (SignedInteger<V>) return select(a < V{}, subtract(V{}, rest), rest);
     else return rest;
   }
@@ -81,6 +82,25 @@ TX_UNARY(smith_reciprocal, kComplexes) {
   const P large = select(flat, x.re, x.im), small = select(flat, x.im, x.re);
   const P ratio = small / large, norm = large + small * ratio, one = constant<P>(1);
   return V{select(flat, one, ratio) / norm, -select(flat, ratio, one) / norm};
+}
+
+// Small whole powers are multiplied out in NumPy's order, which decides the signs of their zeros.
+TX_BINARY(multiplied_power, kComplex128) {
+  using P = typename V::Part;
+  const P count = abs(b.re), half = constant<P>(0.5);
+  const Mask<P> whole = (b.im == P{}) & (trunc(count) == count) & (count < constant<P>(100)) &
+                        ((a.re != P{}) | (a.im != P{}));
+  if (!any(whole)) return pow(a, b);
+  const V one{constant<P>(1), P{}}, square = a * a;
+  V product = one, factor = a;
+  for (P rest = select(whole, count, P{}); any(rest > P{}); rest = trunc(rest * half)) {
+    product = select(trunc(rest * half) != rest * half, product * factor, product);
+    factor = factor * factor;
+  }
+  if (any(b.re < P{})) product = select(b.re < P{}, smith_divide_op::apply(one, product), product);
+  product = select(b.re == constant<P>(3), a * square, product);
+  product = select(b.re == constant<P>(2), square, select(b.re == constant<P>(1), a, product));
+  return all(whole) ? product : select(whole, product, pow(a, b));
 }
 
 TX_BINARY(logaddexp2, kFloats) {
@@ -117,6 +137,6 @@ TX_BINARY(lcm, kIntegers) {
 using CheapUfuncOps = List<fmax_op, fmin_op, heaviside_op, radians_op, degrees_op, fraction_op,
                            ldexp_op, binary_exponent_op, is_unexplained_op, bit_count_op>;
 using CostlyUfuncOps = List<fmod_op, python_floor_divide_op, smith_divide_op, smith_reciprocal_op,
-                            logaddexp2_op, gcd_op, lcm_op>;
+                            multiplied_power_op, logaddexp2_op, gcd_op, lcm_op>;
 
 TX_END
