@@ -281,6 +281,8 @@ cdef class NdarrayBase(TensorBase):
         return numpy_hooks().divide_with_remainder(a, b)
 
     def __pow__(a, b, modulus=None):
+        if type(b) is int and b == 2 and modulus is None:  # which for bools gives int8
+            return numpy_operate_on(SQUARE, <Array?>a)
         return numpy_operate(POWER, a, b, None) if modulus is None else NotImplemented
 
     def __ipow__(self, other):

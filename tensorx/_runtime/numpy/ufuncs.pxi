@@ -251,7 +251,7 @@ cdef object enter_ufunc(Ufunc ufunc, PyObject** values, size_t flagged, PyObject
         return enter_routine(ufunc, values, flagged, keywords)
     a, b = <object>values[0], <object>values[1] if arity == 2 else None
     out = <object>values[arity] if count > arity else None
-    if type(out) is tuple:
+    if type(out) is tuple or out is Ellipsis:
         return enter_routine(ufunc, values, flagged, keywords)
     if out is None and not isinstance(a, Array) and not isinstance(b, Array):
         if is_number(a) and (arity == 1 or is_number(b)):
