@@ -13,16 +13,20 @@ from ._operands import as_array, cast, device_among, promoted, result_type
 from ._registry import implements, require
 from ._ufuncs import as_operand, in_dtype
 
+_PLAIN = (Tensor, int, float, complex)
 
-@implements("where", small=100)
+
+@implements("where", small=0)
 def where(condition: Any, /, *choices: Any) -> Any:
     if type(condition) is not Tensor:
         condition = as_array(condition, device_among(choices))
     if not choices:
         return tx.nonzero(condition)
     x, y = choices
-    if type(x) is not Tensor or not (
-        x.dtype is y.dtype if type(y) is Tensor else type(y) is float and x.dtype.kind == "f"
+    first, second = type(x), type(y)
+    # Our promotion is NumPy's, except between two dtypes.
+    if not (
+        x.dtype is y.dtype if first is second is Tensor else first in _PLAIN and second in _PLAIN
     ):
         x, y = promoted([as_operand(each, condition.device) for each in choices])
     result = tx.where(condition, x, y)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import numpy as np
+
 import tensorx as tx
 
 from .._core import Tensor
@@ -15,15 +17,20 @@ from ._ufuncs import prefer_numpy, ufunc
 _ARCTAN2, _CONJUGATE, _MULTIPLY = ufunc("arctan2"), ufunc("conjugate"), ufunc("multiply")
 
 
+def _array(value: Any) -> Tensor:
+    require(not np.isscalar(value))  # whose parts are of its own type
+    return as_array(value)
+
+
 @implements("real", small=0)
 def real(val: Any) -> Any:
-    x = val if type(val) is Tensor else as_array(val)
+    x = val if type(val) is Tensor else _array(val)
     return x.real if x.dtype.kind == "c" else x
 
 
 @implements("imag", small=0)
 def imag(val: Any) -> Any:
-    return (val if type(val) is Tensor else as_array(val)).imag
+    return (val if type(val) is Tensor else _array(val)).imag
 
 
 @implements("ndarray.conj ndarray.conjugate")

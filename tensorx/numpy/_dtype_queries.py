@@ -9,22 +9,23 @@ import numpy as np
 import tensorx as tx
 
 from .._core import Symbolic, Tensor
-from ._operands import as_array
+from ._operands import NUMPY_DTYPES, as_array
 from ._registry import implements, require
 
 
 def _dtype_of(value: Any) -> Any:
     """What stands for an argument in NumPy's own query."""
     if isinstance(value, Tensor):
-        return value.dtype
+        return NUMPY_DTYPES.get(value.dtype, value.dtype)
     return value.value if isinstance(value, Symbolic) else value
 
 
 @implements("result_type")
 def result_type(*arrays_and_dtypes: Any) -> Any:
     given = list(map(_dtype_of, arrays_and_dtypes))
-    if any(each is tx.bfloat16 for each in given):  # which NumPy lacks
-        return tx.result_type(*given)
+    for each in given:
+        if each is tx.bfloat16:  # which NumPy lacks
+            return tx.result_type(*given)
     return np.result_type(*given)
 
 

@@ -10,6 +10,8 @@ import numpy as np
 import tensorx as tx
 
 from .._core import Tensor, given_names, numpy_can_take, tracks
+from .._ops.comparison import _CLIP
+from .._ops.dtypes import integer_range
 from ._operands import as_array, cast, promoted, result_type, store
 from ._registry import implements, require
 from ._ufunc_reductions import single
@@ -18,37 +20,42 @@ from ._ufuncs import as_operand, in_dtype, prefer_numpy, ufunc
 _ABSENT: Any = vars(np)["_NoValue"]
 _VERSION = tuple(map(int, np.__version__.split(".")[:2]))
 _MULTIPLY, _DIVIDE, _SUBTRACT = ufunc("multiply"), ufunc("divide"), ufunc("subtract")
+_MAXIMUM, _MINIMUM, _EQUAL = ufunc("maximum"), ufunc("minimum"), ufunc("equal")
+_WEAK_BESIDE = {"f": (int, float), "i": (int,), "u": (int,)}  # the numbers that keep a dtype
 _EXACT_DECIMALS = 22  # the last power of ten that a double holds
+
+
+def _clamp(x: Tensor, low: Any, high: Any, out: Tensor | None = None) -> Tensor:
+    """All have one dtype, or are weak. `tx.clip` costs microseconds more, and follows names."""
+    if given_names(x) or given_names(low) or given_names(high) or given_names(out):
+        return tx.clip(x, low, high, out=out)
+    return _CLIP.ternary(x, low, high, out)
 
 
 @implements("ndarray.clip", small=0)
 def clip_method(
     a: Any, /, min: Any = None, max: Any = None, out: Any = None, **options: Any
 ) -> Any:
-    x, out = a if type(a) is Tensor else as_array(a), single(out)
-    is_usual = x.dtype.kind == "f" and not options and out is None
-    if is_usual and type(min) in (int, float) and type(max) in (int, float):
-        return tx.clip(x, min, max)
-    if x.dtype.kind in "iu":  # a limit that no element can pass is no limit
-        limits = tx.iinfo(x.dtype)
-        min = None if type(min) is int and min <= limits.min else min
-        max = None if type(max) is int and max >= limits.max else max
+    x = a if type(a) is Tensor else as_array(a)
+    kind, out = x.dtype.kind, None if out is None else single(out)
+    if kind in "iu":  # a limit that no element can pass is no limit
+        lowest, highest = integer_range(x.dtype)
+        min = None if type(min) is int and min <= lowest else min
+        max = None if type(max) is int and max >= highest else max
     if min is None and max is None:
         return ufunc("positive").ours(x, out=out, **options)  # type: ignore[misc]
-    x, *given = promoted([x, *[limit for limit in (min, max) if limit is not None]])
+    if min is None or max is None:
+        bound, limit = (_MINIMUM, max) if min is None else (_MAXIMUM, min)
+        return bound.ours(x, limit, out=out, **options) if options else bound.compute(x, limit, out)  # type: ignore[misc]
+    weak = _WEAK_BESIDE.get(kind, ())
+    if type(min) not in weak or type(max) not in weak:
+        x, min, max = promoted([x, min, max])
     if options or x.dtype.kind == "c":
-        prefer_numpy(x, out, *given, *options.values())
-        if len(given) == 2:
-            x = ufunc("maximum").compute(x, given[0])
-        last = ufunc("maximum" if max is None else "minimum")
-        return last.ours(x, given[-1], out=out, **options)  # type: ignore[misc]
-    if out is not None:
+        prefer_numpy(x, min, max, out, *options.values())
+        return clip_method(_MAXIMUM.compute(x, min), None, max, out, **options)
+    if out is not None and getattr(out, "dtype", None) is not x.dtype:
         require(isinstance(out, Tensor) and np.can_cast(x.dtype, out.dtype, "same_kind"))
-    if len(given) == 2 or tracks(x, *given) or any(map(given_names, (x, *given, out))):
-        return tx.clip(
-            x, None if min is None else given[0], None if max is None else given[-1], out=out
-        )
-    return ufunc("maximum" if max is None else "minimum").compute(x, given[0], out)
+    return _clamp(x, min, max, out)
 
 
 @implements("clip", small=0)
@@ -112,6 +119,8 @@ def fix(x: Any, out: Any = None) -> Any:
 
 def _finite_part(x: Tensor, nan: Any, posinf: Any, neginf: Any) -> Tensor:
     def like_x(value: Any) -> Any:
+        if type(value) is float:
+            return value
         value = as_operand(value, x.device)
         require(result_type(x, value).kind == "f")
         if isinstance(value, Tensor):
@@ -119,7 +128,7 @@ def _finite_part(x: Tensor, nan: Any, posinf: Any, neginf: Any) -> Tensor:
         return in_dtype(value, x.dtype, x.device)
 
     largest = tx.finfo(x.dtype).max
-    result = tx.clip(x, -largest, largest)
+    result = _clamp(x, -largest, largest)
     for value, infinity in ((posinf, math.inf), (neginf, -math.inf)):
         if value is not None:
             result = tx.where(x == infinity, like_x(value), result)
@@ -151,7 +160,7 @@ def nan_to_num(
 def _is_infinity(x: Any, infinity: float, out: Any) -> Tensor:
     x = as_array(x)
     require(x.dtype.kind != "c")
-    return ufunc("equal").compute(x, infinity, out)
+    return _EQUAL.compute(x, infinity, out)
 
 
 @implements("isposinf", small=0)

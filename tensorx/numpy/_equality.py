@@ -58,7 +58,7 @@ def _pair(a1: Any, a2: Any) -> tuple[Tensor, Tensor]:
     return as_array(a1, device), as_array(a2, device)
 
 
-@implements("array_equal", small=0)
+@implements("array_equal", small=10_000)
 def array_equal(a1: Any, a2: Any, equal_nan: Any = False) -> Any:
     x, y = _pair(a1, a2)
     if x.shape != y.shape:
@@ -67,7 +67,7 @@ def array_equal(a1: Any, a2: Any, equal_nan: Any = False) -> Any:
     return _everywhere(equal | (x.isnan() & y.isnan()) if equal_nan else equal)
 
 
-@implements("array_equiv", small=0)
+@implements("array_equiv", small=10_000)
 def array_equiv(a1: Any, a2: Any) -> Any:
     x, y = _pair(a1, a2)
     sizes = zip(x.shape[::-1], y.shape[::-1], strict=False)

@@ -54,7 +54,10 @@ def _report(ufunc: np.ufunc, numbers: list[Any], wrong: Tensor, *tensors: Tensor
 def check_later(ufunc: np.ufunc, result: Tensor, a: Any, b: Any) -> None:
     """Check a result that has a gradient, is batched or traced, or lies on a GPU."""
     operands = [a, b][: ufunc.nin]
-    wrong = _unexplained(result, operands)
+    if result.dtype.kind in "fc":
+        wrong = _unexplained(result, operands)
+    else:  # a division of integers
+        wrong = tx.logical_and(result == 0, tx.equal(b, 0))
     zeros = wrong.new_zeros(wrong.shape, dtype=result.dtype)  # which give each the same batch
     numbers = [x if type(x) in (int, float, complex, bool) else None for x in operands]
     tensors = [

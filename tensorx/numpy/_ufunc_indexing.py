@@ -48,7 +48,12 @@ def _combine(routine: Ufunc, target: Tensor, index: Tensor, values: Tensor | Non
     ufunc = routine.theirs
     kinds = (target.dtype,) if values is None else (target.dtype, values.dtype)
     dtype = loop_dtypes(ufunc, kinds)[-1]
-    fits = dtype is target.dtype or dtype.kind == target.dtype.kind == "f"
+    # Whether the values may be cast first, in place of each result.
+    wraps = ufunc in (np.add, np.subtract, np.multiply) and {dtype.kind, target.dtype.kind} <= {
+        "i",
+        "u",
+    }
+    fits = dtype is target.dtype or dtype.kind == target.dtype.kind == "f" or wraps
     if values is not None and fits and ufunc is np.subtract:
         ufunc, values = np.add, -cast(values, dtype)
     is_ordered = dtype.kind != "c" or ufunc in (np.add, np.multiply)
@@ -118,8 +123,8 @@ def _reduceat(
 for _routine in UFUNCS:
     _name = _routine.theirs.__name__
     if _routine.theirs.nin == 2:
-        implements(f"{_name}.outer", small=50)(partial(_outer, _routine))
+        implements(f"{_name}.outer", small=0)(partial(_outer, _routine))
     if _routine.theirs.nout == 1:
-        implements(f"{_name}.at", small=2000, writes=True)(partial(_at, _routine))
+        implements(f"{_name}.at", small=10_000, writes=True)(partial(_at, _routine))
     if _routine in BINARY_UFUNCS:
         implements(f"{_name}.reduceat", small=2000)(partial(_reduceat, _routine))

@@ -79,14 +79,14 @@ _PLAIN_IF_REAL = {
     "rad2deg": extra.DEGREES,
     "degrees": extra.DEGREES,
 }
+# These set the processor's flags for integers.
+_DIVISIONS = {"floor_divide": extra.FLOOR_DIVIDE, "remainder": extra.REMAINDER, "fmod": extra.FMOD}
 OPERATIONS: dict[str, Elementwise] = {
     **_SAFE,
     **_BOUNDED,
     **_PLAIN,
     **_PLAIN_IF_REAL,
-    "floor_divide": arithmetic._FLOOR_DIVIDE,
-    "remainder": arithmetic._REMAINDER,
-    "fmod": extra.FMOD,
+    **_DIVISIONS,
     "power": arithmetic._POW,
     "float_power": arithmetic._POW,
     "ldexp": extra.LDEXP,
@@ -115,11 +115,12 @@ _ORDERINGS = ("less", "less_equal", "greater", "greater_equal")
 _EXTREMES = ("maximum", "minimum", "fmax", "fmin")
 # By name and kind of dtype. With None there is no loop.
 _EXCEPTIONS: dict[tuple[str, str], Elementwise | None] = {
-    ("floor_divide", "f"): extra.FLOOR_DIVIDE,
     ("fmax", "f"): extra.FMAX,
     ("fmin", "f"): extra.FMIN,
     ("divide", "c"): extra.COMPLEX_DIVIDE,
     ("reciprocal", "c"): extra.COMPLEX_RECIPROCAL,
+    ("power", "c"): extra.COMPLEX_POWER,
+    ("float_power", "c"): extra.COMPLEX_POWER,
     ("tan", "c"): trigonometric._COMPLEX_TAN,
     ("reciprocal", "i"): None,
     ("reciprocal", "u"): None,
@@ -153,7 +154,9 @@ def loop_dtypes(
 
 
 def _check(name: str, dtype: DType) -> str | None:
-    if dtype.kind not in "fc" or name in _SAFE or (name in _BOUNDED and dtype.kind == "f"):
+    if dtype.kind not in "fc":
+        return "flags" if name in _DIVISIONS else None
+    if name in _SAFE or (name in _BOUNDED and dtype.kind == "f"):
         return None
     is_plain = name in _PLAIN or (name in _PLAIN_IF_REAL and dtype.kind == "f")
     return "flags" if is_plain and dtype.itemsize > 2 else "result"
@@ -177,7 +180,7 @@ def loop_for(name: str, dtypes: tuple[DType, ...]) -> Loop | None:
     operation = _EXCEPTIONS.get((name, dtype.kind), OPERATIONS.get(name))
     if operation is None or (name != "ldexp" and dtypes[-2] is not dtype):
         return None
-    shortcuts = _common_powers(name, dtype) if operation is arithmetic._POW else None
+    shortcuts = _common_powers(name, dtype) if name.endswith("power") else None
     # Of two zeros, NumPy's vector code chooses the second and our kernels the first.
     swapped = name in ("maximum", "minimum") and dtype in (tx.float32, tx.float64)
     return Loop(operation, dtype, _check(name, dtype), shortcuts, swapped)

@@ -7,7 +7,8 @@ from functools import partial
 
 import tensorx as tx
 
-from .._core import Elementwise, Tensor, exact_difference
+from .._core import Elementwise, Tensor, exact_difference, numpy_can_take
+from .._ops.arithmetic import _pow_vjp_base, _pow_vjp_exponent
 from .._ops.categories import ORDERED, REAL_NUMBERS
 from .._ops.derivatives import divide_vjp_rhs, identity_vjp, zero_vjp
 from ._registry import Function
@@ -37,18 +38,27 @@ def _ldexp_vjp(g: Tensor, b: Tensor) -> Tensor:
 FMAX = _symmetric("fmax", _fmax_vjp, selects=True)
 FMIN = _symmetric("fmin", _fmin_vjp, selects=True)
 LOGADDEXP2 = _symmetric("logaddexp2", _logaddexp2_vjp)
-FLOOR_DIVIDE = Elementwise("floor_divide", functor="python_floor_divide", vjp=[zero_vjp, zero_vjp])
+# These take an integer divisor of 0, which tensorx refuses.
+FLOOR_DIVIDE = Elementwise(
+    "floor_divide",
+    takes=REAL_NUMBERS,
+    functor={"real": "python_floor_divide"},
+    vjp=[zero_vjp, zero_vjp],
+)
+REMAINDER = Elementwise(
+    "remainder", takes=REAL_NUMBERS, vjp=[identity_vjp, lambda g, a, b: -g * (a // b)]
+)
+FMOD = Elementwise(
+    "fmod", takes=REAL_NUMBERS, vjp=[identity_vjp, lambda g, a, b: -g * (a / b).trunc()]
+)
+COMPLEX_POWER = Elementwise(
+    "pow", functor="multiplied_power", vjp=[_pow_vjp_base, _pow_vjp_exponent], widens=True
+)
 COMPLEX_DIVIDE = Elementwise(
     "divide", functor="smith_divide", vjp=[lambda g, b: g / b, divide_vjp_rhs]
 )
 COMPLEX_RECIPROCAL = Elementwise(
     "reciprocal", functor="smith_reciprocal", vjp=[lambda g, out: -g * out * out]
-)
-FMOD = Elementwise(
-    "fmod",
-    takes=REAL_NUMBERS,
-    guard="nonzero",
-    vjp=[identity_vjp, lambda g, a, b: -g * (a / b).trunc()],
 )
 HEAVISIDE = Elementwise("heaviside", vjp=[zero_vjp, lambda g, a: tx.where(a == 0, g, 0)])
 RADIANS = Elementwise("radians", vjp=[lambda g: g * math.radians(1)])
@@ -62,9 +72,9 @@ _BIT_COUNT = Elementwise("bitwise_count", takes=["integer"], functor="bit_count"
 
 
 def _divmod(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
-    if a.dtype.kind == "f":
-        return FLOOR_DIVIDE.binary(a, b, None), a % b
-    quotient = a // b
+    if a.dtype.kind == "f" or not (numpy_can_take(a) and numpy_can_take(b)):
+        return FLOOR_DIVIDE.binary(a, b, None), REMAINDER.binary(a, b, None)
+    quotient = a // b  # which leaves a zero divisor to NumPy, for its warning
     return quotient, tx.subtract(a, quotient, alpha=b)
 
 
@@ -98,11 +108,11 @@ def _extreme(compare: Function, skips_nan: bool, a: Tensor, b: Tensor) -> Tensor
 COMPOSED: dict[str, Function] = {
     "divmod": _divmod,
     "modf": lambda x: (_FRACTION.unary(x, None), x.trunc()),
-    "frexp": _frexp,
     "bitwise_count": lambda x: _BIT_COUNT.unary(x, None).astype(tx.uint8, copy=False),
 }
 # These are slower than NumPy's own code, so they serve only what NumPy cannot take.
 LAST_RESORT: dict[str, Function] = {
+    "frexp": _frexp,
     "spacing": _spacing,
     "reciprocal": lambda x: tx.where(x.abs() == 1, x, 0),
     "maximum": partial(_extreme, tx.greater_equal, False),

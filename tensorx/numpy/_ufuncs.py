@@ -17,7 +17,9 @@ from .._core import (
     Symbolic,
     Tensor,
     Ufunc,
+    fill,
     given_names,
+    new_tensor,
     numpy_can_take,
     set_names,
     stripped,
@@ -30,7 +32,8 @@ from ._registry import Function, require, routine_for
 from ._ufunc_loops import OPERATIONS, choose, loop_dtypes, loop_for
 from ._ufunc_operations import COMPOSED, LAST_RESORT
 
-_SMALL = 2000
+_SMALL = 10_000
+_SMALL_IF_COSTLY = {"divmod": 1000, "modf": 500}
 
 
 def ufunc(name: str) -> Ufunc:
@@ -60,7 +63,7 @@ def in_dtype(operand: Any, dtype: DType, device: Device | None) -> Tensor:
     """Cast a Tensor, or make one of a weak number."""
     if isinstance(operand, Tensor):
         return cast(operand, dtype)
-    return tx.empty((), dtype=dtype, device=device).fill_(operand)
+    return fill(new_tensor((), dtype, device, False, "numpy"), operand, "numpy")
 
 
 def unsafe_cast(x: Tensor, dtype: DType) -> Tensor:
@@ -213,7 +216,8 @@ def _call(
 
 
 for _routine in UFUNCS:
-    _routine.ours, _routine.small = partial(_call, _routine), _SMALL
-    if _routine.theirs.__name__ in OPERATIONS:
+    _name = _routine.theirs.__name__
+    _routine.ours, _routine.small = partial(_call, _routine), _SMALL_IF_COSTLY.get(_name, _SMALL)
+    if _name in OPERATIONS:
         _routine.choose = partial(choose, _routine.theirs)
 ROUTINES[np.divmod].checks = True

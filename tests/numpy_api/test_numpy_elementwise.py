@@ -42,7 +42,8 @@ UNCOMPILED = """
     np.unwrap(v * 4, period=w[0] + 2)
 """
 EXACT = """
-    np.where(b, 1, 0), np.where(b, 1.5, k), np.where(b, f, k), np.where(b, u, 7), np.where(b, f, 0.1)
+    np.where(b, 1, 0), np.where(b, 1.5, k), np.where(b, f, k)
+    np.where(b, u, 7), np.where(b, f, 0.1), np.where(b, u, 0.5), np.where(b, b, 2)
     np.clip(k, -3, 3), np.clip(u, -5, 300), np.clip(u, k, 100), np.clip(k, 0.5, 3), np.clip(b, 0, 1)
     np.round(k), np.round(u, -1), np.round(f, 3), np.round(k, 2), np.nan_to_num(k)
     np.isclose(m, m + 1e-7), np.isclose(k, 3, atol=2), np.isclose(f, 0.5, 1), np.isclose(m, f, 0.9)
@@ -77,7 +78,8 @@ ODD = """
     np.round(m, 1.0)
     np.nan_to_num(np.array([np.inf, -np.inf], "float32"), neginf=-1), np.nan_to_num(np.nan)
     np.nan_to_num([1.0], copy=False)
-    np.isclose(np.array([np.inf, -np.inf, 1]), np.inf), np.isclose(1, 1.0), np.isclose(u, -1, atol=50)
+    np.isclose(np.array([np.inf, -np.inf, 1]), np.inf)
+    np.isclose(1, 1.0), np.isclose(u, -1, atol=50)
     np.isclose(m, n, atol=np.inf)
     np.allclose(m, v)
     np.array_equal(m, None), np.array_equal([[1], [1, 2]], m), type(np.allclose(m, n))

@@ -32,7 +32,10 @@ FAILURES = [
     ("power", numpy.float16(300), 2),
     ("floor_divide", 1.0, 0.0),
     ("floor_divide", 1, 0),
+    ("floor_divide", numpy.int32(-(2**31)), -1),
     ("remainder", 1.0, 0.0),
+    ("remainder", numpy.uint8(1), 0),
+    ("fmod", 1, 0),
     ("ldexp", 1.0, 5000),
 ]
 each_failure = pytest.mark.parametrize("failure", FAILURES, ids=str)
@@ -95,8 +98,8 @@ def test_underflow(failure):
 
 @pytest.mark.parametrize("ufunc", UFUNCS, ids=lambda ufunc: ufunc.__name__)
 def test_no_length_stride_or_cast_gives_a_false_alarm(ufunc):
-    value = 1.5 if ufunc is np.arccosh else 0.5
-    for code in "efdFD":
+    for code in "efdFD" + "bBiIlL" * (ufunc in (np.floor_divide, np.remainder, np.fmod)):
+        value = 1.5 if ufunc is np.arccosh or code not in "efdFD" else 0.5
         x = np.array(numpy.full((70, 70), value, code))
         views = [x[0, :n] for n in (0, 1, 3, 7, 9, 17, 33, 65)] + [x.T, x[::2, ::-3], x[:, :3], x]
         for view in views:
@@ -141,6 +144,14 @@ def test_transforms_raise_under_a_strict_state(transform, function):
         transformed(tx.ones((2, 50_000)))
         with pytest.raises(FloatingPointError, match="divide by zero"):
             transformed(tx.zeros((2, 50_000)))
+
+
+def test_a_compiled_division_of_integers_raises_under_a_strict_state():
+    with numpy.errstate(divide="raise"):
+        divide = tx.jit(lambda x: tx.asarray(np.floor_divide(7, x)))
+        assert divide(tx.tensor([2, 9])).tolist() == [3, 0]
+        with pytest.raises(FloatingPointError, match="divide by zero"):
+            divide(tx.tensor([2, 0]))
 
 
 @pytest.mark.cuda

@@ -29,6 +29,7 @@ SMOOTH = """
     np.power(n, 3), np.power(n, -1), np.power(n, 0.5), np.power(m, b), np.power(u, n)
     np.divmod(m, n) + np.modf(m * 4) + np.frexp(m)[:1]
     np.tan(z), np.reciprocal(z), np.divide(z, n + 1j), np.conjugate(z), np.sign(z), z**0.5, z**-1
+    z**3, z**k, z**z, np.float_power(z, 2.5)
     np.maximum(z, m), np.minimum(z, n), np.fmax(z, n), np.fmin(z, 0)
     np.add(m, [1, 2, 3, 4]), np.multiply([[1.5], [2]], v)
     np.add(m, n, m); np.exp(n, out=(n,)); m, n
@@ -61,6 +62,7 @@ UNCOMPILED = """
 """
 EXACT = """
     np.gcd(k, 6), np.lcm(k, u), np.bitwise_count(k), np.bitwise_count(u), np.fmod(k, 4)
+    np.errstate(divide="ignore")(lambda: (np.floor_divide(u, b), np.mod(u, b), np.fmod(k, b)))()
     np.divmod(k, -4) + np.divmod(u, 7) + np.frexp(f)
     np.sqrt(u), np.signbit(k), np.floor(k), np.conjugate(b), np.square(b), np.fmax(k, u)
     np.reciprocal(k | 1), np.spacing(m), np.spacing(f), np.left_shift(u, u), np.right_shift(k, u)
@@ -74,13 +76,17 @@ EXACT = """
     np.bitwise_and.reduce(u), np.bitwise_or.reduce(k, 1), np.gcd.reduce(k * 6, None)
     np.add.reduce(u), np.add.reduce(b, dtype="int8"), np.maximum.reduce(k, dtype=float)
     np.logical_or.accumulate(b), np.logical_and.accumulate(k, 1), np.bitwise_xor.accumulate(i)
-    np.add.at(i, [0, 0, 2], 1); i
+    np.add.at(i, [0, 0, 2], 1); np.subtract.at(u, (i % 3, 1), 90); i, u
 """
 ODD = """
     np.array([np.inf, 1, -1, np.inf]) // np.array([2, -np.inf, np.inf, 0])
     np.signbit(np.maximum(np.array([-0.0] * 64), 0))
     np.array([-np.inf]) ** 0.5
     z / -0.0
+    np.signbit((1j ** np.arange(-4, 9)).imag), np.array([complex(1, np.inf)]) ** [[1], [3], [4]]
+    b**2, np.power(b, 2)
+    np.array([-128], "int8") // -1
+    np.add(np.array(1), 2, out=...)
     np.fmod(k, 0), np.divmod(k, 0)
     np.divmod(m, 0)
     np.sqrt(4), np.add(1, 2.5), np.sqrt([4]), np.add(np.array(1), 1), np.modf(np.array(1.5))
@@ -144,7 +150,9 @@ def test_cuda(expression):
 def special_values(dtype):
     if dtype.kind in "iu":
         limits = numpy.iinfo(dtype)
-        return numpy.array([1, 2, 7, 33, 64, limits.max, limits.min + 1, -3 if limits.min else 3], dtype)
+        return numpy.array(
+            [1, 2, 7, 33, 64, limits.max, limits.min + 1, -3 if limits.min else 3], dtype
+        )
     if dtype.kind == "f":
         return numpy.array([0, -0.0, 1, -0.5, 2.5, -7, numpy.inf, -numpy.inf, numpy.nan], dtype)
     return numpy.array([0, 1] if dtype.kind == "b" else [1, -2j, 0.5 + 1j, -1 - 0.5j], dtype)
@@ -166,7 +174,9 @@ def test_every_pair_of_dtypes(ufunc):
                     ufunc(*map(np.array, arrays))
                 continue
             ours = ufunc(*map(np.array, arrays))
-            for found, expected in zip(*[x if ufunc.nout > 1 else [x] for x in (ours, theirs)], strict=True):
+            for found, expected in zip(
+                *[x if ufunc.nout > 1 else [x] for x in (ours, theirs)], strict=True
+            ):
                 found = numpy.asarray(found)
                 assert (found.dtype, found.shape) == (expected.dtype, expected.shape), codes
                 if expected.dtype.kind in "fc":
