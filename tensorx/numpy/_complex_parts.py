@@ -30,7 +30,10 @@ def real(val: Any) -> Any:
 
 @implements("imag", small=0)
 def imag(val: Any) -> Any:
-    return (val if type(val) is Tensor else _array(val)).imag
+    x = val if type(val) is Tensor else _array(val)
+    if not x.ndim:  # for a real one, ours would be a scalar
+        prefer_numpy(x)
+    return x.imag
 
 
 @implements("ndarray.conj ndarray.conjugate")
@@ -61,7 +64,7 @@ def iscomplex(x: Any) -> Any:
 
 @implements("isreal", small=0)
 def isreal(x: Any) -> Any:
-    return as_array(x).imag == 0
+    return _array(x).imag == 0
 
 
 @implements("angle", small=0)

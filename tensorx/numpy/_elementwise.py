@@ -81,7 +81,7 @@ def _rounded(x: Tensor, decimals: int) -> Tensor:
     if x.dtype.kind == "c":
         result = tx.empty_like(x)
         result.real[...], result.imag[...] = _rounded(x.real, decimals), _rounded(x.imag, decimals)
-        return result
+        return result if x.ndim else result[()]
     if decimals == 0:
         return x.round()
     scale, undo = (_MULTIPLY, _DIVIDE) if decimals > 0 else (_DIVIDE, _MULTIPLY)

@@ -114,7 +114,7 @@ ODD = """
 """
 ON_CUDA = """
     np.fmod(m * 5, n), np.fmax(holes, 0.3), np.heaviside(m, n), np.deg2rad(m), m // n
-    np.logaddexp2(m, n), np.modf(m * 4)[0], *np.frexp(m)
+    np.logaddexp2(m, n), np.modf(m * 4)[0], np.frexp(m)[1], z**3, k // u
     np.gcd(k, 6), np.lcm(k, 4), np.bitwise_count(k), np.fmod(k, 4), z / z[0], np.reciprocal(z)
     np.log(m, out=n, where=m > 0)
     np.add.at(v, i, w); v
