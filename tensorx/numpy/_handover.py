@@ -1,0 +1,22 @@
+"""Leaves a call to NumPy where nothing would be lost by that, and otherwise carries on."""
+
+from __future__ import annotations
+
+from .._core import Tensor, Unsupported, numpy_can_take
+
+ANY_SIZE = 1 << 62  # as `small`, where ours serves only gradients, traces and GPUs
+
+
+def prefer_numpy(*operands: object) -> None:
+    """Hand over, unless one of these has a gradient, names or a batch, is traced or on a GPU."""
+    for x in operands:
+        if isinstance(x, Tensor) and not numpy_can_take(x):
+            return
+    raise Unsupported
+
+
+def finite(result: Tensor) -> Tensor:
+    """Return the result. NumPy is to explain one that is not finite, with its own warning."""
+    if numpy_can_take(result) and not result.isfinite().all():
+        raise Unsupported
+    return result
