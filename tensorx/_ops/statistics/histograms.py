@@ -81,7 +81,7 @@ def _common_float(dtypes: list[DType]) -> DType:
     return reduce(lambda a, b: promote_types(a, b, _NAME), floats)
 
 
-def _range_of(x: Tensor, given: Any) -> _Range:
+def range_of(x: Tensor, given: Any) -> _Range:
     if given is None and x.size:
         ends, dtypes = [x.min(), x.max()], [x.dtype]
     else:
@@ -93,7 +93,7 @@ def _range_of(x: Tensor, given: Any) -> _Range:
     return _Range(where(is_point, first - 0.5, first), where(is_point, last + 0.5, last), dtype)
 
 
-def _even_edges(span: _Range, bins: int) -> Tensor:
+def even_edges(span: _Range, bins: int) -> Tensor:
     if not 1 <= bins <= MAX_INTERVALS:
         raise ValueError(
             f"{_NAME}: the count of bins must be from 1 to {MAX_INTERVALS}, not {bins}"
@@ -126,14 +126,14 @@ def _bins_by_rule(rule: str, x: Tensor, span: _Range) -> int:
         return 1
 
     def count(bins: int) -> Tensor:
-        return tally(None, x, detached(_even_edges(span, bins)), bins, _NAME)
+        return tally(None, x, detached(even_edges(span, bins)), bins, _NAME)
 
     with np.errstate(all="ignore"), DOUBLE_PRECISION:
         width = bin_width(rule, x, count)
         if not width:
             return 1
         bins = as_scalar(span.last - span.first) / (max(width, 1) if is_integer else width)
-    if not bins <= MAX_INTERVALS:
+    if not float(bins) <= MAX_INTERVALS:  # in float16 the limit would overflow
         raise ValueError(
             f"{_NAME}: the rule {rule!r} asks for {bins} bins; pass a count or a range"
         )
@@ -186,10 +186,10 @@ def histogram(
     if isinstance(bins, str) and weights is not None:
         raise TypeError(f"{_NAME}: a rule for bins takes no weights; pass a count or edges")
     if isinstance(bins, str | int | float) or getattr(bins, "ndim", 1) == 0:
-        span = _range_of(values, range)
+        span = range_of(values, range)
         if isinstance(bins, str):
             bins = _bins_by_rule(bins, detached(values), span)
-        edges = _even_edges(span, integer_argument(bins, "bins", _NAME))
+        edges = even_edges(span, integer_argument(bins, "bins", _NAME))
         if edges.dtype is not _common_float([data.dtype]):  # the range decided it
             real = edges.dtype
         shown = astype(edges, real, copy=False)

@@ -27,10 +27,10 @@ _CONTINUOUS = {
 }
 CHOOSING = ("inverted_cdf", "closest_observation", "lower", "higher", "nearest")  # one element
 _STEPWISE = (*CHOOSING, "averaged_inverted_cdf", "midpoint")
-_METHODS = ("linear", *_CONTINUOUS, *_STEPWISE)
+METHODS = ("linear", *_CONTINUOUS, *_STEPWISE)
 
 
-def _position(q: Any, count: int, method: str) -> Any:
+def position_of(q: Any, count: int, method: str) -> Any:
     """Return where the quantile q, a float or a tensor, lies among so many sorted elements."""
     if method == "linear":
         return (count - 1) * q
@@ -63,11 +63,11 @@ def _positions(q: Tensor, count: int, method: str) -> Tensor:
     # In double precision a float32 0.1 would lie past the step at a tenth.
     is_narrow = method in _STEPWISE and q.dtype.kind == "f" and count <= 1 << 23
     q = astype(q, computing_dtype(q.dtype) if is_narrow else FLOAT64, copy=False)
-    positions: Tensor = _position(q, count, method)
+    positions: Tensor = position_of(q, count, method)
     return astype(positions, FLOAT64, copy=False).clip(0, max(count - 1, 0))
 
 
-def _merged_last(x: Tensor, axes: tuple[int, ...]) -> Tensor:
+def merged_last(x: Tensor, axes: tuple[int, ...]) -> Tensor:
     """Make one last axis of these. Their order is free, so follow that in memory."""
     if axes == (x.ndim - 1,):
         return x
@@ -106,7 +106,7 @@ def median(x: Operand, /, axis: Axes = None, *, keepdims: bool = False) -> Tenso
     """
     x = as_tensor(x, "median")
     axes = normalize_axes(axis, x.ndim, "median")
-    lines = _merged_last(x, axes)
+    lines = merged_last(x, axes)
     result = _select("median", lines, (lines.shape[-1] - 1) / 2, floating_result(x.dtype))
     return result.reshape(_kept_shape(x, axes)) if keepdims else result
 
@@ -146,17 +146,17 @@ def quantile_as(
 ) -> Tensor:
     """Return `quantile`, in a given floating dtype if any, without a cast of x."""
     name = "quantile"
-    if not isinstance(method, str) or method not in _METHODS:
-        raise ValueError(f"{name}: method must be one of {', '.join(_METHODS)}, not {method!r}")
+    if not isinstance(method, str) or method not in METHODS:
+        raise ValueError(f"{name}: method must be one of {', '.join(METHODS)}, not {method!r}")
     x = as_tensor(x, name, q.device if isinstance(q, Tensor) else None)
     axes = normalize_axes(axis, x.ndim, name)
-    lines = _merged_last(x, axes)
+    lines = merged_last(x, axes)
     count = lines.shape[-1]
     dtype = dtype or (x.dtype if method in CHOOSING else floating_result(x.dtype))
     if is_python_scalar(q) and not isinstance(q, complex):
         if not 0 <= q <= 1:
             raise ValueError(f"{name}: q must be from 0 to 1, not {q}")
-        position = float(max(0, min(_position(float(q), count, method), count - 1)))
+        position = float(max(0, min(position_of(float(q), count, method), count - 1)))
         result = _select(name, lines, position, dtype)
         return result.reshape(_kept_shape(x, axes)) if keepdims else result
     q = as_tensor(q, name, x.device, precise=True)
