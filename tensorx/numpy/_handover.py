@@ -17,6 +17,6 @@ def prefer_numpy(*operands: object) -> None:
 
 def finite(result: Tensor) -> Tensor:
     """Return the result. NumPy is to explain one that is not finite, with its own warning."""
-    if numpy_can_take(result) and not result.isfinite().all():
+    if result.dtype.kind in "fc" and numpy_can_take(result) and not result.isfinite().all():
         raise Unsupported
     return result

@@ -10,7 +10,7 @@ from .._core import DType, Tensor, normalize_axis, refuse_if
 from .._ops.moments import divide_parts
 from ._handover import finite, prefer_numpy
 from ._operands import as_array, cast, promoted, result_type, store
-from ._reductions import ABSENT, reduced, selection, total_dtype
+from ._reductions import ABSENT, reduced, selection, store_checked, total_dtype
 from ._registry import Function, implements, require
 
 
@@ -57,7 +57,7 @@ def mean(
         result = total / (a.size // total.size)
     else:
         result = tx.mean(cast(a, dtype), axis, keepdims=keepdims)
-    return store(cast(result, dtype), out)
+    return store_checked(cast(result, dtype), out)
 
 
 def lost_degrees(ddof: Any, correction: Any) -> Any:
@@ -74,7 +74,7 @@ def variance_about(
     if centre is ABSENT:
         centre = cast(_masked_mean(x, mask, axis, True), x.dtype)
     deviations = tx.subtract(*promoted([x, centre]))
-    require(deviations.shape == x.shape)
+    require(deviations.shape == x.shape and deviations.dtype.kind == x.dtype.kind)
     deviations = tx.where(mask, deviations, 0)  # so that a skipped NaN spoils no gradient
     squares = deviations.real.square()
     if deviations.dtype.kind == "c":
@@ -105,7 +105,7 @@ def _spread(reducer: Function) -> Function:
             result = reducer(x, axis, correction=ddof, keepdims=keepdims)
             if ddof:  # NumPy divides by 0 where we give NaN
                 require(not x.size or x.size > ddof * result.size)
-            return store(result, out)
+            return store_checked(result, out)
         dtype = x.dtype if dtype is not None else tx.float64 if x.dtype.kind in "biu" else None
         x, mean = cast(x, dtype or x.dtype), ABSENT if mean is None else mean
         result = variance_about(mean, x, selection(where, x), axis, ddof, keepdims, dtype)

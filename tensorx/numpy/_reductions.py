@@ -9,7 +9,7 @@ import numpy as np
 import tensorx as tx
 
 from .._core import DType, Symbolic, Tensor
-from ._handover import prefer_numpy
+from ._handover import finite, prefer_numpy
 from ._operands import NUMPY_DTYPES, as_array, cast, our_dtype, result_type, store
 from ._registry import Function, implements, require
 
@@ -38,6 +38,11 @@ def total_dtype(x: Tensor, dtype: Any, out: Any) -> DType | None:
     if x.dtype.kind == "f" and ours.kind in "iu":  # our cast saturates
         prefer_numpy(x, out)
     return ours
+
+
+def store_checked(result: Tensor, out: Any) -> Any:
+    """`store`. Once `out` is written, it is too late to run NumPy for its warnings."""
+    return result if out is None else store(finite(result), out)
 
 
 def _start(initial: Any, dtype: DType, x: Tensor) -> Tensor:
@@ -71,7 +76,7 @@ def totalling(reducer: Function, combine: Function, identity: int) -> Function:
         result = reducer(a, axis, dtype=dtype, keepdims=keepdims)
         if initial is not ABSENT and initial is not None:
             result = combine(result, _start(initial, result.dtype, a))
-        return store(result, out)
+        return store_checked(result, out)
 
     return total
 
@@ -93,7 +98,7 @@ def extreme(reducer: Function) -> Function:
             if where is True and out is None:
                 return reducer(a, axis, keepdims=keepdims)
             require(where is True)
-            return store(reducer(a, axis, keepdims=keepdims), out)
+            return store(reducer(a, axis, keepdims=keepdims), out, "safe")
         a = cast(a, total_dtype(a, None, out) or a.dtype)
         start = _start(initial, a.dtype, a)
         if where is not True:
@@ -139,7 +144,7 @@ def running(scanner: Function) -> Function:
         x = a if type(a) is Tensor else as_array(a)
         if dtype is None and out is None:
             return scanner(x, axis)
-        return store(scanner(x, axis, dtype=total_dtype(x, dtype, out)), out)
+        return store_checked(scanner(x, axis, dtype=total_dtype(x, dtype, out)), out)
 
     return run
 
@@ -156,7 +161,7 @@ def _cumulative(scanner: Function) -> Function:
     ) -> Any:
         x = as_array(x)
         dtype = total_dtype(x, dtype, out)
-        return store(scanner(x, axis, dtype=dtype, include_initial=include_initial), out)
+        return store_checked(scanner(x, axis, dtype=dtype, include_initial=include_initial), out)
 
     return run
 
@@ -179,8 +184,8 @@ implements("cumulative_prod", checks=True)(_cumulative(tx.cumulative_prod))
 def ptp(a: Any, axis: Any = None, out: Any = None, keepdims: bool = False) -> Any:
     x = reduced(a, axis)
     require(x.dtype is not tx.bool)
-    x = cast(x, total_dtype(x, None, out) or x.dtype)
-    return store(x.max(axis, keepdims=keepdims) - x.min(axis, keepdims=keepdims), out)
+    require(total_dtype(x, None, out) is None or out.dtype is x.dtype)
+    return store_checked(x.max(axis, keepdims=keepdims) - x.min(axis, keepdims=keepdims), out)
 
 
 @implements("count_nonzero")

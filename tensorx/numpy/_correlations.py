@@ -1,0 +1,61 @@
+"""Covariances and correlations of variables, and sliding products of vectors."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import tensorx as tx
+
+from ._handover import finite, prefer_numpy
+from ._operands import as_array, cast, device_among, our_dtype, promoted, result_type
+from ._registry import implements, require
+
+
+def _variables(x: Any, y: Any, rowvar: bool, dtype: Any) -> list[Any]:
+    device = device_among((x, y))
+    given = [as_array(each, device) for each in (x, y) if each is not None]
+    dtype = result_type(*given, tx.float64) if dtype is None else our_dtype(dtype)
+    require(dtype.kind in "fc" and x is not None and all(each.size for each in given))
+    if not rowvar and given[0].shape[:-1] == (1,):  # one observation, from NumPy 2.2 on
+        prefer_numpy(*given)
+    return [*(cast(each, dtype) for each in given), None][:2]
+
+
+@implements("cov")
+def cov(
+    m: Any,
+    y: Any = None,
+    rowvar: bool = True,
+    bias: bool = False,
+    ddof: Any = None,
+    fweights: Any = None,
+    aweights: Any = None,
+    *,
+    dtype: Any = None,
+) -> Any:
+    x, y = _variables(m, y, rowvar, dtype)
+    if x.dtype is not result_type(x, tx.float64) and not (fweights is None and aweights is None):
+        prefer_numpy(x, y, fweights, aweights)  # whose dtype then depends on its version
+    result = finite(tx.cov(x, y, rowvar, bias, ddof, fweights, aweights))
+    return result if result.ndim else result[None].copy().reshape(())  # an array, and no scalar
+
+
+@implements("corrcoef")
+def corrcoef(x: Any, y: Any = None, rowvar: bool = True, *, dtype: Any = None) -> Any:
+    return finite(tx.corrcoef(*_variables(x, y, rowvar, dtype), rowvar))
+
+
+@implements("convolve")
+def convolve(a: Any, v: Any, mode: Any = "full") -> Any:
+    a, v = promoted((a, v), weak=False)
+    return tx.convolve(a, v, mode)
+
+
+@implements("correlate")
+def correlate(a: Any, v: Any, mode: Any = "valid") -> Any:
+    a, v = promoted((a, v), weak=False)
+    require(a.ndim == v.ndim == 1)
+    v = v.conj() if v.dtype.kind == "c" else v
+    if a.size < v.size and mode == "same":  # whose middle NumPy counts from the other end
+        return tx.convolve(a[::-1], v, mode)[::-1].copy()
+    return tx.convolve(a, v[::-1], mode)
