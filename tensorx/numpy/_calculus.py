@@ -9,7 +9,7 @@ import numpy as np
 import tensorx as tx
 
 from .._core import Tensor, normalize_axis, numpy_can_take
-from ._handover import prefer_numpy
+from ._handover import finite, prefer_numpy
 from ._operands import as_array, cast, device_among, is_weak, promoted, result_type
 from ._reductions import ABSENT
 from ._registry import implements, require
@@ -24,10 +24,11 @@ def diff(a: Any, n: int = 1, axis: Any = -1, prepend: Any = ABSENT, append: Any 
         return a
     if prepend is ABSENT and append is ABSENT:
         return tx.diff(a if type(a) is Tensor else as_array(a), n, axis)
-    given = {"a": a, "prepend": prepend, "append": append}
-    given = {name: each for name, each in given.items() if each is not ABSENT}
-    ends = dict(zip(given, promoted(given.values(), weak=False), strict=True))
-    return tx.diff(ends.pop("a"), n, axis, **ends)
+    pieces = promoted([each for each in (prepend, a, append) if each is not ABSENT], weak=False)
+    shape = list(pieces[prepend is not ABSENT].shape)
+    shape[normalize_axis(axis, len(shape), "diff")] = 1
+    pieces = [each if each.ndim else each.broadcast_to(shape) for each in pieces]
+    return tx.diff(tx.concat(pieces, axis=axis), n, axis)
 
 
 @implements("ediff1d", checks=True)
@@ -91,11 +92,9 @@ def _derivative(x: Tensor, axis: int, spacing: Any, edge_order: int) -> Tensor:
     require(spacing.shape == f.shape[:1])
     steps = spacing.diff()
     if not numpy_can_take(steps) or not (steps == steps[0]).all():
-        if numpy_can_take(f) and not f.isfinite().all():  # which NumPy's own weights spread wider
-            prefer_numpy(steps)
         _uneven_slopes(f, out, steps, edge_order)
-    else:
-        _even_slopes(f, out, steps[0], edge_order)
+        return finite(result)  # NumPy weights the points, which spreads an infinity differently
+    _even_slopes(f, out, steps[0], edge_order)
     return result
 
 
@@ -113,7 +112,7 @@ def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: int = 1) -> An
     return found[0] if len(found) == 1 else tuple(found)
 
 
-@implements("trapezoid", checks=True)
+@implements("trapezoid", small=2000, checks=True)
 def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1) -> Any:
     y = as_array(y, device_among((x, dx)))
     along = normalize_axis(axis, y.ndim, "trapezoid")
@@ -126,14 +125,14 @@ def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1) -> Any:
     return _floating(areas).sum(axis) / 2
 
 
-@implements("interp")
+@implements("interp", small=800)
 def interp(
     x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None
 ) -> Any:
     device = device_among((x, xp, fp))
     x, xp, fp = as_array(x, device), as_array(xp, device), as_array(fp, device)
-    if xp.size == 1:  # NumPy then ignores NaN in x
-        prefer_numpy(x, xp, fp, left, right)
+    if xp.size == 1 or x.size < 100:  # it ignores NaN in x with one point, and is quick for few
+        prefer_numpy(x, xp, fp, left, right, period)
     fp = cast(fp, tx.complex128 if fp.dtype.kind == "c" else tx.float64)
     found = tx.interp(x, xp, fp, left, right, period)
     return found if found.ndim else found[()]

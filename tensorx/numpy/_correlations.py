@@ -45,16 +45,18 @@ def corrcoef(x: Any, y: Any = None, rowvar: bool = True, *, dtype: Any = None) -
     return finite(tx.corrcoef(*_variables(x, y, rowvar, dtype), rowvar))
 
 
-@implements("convolve")
+@implements("convolve", small=500)
 def convolve(a: Any, v: Any, mode: Any = "full") -> Any:
     a, v = promoted((a, v), weak=False)
     return tx.convolve(a, v, mode)
 
 
-@implements("correlate")
+@implements("correlate", small=1000)
 def correlate(a: Any, v: Any, mode: Any = "valid") -> Any:
     a, v = promoted((a, v), weak=False)
     require(a.ndim == v.ndim == 1)
+    if mode == "valid" and abs(a.size - v.size) < 8:  # so few sums leave our lanes empty
+        prefer_numpy(a, v)
     v = v.conj() if v.dtype.kind == "c" else v
     if a.size < v.size and mode == "same":  # whose middle NumPy counts from the other end
         return tx.convolve(a[::-1], v, mode)[::-1].copy()

@@ -22,7 +22,7 @@ def _is_count(bins: Any) -> bool:
     return not isinstance(bins, list | tuple | range) and getattr(bins, "ndim", 0) == 0
 
 
-@implements("histogram")
+@implements("histogram", small=500)
 def histogram(
     a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
 ) -> Any:
@@ -95,7 +95,7 @@ def _histogram_of(
     return hist, edges
 
 
-@implements("histogramdd")
+@implements("histogramdd", small=4000)
 def histogramdd(
     sample: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
 ) -> Any:
@@ -105,7 +105,7 @@ def histogramdd(
     return _histogram_of(list(columns), bins, range, density, weights)
 
 
-@implements("histogram2d")
+@implements("histogram2d", small=4000)
 def histogram2d(
     x: Any, y: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
 ) -> Any:
@@ -115,7 +115,7 @@ def histogram2d(
     return hist, *edges
 
 
-@implements("bincount")
+@implements("bincount", small=5000)
 def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> Any:
     values = as_array(x, device_among((weights,)))
     if not values.size or values.dtype is tx.uint64:

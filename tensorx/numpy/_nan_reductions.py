@@ -30,6 +30,14 @@ def _warning_of_nan(find: Function) -> Function:
     return checked
 
 
+def _greater(a: Tensor, b: Tensor) -> Tensor:
+    return tx.where((a < b) | a.isnan(), b, a)
+
+
+def _lesser(a: Tensor, b: Tensor) -> Tensor:
+    return tx.where((a > b) | a.isnan(), b, a)
+
+
 def _position_of(locate: Function, find: Function, worst: float) -> Function:
     def position(x: Tensor, axis: Any, keepdims: bool) -> Any:
         found = locate(x, axis, keepdims=keepdims)
@@ -44,8 +52,8 @@ implements("nansum", checks=True)(totalling(tx.nansum, tx.add, 0))
 implements("nanprod", checks=True)(totalling(tx.nanprod, tx.multiply, 1))
 implements("nancumsum", checks=True)(running(tx.nancumsum))
 implements("nancumprod", checks=True)(running(tx.nancumprod))
-implements("nanmax")(_warning_of_nan(extreme(tx.nanmax)))
-implements("nanmin")(_warning_of_nan(extreme(tx.nanmin)))
+implements("nanmax")(_warning_of_nan(extreme(tx.nanmax, _greater)))
+implements("nanmin")(_warning_of_nan(extreme(tx.nanmin, _lesser)))
 implements("nanargmax")(locating(_position_of(tx.nanargmax, tx.nanmax, -math.inf)))
 implements("nanargmin")(locating(_position_of(tx.nanargmin, tx.nanmin, math.inf)))
 

@@ -12,6 +12,7 @@ from .._core import Tensor, normalize_axes, numpy_can_take, refuse_if
 from ._handover import prefer_numpy
 from ._nan_reductions import ALL_NAN
 from ._operands import as_array, cast, device_among, is_weak, result_type, store
+from ._reductions import store_checked
 from ._registry import Function, implements, require
 
 # Takes ranks, as float64 with one axis before those of the result, and gives the elements there.
@@ -83,6 +84,11 @@ def _shaped(
     return found.reshape((*front, *kept)) if front or kept or keepdims else found.reshape(1)[0]
 
 
+def _stored(result: Tensor, out: Any) -> Any:
+    require(out is None or getattr(out, "dtype", None) is result.dtype)
+    return store_checked(result, out)
+
+
 def _quantile(whole: int, skips_nan: bool) -> Function:
     def quantile(
         a: Any,
@@ -110,7 +116,7 @@ def _quantile(whole: int, skips_nan: bool) -> Function:
         refuse_if(~((shares >= 0) & (shares <= 1)), f"quantile: q must be from 0 to {whole}")
         column = shares.reshape(shares.size, *[1] * (x.ndim - len(axes)))
         found = _quantiles(*_picker(x, axes, skips_nan), column, method, is_weak(q))
-        return store(_shaped(found, shares.shape, x, axes, keepdims), out, "no")
+        return _stored(_shaped(found, shares.shape, x, axes, keepdims), out)
 
     return quantile
 
@@ -127,7 +133,7 @@ def median(
 ) -> Any:
     x = as_array(a)
     require(x.size and (x.ndim or not keepdims))
-    return store(tx.median(x, axis, keepdims=keepdims), out, "no")
+    return _stored(tx.median(x, axis, keepdims=keepdims), out)
 
 
 @implements("nanmedian")
@@ -140,4 +146,4 @@ def nanmedian(
     pick, count = _picker(x, axes, True)
     middle = as_array((count - 1) / 2, x.device)[None]
     both = pick(tx.concat([middle.floor(), middle.ceil()]))
-    return store(_shaped(both.mean(0), (), x, axes, keepdims), out, "no")
+    return _stored(_shaped(both.mean(0), (), x, axes, keepdims), out)

@@ -81,7 +81,7 @@ def totalling(reducer: Function, combine: Function, identity: int) -> Function:
     return total
 
 
-def extreme(reducer: Function) -> Function:
+def extreme(reducer: Function, combine: Function) -> Function:
     """Return NumPy's form of a maximum or a minimum."""
 
     def find(
@@ -105,8 +105,7 @@ def extreme(reducer: Function) -> Function:
             a = tx.where(selection(where, a), a, start)
         if not a.size:
             return store(cast(a.sum(axis, keepdims=keepdims), a.dtype) + start, out)
-        result = reducer(a, axis, keepdims=keepdims)
-        return store(reducer(tx.stack([result, start.broadcast_to(result.shape)]), 0), out)
+        return store(combine(reducer(a, axis, keepdims=keepdims), start), out)
 
     return find
 
@@ -168,10 +167,10 @@ def _cumulative(scanner: Function) -> Function:
 
 implements("sum ndarray.sum", checks=True)(totalling(tx.sum, tx.add, 0))
 implements("prod ndarray.prod", checks=True)(totalling(tx.prod, tx.multiply, 1))
-implements("max amax ndarray.max")(extreme(tx.max))
-implements("min amin ndarray.min")(extreme(tx.min))
-implements("argmax ndarray.argmax")(locating(tx.argmax))
-implements("argmin ndarray.argmin")(locating(tx.argmin))
+implements("max amax ndarray.max")(extreme(tx.max, tx.maximum))
+implements("min amin ndarray.min")(extreme(tx.min, tx.minimum))
+implements("argmax ndarray.argmax", small=100_000)(locating(tx.argmax))
+implements("argmin ndarray.argmin", small=100_000)(locating(tx.argmin))
 implements("any ndarray.any")(_testing(tx.any, False))
 implements("all ndarray.all")(_testing(tx.all, True))
 implements("cumsum ndarray.cumsum", checks=True)(running(tx.cumsum))
@@ -190,4 +189,7 @@ def ptp(a: Any, axis: Any = None, out: Any = None, keepdims: bool = False) -> An
 
 @implements("count_nonzero")
 def count_nonzero(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
-    return tx.count_nonzero(reduced(a, axis), axis, keepdims=keepdims)
+    x = reduced(a, axis)
+    if axis is None and x.dtype is tx.bool:  # which NumPy counts twice as fast
+        prefer_numpy(x)
+    return tx.count_nonzero(x, axis, keepdims=keepdims)

@@ -16,6 +16,7 @@ from ._registry import implements, require
 from ._sorting import order_by, sort
 
 _MAX_KEYS = 8  # each costs a sort, where NumPy stops at the first that differs
+_MAX_COMPARED = 16  # a pass for each of so many members beats a search; a table is quicker still
 _ALL, _COUNTS, _INVERSE = (
     type(function([0])) for function in (np.unique_all, np.unique_counts, np.unique_inverse)
 )
@@ -110,7 +111,7 @@ def _pair(first: Any, second: Any) -> tuple[Tensor, Tensor]:
     return as_array(first, device), as_array(second, device)
 
 
-@implements("isin")
+@implements("isin", small=1000)
 def isin(
     element: Any,
     test_elements: Any,
@@ -125,19 +126,26 @@ def isin(
     dtype = result_type(x, members)
     if not x.ndim or (are_whole and dtype.kind == "f") or kind == "table":
         prefer_numpy(x, members)
-    return tx.isin(cast(x, dtype), cast(members, dtype), invert=bool(invert))
+    x, members = cast(x, dtype), cast(members, dtype)
+    if not 0 < members.size <= (_MAX_COMPARED if dtype.kind in "fc" else _MAX_COMPARED // 4):
+        return tx.isin(x, members, invert=bool(invert))
+    first, *others = _flat(members)
+    found = x == first
+    for member in others:
+        found |= x == member
+    return ~found if invert else found
 
 
 def _joined(first: Tensor, second: Tensor) -> Tensor:
     return tx.concat(promoted((_flat(first), _flat(second))))
 
 
-@implements("union1d")
+@implements("union1d", small=500)
 def union1d(ar1: Any, ar2: Any) -> Any:
     return unique(_joined(*_pair(ar1, ar2)))
 
 
-@implements("intersect1d")
+@implements("intersect1d", small=200)
 def intersect1d(
     ar1: Any, ar2: Any, assume_unique: bool = False, return_indices: bool = False
 ) -> Any:
@@ -154,7 +162,7 @@ def intersect1d(
     return both[:-1][is_shared], places[order[:-1][is_shared]], places[order[1:][is_shared]]
 
 
-@implements("setxor1d")
+@implements("setxor1d", small=500)
 def setxor1d(ar1: Any, ar2: Any, assume_unique: bool = False) -> Any:
     sets = _pair(ar1, ar2)
     both = sort(_joined(*(sets if assume_unique else map(unique, sets))))
@@ -164,7 +172,7 @@ def setxor1d(ar1: Any, ar2: Any, assume_unique: bool = False) -> Any:
     return both[is_alone]
 
 
-@implements("setdiff1d")
+@implements("setdiff1d", small=200)
 def setdiff1d(ar1: Any, ar2: Any, assume_unique: bool = False) -> Any:
     x, others = _pair(ar1, ar2)
     x = _flat(x) if assume_unique else unique(x)

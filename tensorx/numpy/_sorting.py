@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 import tensorx as tx
 
 from .._core import Tensor, normalize_axis, numpy_can_take, refuse_if
@@ -12,6 +14,7 @@ from ._handover import ANY_SIZE, prefer_numpy
 from ._operands import as_array, cast, device_among, promoted
 from ._registry import implements, require
 
+_NUMBERS = (int, float, np.int64, np.float64)
 _KINDS = ("quicksort", "mergesort", "heapsort", "stable")
 
 
@@ -64,7 +67,7 @@ def sort(
     return -tx.sort(-x, axis) if x.dtype.kind == "f" else tx.sort(x, axis, descending=True)
 
 
-@implements("argsort ndarray.argsort")
+@implements("argsort ndarray.argsort", small=300)
 def argsort(
     a: Any,
     axis: Any = -1,
@@ -77,13 +80,13 @@ def argsort(
     return _order(*_lines(a, axis, kind, order, stable, descending), descending)
 
 
-@implements("ndarray.sort", writes=True)
+@implements("ndarray.sort", small=1000, writes=True)
 def sort_in_place(a: Tensor, /, axis: Any = -1, *arguments: Any, **options: Any) -> None:
     require(axis is not None)
     a.copy_(sort(a, axis, *arguments, **options))
 
 
-@implements("sort_complex")
+@implements("sort_complex", small=2000)
 def sort_complex(a: Any) -> Any:
     x = sort(a)
     if x.dtype.kind == "c":
@@ -124,7 +127,7 @@ def partition_in_place(
     a.copy_(partition(a, kth, axis, kind, order))
 
 
-@implements("lexsort")
+@implements("lexsort", small=1000)
 def lexsort(keys: Any, axis: Any = -1) -> Any:
     device = device_among(keys) if isinstance(keys, list | tuple) else None
     keys = [as_array(key, device) for key in keys]
@@ -132,8 +135,10 @@ def lexsort(keys: Any, axis: Any = -1) -> Any:
     return order_by(keys, axis)
 
 
-@implements("searchsorted ndarray.searchsorted")
+@implements("searchsorted ndarray.searchsorted", small=3000)
 def searchsorted(a: Any, v: Any, side: Any = "left", sorter: Any = None) -> Any:
+    if type(v) in _NUMBERS:  # one search takes less time than a launch
+        prefer_numpy(a, sorter)
     table, keys = promoted((a, v), weak=False)
     if sorter is not None:
         sorter = as_array(sorter, table.device)
@@ -142,7 +147,7 @@ def searchsorted(a: Any, v: Any, side: Any = "left", sorter: Any = None) -> Any:
     return tx.searchsorted(table, keys, side=side, sorter=sorter)
 
 
-@implements("digitize")
+@implements("digitize", small=2000)
 def digitize(x: Any, bins: Any, right: bool = False) -> Any:
     x, bins = promoted((x, bins), weak=False)
     require(bins.ndim == 1)
