@@ -17,6 +17,10 @@ from ._registry import implements, require
 _ALL = slice(None)
 
 
+def _number_of(axis: Any, x: Tensor) -> int:
+    return x.names.index(axis) if type(axis) is str else normalize_axis(axis, x.ndim, "numpy")
+
+
 @implements("diff", checks=True)
 def diff(a: Any, n: int = 1, axis: Any = -1, prepend: Any = ABSENT, append: Any = ABSENT) -> Any:
     if n == 0:
@@ -25,8 +29,9 @@ def diff(a: Any, n: int = 1, axis: Any = -1, prepend: Any = ABSENT, append: Any 
     if prepend is ABSENT and append is ABSENT:
         return tx.diff(a if type(a) is Tensor else as_array(a), n, axis)
     pieces = promoted([each for each in (prepend, a, append) if each is not ABSENT], weak=False)
-    shape = list(pieces[prepend is not ABSENT].shape)
-    shape[normalize_axis(axis, len(shape), "diff")] = 1
+    x = pieces[prepend is not ABSENT]
+    shape = list(x.shape)
+    shape[_number_of(axis, x)] = 1
     pieces = [each if each.ndim else each.broadcast_to(shape) for each in pieces]
     return tx.diff(tx.concat(pieces, axis=axis), n, axis)
 
@@ -115,7 +120,7 @@ def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: int = 1) -> An
 @implements("trapezoid", small=2000, checks=True)
 def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1) -> Any:
     y = as_array(y, device_among((x, dx)))
-    along = normalize_axis(axis, y.ndim, "trapezoid")
+    along = _number_of(axis, y)
     if x is not None:
         x = as_array(x, y.device)
         dx = x.diff(1, axis) if x.ndim != 1 else x.diff()[(_ALL, *[None] * (y.ndim - 1 - along))]

@@ -42,7 +42,8 @@ def cov(
 
 @implements("corrcoef")
 def corrcoef(x: Any, y: Any = None, rowvar: bool = True, *, dtype: Any = None) -> Any:
-    return finite(tx.corrcoef(*_variables(x, y, rowvar, dtype), rowvar))
+    x, y = _variables(x, y, rowvar, dtype)
+    return finite(tx.corrcoef(x, y, rowvar))
 
 
 @implements("convolve", small=500)

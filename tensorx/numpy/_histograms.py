@@ -60,12 +60,13 @@ def _edges(x: Tensor, bins: Any, ends: Any) -> Tensor:
 
 def _cells(columns: list[Tensor], edges: list[Tensor]) -> Tensor:
     """Number the cell of each point, in a grid that has one more bin at each end for outliers."""
-    cells: Any = None
+    cells = None
     for column, along in zip(columns, edges, strict=True):
         x, bounds = promoted((detached(column), detached(along)))
         places = tx.searchsorted(bounds[:-1], x, side="right").add_(x > bounds[-1])
         places = places.masked_fill_(x != x, 0)
         cells = places if cells is None else places.add_(cells * (along.size + 1))
+    assert cells is not None
     return cells
 
 
@@ -99,10 +100,13 @@ def _histogram_of(
 def histogramdd(
     sample: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
 ) -> Any:
-    x = as_array(sample, device_among((weights,)))
-    require(x.ndim in (1, 2) and x.size)
-    columns = [x] if x.ndim == 1 else x.unstack(axis=int(hasattr(sample, "shape")))
-    return _histogram_of(list(columns), bins, range, density, weights)
+    if isinstance(sample, list | tuple) and sample and as_array(sample[0]).ndim:
+        columns = promoted(sample, weak=False)
+    else:
+        x = as_array(sample, device_among((weights,)))
+        require(x.ndim in (1, 2) and x.size)
+        columns = [x] if x.ndim == 1 else list(x.unstack(axis=1))
+    return _histogram_of(columns, bins, range, density, weights)
 
 
 @implements("histogram2d", small=4000)

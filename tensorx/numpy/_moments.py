@@ -6,7 +6,7 @@ from typing import Any
 
 import tensorx as tx
 
-from .._core import DType, Tensor, normalize_axis, refuse_if
+from .._core import DType, Tensor, normalize_axis, numpy_can_take, refuse_if
 from .._ops.moments import divide_parts
 from ._handover import finite, prefer_numpy
 from ._operands import as_array, cast, promoted, result_type, store
@@ -23,7 +23,7 @@ def moment_dtype(x: Tensor, dtype: Any, out: Any) -> DType:
     return found
 
 
-def _masked_mean(x: Tensor, mask: Tensor, axis: Any, keepdims: bool, lost: Any = 0) -> Tensor:
+def _masked_mean(x: Tensor, mask: Tensor, axis: Any, keepdims: bool, lost: float = 0) -> Tensor:
     """The sum over the count less `lost`, in double precision."""
     wide = tx.complex128 if x.dtype.kind == "c" else tx.float64
     total = tx.where(mask, x, False).sum(axis, dtype=wide, keepdims=keepdims)
@@ -79,7 +79,16 @@ def variance_about(
     squares = deviations.real.square()
     if deviations.dtype.kind == "c":
         squares = squares + deviations.imag.square()
-    return cast(finite(_masked_mean(squares, mask, axis, keepdims, ddof)), dtype or squares.dtype)
+    result = finite(_masked_mean(squares, mask, axis, keepdims, ddof))
+    return result.astype(dtype or squares.dtype, copy=False)
+
+
+def _is_mean(centre: Any, x: Tensor, axis: Any) -> bool:
+    """Whether it is known to be the mean, as it usually is. Then no deviations need be stored."""
+    if not (isinstance(centre, Tensor) and numpy_can_take(centre) and numpy_can_take(x)):
+        return False
+    own = tx.mean(x, axis, keepdims=True)
+    return (own.dtype, own.shape) == (centre.dtype, centre.shape) and bool((own == centre).all())
 
 
 def _spread(reducer: Function) -> Function:
@@ -101,7 +110,7 @@ def _spread(reducer: Function) -> Function:
         if dtype is not None or out is not None:
             require(dtype is None or x.dtype.kind != "c")
             x = cast(x, moment_dtype(x, dtype, out))
-        if where is True and (mean is ABSENT or mean is None):
+        if where is True and (mean is ABSENT or mean is None or _is_mean(mean, x, axis)):
             result = reducer(x, axis, correction=ddof, keepdims=keepdims)
             if ddof:  # NumPy divides by 0 where we give NaN
                 require(not x.size or x.size > ddof * result.size)

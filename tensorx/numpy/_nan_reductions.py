@@ -22,9 +22,9 @@ ALL_NAN = "All-NaN slice encountered"
 def _warning_of_nan(find: Function) -> Function:
     def checked(*arguments: Any, **options: Any) -> Any:
         result = find(*arguments, **options)
-        if result.dtype.kind == "f" and numpy_can_take(result):
-            if result.isnan().any() if result.ndim else math.isnan(result):
-                warnings.warn(ALL_NAN, RuntimeWarning, stacklevel=2)
+        is_known = result.dtype.kind == "f" and numpy_can_take(result)
+        if is_known and (result.isnan().any() if result.ndim else math.isnan(result)):
+            warnings.warn(ALL_NAN, RuntimeWarning, stacklevel=2)
         return result
 
     return checked

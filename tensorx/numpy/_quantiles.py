@@ -15,6 +15,8 @@ from ._operands import as_array, cast, device_among, is_weak, result_type, store
 from ._reductions import store_checked
 from ._registry import Function, implements, require
 
+_MAX_WARNINGS = 100  # NumPy gives one for each slice, which could take longer than the work
+
 # Takes ranks, as float64 with one axis before those of the result, and gives the elements there.
 _Picker = Callable[[Tensor], Tensor]
 
@@ -37,7 +39,8 @@ def _picker(x: Tensor, axes: tuple[int, ...], skips_nan: bool) -> tuple[_Picker,
         is_known = numpy_can_take(counts)
         least = int(counts.min()) if is_known else None
         if least == 0:
-            warnings.warn(ALL_NAN, RuntimeWarning, stacklevel=4)
+            for _ in range(min(int((counts == 0).sum()), _MAX_WARNINGS)):
+                warnings.warn(ALL_NAN, RuntimeWarning, stacklevel=3)
         if least and lines.ndim == 1:
             lines = lines if least == x.size else lines[is_number]
         elif least != lines.shape[-1]:

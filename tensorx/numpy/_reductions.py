@@ -50,7 +50,7 @@ def _start(initial: Any, dtype: DType, x: Tensor) -> Tensor:
         initial = np.array(initial, NUMPY_DTYPES.get(dtype, float))
     start = as_array(initial, x.device)
     require(start.ndim == 0)
-    return cast(start, dtype)
+    return start.astype(dtype, copy=False)
 
 
 def totalling(reducer: Function, combine: Function, identity: int) -> Function:

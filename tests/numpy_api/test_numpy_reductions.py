@@ -17,7 +17,7 @@ import tensorx.numpy as np
 
 SMOOTH = """
     np.sum(t), np.sum(t, 1, keepdims=True), t.sum(axis=(0, 2)), np.sum(z, 0)
-    np.sum(m, 0, where=b, initial=2), m.sum(where=b[0], initial=v[0])
+    np.sum(m, 0, where=b, initial=2), n.sum(where=b[0], initial=w[0])
     np.prod(m, 0), m.prod(where=b, initial=3), np.prod(z, 1)
     np.max(m), np.min(t, (0, 2)), np.amax(m, 1), np.amin(m), m.max(0, keepdims=True), m.min(-1)
     np.max(m, 0, initial=0.25, where=b), m.min(initial=v[0]), np.max(v[:0], initial=1.5)
@@ -25,12 +25,13 @@ SMOOTH = """
     np.mean(m), t.mean(1), np.mean(z, 0), m.mean(1, where=n > 0.2), np.mean(z, where=b)
     np.var(m, ddof=1), np.std(t, 0), m.var(1, keepdims=True), np.std(z, correction=1)
     np.var(m, where=b, ddof=1), np.std(m, 1, mean=n.mean(1, keepdims=True)), z.var(where=b)
+    np.std(t, 1, ddof=1, mean=t.mean(1, keepdims=True)), m.var(mean=0)
     np.average(m), np.average(m, 1, w[:4]), np.average(t, (2, 1), n.T, keepdims=True)
     np.average(m, 0, n, returned=True)
     np.average(m, 1, w[:4], returned=True)
     np.cumsum(m), np.cumprod(m, 1), m.cumsum(0), v.cumprod()
     np.sum(m, 0, out=v[:4]), np.max(n, 1, out=v[4:]), v
-    np.mean(m, 0, out=v[:4]), np.std(n, 1, out=v[4:]), np.cumsum(m, 0, None, n), v
+    np.mean(m, 0, out=v[:4]), np.std(n, 1, out=v[4:]), np.cumsum(m, 0, None, t[0]), v
 """
 SKIPPING = """
     np.nansum(holes, 0), np.nanprod(holes, 1), np.nansum(holes, where=holes < 2, initial=1)
@@ -131,7 +132,18 @@ def test_cuda(expression):
 def test_every_dtype_over_each_axis(dtype):
     theirs = (numpy.arange(24).reshape(2, 3, 4) * 7 % 4).astype(dtype)[:, ::-1]
     ours = np.asarray(theirs)
-    for name in "sum prod mean max min argmax argmin any all count_nonzero".split():
+    for name in [
+        "sum",
+        "prod",
+        "mean",
+        "max",
+        "min",
+        "argmax",
+        "argmin",
+        "any",
+        "all",
+        "count_nonzero",
+    ]:
         for axis in (None, 0, 1, -1):
             expected = getattr(numpy, name)(theirs, axis)
             assert_same(getattr(np, name)(ours, axis), expected)

@@ -24,7 +24,7 @@ IN_PLACE = """
 """
 SEARCHES = """
     np.argsort(m), np.argsort(i, kind="stable"), np.argsort(t, None), np.argsort(z, 0)
-    np.argpartition(v, 2)[2], np.lexsort((v, i)), np.lexsort([m, b, k // 5], 0), np.lexsort(k)
+    np.argpartition(v, 2)[2], np.lexsort((v, i)), np.lexsort((m, b, k // 5), 0), np.lexsort(k)
     np.searchsorted(np.sort(v), m), np.searchsorted(np.sort(i), k, "right"), np.searchsorted([0], v)
     np.searchsorted(v, f, sorter=np.argsort(v)), np.searchsorted(np.sort(v), 0.1)
     np.digitize(m, np.sort(v)), np.digitize(k, np.sort(i)[::-1], True), np.digitize(i, [0, 2, 3])

@@ -39,11 +39,11 @@ SMOOTH = """
 EXACT = """
     np.median(k), np.median(f, 0), np.nanmedian(u), np.quantile(k, 0.3), np.quantile(u, [0, 1])
     np.quantile(f, 0.3), np.quantile(f, [0.3]), np.percentile(v, np.int8(50)), np.percentile(u, 10)
-    np.histogram(k, 3), np.histogram(f, 4, density=True), np.histogram(m, 2, weights=u)
-    np.histogram(m, 3, (np.float32(-1.1), 3)), np.histogram(k, 3, (np.int8(-2), np.int8(3)))
+    (*np.histogram(k, 3), *np.histogram(f, 4, density=True), *np.histogram(m, 2, weights=u))
+    (*np.histogram(m, 3, (np.float32(-1.1), 3)), *np.histogram(k, 3, (np.int8(-2), np.int8(3))))
     np.histogram_bin_edges(m, 4), np.bincount(i, minlength=9), np.bincount(i, i, 7)
-    np.histogram2d(f[0], f[1], 2), np.histogram2d(i, v, [0, 1, 2, 6])
-    np.histogramdd((v, i), (2, 3), density=True), np.histogramdd(holes[0], [[-2, 1, 1.5]])
+    (*np.histogram2d(f[0], f[1], 2), *np.histogram2d(i, v, [0, 1, 2, 6]))
+    np.histogramdd((v, i), (2, 3), density=True)[0], np.histogramdd(holes[0], [[-2, 1, 1.5]])[0]
     np.cov(k), np.cov(f, dtype="float32"), np.cov(v, fweights=i), np.corrcoef(u, rowvar=False)
     np.convolve(u[0], u[1]), np.correlate(k[0], f[0], "same"), np.interp(k, [0, 2], f[0, :2], 1, 2)
     np.diff(b), np.diff(u, prepend=300), np.gradient(u, axis=0), np.gradient(f[0]), np.trapezoid(u)
@@ -67,6 +67,7 @@ ODD = """
     np.histogram(b)
     np.histogram(v, [9, 10], density=True)
     np.histogram2d(v, w[:3])
+    np.histogramdd(m.T, 2), np.histogramdd([v, w], [2, [0, 1]])
     np.histogramdd(m, [2, 2])
     np.bincount(i), np.bincount([True, False]), np.bincount(i[:0], v[:0], 2)
     np.bincount(k[0] - 9)
