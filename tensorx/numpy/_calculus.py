@@ -134,9 +134,11 @@ def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1) -> Any:
 def interp(
     x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None
 ) -> Any:
+    if isinstance(x, int | float):  # one search takes less time than a launch
+        prefer_numpy(xp, fp, left, right, period)
     device = device_among((x, xp, fp))
     x, xp, fp = as_array(x, device), as_array(xp, device), as_array(fp, device)
-    if xp.size == 1 or x.size < 100:  # it ignores NaN in x with one point, and is quick for few
+    if xp.size == 1:  # NumPy then ignores NaN in x
         prefer_numpy(x, xp, fp, left, right, period)
     fp = cast(fp, tx.complex128 if fp.dtype.kind == "c" else tx.float64)
     found = tx.interp(x, xp, fp, left, right, period)
