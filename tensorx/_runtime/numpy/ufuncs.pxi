@@ -180,9 +180,27 @@ cdef class Ufunc(Routine):
             PyUFunc_GiveFloatingpointErrors(self.label, errors)
         return result
 
+    cdef object apply_to_lists(self, object a, object b, object out, bint warns):
+        """A list takes the loop that its array would, and so is rounded in the same way."""
+        other = a if isinstance(a, Array) else b
+        device = (<Array>other).storage.device if isinstance(other, Array) else None
+        cdef int outer = enter_numpy_mode(warns)
+        try:
+            a = numpy_hooks().as_array(a, device) if is_sequence(a) else a
+            b = numpy_hooks().as_array(b, device) if is_sequence(b) else b
+        except Unsupported:
+            return None
+        except REFUSALS:
+            return None
+        finally:
+            leave_numpy_mode(outer)
+        return self.apply(a, b, out, warns)
+
     cdef inline object call(self, object a, object b, object out, bint as_ndarrays):
         """The same as `run`."""
         result = self.apply(a, b, out, as_ndarrays)
+        if result is None and self.choose is not None and (is_sequence(a) or is_sequence(b)):
+            result = self.apply_to_lists(a, b, out, as_ndarrays)
         if result is None:
             arguments = (a, b) if self.arity == 2 else (a,)
             return self.run(arguments, None if out is None else {"out": (out,)}, as_ndarrays)
