@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._core import Tensor, Unsupported, numpy_can_take
+from .._core import Symbolic, Tensor, Unsupported, numpy_can_take
 
 ANY_SIZE = 1 << 62  # as `small`, where ours serves only gradients, traces and GPUs
 
@@ -10,7 +10,7 @@ ANY_SIZE = 1 << 62  # as `small`, where ours serves only gradients, traces and G
 def prefer_numpy(*operands: object) -> None:
     """Hand over, unless one of these has a gradient, names or a batch, is traced or on a GPU."""
     for x in operands:
-        if isinstance(x, Tensor) and not numpy_can_take(x):
+        if isinstance(x, Symbolic) or (isinstance(x, Tensor) and not numpy_can_take(x)):
             return
     raise Unsupported
 
