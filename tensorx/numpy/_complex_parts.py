@@ -10,9 +10,10 @@ import numpy as np
 import tensorx as tx
 
 from .._core import Tensor
+from ._handover import prefer_numpy
 from ._operands import as_array
 from ._registry import implements, require
-from ._ufuncs import prefer_numpy, ufunc
+from ._ufuncs import ufunc
 
 _ARCTAN2, _CONJUGATE, _MULTIPLY = ufunc("arctan2"), ufunc("conjugate"), ufunc("multiply")
 

@@ -12,12 +12,13 @@ import tensorx as tx
 from .._core import Tensor, given_names, numpy_can_take, tracks
 from .._ops.comparison import _CLIP
 from .._ops.dtypes import integer_range
+from ._handover import prefer_numpy
 from ._operands import as_array, cast, promoted, result_type, store
+from ._reductions import ABSENT
 from ._registry import implements, require
 from ._ufunc_reductions import single
-from ._ufuncs import as_operand, in_dtype, prefer_numpy, ufunc
+from ._ufuncs import as_operand, in_dtype, ufunc
 
-_ABSENT: Any = vars(np)["_NoValue"]
 _VERSION = tuple(map(int, np.__version__.split(".")[:2]))
 _MULTIPLY, _DIVIDE, _SUBTRACT = ufunc("multiply"), ufunc("divide"), ufunc("subtract")
 _MAXIMUM, _MINIMUM, _EQUAL = ufunc("maximum"), ufunc("minimum"), ufunc("equal")
@@ -61,29 +62,29 @@ def clip_method(
 @implements("clip", small=0)
 def clip(
     a: Any,
-    a_min: Any = _ABSENT,
-    a_max: Any = _ABSENT,
+    a_min: Any = ABSENT,
+    a_max: Any = ABSENT,
     out: Any = None,
     *,
-    min: Any = _ABSENT,
-    max: Any = _ABSENT,
+    min: Any = ABSENT,
+    max: Any = ABSENT,
     **options: Any,
 ) -> Any:
-    if a_min is _ABSENT and a_max is _ABSENT:
+    if a_min is ABSENT and a_max is ABSENT:
         require(_VERSION >= (2, 1))
-        a_min, a_max = None if min is _ABSENT else min, None if max is _ABSENT else max
+        a_min, a_max = None if min is ABSENT else min, None if max is ABSENT else max
     else:
-        require(a_min is not _ABSENT and a_max is not _ABSENT and min is max is _ABSENT)
+        require(a_min is not ABSENT and a_max is not ABSENT and min is max is ABSENT)
     return clip_method(a, a_min, a_max, out, **options)
 
 
 def _rounded(x: Tensor, decimals: int) -> Tensor:
+    if decimals == 0:
+        return x.round()
     if x.dtype.kind == "c":
         result = tx.empty_like(x)
         result.real[...], result.imag[...] = _rounded(x.real, decimals), _rounded(x.imag, decimals)
         return result if x.ndim else result[()]
-    if decimals == 0:
-        return x.round()
     scale, undo = (_MULTIPLY, _DIVIDE) if decimals > 0 else (_DIVIDE, _MULTIPLY)
     factor = 10.0 ** abs(decimals)
     y = scale.compute(x, factor)

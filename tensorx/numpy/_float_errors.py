@@ -14,7 +14,7 @@ from .._core import Elementwise, Tensor, refuse_if
 UNEXPLAINED = Elementwise("errstate", "tests", functor="is_unexplained")
 _DIVIDE, _OVERFLOW, _UNDERFLOW, _INVALID = 1, 2, 4, 8
 # The only errors of these functions of real numbers, so that ignoring them costs no search.
-_POSSIBLE = {
+_POSSIBLE: dict[np.ufunc, int] = {
     **dict.fromkeys((np.log, np.log2, np.log10, np.log1p, np.arctanh), _DIVIDE | _INVALID),
     **dict.fromkeys((np.exp, np.exp2, np.expm1, np.sinh, np.cosh), _OVERFLOW | _UNDERFLOW),
     **dict.fromkeys((np.arcsin, np.arccos, np.arccosh, np.remainder), _INVALID | _UNDERFLOW),

@@ -11,11 +11,12 @@ import tensorx as tx
 
 from .._core import Tensor, Ufunc, flat_view, normalize_axis, numpy_can_take
 from .._ops.scattering import Reducer
+from ._handover import prefer_numpy
 from ._operands import as_array, cast, device_among, store
 from ._registry import implements, require
 from ._ufunc_loops import loop_dtypes
 from ._ufunc_reductions import running_dtype, single
-from ._ufuncs import BINARY_UFUNCS, UFUNCS, prefer_numpy, unsafe_cast
+from ._ufuncs import BINARY_UFUNCS, UFUNCS, unsafe_cast
 
 _REDUCERS: dict[Any, Reducer] = {
     np.add: "sum",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from functools import partial
 
 import tensorx as tx
@@ -83,16 +84,7 @@ def _frexp(x: Tensor) -> tuple[Tensor, Tensor]:
     return LDEXP.binary(x, -exponent, None), exponent
 
 
-def _spacing(x: Tensor) -> Tensor:
-    x = tx.stop_gradient(x)
-    if x.dtype is tx.float16:  # whose neighbour NumPy looks for above it
-        return tx.where(x.isinf(), math.nan, tx.nextafter(x, math.inf) - x)
-    return tx.where(
-        x.isinf(), math.nan, tx.nextafter(x, tx.where(x < 0, x - math.inf, math.inf)) - x
-    )
-
-
-def _compare(compare: Function, a: Tensor, b: Tensor) -> Tensor:
+def _compare(compare: Callable[..., Tensor], a: Tensor, b: Tensor) -> Tensor:
     """Orders int64 against uint64, or complex numbers by their real and then imaginary parts."""
     if a.dtype.kind != "c":
         return compare(exact_difference(a, b), 0)
@@ -113,7 +105,6 @@ COMPOSED: dict[str, Function] = {
 # These are slower than NumPy's own code, so they serve only what NumPy cannot take.
 LAST_RESORT: dict[str, Function] = {
     "frexp": _frexp,
-    "spacing": _spacing,
     "reciprocal": lambda x: tx.where(x.abs() == 1, x, 0),
     "maximum": partial(_extreme, tx.greater_equal, False),
     "minimum": partial(_extreme, tx.less_equal, False),

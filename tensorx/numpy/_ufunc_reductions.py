@@ -10,13 +10,14 @@ import numpy as np
 
 import tensorx as tx
 
-from .._core import DType, Tensor, Ufunc, normalize_axes, normalize_axis
+from .._core import ROUTINES, DType, Tensor, Ufunc, normalize_axes, normalize_axis
+from ._handover import prefer_numpy
 from ._operands import NUMPY_DTYPES, as_array, cast, our_dtype, store
-from ._registry import Function, implements, require, routine_at
+from ._reductions import ABSENT
+from ._registry import Function, implements, require
 from ._ufunc_loops import loop_dtypes
-from ._ufuncs import BINARY_UFUNCS, in_dtype, prefer_numpy, unsafe_cast
+from ._ufuncs import BINARY_UFUNCS, in_dtype, unsafe_cast
 
-_ABSENT: Any = vars(np)["_NoValue"]
 # The functions of NumPy that are these methods under another name.
 _REDUCTIONS = {
     "add": "sum",
@@ -38,8 +39,8 @@ _SCANNERS: dict[str, Function] = {
 }
 
 
-def _implementation(name: str) -> Any:
-    return getattr(routine_at(name), "ours", None)
+def _implementation(name: str) -> Function:
+    return ROUTINES[getattr(np, name)].ours  # type: ignore[return-value]
 
 
 def _is_associative(ufunc: np.ufunc) -> bool:
@@ -85,7 +86,7 @@ def _reduce_by_calls(routine: Ufunc, x: Tensor, axis: Any, initial: Any, where: 
     ufunc, axes = routine.theirs, normalize_axes(axis, x.ndim, "reduce")
     require(len(axes) < 2 or _is_associative(ufunc))
     kept = [1 if each in axes else size for each, size in enumerate(x.shape)]
-    if initial is _ABSENT:
+    if initial is ABSENT:
         initial = ufunc.identity
         initial = None if initial is None else np.array(initial).astype(x.dtype)[()]
     if initial is not None:
@@ -111,19 +112,20 @@ def _reduce(
     dtype: Any = None,
     out: Any = None,
     keepdims: Any = False,
-    initial: Any = _ABSENT,
+    initial: Any = ABSENT,
     where: Any = True,
 ) -> Any:
     name, x, out = routine.theirs.__name__, as_array(array), single(out)
     require(type(axis) is not list)
     if not x.ndim and type(axis) is int and axis in (0, -1):
         axis = None
-    function = _implementation(_REDUCTIONS[name]) if name in _REDUCTIONS else None
-    options = {} if initial is _ABSENT else {"initial": initial}
-    if function is not None and name in _SCANS:
-        return function(x, axis, dtype, out, keepdims, where=where, **options)
-    if function is not None and dtype is None and not (options and name.startswith("logical")):
-        return function(x, axis, out, keepdims, where=where, **options)
+    options = {} if initial is ABSENT else {"initial": initial}
+    if name in _SCANS:
+        return _implementation(_REDUCTIONS[name])(
+            x, axis, dtype, out, keepdims, where=where, **options
+        )
+    if name in _REDUCTIONS and dtype is None and not (options and name.startswith("logical")):
+        return _implementation(_REDUCTIONS[name])(x, axis, out, keepdims, where=where, **options)
     x = unsafe_cast(x, running_dtype(routine.theirs, x, dtype, out))
     if name in _REDUCERS and x.dtype.kind == "f" and where is True and not options:
         return store(_REDUCERS[name](x, axis, keepdims=keepdims), out)
@@ -155,8 +157,8 @@ def _accumulate(
     name, x, out = routine.theirs.__name__, as_array(array), single(out)
     axis = 0 if axis is None and x.ndim == 1 else single(axis)
     require(x.ndim and axis is not None)
-    if name in _SCANS and (function := _implementation(_SCANS[name])) is not None:
-        return function(x, axis, dtype, out)
+    if name in _SCANS:
+        return _implementation(_SCANS[name])(x, axis, dtype, out)
     x = unsafe_cast(x, running_dtype(routine.theirs, x, dtype, out))
     if name in _SCANNERS and x.dtype.kind != "c":
         return store(cast(_SCANNERS[name](x, axis), x.dtype), out)
@@ -167,7 +169,8 @@ def _accumulate(
 
 for _routine in BINARY_UFUNCS:
     _name = _routine.theirs.__name__
-    implements(f"{_name}.reduce", small=2000, checks=_name in _SCANS)(partial(_reduce, _routine))
+    _small = 2000 if _name in _REDUCTIONS else 200_000
+    implements(f"{_name}.reduce", small=_small, checks=_name in _SCANS)(partial(_reduce, _routine))
     implements(f"{_name}.accumulate", small=500, checks=_name in _SCANS)(
         partial(_accumulate, _routine)
     )

@@ -20,19 +20,19 @@ from .._core import (
     fill,
     given_names,
     new_tensor,
-    numpy_can_take,
     set_names,
     stripped,
     unify,
 )
 from .._runtime.names.call import fitted
 from .._runtime.symbol import pinned
-from ._operands import WEAK, as_array, cast, device_among, is_weak, kind_of
+from ._handover import prefer_numpy
+from ._operands import NUMPY_DTYPES, WEAK, as_array, device_among, is_weak, kind_of
 from ._registry import Function, require, routine_for
 from ._ufunc_loops import OPERATIONS, choose, loop_dtypes, loop_for
 from ._ufunc_operations import COMPOSED, LAST_RESORT
 
-_SMALL = 10_000
+_SMALL = 100_000
 _SMALL_IF_COSTLY = {"divmod": 1000, "modf": 500}
 
 
@@ -42,14 +42,6 @@ def ufunc(name: str) -> Ufunc:
 
 UFUNCS = [ufunc(name) for name in {**OPERATIONS, **COMPOSED, **LAST_RESORT}]
 BINARY_UFUNCS = [each for each in UFUNCS if (each.theirs.nin, each.theirs.nout) == (2, 1)]
-
-
-def prefer_numpy(*values: object) -> None:
-    """Leave the call to NumPy, which is quicker or exact there, if nothing would be lost."""
-    for value in values:
-        if isinstance(value, Symbolic) or (isinstance(value, Tensor) and not numpy_can_take(value)):
-            return
-    require(False)
 
 
 def as_operand(value: Any, device: Device | None) -> Any:
@@ -62,7 +54,7 @@ def as_operand(value: Any, device: Device | None) -> Any:
 def in_dtype(operand: Any, dtype: DType, device: Device | None) -> Tensor:
     """Cast a Tensor, or make one of a weak number."""
     if isinstance(operand, Tensor):
-        return cast(operand, dtype)
+        return operand.astype(dtype, copy=False)
     return fill(new_tensor((), dtype, device, False, "numpy"), operand, "numpy")
 
 
@@ -72,12 +64,14 @@ def unsafe_cast(x: Tensor, dtype: DType) -> Tensor:
         x = x.real
     if x.dtype.kind == "f" and dtype.kind in "iu" and dtype.itemsize < 8:
         x = x.astype(tx.int64)
-    return cast(x, dtype)
+    return x.astype(dtype, copy=False)
 
 
 def _can_cast(source: DType, target: DType, casting: Any) -> bool:
-    dtypes = [np.float32 if each is tx.bfloat16 else each for each in (source, target)]
-    return source is target or np.can_cast(*dtypes, casting)
+    single = NUMPY_DTYPES[tx.float32]  # which stands for bfloat16
+    return source is target or np.can_cast(
+        NUMPY_DTYPES.get(source, single), NUMPY_DTYPES.get(target, single), casting
+    )
 
 
 def _is_lossy(source: DType, target: DType) -> bool:
@@ -112,7 +106,7 @@ def _results(
     """A loop writes to `out` itself."""
     name = routine.theirs.__name__
     if (loop := loop_for(name, dtypes)) is not None:
-        return (routine.run_loop(loop, *operands, out=out),)
+        return (routine.run_loop(loop, operands[0], operands[-1], out),)
     if name not in COMPOSED:
         prefer_numpy(*operands, out)
     device = device_among(operands)

@@ -99,7 +99,7 @@ def test_underflow(failure):
 @pytest.mark.parametrize("ufunc", UFUNCS, ids=lambda ufunc: ufunc.__name__)
 def test_no_length_stride_or_cast_gives_a_false_alarm(ufunc):
     for code in "efdFD" + "bBiIlL" * (ufunc in (np.floor_divide, np.remainder, np.fmod)):
-        value = 1.5 if ufunc is np.arccosh or code not in "efdFD" else 0.5
+        value = numpy.iinfo(code).max if code not in "efdFD" else 0.5 + (ufunc is np.arccosh)
         x = np.array(numpy.full((70, 70), value, code))
         views = [x[0, :n] for n in (0, 1, 3, 7, 9, 17, 33, 65)] + [x.T, x[::2, ::-3], x[:, :3], x]
         for view in views:
@@ -123,9 +123,11 @@ def test_flags_that_others_left_are_no_error():
 
 
 def test_lists_and_names_take_the_same_loop():
-    for operand in ([0.0] * 5000, np.asarray(tx.zeros(3, names=("a",)))):
-        with pytest.warns(RuntimeWarning, match="divide by zero encountered in log"):
-            np.log(operand)
+    values = numpy.linspace(0.1, 9, 100)
+    assert np.sin(values.tolist()).tolist() == np.sin(np.array(values)).tolist()
+    assert messages(np.log, [0.0, 1]) == messages(numpy.log, [0.0, 1])
+    with pytest.warns(RuntimeWarning, match="divide by zero encountered in log"):
+        np.log(np.asarray(tx.zeros(3, names=("a",))))
 
 
 TRANSFORMS = {

@@ -54,10 +54,11 @@ SMOOTH = """
     np.add.at(m, (i % 3, i % 4), v); np.add.at(n.T, (slice(1, 3), [0, 0]), 2); m, n
     np.add.reduceat(v, [0, 3, 3, 5, 1]), np.maximum.reduceat(m, [0, 2], 1)
 """
-# These read their indices on the host.
+# These read indices or lists on the host.
 UNCOMPILED = """
     np.sin.at(v, i); np.divide.at(w, [1, 1, -1], 2.0); v, w
     np.hypot.at(m, b, 1); m
+    np.add(w[0], [w[1], 2])
     np.subtract.reduceat(v, [0, 4]), np.hypot.reduceat(m, [1, 0], axis=1)
 """
 EXACT = """
@@ -65,7 +66,7 @@ EXACT = """
     np.errstate(divide="ignore")(lambda: (np.floor_divide(u, b), np.mod(u, b), np.fmod(k, b)))()
     np.divmod(k, -4) + np.divmod(u, 7) + np.frexp(f)
     np.sqrt(u), np.signbit(k), np.floor(k), np.conjugate(b), np.square(b), np.fmax(k, u)
-    np.reciprocal(k | 1), np.spacing(m), np.spacing(f), np.left_shift(u, u), np.right_shift(k, u)
+    np.reciprocal(k | 1), np.left_shift(u, u), np.right_shift(k, u)
     np.less(z, m), np.greater_equal(z, z), np.less_equal(z, 0), np.greater(z, n)
     y = np.multiply(u, 2**56, dtype="uint64"); np.less(k, y), np.equal(y, k), np.greater(y, k)
     np.add(u, u, out=k), np.less(k, 0, out=u)
