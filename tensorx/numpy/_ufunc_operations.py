@@ -12,7 +12,8 @@ from .._core import Elementwise, Tensor, exact_difference, numpy_can_take
 from .._ops.arithmetic import _pow_vjp_base, _pow_vjp_exponent
 from .._ops.categories import ORDERED, REAL_NUMBERS
 from .._ops.derivatives import divide_vjp_rhs, identity_vjp, zero_vjp
-from ._registry import Function
+from .._ops.dtypes import integer_range
+from ._registry import Function, require
 
 
 def _fmax_vjp(g: Tensor, x: Tensor, other: Tensor) -> Tensor:
@@ -75,7 +76,9 @@ _BIT_COUNT = Elementwise("bitwise_count", takes=["integer"], functor="bit_count"
 def _divmod(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
     if a.dtype.kind == "f" or not (numpy_can_take(a) and numpy_can_take(b)):
         return FLOOR_DIVIDE.binary(a, b, None), REMAINDER.binary(a, b, None)
-    quotient = a // b  # which leaves a zero divisor to NumPy, for its warning
+    # NumPy is to warn of a zero divisor, which this refuses, and of an overflow.
+    quotient = a // b
+    require(a.dtype.kind == "u" or quotient.min() > integer_range(a.dtype)[0])
     return quotient, tx.subtract(a, quotient, alpha=b)
 
 

@@ -87,6 +87,8 @@ ODD = """
     np.signbit((1j ** np.arange(-4, 9)).imag), np.array([complex(1, np.inf)]) ** [[1], [3], [4]]
     b**2, np.power(b, 2)
     np.array([-128], "int8") // -1
+    np.divmod(np.array([-128], "int8"), -1)
+    np.divmod(k[:0], 2)
     np.add(np.array(1), 2, out=...)
     np.fmod(k, 0), np.divmod(k, 0)
     np.divmod(m, 0)
