@@ -5,8 +5,6 @@
 
 TX_BEGIN
 
-const MapKernel* find_ufunc(const char* name, int dtype);
-
 static const MapKernel* find_map(const char* name, int dtype) {
   if (const MapKernel* kernel = find_exact_map(name, dtype)) return kernel;
   if (const MapKernel* kernel = find_real_function(name, dtype)) return kernel;

@@ -39,6 +39,7 @@ const MapKernel* find_exact_map(const char* name, int dtype);
 const MapKernel* find_real_function(const char* name, int dtype);
 const MapKernel* find_special_function(const char* name, int dtype);
 const MapKernel* find_complex_function(const char* name, int dtype);
+const MapKernel* find_ufunc(const char* name, int dtype);
 const MapKernel* find_cast(int to, int from);
 const ReduceKernel* find_reduce(const char* name, int dtype);
 const ReduceKernel* find_arg_reduce(const char* name, int dtype);
