@@ -48,6 +48,7 @@ cdef class Storage:
     cdef bint is_constant  # of a block: nothing writes to it, so a trace need not be given it
     cdef bint is_reserved  # of a block: it has addresses but no memory, so a capture must hold it
     cdef bint was_changed  # of a block: whether anything was written to it after it was made
+    cdef bint has_ndarray  # of a block: whether one was ever made on it; see `protect_saved`
     cdef bint is_export  # through which another library can write
     cdef int64_t exports  # of a block: how many of those there are
     cdef void* last_saved  # of a block: the newest of the tensors on it that a gradient needs

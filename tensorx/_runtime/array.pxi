@@ -138,7 +138,7 @@ cdef Storage alias(Storage storage, const View* view):
         other.data, other.nbytes, storage.block = storage.data, storage.nbytes, other
         other.start, other.born, other.blank = storage.start, storage.born, storage.blank
         other.is_reserved, storage.data = storage.is_reserved, <char*>NULL
-        storage.owner = None
+        other.has_ndarray, storage.owner = storage.has_ndarray, None
     other = handle_on(storage.block, view)
     other.holds = storage.holds
     return other

@@ -162,6 +162,7 @@ cdef int promote_to_batch(
             views[1].data, views[1].strides[0] = memory.start, 0
             backend_for(NULL, larger, memory).map(COPY, UINT8, views, 2)
         larger.born, larger.version, larger.serial = memory.born, memory.version, memory.serial
+        larger.has_ndarray = memory.has_ndarray
         link(memory, larger, level, larger.start - memory.start, stride)
         memory = larger
     return 0
@@ -205,6 +206,7 @@ cdef inline int note_write(Storage storage, str operation) except -1:
     cdef Storage memory = memory_of(storage)
     if open_levels.open_blocks:
         check_own_write(storage, operation)
+    protect_saved(memory)
     memory.blank >>= 1
     memory.was_changed = True
     memory.version += storage.block is not None  # or else nothing of it is saved
@@ -319,10 +321,11 @@ cpdef Array unbatched(Array x, Level level):
     return crossed(<Array?>x, <Level?>level, UNBATCH)
 
 
-def batched_argument(Array x not None, Level level not None):
-    """Return `batched`, for a tensor whose history could not follow a write to the result."""
+def batched_argument(Array x not None, Level level not None, bint writes_back=False):
+    """Return `batched`. The history of x cannot follow a write to that, unless it `writes_back`."""
     cdef Array example = batched(x, level)
-    example.storage.hides_history = True
+    cdef bint is_guarded = x.storage.node is not None and (<Node>x.storage.node).guarded
+    example.storage.hides_history = not writes_back or is_guarded or x.storage.hides_history
     return example
 
 

@@ -206,6 +206,7 @@ cdef class Primitive:
             node.values = self.keep(arguments, used, given)
             if used >> len(arguments) & 1:
                 node.values.append(saved(result, results))
+                node.preserved = True  # `protect_saved` could not find the node to say so
 
         cdef View view
         cdef Storage storage

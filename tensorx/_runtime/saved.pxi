@@ -1,7 +1,8 @@
 """The tensors that gradients need, and keeping them safe from changes.
 
 Our own writes are counted, so that a changed tensor is an error. Another library's cannot be, so
-memory that one can write is copied: when it is saved, or later when it is first exported.
+memory that one can write is copied: when it is saved, or later when it is first exported. NumPy
+code overwrites arrays freely, so what is saved of an ndarray's memory is copied at the next write.
 """
 
 cimport cython
@@ -25,6 +26,7 @@ cdef extern from *:
 
 cdef enum:
     SHARED_BYTES = 1 << 12  # from here on, an earlier snapshot is used again if it still matches
+    LOST = -1  # as a version: it was changed before it could be copied
 
 # By what they copy. A loop that saves the same weights at each step then holds one copy of them.
 cdef object snapshots = WeakValueDictionary()
@@ -199,6 +201,8 @@ cdef bint is_stale(object value) noexcept:
         for item in <list>value:
             if is_stale(item):
                 return True
+    elif type(value) is Saved and (<Saved>value).version == LOST:
+        return True
     elif type(value) is Saved and (<Saved>value).link:
         return (<Saved>value).version != memory_of((<Saved>value).tensor.storage).version
     return False
@@ -246,11 +250,26 @@ cdef int preserve(Array result, Storage target) except -1:
         pending.append(<Saved>at)
         at = (<Saved>at).older
     for kept in pending:
-        if kept.root is not None:
-            kept.root.preserved = True
-        if kept.snapshot is None:
-            take_snapshot(kept)
-        unlink(<void*>kept)
+        set_apart(kept)
+    return 0
+
+
+cdef int set_apart(Saved kept) except -1:
+    """Make it independent of later writes."""
+    if is_stale(kept):
+        kept.version = LOST
+    elif kept.snapshot is None:
+        take_snapshot(kept)
+    if kept.root is not None:
+        kept.root.preserved = True
+    unlink(<void*>kept)
+    return 0
+
+
+cdef inline int protect_saved(Storage block) except -1:
+    """Before a write. Each saved tensor is copied once, however many writes follow."""
+    while block.last_saved and block.has_ndarray:
+        set_apart(<Saved>block.last_saved)
     return 0
 
 

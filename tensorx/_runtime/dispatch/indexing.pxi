@@ -157,6 +157,7 @@ cdef int set_item(Array array, object key, object value) except -1:
         return set_part(array, key, value)
     if open_levels.open_blocks:
         check_own_write(array.storage, "assignment")
+    protect_saved(block_of(array.storage))
     if not store_element(element, array.code, value):
         return set_part(array, key, value)
     return note_write(array.storage, "assignment")

@@ -38,7 +38,7 @@ cdef Array recast(Array x, type kind):
     cdef Storage storage = get_view(x, &view)
     cdef Array other = <Array>(<PyTypeObject*>Array).tp_new(kind, <PyObject*>(), NULL)
     assign_view(other, &view, storage, x.readonly)
-    other.labels = x.labels
+    other.labels, memory_of(storage).has_ndarray = x.labels, True
     if x.region:
         enrol(other, <Region>x.region)
     return other
@@ -88,10 +88,16 @@ cdef inline object numpy_result(object result):
         return numpy_scalar((<Array>result).data, (<Array>result).code)
     if (<PyObject*>result).ob_refcnt > 1:
         return recast(<Array>result, ndarray_class)
+    memory_of((<Array>result).storage).has_ndarray = True
     Py_INCREF(ndarray_class)
     Py_SET_TYPE(result, <PyTypeObject*>ndarray_class)
     Py_DECREF(tensor_class)
     return result
+
+
+def as_numpy_result(Array x not None):
+    """Return a tensor as an ndarray, or as NumPy's scalar if it is one and nothing is lost."""
+    return numpy_result(x if is_ndarray(x) and not is_scalar(x) else plain(x))
 
 
 cdef object numpy_results(object results):
