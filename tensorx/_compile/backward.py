@@ -4,14 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 from .._core import (
     Primitive,
     Tensor,
+    as_ndarray,
     differentiate,
+    is_numpy_array,
     is_recording,
     memory_id,
+    watched,
 )
 from .._runtime import tree
 from .._runtime.decorator import Mode, current_defaults
@@ -48,18 +52,30 @@ class _Call(NamedTuple):
     mode: Mode
 
 
+def _as_read(call: _Call, x: Tensor, kept: Tensor, needed: bool) -> Any:
+    """Return x, or an argument in its place if what was saved is a copy, since x may have changed."""
+    if memory_id(x) == memory_id(kept):
+        return x
+    uses = [sum(each is x for each in xs) for xs in (call.values, tree.leaves(call.values[1:3]))]
+    if is_numpy_array(x) and uses[0] == uses[1]:
+        return as_ndarray(watched(kept, is_recording(), "jit") if needed else kept)
+    if ((x != kept) & (kept == kept)).any():
+        raise RuntimeError("backward: an array that a jitted function read has changed since")
+    return x
+
+
 def _gradients(
     g: list[Tensor | None], call: _Call, saved: list[Tensor], needs: list[bool]
 ) -> list[Tensor | None]:
-    for x, kept in zip(call.tensors, saved, strict=True):
-        # Memory that another library can write to was saved as a copy.
-        if memory_id(x) != memory_id(kept) and ((x != kept) & (kept == kept)).any():
-            raise RuntimeError("backward: an array that a jitted function read has changed since")
     seeds = {i: seed for i, seed in zip(call.tracked, g, strict=True) if seed is not None}
-    points = [x for x, needed in zip(call.tensors, needs, strict=True) if needed]
     compute: Callable[..., list[Tensor | None]] = pull_back if is_recording() else call.pull_back
     with as_found(call.guards, call.values), call.mode, playing(call.tape, True):
-        found = iter(compute(*call.values[:3], seeds, points))
+        read = list(map(partial(_as_read, call), call.tensors, saved, needs))
+        points = [x for x, needed in zip(read, needs, strict=True) if needed]
+        function, *given = call.values[:3]
+        if replaced := {id(x): y for x, y in zip(call.tensors, read, strict=True) if y is not x}:
+            given = tree.substitute(lambda x: replaced.get(id(x), x), given)
+        found = iter(compute(function, *given, seeds, points))
     return [next(found) if needed else None for needed in needs]
 
 

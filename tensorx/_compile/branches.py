@@ -17,6 +17,8 @@ from .._core import (
     detached,
     given_names,
     has_tangents,
+    is_numpy_array,
+    plain,
     set_names,
     tracks,
     zeros_for,
@@ -24,9 +26,21 @@ from .._core import (
 from .._ops.comparison import where
 from .._ops.creation import zeros_like
 from .._runtime import tree
+from .._transforms.ndarrays import adopted, like, result_like
 from .._transforms.transforms import check_function
 from .carries import Carry, Retyped, as_leaf, layouts, next_carry, store_carry
-from .regions import Body, Levels, Recorded, Region, as_value, assign, blank, holding, joined
+from .regions import (
+    Body,
+    Levels,
+    Recorded,
+    Region,
+    as_value,
+    assign,
+    blank,
+    check_unchanged,
+    holding,
+    joined,
+)
 
 
 def _flag(value: Any, name: str) -> Tensor:
@@ -95,7 +109,7 @@ def _branched(
         if given_names(y):
             set_names(out, y.names, "cond")
     if captured or tracks(*operands):
-        arguments = (flag, bodies, operands, list(captured), read, writes)
+        arguments = (flag, bodies, operands, list(captured), read, tuple(read), writes)
         outputs = _COND.record(outputs, arguments, [*operands, *captured])
     return list(map(as_value, outputs))
 
@@ -107,6 +121,7 @@ def _cond_vjp(
     operands: list[Tensor],
     captured: list[object],
     read: list[Tensor],  # saved, so that a change to one is an error
+    originals: tuple[Tensor, ...],
     writes: bool,
     needs: list[bool],
 ) -> list[Tensor | None]:
@@ -114,6 +129,7 @@ def _cond_vjp(
         raise RuntimeError(
             "jit: cannot differentiate a cond whose branch writes to an outer tensor"
         )
+    check_unchanged(originals, read, "cond")
     seeded = [i for i, seed in enumerate(g) if seed is not None]
     wanted, count = [i for i, needed in enumerate(needs) if needed], len(operands)
 
@@ -132,7 +148,7 @@ def _cond_vjp(
 
 
 _COND = Primitive(
-    "cond", ("flag", "bodies", "operands", "captured", "read", "writes"), vjp=_cond_vjp
+    "cond", ("flag", "bodies", "operands", "captured", "read", "originals", "writes"), vjp=_cond_vjp
 )
 
 
@@ -151,20 +167,25 @@ def cond(
     leaves, structure = tree.flatten(operands)
     places = [i for i, x in enumerate(leaves) if isinstance(x, Tensor)]
     structures: list[tree.Structure] = []
+    models: dict[int, Any] = {}  # the results, where either branch gives an ndarray
 
     def body_of(branch: Callable[..., Any]) -> Body:
         def run(given: list[Tensor]) -> list[Tensor]:
-            values = dict(enumerate(leaves)) | dict(zip(places, given, strict=True))
+            pairs = zip(places, given, strict=True)
+            values = dict(enumerate(leaves)) | {i: like(x, leaves[i]) for i, x in pairs}
             result = branch(*tree.unflatten(structure, values.values()))
             structures.append(tree.flatten(result)[1])
             try:
-                return [as_leaf(y, "cond") for y in tree.leaves_like(structures[0], result)]
+                ys = list(tree.leaves_like(structures[0], result))
             except ValueError as error:
                 raise TypeError(f"cond: the branches differ in structure: {error}") from None
+            ys = adopted(ys, "cond", branch, (pred, leaves))
+            models.update({i: y for i, y in enumerate(ys) if is_numpy_array(y)})
+            return [as_leaf(y, "cond") for y in ys]
 
         return Body(run, branch if flag._batched or flag._traced else None)
 
-    tensors = [leaves[i] for i in places]
+    tensors = [plain(leaves[i]) for i in places]
     if flag._batched or (flag._traced and has_tangents()):
         results = _selected(flag, [body_of(true_fun), body_of(false_fun)], tensors)
     elif flag._traced:
@@ -172,6 +193,7 @@ def cond(
     else:
         taken = body_of(true_fun if flag else false_fun).function
         results = [as_value(y.copy()) for y in taken([as_value(x.copy()) for x in tensors])]
+    results = [result_like(y, models.get(i)) for i, y in enumerate(results)]
     return tree.unflatten(structures[0], results)
 
 
@@ -220,7 +242,7 @@ def while_loop(
     name = "while_loop"
     check_function(name, cond_fun)
     check_function(name, body_fun)
-    carry = Carry(init_val, name)
+    carry = Carry(init_val, name, body_fun)
 
     def step(given: list[Tensor]) -> list[Tensor]:
         *old, active = given
@@ -238,10 +260,11 @@ def while_loop(
             if current_trace() is not None:
                 if carry.generators:
                     raise RuntimeError("jit: while_loop cannot carry a generator; use tensorx.scan")
-                return carry.tree(_compiled_while(Body(step, (cond_fun, body_fun)), values, active))
+                values = _compiled_while(Body(step, (cond_fun, body_fun)), values, active)
+                return carry.tree(values, True)
             while across_batch(active).any():
                 *results, active = step([*values, active])
                 values = next_carry(values, results)
-            return carry.tree(values)
+            return carry.tree(values, True)
         except Retyped as found:
             carry.retype(found)

@@ -7,6 +7,7 @@ from typing import Any
 from .._core import Tensor, as_tensor, current_trace, fill
 from .._runtime import tree
 from .._runtime.symbol import Symbol
+from .._transforms import ndarrays
 from ..random._generator import Generator
 from .regions import as_value, assign
 
@@ -34,15 +35,18 @@ def layouts(tensors: list[Tensor]) -> list[str]:
 class Carry:
     """`leaves` are its first tensors. Its generators are kept apart, as the last step left them."""
 
-    def __init__(self, init: Any, name: str) -> None:
+    def __init__(self, init: Any, name: str, f: object, others: Any = ()) -> None:
         given, self.structure = tree.flatten(init)
         self.generators = {i: x for i, x in enumerate(given) if isinstance(x, Generator)}
         given = [x for x in given if not isinstance(x, Generator)]
-        self.name, self.leaves = name, [as_leaf(value, name) for value in given]
+        self.models = ndarrays.adopted(given, name, f, (given, others))
+        self.name, self.leaves = name, [as_leaf(value, name) for value in self.models]
         self.numbers = {i: value for i, value in enumerate(given) if isinstance(value, _NUMBERS)}
 
-    def tree(self, leaves: list[Tensor]) -> Any:
-        values: list[Any] = list(leaves)
+    def tree(self, leaves: list[Tensor], is_result: bool = False) -> Any:
+        values = list(
+            map(ndarrays.result_like if is_result else ndarrays.like, leaves, self.models)
+        )
         for position, generator in self.generators.items():
             values.insert(position, generator)
         return tree.unflatten(self.structure, values)

@@ -118,6 +118,7 @@ cdef class Entry:
     cdef public object finish  # if not None, is given this, the values, and what runs it
     cdef public object structure  # of the result
     cdef public list leaves  # the number of the value of each leaf of that
+    cdef public list ndarrays  # those of the numbers whose values are ndarrays
     cdef public list outputs, kept, result_sizes, stores
     cdef public list grads  # the numbers of a tensor, of its new `grad` or -1, and of the old or -1
     cdef public bytes numbers
@@ -132,6 +133,7 @@ cdef class Entry:
         self.fallback = call_fused
         self.steps, self.pins, self.commits = host.steps, list(host.pins.items()), host.commits
         self.outputs, self.kept, self.result_sizes, self.stores, self.grads = [], [], [], [], []
+        self.ndarrays = []
 
     def add_member(self, value, first, offset, low, high, slot, bint written):
         self.members.push_back(Member(value, first, offset, low, high, slot, written))
@@ -220,6 +222,8 @@ cdef class Entry:
             self.run(values, host)
         else:
             self.finish(self, values, partial(self._run_at, values, <size_t>host))
+        for number in self.ndarrays:
+            values[<Py_ssize_t>number] = as_numpy_result(values[<Py_ssize_t>number])
         if (<tuple>self.structure)[0] is None:
             return values[<Py_ssize_t>self.leaves[0]]
         return rebuilt(<tuple>self.structure, [values[<Py_ssize_t>i] for i in self.leaves], &taken)

@@ -29,8 +29,9 @@ from typing import Any
 
 import numpy as np
 
-from .._core import Device, DType, Intercepting, Op, Tensor, as_tensor
+from .._core import Device, DType, Intercepting, Op, Tensor, as_ndarray, as_tensor
 from .._runtime import tree
+from .._transforms.ndarrays import is_numpy_code
 from ..random._generator import Generator
 from .native import MISSING, Dispatcher, Guard, first_failure, hooks_of, set_state, state_of
 from .restoring import restore
@@ -76,6 +77,11 @@ def _to_tensor(value: Any) -> Any:
     x = as_tensor(value, "jit")
     is_copy = not (value.dtype.isnative and value.flags.aligned and x.device == "cpu")
     return x.broadcast_to(x.shape) if is_copy else x  # to which a write would be lost
+
+
+def _to_ndarray(value: Any) -> Any:
+    x = _to_tensor(value)
+    return as_ndarray(x if isinstance(value, np.ndarray) else x[()])
 
 
 def _environment(_: object) -> dict[str, str]:
@@ -128,6 +134,9 @@ class Inputs:
         self._waiting: dict[str, list[Callable[[], object]]] = {}  # until some code has that name
         self._queue: deque[Callable[[], object]] = deque()
         options = options or {}
+        self._converts = cache(
+            lambda: _to_ndarray if is_numpy_code(function, (arguments, options)) else _to_tensor
+        )
         tree.leaves((arguments, options))  # which refuses a tree that holds itself
         self._guard("root", 0, None, "any", function)
         self._guard("root", 0, None, "length", arguments)
@@ -139,7 +148,8 @@ class Inputs:
         self._add("fixed", 0, function, function)
         while self._queue:
             self._queue.popleft()()
-        if "sort()" in self._names and any(type(x) is np.ndarray for x in self.varying.values()):
+        has_arrays = any(type(x) is np.ndarray for x in self.varying.values())
+        if "sort()" in self._names and has_arrays and self._converts() is _to_tensor:
             raise TypeError(
                 "jit: an array becomes a tensor, whose sort() is not in place; pass a tensor"
             )
@@ -160,7 +170,7 @@ class Inputs:
         if varies and is_array:
             number = guard("type", value)
             self.varying[len(self.guards)] = value
-            self._add("applied", number, _to_tensor, _to_tensor(value))
+            self._add("applied", number, self._converts(), self._converts()(value))
         elif varies and type(value) in (float, Generator):
             self.varying[guard("type", value)] = value
         elif isinstance(value, (*_VALUES, Generator)):
@@ -459,8 +469,8 @@ class Inputs:
 
 def _replaced(x: Any, changes: dict[Any, Any]) -> Any:
     """Return a copy of a container with other values at some of the keys of its guards."""
-    if _to_tensor in changes:
-        return changes[_to_tensor]
+    if converts := changes.keys() & {_to_tensor, _to_ndarray}:
+        return changes[converts.pop()]
     if _children in changes:
         return tree.unflatten(
             tree.flatten(x, lambda each: each is not x)[1], changes[_children][1:]

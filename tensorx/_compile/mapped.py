@@ -18,6 +18,7 @@ from .._core import (
 from .._ops.batching_rules import is_batched_at
 from .._runtime import tree
 from .._runtime.decorator import Mode
+from .._transforms.ndarrays import like
 
 
 class Unmappable(Exception):
@@ -31,7 +32,7 @@ def _unbatched(values: Any, level: Level) -> tuple[Any, Flags]:
     leaves, structure = tree.flatten(values)
     flags = tuple([is_scalar_tensor(x) if is_batched_at(x, level) else None for x in leaves])
     pairs = zip(leaves, flags, strict=True)
-    found = [x if flag is None else unbatched(x, level) for x, flag in pairs]
+    found = [x if flag is None else like(unbatched(x, level), x) for x, flag in pairs]
     return tree.unflatten(structure, found), flags
 
 
@@ -41,7 +42,8 @@ def _batched(
     leaves, structure = tree.flatten(values)
     for i, flag in enumerate(flags):
         if flag is not None:
-            leaves[i] = batch(leaves[i], level)[()] if flag else batch(leaves[i], level)
+            example = batch(leaves[i], level)
+            leaves[i] = like(example[()] if flag else example, leaves[i])
     return tree.unflatten(structure, leaves)
 
 

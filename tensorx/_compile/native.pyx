@@ -17,7 +17,7 @@ from tensorx._core cimport (
 )
 
 from tensorx._compile.ir import Buffer, Launch, Window
-from tensorx._core import ValueUnknown
+from tensorx._core import ValueUnknown, as_numpy_result
 
 include "encoding.pxi"
 include "pacing.pxi"

@@ -20,6 +20,7 @@ from .._core import (
     given_names,
     is_recording,
     mark,
+    memory_id,
     new_tensor,
     set_names,
     stripped,
@@ -60,6 +61,15 @@ def holding(value: Tensor, levels: Levels) -> Tensor:
 def as_value(x: Tensor) -> Tensor:
     """A 0-d tensor becomes a scalar, so that `x += 1` binds the name to a new one."""
     return x if x.ndim else x[()]
+
+
+def check_unchanged(read: tuple[Tensor, ...], saved: list[Tensor], name: str) -> None:
+    """A write to an ndarray leaves a copy in what was saved, but a body would read the original."""
+    if list(map(memory_id, read)) != list(map(memory_id, saved)):
+        raise RuntimeError(
+            f"backward: an array that a function of {name} read was then changed in place; "
+            "change a copy(), or pass it as an operand"
+        )
 
 
 class Body:

@@ -22,9 +22,10 @@ from .._core import (
 from .._ops.concat import stack
 from .._ops.creation import zeros_like
 from .._runtime import tree
+from .._transforms.ndarrays import adopted, like
 from .._transforms.transforms import check_function
 from .carries import Carry, Retyped, next_carry, store_carry
-from .regions import Body, Levels, Region, as_value, assign, blank, holding, joined
+from .regions import Body, Levels, Region, as_value, assign, blank, check_unchanged, holding, joined
 
 _NAME = "scan"
 
@@ -93,7 +94,7 @@ def _compiled(loop: _Loop, init: list[Tensor], xs: list[Tensor]) -> list[Tensor]
         outputs = [*carry, *ys]
         if is_tracked:
             inputs = [*init, *xs, *captured]
-            outputs = _SCAN.record(outputs, (loop, xs, captured, read), inputs)
+            outputs = _SCAN.record(outputs, (loop, xs, captured, read, tuple(read)), inputs)
         return [*map(as_value, outputs[:carried]), *outputs[carried : len(results)]]
 
 
@@ -110,6 +111,7 @@ def _scan_vjp(
     xs: list[Tensor],
     captured: list[object],
     read: list[Tensor],  # saved, so that a change to one is an error
+    originals: tuple[Tensor, ...],
     out: list[Tensor],
     needs: list[bool],
 ) -> list[Tensor | None]:
@@ -117,6 +119,7 @@ def _scan_vjp(
 
     Those carries are the last outputs, so that a higher derivative flows through them too.
     """
+    check_unchanged(originals, read, _NAME)
     carried, count = loop.carried, len(out) - loop.carried
     floats = [i for i in range(carried) if out[i].dtype.kind in "fc"]
     seeded = {i: seed for i, seed in enumerate(g) if i >= carried and seed is not None}
@@ -148,7 +151,7 @@ def _scan_vjp(
     return [gradients.get(i) if i in reached else None for i in range(len(needs))]
 
 
-_SCAN = Primitive(_NAME, ("loop", "xs", "captured", "read"), vjp=_scan_vjp)
+_SCAN = Primitive(_NAME, ("loop", "xs", "captured", "read", "originals"), vjp=_scan_vjp)
 
 
 def _length(xs: list[Tensor], length: int | None) -> int:
@@ -179,17 +182,21 @@ def scan(
     """
     check_function(_NAME, f)
     leaves, slices = tree.flatten(xs)
-    inputs = [as_tensor(x, _NAME) for x in leaves]
-    steps, carry, outputs = _length(inputs, length), Carry(init, _NAME), list[tree.Structure]()
-    carried = len(carry.leaves)
+    leaves = adopted(leaves, _NAME, f, (init, leaves))
+    inputs, carry = [as_tensor(x, _NAME) for x in leaves], Carry(init, _NAME, f, leaves)
+    steps, carried, outputs = _length(inputs, length), len(carry.leaves), list[tree.Structure]()
+    models: list[Any] = []  # the first step's outputs
 
     def step(given: list[Tensor]) -> list[Tensor]:
-        result = f(carry.tree(given[:carried]), tree.unflatten(slices, given[carried:]))
+        x = tree.unflatten(slices, map(like, given[carried:], leaves))
+        result = f(carry.tree(given[:carried]), x)
         if not (isinstance(result, tuple | list) and len(result) == 2):
             raise TypeError("scan: the function must return a pair: the carry and an output")
         ys, structure = tree.flatten(result[1])
+        ys = adopted(ys, _NAME, f, (carry.models, leaves))
         if not outputs:
             outputs.append(structure)
+            models.extend(ys)
         if structure != outputs[0]:
             raise TypeError("scan: the function must return outputs of one structure at each step")
         return [*carry.checked(result[0], steps > 0), *(as_tensor(y, _NAME) for y in ys)]
@@ -202,4 +209,5 @@ def scan(
         except Retyped as found:
             carry.retype(found)
             continue
-        return carry.tree(results[:carried]), tree.unflatten(outputs[0], results[carried:])
+        ys = tree.unflatten(outputs[0], map(like, results[carried:], models))
+        return carry.tree(results[:carried], True), ys

@@ -7,7 +7,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core import Device, DType, Tensor, default_device, is_freed, is_leaf, lead_to_each_other
+from .._core import (
+    Device,
+    DType,
+    Tensor,
+    default_device,
+    is_freed,
+    is_leaf,
+    is_numpy_array,
+    lead_to_each_other,
+    plain,
+)
 from .._runtime import tree
 from .._runtime.replay import not_playing
 from .._runtime.symbol import HostProgram, Symbol, lifted
@@ -54,7 +64,7 @@ class Trace:
         self.groups: dict[int, _Group] = {}  # by their buffers
         for group in _groups_of(inputs.tensors):
             (number, base), *others = group.members
-            x = inputs.tensors[number]
+            x = plain(inputs.tensors[number])
             dense = not others and base == group.low and x.nbytes == group.high - group.low
             self.groups[self.tracer.add_input(x.device, base, group.low, group.high, dense)] = group
         self.outputs: list[tuple[Output, Window]] = []
@@ -156,6 +166,7 @@ class Trace:
         leaves, self.structure = tree.flatten(result)
         self.plain: list[str] = []
         self.leaves = [self._leaf(i, value) for i, value in enumerate(leaves)]
+        self.ndarrays = {n for n, x in zip(self.leaves, leaves, strict=True) if is_numpy_array(x)}
         if len(self.tracked) > 1 and not self.has_stepped:
             self.needs_graph |= lead_to_each_other([leaves[i] for i in self.tracked])
         self.grads = [
@@ -207,6 +218,7 @@ class Trace:
         ]
         entry.outputs = [output for output, _ in self.outputs]
         entry.leaves = list(map(number_of, self.leaves))
+        entry.ndarrays = list(map(number_of, self.ndarrays))
         needed_buffers = {*slots, *(window.buffer for _, window in self.outputs)}
         needed_values = {*self.leaves, *(new for _, new in self.grads if new is not None)}
         entry.grads = [

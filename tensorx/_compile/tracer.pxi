@@ -381,7 +381,7 @@ cdef class Tracer(Recorder):
         if buffer == ABSENT or not size_of(&view):
             buffer = self.input_at(view.data) if size_of(&view) else ABSENT
         offset = 0 if buffer == ABSENT else view.data - self.bases[buffer]
-        return Window(buffer, offset, x.dtype, x.shape, x.strides)
+        return Window(buffer, offset, dtype_of(x.code), x.shape, x.strides)
 
     def make_result(self, Array x not None):
         """Return the window of a tensor that each replay must give."""

@@ -13,6 +13,7 @@ from .._core import (
     differentiate,
     fill,
     new_tensor,
+    plain,
     set_names,
 )
 from .._ops.dtypes import operand_like
@@ -20,6 +21,7 @@ from .._runtime.names import axis_rules
 from .._runtime.names.call import Call
 from .._runtime.op import method, op
 from .._runtime.recording import Recording
+from .ndarrays import result_like
 
 if TYPE_CHECKING:
     from .._core import Operand
@@ -97,7 +99,8 @@ def grad(
     input that no output depends on is an error; it gets None with `allow_unused`, and zeros with
     `materialize_grads`. For example, `(slope,) = tx.autograd.grad((w**3).sum(), [w])`.
     """
-    results, points = _listed(outputs, "output"), _listed(inputs, "input")
+    results, models = list(map(plain, _listed(outputs, "output"))), _listed(inputs, "input")
+    points = list(map(plain, models))
     weights: Sequence[Any] = [None] * len(results)
     if grad_outputs is not None:
         weights = grad_outputs if isinstance(grad_outputs, list | tuple) else [grad_outputs]
@@ -112,7 +115,8 @@ def grad(
             found[i] = zero_gradient(point, "grad")
         elif found[i] is None and not allow_unused:
             raise RuntimeError(f"grad: no output depends on input {i}; pass allow_unused=True")
-    return tuple(found)
+    pairs = zip(found, models, strict=True)
+    return tuple(None if each is None else result_like(each, model) for each, model in pairs)
 
 
 @op(Call.as_given)

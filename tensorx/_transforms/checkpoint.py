@@ -12,15 +12,19 @@ from .._core import (
     Primitive,
     Tensor,
     across_batch,
+    as_ndarray,
     boundary,
+    count_writes,
     current_levels,
     current_trace,
     detached,
     differentiate,
     has_tangents,
+    is_numpy_array,
     is_recording,
     lasting,
     mark,
+    plain,
     refuse_if,
     stripped,
     tracks,
@@ -30,6 +34,7 @@ from .._ops.ranges import arange
 from .._runtime import tree
 from .._runtime.decorator import Mode, current_defaults
 from .._runtime.replay import Tape, playing
+from .ndarrays import like, unshared_arrays
 from .transforms import check_function
 
 _P = ParamSpec("_P")
@@ -74,12 +79,14 @@ def _is_opaque(value: Any) -> bool:
     """Whether to pass an argument on as it is. Its tensors then count as closed over."""
     if type(value) not in (dict, list, tuple):
         return True
-    plain = tree.leaves(value, lambda x: type(x) not in (dict, list, tuple))
-    return not any(isinstance(x, Tensor) for x in plain)
+    leaves = tree.leaves(value, lambda x: type(x) not in (dict, list, tuple))
+    return not any(isinstance(x, Tensor) for x in leaves)
 
 
 class _Run(NamedTuple):
     result: Any
+    copies: dict[int, Tensor]  # what it was given for ndarrays, by their positions
+    written: list[int]  # the positions of those that it changed
     recorded: list[Tensor]  # the tensors in it that the function computed with a gradient
     roots: list[object]  # the same for those that share memory
     points: list[Tensor]  # the arguments that require a gradient
@@ -90,12 +97,16 @@ class _Run(NamedTuple):
 
 
 class _Replay:
-    """A function with the defaults and the random draws of its first run."""
+    """A function with the defaults and the random draws of its first run.
 
-    def __init__(
-        self, f: Callable[..., Any], structure: tree.Structure, tracked: list[int]
-    ) -> None:
-        self.f, self.structure, self.tracked, self.tape = f, structure, tracked, Tape()
+    NumPy code may overwrite its arguments, so it gets copies of them, unless they share memory.
+    """
+
+    def __init__(self, f: Callable[..., Any], structure: tree.Structure, given: list[Any]) -> None:
+        self.f, self.structure, self.tape = f, structure, Tape()
+        self.tracked = [i for i, x in enumerate(given) if tracks(x)]
+        self.arrays = [i for i, x in enumerate(given) if is_numpy_array(x)]
+        self.copied = unshared_arrays(given)
         self.mode = Mode({**current_defaults(), RECORDING: True, LEVELS: current_levels()})
 
     def run(self, given: list[Any], again: bool) -> _Run:
@@ -103,14 +114,21 @@ class _Replay:
         with self.mode:
             points = {i: watched(given[i], connected, _NAME) for i in self.tracked}
             views = [points[i][...] if i in points else x for i, x in enumerate(given)]
+            for i in self.arrays:
+                views[i] = as_ndarray(plain(views[i]).copy() if i in self.copied else views[i])
+            writes_before = {i: count_writes(views[i]) for i in self.copied}
             arguments, options = tree.unflatten(self.structure, views)
             with playing(self.tape, again):
                 result = self.f(*arguments, **options)
-            tensors = list({id(x): x for x in tree.leaves(result) if tracks(x)}.values())
+            written = [i for i in self.copied if count_writes(views[i]) != writes_before[i]]
+            outputs = [*tree.leaves(result), *(views[i] for i in written)]
+            tensors = list({id(x): x for x in outputs if tracks(x)}.values())
         older, made, roots, writes, constants = boundary(tensors, [*points.values()], since)
         recorded = [x for x, root in zip(tensors, roots, strict=True) if root is not None]
         roots = [root for root in roots if root is not None]
-        return _Run(result, recorded, roots, [*points.values()], older, made, writes, constants)
+        copies = {i: views[i] for i in self.copied}
+        graph = recorded, roots, [*points.values()], older, made, writes, constants
+        return _Run(result, copies, written, *graph)
 
 
 class _First(NamedTuple):
@@ -146,6 +164,21 @@ def _gradients(
 _RULE = Primitive(_NAME, ("replay", "given", "first"), vjp=_gradients)
 
 
+def _record(replay: _Replay, run: _Run, given: list[Any]) -> dict[int, Any]:
+    """Return the results with one step for their history, by the ids of those of the run."""
+    # Each result gets a history of its own, so no two may share memory.
+    owners = {root: x for x, root in zip(run.recorded, run.roots, strict=True)}
+    results = [
+        detached(x) if owners[root] is x else detached(x).copy()
+        for x, root in zip(run.recorded, run.roots, strict=True)
+    ]
+    checksums = tuple(map(_checksum, [*results, *run.constants]))
+    first = _First(run.older + run.made, checksums, run.writes)
+    inputs = [*(given[i] for i in replay.tracked), *first.captured]
+    results = _RULE.record(results, (replay, given, first), inputs)
+    return {id(x): like(y, x) for x, y in zip(run.recorded, results, strict=True)}
+
+
 def checkpoint(f: Callable[_P, _R]) -> Callable[_P, _R]:
     """Return `f` as a function that keeps only its arguments, and runs again during `backward`.
 
@@ -158,21 +191,12 @@ def checkpoint(f: Callable[_P, _R]) -> Callable[_P, _R]:
         if not is_recording() or has_tangents():  # forward mode needs the steps as they come
             return f(*arguments, **options)
         given, structure = tree.flatten((arguments, options), _is_opaque)
-        replay = _Replay(f, structure, [i for i, x in enumerate(given) if tracks(x)])
+        replay = _Replay(f, structure, given)
         run = replay.run(given, False)
-        if not run.recorded:
-            return run.result
-        # Each result gets a history of its own, so no two may share memory.
-        owners = {root: x for x, root in zip(run.recorded, run.roots, strict=True)}
-        results = [
-            detached(x) if owners[root] is x else detached(x).copy()
-            for x, root in zip(run.recorded, run.roots, strict=True)
-        ]
-        checksums = tuple(map(_checksum, [*results, *run.constants]))
-        first = _First(run.older + run.made, checksums, run.writes)
-        inputs = [*(given[i] for i in replay.tracked), *first.captured]
-        results = _RULE.record(results, (replay, given, first), inputs)
-        replaced = dict(zip(map(id, run.recorded), results, strict=True))
+        replaced = _record(replay, run, given) if run.recorded else {}
+        for i in run.written:
+            given[i][...] = replaced.get(id(run.copies[i]), run.copies[i])
+        replaced |= {id(copy): given[i] for i, copy in run.copies.items()}
         return tree.substitute(lambda x: replaced.get(id(x), x), run.result)
 
     return functools.wraps(f, updated=())(checkpointed)

@@ -20,13 +20,14 @@ from .._ops.dtypes import astype, operand_like
 from .._runtime import tree
 from .._runtime.recording import Recording
 from .backward import zero_gradient
+from .ndarrays import adopted, argument_like, like, result_like
 from .transforms import as_point, check_function, split_aux
 
 
-def _seeded(name: str, dual: Dual, primal: Any, tangent: Any, connected: bool) -> Tensor:
+def _seeded(name: str, dual: Dual, primal: Any, tangent: Any, connected: bool) -> Any:
     x = as_point(primal, name)
     if tangent is None:
-        return x
+        return like(x, primal)
     if x.dtype.kind not in "fc":
         raise TypeError(f"{name}: only floating tensors have tangents, not {x.dtype}; give it None")
     direction = stripped(operand_like(tangent, x, name))
@@ -35,7 +36,7 @@ def _seeded(name: str, dual: Dual, primal: Any, tangent: Any, connected: bool) -
     if direction.dtype.kind == "c" and x.dtype.kind != "c":
         raise TypeError(f"{name}: a tangent is {direction.dtype}, and its primal {x.dtype}")
     direction = astype(direction if connected else detached(direction), x.dtype)
-    return dual.seed(x, direction, connected)[...]
+    return argument_like(dual.seed(x, direction, connected), primal, name)
 
 
 def _without(dual: Dual, value: Any) -> Any:
@@ -51,14 +52,15 @@ def push_forward(
         directions = list(tree.leaves_like(structure, tuple(tangents)))
     except (TypeError, ValueError) as error:
         raise type(error)(f"{name}: the tangents must be like the primals: {error}") from None
-    connected = is_recording()
+    values, connected = adopted(values, name, f, values), is_recording()
     with Dual(not connected) as dual:
         with Recording(True):
             pairs = zip(values, directions, strict=True)
             points = [_seeded(name, dual, x, t, connected) for x, t in pairs]
             value, aux = split_aux(name, f(*tree.unflatten(structure, points)), has_aux)
-        results, layout = tree.flatten(value)
-        results, found = [as_tensor(y, name) for y in results], []
+        models, layout = tree.flatten(value)
+        models = adopted(models, name, f, values)
+        results, found = [as_tensor(y, name) for y in models], []
         for y in results:
             tangent = dual.tangent(y)
             tangent = zero_gradient(y, name) if tangent is None else tangent
@@ -67,10 +69,11 @@ def push_forward(
         def outside(x: Any) -> Any:
             if not isinstance(x, Tensor):
                 return x
-            return _without(dual, x) if connected else detached(x)
+            return result_like(_without(dual, x) if connected else detached(x), x)
 
-        value = tree.unflatten(layout, list(map(outside, results)))
-        return value, tree.unflatten(layout, found), tree.substitute(outside, aux)
+        value = tree.unflatten(layout, map(outside, map(like, results, models)))
+        aux = tree.substitute(outside, aux)
+    return value, tree.unflatten(layout, map(result_like, found, models)), aux
 
 
 def jvp(

@@ -5,19 +5,25 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
+
 from .._core import (
     LEVELS,
     Level,
     Override,
     Primitive,
     Tensor,
+    as_ndarray,
     as_tensor,
     batch_levels,
     batched,
     count_writes,
     current_levels,
+    detached,
     has_tangents,
+    is_numpy_array,
     new_tensor,
+    plain,
     refuse_if,
     set_names,
     tracks,
@@ -27,6 +33,7 @@ from .._ops.batching_rules import is_batched_at
 from .._ops.shapes import moveaxis
 from .._runtime.recording import Recording
 from .._runtime.tree import flatten, leaves, unflatten
+from .ndarrays import adopted, like
 from .vmap import axis_for_each_leaf
 
 
@@ -56,32 +63,43 @@ class Context:
 def _described(value: Any) -> tuple[Any, ...] | None:
     if not isinstance(value, Tensor):
         return None
-    return value.shape, value.dtype, value.device, value.names
+    x = plain(value)
+    return x.shape, x.dtype, x.device, x.names, is_numpy_array(value)
 
 
 def _own(gradient: Tensor | None, layout: tuple[Any, ...] | None, name: str) -> Tensor | None:
     """In memory of its own, since the engine shares gradients and a rule may write to them."""
     if layout is None:
         return None
-    shape, dtype, device, names = layout
+    shape, dtype, device, names, is_array = layout
     own = new_tensor(shape, dtype, device, True, name) if gradient is None else gradient.copy()
-    return set_names(own, names, name)
+    set_names(own, names, name)
+    return as_ndarray(own) if is_array else own
 
 
-def _results(name: str, value: Any, arguments: tuple[Any, ...]) -> list[Any]:
-    results = list(value) if isinstance(value, tuple | list) else [value]
+def _with_ndarrays(values: list[Any], function: type[Function], arguments: Any) -> list[Any]:
+    """NumPy code gives NumPy's scalars, since `forward` is not recorded."""
+    numeric = [x for x in values if isinstance(x, np.ndarray | np.inexact)]
+    found = adopted(numeric, function.__name__, function.forward, arguments)
+    replaced = dict(zip(map(id, numeric), found, strict=True))
+    return [replaced.get(id(x), x) for x in values]
+
+
+def _results(name: str, results: list[Any], arguments: tuple[Any, ...]) -> list[Any]:
     tensors = [sum(isinstance(x, Tensor) for x in each) for each in (results, leaves(results))]
     if not tensors[0] or tensors[0] != tensors[1]:
         raise TypeError(f"{name}: forward must return a tensor, or a flat tuple or list with some")
     # An argument that is both saved and returned must be saved as the argument.
-    return [x.detach() if tracks(x) and any(x is y for y in arguments) else x for x in results]
+    return [
+        like(detached(x), x) if tracks(x) and any(x is y for y in arguments) else x for x in results
+    ]
 
 
 def _checked(name: str, position: int, gradient: Any, wanted: tuple[Any, ...]) -> Tensor | None:
     if gradient is None:
         return None
-    shape, _, device, _ = wanted
-    gradient = as_tensor(gradient, f"{name}.backward", device)
+    shape, _, device, _, is_array = wanted
+    gradient = as_tensor(gradient, f"{name}.backward", device, precise=is_array)
     given = gradient.shape[gradient.ndim - len(shape) :] if gradient.ndim >= len(shape) else None
     if given is None or any(size not in (1, got) for size, got in zip(shape, given, strict=True)):
         raise ValueError(
@@ -95,7 +113,10 @@ def _writes(state: dict[str, Any]) -> dict[str, int]:
     return {key: count_writes(state[key]) for key in state if isinstance(state[key], Tensor)}
 
 
-def _restored(state: dict[str, Any], saved: list[Any], needs: list[bool]) -> Context:
+def _restored(
+    state: dict[str, Any], saved: list[Any], arrays: tuple[bool, ...], needs: list[bool]
+) -> Context:
+    saved = [as_ndarray(x) if is_array else x for x, is_array in zip(saved, arrays, strict=True)]
     context = Context(tuple(needs))
     vars(context).update(state, needs_input_grad=tuple(needs), saved_tensors=tuple(saved))
     return context
@@ -108,17 +129,17 @@ def _gradients(
     state: dict[str, Any],
     writes: dict[str, int],
     saved: list[Any],
-    layouts: tuple[Any, Any],
+    layouts: tuple[Any, Any, Any],
     needs: list[bool],
 ) -> list[Tensor | None]:
-    inputs, outputs = layouts
+    inputs, outputs, arrays = layouts
     if changed := [key for key, count in _writes(state).items() if count != writes[key]]:
         raise RuntimeError(
             f"backward: the tensor that {name} kept as ctx.{changed[0]} was then changed in "
             "place; keep a copy()"
         )
     given = [_own(each, layout, name) for each, layout in zip(g, outputs, strict=True)]
-    found = function.backward(_restored(state, saved, needs), *given)
+    found = function.backward(_restored(state, saved, arrays, needs), *given)
     writes.update(_writes(state))  # its own are no surprise to a later pass
     found = found if isinstance(found, tuple | list) else (found,)
     if len(found) < len(inputs) or any(extra is not None for extra in found[len(inputs) :]):
@@ -145,7 +166,7 @@ def _check_linear(
     """A derived JVP is the slope of `backward` at zero, which is wrong unless that is linear."""
 
     def at(level: float) -> list[Tensor | None]:
-        zeros = [_own(None, layout, name) for layout in outputs]
+        zeros = [plain(_own(None, layout, name)) for layout in outputs]
         return backward([z if z is None or z.dtype.kind not in "fc" else z + level for z in zeros])
 
     def refuse() -> None:
@@ -168,21 +189,21 @@ def _tangents(
     state: dict[str, Any],
     writes: dict[str, int],
     saved: list[Any],
-    layouts: tuple[Any, Any],
+    layouts: tuple[Any, Any, Any],
     needs: list[bool],
 ) -> Any:
-    inputs, outputs = layouts
+    inputs, outputs, arrays = layouts
     if function.jvp is Function.jvp:
         step = name, function, state, writes, saved, layouts, needs
         _check_linear(lambda g: _gradients(g, *step), outputs, name)
         return NotImplemented
     given = [_own(each, layout, name) for each, layout in zip(tangents, inputs, strict=True)]
-    found = function.jvp(_restored(state, saved, needs), *given)
+    found = function.jvp(_restored(state, saved, arrays, needs), *given)
     found = found if isinstance(found, tuple | list) else (found,)
     if len(found) != len(outputs):
         raise ValueError(f"{name}.jvp: expected {len(outputs)} tangents, not {len(found)}")
     tensors = [
-        t if t is None or y is None else as_tensor(t, name, y[2])
+        t if t is None or y is None else as_tensor(t, name, y[2], precise=y[4])
         for t, y in zip(found, outputs, strict=True)
     ]
     for i, (t, y) in enumerate(zip(tensors, outputs, strict=True)):
@@ -206,16 +227,18 @@ class BatchInfo(NamedTuple):
 def _by_own_rule(function: type[Function], level: Level, arguments: Any, options: Any) -> Any:
     axes = tuple(0 if is_batched_at(x, level) else None for x in arguments)
     given = [
-        x if axis is None else unbatched(x, level) for x, axis in zip(arguments, axes, strict=True)
+        x if axis is None else like(unbatched(x, level), x)
+        for x, axis in zip(arguments, axes, strict=True)
     ]
     outer = tuple(each for each in current_levels() if each is not level)
     with Override({LEVELS: outer}):
         value, out_axes = function.vmap(BatchInfo(level.size), axes, *given, **options)
     results, structure = flatten(value)
+    results = _with_ndarrays(results, function, arguments)
     pairs = zip(results, axis_for_each_leaf(out_axes, value, "out_dims"), strict=True)
     return unflatten(
         structure,
-        [y if axis is None else batched(moveaxis(y, axis, 0), level) for y, axis in pairs],
+        [y if axis is None else like(batched(moveaxis(y, axis, 0), level), y) for y, axis in pairs],
     )
 
 
@@ -269,13 +292,17 @@ class Function:
             return value
         if writes != [count_writes(each) for each in arguments if tracks(each)]:
             raise RuntimeError(f"{name}: forward changed an argument that requires a gradient")
-        results = _results(name, value, arguments)
-        state, saved = dict(vars(context)), list(context.saved_tensors)
-        del state["saved_tensors"]
-        layouts = tuple(map(_described, arguments)), tuple(map(_described, results))
+        state, results = dict(vars(context)), value if isinstance(value, tuple | list) else [value]
+        both = _with_ndarrays([*results, *state.pop("saved_tensors")], cls, arguments)
+        models, saved = _results(name, both[: len(results)], arguments), both[len(results) :]
+        described = tuple(map(_described, arguments)), tuple(map(_described, models))
+        layouts = *described, tuple(map(is_numpy_array, saved))
+        tensors = {id(x): plain(x) for x in (*models, *saved)}  # a saved result stays that result
+        results, saved = ([tensors[id(x)] for x in each] for each in (models, saved))
         results = _RULE.record(
             results, (name, cls, state, _writes(state), saved, layouts), arguments
         )
+        results = list(map(like, results, models))
         if isinstance(value, tuple):
             return type(value)(*results) if hasattr(value, "_fields") else tuple(results)
         return results if isinstance(value, list) else results[0]

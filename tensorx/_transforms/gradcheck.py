@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from .._core import Tensor, differentiate, watched
+from .._core import Tensor, as_ndarray, differentiate, is_numpy_array, plain, watched
 from .._ops.complexes import view_as_real
 from .._ops.concat import concat
 from .._runtime.recording import Recording
+from .ndarrays import adopted
 
 
 def _floats(value: Any) -> bool:
@@ -22,9 +23,20 @@ def _numbers(x: Tensor) -> Tensor:
     return (view_as_real(x) if x.dtype.kind == "c" else x).flatten()
 
 
+def _on_tensors(f: Callable[..., Any], given: list[Any]) -> Callable[..., list[Any]]:
+    """NumPy code may overwrite its arguments, so each call gets copies of the ndarrays."""
+
+    def function(*arguments: Any) -> list[Any]:
+        pairs = zip(arguments, given, strict=True)
+        value = f(*(as_ndarray(x.copy()) if is_numpy_array(model) else x for x, model in pairs))
+        results = list(value) if isinstance(value, tuple | list) else [value]
+        return list(map(plain, adopted(results, "gradcheck", f, given)))
+
+    return function
+
+
 def _evaluate(f: Callable[..., Any], arguments: Sequence[Any]) -> Tensor:
-    value = f(*arguments)
-    results = [y for y in (value if isinstance(value, tuple | list) else [value]) if _floats(y)]
+    results = list(filter(_floats, f(*arguments)))
     if not results:
         raise TypeError("gradcheck: the function returns no floating tensor")
     return concat([_numbers(y) for y in results])
@@ -82,6 +94,7 @@ def gradcheck(
     should be float64 or complex128. A difference is a RuntimeError, unless not `raise_exception`.
     """
     given = list(inputs) if isinstance(inputs, tuple | list) else [inputs]
+    f, given = _on_tensors(f, given), list(map(plain, given))
     places = [i for i, x in enumerate(given) if _floats(x) and x.requires_grad]
     places = places or [i for i, x in enumerate(given) if _floats(x)]
     if not places:

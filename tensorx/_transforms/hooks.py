@@ -10,11 +10,15 @@ from .._core import (
     Tensor,
     add_hook,
     add_to_retained,
+    as_ndarray,
     is_leaf,
+    is_numpy_array,
+    plain,
     root_order,
     set_names,
 )
 from .._runtime.op import plain_method
+from .ndarrays import as_numpy_would, is_numpy_data
 
 
 class HookHandle:
@@ -40,14 +44,19 @@ def register_hook(x: Tensor, /, hook: Callable[[Tensor], Tensor | None]) -> Hook
     What the hook returns, unless that is None, takes the gradient's place: for example,
     `handle = x.register_hook(lambda g: g.clip(-1, 1))`, until `handle.remove()`.
     """
-    expected, names, key = (x.dtype, x.shape, x.device), x.names, object()
+    tensor, is_array = plain(x), is_numpy_array(x)
+    expected, names, key = (tensor.dtype, x.shape, tensor.device), x.names, object()
     if not callable(hook):
         raise TypeError(f"register_hook: expected a function, not {type(hook).__name__}")
 
     def checked(gradient: Tensor) -> Tensor | None:
-        result = hook(set_names(gradient, names, "register_hook"))
+        gradient = set_names(gradient, names, "register_hook")
+        result = hook(as_ndarray(gradient) if is_array else gradient)
         if result is None:
             return None
+        if is_array and is_numpy_data(result):
+            result = as_numpy_would(result, "backward")
+        result = plain(result)
         if not isinstance(result, Tensor):
             raise TypeError(f"backward: a hook returned {type(result).__name__}, not a tensor")
         if (found := (result.dtype, result.shape, result.device)) != expected:

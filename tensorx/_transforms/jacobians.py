@@ -7,9 +7,10 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from .._core import as_tensor, fill, new_tensor, set_names, stripped
+from .._core import as_tensor, fill, is_numpy_array, new_tensor, set_names, stripped
 from .._runtime import tree
 from .forward_mode import push_forward
+from .ndarrays import adopted, like, result_like
 from .transforms import Argnums, as_point, check_function, pulled_back
 from .vmap import run_batched
 
@@ -30,10 +31,15 @@ def _basis(name: str, tensors: list[Tensor], what: str) -> tuple[list[Tensor], l
     return parts, rows
 
 
-def _block(name: str, matrix: Tensor, y: Tensor, x: Tensor) -> Tensor:
+def _block(name: str, matrix: Tensor, y: Tensor, x: Tensor, model: object) -> Any:
     """The result's axes keep their names, and the argument's those that are not taken."""
     names = (*y.names, *(None if each in y.names else each for each in x.names))
-    return set_names(stripped(matrix).reshape(y.shape + x.shape), names, name)
+    block = set_names(stripped(matrix).reshape(y.shape + x.shape), names, name)
+    return result_like(block[()] if is_numpy_array(model) and not names else block, model)
+
+
+def _tensors(name: str, value: Any) -> list[Tensor]:
+    return [as_tensor(x, name) for x in tree.leaves(value)]
 
 
 def _nested(value: Any, blocks: list[list[Tensor]], structure: tree.Structure) -> Any:
@@ -44,7 +50,7 @@ def _forward(name: str, f: Callable[..., Any], point: Any, has_aux: bool) -> tup
     values, structure = tree.flatten(point)
     xs = [as_point(x, name) for x in values]
     basis, rows = _basis(name, xs, "arguments")
-    primal, size = tree.unflatten(structure, xs), sum(x.size for x in xs)
+    primal, size = tree.unflatten(structure, map(like, xs, values)), sum(x.size for x in xs)
     kept: list[Any] = []
 
     def column(*tangents: Tensor) -> list[Tensor]:
@@ -52,12 +58,15 @@ def _forward(name: str, f: Callable[..., Any], point: Any, has_aux: bool) -> tup
             name, f, [primal], [tree.unflatten(structure, tangents)], has_aux
         )
         kept.extend((value, aux))
-        return tree.leaves(found)
+        return _tensors(name, found)
 
     columns = run_batched(column, tuple(basis), {}, 0, -1, size, shares_effects=True)
     blocks = [
-        [_block(name, found[..., own], y, x) for x, own in zip(xs, rows, strict=True)]
-        for y, found in zip(tree.leaves(kept[0]), columns, strict=True)
+        [
+            _block(name, found[..., own], y, x, model)
+            for x, model, own in zip(xs, values, rows, strict=True)
+        ]
+        for y, found in zip(_tensors(name, kept[0]), columns, strict=True)
     ]
     return _nested(kept[0], blocks, structure), kept[1]
 
@@ -66,16 +75,19 @@ def _reverse(name: str, f: Callable[..., Any], point: Any, has_aux: bool) -> tup
     values, structure = tree.flatten(point)
     xs = [as_tensor(x, name) for x in values]
     value, pull_back, *aux = pulled_back(name, f, [point], has_aux)
-    ys, layout = tree.flatten(value)
+    ys, layout = _tensors(name, value), tree.flatten(value)[1]
     basis, rows = _basis(name, ys, "results")
 
     def row(*cotangents: Tensor) -> list[Tensor]:
-        return tree.leaves(pull_back(tree.unflatten(layout, cotangents)))
+        return _tensors(name, pull_back(tree.unflatten(layout, cotangents)))
 
     size = sum(y.size for y in ys)
     gradients = run_batched(row, tuple(basis), {}, 0, 0, size, shares_effects=True)
     blocks = [
-        [_block(name, found[own], y, x) for x, found in zip(xs, gradients, strict=True)]
+        [
+            _block(name, found[own], y, x, model)
+            for x, model, found in zip(xs, values, gradients, strict=True)
+        ]
         for y, own in zip(ys, rows, strict=True)
     ]
     return _nested(value, blocks, structure), aux[0] if aux else None
@@ -100,7 +112,8 @@ def _jacobian(
             given = dict(zip(positions, point if chosen.several else [point], strict=True))
             return f(*(given.get(i, x) for i, x in enumerate(arguments)), **options)
 
-        point = tuple(arguments[i] for i in positions)
+        values, structure = tree.flatten(tuple(arguments[i] for i in positions))
+        point = tree.unflatten(structure, adopted(values, name, f, (arguments, options)))
         found = method(name, of_chosen, point if chosen.several else point[0], has_aux)
         return found if has_aux else found[0]
 

@@ -21,6 +21,7 @@ from .._core import (
 from .._runtime import tree
 from .._runtime.recording import Recording
 from .backward import seed_for, unit_seed, zero_gradient
+from .ndarrays import adopted, argument_like, result_like
 
 
 def _as_seen_outside(value: Any, points: list[Tensor]) -> Any:
@@ -30,7 +31,7 @@ def _as_seen_outside(value: Any, points: list[Tensor]) -> Any:
 
     def seen(x: Any) -> Any:
         plain = not isinstance(x, Tensor) or id(x) in kept or not x.requires_grad
-        return x if plain else detached(x)
+        return x if plain else result_like(detached(x), x)
 
     return tree.substitute(seen, value)
 
@@ -82,16 +83,19 @@ class _Call:
         has_aux: bool,
     ) -> None:
         self.name = name
-        self.points: list[Tensor] = []
+        self.models: list[Any] = []  # the points, as they were given
         self.structures: dict[int, tuple[tree.Structure, slice]] = {}
         arguments, connected = list(given), is_recording()
         for position in positions:
             values, structure = tree.flatten(given[position])
-            place = slice(len(self.points), len(self.points) + len(values))
+            place = slice(len(self.models), len(self.models) + len(values))
             self.structures[position] = structure, place
-            self.points += [watched(as_point(x, name), connected, name) for x in values]
+            self.models += values
+        self.models = adopted(self.models, name, f, (given, options))
+        self.points = [watched(as_point(x, name), connected, name) for x in self.models]
         with Recording(True):
-            views = [point[...] for point in self.points]  # which `f` is free to close
+            pairs = zip(self.points, self.models, strict=True)
+            views = [argument_like(point, model, name) for point, model in pairs]
             for position in self.structures:
                 arguments[position] = self.like_argument(position, views)
             value = f(*arguments, **options)
@@ -110,7 +114,7 @@ class _Call:
             scalar_like(zero_gradient(point, self.name) if gradient is None else gradient, point)
             for point, gradient in zip(self.points, found, strict=True)
         ]
-        return gradients, recorded
+        return list(map(result_like, gradients, self.models)), recorded
 
 
 def _differentiated(
@@ -122,11 +126,12 @@ def _differentiated(
     def evaluate(*given: Any, **options: Any) -> tuple[Any, Any]:
         positions = chosen.positions(given)
         call = _Call(name, f, given, options, set(positions), has_aux)
-        loss = as_tensor(call.value, name)
+        (value,) = adopted([call.value], name, f, (given, options))
+        loss = as_tensor(value, name)
         seed = unit_seed(loss, name, "the function must return a loss")
         gradients, recorded = call.gradients([loss], [seed], not tracks(*tree.leaves(call.aux)))
         trees = tuple(call.like_argument(position, gradients) for position in positions)
-        loss = loss if recorded else detached(loss)
+        loss = result_like(loss if recorded else detached(loss), value)
         return (loss, call.aux) if has_aux else loss, trees if chosen.several else trees[0]
 
     return functools.wraps(f)(evaluate)
@@ -147,10 +152,12 @@ def pulled_back(
     name: str, f: Callable[..., Any], primals: Sequence[Any], has_aux: bool
 ) -> tuple[Any, ...]:
     call = _Call(name, f, primals, {}, range(len(primals)), has_aux)
-    value = tree.map(lambda x: as_tensor(x, name), call.value)
+    models, structure = tree.flatten(call.value)
+    models = adopted(models, name, f, primals)
+    results = [as_tensor(x, name) for x in models]
     with Recording(True):  # roots of their own, which no scope closes and no later write changes
-        roots = [watched(x, True, name) if tracks(x) else None for x in tree.leaves(value)]
-    structure = tree.flatten(value)[1]
+        roots = [watched(x, True, name) if tracks(x) else None for x in results]
+    value = tree.unflatten(structure, map(result_like, results, models))
     aux, count, call.value, call.aux = call.aux, len(primals), None, None
 
     def pull_back(cotangent: Any) -> tuple[Any, ...]:

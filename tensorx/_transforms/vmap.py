@@ -11,12 +11,14 @@ from .._core import (
     Level,
     as_tensor,
     batched_argument,
+    fill,
     given_names,
     integer_argument,
     is_outer,
     memory_id,
     named_alias,
     normalize_axis,
+    root_order,
     set_names,
     stripped,
     unbatched,
@@ -24,6 +26,7 @@ from .._core import (
 from .._ops.batching_rules import is_batched_at
 from .._ops.shapes import moveaxis
 from .._runtime import tree
+from .ndarrays import adopted, like, unshared_arrays
 from .transforms import check_function
 
 if TYPE_CHECKING:
@@ -70,12 +73,12 @@ def _batch_first(value: Any, axis: Any) -> Tensor:
     return moveaxis(stripped(x), axis, 0) if normalize_axis(axis, x.ndim, _NAME) else x
 
 
-def _example(x: Tensor, value: Any, axis: Any, level: Level) -> Tensor:
-    example = batched_argument(x, level)
+def _example(x: Tensor, value: Any, axis: Any, level: Level, writes_back: bool) -> Any:
+    example = batched_argument(x, level, writes_back)
     if names := given_names(value):
         place = names.index(axis) if isinstance(axis, str) else axis % len(names)
         set_names(example, names[:place] + names[place + 1 :], _NAME)
-    return example if example.ndim else example[()]
+    return like(example if example.ndim else example[()], value)
 
 
 def _stacked(value: Any, axis: Any, level: Level, seen: set[int]) -> Any:
@@ -92,7 +95,15 @@ def _stacked(value: Any, axis: Any, level: Level, seen: set[int]) -> Any:
     seen.add(memory)
     stacked = moveaxis(stacked, 0, place) if place else stacked
     names = given_names(y)
-    return named_alias(stacked, (*names[:place], None, *names[place:])) if names else stacked
+    stacked = named_alias(stacked, (*names[:place], None, *names[place:])) if names else stacked
+    return like(stacked, value)
+
+
+def _adopted(values: list[Any], axes: list[Any], f: object, arguments: list[Any]) -> list[Any]:
+    """Values that are not mapped stay as they are."""
+    pairs = list(zip(values, axes, strict=True))
+    found = iter(adopted([x for x, axis in pairs if axis is not None], _NAME, f, arguments))
+    return [x if axis is None else next(found) for x, axis in pairs]
 
 
 def run_batched(
@@ -111,6 +122,7 @@ def run_batched(
     values, structure = tree.flatten((arguments, options))
     axes = axis_for_each_leaf(in_axes, arguments, "in_axes")
     axes += [0] * (len(values) - len(axes))
+    values = _adopted(values, axes, f, values)
     mapped, sizes = {}, {} if size is None else {size: -1}
     for i, (value, axis) in enumerate(zip(values, axes, strict=True)):
         if axis is not None:
@@ -126,17 +138,24 @@ def run_batched(
         names = [*_leaf_names(arguments, options), "axis_size"]
         listed = ", ".join(f"{names[i]} has {length}" for length, i in sizes.items())
         raise ValueError(f"{_NAME}: the mapped axes differ in size: {listed}")
+    arrays = unshared_arrays(values)
     with Level(next(iter(sizes)), shares_effects) as level:
         given = list(values)
         for i, x in mapped.items():
-            given[i] = _example(x, values[i], axes[i], level)
+            given[i] = _example(x, values[i], axes[i], level, i in arrays)
+        roots = {i: root_order(given[i]) for i in arrays if i in mapped}
         level.unmapped = lambda: zip(_leaf_names(arguments, options), values, strict=True)
         inner_arguments, inner_options = tree.unflatten(structure, given)
         result = f(*inner_arguments, **inner_options)
         results, layout = tree.flatten(result)
-        pairs = zip(results, axis_for_each_leaf(out_axes, result, "out_axes"), strict=True)
+        places = axis_for_each_leaf(out_axes, result, "out_axes")
+        pairs = zip(_adopted(results, places, f, values), places, strict=True)
         seen: set[int] = set()
-        return tree.unflatten(layout, [_stacked(y, axis, level, seen) for y, axis in pairs])
+        results = [_stacked(y, axis, level, seen) for y, axis in pairs]
+        written = {i: unbatched(given[i], level) for i in roots if root_order(given[i]) != roots[i]}
+    for i, x in written.items():  # NumPy code overwrites its arguments, whose history must follow
+        fill(mapped[i], x, _NAME)
+    return tree.unflatten(layout, results)
 
 
 def vmap(

@@ -1,0 +1,146 @@
+"""How the transforms take and give the ndarrays of `tensorx.numpy`.
+
+A transform computes with plain Tensors. Its function sees an ndarray wherever one was given, and
+each result goes back in the class that it had, which a *model* shows.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections import Counter
+from collections.abc import Iterable
+from functools import partial
+from types import FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from .._core import (
+    Routine,
+    Tensor,
+    as_ndarray,
+    as_numpy_result,
+    as_tensor,
+    copied,
+    fill,
+    given_names,
+    is_numpy_array,
+    is_scalar_tensor,
+    memory_id,
+    new_tensor,
+    set_names,
+)
+from .._runtime import tree
+
+_MODULE = "tensorx.numpy"
+_DATA = (int, float, complex, np.ndarray, np.number, np.bool)
+
+
+def like(x: Tensor, model: object) -> Any:
+    """Return x in the class of the model."""
+    return as_ndarray(x) if is_numpy_array(model) else x
+
+
+def result_like(x: Tensor, model: object) -> Any:
+    """Return `like`, or NumPy's scalar where a function of `tensorx.numpy` would give one."""
+    return as_numpy_result(x) if is_numpy_array(model) else x
+
+
+def _is_writable_array(value: Any) -> bool:
+    return is_numpy_array(value) and not (value._readonly or is_scalar_tensor(value))
+
+
+def unshared_arrays(values: list[Any]) -> list[int]:
+    """Return the positions of the writable ndarrays whose memory no other value has a part in."""
+    found = [i for i, x in enumerate(values) if _is_writable_array(x)]
+    users = Counter(memory_id(x) for x in values if isinstance(x, Tensor)) if found else {}
+    return [i for i in found if users[memory_id(values[i])] == 1]
+
+
+def argument_like(point: Tensor, model: object, name: str) -> Any:
+    """Return what a function gets for a point. NumPy code may overwrite it, so that gets a copy."""
+    if not _is_writable_array(model):
+        return like(point[...], model)  # a view, which the function is free to close
+    return as_ndarray(set_names(copied(point, point.dtype, True, name), given_names(point), name))
+
+
+def _is_from_numpy(value: object) -> bool:
+    if type(value) is ModuleType:
+        return f"{value.__name__}.".startswith(f"{_MODULE}.")
+    return issubclass(type(value), Routine)
+
+
+def _is_library(variables: dict[str, Any]) -> bool:
+    return str(variables.get("__name__")).partition(".")[0] in ("tensorx", "numpy")
+
+
+def _imports(variables: dict[str, Any]) -> Iterable[Any]:
+    """What a user's module has taken from `tensorx.numpy`."""
+    return () if _is_library(variables) else filter(_is_from_numpy, [*variables.values()])
+
+
+def _parts_of(f: FunctionType) -> Iterable[Any]:
+    """What a function names. Of another module, only the imports count."""
+    yield getattr(f, "__wrapped__", None)
+    yield from f.__defaults__ or ()
+    for cell in f.__closure__ or ():
+        try:
+            yield cell.cell_contents
+        except ValueError:  # it is empty
+            continue
+    if _is_library(f.__globals__):
+        return
+    yield from _imports(f.__globals__)
+    names = f.__code__.co_names
+    if _MODULE in names or ("numpy" in names and "tensorx" in names):
+        yield sys.modules[_MODULE]
+    for value in map(f.__globals__.get, names):
+        if type(value) is FunctionType and value.__globals__ is not f.__globals__:
+            yield getattr(value, "__wrapped__", None)
+            yield from _imports(value.__globals__)
+        else:
+            yield value
+            yield from _imports(vars(value)) if type(value) is ModuleType else ()
+
+
+def is_numpy_code(f: object, arguments: Any = ()) -> bool:
+    """Return whether a call has an ndarray in it, or its function uses `tensorx.numpy`."""
+    if _MODULE not in sys.modules:
+        return False
+    pending, seen = [f, *tree.leaves(arguments)], dict[int, object]()
+    while pending:
+        value = pending.pop()
+        if is_numpy_array(value) or _is_from_numpy(value):
+            return True
+        if not callable(value) or isinstance(value, type) or id(value) in seen:
+            continue
+        seen[id(value)] = value
+        if type(value) is FunctionType:
+            pending += _parts_of(value)
+        elif type(value) is MethodType:
+            pending.append(value.__func__)
+        elif isinstance(value, partial):
+            pending += [value.func, *value.args, *value.keywords.values()]
+        else:
+            pending += [getattr(value, "__wrapped__", None), type(value).__call__]
+    return False
+
+
+def is_numpy_data(value: object) -> bool:
+    return isinstance(value, _DATA)
+
+
+def as_numpy_would(value: Any, name: str) -> Any:
+    """Return a number or one of NumPy's own arrays as an ndarray. Python's floats are float64."""
+    if isinstance(value, np.ndarray):
+        return as_ndarray(as_tensor(value, name))
+    if isinstance(value, float):  # which may be a symbol
+        return as_ndarray(fill(new_tensor((), "float64", None, False, name), value, name)[()])
+    return as_ndarray(as_tensor(value, name, precise=True)[()])
+
+
+def adopted(values: list[Any], name: str, f: object, arguments: Any = ()) -> list[Any]:
+    """Return the values, with ndarrays for numbers and NumPy's own arrays if `f` is NumPy code."""
+    if not (any(map(is_numpy_data, values)) and is_numpy_code(f, arguments)):
+        return values
+    return [as_numpy_would(x, name) if is_numpy_data(x) else x for x in values]
