@@ -22,6 +22,7 @@ from ._core import (
     fill,
     given_names,
     new_tensor,
+    plain,
     scalar_like,
     set_names,
 )
@@ -136,7 +137,7 @@ def to_sparse(self: Tensor, /) -> SparseTensor:
     """Return a sparse tensor that stores the non-zero elements. Only those get a gradient."""
     from ._ops.sparse import layout  # here, to keep `import tensorx` quick
 
-    return layout.to_sparse(self)
+    return layout.to_sparse(plain(self))
 
 
 @plain_method
@@ -252,7 +253,7 @@ def permute(self: Tensor, *axes: Axis | Sequence[Axis]) -> Tensor:
 @method()
 def ravel(self: Tensor) -> Tensor:
     """Return `flatten()`, under NumPy's name."""
-    return self.flatten()
+    return shapes.flatten(self)
 
 
 @method(axis_rules.expanding)
@@ -277,7 +278,7 @@ def mean_(self: Tensor, axis: Axes = None, *, keepdims: bool = True) -> Tensor:
 
     The axis is kept if `keepdims`. Existing views keep the old data.
     """
-    return self._become(self.mean(axis, keepdims=keepdims), "mean_")
+    return self._become(plain(self).mean(axis, keepdims=keepdims), "mean_")
 
 
 @method()
@@ -288,7 +289,7 @@ def var_(
 
     The axis is kept if `keepdims`. Existing views keep the old data.
     """
-    return self._become(self.var(axis, correction=correction, keepdims=keepdims), "var_")
+    return self._become(plain(self).var(axis, correction=correction, keepdims=keepdims), "var_")
 
 
 @method()
@@ -299,7 +300,7 @@ def std_(
 
     The axis is kept if `keepdims`. Existing views keep the old data.
     """
-    return self._become(self.std(axis, correction=correction, keepdims=keepdims), "std_")
+    return self._become(plain(self).std(axis, correction=correction, keepdims=keepdims), "std_")
 
 
 @method()
@@ -308,13 +309,13 @@ def norm_(self: Tensor, p: float = 2, axis: Axes = None, keepdims: bool = True) 
 
     The axis is kept if `keepdims`. Existing views keep the old data.
     """
-    return self._become(self.norm(p, axis, keepdims=keepdims), "norm_")
+    return self._become(plain(self).norm(p, axis, keepdims=keepdims), "norm_")
 
 
 @method()
 def renorm_(self: Tensor, p: float, axis: Axis, maxnorm: float) -> Tensor:
     """Replace this tensor with the result of `renorm`. Existing views keep the old data."""
-    return self._become(self.renorm(p, axis, maxnorm), "renorm_")
+    return self._become(plain(self).renorm(p, axis, maxnorm), "renorm_")
 
 
 plain_method(format_repr, "__repr__")

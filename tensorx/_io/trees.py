@@ -6,7 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from .._core import Device, Tensor, as_tensor, convert, default_device, is_leaf, set_names
+from .._core import (
+    Device,
+    Tensor,
+    as_ndarray,
+    as_tensor,
+    convert,
+    default_device,
+    is_leaf,
+    is_numpy_array,
+    plain,
+    set_names,
+)
 from .._runtime import tree
 from .contents import UNNAMED, quoted
 
@@ -82,7 +93,12 @@ def _restored(name: str, x: Tensor, like: Any, device: Device | None) -> Any:
         return convert(x, None, device or default_device(), None, "load")
     model = as_tensor(like, "load")
     x = set_names(convert(x, None, device or model.device, None, "load"), model.names, "load")
-    return x.requires_grad_(model.requires_grad and is_leaf(model))
+    x = as_ndarray(x) if is_numpy_array(like) else x
+    return x.requires_grad_(like.requires_grad and is_leaf(like))
+
+
+def _are_equal(a: Tensor, b: Tensor) -> bool:
+    return a.dtype is b.dtype and bool(((a == b) | (a.isnan() & b.isnan())).all())
 
 
 def restore_tree(like: Any, tensors: dict[str, Tensor], device: Device | None) -> Any:
@@ -92,7 +108,5 @@ def restore_tree(like: Any, tensors: dict[str, Tensor], device: Device | None) -
     for name, value in named_leaves(like, "load").items():
         x = _restored(name, tensors[name], value, device)
         earlier = shared.setdefault(id(value), x) if isinstance(value, Tensor) else x
-        same = earlier is not x and earlier.dtype is x.dtype
-        same = same and ((earlier == x) | (earlier.isnan() & x.isnan())).all()
-        values.append(earlier if same else x)
+        values.append(earlier if earlier is not x and _are_equal(plain(earlier), plain(x)) else x)
     return tree.unflatten(tree.flatten(like, _is_data)[1], values)

@@ -219,7 +219,7 @@ cdef inline object route(Op op, PyObject** values, size_t flagged_count, PyObjec
             for j in range(PySequence_Fast_GET_SIZE(<object>values[i])):
                 if is_unusual(<object>items[j]):
                     found = foremost(found, items[j])
-    if found and is_ndarray(<object>found):
+    if found and is_ndarray(<object>found) and op.with_names is not None:
         return with_ndarrays(op, values, count, keywords)
     cdef dict defaults = creation_defaults() if op.with_defaults is not None else None
     if (found or defaults is not None) and op.with_names is not None:

@@ -19,6 +19,7 @@ from .._core import (
     checked_names,
     convert,
     normalize_shape,
+    plain,
     set_names,
     unify,
 )
@@ -190,7 +191,7 @@ class TensorSpec(Intercepting):
     def _check(self, x: Any, where: str) -> None:
         if not is_tensor(x):
             raise TypeError(f"{where}: expected a tensor, not {type(x).__name__}")
-        if problem := self._mismatch(x):
+        if problem := self._mismatch(plain(x)):
             raise ValueError(f"{where}: expected {problem}: {self} against {x.spec}")
 
     def check(self, x: _T, /) -> _T:
@@ -278,4 +279,5 @@ def with_defaults(
 
 
 def spec_of(x: Any) -> TensorSpec:
+    x = plain(x)
     return TensorSpec(**{field: getattr(x, field) for field in _FIELDS})

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict
 
 import numpy as np
 
-from .._core import RANK_LIMIT, DType, Tensor, as_dtype, convert, normalize_shape
+from .._core import RANK_LIMIT, DType, Tensor, as_dtype, convert, normalize_shape, plain
 from .._ops.defaults import defaults
 from .._ops.dtypes import is_python_scalar
 from .._runtime.dtypes import float64
@@ -133,7 +133,7 @@ def leaf(
 
 def read_array(data: object, name: str) -> Data:
     if isinstance(data, Tensor):
-        return Data(data.with_names(None) if any(data.names) else data, True)
+        return Data(plain(data.with_names(None) if any(data.names) else data), True)
     on_device = hasattr(data, "__cuda_array_interface__")
     is_python = isinstance(data, list | tuple | range) or is_python_scalar(data)
     with defaults(dtype=float64):  # keep full precision until the dtype is inferred

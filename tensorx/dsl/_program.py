@@ -10,7 +10,7 @@ from typing import Any
 
 import tensorx as tx
 
-from .._core import Device, convert, current_trace, integer_argument, is_recording, refuse_if
+from .._core import Device, convert, current_trace, integer_argument, is_recording, plain, refuse_if
 from ._arguments import read_array
 from ._lowering import Lowering
 from ._nodes import Node, Rows, Sizes, Slice, kind_of
@@ -75,11 +75,12 @@ class Program:
             problem = f"{name!r} was not given" if missing else f"there is no input {name!r}"
             raise TypeError(f"program: {problem}; the inputs are {list(self._inputs)}")
         for name, given in inputs.items():
+            given = plain(given)
             node = self._graph.placeholders.get(name)
             inputs[name] = self._input_tensor(node, given) if node else _symbol_value(name, given)
         values: list[Any] = self._held.copy()
         for name, shape, dtype in self._expected:
-            values.append(x := self.parameters.get(name))
+            values.append(x := plain(self.parameters.get(name)))
             fits = isinstance(x, tx.Tensor) and x.shape == shape and x.dtype is dtype
             if not fits or x is None or x.device != self._device:
                 raise ValueError(

@@ -9,6 +9,7 @@ from .._ops.moments import float_argument
 from .._ops.norms import p_norm
 from .._runtime.dtypes import float64
 from .._runtime.recording import Recording
+from .._transforms.ndarrays import result_like
 from ._optimizer import Parameters, named_tensors
 
 
@@ -31,7 +32,8 @@ def clip_grad_norm_(
     if not (limit >= 0 and p > 0):
         raise ValueError(f"{name}: max_norm must be 0 or more and norm_type positive")
     listed = [parameters] if isinstance(parameters, Tensor) else parameters
-    found = (x.grad for x in named_tensors(listed, name).values())
+    tensors = named_tensors(listed, name).values()
+    found = map(Tensor.grad.__get__, tensors)  # an ndarray's own gives a new object each time
     gradients = list({id(g): g for g in found if g is not None}.values())
     if not gradients:
         return new_tensor((), None, None, True, name)
@@ -46,4 +48,5 @@ def clip_grad_norm_(
         if unknown or factor != 1:
             for g in gradients:
                 g.mul_(factor.to(computing_dtype(real_dtype(g.dtype)), g.device))
-        return astype(total, computing_dtype(real_dtype(common_dtype(gradients, name))))
+        total = astype(total, computing_dtype(real_dtype(common_dtype(gradients, name))))
+        return result_like(total, next(iter(tensors)))

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, ClassVar, TypeAlias
 
-from .._core import Capture, Tensor, convert, current_trace, is_leaf, lasting, new_tensor
+from .._core import Capture, Tensor, convert, current_trace, is_leaf, lasting, new_tensor, plain
 from .._ops.complexes import view_as_real
 from .._ops.dtypes import computing_dtype
 from .._ops.moments import float_argument
@@ -79,7 +79,7 @@ class Optimizer:
         if not self._params:
             raise ValueError(f"{name}: there are no parameters")
         for key, x in self._params.items():
-            if x.dtype.kind not in "fc":
+            if plain(x).dtype.kind not in "fc":
                 raise TypeError(f"{name}: parameter {key!r} is {x.dtype}, which has no gradient")
             if not is_leaf(x):
                 raise ValueError(
@@ -164,7 +164,9 @@ class Optimizer:
         self._check_settings()
         with Recording(False):
             with_grad = [
-                (key, x, x.grad) for key, x in self._params.items() if x.grad is not None and x.size
+                (key, plain(x), plain(x.grad))
+                for key, x in self._params.items()
+                if x.grad is not None and x.size
             ]
             for each in with_grad:  # first, so that a refused step changes none
                 self._check_ready(*each)
@@ -209,7 +211,8 @@ class Optimizer:
             kind = tuple if what == "betas" else bool if isinstance(now, bool) else float
             setattr(loaded, what, kind(value))
         loaded._check_settings()
-        for key, x in self._params.items():
+        for key, parameter in self._params.items():
+            x = plain(parameter)
             loaded._steps[key] = step = int(take(f"step/{key}", (), "int64"))
             if step < 0:
                 raise ValueError(f"{name}: parameter {key!r} has taken {step} steps")

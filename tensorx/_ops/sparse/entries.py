@@ -14,6 +14,7 @@ from ..._core import (
     integer_argument,
     new_tensor,
     normalize_shape,
+    plain,
     renamed,
     set_names,
     true_positions,
@@ -44,6 +45,7 @@ def read_entries(
     indices: Any, values: object, dtype: object, device: object, operation: str
 ) -> tuple[Tensor, Tensor]:
     """Return both as tensors on one device: that named, or else that of a tensor among them."""
+    indices = plain(indices)
     if isinstance(indices, list | tuple) and indices and isinstance(indices[0], Tensor):
         indices = stack([unnamed(as_tensor(each, operation)) for each in indices])
     if device is not None and hasattr(indices, "dtype"):

@@ -15,6 +15,7 @@ from ..._core import (
     as_indices,
     as_tensor,
     new_tensor,
+    plain,
     search,
     true_positions,
 )
@@ -80,7 +81,9 @@ def _read_key(x: SparseBase, key: Any) -> list[Index]:
         raise IndexError(f"{_NAME}: {given} indices for {x.ndim} axes")
     keys[gap : gap + 1] = [slice(None)] * (x.ndim - given)
     sizes = x.shape + (1,) * len(keys)
-    indices = [_read_index(each, axis, sizes[axis], x.device) for axis, each in enumerate(keys)]
+    indices = [
+        _read_index(plain(each), axis, sizes[axis], x.device) for axis, each in enumerate(keys)
+    ]
     if arrays := sum(isinstance(each, Tensor) for each in indices):
         joint = [axis for axis, each in enumerate(indices) if not isinstance(each, range)]
         # A dense tensor would pair their elements, or move the axis to the front.

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self, overload
 
 import numpy as np
 
-from ..._core import Tensor, explain_attributes
+from ..._core import Tensor, as_ndarray, explain_attributes, is_numpy_array, plain
 from ..._runtime.hints.table import SPARSE
 from ..._runtime.spec import Layout, TensorSpec, spec_of
 from ..dtypes import astype
@@ -37,6 +37,8 @@ _OPERANDS = (
 
 def _operate(function: Callable[[Any, Any], Any], a: object, b: object) -> Any:
     fits = isinstance(a, _OPERANDS) and isinstance(b, _OPERANDS)
+    if fits and (is_numpy_array(a) or is_numpy_array(b)):
+        return as_ndarray(function(plain(a), plain(b)))
     return function(a, b) if fits else NotImplemented
 
 
