@@ -70,7 +70,7 @@ def device_among(values: Iterable[Any]) -> Device | None:
 
 @functools.cache
 def _promote(*kinds: Any) -> DType:
-    samples = [kind() if kind in WEAK else kind for kind in kinds]
+    samples = [kind() if type(kind) is type else kind for kind in kinds]
     if any(kind is tx.bfloat16 for kind in kinds):  # which NumPy lacks
         return tx.result_type(*samples)
     return _OUR_DTYPES[np.result_type(*samples)]
