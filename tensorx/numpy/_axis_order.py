@@ -1,0 +1,39 @@
+"""The order of an array's axes in memory, which NumPy often passes on to a result."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import tensorx as tx
+
+from .._core import Tensor
+
+
+def is_column_major(x: Tensor) -> bool:
+    """Whether it is contiguous in Fortran's order, and not in C's."""
+    return not x.is_contiguous() and x.ndim > 1 and tx.transpose(x).is_contiguous()
+
+
+def axis_order(tensors: Sequence[Tensor]) -> list[int] | None:
+    """Return the axes from the outermost in memory, or None for row-major, which wins a dispute."""
+    layouts = {(x.shape, x.strides) for x in tensors}
+    order: list[int] = []
+    for axis in range(tensors[0].ndim):
+        place = axis
+        for earlier in range(axis - 1, -1, -1):
+            other = order[earlier]
+            votes = [
+                abs(strides[axis]) > abs(strides[other])
+                for shape, strides in layouts
+                if shape[axis] != 1 and shape[other] != 1
+            ]
+            if not all(votes):
+                break
+            place = earlier if votes else place
+        order.insert(place, axis)
+    return None if order == sorted(order) else order
+
+
+def restored(x: Tensor, order: list[int]) -> Tensor:
+    """Undo `permute_dims(x, order)`."""
+    return tx.permute_dims(x, [order.index(axis) for axis in range(len(order))])

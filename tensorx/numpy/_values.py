@@ -1,0 +1,62 @@
+"""Reading the indices and the values that functions take, put and insert."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+import tensorx as tx
+
+from .._core import Device, DType, Symbolic, Tensor, as_ndarray, plain, refuse_if
+from ._operands import NUMPY_DTYPES, _holds_tensors, as_array
+from ._registry import require
+
+_KINDS = {"b": 0, "u": 1, "i": 1, "f": 2, "c": 3}
+
+
+def as_dtype(x: Tensor, dtype: DType) -> Tensor:
+    """Cast as NumPy does, which wraps floats that no integer holds, and drops imaginary parts."""
+    if x.dtype is dtype:
+        return x
+    if _KINDS[x.dtype.kind] <= _KINDS[dtype.kind] or dtype.kind == "b" or dtype is tx.bfloat16:
+        return x.astype(dtype)
+    return plain(as_ndarray(x).astype(NUMPY_DTYPES[dtype]))
+
+
+def values_for(x: Tensor, values: Any, casting: Any = "unsafe") -> Tensor:
+    """Return values in the dtype and on the device of x. `casting` binds only arrays."""
+    if isinstance(values, Tensor | np.ndarray):
+        require(values.dtype is x.dtype or np.can_cast(values.dtype, x.dtype, casting))
+    elif not (isinstance(values, Symbolic) or x.dtype is tx.bfloat16 or _holds_tensors(values)):
+        values = np.array(values, NUMPY_DTYPES[x.dtype])
+    return as_dtype(as_array(values, x.device), x.dtype)
+
+
+def on_host(value: Any) -> Any:
+    return value.to("cpu").numpy() if isinstance(value, Tensor) else value
+
+
+def cycled(values: Tensor, count: int) -> Tensor:
+    """Return a vector of so many of the values, which start again when they run out."""
+    vector = values.reshape(-1)
+    return (vector if count <= len(vector) else tx.tile(vector, -(-count // len(vector))))[:count]
+
+
+def as_positions(value: Any, device: Device | None) -> Tensor:
+    """Return integers or bools as int64. An empty list counts as integers."""
+    index = value if type(value) is Tensor else as_array(value, device)
+    if index.dtype is tx.int64:
+        return index
+    require(index.dtype.kind in "biu" or (index.size == 0 and isinstance(value, list | tuple)))
+    return index.astype(tx.int64)
+
+
+def bounded(index: Tensor, size: int, mode: Any, problem: str | None = None) -> Tensor:
+    """Apply a mode for indices out of range. With a `problem`, "raise" refuses negative ones too."""
+    require(type(mode) is str and mode in ("raise", "wrap", "clip") and (size or mode == "raise"))
+    if mode != "raise":
+        return index % size if mode == "wrap" else index.clip(0, size - 1)
+    if problem is not None:
+        refuse_if(index.view(tx.uint64) >= size, problem)
+    return index
