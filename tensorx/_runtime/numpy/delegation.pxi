@@ -80,6 +80,10 @@ cdef class Lending:
             i += 1
         return value if items is None else rebuilt(value, items)
 
+    cdef int note_written(self, Py_ssize_t position) except -1:
+        check_untraced(self.name)  # which would change a constant that earlier launches read
+        return note_write((<Array>self.lent[position]).storage, self.name)
+
     cdef object take(self, object result, Results results, bint is_first, int depth=0):
         """Our form of a result. One of the lent arrays, other than the first, was an `out`."""
         cdef Py_ssize_t i
@@ -87,7 +91,7 @@ cdef class Lending:
             for i in range(0, len(self.lent), 2):
                 if self.lent[i] is result:
                     if i or not is_first:
-                        note_write((<Array>self.lent[i + 1]).storage, self.name)
+                        self.note_written(i + 1)
                     return as_ndarray(self.lent[i + 1]) if results == NDARRAYS else self.lent[i + 1]
             if results != AS_THEY_ARE and is_numeric(result):
                 return self.adopt(result, results)
@@ -140,7 +144,7 @@ cdef object call_numpy(
         found = numpy_hooks().call_cupy(name, arguments, options or {})
         return numpy_result(found) if results == NDARRAYS else found
     if writes and lending.lent:
-        note_write((<Array>lending.lent[1]).storage, name)
+        lending.note_written(1)
     result = function(*arrays) if keywords is None else PyObject_Call(function, arrays, keywords)
     out = None if keywords is None else options.get("out")
     if results != AS_THEY_ARE and isinstance(result, cnp.ndarray):

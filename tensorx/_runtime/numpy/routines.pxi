@@ -117,6 +117,8 @@ cdef class Routine:
             PyTuple_SET_ITEM(inner, i, value)
         if options:
             keywords = {key: inward(value, &survey, 1) for key, value in options.items()}
+        if is_tracing() and (self.writes or options and options.get("out") is not None):
+            survey.lossless = False  # even a constant's writes must be recorded
         cdef Results results = NDARRAYS if as_ndarrays else TENSORS
         if self.ours is None or survey.foreign and survey.lossless:
             results = NDARRAYS if as_ndarrays else AS_THEY_ARE
