@@ -19,19 +19,22 @@ cdef class Loop:
 
     `check` says how errors are found: None if there can be none, "flags" if the processor's are
     exact, or "result" to look for elements that are not finite. `shortcuts` has a unary loop for
-    some values of a second operand that is a Python number.
+    some values of a second operand that is a Python number. A `swapped` one takes the operands in
+    reverse order.
     """
 
     cdef readonly Elementwise operation
     cdef readonly DType dtype
     cdef int check
     cdef dict shortcuts
+    cdef bint swapped
 
     def __cinit__(
-        self, Elementwise operation not None, DType dtype not None, check=None, dict shortcuts=None
+        self, Elementwise operation not None, DType dtype not None, check=None, dict shortcuts=None,
+        bint swapped=False,
     ):
         self.operation, self.dtype, self.shortcuts = operation, dtype, shortcuts
-        self.check = CHECKS.index(check)
+        self.check, self.swapped = CHECKS.index(check), swapped
 
 
 cdef inline int kind_of(object value) except -2:
@@ -76,7 +79,18 @@ cdef class Ufunc(Routine):
         result = self.apply(a, b, out, numpy_mode() == WARNING_MODE)
         if result is not None:
             return result
-        return self.ours(*(a, b)[:self.theirs.nin], **({} if out is None else {"out": out}))
+        if self.theirs.nin == 1:
+            return self.ours(a) if out is None else self.ours(a, out=out)
+        return self.ours(a, b) if out is None else self.ours(a, b, out=out)
+
+    def run_loop(self, Loop loop not None, a, b=None, out=None):
+        """Return the result of a given loop, or raise the error for which it declines."""
+        if not self.arity:
+            raise TypeError(f"{self.name}: has no loops")
+        result = self.apply_loop(loop, a, b, out, numpy_mode() == WARNING_MODE)
+        if result is not None:
+            return result
+        return loop.operation.apply_to_views(a, b, None, self.arity, out, loop.dtype.code)
 
     cdef inline Loop find_loop(self, object a, object b):
         cdef int first = kind_of(a), second = kind_of(b) if self.arity == 2 else 0
@@ -95,12 +109,17 @@ cdef class Ufunc(Routine):
     cdef inline object apply(self, object a, object b, object out, bint warns):
         """A new Tensor, or `out`; or None if the call must take the general path."""
         cdef Loop loop = self.find_loop(a, b) if self.arity else None
+        return None if loop is None else self.apply_loop(loop, a, b, out, warns)
+
+    cdef inline object apply_loop(self, Loop loop, object a, object b, object out, bint warns):
         cdef int arity = self.arity
-        if loop is None or out is not None and not takes_result(out, loop):
+        if out is not None and not takes_result(out, loop):
             return None
         if loop.shortcuts is not None and (type(b) is int or type(b) is float):
             if b in loop.shortcuts and isinstance(a, Array):
-                loop, arity, b = loop.shortcuts[b], 1, None
+                loop, arity = <Loop?>loop.shortcuts[b], 1
+        elif loop.swapped:
+            a, b = b, a
         cdef int check = loop.check if warns or loop.check and is_strict() else NEVER_FAILS
         if code_of(a if isinstance(a, Array) else b) == loop.dtype.code:
             if check != BY_RESULT or out is None:
@@ -133,15 +152,16 @@ cdef class Ufunc(Routine):
         """Return the result, after any warning or error that `errstate` asks for."""
         cdef int errors = take_float_errors()
         if check == BY_RESULT:
-            errors = self.errors_in(result, a, b, errors & UNDERFLOW)
+            errors = self.errors_in(result, a, b)
         if errors:
             PyUFunc_GiveFloatingpointErrors(self.label, errors)
         return result
 
-    cdef int errors_in(self, Array result, object a, object b, int underflow) except -1:
-        if is_all_finite(result) and not underflow:
+    cdef int errors_in(self, Array result, object a, object b) except -1:
+        cdef int watched = watched_errors()
+        if not watched or not (watched & UNDERFLOW or may_have_failed(result, a, b)):
             return 0
-        return numpy_hooks().find_errors(self.theirs, plain(result), plain(a), plain(b), underflow)
+        return numpy_hooks().find_errors(self.theirs, plain(result), plain(a), plain(b), watched)
 
     cdef object apply_strictly(self, Loop loop, object a, object b, int arity, object out):
         """Keep the operands until the result has been checked, whenever that comes to be."""
@@ -151,7 +171,7 @@ cdef class Ufunc(Routine):
             return None
         cdef int errors = 0
         if is_lossless(<Array>result):
-            errors = self.errors_in(result, a, b, is_strict() and UNDERFLOW)
+            errors = self.errors_in(result, a, b)
         else:
             numpy_hooks().check_later(self.theirs, result, plain(a), plain(b))
         if out is not None:
@@ -217,6 +237,8 @@ cdef inline bint takes_result(object out, Loop loop) noexcept:
     """Beyond our own rule, NumPy does not write a signed integer to an unsigned one."""
     if not isinstance(out, Array) or (<Array>out).labels is not None:
         return False
+    if COMPARES <= loop.operation.rule <= LOGICAL:
+        return True
     return not (is_signed(loop.dtype.code) and UINT8 <= (<Array>out).code <= UINT64)
 
 
