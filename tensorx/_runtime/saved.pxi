@@ -269,7 +269,18 @@ cdef int set_apart(Saved kept) except -1:
 cdef inline int protect_saved(Storage block) except -1:
     """Before a write. Each saved tensor is copied once, however many writes follow."""
     while block.last_saved and block.has_ndarray:
-        set_apart(<Saved>block.last_saved)
+        set_apart_in_time(<Saved>block.last_saved, block)
+    return 0
+
+
+cdef int set_apart_in_time(Saved kept, Storage block) except -1:
+    """A capture must not put off the copy if the write will not wait, or the gradient is outside."""
+    if not is_capturing():
+        return set_apart(kept)
+    if kept.order >= own_capture().first_node if is_tracing() else is_captured(block):
+        return set_apart(kept)
+    with Capture():
+        set_apart(kept)
     return 0
 
 

@@ -79,6 +79,12 @@ def _imports(variables: dict[str, Any]) -> Iterable[Any]:
     return () if _is_library(variables) else filter(_is_from_numpy, [*variables.values()])
 
 
+def _imports_of_class(value: object) -> Iterable[Any]:
+    """Of the module that has this class, or the class of this instance."""
+    cls = value if isinstance(value, type) else type(value)
+    return _imports(getattr(sys.modules.get(cls.__module__), "__dict__", {}))
+
+
 def _parts_of(f: FunctionType) -> Iterable[Any]:
     """What a function names. Of another module, only the imports count."""
     yield getattr(f, "__wrapped__", None)
@@ -118,11 +124,11 @@ def is_numpy_code(f: object, arguments: Any = ()) -> bool:
         if type(value) is FunctionType:
             pending += _parts_of(value)
         elif type(value) is MethodType:
-            pending.append(value.__func__)
+            pending += [value.__func__, *_imports_of_class(value.__self__)]
         elif isinstance(value, partial):
             pending += [value.func, *value.args, *value.keywords.values()]
         else:
-            pending += [getattr(value, "__wrapped__", None), type(value).__call__]
+            pending += [getattr(value, "__wrapped__", None), *_imports_of_class(value)]
     return False
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core import ROUTINES, Intercepting, Tensor, delegate, is_numpy_array, numpy_can_take, plain
+from .._core import ROUTINES, Intercepting, Tensor, as_ndarray, delegate, is_numpy_array, numpy_can_take, plain
 from ._cupy import call_cupy as call_cupy
 from ._float_errors import UNEXPLAINED as UNEXPLAINED
 from ._float_errors import check_later as check_later
@@ -96,7 +96,8 @@ def operate(function: Function, a: Any, b: Any) -> Any:
     """Apply a function of `operator` to an ndarray and an object that is no array of numbers."""
     other = b if isinstance(a, Tensor) else a
     if isinstance(other, Intercepting):  # a sparse tensor
-        return function(plain(a), plain(b))
+        result = function(first := plain(a), plain(b))
+        return a if result is first else as_ndarray(result)
     if _takes_over(other) or not is_lossless((a, b)):
         return NotImplemented
     writes = function.__name__[0] == "i"
