@@ -11,7 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from .._core import ROUTINES, Intercepting, Tensor, as_ndarray, delegate, is_numpy_array, numpy_can_take, plain
+from .._core import (
+    ROUTINES,
+    Intercepting,
+    Tensor,
+    as_ndarray,
+    delegate,
+    is_numpy_array,
+    numpy_can_take,
+    plain,
+)
 from ._cupy import call_cupy as call_cupy
 from ._float_errors import UNEXPLAINED as UNEXPLAINED
 from ._float_errors import check_later as check_later
