@@ -53,9 +53,10 @@ class _Call(NamedTuple):
 
 
 def _as_read(call: _Call, x: Tensor, kept: Tensor, needed: bool) -> Any:
-    """Return x, or an argument in its place if what was saved is a copy, since x may have changed."""
+    """Return x; or for an ndarray that is only an argument, any copy that was saved of it."""
     if memory_id(x) == memory_id(kept):
         return x
+    # NumPy code may have overwritten it, and so may another library.
     uses = [sum(each is x for each in xs) for xs in (call.values, tree.leaves(call.values[1:3]))]
     if is_numpy_array(x) and uses[0] == uses[1]:
         return as_ndarray(watched(kept, is_recording(), "jit") if needed else kept)

@@ -99,6 +99,7 @@ class Entry:
     finish: Callable[[Entry, list[Any], Callable[[], None]], None] | None
     structure: Structure
     leaves: list[int]
+    ndarrays: list[int]
     outputs: list[Output]
     kept: list[tuple[int, object, int]]
     result_sizes: list[tuple[int, int, Device]]

@@ -274,7 +274,7 @@ cdef inline int protect_saved(Storage block) except -1:
 
 
 cdef int set_apart_in_time(Saved kept, Storage block) except -1:
-    """A capture must not put off the copy if the write will not wait, or the gradient is outside."""
+    """A capture must not put off the copy if the write will not wait, or the graph is outside."""
     if not is_capturing():
         return set_apart(kept)
     if kept.order >= own_capture().first_node if is_tracing() else is_captured(block):

@@ -33,7 +33,13 @@ from .._core import (
 from .._runtime import tree
 
 _MODULE = "tensorx.numpy"
+_PLAIN = {Tensor}
 _DATA = (int, float, complex, np.ndarray, np.number, np.bool)
+
+
+def are_plain(values: list[Any]) -> bool:
+    """Return whether all are plain Tensors, for which there is nothing to do."""
+    return _PLAIN.issuperset(map(type, values))
 
 
 def like(x: Tensor, model: object) -> Any:
@@ -52,15 +58,18 @@ def _is_writable_array(value: Any) -> bool:
 
 def unshared_arrays(values: list[Any]) -> list[int]:
     """Return the positions of the writable ndarrays whose memory no other value has a part in."""
-    found = [i for i, x in enumerate(values) if _is_writable_array(x)]
-    users = Counter(memory_id(x) for x in values if isinstance(x, Tensor)) if found else {}
-    return [i for i in found if users[memory_id(values[i])] == 1]
+    if are_plain(values):
+        return []
+    users = Counter(memory_id(x) for x in values if isinstance(x, Tensor) and not x._closed)
+    return [i for i, x in enumerate(values) if _is_writable_array(x) and users[memory_id(x)] == 1]
 
 
 def argument_like(point: Tensor, model: object, name: str) -> Any:
     """Return what a function gets for a point. NumPy code may overwrite it, so that gets a copy."""
+    if type(model) is Tensor:
+        return point[...]  # a view, which the function is free to close
     if not _is_writable_array(model):
-        return like(point[...], model)  # a view, which the function is free to close
+        return like(point[...], model)
     return as_ndarray(set_names(copied(point, point.dtype, True, name), given_names(point), name))
 
 
@@ -121,9 +130,9 @@ def is_numpy_code(f: object, arguments: Any = ()) -> bool:
         if not callable(value) or isinstance(value, type) or id(value) in seen:
             continue
         seen[id(value)] = value
-        if type(value) is FunctionType:
+        if isinstance(value, FunctionType):
             pending += _parts_of(value)
-        elif type(value) is MethodType:
+        elif isinstance(value, MethodType):
             pending += [value.__func__, *_imports_of_class(value.__self__)]
         elif isinstance(value, partial):
             pending += [value.func, *value.args, *value.keywords.values()]
@@ -147,6 +156,6 @@ def as_numpy_would(value: Any, name: str) -> Any:
 
 def adopted(values: list[Any], name: str, f: object, arguments: Any = ()) -> list[Any]:
     """Return the values, with ndarrays for numbers and NumPy's own arrays if `f` is NumPy code."""
-    if not (any(map(is_numpy_data, values)) and is_numpy_code(f, arguments)):
+    if are_plain(values) or not any(map(is_numpy_data, values)) or not is_numpy_code(f, arguments):
         return values
     return [as_numpy_would(x, name) if is_numpy_data(x) else x for x in values]

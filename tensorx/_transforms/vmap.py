@@ -26,7 +26,7 @@ from .._core import (
 from .._ops.batching_rules import is_batched_at
 from .._ops.shapes import moveaxis
 from .._runtime import tree
-from .ndarrays import adopted, like, unshared_arrays
+from .ndarrays import adopted, are_plain, like, unshared_arrays
 from .transforms import check_function
 
 if TYPE_CHECKING:
@@ -101,6 +101,8 @@ def _stacked(value: Any, axis: Any, level: Level, seen: set[int]) -> Any:
 
 def _adopted(values: list[Any], axes: list[Any], f: object, arguments: list[Any]) -> list[Any]:
     """Values that are not mapped stay as they are."""
+    if are_plain(values):
+        return values
     pairs = list(zip(values, axes, strict=True))
     found = iter(adopted([x for x, axis in pairs if axis is not None], _NAME, f, arguments))
     return [x if axis is None else next(found) for x, axis in pairs]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._core import Tensor, new_tensor, refuse_if
+from .._core import Tensor, TensorBase, new_tensor, refuse_if
 from .._ops.concat import stack
 from .._ops.dtypes import astype, common_dtype, computing_dtype, real_dtype
 from .._ops.moments import float_argument
@@ -11,6 +11,8 @@ from .._runtime.dtypes import float64
 from .._runtime.recording import Recording
 from .._transforms.ndarrays import result_like
 from ._optimizer import Parameters, named_tensors
+
+_GRADIENT_OF = vars(TensorBase)["grad"].__get__  # an ndarray's gives a new object each time
 
 
 def _refuse_norm(total: Tensor) -> None:
@@ -33,7 +35,7 @@ def clip_grad_norm_(
         raise ValueError(f"{name}: max_norm must be 0 or more and norm_type positive")
     listed = [parameters] if isinstance(parameters, Tensor) else parameters
     tensors = named_tensors(listed, name).values()
-    found = map(Tensor.grad.__get__, tensors)  # an ndarray's own gives a new object each time
+    found = map(_GRADIENT_OF, tensors)
     gradients = list({id(g): g for g in found if g is not None}.values())
     if not gradients:
         return new_tensor((), None, None, True, name)
@@ -49,4 +51,5 @@ def clip_grad_norm_(
             for g in gradients:
                 g.mul_(factor.to(computing_dtype(real_dtype(g.dtype)), g.device))
         total = astype(total, computing_dtype(real_dtype(common_dtype(gradients, name))))
-        return result_like(total, next(iter(tensors)))
+        norm: Tensor = result_like(total, next(iter(tensors)))
+        return norm
