@@ -1,7 +1,8 @@
-"""The examples, on tiny models saved here, against the same models written in NumPy."""
+"""The examples, at tiny sizes, against the same models written in NumPy."""
 
 import json
 import math
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -12,6 +13,7 @@ import language_models
 import numpy as np
 import pytest
 import train
+import waves
 from numpy.lib.stride_tricks import sliding_window_view
 from support import read
 
@@ -470,3 +472,12 @@ def test_a_missing_file_is_one_line(tmp_path, command, words):
         text=True,
     )
     assert done.returncode == 1 and words in done.stderr and done.stderr.count("\n") == 1
+
+
+def test_the_drum_agrees_with_numpy_and_gives_up_its_speed(capsys, eager_to_fuse):
+    waves.main(["--size=32", "--steps=9"])
+    printed = capsys.readouterr().out
+    differences = re.findall(r"greatest difference (\S+)", printed)
+    assert len(differences) == 2 and max(map(float, differences)) < 1e-13
+    found = re.search(r"found the speed (\S+),", printed)
+    assert float(found[1]) == pytest.approx(waves.SPEED, abs=2e-3)
