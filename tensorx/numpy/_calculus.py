@@ -9,12 +9,16 @@ import numpy as np
 import tensorx as tx
 
 from .._core import Tensor, normalize_axis, numpy_can_take
-from ._handover import prefer_numpy
+from ._handover import finite, prefer_numpy
 from ._operands import as_array, cast, device_among, is_weak, promoted, result_type
 from ._reductions import ABSENT
 from ._registry import implements, require
 
 _ALL = slice(None)
+
+
+def _number_of(axis: Any, x: Tensor) -> int:
+    return x.names.index(axis) if type(axis) is str else normalize_axis(axis, x.ndim, "numpy")
 
 
 @implements("diff", checks=True)
@@ -24,10 +28,12 @@ def diff(a: Any, n: int = 1, axis: Any = -1, prepend: Any = ABSENT, append: Any 
         return a
     if prepend is ABSENT and append is ABSENT:
         return tx.diff(a if type(a) is Tensor else as_array(a), n, axis)
-    given = {"a": a, "prepend": prepend, "append": append}
-    given = {name: each for name, each in given.items() if each is not ABSENT}
-    ends = dict(zip(given, promoted(given.values(), weak=False), strict=True))
-    return tx.diff(ends.pop("a"), n, axis, **ends)
+    pieces = promoted([each for each in (prepend, a, append) if each is not ABSENT], weak=False)
+    x = pieces[prepend is not ABSENT]
+    shape = list(x.shape)
+    shape[_number_of(axis, x)] = 1
+    pieces = [each if each.ndim else each.broadcast_to(shape) for each in pieces]
+    return tx.diff(tx.concat(pieces, axis=axis), n, axis)
 
 
 @implements("ediff1d", checks=True)
@@ -91,11 +97,9 @@ def _derivative(x: Tensor, axis: int, spacing: Any, edge_order: int) -> Tensor:
     require(spacing.shape == f.shape[:1])
     steps = spacing.diff()
     if not numpy_can_take(steps) or not (steps == steps[0]).all():
-        if numpy_can_take(f) and not f.isfinite().all():  # which NumPy's own weights spread wider
-            prefer_numpy(steps)
         _uneven_slopes(f, out, steps, edge_order)
-    else:
-        _even_slopes(f, out, steps[0], edge_order)
+        return finite(result)  # NumPy weights the points, which spreads an infinity differently
+    _even_slopes(f, out, steps[0], edge_order)
     return result
 
 
@@ -113,10 +117,10 @@ def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: int = 1) -> An
     return found[0] if len(found) == 1 else tuple(found)
 
 
-@implements("trapezoid", checks=True)
+@implements("trapezoid", small=2000, checks=True)
 def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1) -> Any:
     y = as_array(y, device_among((x, dx)))
-    along = normalize_axis(axis, y.ndim, "trapezoid")
+    along = _number_of(axis, y)
     if x is not None:
         x = as_array(x, y.device)
         dx = x.diff(1, axis) if x.ndim != 1 else x.diff()[(_ALL, *[None] * (y.ndim - 1 - along))]
@@ -126,14 +130,16 @@ def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1) -> Any:
     return _floating(areas).sum(axis) / 2
 
 
-@implements("interp")
+@implements("interp", small=800)
 def interp(
     x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None
 ) -> Any:
+    if isinstance(x, int | float):  # one search takes less time than a launch
+        prefer_numpy(xp, fp, left, right, period)
     device = device_among((x, xp, fp))
     x, xp, fp = as_array(x, device), as_array(xp, device), as_array(fp, device)
     if xp.size == 1:  # NumPy then ignores NaN in x
-        prefer_numpy(x, xp, fp, left, right)
+        prefer_numpy(x, xp, fp, left, right, period)
     fp = cast(fp, tx.complex128 if fp.dtype.kind == "c" else tx.float64)
     found = tx.interp(x, xp, fp, left, right, period)
     return found if found.ndim else found[()]

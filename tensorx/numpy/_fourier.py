@@ -9,7 +9,7 @@ import numpy as np
 
 import tensorx as tx
 
-from .._core import Tensor, given_names, numpy_can_take
+from .._core import Tensor, fill_steps, given_names, new_tensor, numpy_can_take
 from ._operands import as_array, cast, store
 from ._registry import Function, implements, require, routine_at
 
@@ -70,13 +70,15 @@ def _along_axes(name: str, default_axes: tuple[int, ...] | None) -> Function:
         x = as_array(a)
         if s is not None:
             s = _integers(s)
-            # NumPy warns of the first two, and writes each axis in turn to `out`.
-            require(not ((axes is None or None in s or out is not None) and numpy_can_take(x)))
+            require(not ((axes is None or None in s) and numpy_can_take(x)))  # NumPy warns
         if axes is None:
             axes = tuple(range(-x.ndim if s is None else -len(s), 0))
         elif axes is not default_axes:
             axes = _integers(axes)
         require(axes)
+        if s is not None and out is not None and not name.startswith("irfft"):
+            # NumPy writes each axis in turn to `out`, so only the last may change its size.
+            require(all(n in (-1, x.shape[axis]) for n, axis in zip(s[:-1], axes, strict=False)))
         return _transformed(
             name, lambda x, axes: function(x, s=s, axes=axes, norm=norm), x, axes, norm, out
         )
@@ -95,9 +97,10 @@ def _frequencies(n: Any, d: Any, device: Any, halves: bool) -> Any:
     require(isinstance(n, int | np.integer) and n > 0 and device in (None, "cpu"))
     step = 1.0 / (n * d)
     n, device = int(n), d.device if isinstance(d, Tensor) else device
-    cycles = tx.arange(n // 2 + 1 if halves else n, dtype=tx.float64, device=device)
+    cycles = new_tensor(n // 2 + 1 if halves else n, tx.float64, device, False, "fftfreq")
+    fill_steps(cycles, 0, 1)
     if not halves:
-        cycles[(n + 1) // 2 :] -= n
+        fill_steps(cycles[(n + 1) // 2 :], -(n // 2), 1)
     return _MULTIPLY.compute(cycles, step)
 
 
@@ -111,14 +114,14 @@ def rfftfreq(n: Any, d: Any = 1.0, device: Any = None) -> Any:
     return _frequencies(n, d, device, True)
 
 
-@implements("fft.fftshift")
+@implements("fft.fftshift", small=100_000)
 def fftshift(x: Any, axes: Any = None) -> Tensor:
     x = as_array(x)
     require(x.ndim)
     return tx.fft.fftshift(x, axes=axes)
 
 
-@implements("fft.ifftshift")
+@implements("fft.ifftshift", small=100_000)
 def ifftshift(x: Any, axes: Any = None) -> Tensor:
     x = as_array(x)
     require(x.ndim)

@@ -16,7 +16,7 @@ from ._operands import as_array, device_among
 from ._registry import implements, require
 
 _EPS = 2.0**-52
-_NOT_GIVEN: Any = np._NoValue  # type: ignore[attr-defined]
+_NOT_GIVEN: Any = np._NoValue
 
 
 @implements("linalg.solve", small=WRITTEN_OUT)
@@ -101,7 +101,9 @@ def decides_shape(condition: Tensor, problem: str) -> bool:
 
 def reported_residuals(residuals: Tensor, rank: Tensor, rows: int, columns: int) -> Tensor:
     problem = "lstsq: the matrix is rank-deficient and so has no residuals"
-    return residuals[:0] if rows <= columns or decides_shape(rank != columns, problem) else residuals
+    return (
+        residuals[:0] if rows <= columns or decides_shape(rank != columns, problem) else residuals
+    )
 
 
 @implements("linalg.lstsq", small=600)
