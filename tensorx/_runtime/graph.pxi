@@ -289,6 +289,11 @@ def watched(Array array not None, bint connected, str operation):
     return root
 
 
+def forget_history(Array array not None):
+    """Make the tensor and all its views constants."""
+    array.storage.node = None
+
+
 def count_writes(Array array not None):
     """Return a number that every later write to the tensor's memory changes."""
     return memory_of(alias(array.storage, NULL)).version

@@ -11,7 +11,7 @@ from .._core import as_tensor, fill, is_numpy_array, new_tensor, set_names, stri
 from .._runtime import tree
 from .forward_mode import push_forward
 from .ndarrays import adopted, like, result_like
-from .transforms import Argnums, as_point, check_function, pulled_back
+from .transforms import Argnums, as_point, call_with_arrays, check_function, pulled_back
 from .vmap import run_batched
 
 if TYPE_CHECKING:
@@ -110,7 +110,9 @@ def _jacobian(
 
         def of_chosen(point: Any) -> Any:
             given = dict(zip(positions, point if chosen.several else [point], strict=True))
-            return f(*(given.get(i, x) for i, x in enumerate(arguments)), **options)
+            return call_with_arrays(
+                name, f, [given.get(i, x) for i, x in enumerate(arguments)], options
+            )
 
         values, structure = tree.flatten(tuple(arguments[i] for i in positions))
         point = tree.unflatten(structure, adopted(values, name, f, (arguments, options)))

@@ -22,6 +22,7 @@ from .._core import (
     as_numpy_result,
     as_tensor,
     copied,
+    default_device,
     fill,
     given_names,
     is_numpy_array,
@@ -159,3 +160,24 @@ def adopted(values: list[Any], name: str, f: object, arguments: Any = ()) -> lis
     if are_plain(values) or not any(map(is_numpy_data, values)) or not is_numpy_code(f, arguments):
         return values
     return [as_numpy_would(x, name) if is_numpy_data(x) else x for x in values]
+
+
+def _can_share(value: Any) -> bool:
+    is_numeric = type(value) is np.ndarray and value.dtype.char in "?bBhHiIlLqQefdFD"
+    return is_numeric and value.dtype.isnative and value.flags.aligned and default_device() == "cpu"
+
+
+def with_shared_arrays(values: list[Any], name: str, f: object) -> list[Any]:
+    """Return a call's arguments, with ndarrays on the memory of NumPy's own arrays in NumPy code.
+
+    Those could hold no gradient or batch, nor could their copies. Views of one array stay as they
+    are, since they would not share a history.
+    """
+    if _MODULE not in sys.modules or are_plain(values):
+        return values
+    owners = {i: id(x if x.base is None else x.base) for i, x in enumerate(values) if _can_share(x)}
+    if not (owners and is_numpy_code(f, values)):
+        return values
+    users = Counter(owners.values())
+    lone = {i for i, owner in owners.items() if users[owner] == 1}
+    return [as_numpy_would(x, name) if i in lone else x for i, x in enumerate(values)]

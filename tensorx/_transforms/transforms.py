@@ -11,7 +11,9 @@ from .._core import (
     as_tensor,
     detached,
     differentiate,
+    forget_history,
     integer_argument,
+    is_numpy_array,
     is_recording,
     lead_elsewhere,
     scalar_like,
@@ -21,7 +23,7 @@ from .._core import (
 from .._runtime import tree
 from .._runtime.recording import Recording
 from .backward import seed_for, unit_seed, zero_gradient
-from .ndarrays import adopted, argument_like, result_like
+from .ndarrays import adopted, argument_like, result_like, with_shared_arrays
 
 
 def _as_seen_outside(value: Any, points: list[Tensor]) -> Any:
@@ -34,6 +36,14 @@ def _as_seen_outside(value: Any, points: list[Tensor]) -> Any:
         return x if plain else result_like(detached(x), x)
 
     return tree.substitute(seen, value)
+
+
+def call_with_arrays(name: str, f: Callable[..., Any], arguments: list[Any], options: Any) -> Any:
+    """Call `f`, with ndarrays for NumPy's own arrays if it is NumPy code."""
+    values, count = with_shared_arrays([*arguments, *options.values()], name, f), len(arguments)
+    if not options:
+        return f(*values)
+    return f(*values[:count], **dict(zip(options, values[count:], strict=True)))
 
 
 def check_function(name: str, f: object) -> None:
@@ -93,14 +103,24 @@ class _Call:
             self.models += values
         self.models = adopted(self.models, name, f, (given, options))
         self.points = [watched(as_point(x, name), connected, name) for x in self.models]
+        arrays = filter(is_numpy_array, (*given, *options.values()))
+        self.constants = [x for x in arrays if not (x._closed or x.requires_grad)]
         with Recording(True):
             pairs = zip(self.points, self.models, strict=True)
             views = [argument_like(point, model, name) for point, model in pairs]
             for position in self.structures:
                 arguments[position] = self.like_argument(position, views)
-            value = f(*arguments, **options)
+            value = call_with_arrays(name, f, arguments, options)
         self.value, aux = split_aux(name, value, has_aux)
         self.aux = _as_seen_outside(aux, self.points) if has_aux else None
+
+    def end(self) -> None:
+        """An ndarray that the function filled keeps no history that leads only to the points."""
+        if filled := [x for x in self.constants if not x._closed and x.requires_grad]:
+            for x, leads_on in zip(filled, lead_elsewhere(filled, self.points), strict=True):
+                if not leads_on:
+                    forget_history(x)
+        self.constants = []
 
     def like_argument(self, position: int, values: list[Any]) -> Any:
         structure, place = self.structures[position]
@@ -130,6 +150,7 @@ def _differentiated(
         loss = as_tensor(value, name)
         seed = unit_seed(loss, name, "the function must return a loss")
         gradients, recorded = call.gradients([loss], [seed], not tracks(*tree.leaves(call.aux)))
+        call.end()
         trees = tuple(call.like_argument(position, gradients) for position in positions)
         loss = result_like(loss if recorded else detached(loss), value)
         return (loss, call.aux) if has_aux else loss, trees if chosen.several else trees[0]
@@ -167,7 +188,9 @@ def pulled_back(
         gradients, _ = call.gradients([root for root, _ in wanted], seeds, False)
         return tuple(call.like_argument(position, gradients) for position in range(count))
 
-    return _as_seen_outside(value, call.points), pull_back, *([aux] if has_aux else [])
+    value = _as_seen_outside(value, call.points)
+    call.end()
+    return value, pull_back, *([aux] if has_aux else [])
 
 
 def value_and_grad(

@@ -26,7 +26,7 @@ from .._core import (
 from .._ops.batching_rules import is_batched_at
 from .._ops.shapes import moveaxis
 from .._runtime import tree
-from .ndarrays import adopted, are_plain, like, unshared_arrays
+from .ndarrays import adopted, are_plain, like, unshared_arrays, with_shared_arrays
 from .transforms import check_function
 
 if TYPE_CHECKING:
@@ -124,7 +124,7 @@ def run_batched(
     values, structure = tree.flatten((arguments, options))
     axes = axis_for_each_leaf(in_axes, arguments, "in_axes")
     axes += [0] * (len(values) - len(axes))
-    values = _adopted(values, axes, f, values)
+    values = with_shared_arrays(_adopted(values, axes, f, values), _NAME, f)
     mapped, sizes = {}, {} if size is None else {size: -1}
     for i, (value, axis) in enumerate(zip(values, axes, strict=True)):
         if axis is not None:

@@ -73,6 +73,31 @@ def test_numbers_in_numpy_code(number):
         assert_numpy(transform(cubes)(number), expected)
 
 
+def fill_in(k, u):
+    u[0] = k * k
+    u[1:] *= k
+    return u.sum()
+
+
+@pytest.mark.parametrize("given", [np.array, numpy.array], ids=["ours", "numpy's"])
+@pytest.mark.parametrize("transform", [tx.grad, tx.jacfwd])
+def test_another_argument_is_filled_and_stays_a_constant(given, transform):
+    u = given(V)
+    assert_numpy(transform(fill_in)(0.5, u=u), 1 + V[1:].sum())
+    assert_numpy(np.asarray(u), numpy.array([0.25, *V[1:] / 2]))
+    assert_numpy(np.sum(u), 0.25 + V[1:].sum() / 2)
+    found = tx.vmap(lambda k, u: fill_in(k, u.copy()), (0, None))(np.array(V), given(V))
+    assert_numpy(found, V * V + V * V[1:].sum())
+
+
+def test_a_filled_argument_keeps_an_outer_gradient():
+    def outer(k):
+        tx.grad(fill_in)(k, u := np.array(V))
+        return u.sum()
+
+    assert_numpy(tx.grad(outer)(0.5), 1 + V[1:].sum())
+
+
 class Model:
     def __call__(self, x):
         return x * x
