@@ -211,6 +211,12 @@ def common_shape(shapes, str operation):
     return shape_of(&result)
 
 
+def address_of(Array array not None):
+    """Return where the first element lies, only to compare with others. It may not be read."""
+    check_open(array)
+    return <size_t>array.data
+
+
 def complex_part(Array array not None, bint imaginary):
     """Return a view of the real or the imaginary parts of a complex tensor."""
     cdef View view
