@@ -75,6 +75,8 @@ cdef inline object get_numpy_item(Array x, object key):
         return numpy_item(x, key)
     if not part.ndim:
         return numpy_scalar(part.data, x.code)
+    if holds_integer_array(key):
+        return numpy_item(x, key)
     cdef Array view = basic_view(x, &part, ndarray_class)
     view.parent = x if x.parent is None else x.parent
     return view
@@ -89,21 +91,54 @@ cdef object numpy_item(Array x, object key):
         result = None
     if result is None:
         return call_numpy(operator.getitem, "index", (x, key), None, NDARRAYS)
+    if (<Array>result).storage is x.storage and x.labels is None and holds_integer_array(key):
+        result = copied(<Array>result, dtype_of(x.code), True, "index")
     return viewing(numpy_result(result), x)
+
+
+cdef inline bint is_integer_array(object item) noexcept:
+    if type(item) is int or type(item) is slice:
+        return False
+    return not is_scalar(<Array>item) if is_ndarray(item) else cnp.PyArray_CheckExact(item)
+
+
+cdef inline bint holds_integer_array(object key) noexcept:
+    """In a basic key. NumPy copies for a 0-d array, where it makes a view for a scalar."""
+    if type(key) is not tuple:
+        return is_integer_array(key)
+    for item in <tuple>key:
+        if is_integer_array(item):
+            return True
+    return False
+
+
+cdef inline bint picks_element(Array x, object key) noexcept:
+    cdef View part
+    return select_basic(&part, x, key) and not part.ndim
+
+
+cdef inline bint narrows(int source, int target) noexcept:
+    """Whether NumPy's cast is not ours: it wraps floats, and drops imaginary parts."""
+    return category(source) > category(target) and target != BOOL and target != BFLOAT16
 
 
 cdef int set_numpy_item(Array x, object key, object value) except -1:
     cdef int code = NO_DTYPE
     given = value
     if isinstance(value, Array):
-        if category((<Array>value).code) == FLOATING and category(x.code) == INTEGER:
-            value = as_ndarray(value).astype(descriptor_of(x.code))  # which wraps as NumPy does
+        if (<Array>value).rank and picks_element(x, key) and is_lossless(<Array>value):
+            value = None  # which NumPy refuses, or has deprecated
+        elif narrows((<Array>value).code, x.code):
+            value = as_ndarray(value).astype(descriptor_of(x.code))
     elif type(value) is not float and type(value) is not int:
         code = numpy_scalar_dtype(value)
         if code != NO_DTYPE and code != x.code and category(code) <= category(x.code):
             value = load_scalar(<char*>(<PyObject*>value + 1), code)
-        elif code != x.code and not is_plain_data(value) and is_lossless(x):
+        elif code != x.code and not is_plain_data(x, key, value) and is_lossless(x):
             value = None
+        elif code != NO_DTYPE or is_numeric(value):
+            if code != x.code and narrows(code_of_numpy(value.dtype), x.code):
+                value = value.astype(descriptor_of(x.code))
     try:
         if value is not None and (x.labels is not None or is_named(value)):
             x._assign(key, value)
@@ -129,10 +164,14 @@ cdef inline bint set_basic_item(Array x, object key, object value) except -1:
     return store_element(part.data, x.code, value) and note_write(x.storage, "assignment") == 0
 
 
-cdef inline bint is_plain_data(object value) except -1:
+cdef inline bint is_plain_data(Array x, object key, object value) except -1:
+    """Whether we write it as NumPy would. That takes no sequence for one element."""
     if isinstance(value, cnp.ndarray):
-        return is_numeric(value) and cnp.PyArray_TYPE(<cnp.ndarray>value) != cnp.NPY_FLOAT16
-    return isinstance(value, (list, tuple, bool, Symbolic)) or type(value) is complex
+        if not is_numeric(value) or cnp.PyArray_TYPE(<cnp.ndarray>value) == cnp.NPY_FLOAT16:
+            return False
+    elif not isinstance(value, (list, tuple)):
+        return isinstance(value, (bool, Symbolic)) or type(value) is complex
+    return not picks_element(x, key)
 
 
 @cython.final
