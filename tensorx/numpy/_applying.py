@@ -61,7 +61,7 @@ def apply_along_axis(func1d: Function, axis: Any, arr: Any, *args: Any, **kwargs
 
 @implements("apply_over_axes")
 def apply_over_axes(func: Function, a: Any, axes: Any) -> Tensor:
-    require(isinstance(a, Tensor))
+    require(isinstance(a, Tensor) and a.ndim)
     x, axes = a, plain_numbers(axes)
     for axis in axes if np.iterable(axes) else [axes]:
         axis = axis + a.ndim if axis < 0 else axis

@@ -18,7 +18,7 @@ from ._views import diagonal, viewed
 
 @implements("diag")
 def diag(v: Any, k: Any = 0) -> Tensor:
-    x = v if type(v) is Tensor else viewed(v)
+    x = viewed(v)
     if x.ndim == 2:
         return diagonal(x, k)
     require(x.ndim == 1)

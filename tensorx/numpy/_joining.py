@@ -9,24 +9,14 @@ import numpy as np
 
 import tensorx as tx
 
-from .._core import RANK_LIMIT, Tensor, given_names, join, new_tensor, normalize_axis, numpy_can_take
+from .._core import RANK_LIMIT, Tensor, given_names, new_tensor, normalize_axis, numpy_can_take
 from ._axis_order import axis_order, restored
 from ._operands import as_array, cast, device_among, is_weak, our_dtype, result_type, store
 from ._registry import implements, require
 from ._values import as_dtype
 from ._views import expand_dims, with_1d, with_2d, with_3d
 
-
-def _are_simple(arrays: Any) -> bool:
-    """Whether they are row-major tensors of one dtype with no names, which `join` takes as given."""
-    kind = type(arrays)
-    if (kind is not list and kind is not tuple) or not arrays or type(arrays[0]) is not Tensor:
-        return False
-    dtype = arrays[0].dtype
-    for x in arrays:
-        if type(x) is not Tensor or x.dtype is not dtype or not x.is_contiguous() or given_names(x):
-            return False
-    return True
+_SMALL = 100_000  # below which a copy takes one thread, and NumPy prepares it sooner
 
 
 def _read(arrays: Any) -> list[Tensor]:
@@ -37,7 +27,7 @@ def _read(arrays: Any) -> list[Tensor]:
     return [x if type(x) is Tensor else as_array(x, device) for x in arrays]
 
 
-def joined(
+def _joined(
     pieces: Sequence[Tensor],
     axis: Any,
     out: Any = None,
@@ -56,7 +46,7 @@ def joined(
     order = None
     if axis is not None and pieces[0].ndim > 1 and not all(map(Tensor.is_contiguous, pieces)):
         order = None if any(map(given_names, pieces)) else axis_order(pieces)
-    if given != {dtype}:
+    if len(given) > 1 or pieces[0].dtype is not dtype:
         pieces = [as_dtype(x, dtype) for x in pieces]
     if order is None:
         return store(tx.concat(pieces, axis), out)
@@ -65,12 +55,10 @@ def joined(
     return store(restored(result, order), out)
 
 
-@implements("concatenate concat")
+@implements("concatenate concat", small=_SMALL)
 def concatenate(
     arrays: Any, /, axis: Any = 0, out: Any = None, *, dtype: Any = None, casting: Any = "same_kind"
 ) -> Tensor:
-    if out is None and dtype is None and casting == "same_kind" and _are_simple(arrays):
-        return join(arrays, axis, False, 0, "concatenate")
     pieces = _read(arrays)
     if axis is None and any(map(is_weak, arrays)):  # only here do Python's numbers stay weak
         require(out is None and dtype is None and casting == "same_kind")
@@ -80,52 +68,46 @@ def concatenate(
             x.new_zeros((), dtype=common).fill_(given) if is_weak(given) else x
             for given, x in pairs
         ]
-    return joined(pieces, axis, out, dtype, casting)
+    return _joined(pieces, axis, out, dtype, casting)
 
 
-@implements("stack")
+@implements("stack", small=_SMALL)
 def stack(
     arrays: Any, axis: Any = 0, out: Any = None, *, dtype: Any = None, casting: Any = "same_kind"
 ) -> Tensor:
-    if out is None and dtype is None and casting == "same_kind" and _are_simple(arrays):
-        return join(arrays, axis, True, 0, "stack")
     pieces = _read(arrays)
     if any(map(given_names, pieces)):
         require(casting == "same_kind")
         common = result_type(*pieces) if dtype is None else our_dtype(dtype)
         return store(tx.stack([cast(x, common) for x in pieces], axis), out)
     axis = normalize_axis(axis, pieces[0].ndim + 1, "stack")
-    return joined([expand_dims(x, axis) for x in pieces], axis, out, dtype, casting)
+    return _joined([expand_dims(x, axis) for x in pieces], axis, out, dtype, casting)
 
 
-@implements("hstack")
+@implements("hstack", small=_SMALL)
 def hstack(tup: Any, *, dtype: Any = None, casting: Any = "same_kind") -> Tensor:
-    if dtype is None and casting == "same_kind" and _are_simple(tup):
-        return join(tup, int(tup[0].ndim > 1), False, 1, "hstack")
     pieces = [with_1d(x) for x in _read(tup)]
-    return joined(pieces, int(pieces[0].ndim > 1), None, dtype, casting)
+    return _joined(pieces, int(pieces[0].ndim > 1), None, dtype, casting)
 
 
-@implements("vstack")
+@implements("vstack", small=_SMALL)
 def vstack(tup: Any, *, dtype: Any = None, casting: Any = "same_kind") -> Tensor:
-    if dtype is None and casting == "same_kind" and _are_simple(tup):
-        return join(tup, 0, False, 2, "vstack")
-    return joined([with_2d(x) for x in _read(tup)], 0, None, dtype, casting)
+    return _joined([with_2d(x) for x in _read(tup)], 0, None, dtype, casting)
 
 
-@implements("dstack")
+@implements("dstack", small=_SMALL)
 def dstack(tup: Any) -> Tensor:
-    return concatenate([with_3d(x) for x in _read(tup)], 2)
+    return _joined([with_3d(x) for x in _read(tup)], 2)
 
 
-@implements("column_stack")
+@implements("column_stack", small=_SMALL)
 def column_stack(tup: Any) -> Tensor:
-    return concatenate([x if x.ndim > 1 else with_1d(x)[:, None] for x in _read(tup)], 1)
+    return _joined([x if x.ndim > 1 else with_1d(x)[:, None] for x in _read(tup)], 1)
 
 
-@implements("append")
+@implements("append", small=_SMALL)
 def append(arr: Any, values: Any, axis: Any = None) -> Tensor:
-    return concatenate(_read((arr, values)), axis)
+    return _joined(_read((arr, values)), axis)
 
 
 def _leaves(nested: Any, depth: int) -> list[Any]:
@@ -154,7 +136,7 @@ def _lay_out(nested: Any, depth: int, shapes: Any) -> tuple[tuple[int, ...], lis
     return (*before, end, *after), places
 
 
-@implements("block")
+@implements("block", small=_SMALL)
 def block(arrays: Any) -> Tensor:
     depth, first = 0, arrays
     while type(first) is list and first and depth < RANK_LIMIT:

@@ -15,12 +15,12 @@ from ._values import as_positions, bounded
 
 @implements("nonzero ndarray.nonzero")
 def nonzero(a: Any) -> tuple[Tensor, ...]:
-    return tx.nonzero(a if type(a) is Tensor else as_array(a))
+    return tx.nonzero(as_array(a))
 
 
 @implements("flatnonzero")
 def flatnonzero(a: Any) -> Tensor:
-    return true_positions(a if type(a) is Tensor else as_array(a), "flatnonzero")
+    return true_positions(as_array(a), "flatnonzero")
 
 
 @implements("argwhere")

@@ -25,7 +25,7 @@ def _finished(result: Tensor, out: Any) -> Tensor:
 
 @implements("take ndarray.take")
 def take(a: Any, indices: Any, axis: Any = None, out: Any = None, mode: Any = "raise") -> Tensor:
-    x = a if type(a) is Tensor else as_array(a, device_among([indices]))
+    x = as_array(a, device_among([indices]))
     index = as_positions(indices, x.device)
     if mode != "raise":
         size = x.size if axis is None else x.shape[normalize_axis(axis, x.ndim, "take")]

@@ -1,7 +1,6 @@
 """Shapes, and views in other shapes and orders.
 
-These run in inner loops, so the usual call goes straight to indexing or to a native method. Both
-keep the names of axes.
+The commonest calls never come here: see `_runtime/numpy/shape_shortcuts.pxi`.
 """
 
 from __future__ import annotations
@@ -24,23 +23,21 @@ from .._core import (
     normalize_shape,
     numpy_can_take,
     permute,
-    swap_axes,
     window_view,
 )
 from ._axis_order import axis_order, is_column_major
 from ._operands import as_array, device_among
 from ._registry import implements, require
 
-_ALL, _BACKWARDS = slice(None), slice(None, None, -1)
-# Keys for each axis or rank.
-BEFORE = [(_ALL,) * axis for axis in range(RANK_LIMIT + 1)]
-_FLIP_ONE = [(*before, _BACKWARDS) for before in BEFORE]
-_FLIP_ALL = [(_BACKWARDS,) * rank for rank in range(RANK_LIMIT + 1)]
-_NEW_AXIS = [(*before, None) for before in BEFORE]
+# For each axis, the start of a key that passes over the earlier ones.
+BEFORE = [(slice(None),) * axis for axis in range(RANK_LIMIT + 1)]
+_BACKWARDS = slice(None, None, -1)
 
 
 def viewed(a: Any) -> Tensor:
     """Read an array to take a view of. NumPy's own arrays and scalars are left to NumPy."""
+    if type(a) is Tensor:
+        return a
     require(isinstance(a, Tensor | list | tuple))
     return as_array(a)
 
@@ -51,17 +48,17 @@ def read_only(x: Tensor) -> Tensor:
 
 @implements("shape")
 def shape(a: Any) -> tuple[int, ...]:
-    return (a if type(a) is Tensor else viewed(a)).shape
+    return viewed(a).shape
 
 
 @implements("ndim")
 def ndim(a: Any) -> int:
-    return (a if type(a) is Tensor else viewed(a)).ndim
+    return viewed(a).ndim
 
 
 @implements("size")
 def size(a: Any, axis: Any = None) -> int:
-    x = a if type(a) is Tensor else viewed(a)
+    x = viewed(a)
     if axis is None:
         return x.size
     return math.prod([x.shape[each] for each in normalize_axes(axis, x.ndim, "size")])
@@ -74,9 +71,7 @@ def _is_fortran(x: Tensor, order: Any) -> bool:
 
 @implements("reshape")
 def reshape(a: Any, /, shape: Any, order: Any = "C", *, copy: Any = None) -> Tensor:
-    x = a if type(a) is Tensor else viewed(a)
-    if copy is None and order == "C":
-        return x.reshape(shape)
+    x = viewed(a)
     require(copy is None or type(copy) is bool)
     if not _is_fortran(x, order):
         return x.reshape(shape, copy=copy)
@@ -86,8 +81,6 @@ def reshape(a: Any, /, shape: Any, order: Any = "C", *, copy: Any = None) -> Ten
 
 @implements("ndarray.reshape")
 def reshape_method(x: Tensor, /, *shape: Any, order: Any = "C", copy: Any = None) -> Tensor:
-    if copy is None and order == "C" and shape:
-        return x.reshape(*shape)
     require(shape)
     return reshape(x, shape[0] if len(shape) == 1 else shape, order, copy=copy)
 
@@ -105,49 +98,38 @@ def _in_order(x: Tensor, order: Any) -> Tensor:
 
 @implements("ravel ndarray.ravel")
 def ravel(a: Any, order: Any = "C") -> Tensor:
-    x = a if type(a) is Tensor else viewed(a)
-    if order != "C":
-        x = _in_order(x, order)
+    x = _in_order(viewed(a), order)
     return x.reshape(-1) if x.is_contiguous() else x.reshape(-1, copy=True)
 
 
 @implements("ndarray.flatten")
 def flatten(x: Tensor, /, order: Any = "C") -> Tensor:
-    return (x if order == "C" else _in_order(x, order)).reshape(-1, copy=True)
+    return _in_order(x, order).reshape(-1, copy=True)
 
 
 @implements("transpose permute_dims")
 def transpose(a: Any, axes: Any = None) -> Tensor:
-    x = a if type(a) is Tensor else viewed(a)
-    if axes is None and x.ndim == 2:
-        return x.mT
-    if type(axes) is tuple and given_names(x) is None:
-        return permute(x, axes, "transpose")
-    return tx.transpose(x, (axes,) if isinstance(axes, int | np.integer) else axes)
+    return tx.transpose(viewed(a), (axes,) if isinstance(axes, int | np.integer) else axes)
 
 
 @implements("ndarray.transpose")
 def transpose_method(x: Tensor, /, *axes: Any) -> Tensor:
-    if not axes:
-        return x.mT if x.ndim == 2 else tx.transpose(x)
-    return transpose(x, axes[0] if len(axes) == 1 else axes)
+    return transpose(x, axes[0] if len(axes) == 1 else axes or None)
 
 
 @implements("swapaxes ndarray.swapaxes")
 def swapaxes(a: Any, axis1: Any, axis2: Any) -> Tensor:
-    if type(a) is Tensor and given_names(a) is None:
-        return swap_axes(a, axis1, axis2, "swapaxes")
     return tx.swapaxes(viewed(a), axis1, axis2)
 
 
 @implements("matrix_transpose linalg.matrix_transpose")
 def matrix_transpose(x: Any, /) -> Tensor:
-    return (x if type(x) is Tensor else viewed(x)).mT
+    return viewed(x).mT
 
 
 @implements("moveaxis")
 def moveaxis(a: Any, source: Any, destination: Any) -> Tensor:
-    x = a if type(a) is Tensor else viewed(a)
+    x = viewed(a)
     if type(source) is type(destination) is int and given_names(x) is None:
         order = list(range(x.ndim))
         moved = order.pop(normalize_axis(source, x.ndim, "moveaxis"))
@@ -170,22 +152,18 @@ def rollaxis(a: Any, axis: Any, start: Any = 0) -> Tensor:
 
 @implements("squeeze ndarray.squeeze")
 def squeeze(a: Any, axis: Any = None) -> Tensor:
-    x = a if type(a) is Tensor else viewed(a)
+    x = viewed(a)
     if axis is None and 1 not in x.shape:
         return x
-    if axis is None and given_names(x) is None:
-        return x.reshape([size for size in x.shape if size != 1])
-    if type(axis) is int and x.shape[axis] == 1:
-        return x[(*BEFORE[axis % x.ndim], 0, ...)]
     require(not isinstance(axis, list | range))
     return tx.squeeze(x, axis)
 
 
 @implements("expand_dims")
 def expand_dims(a: Any, axis: Any) -> Tensor:
-    x = a if type(a) is Tensor else viewed(a)
+    x = viewed(a)
     if type(axis) is int:
-        return x[_NEW_AXIS[normalize_axis(axis, x.ndim + 1, "expand_dims")]]
+        return x[(*BEFORE[normalize_axis(axis, x.ndim + 1, "expand_dims")], None)]
     return tx.expand_dims(x, axis)
 
 
@@ -204,7 +182,7 @@ def with_3d(x: Tensor) -> Tensor:
 def _at_least(widened: Any) -> Any:
     def at_least(*arys: Any) -> Any:
         if len(arys) == 1:
-            return widened(arys[0] if type(arys[0]) is Tensor else viewed(arys[0]))
+            return widened(viewed(arys[0]))
         return tuple([widened(as_array(each)) for each in arys])
 
     return at_least
@@ -217,7 +195,7 @@ implements("atleast_3d")(_at_least(with_3d))
 
 @implements("broadcast_to")
 def broadcast_to(array: Any, shape: Any, subok: bool = False) -> Tensor:
-    return tx.broadcast_to(array if type(array) is Tensor else viewed(array), shape)
+    return tx.broadcast_to(viewed(array), shape)
 
 
 @implements("broadcast_arrays")
@@ -235,22 +213,18 @@ def broadcast_arrays(*args: Any, subok: bool = False) -> tuple[Tensor, ...]:
 
 @implements("flip")
 def flip(m: Any, axis: Any = None) -> Tensor:
-    x = m if type(m) is Tensor else viewed(m)
-    if axis is None:
-        return x[_FLIP_ALL[x.ndim]]
-    if type(axis) is int:
-        return x[_FLIP_ONE[normalize_axis(axis, x.ndim, "flip")]]
-    return tx.flip(x, plain_numbers(axis)) if x.ndim or axis else x[()]
+    flipped = tx.flip(viewed(m), plain_numbers(axis))
+    return flipped if flipped.ndim else flipped[()]
 
 
 @implements("flipud")
 def flipud(m: Any) -> Tensor:
-    return (m if type(m) is Tensor else viewed(m))[::-1]
+    return viewed(m)[::-1]
 
 
 @implements("fliplr")
 def fliplr(m: Any) -> Tensor:
-    return (m if type(m) is Tensor else viewed(m))[:, ::-1]
+    return viewed(m)[:, ::-1]
 
 
 @implements("rot90")
@@ -259,15 +233,15 @@ def rot90(m: Any, k: Any = 1, axes: Any = (0, 1)) -> Tensor:
     first, second = (normalize_axis(axis, x.ndim, "rot90") for axis in axes)
     require(first != second)
     if turns in (1, 2):
-        x = x[_FLIP_ONE[second]]
+        x = x[(*BEFORE[second], _BACKWARDS)]
     if turns in (2, 3):
-        x = x[_FLIP_ONE[first]]
+        x = x[(*BEFORE[first], _BACKWARDS)]
     return swapaxes(x, first, second) if turns % 2 else x[...]
 
 
 @implements("diagonal ndarray.diagonal")
 def diagonal(a: Any, offset: Any = 0, axis1: Any = 0, axis2: Any = 1) -> Tensor:
-    return read_only(tx.diagonal(a if type(a) is Tensor else viewed(a), offset, axis1, axis2))
+    return read_only(tx.diagonal(viewed(a), offset, axis1, axis2))
 
 
 @implements("lib.stride_tricks.sliding_window_view")

@@ -71,6 +71,7 @@ cdef class Routine:
     cdef str name
     cdef object direct  # `theirs` without the search for `__array_function__`
     cdef Shortcut shortcut
+    cdef str keyword  # the only one that the shortcut takes
     cdef public object ours
     cdef public int64_t small
     cdef public bint checks, writes
@@ -81,6 +82,9 @@ cdef class Routine:
         self.entry, self.small = <void*>enter_routine, -1
         self.theirs, self.path, self.name = theirs, path, f"numpy.{path}"
         self.direct, self.shortcut = getattr(theirs, "_implementation", theirs), find_shortcut(path)
+        self.keyword = "dtype" if self.shortcut else "axis"
+        if not self.shortcut:
+            self.shortcut = find_shape_shortcut(path)
 
     def __call__(self, *arguments, **options):
         """Only a call of this method by its name comes here: `entry` takes its place."""
@@ -172,10 +176,12 @@ cdef inline bint names_only(PyObject* keywords, str name) except -1:
 
 cdef object enter_routine(Routine routine, PyObject** values, size_t flagged, PyObject* keywords):
     cdef Py_ssize_t count = PyVectorcall_NARGS(flagged)
-    if routine.shortcut and (not keywords or names_only(keywords, "dtype")):
+    if routine.shortcut and (
+        not keywords or names_only(keywords, routine.keyword) and <object>values[count] is not None
+    ):
         result = routine.shortcut(values, count, <object>values[count] if keywords else None)
         if result is not None:
-            return numpy_result(result)
+            return viewing(numpy_result(result), <object>values[0])
     if keywords:
         arguments, options = unpacked(values, count, keywords)
         return routine.run(arguments, options, True)
@@ -210,5 +216,5 @@ cdef object array_function(Array x, object function, object types, tuple argumen
         values = PySequence_Fast_ITEMS(arguments)
         result = (<Routine>routine).shortcut(values, len(arguments), None)
         if result is not None:
-            return numpy_result(result) if as_ndarrays else result
+            return viewing(numpy_result(result), arguments[0]) if as_ndarrays else result
     return (<Routine>routine).run(arguments, options, as_ndarrays)
