@@ -10,7 +10,17 @@ import numpy as np
 
 import tensorx as tx
 
-from .._core import DTYPES, Device, DType, Symbolic, Tensor, Unsupported, as_tensor, plain
+from .._core import (
+    DTYPES,
+    Device,
+    DType,
+    Symbolic,
+    Tensor,
+    Unsupported,
+    as_tensor,
+    current_trace,
+    plain,
+)
 from ._registry import require
 
 WEAK = (int, float, complex)
@@ -54,6 +64,8 @@ def as_array(value: Any, device: Device | None = None) -> Tensor:
     if isinstance(value, Symbolic):
         return tx.zeros((), dtype=type(value.value), device=device).fill_(value)
     if isinstance(value, list | tuple):
+        if current_trace() is not None and _holds_tensors(value):  # a trace forgives no failed read
+            return tx.stack(promoted(value, weak=False))
         try:
             x = as_tensor(value, "asarray", device)
             if x.dtype in _WIDEST:
