@@ -17,6 +17,8 @@ from ._operands import as_array
 from ._registry import Function, implements, require
 from ._views import expand_dims, moveaxis, plain_numbers
 
+_WRITTEN = (Tensor, float, np.generic)  # as they are
+
 
 def _for_user(value: Any) -> Any:
     if type(value) in (list, tuple) and any(isinstance(each, Tensor) for each in value):
@@ -43,7 +45,7 @@ def apply_along_axis(func1d: Function, axis: Any, arr: Any, *args: Any, **kwargs
     require(all(outer))
     args = tuple(map(_for_user, args))
     kwargs = {key: _for_user(value) for key, value in kwargs.items()}
-    places = [(*place, ...) for place in itertools.product(*map(range, outer))]
+    places = list(itertools.product(*map(range, outer)))
     results = (func1d(lines[place], *args, **kwargs) for place in places)
     first = next(results)
     sample = _as_numbers(first)
@@ -54,7 +56,7 @@ def apply_along_axis(func1d: Function, axis: Any, arr: Any, *args: Any, **kwargs
     whole = new_tensor(outer + sample.shape, sample.dtype, x.device, False, "apply_along_axis")
     target = as_ndarray(whole)
     for place, result in zip(places, results, strict=True):
-        target[place] = result if isinstance(result, Tensor | float) else as_array(result, x.device)
+        target[place] = result if isinstance(result, _WRITTEN) else as_array(result, x.device)
     added = range(len(outer), whole.ndim)
     return tx.permute_dims(plain(target), [*range(axis), *added, *range(axis, len(outer))])
 

@@ -7,11 +7,12 @@ from collections.abc import Sequence
 import tensorx as tx
 
 from .._core import Tensor
+from ._memory_order import is_fortran
 
 
 def is_column_major(x: Tensor) -> bool:
     """Whether it is contiguous in Fortran's order, and not in C's."""
-    return not x.is_contiguous() and x.ndim > 1 and tx.transpose(x).is_contiguous()
+    return not x.is_contiguous() and is_fortran(x)
 
 
 def axis_order(tensors: Sequence[Tensor]) -> list[int] | None:

@@ -62,7 +62,9 @@ def fill_diagonal(a: Any, val: Any, wrap: bool = False) -> None:
     line = a
     while line.ndim > 1:
         line = diagonal_view(line, 0, 0, 1, "fill_diagonal")
-    fill(line, values if is_number or not values.ndim else cycled(values, len(line)), "fill_diagonal")
+    fill(
+        line, values if is_number or not values.ndim else cycled(values, len(line)), "fill_diagonal"
+    )
 
 
 def _from_shape(theirs: Any) -> Any:

@@ -1,16 +1,16 @@
-"""`pad`. The modes that copy elements are `tensorx.pad`'s, and the others are composed here."""
+"""`pad`. Thin borders of copies follow a cached plan, and wide ones are left to `tensorx.pad`."""
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 import tensorx as tx
 
-from .._core import Tensor, numpy_can_take
+from .._core import Tensor, given_names, new_tensor, numpy_can_take
 from .._ops.dtypes import double_dtype
 from .._ops.padding import _pairs
 from ._axis_order import is_column_major
@@ -18,7 +18,7 @@ from ._operands import as_array, cast
 from ._protocols import is_lossless
 from ._registry import implements, require
 from ._values import as_dtype, on_host, values_for
-from ._views import plain_numbers, swapaxes
+from ._views import BEFORE, plain_numbers, swapaxes
 
 _KEYWORDS = {
     "constant": "constant_values",
@@ -88,18 +88,58 @@ def _read_widths(pad_width: Any, ndim: int) -> Any:
             listed[axis] = (width, width) if isinstance(width, int) else width
         pad_width = listed
     widths = np.asarray(on_host(pad_width))
-    require(widths.dtype.kind == "i" and widths.size)
-    return widths.tolist()
+    require(widths.dtype.kind == "i" and widths.size and widths.ndim <= 2)
+    listed = widths.tolist()  # as tuples, which a cache can hold
+    return tuple(map(tuple, listed) if widths.ndim == 2 else listed) if widths.ndim else listed
+
+
+def _sources(mode: str, start: int, stop: int, after: int) -> tuple[slice, slice]:
+    """Return what the borders of an axis copy, if the data lies between `start` and `stop`."""
+    if mode == "edge":
+        return slice(start, start + 1), slice(stop - 1, stop)
+    if mode == "wrap":
+        return slice(stop - start, stop), slice(start, start + after)
+    skip = mode == "reflect"
+    last = -after - 1 - skip  # from the end, since -1 cannot mean "before the first"
+    return slice(2 * start - 1 + skip, start - 1 + skip, -1), slice(last, last - after, -1)
+
+
+@functools.lru_cache(maxsize=256)
+def _plan(shape: tuple[int, ...], widths: Any, mode: str) -> Any:
+    """Return the new shape, the key of the data, and the keys of each border and of its source.
+
+    Stencils pad alike in every step. None means that one copy cannot fill a border.
+    """
+    pairs = _pairs(widths, len(shape), "pad_width")
+    inner = tuple(slice(pair[0], pair[0] + size) for size, pair in zip(shape, pairs, strict=True))
+    copies = []
+    for axis, (part, (before, after)) in enumerate(zip(inner, pairs, strict=True)):
+        if min(before, after) < 0 or (mode != "constant" and max(before, after) >= shape[axis]):
+            return None
+        borders = slice(before), slice(part.stop, None)
+        sources = _sources(mode, before, part.stop, after)
+        # Earlier axes are whole by now, so later ones fill the corners.
+        for width, *ends in zip((before, after), borders, sources, strict=True):
+            if width:
+                copies.append([(*BEFORE[axis], end, *inner[axis + 1 :]) for end in ends])
+    return [size + sum(pair) for size, pair in zip(shape, pairs, strict=True)], inner, copies
 
 
 def _copying(x: Tensor, widths: Any, mode: Any, values: Any) -> Tensor:
-    if not is_column_major(x):
+    is_uniform = not getattr(values, "ndim", 0)
+    if is_column_major(x) and is_uniform:
+        widths = tuple(_pairs(widths, x.ndim, "pad_width")[::-1])
+        return tx.transpose(_copying(tx.transpose(x), widths, mode, values))
+    require(is_uniform or not (is_column_major(x) and is_lossless((x, values))))
+    plan = _plan(x.shape, widths, mode) if is_uniform and given_names(x) is None else None
+    if plan is None:
         return tx.pad(x, widths, mode, constant_values=values)
-    if np.ndim(values):  # the last axis decides the corners
-        require(not numpy_can_take(x))
-        return tx.pad(x, widths, mode, constant_values=values)
-    widths = _pairs(widths, x.ndim, "pad_width")[::-1]
-    return tx.transpose(tx.pad(tx.transpose(x), widths, mode, constant_values=values))
+    shape, inner, copies = plan
+    result = new_tensor(shape, x.dtype, x.device, False, "pad")
+    result[inner] = x
+    for border, source in copies:
+        result[border] = values if mode == "constant" else result[source]
+    return result
 
 
 @implements("pad")
@@ -119,7 +159,9 @@ def pad(array: Any, pad_width: Any, mode: Any = "constant", **kwargs: Any) -> Te
         return _copying(x, widths, mode, 0)
     require(x.size and not (numpy_can_take(x) and is_lossless(list(kwargs.values()))))
     if is_odd:
-        return _bordered(x, widths, partial(_odd_reflection, mode == "symmetric"), None)
+        return _bordered(x, widths, functools.partial(_odd_reflection, mode == "symmetric"), None)
     if mode == "linear_ramp":
         return _bordered(x, widths, _ramp, kwargs.get("end_values", 0))
-    return _bordered(x, widths, partial(_statistic, mode), plain_numbers(kwargs.get("stat_length")))
+    return _bordered(
+        x, widths, functools.partial(_statistic, mode), plain_numbers(kwargs.get("stat_length"))
+    )

@@ -13,7 +13,7 @@ from ._registry import implements, require
 from ._values import as_positions, bounded
 
 
-@implements("nonzero ndarray.nonzero")
+@implements("nonzero ndarray.nonzero", small=500)
 def nonzero(a: Any) -> tuple[Tensor, ...]:
     return tx.nonzero(as_array(a))
 
@@ -38,7 +38,7 @@ def _read_shape(shape: Any, order: Any, operation: str) -> tuple[int, ...]:
     return sizes if order == "C" else sizes[::-1]
 
 
-@implements("unravel_index")
+@implements("unravel_index", small=1000)
 def unravel_index(indices: Any, shape: Any, order: Any = "C") -> tuple[Tensor, ...]:
     require(isinstance(indices, Tensor))
     sizes, flat = _read_shape(shape, order, "unravel_index"), as_positions(indices, None)
@@ -48,7 +48,7 @@ def unravel_index(indices: Any, shape: Any, order: Any = "C") -> tuple[Tensor, .
     return tuple(found if order == "C" else found[::-1])
 
 
-@implements("ravel_multi_index")
+@implements("ravel_multi_index", small=10_000)
 def ravel_multi_index(multi_index: Any, dims: Any, mode: Any = "raise", order: Any = "C") -> Tensor:
     name = "ravel_multi_index"
     require(isinstance(multi_index, Tensor | list | tuple))

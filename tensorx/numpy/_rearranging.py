@@ -25,12 +25,16 @@ from ._registry import implements, require
 from ._values import as_positions, cycled, on_host, values_for
 from ._views import BEFORE, moveaxis, plain_numbers
 
+_CACHED = 1 << 13  # elements; for so few, a second copy costs less than planning to spare it
+
 
 def _rolled(x: Tensor, shift: Any, axis: Any) -> Tensor:
     if type(shift) is type(axis) is int and given_names(x) is None:
         cut, before = -shift % (x.shape[axis] or 1), BEFORE[axis % x.ndim]
         pieces = x[(*before, slice(cut, None))], x[(*before, slice(cut))]
         return join(pieces, axis, False, 0, "roll")
+    if type(shift) is type(axis) is tuple and len(shift) == len(axis) == 2 and x.size <= _CACHED:
+        return _rolled(_rolled(x, shift[0], axis[0]), shift[1], axis[1])
     return tx.roll(x, shift, axis)
 
 
@@ -43,14 +47,16 @@ def roll(a: Any, shift: Any, axis: Any = None) -> Tensor:
     if axis is None and x.ndim == 1:
         return _rolled(x, shift, 0)
     if axis is None:
-        return tx.roll(x, shift) if given_names(x) else _rolled(x.reshape(-1), shift, 0).view(x.shape)
+        return (
+            tx.roll(x, shift) if given_names(x) else _rolled(x.reshape(-1), shift, 0).view(x.shape)
+        )
     if x.is_contiguous() or given_names(x) or (order := axis_order([x])) is None:
         return _rolled(x, shift, axis if type(axis) is int else plain_numbers(axis))
     axes = [order.index(normalize_axis(each, x.ndim, "roll")) for each in np.ravel(axis).tolist()]
     return restored(tx.roll(tx.permute_dims(x, order), shift, axes), order)
 
 
-@implements("tile")
+@implements("tile", small=10_000)
 def tile(A: Any, reps: Any) -> Tensor:
     x, counts = as_array(A), normalize_shape(reps, "tile")
     require(x.ndim or counts)
@@ -59,7 +65,7 @@ def tile(A: Any, reps: Any) -> Tensor:
     return tx.tile(x, counts)
 
 
-@implements("repeat ndarray.repeat")
+@implements("repeat ndarray.repeat", small=20_000)
 def repeat(a: Any, repeats: Any, axis: Any = None) -> Tensor:
     x = as_array(a)
     if type(repeats) is not int:
@@ -68,7 +74,7 @@ def repeat(a: Any, repeats: Any, axis: Any = None) -> Tensor:
     return tx.repeat(x, repeats, axis)
 
 
-@implements("resize")
+@implements("resize", small=1000)
 def resize(a: Any, new_shape: Any) -> Tensor:
     x, shape = as_array(a), normalize_shape(new_shape, "resize")
     count = math.prod(shape)
@@ -92,7 +98,7 @@ def _spliced(x: Tensor, axis: int, start: int, end: int, *inserted: Tensor) -> T
     return tx.concat(pieces, axis)
 
 
-@implements("delete")
+@implements("delete", small=100_000)
 def delete(arr: Any, obj: Any, axis: Any = None) -> Tensor:
     x, axis = _along(arr, axis, "delete")
     length = x.shape[axis]

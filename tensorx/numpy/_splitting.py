@@ -15,6 +15,7 @@ from ._views import BEFORE, plain_numbers, viewed
 
 def _pieces(x: Any, cuts: Any, axis: Any, are_equal: bool) -> list[Tensor]:
     require(isinstance(x, Tensor))
+    axis = x.names.index(axis) if type(axis) is str else axis
     cuts, axis = plain_numbers(cuts), normalize_axis(axis, x.ndim, "split")
     if isinstance(cuts, list | tuple | range):
         before = BEFORE[axis]
@@ -26,7 +27,9 @@ def _pieces(x: Any, cuts: Any, axis: Any, are_equal: bool) -> list[Tensor]:
     if longer and are_equal:
         raise ValueError(f"split: {count} sections of {x.shape[axis]} elements cannot be equal")
     sizes = [each + 1] * longer + [each] * (count - longer)
-    return list(tx.split(x, sizes, axis) if given_names(x) else split_along(x, axis, sizes, "split"))
+    return list(
+        tx.split(x, sizes, axis) if given_names(x) else split_along(x, axis, sizes, "split")
+    )
 
 
 @implements("array_split")

@@ -8,7 +8,15 @@ import numpy as np
 
 import tensorx as tx
 
-from .._core import Tensor, common_shape, gather, is_scalar_tensor, normalize_axis, numpy_can_take, true_positions
+from .._core import (
+    Tensor,
+    common_shape,
+    gather,
+    is_scalar_tensor,
+    normalize_axis,
+    numpy_can_take,
+    true_positions,
+)
 from ._operands import as_array, cast, device_among, is_weak, promoted, result_type, store
 from ._registry import implements, require
 from ._values import as_positions, bounded, cycled, values_for
@@ -23,11 +31,12 @@ def _finished(result: Tensor, out: Any) -> Tensor:
     return store(result, out)
 
 
-@implements("take ndarray.take")
+@implements("take ndarray.take", small=2000)
 def take(a: Any, indices: Any, axis: Any = None, out: Any = None, mode: Any = "raise") -> Tensor:
     x = as_array(a, device_among([indices]))
     index = as_positions(indices, x.device)
     if mode != "raise":
+        require(not (numpy_can_take(x) and numpy_can_take(index)))  # NumPy needs one pass only
         size = x.size if axis is None else x.shape[normalize_axis(axis, x.ndim, "take")]
         index = bounded(index, size, mode)
     return _finished(tx.take(x, index, axis), out)
@@ -47,7 +56,7 @@ def take_along_axis(arr: Any, indices: Any, axis: Any = -1) -> Tensor:
     return tx.take(x, index) if axis is None else tx.take_along_axis(x, index, axis)
 
 
-@implements("choose ndarray.choose")
+@implements("choose ndarray.choose", small=5000)
 def choose(a: Any, choices: Any, out: Any = None, mode: Any = "raise") -> Tensor:
     if isinstance(choices, list | tuple):
         device = device_among([a, *choices])
@@ -70,7 +79,7 @@ def choose(a: Any, choices: Any, out: Any = None, mode: Any = "raise") -> Tensor
     return _finished(gather(table, index, 0, "choose")[0, ...], out)
 
 
-@implements("compress")
+@implements("compress", small=2000)
 def compress(condition: Any, a: Any, axis: Any = None, out: Any = None) -> Tensor:
     x = as_array(a, device_among([condition]))
     mask = as_array(condition, x.device)
@@ -80,17 +89,17 @@ def compress(condition: Any, a: Any, axis: Any = None, out: Any = None) -> Tenso
     return _finished(tx.take(x, true_positions(mask, "compress"), axis), out)
 
 
-@implements("ndarray.compress")
+@implements("ndarray.compress", small=2000)
 def compress_method(x: Tensor, /, condition: Any, axis: Any = None, out: Any = None) -> Tensor:
     return compress(condition, x, axis, out)
 
 
-@implements("extract")
+@implements("extract", small=2000)
 def extract(condition: Any, arr: Any) -> Tensor:
     return compress(as_array(condition, device_among([arr])).reshape(-1), arr)
 
 
-@implements("put", writes=True)
+@implements("put", small=5000, writes=True)
 def put(a: Any, ind: Any, v: Any, mode: Any = "raise") -> None:
     require(isinstance(a, Tensor))
     index, values = bounded(as_positions(ind, a.device), a.size, mode), values_for(a, v)
@@ -98,12 +107,12 @@ def put(a: Any, ind: Any, v: Any, mode: Any = "raise") -> None:
     a.put_(index, values.reshape(()) if values.size == 1 else cycled(values, index.size))
 
 
-@implements("ndarray.put", writes=True)
+@implements("ndarray.put", small=5000, writes=True)
 def put_method(x: Tensor, /, indices: Any, values: Any, mode: Any = "raise") -> None:
     put(x, indices, values, mode)
 
 
-@implements("put_along_axis", writes=True)
+@implements("put_along_axis", small=3000, writes=True)
 def put_along_axis(arr: Any, indices: Any, values: Any, axis: Any) -> None:
     require(isinstance(arr, Tensor))
     index, source = _index_along(arr, indices, axis), values_for(arr, values)
@@ -124,14 +133,14 @@ def _mask_and_values(a: Any, mask: Any, values: Any) -> tuple[Tensor, Tensor]:
     return cast(as_array(mask, a.device), tx.bool).reshape(a.shape), source
 
 
-@implements("putmask", writes=True)
+@implements("putmask", small=10_000, writes=True)
 def putmask(a: Any, /, mask: Any, values: Any) -> None:
     mask, source = _mask_and_values(a, mask, values)
     one = source.size == 1
     a.masked_fill_(mask, source.reshape(()) if one else cycled(source, a.size).reshape(a.shape))
 
 
-@implements("place", writes=True)
+@implements("place", small=20_000, writes=True)
 def place(arr: Any, mask: Any, vals: Any) -> None:
     mask, source = _mask_and_values(arr, mask, vals)
     if source.size == 1:

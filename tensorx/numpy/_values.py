@@ -53,7 +53,7 @@ def as_positions(value: Any, device: Device | None) -> Tensor:
 
 
 def bounded(index: Tensor, size: int, mode: Any, problem: str | None = None) -> Tensor:
-    """Apply a mode for indices out of range. With a `problem`, "raise" refuses negative ones too."""
+    """Apply a mode for indices out of range. With a `problem`, "raise" refuses negative ones."""
     require(type(mode) is str and mode in ("raise", "wrap", "clip") and (size or mode == "raise"))
     if mode != "raise":
         return index % size if mode == "wrap" else index.clip(0, size - 1)

@@ -26,6 +26,7 @@ from .._core import (
     window_view,
 )
 from ._axis_order import axis_order, is_column_major
+from ._memory_order import read_order
 from ._operands import as_array, device_among
 from ._registry import implements, require
 
@@ -64,16 +65,15 @@ def size(a: Any, axis: Any = None) -> int:
     return math.prod([x.shape[each] for each in normalize_axes(axis, x.ndim, "size")])
 
 
-def _is_fortran(x: Tensor, order: Any) -> bool:
-    require(order is None or (type(order) is str and order.upper() in ("C", "F", "A")))
-    return order in ("F", "f") or (order in ("A", "a") and is_column_major(x))
+def _reads_columns(x: Tensor, order: str) -> bool:
+    return order == "F" or (order == "A" and is_column_major(x))
 
 
 @implements("reshape")
 def reshape(a: Any, /, shape: Any, order: Any = "C", *, copy: Any = None) -> Tensor:
-    x = viewed(a)
-    require(copy is None or type(copy) is bool)
-    if not _is_fortran(x, order):
+    x, order = viewed(a), read_order(order, "C")
+    require(order != "K" and (copy is None or type(copy) is bool))
+    if not _reads_columns(x, order):
         return x.reshape(shape, copy=copy)
     sizes = shape[::-1] if np.ndim(shape) else shape
     return tx.transpose(tx.transpose(x).reshape(sizes, copy=copy))
@@ -87,8 +87,8 @@ def reshape_method(x: Tensor, /, *shape: Any, order: Any = "C", copy: Any = None
 
 def _in_order(x: Tensor, order: Any) -> Tensor:
     """Return a view whose row-major order is that order of x."""
-    if order not in ("K", "k"):
-        return tx.transpose(x) if _is_fortran(x, order) else x
+    if (order := read_order(order, "C")) != "K":
+        return tx.transpose(x) if _reads_columns(x, order) else x
     if x.is_contiguous():
         return x
     require(all(x.strides) or not numpy_can_take(x))  # a broadcast axis has no clear place

@@ -122,6 +122,23 @@ cdef object quick_flip(PyObject** values, Py_ssize_t count, object axis):
     return wrap(&view, storage, x.readonly)
 
 
+cdef object quick_flipud(PyObject** values, Py_ssize_t count, object axis):
+    return quick_flip(values, 1, 0) if count == 1 and axis is None else None
+
+
+cdef object quick_fliplr(PyObject** values, Py_ssize_t count, object axis):
+    return quick_flip(values, 1, 1) if count == 1 and axis is None else None
+
+
+cdef object quick_diagonal(PyObject** values, Py_ssize_t count, object axis):
+    x = viewable(values, count)
+    if x is None or x.rank < 2 or count != 1 or axis is not None:
+        return None
+    cdef Array line = diagonal_view(x, 0, 0, 1, "diagonal")
+    line.readonly = True
+    return line
+
+
 cdef object quick_squeeze(PyObject** values, Py_ssize_t count, object axis):
     cdef View whole, view
     x = viewable(values, count)
@@ -212,6 +229,10 @@ cdef Shortcut find_shape_shortcut(str path) noexcept:
         return quick_transpose_method if is_method else quick_transpose
     if name == "swapaxes" or name == "flip":
         return quick_swapaxes if name == "swapaxes" else quick_flip
+    if name == "flipud" or name == "fliplr":
+        return quick_flipud if name == "flipud" else quick_fliplr
+    if name == "diagonal":
+        return quick_diagonal
     if name == "squeeze" or name == "take":
         return quick_squeeze if name == "squeeze" else quick_take
     if name == "concatenate" or name == "concat" or name == "stack":
