@@ -6,6 +6,7 @@ Even a plain array is ours to walk, since the function may bring in a gradient o
 from __future__ import annotations
 
 import itertools
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -46,7 +47,7 @@ def apply_along_axis(func1d: Function, axis: Any, arr: Any, *args: Any, **kwargs
     args = tuple(map(_for_user, args))
     kwargs = {key: _for_user(value) for key, value in kwargs.items()}
     places = list(itertools.product(*map(range, outer)))
-    results = (func1d(lines[place], *args, **kwargs) for place in places)
+    results: Iterator[Any] = (func1d(lines[place], *args, **kwargs) for place in places)
     first = next(results)
     sample = _as_numbers(first)
     results = itertools.chain([first], results)
@@ -62,7 +63,7 @@ def apply_along_axis(func1d: Function, axis: Any, arr: Any, *args: Any, **kwargs
 
 
 @implements("apply_over_axes")
-def apply_over_axes(func: Function, a: Any, axes: Any) -> Tensor:
+def apply_over_axes(func: Function, a: Any, axes: Any) -> Any:
     require(isinstance(a, Tensor) and a.ndim)
     x, axes = a, plain_numbers(axes)
     for axis in axes if np.iterable(axes) else [axes]:

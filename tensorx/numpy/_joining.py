@@ -33,7 +33,7 @@ def _joined(
     out: Any = None,
     dtype: Any = None,
     casting: Any = "same_kind",
-) -> Tensor:
+) -> Any:
     """Concatenate tensors with NumPy's dtype and order in memory."""
     require(out is None or (dtype is None and isinstance(out, Tensor)))
     given = {x.dtype for x in pieces}
@@ -58,7 +58,7 @@ def _joined(
 @implements("concatenate concat", small=_SMALL)
 def concatenate(
     arrays: Any, /, axis: Any = 0, out: Any = None, *, dtype: Any = None, casting: Any = "same_kind"
-) -> Tensor:
+) -> Any:
     pieces = _read(arrays)
     if axis is None and any(map(is_weak, arrays)):  # only here do Python's numbers stay weak
         require(out is None and dtype is None and casting == "same_kind")
@@ -74,7 +74,7 @@ def concatenate(
 @implements("stack", small=_SMALL)
 def stack(
     arrays: Any, axis: Any = 0, out: Any = None, *, dtype: Any = None, casting: Any = "same_kind"
-) -> Tensor:
+) -> Any:
     pieces = _read(arrays)
     if any(map(given_names, pieces)):
         require(casting == "same_kind")
@@ -85,28 +85,28 @@ def stack(
 
 
 @implements("hstack", small=_SMALL)
-def hstack(tup: Any, *, dtype: Any = None, casting: Any = "same_kind") -> Tensor:
+def hstack(tup: Any, *, dtype: Any = None, casting: Any = "same_kind") -> Any:
     pieces = [with_1d(x) for x in _read(tup)]
     return _joined(pieces, int(pieces[0].ndim > 1), None, dtype, casting)
 
 
 @implements("vstack", small=_SMALL)
-def vstack(tup: Any, *, dtype: Any = None, casting: Any = "same_kind") -> Tensor:
+def vstack(tup: Any, *, dtype: Any = None, casting: Any = "same_kind") -> Any:
     return _joined([with_2d(x) for x in _read(tup)], 0, None, dtype, casting)
 
 
 @implements("dstack", small=_SMALL)
-def dstack(tup: Any) -> Tensor:
+def dstack(tup: Any) -> Any:
     return _joined([with_3d(x) for x in _read(tup)], 2)
 
 
 @implements("column_stack", small=_SMALL)
-def column_stack(tup: Any) -> Tensor:
+def column_stack(tup: Any) -> Any:
     return _joined([x if x.ndim > 1 else with_1d(x)[:, None] for x in _read(tup)], 1)
 
 
 @implements("append", small=_SMALL)
-def append(arr: Any, values: Any, axis: Any = None) -> Tensor:
+def append(arr: Any, values: Any, axis: Any = None) -> Any:
     return _joined(_read((arr, values)), axis)
 
 

@@ -28,7 +28,7 @@ def _outline(value: Any) -> Any:
 
 
 def _on_outlines(theirs: Function) -> Function:
-    def overlap(a: Any, b: Any, /, *work: Any, **options: Any) -> bool:
+    def overlap(a: Any, b: Any, /, *work: Any, **options: Any) -> Any:
         require(not all(numpy_can_take(x) for x in (a, b) if isinstance(x, Tensor)))
         return theirs(_outline(a), _outline(b), *work, **options)
 

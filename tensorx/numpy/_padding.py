@@ -41,7 +41,7 @@ def _ramp(line: Tensor, width: int, end: Any) -> Tensor:
         return as_dtype(steps * (rise / width) + end, line.dtype)
     # `linspace` rounds in another order if any ramp is level, which flooring makes visible.
     ramp = tx.where((rise == 0).any(), steps / width * rise, steps * (rise / width)) + end
-    return (ramp if line.dtype is tx.bool else ramp.floor()).astype(line.dtype)
+    return tx.astype(ramp if line.dtype is tx.bool else ramp.floor(), line.dtype)
 
 
 def _statistic(mode: str, line: Tensor, width: int, length: Any) -> Tensor:

@@ -49,7 +49,7 @@ def unravel_index(indices: Any, shape: Any, order: Any = "C") -> tuple[Tensor, .
 
 
 @implements("ravel_multi_index", small=10_000)
-def ravel_multi_index(multi_index: Any, dims: Any, mode: Any = "raise", order: Any = "C") -> Tensor:
+def ravel_multi_index(multi_index: Any, dims: Any, mode: Any = "raise", order: Any = "C") -> Any:
     name = "ravel_multi_index"
     require(isinstance(multi_index, Tensor | list | tuple))
     sizes, indices = _read_shape(dims, order, name), list(multi_index)

@@ -65,7 +65,7 @@ def tile(A: Any, reps: Any) -> Tensor:
     return tx.tile(x, counts)
 
 
-@implements("repeat ndarray.repeat", small=20_000)
+@implements("repeat ndarray.repeat", small=100_000)
 def repeat(a: Any, repeats: Any, axis: Any = None) -> Tensor:
     x = as_array(a)
     if type(repeats) is not int:
@@ -98,7 +98,7 @@ def _spliced(x: Tensor, axis: int, start: int, end: int, *inserted: Tensor) -> T
     return tx.concat(pieces, axis)
 
 
-@implements("delete", small=100_000)
+@implements("delete")
 def delete(arr: Any, obj: Any, axis: Any = None) -> Tensor:
     x, axis = _along(arr, axis, "delete")
     length = x.shape[axis]

@@ -65,7 +65,7 @@ def unstack(x: Any, /, *, axis: Any = 0) -> tuple[Tensor, ...]:
 
 
 @implements("trim_zeros")
-def trim_zeros(filt: Any, trim: Any = "fb", axis: Any = None) -> Tensor:
+def trim_zeros(filt: Any, trim: Any = "fb", axis: Any = None) -> Any:
     require(isinstance(filt, Tensor) and filt.ndim and trim in ("fb", "bf", "f", "b"))
     axes = normalize_axes(plain_numbers(axis), filt.ndim, "trim_zeros")
     nonzero, key = filt != 0, [slice(None)] * filt.ndim

@@ -24,7 +24,7 @@ from ._values import as_positions, bounded, cycled, values_for
 _MAX_CHOICES = 63  # NumPy's limit
 
 
-def _finished(result: Tensor, out: Any) -> Tensor:
+def _finished(result: Tensor, out: Any) -> Any:
     if out is None:
         return result if result.ndim else result[()]
     require(isinstance(out, Tensor) and (out.dtype is result.dtype or not numpy_can_take(result)))
@@ -32,7 +32,7 @@ def _finished(result: Tensor, out: Any) -> Tensor:
 
 
 @implements("take ndarray.take", small=2000)
-def take(a: Any, indices: Any, axis: Any = None, out: Any = None, mode: Any = "raise") -> Tensor:
+def take(a: Any, indices: Any, axis: Any = None, out: Any = None, mode: Any = "raise") -> Any:
     x = as_array(a, device_among([indices]))
     index = as_positions(indices, x.device)
     if mode != "raise":
@@ -57,7 +57,7 @@ def take_along_axis(arr: Any, indices: Any, axis: Any = -1) -> Tensor:
 
 
 @implements("choose ndarray.choose", small=5000)
-def choose(a: Any, choices: Any, out: Any = None, mode: Any = "raise") -> Tensor:
+def choose(a: Any, choices: Any, out: Any = None, mode: Any = "raise") -> Any:
     if isinstance(choices, list | tuple):
         device = device_among([a, *choices])
         items = promoted(choices)
@@ -80,7 +80,7 @@ def choose(a: Any, choices: Any, out: Any = None, mode: Any = "raise") -> Tensor
 
 
 @implements("compress", small=2000)
-def compress(condition: Any, a: Any, axis: Any = None, out: Any = None) -> Tensor:
+def compress(condition: Any, a: Any, axis: Any = None, out: Any = None) -> Any:
     x = as_array(a, device_among([condition]))
     mask = as_array(condition, x.device)
     require(mask.ndim == 1)
@@ -90,12 +90,12 @@ def compress(condition: Any, a: Any, axis: Any = None, out: Any = None) -> Tenso
 
 
 @implements("ndarray.compress", small=2000)
-def compress_method(x: Tensor, /, condition: Any, axis: Any = None, out: Any = None) -> Tensor:
+def compress_method(x: Tensor, /, condition: Any, axis: Any = None, out: Any = None) -> Any:
     return compress(condition, x, axis, out)
 
 
 @implements("extract", small=2000)
-def extract(condition: Any, arr: Any) -> Tensor:
+def extract(condition: Any, arr: Any) -> Any:
     return compress(as_array(condition, device_among([arr])).reshape(-1), arr)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 import tensorx as tx
 
-from .._core import Device, DType, Symbolic, Tensor, as_ndarray, plain, refuse_if
+from .._core import Device, DType, Symbolic, Tensor, as_ndarray, refuse_if
 from ._operands import NUMPY_DTYPES, _holds_tensors, as_array
 from ._registry import require
 
@@ -21,7 +21,7 @@ def as_dtype(x: Tensor, dtype: DType) -> Tensor:
         return x
     if _KINDS[x.dtype.kind] <= _KINDS[dtype.kind] or dtype.kind == "b" or dtype is tx.bfloat16:
         return x.astype(dtype)
-    return plain(as_ndarray(x).astype(NUMPY_DTYPES[dtype]))
+    return as_array(as_ndarray(x).astype(NUMPY_DTYPES[dtype]))
 
 
 def values_for(x: Tensor, values: Any, casting: Any = "unsafe") -> Tensor:

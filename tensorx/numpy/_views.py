@@ -33,6 +33,7 @@ from ._registry import implements, require
 # For each axis, the start of a key that passes over the earlier ones.
 BEFORE = [(slice(None),) * axis for axis in range(RANK_LIMIT + 1)]
 _BACKWARDS = slice(None, None, -1)
+_ARRAYS = (Tensor, np.ndarray, np.generic)
 
 
 def viewed(a: Any) -> Tensor:
@@ -109,7 +110,8 @@ def flatten(x: Tensor, /, order: Any = "C") -> Tensor:
 
 @implements("transpose permute_dims")
 def transpose(a: Any, axes: Any = None) -> Tensor:
-    return tx.transpose(viewed(a), (axes,) if isinstance(axes, int | np.integer) else axes)
+    axes = plain_numbers(axes)
+    return tx.transpose(viewed(a), (axes,) if isinstance(axes, int) else axes)
 
 
 @implements("ndarray.transpose")
@@ -140,7 +142,7 @@ def moveaxis(a: Any, source: Any, destination: Any) -> Tensor:
 
 def plain_numbers(value: Any) -> Any:
     """Python's numbers in place of an array that gives axes, sizes or the like."""
-    return value.tolist() if isinstance(value, Tensor | np.ndarray) else value
+    return value.tolist() if isinstance(value, _ARRAYS) else value
 
 
 @implements("rollaxis")

@@ -106,6 +106,7 @@ ODD = """
     np.flip(m, 2)
     np.flip(v[0, ...]), np.squeeze(v[:1]), np.ravel(v[0]), np.roll(v[0, ...], 1)
     np.split(v, 2)
+    np.roll(m, np.uint64(2**64 - 2))
     np.rot90(m, 1, (0, -2))
     np.concatenate([m, v])
     np.concatenate([m, n], dtype=int)
