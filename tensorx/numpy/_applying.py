@@ -6,6 +6,7 @@ Even a plain array is ours to walk, since the function may bring in a gradient o
 from __future__ import annotations
 
 import itertools
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,8 @@ from .._core import Tensor, Unsupported, as_ndarray, delegate, new_tensor, norma
 from ._operands import as_array
 from ._registry import Function, implements, require
 from ._views import expand_dims, moveaxis, plain_numbers
+
+_WRITTEN = (Tensor, float, np.generic)  # as they are
 
 
 def _for_user(value: Any) -> Any:
@@ -43,8 +46,8 @@ def apply_along_axis(func1d: Function, axis: Any, arr: Any, *args: Any, **kwargs
     require(all(outer))
     args = tuple(map(_for_user, args))
     kwargs = {key: _for_user(value) for key, value in kwargs.items()}
-    places = [(*place, ...) for place in itertools.product(*map(range, outer))]
-    results = (func1d(lines[place], *args, **kwargs) for place in places)
+    places = list(itertools.product(*map(range, outer)))
+    results: Iterator[Any] = (func1d(lines[place], *args, **kwargs) for place in places)
     first = next(results)
     sample = _as_numbers(first)
     results = itertools.chain([first], results)
@@ -54,14 +57,14 @@ def apply_along_axis(func1d: Function, axis: Any, arr: Any, *args: Any, **kwargs
     whole = new_tensor(outer + sample.shape, sample.dtype, x.device, False, "apply_along_axis")
     target = as_ndarray(whole)
     for place, result in zip(places, results, strict=True):
-        target[place] = result if isinstance(result, Tensor | float) else as_array(result, x.device)
+        target[place] = result if isinstance(result, _WRITTEN) else as_array(result, x.device)
     added = range(len(outer), whole.ndim)
     return tx.permute_dims(plain(target), [*range(axis), *added, *range(axis, len(outer))])
 
 
 @implements("apply_over_axes")
-def apply_over_axes(func: Function, a: Any, axes: Any) -> Tensor:
-    require(isinstance(a, Tensor))
+def apply_over_axes(func: Function, a: Any, axes: Any) -> Any:
+    require(isinstance(a, Tensor) and a.ndim)
     x, axes = a, plain_numbers(axes)
     for axis in axes if np.iterable(axes) else [axes]:
         axis = axis + a.ndim if axis < 0 else axis

@@ -85,6 +85,8 @@ cdef class Routine:
         self.keyword = "dtype" if self.shortcut else "axis"
         if not self.shortcut:
             self.shortcut = find_short_reduction(path)
+        if not self.shortcut:
+            self.shortcut = find_shape_shortcut(path)
 
     def __call__(self, *arguments, **options):
         """Only a call of this method by its name comes here: `entry` takes its place."""
@@ -178,10 +180,12 @@ cdef inline bint names_only(PyObject* keywords, str name) except -1:
 
 cdef object enter_routine(Routine routine, PyObject** values, size_t flagged, PyObject* keywords):
     cdef Py_ssize_t count = PyVectorcall_NARGS(flagged)
-    if routine.shortcut and (not keywords or names_only(keywords, routine.keyword)):
+    if routine.shortcut and (
+        not keywords or names_only(keywords, routine.keyword) and <object>values[count] is not None
+    ):
         result = routine.shortcut(values, count, <object>values[count] if keywords else None)
         if result is not None:
-            return numpy_result(result)
+            return viewing(numpy_result(result), <object>values[0])
     if keywords:
         arguments, options = unpacked(values, count, keywords)
         return routine.run(arguments, options, True)
@@ -216,5 +220,5 @@ cdef object array_function(Array x, object function, object types, tuple argumen
         values = PySequence_Fast_ITEMS(arguments)
         result = (<Routine>routine).shortcut(values, len(arguments), None)
         if result is not None:
-            return numpy_result(result) if as_ndarrays else result
+            return viewing(numpy_result(result), arguments[0]) if as_ndarrays else result
     return (<Routine>routine).run(arguments, options, as_ndarrays)
