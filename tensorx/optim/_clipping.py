@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from .._core import Tensor, new_tensor, refuse_if
+from .._core import Tensor, TensorBase, new_tensor, refuse_if
 from .._ops.concat import stack
 from .._ops.dtypes import astype, common_dtype, computing_dtype, real_dtype
 from .._ops.moments import float_argument
 from .._ops.norms import p_norm
 from .._runtime.dtypes import float64
 from .._runtime.recording import Recording
+from .._transforms.ndarrays import result_like
 from ._optimizer import Parameters, named_tensors
+
+_GRADIENT_OF = vars(TensorBase)["grad"].__get__  # an ndarray's gives a new object each time
 
 
 def _refuse_norm(total: Tensor) -> None:
@@ -31,7 +34,8 @@ def clip_grad_norm_(
     if not (limit >= 0 and p > 0):
         raise ValueError(f"{name}: max_norm must be 0 or more and norm_type positive")
     listed = [parameters] if isinstance(parameters, Tensor) else parameters
-    found = (x.grad for x in named_tensors(listed, name).values())
+    tensors = named_tensors(listed, name).values()
+    found = map(_GRADIENT_OF, tensors)
     gradients = list({id(g): g for g in found if g is not None}.values())
     if not gradients:
         return new_tensor((), None, None, True, name)
@@ -46,4 +50,6 @@ def clip_grad_norm_(
         if unknown or factor != 1:
             for g in gradients:
                 g.mul_(factor.to(computing_dtype(real_dtype(g.dtype)), g.device))
-        return astype(total, computing_dtype(real_dtype(common_dtype(gradients, name))))
+        total = astype(total, computing_dtype(real_dtype(common_dtype(gradients, name))))
+        norm: Tensor = result_like(total, next(iter(tensors)))
+        return norm
