@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from types import MethodType
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -37,7 +38,8 @@ def routine_for(theirs: Any, path: str) -> Routine:
     if theirs in ROUTINES:
         return ROUTINES[theirs]
     is_ufunc = isinstance(theirs, np.ufunc)
-    kind = Ufunc if is_ufunc else NumpyFunction if hasattr(theirs, "__get__") else Routine
+    binds = hasattr(theirs, "__get__") and not isinstance(theirs, MethodType)
+    kind = Ufunc if is_ufunc else NumpyFunction if binds else Routine
     routine = ROUTINES[theirs] = kind(theirs, path)
     for name in _DESCRIPTIONS + _UFUNC_FIELDS * is_ufunc:
         if hasattr(theirs, name):

@@ -137,7 +137,7 @@ cdef object call_numpy(
     if options:
         keywords = {key: lending.lend(value, 1) for key, value in options.items()}
     if lending.on_gpu:
-        found = numpy_hooks().call_cupy(name, arguments, options or {})
+        found = numpy_hooks().call_cupy(function, name, arguments, options or {}, writes)
         return numpy_result(found) if results == NDARRAYS else found
     if writes and lending.lent:
         note_write((<Array>lending.lent[1]).storage, name)

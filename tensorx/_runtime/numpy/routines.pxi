@@ -73,6 +73,7 @@ cdef class Routine:
     cdef public object ours
     cdef public int64_t small
     cdef public bint checks, writes
+    cdef public bint has_effect  # it draws numbers or uses a file, which no replay would repeat
     cdef dict __dict__
     cdef object __weakref__
 
@@ -108,6 +109,8 @@ cdef class Routine:
         """`options` may be None."""
         cdef Survey survey = Survey(False, True, 0)
         cdef dict keywords = None
+        if self.has_effect and is_tracing():
+            check_untraced(self.name)
         cdef tuple inner = inward(arguments, &survey, 0)
         if options:
             keywords = {key: inward(value, &survey, 1) for key, value in options.items()}
