@@ -131,6 +131,11 @@ def to_numpy(self: Tensor) -> np.ndarray[Any, Any]:
     return self.numpy()
 
 
+# pandas knows arrays only by their class, or by this mark, for which it calls `to_numpy`. Without
+# it, `iloc` would read a mask as the positions 0 and 1.
+setattr(Tensor, "_typ", "npy_extension")  # noqa: B010
+
+
 @plain_method
 def to_sparse(self: Tensor, /) -> SparseTensor:
     """Return a sparse tensor that stores the non-zero elements. Only those get a gradient."""
