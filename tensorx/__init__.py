@@ -228,7 +228,7 @@ _explain_module(globals())
 _defer(
     globals(),
     {
-        ".": "autograd fft linalg nn optim special",
+        ".": "autograd fft linalg nn numpy optim special",
         "._compile.branches": "cond while_loop",
         "._compile.fuse": "fuse",
         "._compile.jit": "jit",

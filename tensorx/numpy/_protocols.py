@@ -11,11 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from .._core import ROUTINES, Intercepting, Tensor, delegate, is_numpy_array, numpy_can_take, plain
+from .._core import Intercepting, Tensor, delegate, is_numpy_array, numpy_can_take, plain
 from ._cupy import call_cupy as call_cupy
 from ._float_errors import check_later as check_later
 from ._float_errors import find_errors as find_errors
 from ._float_errors import is_suspect as is_suspect
+from ._namespace import public_routine
 from ._operands import as_array as as_array
 from ._registry import Function, routine_for
 from ._scipy_sparse import operate as operate_with_scipy  # noqa: F401
@@ -52,10 +53,10 @@ def _takes_over(value: object) -> bool:
 def _run(
     theirs: Any, arguments: tuple[Any, ...], options: dict[str, Any], as_ndarrays: bool
 ) -> Any:
-    routine = ROUTINES.get(theirs)
+    routine = public_routine(theirs)
     if routine is None:  # another library's, or one that is not public
         name = getattr(theirs, "__name__", "function")
-        return delegate(theirs, f"numpy.{name}", arguments, options, as_ndarrays=as_ndarrays)
+        return delegate(theirs, name, arguments, options, as_ndarrays=as_ndarrays)
     return (routine if as_ndarrays else routine.on_tensors)(*arguments, **options)
 
 
@@ -63,9 +64,10 @@ def call_ufunc(ufunc: Any, method: str, inputs: tuple[Any, ...], options: dict[s
     operands = (*inputs, *options.get("out", ()), options.get("where"))
     if any(map(_takes_over, operands)):
         return NotImplemented
+    is_numpys = public_routine(ufunc) is not None  # which registers its methods too
     theirs = ufunc if method == "__call__" else getattr(ufunc, method)
-    if method == "at" and theirs not in ROUTINES:
-        return delegate(theirs, "numpy.ufunc.at", inputs, options, writes=True)
+    if method == "at" and not is_numpys:
+        return delegate(theirs, f"{ufunc.__name__}.at", inputs, options, writes=True)
     return _run(theirs, inputs, options, any(map(is_numpy_array, operands)))
 
 

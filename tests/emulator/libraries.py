@@ -137,7 +137,11 @@ CUPYX = {
 
 
 def call(driver, device, function, arguments, options):
+    shared = []  # CuPy works on the memory that it is given, so what NumPy changes is copied back
+
     def to_host(value):
+        if type(value) in (list, tuple):
+            return type(value)(map(to_host, value))
         if isinstance(value, np.ndarray):
             raise Violation(f"{function}: CuPy takes no host array")
         if hasattr(value, "__cuda_array_interface__"):
@@ -145,12 +149,13 @@ def call(driver, device, function, arguments, options):
             places = [interface["data"][0], *(interface.get("strides") or ())]
             if any(place % array.itemsize for place in places):
                 raise Violation(f"{function}: CuPy needs elements to be aligned to their size")
+            shared.append((array, array.tobytes(), interface))
             return array
         return value
 
     def to_device(value):
-        if isinstance(value, tuple):
-            return tuple(map(to_device, value))
+        if isinstance(value, list | tuple):
+            return getattr(value, "_make", type(value))(map(to_device, value))
         if isinstance(value, (np.ndarray, np.generic)):
             return DeviceArray(driver, device, value)
         return value
@@ -160,4 +165,9 @@ def call(driver, device, function, arguments, options):
         _check_transform(function, arguments[0], to_host(arguments[0]), **options)
     options = {name: to_host(value) for name, value in options.items()}
     with np.errstate(all="ignore"):
-        return to_device(implementation(*map(to_host, arguments), **options))
+        result = implementation(*map(to_host, arguments), **options)
+    for array, before, interface in shared:
+        if array.tobytes() != before:
+            strides = interface.get("strides") or array.strides
+            move_array(function, device, interface["data"][0], strides, array, to_device=True)
+    return to_device(result)

@@ -182,6 +182,8 @@ class CupyDriver:
 
     def _shared(self, device: int, value: Any) -> Any:
         """CuPy's own reading of the interface would wait for the stream, which is its own."""
+        if type(value) in (list, tuple):
+            return type(value)(self._shared(device, each) for each in value)
         interface = getattr(value, "__cuda_array_interface__", None)
         if interface is None:
             return value

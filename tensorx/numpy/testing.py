@@ -1,0 +1,38 @@
+"""`numpy.testing`, for the arrays of `tensorx.numpy`."""
+
+import typing as _typing
+
+if _typing.TYPE_CHECKING:
+    from numpy.testing import *  # noqa: F403
+else:
+    import functools as _functools
+
+    from numpy import testing as _theirs
+
+    # These call a function of the user's, which must get its arguments as they are.
+    from numpy.testing import (  # noqa: F401
+        assert_no_gc_cycles,
+        assert_no_warnings,
+        assert_raises,
+        assert_raises_regex,
+        assert_warns,
+    )
+
+    from .._core import Tensor as _Tensor
+    from .._core import plain as _plain
+    from ._namespace import mirror as _mirror
+
+    def _on_host(value):
+        if isinstance(value, dict):
+            return {key: _on_host(each) for key, each in value.items()}
+        if isinstance(value, list | tuple):
+            return [_on_host(each) for each in value]
+        return _plain(value).to("cpu").numpy() if isinstance(value, _Tensor) else value
+
+    @_functools.wraps(_theirs.assert_equal, assigned=("__name__", "__qualname__", "__doc__"))
+    def assert_equal(actual, desired, *arguments, **options):
+        __tracebackhide__ = True
+        # It looks into dicts, where delegation does not.
+        return _theirs.assert_equal(_on_host(actual), _on_host(desired), *arguments, **options)
+
+    _mirror(globals())
