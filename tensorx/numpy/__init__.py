@@ -14,11 +14,9 @@ if _typing.TYPE_CHECKING:
 else:
     from ._classes import nditer, ufunc, vectorize  # noqa: F401
     from ._effects import load, mark_effects as _mark_effects  # noqa: F401
+    from ._index_tricks import *  # noqa: F403
     from ._namespace import mirror as _mirror
     from ._ndarray import ndarray  # noqa: F401
-
-    if "_index_tricks" in globals():
-        from ._index_tricks import *  # noqa: F403
 
     _mark_effects()
     _mirror(globals())
