@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 import sys
-from types import GenericAlias, ModuleType
+from types import GenericAlias
 from typing import Any, SupportsIndex
 
 import numpy as np
@@ -30,7 +30,7 @@ from .._core import (
 )
 from .._io.exchange import duplicate, reduce_tensor
 from .._runtime.printing import format_repr, format_str
-from . import _flags
+from . import _clients, _flags
 from ._flat import FlatIterator
 from ._registry import routine_at
 from ._subclassing import ArrayType
@@ -256,6 +256,10 @@ class ndarray(NdarrayBase, Tensor, metaclass=ArrayType):
 
     # Other libraries
 
+    __class__ = property(_clients.apparent_class)  # type: ignore[assignment]
+    device = property(_clients.device)
+    __array_function__ = _clients.array_function
+    __array_namespace__ = _clients.array_namespace
     __array_interface__ = _protocol("__array_interface__")
     __array_struct__ = _protocol("__array_struct__")
 
@@ -269,10 +273,6 @@ class ndarray(NdarrayBase, Tensor, metaclass=ArrayType):
         if not isinstance(array, ndarray):
             raise TypeError("__array_wrap__: expected an array")
         return array[()] if return_scalar and array.ndim == 0 else _asarray(array)
-
-    def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
-        np.empty(0).__array_namespace__(api_version=api_version)  # type: ignore[arg-type]
-        return sys.modules["tensorx.numpy"]
 
 
 def _conversion(name: str, takes_any_rank: bool = False) -> Any:

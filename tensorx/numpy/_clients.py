@@ -1,0 +1,53 @@
+"""How an ndarray looks to other libraries: as one of NumPy's, wherever that loses nothing."""
+
+from __future__ import annotations
+
+import sys
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from .._core import Tensor, numpy_can_take, plain
+
+_COMPAT_HELPERS = "array_api_compat.common._helpers"
+# Libraries call these in place of `asarray`, and hand the result to compiled code.
+_CONVERSIONS = frozenset([np.atleast_1d, np.atleast_2d, np.atleast_3d])
+
+
+def _are_plain(values: Any) -> bool:
+    return all(numpy_can_take(x) for x in values if isinstance(x, Tensor))
+
+
+def apparent_class(x: Tensor) -> type:
+    """Python's `isinstance` believes this, and pandas or SciPy know an array by nothing else."""
+    return np.ndarray if numpy_can_take(x) else type(x)
+
+
+def device(x: Tensor) -> Any:
+    """Where the elements lie. The host is "cpu", which is all that NumPy's functions accept."""
+    found = plain(x).device
+    return "cpu" if found == "cpu" else found
+
+
+def array_function(x: Tensor, function: Any, types: Any, arguments: Any, options: Any, /) -> Any:
+    if function in _CONVERSIONS and _are_plain(arguments):
+        return function(*(np.asarray(y) if isinstance(y, Tensor) else y for y in arguments))
+    return Tensor.__array_function__(x, function, types, arguments, options)
+
+
+def array_namespace(x: Tensor, /, *, api_version: Any = None) -> ModuleType:
+    """Return `tensorx.numpy`.
+
+    SciPy and scikit-learn refuse to mix two namespaces, and NumPy's arrays and scalars turn up in
+    any program. So their `array_api_compat` gets its own namespace for NumPy, unless one of the
+    arrays that it asks about has a gradient, is traced, or lies on a GPU.
+    """
+    np.empty(0).__array_namespace__(api_version=api_version)  # which checks the version
+    caller = sys._getframe().f_back
+    module = caller.f_globals.get("__name__", "") if caller else ""
+    if caller and module.endswith(_COMPAT_HELPERS):
+        if _are_plain([x, *caller.f_locals.get("xs", ())]):
+            return import_module(module.replace("common._helpers", "numpy"))
+    return sys.modules["tensorx.numpy"]
