@@ -167,7 +167,7 @@ class Inputs:
     def _add(self, source: str, parent: int, key: Any, value: Any, varies: bool = False) -> None:
         guard = partial(self._guard, source, parent, key)
         is_array = isinstance(value, np.ndarray | np.floating) and value.dtype.kind in "biufc"
-        if varies and is_array:
+        if varies and is_array and not isinstance(value, Tensor):
             number = guard("type", value)
             self.varying[len(self.guards)] = value
             self._add("applied", number, self._converts(), self._converts()(value))

@@ -83,7 +83,7 @@ def _restored(name: str, x: Tensor, like: Any, device: Device | None) -> Any:
     shape = getattr(like, "shape", () if isinstance(like, int | float | complex) else x.shape)
     if x.shape != tuple(shape):
         raise ValueError(f"load: {quoted(name)} has the shape {x.shape}, not {tuple(shape)}")
-    if isinstance(like, np.ndarray | np.generic):
+    if isinstance(like, np.ndarray | np.generic) and not is_numpy_array(like):
         return x.numpy() if isinstance(like, np.ndarray) else x.numpy()[()]
     if isinstance(like, int | float | complex):
         number = x.item()  # an integer beside floats in a list was saved as one

@@ -127,7 +127,7 @@ def is_numpy_code(f: object, arguments: Any = ()) -> bool:
 
 
 def is_numpy_data(value: object) -> bool:
-    return isinstance(value, _DATA)
+    return isinstance(value, _DATA) and not is_numpy_array(value)
 
 
 def as_numpy_would(value: Any, name: str) -> Any:
