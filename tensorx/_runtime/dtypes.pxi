@@ -37,6 +37,11 @@ cdef class DType:
         return np.dtype(ml_dtypes.bfloat16)
 
     @property
+    def __class__(self):
+        """So that `isinstance` takes it for NumPy's, without which xarray has no missing value."""
+        return DType if self.code == BFLOAT16 else type(self.dtype)
+
+    @property
     def type(self):
         """NumPy's type for one element."""
         return self.dtype.type
@@ -52,10 +57,10 @@ cdef class DType:
         return False
 
     def __eq__(self, other):
-        if isinstance(other, (DType, np.dtype)):
-            return self is other or (
-                isinstance(other, np.dtype) and other.isnative and code_of_numpy(other) == self.code
-            )
+        if type(other) is DType:
+            return self is other
+        if isinstance(other, cnp.dtype):
+            return other.isnative and code_of_numpy(other) == self.code
         try:
             return parse_dtype(other, "") == self.code
         except TypeError:

@@ -62,7 +62,9 @@ def explain_module(namespace: dict[str, Any]) -> None:
     """Set from outside, since type checkers accept any name in a module with a `__getattr__`."""
     module = namespace["__name__"]
 
-    def __getattr__(name: str) -> NoReturn:
+    def __getattr__(name: str) -> Any:
+        if (module, name) == ("tensorx", "lib"):  # where xarray looks for `sliding_window_view`
+            return np.lib
         if name[:1] != "_" and (hint := advice(MODULES[module], name) or _elsewhere(module, name)):
             raise _missing(f"module {module!r}", name, hint)
         raise AttributeError(f"module {module!r} has no attribute {name!r}")
