@@ -9,13 +9,14 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+import dask.array
 import numpy as np
 from dask.array import Array, reductions
 from dask.array.core import elemwise
 
 import tensorx as tx
 
-_UFUNCS = {
+_ARITHMETIC = {
     "add": np.add,
     "sub": np.subtract,
     "mul": np.multiply,
@@ -23,39 +24,57 @@ _UFUNCS = {
     "floordiv": np.floor_divide,
     "mod": np.remainder,
     "pow": np.power,
+    "and": np.bitwise_and,
+    "or": np.bitwise_or,
+    "xor": np.bitwise_xor,
+    "lshift": np.left_shift,
+    "rshift": np.right_shift,
+}
+_COMPARISONS = {
+    "eq": np.equal,
+    "ne": np.not_equal,
+    "lt": np.less,
+    "le": np.less_equal,
+    "gt": np.greater,
+    "ge": np.greater_equal,
 }
 
 
 def _has_tensors(x: object) -> bool:
-    return isinstance(x._meta if isinstance(x, Array) else x, tx.Tensor)
+    """Not the arrays of `tensorx.numpy`, which have NumPy's rules already."""
+    return type(x._meta if isinstance(x, Array) else x) is tx.Tensor
 
 
-def _has_integers(x: Any) -> bool:
-    if isinstance(x, list | tuple):  # Dask converts these to arrays
-        x = np.asarray(x)
-    return hasattr(x, "dtype") and x.dtype.kind in "biu"
-
-
-def _wrap_operator(name: str, ufunc: np.ufunc, reflected: bool) -> None:
-    """Make an operator compute in the dtype that Dask declares for its result.
-
-    Dask declares NumPy's dtype. Ours is narrower when integers are divided or mixed with floats, so
-    those cases go through NumPy's ufunc, which promotes tensors as NumPy does.
-    """
+def _wrap_operator(name: str, ufunc: np.ufunc, reflected: bool = False) -> None:
+    """Make an operator compute as NumPy does, whose dtype Dask declares for the result."""
     original: Callable[[Array, Any], Any] = getattr(Array, name)
 
     @functools.wraps(original)
     def operator(self: Array, other: Any) -> Any:
-        result, operands = original(self, other), (other, self) if reflected else (self, other)
-        differs = (
-            isinstance(result, Array)
-            and any(map(_has_tensors, operands))
-            and any(map(_has_integers, operands))
-            and result.dtype.kind in "fc"
-        )
-        return elemwise(ufunc, *operands) if differs else result
+        declared, operands = original(self, other), (other, self) if reflected else (self, other)
+        if not isinstance(declared, Array) or not any(map(_has_tensors, operands)):
+            return declared
+        result = elemwise(ufunc, *operands)
+        if result is NotImplemented:  # as `x == "text"` is, which only the operator takes
+            return declared
+        return result if result.dtype == declared.dtype else result.astype(declared.dtype)
 
     setattr(Array, name, operator)
+
+
+def _wrap_percentile() -> None:
+    """Dask finds the result's dtype by dividing the `meta` array, which must promote as NumPy's."""
+    original: Callable[..., Any] = dask.array.percentile
+
+    @functools.wraps(original)
+    def percentile(a: Any, *arguments: Any, **options: Any) -> Any:
+        result = original(a, *arguments, **options)
+        if _has_tensors(a) and a.dtype.kind in "iu" and result.dtype.kind == "f":
+            meta = result._meta.astype("float64")
+            return Array(result.dask, result.name, result.chunks, meta=meta)
+        return result
+
+    dask.array.percentile = percentile
 
 
 def _wrap_reduction() -> None:
@@ -93,6 +112,8 @@ def _wrap_dtype() -> None:
 def adapt_dtype_rules() -> None:
     _wrap_dtype()
     _wrap_reduction()
-    for name, ufunc in _UFUNCS.items():
-        _wrap_operator(f"__{name}__", ufunc, False)
-        _wrap_operator(f"__r{name}__", ufunc, True)
+    _wrap_percentile()
+    for name, ufunc in (_ARITHMETIC | _COMPARISONS).items():
+        _wrap_operator(f"__{name}__", ufunc)
+    for name, ufunc in _ARITHMETIC.items():
+        _wrap_operator(f"__r{name}__", ufunc, reflected=True)
