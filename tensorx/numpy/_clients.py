@@ -31,11 +31,6 @@ def device(x: Tensor) -> Any:
     return "cpu" if found == "cpu" else found
 
 
-def jax_array(x: Tensor) -> Any:
-    """`jax.numpy.asarray` would take it for NumPy's own, and hand it to compiled code."""
-    return import_module("jax.numpy").array(plain(x))
-
-
 def array_function(x: Tensor, function: Any, types: Any, arguments: Any, options: Any, /) -> Any:
     if function in _CONVERSIONS and _are_plain(arguments):
         return function(*(np.asarray(y) if isinstance(y, Tensor) else y for y in arguments))

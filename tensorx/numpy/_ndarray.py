@@ -260,7 +260,6 @@ class ndarray(NdarrayBase, Tensor, metaclass=ArrayType):
     device = property(_clients.device)
     __array_function__ = _clients.array_function
     __array_namespace__ = _clients.array_namespace
-    __jax_array__ = _clients.jax_array
     __array_interface__ = _protocol("__array_interface__")
     __array_struct__ = _protocol("__array_struct__")
 

@@ -117,6 +117,9 @@ XARRAY = """
     a.roll(t=2); a.coarsen(t=2).mean(); a.groupby(a.t % 2).mean(); xr.concat([a, a], "new")
     a.stack(z=("t", "c")); a.sortby("t", ascending=False); a.integrate("t"); xr.zeros_like(a)
     x[0] + a; np.add(x[0], a); a.chunk(t=7).mean("t").compute(); a.chunk(t=7).std("t").compute()
+    a.where(a > 0); n.where(n > 0); a.shift(t=1); n.shift(t=1); a.pad(t=1); a.reindex(t=[1, 99])
+    a.rolling(t=3).mean(); a.rolling(t=3, center=True, min_periods=1).std(); a.rolling(t=2).max()
+    a.weighted(abs(b)).mean("c"); xr.corr(a, a * a, "t"); xr.cov(a, a); a.sum("t", min_count=2)
 """
 
 
@@ -141,7 +144,7 @@ def test_xarray(program):
 PANDAS = """
     pd.Series(y); pd.DataFrame(x, columns=list("abcd")); pd.Index(k); s + y; y + s; np.add(y, s)
     pd.DataFrame({"y": y, "k": k}).groupby("k").y.mean(); s > y; s.iloc[k]; s.where(y > 0)
-    s * y[0]; s.to_frame().assign(z=y); s[np.asarray(y > 0)]
+    s * y[0]; s.to_frame().assign(z=y); s[y > 0]; s.loc[y > 0]; s.iloc[y > 0]
 """
 
 
@@ -191,6 +194,7 @@ def test_a_dtype_passes_for_numpys():
     assert tx.float32 == np.float32 == tx.float32.type and tx.bool == bool  # noqa: E721
     assert tx.float32 == "float32" and tx.float32 == np.dtype("f4") and not tx.float32.hasobject
     assert all(tx.float32 != other for other in (tx.int32, float, np.dtype(">f4"), "x", None, 11))
+    assert isinstance(tx.float32, np.dtype) and not isinstance(tx.bfloat16, np.dtype)
     # From 2.6 on, NumPy's isdtype takes only its own dtypes.
     given = np.dtype if np.lib.NumpyVersion(np.__version__) >= "2.6.0" else lambda dtype: dtype
     assert np.isdtype(given(tx.float32), "real floating")

@@ -32,12 +32,12 @@ STAY_TENSORS = """
     x.map_overlap(lambda b: b + np.roll(b, 1, 0), depth=1, boundary="reflect"); np.ones(6) + x
     x + da.ones((8, 6), chunks=3); x + row; row + x; np.add(row, x); np.concatenate([row[None], x])
     da.median(x, 0); da.histogram(x, 3, (-2, 2))[0]; da.bincount((x[0] > 0) * 2, minlength=3)
-    da.percentile(x[:, 0], 50); da.percentile(x[:, 0], [25, 50])
+    da.percentile(x[:, 0], 50); da.percentile(x[:, 0], [25, 50]); da.topk(x, 2)
 """
 STAY_TENSORS = [
     each.strip() for line in STAY_TENSORS.strip().splitlines() for each in line.split(";")
 ]
-BECOME_ARRAYS = ["x.argmin(0)", "da.topk(x, 2)"]
+BECOME_ARRAYS = ["x.argmin(0)"]
 
 
 @pytest.fixture(autouse=True)
@@ -93,13 +93,34 @@ def test_moments_of_complex_numbers(expression, dtype):
         *("x / 2", "1 / x", "x / x", "x * 0.1", "0.5 + x", "0.5 - x", "x // 0.7", "x % 2.5"),
         *("x ** 0.5", "x * 1j", "x - x.astype('float32')", "(x / 3).astype('float64')", "x // 2"),
         *("row / da.full(6, 2)", "da.full(6, 0.5, dtype='float32') * x", "x * np.float32(2)"),
-        "x.astype('float32') + [1] * 6",
+        *("x.astype('float32') + [1] * 6", "x // 0", "x == x.astype('int64')", "(x > 0) ** 2"),
+        *("(x % 4).astype('float32') / 10 == 0.1", "(x > 0) << (x > 0)", "x * 1j > 1"),
     ],
 )
 def test_operators_on_integers_give_the_dtype_that_dask_announces(expression, dtype):
     assert_as_numpy_chunks(
         expression, np.arange(2**24, 2**24 + 48, dtype=dtype).reshape(8, 6), 1e-14
     )
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint64", "float32", "complex64"])
+@pytest.mark.parametrize(
+    "expression",
+    ["x / 2", "x * 0.5", "x + row", "x.mean(0)", "x.std()", "x.sum() / 3", "x.cumsum(0)", "x @ x.T"],
+)
+def test_chunks_of_ndarrays_have_the_dtype_that_dask_announces(expression, dtype):
+    array = np.arange(48).reshape(8, 6).astype(dtype)
+    ours, theirs = (
+        eval(expression, {"x": da.from_array(data, (3, 4)), "row": np.ones(6, "float16")})
+        for data in (tx.numpy.array(array), array)
+    )
+    assert ours.dtype == theirs.dtype
+    np.testing.assert_allclose(np.asarray(ours.compute()), theirs.compute(), 1e-5, strict=True)
+
+
+def test_percentiles_of_integers_have_the_dtype_that_dask_announces():
+    lazy = np.percentile(td.from_tensor(tx.arange(2**24, 2**24 + 9), 9), [50])
+    assert lazy.dtype == lazy.compute().dtype == "float64"
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
