@@ -13,7 +13,8 @@ if _typing.TYPE_CHECKING:
     from numpy import *  # noqa: F403
 else:
     from ._classes import nditer, ufunc, vectorize  # noqa: F401
-    from ._effects import load, mark_effects as _mark_effects  # noqa: F401
+    from ._effects import load  # noqa: F401
+    from ._effects import mark_effects as _mark_effects
     from ._index_tricks import *  # noqa: F403
     from ._namespace import mirror as _mirror
     from ._ndarray import ndarray  # noqa: F401

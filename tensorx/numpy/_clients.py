@@ -47,7 +47,7 @@ def array_namespace(x: Tensor, /, *, api_version: Any = None) -> ModuleType:
     np.empty(0).__array_namespace__(api_version=api_version)  # which checks the version
     caller = sys._getframe().f_back
     module = caller.f_globals.get("__name__", "") if caller else ""
-    if caller and module.endswith(_COMPAT_HELPERS):
-        if _are_plain([x, *caller.f_locals.get("xs", ())]):
-            return import_module(module.replace("common._helpers", "numpy"))
+    is_compat = module.endswith(_COMPAT_HELPERS)
+    if caller and is_compat and _are_plain([x, *caller.f_locals.get("xs", ())]):
+        return import_module(module.replace("common._helpers", "numpy"))
     return sys.modules["tensorx.numpy"]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,22 +11,8 @@ import tensorx as tx
 from .._core import Device, Tensor, convert, current_levels, delegate, plain
 from .._ops.library import aligned
 from ._effects import FILE_FUNCTIONS
+from ._nesting import map_leaves, tensors_in
 from ._registry import Function
-
-
-def _mapped(value: Any, change: Callable[[Any], Any]) -> Any:
-    """Apply `change` to all but the lists, tuples and dicts of a nested value."""
-    if type(value) is dict:
-        return {key: _mapped(each, change) for key, each in value.items()}
-    if isinstance(value, list | tuple):
-        return getattr(value, "_make", type(value))([_mapped(each, change) for each in value])
-    return change(value)
-
-
-def _tensors_in(value: Any) -> list[Tensor]:
-    leaves: list[Any] = []
-    _mapped(value, leaves.append)
-    return [each for each in leaves if isinstance(each, Tensor)]
 
 
 def _refusal(name: str, reason: str) -> TypeError:
@@ -51,11 +36,11 @@ def call_cupy(
         raise _refusal(name, "this call runs only in NumPy")
     path = name.removeprefix("numpy.")
     # CuPy would draw other numbers for the seed, and the rest ends on the host anyway.
-    on_host = path.startswith(("random.", "testing.")) or path in FILE_FUNCTIONS
-    tensors = _tensors_in((arguments, options))
+    on_host = path.startswith(("random.", "testing.")) or path in FILE_FUNCTIONS.split()
+    tensors = tensors_in([*arguments, *options.values()])
     device = next(x.device for x in tensors if x.device != "cpu")
     out = options.get("out")
-    first = [*arguments, *options.values()][0] if writes else None
+    first = next(iter(arguments or options.values())) if writes else None
     targets = [x for x in (first, *(out if type(out) is tuple else [out])) if x is not None]
     if not all(isinstance(x, Tensor) and x.device == device for x in targets):
         raise _refusal(name, "the array to write to is elsewhere")
@@ -83,7 +68,7 @@ def call_cupy(
         x = convert(value, None, device, True if current_levels() else None, name)
         return x if x.ndim else x[()]
 
-    given, keywords = _mapped((arguments, options), lend)
+    given, keywords = map_leaves((arguments, options), lend)
     if on_host:
         result = delegate(function, name, given, keywords)
     else:
@@ -92,4 +77,4 @@ def call_cupy(
         x.copy_(lent.to(device))
     if isinstance(out, Tensor) or (type(out) is tuple and len(targets) == len(out)):
         return out[0] if type(out) is tuple and len(out) == 1 else out
-    return _mapped(result, take)
+    return map_leaves(result, take)

@@ -10,21 +10,18 @@ import numpy as np
 from .._core import delegate
 from ._registry import routine_at, routine_for
 
-_WRITERS = (
-    "copyto fill_diagonal place put put_along_axis putmask "
-    "ndarray.fill ndarray.partition ndarray.put ndarray.setfield ndarray.sort"
-)
+_WRITERS = "copyto fill_diagonal place put put_along_axis putmask"
 FILE_FUNCTIONS = (
     "fromfile fromregex genfromtxt load loadtxt save savetxt savez savez_compressed ndarray.dump "
     "ndarray.tofile lib.format.open_memmap lib.format.read_array lib.format.write_array"
-).split()
+)
 
 
 def mark_effects() -> None:
     for routine in filter(None, map(routine_at, _WRITERS.split())):
         routine.writes = True
-    for routine in filter(None, map(routine_at, FILE_FUNCTIONS)):
-        routine.has_effect = True
+    for routine in filter(None, map(routine_at, FILE_FUNCTIONS.split())):
+        routine.mark_effect()
 
 
 class NpzFile(np.lib.npyio.NpzFile):

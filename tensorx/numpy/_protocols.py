@@ -6,7 +6,7 @@ The native code in `_runtime/numpy/` takes the common ones, and finds these here
 from __future__ import annotations
 
 import inspect
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -18,22 +18,15 @@ from ._float_errors import check_later as check_later
 from ._float_errors import find_errors as find_errors
 from ._float_errors import is_suspect as is_suspect
 from ._namespace import public_routine
+from ._nesting import map_leaves, tensors_in
 from ._operands import as_array as as_array
 from ._registry import Function, routine_for
 from ._scipy_sparse import operate as operate_with_scipy  # noqa: F401
 
 
-def _tensors_in(value: object) -> Iterator[Tensor]:
-    if isinstance(value, Tensor):
-        yield value
-    elif isinstance(value, list | tuple):
-        for item in value:
-            yield from _tensors_in(item)
-
-
 def is_lossless(value: object) -> bool:
     """Whether NumPy could take all the tensors in it."""
-    return all(map(numpy_can_take, _tensors_in(value)))
+    return all(map(numpy_can_take, tensors_in(value)))
 
 
 def accepts(function: Function, arguments: tuple[Any, ...], options: dict[str, Any]) -> bool:
@@ -42,6 +35,27 @@ def accepts(function: Function, arguments: tuple[Any, ...], options: dict[str, A
     except TypeError:
         return False
     return True
+
+
+def open_wrappers(error: ValueError, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    """NumPy refuses an object whose `__array__` returns one of our arrays.
+
+    If that is the error, return the arguments and options with those arrays in their place.
+    """
+    if "__array__ method not producing an array" not in str(error):
+        return None
+    arrays = []
+
+    def opened(value: Any) -> Any:
+        if isinstance(value, Tensor | np.ndarray) or not hasattr(type(value), "__array__"):
+            return value
+        if not isinstance(array := value.__array__(), Tensor):
+            return value
+        arrays.append(array)
+        return array
+
+    given = map_leaves((arguments, options), opened)
+    return given if arrays else None
 
 
 def _takes_over(value: object) -> bool:

@@ -21,18 +21,16 @@ else:
     from .._core import Tensor as _Tensor
     from .._core import plain as _plain
     from ._namespace import mirror as _mirror
+    from ._nesting import map_leaves as _map_leaves
 
     def _on_host(value):
-        if isinstance(value, dict):
-            return {key: _on_host(each) for key, each in value.items()}
-        if isinstance(value, list | tuple):
-            return [_on_host(each) for each in value]
         return _plain(value).to("cpu").numpy() if isinstance(value, _Tensor) else value
 
     @_functools.wraps(_theirs.assert_equal, assigned=("__name__", "__qualname__", "__doc__"))
     def assert_equal(actual, desired, *arguments, **options):
         __tracebackhide__ = True
         # It looks into dicts, where delegation does not.
-        return _theirs.assert_equal(_on_host(actual), _on_host(desired), *arguments, **options)
+        actual, desired = _map_leaves((actual, desired), _on_host)
+        return _theirs.assert_equal(actual, desired, *arguments, **options)
 
     _mirror(globals())

@@ -106,7 +106,16 @@ def test_operators_on_integers_give_the_dtype_that_dask_announces(expression, dt
 @pytest.mark.parametrize("dtype", ["bool", "int8", "uint64", "float32", "complex64"])
 @pytest.mark.parametrize(
     "expression",
-    ["x / 2", "x * 0.5", "x + row", "x.mean(0)", "x.std()", "x.sum() / 3", "x.cumsum(0)", "x @ x.T"],
+    [
+        "x / 2",
+        "x * 0.5",
+        "x + row",
+        "x.mean(0)",
+        "x.std()",
+        "x.sum() / 3",
+        "x.cumsum(0)",
+        "x @ x.T",
+    ],
 )
 def test_chunks_of_ndarrays_have_the_dtype_that_dask_announces(expression, dtype):
     array = np.arange(48).reshape(8, 6).astype(dtype)

@@ -61,39 +61,43 @@ SCIPY = """
     S[s > 0], S[i[:3]], S.toarray(out=s), np.sqrt(abs(S)), np.asarray(M.sum(0)).ravel()
     sla.spsolve(S, m[0]), sla.gmres(sla.LinearOperator((4, 4), lambda x: np.dot(s, x)), m[0])[0]
     ndimage.gaussian_filter(m, 1), ndimage.label(b), ndimage.convolve(m, s, n), n
-    signal.filtfilt(*signal.butter(1, 0.2), v), signal.convolve(v, [1, 2]), signal.welch(v, nperseg=4)
+    signal.filtfilt(*signal.butter(1, 0.2), v), signal.convolve(v, [1, 2]), signal.hilbert(v)
     signal.find_peaks(v, height=-w)[0], linalg.cho_solve(linalg.cho_factor(s @ s.T), m[0])
-    f = lambda x: (np.sum((x - v) ** 2), 2 * (x - np.array(v))); optimize.minimize(f, w, jac=True, method="L-BFGS-B").x
+    optimize.minimize(lambda x: (x @ x - v @ x, 2 * x - v), w, jac=True, method="L-BFGS-B").x
     optimize.minimize(lambda x: x @ x - v @ x, w, jac=lambda x: 2 * x - v, method="SLSQP").x
     optimize.least_squares(lambda x: s @ x - 1, m[0], lambda x: s, method="lm").x
     integrate.solve_ivp(lambda _, x: -s @ np.tanh(x), (0, 1), m[0], "BDF", np.sort(w)).y
-    integrate.odeint(lambda x, _: np.array([x[1], -x[0]]), v[:2], np.sort(w)), integrate.simpson(v, x=w)
+    integrate.odeint(lambda x, _: np.array([x[1], -x[0]]), v[:2], np.sort(w))
+    integrate.simpson(v, x=w), stats.norm.cdf(v)
     interpolate.CubicSpline(np.sort(w).tolist(), v)(w / 2), spatial.KDTree(m).query(n, 2)
-    stats.ttest_ind(v, w)[:], stats.pearsonr(v.tolist(), w)[:], stats.describe(m)[:], stats.norm.cdf(v)
+    stats.ttest_ind(v, w)[:], stats.pearsonr(v.tolist(), w)[:], stats.describe(m)[:]
     special.erf(v), special.jv(i, w), special.softmax(m, 1), special.expit(v, out=w), w
     stats.truncnorm.rvs(0, 1, size=3, random_state=np.random.default_rng(0))
     stats.bootstrap((v,), np.mean, n_resamples=20, rng=np.random.default_rng(0)).standard_error
 """
 SKLEARN = """
     linear_model.Lasso(0.01).fit(m.T, s[0]).predict(n.T), metrics.confusion_matrix(i, i[::-1])
-    r = np.random.RandomState(0); ensemble.RandomForestRegressor(2, random_state=r).fit(s, m[0]).predict(s)
-    r = np.random.RandomState(0); cluster.KMeans(2, random_state=r).fit(s).labels_, datasets.make_blobs(4, random_state=r)
-    search = model_selection.GridSearchCV(linear_model.Ridge(), {"alpha": w}, cv=2); search.fit(s, m[0]).best_score_
+    ensemble.BaggingRegressor(random_state=np.random.RandomState(0)).fit(s, m[0]).predict(s)
+    cluster.KMeans(2, random_state=np.random.RandomState(0)).fit(s).labels_
+    datasets.make_blobs(4, random_state=np.random.RandomState(0))
+    model_selection.GridSearchCV(linear_model.Ridge(), {"alpha": w}, cv=2).fit(s, m[0]).best_score_
 """
 PANDAS = """
     pd.Series(v, i), pd.DataFrame(m, columns=np.arange(4)), pd.DataFrame({"a": v, "b": w})
     copied = pd.Series(v); v[0] = 9; copied, pd.factorize(i), pd.cut(w, np.linspace(0, 1, 4)).codes
-    ser[v > 0], ser.loc[v > 0], ser.iloc[v > 0], ser.iloc[i], df.iloc[:, m[0] > 0], df[b], df.where(b)
+    ser[v > 0], ser.loc[v > 0], ser.iloc[v > 0], ser.iloc[i], df.iloc[:, m[0] > 0], df[b]
     df[m[:, 0] > 0] = 0; df[b] = 1; df.loc[5] = s[0]; df["e"] = v[:3]; df, df.set_index(i[:3])
     df + m, m - df, df * m[0], df > m, df @ s, v * ser, (ser > 0.5) & (v > 0), v[ser > 0.5]
-    np.sqrt(ser), np.maximum(df, m), np.mean(ser), np.sum(df), np.asarray(df), np.where(df > 0.5, 1, 0)
+    np.sqrt(ser), np.maximum(df, m), np.mean(ser), np.sum(df), np.where(df > 0.5, 1, 0)
     df.apply(np.sqrt), df.agg([np.mean, np.max]), df.apply(lambda c: np.sort(c)), ser.map(np.exp)
-    ser.groupby(i).agg(np.mean), ser.groupby([i, v > 0]).transform(np.sum), ser.rolling(2).apply(np.ptp)
+    ser.groupby(i).agg(np.mean), ser.groupby([i, v > 0]).transform(np.sum)
+    ser.rolling(2).apply(np.ptp), df.where(b), np.asarray(df)
     ser.sample(3, random_state=np.random.default_rng(0), weights=w)
 """
 OTHERS = """
-    A.rolling(t=2).mean(), A.weighted(A[0].fillna(1)).mean("c"), A.where(A > 0), A.shift(t=1), A.round(1)
-    xr.corr(A, A * A, "t"), A.idxmax("t"), A.differentiate("t"), A.polyfit("t", 1).polyfit_coefficients
+    A.rolling(t=2).mean(), A.weighted(A[0].fillna(1)).mean("c"), A.where(A > 0), A.shift(t=1)
+    xr.corr(A, A * A, "t"), A.idxmax("t"), A.differentiate("t"), A.round(1)
+    A.polyfit("t", 1).polyfit_coefficients
     at = xr.DataArray(i[1:4] // 2, dims="z"); A.isel(t=at, c=at), A.isel(t=m[0] > 0), A.interp(t=w)
     A.chunk(t=2).rolling(t=2).mean().compute(), (da.from_array(k, 2) / 2 + m).compute()
     np.asarray(Image.fromarray(u[::-1])), einops.rearrange(m, "a b -> b a")

@@ -17,7 +17,7 @@ import tensorx.numpy as np
 from tensorx._core import Routine, count_writes, is_numpy_array
 
 MODULES = """linalg fft random testing ma ma.extras polynomial polynomial.chebyshev typing char rec
-    exceptions strings dtypes ctypeslib lib lib.stride_tricks lib.recfunctions lib.scimath""".split()
+    exceptions strings dtypes ctypeslib lib lib.stride_tricks lib.recfunctions lib.scimath"""
 
 
 def in_a_new_process(code):
@@ -26,7 +26,7 @@ def in_a_new_process(code):
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
-@pytest.mark.parametrize("path", ["numpy", *(f"numpy.{name}" for name in MODULES)])
+@pytest.mark.parametrize("path", ["numpy", *(f"numpy.{name}" for name in MODULES.split())])
 def test_a_module_has_every_name_and_its_functions_pickle(path):
     ours, theirs = import_module(f"tensorx.{path}"), import_module(path)
     assert ours.__name__ == f"tensorx.{path}" and eval(f"tx.{path}") is ours
@@ -107,6 +107,11 @@ DELEGATED = """
     np.testing.assert_raises(ZeroDivisionError, lambda x: 1 / (type(x) is not np.ndarray), v)
     np.printoptions(precision=2)(lambda: (str(v), repr(m), np.array2string(v)))()
     np.errstate(invalid="raise")(np.sqrt)(v)
+    x = type("Wrapper", (), {"__array__": lambda *_, **__: v})(); np.array(x), np.sum([x, x]), w + x
+    np.lib.stride_tricks.as_strided(v, (3, 2), (16, 8))
+    np.lib.stride_tricks.as_strided(m.T, (2,), (8,))
+    x = np.lib.stride_tricks.as_strided(v[1:], (2,), (-8,)); x[1] = 5; v
+    np.lib.stride_tricks.as_strided(v, (2,), (8,), writeable=False).fill(0)
     type("Holder", (), {"draw": np.random.rand})().draw(2).shape
 """
 
@@ -134,7 +139,7 @@ def test_a_write_leaves_earlier_gradients_right(expression):
     x, weight = np.array([[1.0, 2.0], [3.0, 4.0]]), tx.ones((2, 2), requires_grad=True)
     total = tx.sum(weight * tx.asarray(x))
     before = count_writes(x)
-    eval(expression)
+    eval(expression, {"np": np, "numpy": numpy, "tx": tx, "x": x})
     assert x.tolist() != [[1, 2], [3, 4]] and count_writes(x) > before
     try:
         total.backward()
@@ -142,6 +147,16 @@ def test_a_write_leaves_earlier_gradients_right(expression):
         assert "in place" in str(error)
     else:
         assert weight.grad.tolist() == [[1, 2], [3, 4]]
+
+
+def test_overlapping_strides_see_a_later_write_with_a_gradient():
+    def total(values):
+        x = np.zeros(4)
+        windows = np.lib.stride_tricks.as_strided(x, (3, 2), (8, 8))
+        x[:] = values
+        return windows.sum()
+
+    assert tx.grad(total)(tx.ones(4, dtype=tx.float64)).tolist() == [1, 2, 2, 1]
 
 
 def test_files_hold_our_arrays(tmp_path):

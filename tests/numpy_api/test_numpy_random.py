@@ -41,15 +41,15 @@ def test_draws(source, expression):
 
 @each("""
     np.random.seed(i); np.random.rand(2, 3), np.random.randn(), np.random.randint(0, 9, 4)
-    np.random.seed(1); a = np.random.get_state(); np.random.rand(); np.random.set_state(a); np.random.rand()
+    r = np.random; r.seed(1); a = r.get_state(); r.rand(); r.set_state(a); r.rand()
     r = np.random.RandomState(1); r.randn(); a = r.get_state(); r.randn(); r.set_state(a); r.randn()
     r = np.random.RandomState(); r.seed(4); r.rand(2), r.randint(i + 1), str(r)
-    r = np.random.default_rng(1); r.integers(9), r.integers(i + 1), r.integers(9, size=2, dtype="u1")
+    r = np.random.default_rng(1); r.integers(9), r.integers(i + 1), r.integers(0, 9, 2, "u1")
     r = np.random.default_rng(1); r.random(out=v) is v, r.standard_normal(out=f, dtype="f"), v
     r = np.random.default_rng(1); r.shuffle(m, axis=1), r.permuted(n, axis=1, out=n), m, n
     [r.random(2) for r in np.random.default_rng(1).spawn(2)]
     [np.random.default_rng(q).random(2) for q in np.random.SeedSequence(1).spawn(2)]
-    r = np.random.default_rng(1); a = r.bit_generator.state; r.random(); r.bit_generator.state = a; r.random(2)
+    r = np.random.default_rng(); r.bit_generator.state = np.random.PCG64(1).state; r.random(2)
     r = np.random.default_rng(1); np.random.default_rng(r) is r, np.random.Generator.normal(r, v)
 """)
 def test_each_kind_of_generator(expression):

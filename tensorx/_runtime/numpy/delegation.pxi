@@ -145,7 +145,16 @@ cdef object call_numpy(
         return numpy_result(found) if results == NDARRAYS else found
     if writes and lending.lent:
         lending.note_written(1)
-    result = function(*arrays) if keywords is None else PyObject_Call(function, arrays, keywords)
+    try:
+        if keywords is None:
+            result = function(*arrays)
+        else:
+            result = PyObject_Call(function, arrays, keywords)
+    except ValueError as error:
+        opened = numpy_hooks().open_wrappers(error, arguments, options or {})
+        if opened is None:
+            raise
+        return call_numpy(function, name, opened[0], opened[1], results, writes)
     out = None if keywords is None else options.get("out")
     if results != AS_THEY_ARE and isinstance(result, cnp.ndarray):
         if result is out or type(out) is tuple and len(out) == 1 and result is out[0]:

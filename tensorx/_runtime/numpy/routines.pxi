@@ -75,7 +75,7 @@ cdef class Routine:
     cdef public object ours
     cdef public int64_t small
     cdef public bint checks, writes
-    cdef public bint has_effect  # it draws numbers or uses a file, which no replay would repeat
+    cdef readonly bint has_effect
     cdef dict __dict__
     cdef object __weakref__
 
@@ -105,6 +105,10 @@ cdef class Routine:
         from pkgutil import resolve_name
 
         return resolve_name, (f"tensorx.numpy:{self.path}",)
+
+    def mark_effect(self):
+        """It draws numbers or uses a file, which no replay would repeat. So `jit` refuses it."""
+        self.has_effect, self.entry = True, <void*>enter_effect
 
     def on_tensors(self, *arguments, **options):
         """Return what NumPy's own function gives for tensors."""
@@ -191,6 +195,22 @@ cdef object enter_routine(Routine routine, PyObject** values, size_t flagged, Py
         arguments, options = unpacked(values, count, keywords)
         return routine.run(arguments, options, True)
     return routine.run(packed(values, count), None, True)
+
+
+cdef object enter_effect(Routine routine, PyObject** values, size_t flagged, PyObject* keywords):
+    """Most draws are given only Python's numbers, and so have nothing to lend."""
+    cdef Py_ssize_t i, count = PyVectorcall_NARGS(flagged)
+    cdef bint is_simple = not is_tracing()
+    for i in range(count + (len(<tuple>keywords) if keywords else 0)):
+        is_simple &= type(<object>values[i]) is int or type(<object>values[i]) is float
+    if not is_simple:
+        return enter_routine(routine, values, flagged, keywords)
+    result = checked(unchecked_call(routine.theirs, values, count, keywords))
+    if type(result) is float or type(result) is int:
+        return result
+    cdef Lending lending = Lending.__new__(Lending)
+    lending.name, lending.lent = routine.name, []
+    return lending.take(result, NDARRAYS, True)
 
 
 @cython.final

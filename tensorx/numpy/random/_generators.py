@@ -47,7 +47,7 @@ class _Method:
     def bind(self, rng: Any) -> Routine:
         method = getattr(getattr(rng, "_source", rng), self.name)
         draw = _Draw(method, self.path)
-        draw.has_effect = True
+        draw.mark_effect()
         vars(draw).update(__name__=self.name, __doc__=method.__doc__, __wrapped__=method)
         return draw
 
@@ -145,4 +145,4 @@ for _kind in (Generator, RandomState):
 
 for _name in np.random.__all__:
     if _name not in globals() and _name.islower():
-        routine_for(getattr(np.random, _name), f"random.{_name}").has_effect = True
+        routine_for(getattr(np.random, _name), f"random.{_name}").mark_effect()
