@@ -45,7 +45,7 @@ class _Constructor(StandIn):
         return hash(cls._theirs)
 
 
-def stand_in(theirs: type, module: str, *ours: type) -> type:
+def stand_in(theirs: type, module: str, *ours: type) -> Any:
     """Return a class that gives NumPy's the memory of tensors. `ours` count as its kind too."""
     members = {"__module__": module, "__doc__": theirs.__doc__, "_theirs": theirs, "_ours": ours}
     return _Constructor(theirs.__name__, (), members)
@@ -57,7 +57,7 @@ nditer = stand_in(np.nditer, "tensorx.numpy")
 
 class vectorize(np.vectorize, metaclass=StandIn):
     __doc__ = np.vectorize.__doc__
-    __module__ = "tensorx.numpy"
+    __module__ = "tensorx.numpy"  # type: ignore[assignment]
     _theirs = np.vectorize
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:

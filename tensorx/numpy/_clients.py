@@ -13,7 +13,7 @@ from .._core import Tensor, numpy_can_take, plain
 
 _COMPAT_HELPERS = "array_api_compat.common._helpers"
 # Libraries call these in place of `asarray`, and hand the result to compiled code.
-_CONVERSIONS = frozenset([np.atleast_1d, np.atleast_2d, np.atleast_3d])
+_CONVERSIONS = (np.atleast_1d, np.atleast_2d, np.atleast_3d)
 
 
 def _are_plain(values: Any) -> bool:

@@ -256,7 +256,7 @@ class ndarray(NdarrayBase, Tensor, metaclass=ArrayType):
 
     # Other libraries
 
-    __class__ = property(_clients.apparent_class)  # type: ignore[assignment]
+    __class__ = property(_clients.apparent_class)
     device = property(_clients.device)
     __array_function__ = _clients.array_function
     __array_namespace__ = _clients.array_namespace

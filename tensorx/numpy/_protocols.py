@@ -120,4 +120,6 @@ def operate(function: Function, a: Any, b: Any) -> Any:
 
 
 def divide_with_remainder(a: Any, b: Any) -> Any:
+    if _takes_over(a) or _takes_over(b):
+        return NotImplemented
     return routine_for(np.divmod, "divmod")(a, b)

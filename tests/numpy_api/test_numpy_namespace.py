@@ -97,6 +97,7 @@ DELEGATED = """
     a = np.ma.masked_where(m > 0, m); a[b] = 1; np.ma.getmaskarray(a), np.sum(a), np.ma.median(a)
     np.array(np.float64(k)), np.array(np.int8(m * 9)), np.float32(v[0]), np.float64(np.array(2))
     np.polynomial.polynomial.polyval(v, w), np.array(np.polynomial.Chebyshev.fit(v, w, 2)(v))
+    np.array(divmod(v, np.polynomial.Polynomial(w[:3]))[1].coef)
     np.emath.sqrt(v), np.lib.stride_tricks.sliding_window_view(v, 3), np.char.mod("%d", i).tolist()
     np.strings.str_len(np.array(["a", "bc"])), np.rec.fromarrays([v, i], names="a,b").tolist()
     np.testing.assert_allclose(v, v + 1e-12), np.testing.assert_array_equal(i, i.tolist())

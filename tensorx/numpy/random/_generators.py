@@ -7,6 +7,7 @@ NumPy's methods call one another, and their compiled code must never be handed o
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from types import MethodType
 from typing import Any
 
@@ -26,7 +27,7 @@ Philox = stand_in(np.random.Philox, _MODULE)
 SFC64 = stand_in(np.random.SFC64, _MODULE)
 
 
-def _like(theirs: Function) -> Any:
+def _like(theirs: Function) -> Callable[[Function], Function]:
     return functools.wraps(theirs, assigned=("__name__", "__qualname__", "__doc__"))
 
 
