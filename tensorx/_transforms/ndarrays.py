@@ -22,6 +22,7 @@ from .._core import (
     as_numpy_result,
     as_tensor,
     copied,
+    default_device,
     fill,
     given_names,
     is_numpy_array,
@@ -33,7 +34,13 @@ from .._core import (
 from .._runtime import tree
 
 _MODULE = "tensorx.numpy"
+_PLAIN = {Tensor}
 _DATA = (int, float, complex, np.ndarray, np.number, np.bool)
+
+
+def are_plain(values: list[Any]) -> bool:
+    """Return whether all are plain Tensors, for which there is nothing to do."""
+    return _PLAIN.issuperset(map(type, values))
 
 
 def like(x: Tensor, model: object) -> Any:
@@ -52,15 +59,18 @@ def _is_writable_array(value: Any) -> bool:
 
 def unshared_arrays(values: list[Any]) -> list[int]:
     """Return the positions of the writable ndarrays whose memory no other value has a part in."""
-    found = [i for i, x in enumerate(values) if _is_writable_array(x)]
-    users = Counter(memory_id(x) for x in values if isinstance(x, Tensor)) if found else {}
-    return [i for i in found if users[memory_id(values[i])] == 1]
+    if are_plain(values):
+        return []
+    users = Counter(memory_id(x) for x in values if isinstance(x, Tensor) and not x._closed)
+    return [i for i, x in enumerate(values) if _is_writable_array(x) and users[memory_id(x)] == 1]
 
 
 def argument_like(point: Tensor, model: object, name: str) -> Any:
     """Return what a function gets for a point. NumPy code may overwrite it, so that gets a copy."""
+    if type(model) is Tensor:
+        return point[...]  # a view, which the function is free to close
     if not _is_writable_array(model):
-        return like(point[...], model)  # a view, which the function is free to close
+        return like(point[...], model)
     return as_ndarray(set_names(copied(point, point.dtype, True, name), given_names(point), name))
 
 
@@ -77,6 +87,12 @@ def _is_library(variables: dict[str, Any]) -> bool:
 def _imports(variables: dict[str, Any]) -> Iterable[Any]:
     """What a user's module has taken from `tensorx.numpy`."""
     return () if _is_library(variables) else filter(_is_from_numpy, [*variables.values()])
+
+
+def _imports_of_class(value: object) -> Iterable[Any]:
+    """Of the module that has this class, or the class of this instance."""
+    cls = value if isinstance(value, type) else type(value)
+    return _imports(getattr(sys.modules.get(cls.__module__), "__dict__", {}))
 
 
 def _parts_of(f: FunctionType) -> Iterable[Any]:
@@ -115,14 +131,14 @@ def is_numpy_code(f: object, arguments: Any = ()) -> bool:
         if not callable(value) or isinstance(value, type) or id(value) in seen:
             continue
         seen[id(value)] = value
-        if type(value) is FunctionType:
+        if isinstance(value, FunctionType):
             pending += _parts_of(value)
-        elif type(value) is MethodType:
-            pending.append(value.__func__)
+        elif isinstance(value, MethodType):
+            pending += [value.__func__, *_imports_of_class(value.__self__)]
         elif isinstance(value, partial):
             pending += [value.func, *value.args, *value.keywords.values()]
         else:
-            pending += [getattr(value, "__wrapped__", None), type(value).__call__]
+            pending += [getattr(value, "__wrapped__", None), *_imports_of_class(value)]
     return False
 
 
@@ -141,6 +157,27 @@ def as_numpy_would(value: Any, name: str) -> Any:
 
 def adopted(values: list[Any], name: str, f: object, arguments: Any = ()) -> list[Any]:
     """Return the values, with ndarrays for numbers and NumPy's own arrays if `f` is NumPy code."""
-    if not (any(map(is_numpy_data, values)) and is_numpy_code(f, arguments)):
+    if are_plain(values) or not any(map(is_numpy_data, values)) or not is_numpy_code(f, arguments):
         return values
     return [as_numpy_would(x, name) if is_numpy_data(x) else x for x in values]
+
+
+def _can_share(value: Any) -> bool:
+    is_numeric = type(value) is np.ndarray and value.dtype.char in "?bBhHiIlLqQefdFD"
+    return is_numeric and value.dtype.isnative and value.flags.aligned and default_device() == "cpu"
+
+
+def with_shared_arrays(values: list[Any], name: str, f: object) -> list[Any]:
+    """Return a call's arguments, with ndarrays on the memory of NumPy's own arrays in NumPy code.
+
+    Those could hold no gradient or batch, nor could their copies. Views of one array stay as they
+    are, since they would not share a history.
+    """
+    if _MODULE not in sys.modules or are_plain(values):
+        return values
+    owners = {i: id(x if x.base is None else x.base) for i, x in enumerate(values) if _can_share(x)}
+    if not (owners and is_numpy_code(f, values)):
+        return values
+    users = Counter(owners.values())
+    lone = {i for i, owner in owners.items() if users[owner] == 1}
+    return [as_numpy_would(x, name) if i in lone else x for i, x in enumerate(values)]

@@ -22,7 +22,7 @@ def _is_count(bins: Any) -> bool:
     return not isinstance(bins, list | tuple | range) and getattr(bins, "ndim", 0) == 0
 
 
-@implements("histogram")
+@implements("histogram", small=500)
 def histogram(
     a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
 ) -> Any:
@@ -60,12 +60,13 @@ def _edges(x: Tensor, bins: Any, ends: Any) -> Tensor:
 
 def _cells(columns: list[Tensor], edges: list[Tensor]) -> Tensor:
     """Number the cell of each point, in a grid that has one more bin at each end for outliers."""
-    cells: Any = None
+    cells = None
     for column, along in zip(columns, edges, strict=True):
         x, bounds = promoted((detached(column), detached(along)))
         places = tx.searchsorted(bounds[:-1], x, side="right").add_(x > bounds[-1])
         places = places.masked_fill_(x != x, 0)
         cells = places if cells is None else places.add_(cells * (along.size + 1))
+    assert cells is not None
     return cells
 
 
@@ -95,17 +96,20 @@ def _histogram_of(
     return hist, edges
 
 
-@implements("histogramdd")
+@implements("histogramdd", small=4000)
 def histogramdd(
     sample: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
 ) -> Any:
-    x = as_array(sample, device_among((weights,)))
-    require(x.ndim in (1, 2) and x.size)
-    columns = [x] if x.ndim == 1 else x.unstack(axis=int(hasattr(sample, "shape")))
-    return _histogram_of(list(columns), bins, range, density, weights)
+    if isinstance(sample, list | tuple) and sample and as_array(sample[0]).ndim:
+        columns = promoted(sample, weak=False)
+    else:
+        x = as_array(sample, device_among((weights,)))
+        require(x.ndim in (1, 2) and x.size)
+        columns = [x] if x.ndim == 1 else list(x.unstack(axis=1))
+    return _histogram_of(columns, bins, range, density, weights)
 
 
-@implements("histogram2d")
+@implements("histogram2d", small=4000)
 def histogram2d(
     x: Any, y: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
 ) -> Any:
@@ -115,7 +119,7 @@ def histogram2d(
     return hist, *edges
 
 
-@implements("bincount")
+@implements("bincount", small=5000)
 def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> Any:
     values = as_array(x, device_among((weights,)))
     if not values.size or values.dtype is tx.uint64:

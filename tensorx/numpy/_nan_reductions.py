@@ -22,12 +22,20 @@ ALL_NAN = "All-NaN slice encountered"
 def _warning_of_nan(find: Function) -> Function:
     def checked(*arguments: Any, **options: Any) -> Any:
         result = find(*arguments, **options)
-        if result.dtype.kind == "f" and numpy_can_take(result):
-            if result.isnan().any() if result.ndim else math.isnan(result):
-                warnings.warn(ALL_NAN, RuntimeWarning, stacklevel=2)
+        is_known = result.dtype.kind == "f" and numpy_can_take(result)
+        if is_known and (result.isnan().any() if result.ndim else math.isnan(result)):
+            warnings.warn(ALL_NAN, RuntimeWarning, stacklevel=2)
         return result
 
     return checked
+
+
+def _greater(a: Tensor, b: Tensor) -> Tensor:
+    return tx.where((a < b) | a.isnan(), b, a)
+
+
+def _lesser(a: Tensor, b: Tensor) -> Tensor:
+    return tx.where((a > b) | a.isnan(), b, a)
 
 
 def _position_of(locate: Function, find: Function, worst: float) -> Function:
@@ -44,8 +52,8 @@ implements("nansum", checks=True)(totalling(tx.nansum, tx.add, 0))
 implements("nanprod", checks=True)(totalling(tx.nanprod, tx.multiply, 1))
 implements("nancumsum", checks=True)(running(tx.nancumsum))
 implements("nancumprod", checks=True)(running(tx.nancumprod))
-implements("nanmax")(_warning_of_nan(extreme(tx.nanmax)))
-implements("nanmin")(_warning_of_nan(extreme(tx.nanmin)))
+implements("nanmax")(_warning_of_nan(extreme(tx.nanmax, _greater)))
+implements("nanmin")(_warning_of_nan(extreme(tx.nanmin, _lesser)))
 implements("nanargmax")(locating(_position_of(tx.nanargmax, tx.nanmax, -math.inf)))
 implements("nanargmin")(locating(_position_of(tx.nanargmin, tx.nanmin, math.inf)))
 

@@ -85,6 +85,8 @@ cdef class Routine:
         self.direct, self.shortcut = getattr(theirs, "_implementation", theirs), find_shortcut(path)
         self.keyword = "dtype" if self.shortcut else "axis"
         if not self.shortcut:
+            self.shortcut = find_short_reduction(path)
+        if not self.shortcut:
             self.shortcut = find_shape_shortcut(path)
 
     def __call__(self, *arguments, **options):
