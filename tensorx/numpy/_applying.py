@@ -29,7 +29,7 @@ def _for_user(value: Any) -> Any:
 
 def _as_numbers(value: Any) -> Tensor | None:
     """None for what only NumPy's arrays hold: text, objects, or a subclass's meaning."""
-    if isinstance(value, np.ndarray) and type(value) is not np.ndarray:
+    if issubclass(type(value), np.ndarray) and type(value) is not np.ndarray:
         return None
     try:
         return as_array(value)

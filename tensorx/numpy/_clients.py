@@ -11,6 +11,7 @@ import numpy as np
 
 from .._core import Tensor, numpy_can_take, plain
 
+_COMPAT_USERS = ("scipy", "sklearn", "array_api_compat", "array_api_extra")
 _COMPAT_HELPERS = "array_api_compat.common._helpers"
 # Libraries call these in place of `asarray`, and hand the result to compiled code.
 _CONVERSIONS = (np.atleast_1d, np.atleast_2d, np.atleast_3d)
@@ -26,9 +27,10 @@ def apparent_class(x: Tensor) -> type:
 
 
 def device(x: Tensor) -> Any:
-    """Where the elements lie. The host is "cpu", which is all that NumPy's functions accept."""
-    found = plain(x).device
-    return "cpu" if found == "cpu" else found
+    """Where the elements lie. Those who hand it to NumPy's functions get the text "cpu"."""
+    caller = sys._getframe().f_back
+    package = caller.f_globals.get("__name__", "").partition(".")[0] if caller else ""
+    return "cpu" if package in _COMPAT_USERS and numpy_can_take(x) else plain(x).device
 
 
 def array_function(x: Tensor, function: Any, types: Any, arguments: Any, options: Any, /) -> Any:
