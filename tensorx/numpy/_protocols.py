@@ -6,13 +6,12 @@ The native code in `_runtime/numpy/` takes the common ones, and finds these here
 from __future__ import annotations
 
 import inspect
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
 from .._core import (
-    ROUTINES,
     Intercepting,
     Tensor,
     as_ndarray,
@@ -26,22 +25,16 @@ from ._float_errors import UNEXPLAINED as UNEXPLAINED
 from ._float_errors import check_later as check_later
 from ._float_errors import find_errors as find_errors
 from ._float_errors import is_suspect as is_suspect
+from ._namespace import public_routine
+from ._nesting import map_leaves, tensors_in
 from ._operands import as_array as as_array
 from ._registry import Function, routine_for
 from ._scipy_sparse import operate as operate_with_scipy  # noqa: F401
 
 
-def _tensors_in(value: object) -> Iterator[Tensor]:
-    if isinstance(value, Tensor):
-        yield value
-    elif isinstance(value, list | tuple):
-        for item in value:
-            yield from _tensors_in(item)
-
-
 def is_lossless(value: object) -> bool:
     """Whether NumPy could take all the tensors in it."""
-    return all(map(numpy_can_take, _tensors_in(value)))
+    return all(map(numpy_can_take, tensors_in(value)))
 
 
 def accepts(function: Function, arguments: tuple[Any, ...], options: dict[str, Any]) -> bool:
@@ -50,6 +43,27 @@ def accepts(function: Function, arguments: tuple[Any, ...], options: dict[str, A
     except TypeError:
         return False
     return True
+
+
+def open_wrappers(error: ValueError, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    """NumPy refuses an object whose `__array__` returns one of our arrays.
+
+    If that is the error, return the arguments and options with those arrays in their place.
+    """
+    if "__array__ method not producing an array" not in str(error):
+        return None
+    arrays = []
+
+    def opened(value: Any) -> Any:
+        if isinstance(value, Tensor | np.ndarray) or not hasattr(type(value), "__array__"):
+            return value
+        if not isinstance(array := value.__array__(), Tensor):
+            return value
+        arrays.append(array)
+        return array
+
+    given = map_leaves((arguments, options), opened)
+    return given if arrays else None
 
 
 def _takes_over(value: object) -> bool:
@@ -62,10 +76,10 @@ def _takes_over(value: object) -> bool:
 def _run(
     theirs: Any, arguments: tuple[Any, ...], options: dict[str, Any], as_ndarrays: bool
 ) -> Any:
-    routine = ROUTINES.get(theirs)
+    routine = public_routine(theirs)
     if routine is None:  # another library's, or one that is not public
         name = getattr(theirs, "__name__", "function")
-        return delegate(theirs, f"numpy.{name}", arguments, options, as_ndarrays=as_ndarrays)
+        return delegate(theirs, name, arguments, options, as_ndarrays=as_ndarrays)
     return (routine if as_ndarrays else routine.on_tensors)(*arguments, **options)
 
 
@@ -73,9 +87,10 @@ def call_ufunc(ufunc: Any, method: str, inputs: tuple[Any, ...], options: dict[s
     operands = (*inputs, *options.get("out", ()), options.get("where"))
     if any(map(_takes_over, operands)):
         return NotImplemented
+    is_numpys = public_routine(ufunc) is not None  # which registers its methods too
     theirs = ufunc if method == "__call__" else getattr(ufunc, method)
-    if method == "at" and theirs not in ROUTINES:
-        return delegate(theirs, "numpy.ufunc.at", inputs, options, writes=True)
+    if method == "at" and not is_numpys:
+        return delegate(theirs, f"{ufunc.__name__}.at", inputs, options, writes=True)
     return _run(theirs, inputs, options, any(map(is_numpy_array, operands)))
 
 
@@ -114,4 +129,6 @@ def operate(function: Function, a: Any, b: Any) -> Any:
 
 
 def divide_with_remainder(a: Any, b: Any) -> Any:
+    if _takes_over(a) or _takes_over(b):
+        return NotImplemented
     return routine_for(np.divmod, "divmod")(a, b)
