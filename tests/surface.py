@@ -12,6 +12,7 @@ from tensorx._cli.main import build_parser
 PINNED = Path(__file__).with_suffix(".txt")
 PACKAGE = Path(tx.__file__).parent
 PARTS = [part.name for part in pkgutil.iter_modules([str(PACKAGE)]) if part.name[0] != "_"]
+PARTS.remove("numpy")  # whose names are those of the NumPy that is installed
 MODULES = ["tensorx", *sorted(f"tensorx.{name}" for name in PARTS)]
 MADE_BY_THE_LIBRARY = ("Context", "DType", "Device", "Program", "Tensor", "Term", "LinAlgError")
 # Classes that users meet, though they have no name to import.

@@ -27,7 +27,7 @@ cdef class DType:
     def dtype(self):
         """NumPy's equivalent, which is how `numpy.dtype()` accepts this object."""
         if self.code != BFLOAT16:
-            return np.dtype(self.name)
+            return descriptor_of(self.code)
         try:
             import ml_dtypes
         except ImportError:
@@ -39,7 +39,7 @@ cdef class DType:
     @property
     def __class__(self):
         """So that `isinstance` takes it for NumPy's, without which xarray has no missing value."""
-        return DType if self.code == BFLOAT16 else type(self.dtype)
+        return DType if self.code == BFLOAT16 else type(descriptor_of(self.code))
 
     @property
     def type(self):

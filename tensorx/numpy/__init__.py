@@ -1,13 +1,51 @@
 """NumPy's interface on tensorx's kernels. Use it as `import tensorx.numpy as np`."""
 
-import pkgutil as _pkgutil
 import typing as _typing
-from importlib import import_module as _import_module
 
-# While the modules are being written, each one is found by itself.
-for _module in _pkgutil.iter_modules(__path__):
-    if _module.name[0] == "_":
-        _import_module(f"{__name__}.{_module.name}")
+# Each of these gives some of NumPy's functions an implementation.
+from . import (  # noqa: F401
+    _applying,
+    _assignment,
+    _calculus,
+    _choosing,
+    _complex_parts,
+    _conversion,
+    _correlations,
+    _creation,
+    _diagonals,
+    _dtype_queries,
+    _einsum,
+    _elementwise,
+    _equality,
+    _factorisations,
+    _fourier,
+    _histograms,
+    _index_tricks,
+    _joining,
+    _moments,
+    _nan_reductions,
+    _norms,
+    _overlap,
+    _padding,
+    _polynomials,
+    _positions,
+    _products,
+    _quantiles,
+    _ranges,
+    _rearranging,
+    _reductions,
+    _sets,
+    _solvers,
+    _sorting,
+    _splitting,
+    _strided,
+    _taking,
+    _ufunc_indexing,
+    _ufunc_reductions,
+    _ufuncs,
+    _ufuncs,
+    _views,
+)
 
 if _typing.TYPE_CHECKING:
     from numpy import *  # noqa: F403

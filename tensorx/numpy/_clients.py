@@ -21,11 +21,6 @@ def _are_plain(values: Any) -> bool:
     return all(numpy_can_take(x) for x in values if isinstance(x, Tensor))
 
 
-def apparent_class(x: Tensor) -> type:
-    """Python's `isinstance` believes this, and pandas or SciPy know an array by nothing else."""
-    return np.ndarray if numpy_can_take(x) else type(x)
-
-
 def device(x: Tensor) -> Any:
     """Where the elements lie. Those who hand it to NumPy's functions get the text "cpu"."""
     caller = sys._getframe().f_back

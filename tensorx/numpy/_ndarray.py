@@ -27,6 +27,7 @@ from .._core import (
     register_ndarray,
     reshaped,
     scalar_like,
+    tracks,
 )
 from .._io.exchange import duplicate, reduce_tensor
 from .._runtime.printing import format_repr, format_str
@@ -256,7 +257,6 @@ class ndarray(NdarrayBase, Tensor, metaclass=ArrayType):
 
     # Other libraries
 
-    __class__ = property(_clients.apparent_class)
     device = property(_clients.device)
     __array_function__ = _clients.array_function
     __array_namespace__ = _clients.array_namespace
@@ -277,9 +277,14 @@ class ndarray(NdarrayBase, Tensor, metaclass=ArrayType):
 
 def _conversion(name: str, takes_any_rank: bool = False) -> Any:
     """Unless the array is one number, NumPy says whether it converts, and with what warning."""
-    native = getattr(Tensor, name)
+    native, is_smooth = getattr(Tensor, name), name in ("__float__", "__complex__")
 
     def convert(self: Tensor) -> Any:
+        if is_smooth and tracks(self):  # as in `math.sin(x)`, or an element of NumPy's own array
+            raise RuntimeError(
+                f"{name.strip('_')}: the array has a gradient, which would be lost; compute with "
+                "the functions of tensorx.numpy, or call item() for the value alone"
+            )
         if self.ndim == 0 or (takes_any_rank and self.size == 1):
             return native(self)
         sample = _on_host(self) if self.size == 1 else np.empty(min(self.size, 2))

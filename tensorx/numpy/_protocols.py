@@ -102,7 +102,9 @@ def call_function(
     options: dict[str, Any],
 ) -> Any:
     if not hasattr(function, "_implementation"):  # it was called with like=x
-        made = routine_for(function, function.__name__)(*arguments, **options)
+        routine = routine_for(function, function.__name__)
+        is_ours = routine.ours is not None and not is_numpy_array(x)
+        made = (routine.on_tensors if is_ours else routine)(*arguments, **options)
         if not isinstance(made, Tensor):
             return made
         return (made if is_numpy_array(x) else plain(made)).to_device(x.device)

@@ -14,16 +14,7 @@ Function: TypeAlias = Callable[..., Any]
 _F = TypeVar("_F", bound=Function)
 
 _DESCRIPTIONS = ("__name__", "__qualname__", "__doc__", "__module__")
-_UFUNC_FIELDS = (
-    "identity",
-    "nargs",
-    "nin",
-    "nout",
-    "ntypes",
-    "resolve_dtypes",
-    "signature",
-    "types",
-)
+_UFUNC_FIELDS = "identity nargs nin nout ntypes resolve_dtypes signature types __signature__"
 UFUNC_METHODS = ("accumulate", "at", "outer", "reduce", "reduceat")
 
 
@@ -41,7 +32,7 @@ def routine_for(theirs: Any, path: str) -> Routine:
     binds = hasattr(theirs, "__get__") and not isinstance(theirs, MethodType)
     kind = Ufunc if is_ufunc else NumpyFunction if binds else Routine
     routine = ROUTINES[theirs] = kind(theirs, path)
-    for name in _DESCRIPTIONS + _UFUNC_FIELDS * is_ufunc:
+    for name in (*_DESCRIPTIONS, *_UFUNC_FIELDS.split() * is_ufunc):
         if hasattr(theirs, name):
             vars(routine)[name] = getattr(theirs, name)
     vars(routine)["__wrapped__"] = theirs

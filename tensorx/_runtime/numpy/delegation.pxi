@@ -66,7 +66,7 @@ cdef class Lending:
         if not isinstance(value, (list, tuple)):
             if is_symbol(value):
                 return float(value) if is_float_symbol(value) else int(value)
-            return value
+            return "cpu" if value is host else value
         if depth == MAX_NESTING:
             raise ValueError(f"{self.name}: lists are nested more than {MAX_NESTING} deep")
         if depth:

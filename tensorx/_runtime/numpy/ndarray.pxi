@@ -59,17 +59,25 @@ cdef inline object numpy_operate_on(int which, Array x):
 
 
 cdef object multiply_as_numpy(object a, object b, bint as_ndarrays):
-    """`matmul` of two tensors of one dtype, or None."""
+    """`matmul` of two tensors of one dtype. None for others, and where `errstate` may have a say."""
     cdef Element product
-    if as_ndarrays and are_plain_vectors(a, b):
-        multiply_vectors(<char*>&product, <Array>a, <Array>b)
-        return numpy_scalar(<char*>&product, (<Array>a).code)
-    if not (isinstance(a, Array) and isinstance(b, Array)) or (<Array>a).code != (<Array>b).code:
+    if not are_tensors(a, b) or (<Array>a).code != (<Array>b).code or is_named(a) or is_named(b):
         return None
+    cdef bint checks = as_ndarrays and is_plain(a) and is_plain(b)
+    if checks:
+        take_float_errors()
+    if checks and are_plain_vectors(a, b):
+        multiply_vectors(<char*>&product, <Array>a, <Array>b)
+        if take_float_errors() and not isfinite(get_real(<char*>&product, (<Array>a).code)):
+            return None
+        return numpy_scalar(<char*>&product, (<Array>a).code)
     try:
-        return None if is_named(a) or is_named(b) else matmul(a, b, None)
+        result = matmul(a, b, None)
     except REFUSALS:
         return None
+    if checks and take_float_errors() & ~UNDERFLOW and may_have_failed(<Array>result, 0, None):
+        return None
+    return result
 
 
 cdef inline object get_numpy_item(Array x, object key):
@@ -222,6 +230,11 @@ cdef class NdarrayBase(TensorBase):
     @dtype.setter
     def dtype(self, dtype):
         self._take_view(self.view(dtype))
+
+    @property
+    def __class__(self):
+        """Python's `isinstance` believes this, and pandas or SciPy know an array by nothing else."""
+        return np.ndarray if is_lossless(self) else type(self)
 
     @property
     def base(self):

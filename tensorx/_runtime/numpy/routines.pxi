@@ -82,12 +82,9 @@ cdef class Routine:
     def __cinit__(self, theirs, str path not None):
         self.entry, self.small = <void*>enter_routine, -1
         self.theirs, self.path, self.name = theirs, path, f"numpy.{path}"
-        self.direct, self.shortcut = getattr(theirs, "_implementation", theirs), find_shortcut(path)
-        self.keyword = "dtype" if self.shortcut else "axis"
-        if not self.shortcut:
-            self.shortcut = find_short_reduction(path)
-        if not self.shortcut:
-            self.shortcut = find_shape_shortcut(path)
+        self.direct = getattr(theirs, "_implementation", theirs)
+        address, self.keyword = shortcuts.get(path, (0, None))
+        self.shortcut = <Shortcut><size_t>address
 
     def __call__(self, *arguments, **options):
         """Only a call of this method by its name comes here: `entry` takes its place."""
@@ -178,7 +175,14 @@ cdef inline object outward(object result, tuple given, tuple passed, dict option
         if is_ndarray(original) and (<Array>original).storage is (<Array>result).storage:
             if not is_scalar(<Array>original) or not is_lossless(<Array>original):
                 return original
-    return viewing(numpy_result(result), given[0] if given else None)
+    result = numpy_result(result)
+    if isinstance(result, (list, tuple)):
+        for piece in result if given else ():
+            viewing(piece, given[0])
+    else:
+        for source in given:
+            viewing(result, source)
+    return result
 
 
 cdef inline bint names_only(PyObject* keywords, str name) except -1:

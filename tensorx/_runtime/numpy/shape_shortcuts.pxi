@@ -216,27 +216,22 @@ cdef object quick_vstack(PyObject** values, Py_ssize_t count, object axis):
     return join_alike(<object>values[0], 0, False, 2, "vstack") if is_usual else None
 
 
-cdef Shortcut find_shape_shortcut(str path) noexcept:
-    cdef bint is_method = path.startswith("ndarray.")
-    name = path.removeprefix("ndarray.")
-    if name == "shape" or name == "ndim":
-        return quick_shape if name == "shape" else quick_ndim
-    if name == "reshape":
-        return quick_reshape_method if is_method else quick_reshape
-    if name == "ravel" or name == "flatten":
-        return quick_ravel if name == "ravel" else quick_flatten
-    if name == "transpose" or name == "permute_dims":
-        return quick_transpose_method if is_method else quick_transpose
-    if name == "swapaxes" or name == "flip":
-        return quick_swapaxes if name == "swapaxes" else quick_flip
-    if name == "flipud" or name == "fliplr":
-        return quick_flipud if name == "flipud" else quick_fliplr
-    if name == "diagonal":
-        return quick_diagonal
-    if name == "squeeze" or name == "take":
-        return quick_squeeze if name == "squeeze" else quick_take
-    if name == "concatenate" or name == "concat" or name == "stack":
-        return quick_stack if name == "stack" else quick_concatenate
-    if name == "hstack" or name == "vstack":
-        return quick_hstack if name == "hstack" else quick_vstack
-    return NULL
+add_shortcut("shape", quick_shape, "axis")
+add_shortcut("ndim", quick_ndim, "axis")
+add_shortcut("reshape", quick_reshape, "axis")
+add_shortcut("ndarray.reshape", quick_reshape_method, "axis")
+add_shortcut("ravel ndarray.ravel", quick_ravel, "axis")
+add_shortcut("ndarray.flatten", quick_flatten, "axis")
+add_shortcut("transpose permute_dims", quick_transpose, "axis")
+add_shortcut("ndarray.transpose", quick_transpose_method, "axis")
+add_shortcut("swapaxes ndarray.swapaxes", quick_swapaxes, "axis")
+add_shortcut("flip", quick_flip, "axis")
+add_shortcut("flipud", quick_flipud, "axis")
+add_shortcut("fliplr", quick_fliplr, "axis")
+add_shortcut("diagonal ndarray.diagonal", quick_diagonal, "axis")
+add_shortcut("squeeze ndarray.squeeze", quick_squeeze, "axis")
+add_shortcut("take ndarray.take", quick_take, "axis")
+add_shortcut("concatenate concat", quick_concatenate, "axis")
+add_shortcut("stack", quick_stack, "axis")
+add_shortcut("hstack", quick_hstack, "axis")
+add_shortcut("vstack", quick_vstack, "axis")

@@ -114,16 +114,13 @@ cdef object quick_count_nonzero(PyObject** values, Py_ssize_t count, object axis
     return reduce_short(values, count, axis, SUM, TALLY)
 
 
-cdef Shortcut find_short_reduction(str path) noexcept:
-    name = path.removeprefix("ndarray.")
-    if name in ("sum", "prod"):
-        return quick_sum if name == "sum" else quick_prod
-    if name in ("max", "amax", "min", "amin"):
-        return quick_max if name.endswith("max") else quick_min
-    if name in ("argmax", "argmin"):
-        return quick_argmax if name == "argmax" else quick_argmin
-    if name in ("any", "all"):
-        return quick_any if name == "any" else quick_all
-    if name in ("mean", "count_nonzero"):
-        return quick_mean if name == "mean" else quick_count_nonzero
-    return NULL
+add_shortcut("sum ndarray.sum", quick_sum, "axis")
+add_shortcut("prod ndarray.prod", quick_prod, "axis")
+add_shortcut("mean ndarray.mean", quick_mean, "axis")
+add_shortcut("max amax ndarray.max", quick_max, "axis")
+add_shortcut("min amin ndarray.min", quick_min, "axis")
+add_shortcut("argmax ndarray.argmax", quick_argmax, "axis")
+add_shortcut("argmin ndarray.argmin", quick_argmin, "axis")
+add_shortcut("any ndarray.any", quick_any, "axis")
+add_shortcut("all ndarray.all", quick_all, "axis")
+add_shortcut("count_nonzero", quick_count_nonzero, "axis")

@@ -1,13 +1,20 @@
 """The commonest calls of the functions that NumPy answers in about 100 nanoseconds.
 
-Python alone would cost more than that. Each shortcut gets the positional arguments, and a `dtype`
-or None. It returns a Tensor, or None to leave the call to the function's implementation.
+Python alone would cost more than that. A shortcut gets the positional arguments, and the value of
+its one keyword or None. It returns the result, or None to leave the call to the implementation.
 """
 
 cimport numpy as cnp
 from cpython.object cimport PyObject
 
-ctypedef object (*Shortcut)(PyObject** values, Py_ssize_t count, object dtype)
+ctypedef object (*Shortcut)(PyObject** values, Py_ssize_t count, object keyword)
+
+cdef dict shortcuts = {}  # by the path of a function: the address of its shortcut, and the keyword
+
+
+cdef int add_shortcut(str paths, Shortcut shortcut, str keyword) except -1:
+    shortcuts.update(dict.fromkeys(paths.split(), (<size_t>shortcut, keyword)))
+    return 0
 
 
 cdef int usual_dtype(object dtype, int otherwise) noexcept:
@@ -96,23 +103,27 @@ cdef object quick_copy(PyObject** values, Py_ssize_t count, object dtype):
 
 
 cdef object quick_array(PyObject** values, Py_ssize_t count, object dtype):
-    """Of a tensor, or of a short list of floats."""
+    """Of a tensor, or of a short list of floats or of integers."""
     cdef View view
+    cdef Number numbers[64]
     cdef Py_ssize_t i
     if count != 1 or type(<object>values[0]) is not list:
         return quick_copy(values, count, dtype) if value_of(place) is None else None
     cdef list items = <list>values[0]
-    if len(items) > 64 or usual_dtype(dtype, FLOAT64) != FLOAT64 or capturing:
+    cdef int code = usual_dtype(dtype, INT64)
+    if len(items) > 64 or code != INT64 and code != FLOAT64 or is_tracing():
         return None
-    cdef double numbers[64]
+    for i in range(len(items) if dtype is None else 0):
+        code = code if type(items[i]) is int else FLOAT64
     view.ndim, view.shape[0] = 1, len(items)
     for i in range(len(items)):
-        if type(items[i]) is not float and Py_TYPE(items[i]) != &PyDoubleArrType_Type:
+        if code == INT64 and type(items[i]) is not int:
             return None
-        numbers[i] = PyFloat_AS_DOUBLE(items[i])
-    result = new_array_of(&view, FLOAT64, False)
+        if not store_number(<char*>&numbers[i], code, items[i]):
+            return None
+    result = new_array_of(&view, code if items or dtype is not None else FLOAT64, False)
     if result is not None:
-        memcpy(view.data, numbers, view.shape[0] * sizeof(double))
+        memcpy(view.data, numbers, view.shape[0] * sizeof(Number))
         (<Array>result).storage.blank = 0
     return result
 
@@ -126,15 +137,32 @@ cdef object quick_dot(PyObject** values, Py_ssize_t count, object dtype):
     return multiply_as_numpy(a, b, is_ndarray(a) or is_ndarray(b))
 
 
-cdef Shortcut find_shortcut(str path) noexcept:
-    if path in ("empty", "zeros"):
-        return quick_empty if path == "empty" else quick_zeros
-    if path in ("empty_like", "zeros_like"):
-        return quick_empty_like if path == "empty_like" else quick_zeros_like
-    if path in ("copy", "ndarray.copy"):
-        return quick_copy
-    if path in ("dot", "ndarray.dot"):
-        return quick_dot
-    if path == "array":
-        return quick_array
-    return NULL
+cdef object quick_asarray(PyObject** values, Py_ssize_t count, object dtype):
+    if count != 1 or not is_ndarray(<object>values[0]):
+        return quick_array(values, count, dtype) if count and type(<object>values[0]) is list else None
+    cdef Array x = <Array>values[0]
+    return x if x.rank and not x.closed and usual_dtype(dtype, x.code) == x.code else None
+
+
+cdef object quick_astype(PyObject** values, Py_ssize_t count, object dtype):
+    """To a dtype that no value can overflow, or that wraps."""
+    cdef View view
+    if count == 2 and dtype is None:
+        count, dtype = 1, <object>values[1]
+    cdef int code = usual_dtype(dtype, NO_DTYPE)
+    if code == NO_DTYPE or not read_row_major(&view, values, count):
+        return None
+    if code != view.dtype and (code == FLOAT16 or view.dtype > (code if code > UINT64 else UINT64)):
+        return None
+    return wrap(&view, copy_to_new(&view, (<Array>values[0]).storage, code, "astype"))
+
+
+add_shortcut("empty", quick_empty, "dtype")
+add_shortcut("zeros", quick_zeros, "dtype")
+add_shortcut("empty_like", quick_empty_like, "dtype")
+add_shortcut("zeros_like", quick_zeros_like, "dtype")
+add_shortcut("copy ndarray.copy", quick_copy, "dtype")
+add_shortcut("array", quick_array, "dtype")
+add_shortcut("asarray asanyarray", quick_asarray, "dtype")
+add_shortcut("ndarray.astype", quick_astype, "dtype")
+add_shortcut("dot ndarray.dot", quick_dot, "dtype")
