@@ -110,20 +110,8 @@ cdef int run_gather(const View* views, Lookup lookup) except -1:
 cdef int run_masked_copy(const View* views) except -1:
     """Copy views[2] to views[0] where views[1] is true, and touch no other element."""
     cdef View masks[2]
-    cdef int order[RANK_ROOM]
-    cdef int64_t size = 1
-    cdef int i, axis, inner = -1
-    masks[0] = masks[1] = views[1]
-    sort_axes(order, &views[0])
-    for i in range(views[0].ndim - 1, -1, -1):
-        axis = order[i]
-        if views[1].strides[axis] == 0:
-            masks[0].shape[axis] = masks[1].shape[axis] = min(views[1].shape[axis], 1)
-        else:
-            masks[0].strides[axis] = size
-            size *= views[1].shape[axis]
-        inner = axis if inner < 0 and views[0].shape[axis] > 1 else inner
-    if size < TILE or views[1].strides[inner] in (0, 1):
+    cdef int64_t size = plan_packing(masks, &views[1], &views[0], BOOL)
+    if size < TILE or views[1].strides[innermost_axis(&views[0])] in (0, 1):
         return copy_where(views, &views[1])
     # The loop takes a vector of the mask at a time, so it must lie as the target does.
     masks[0].data = allocate_block(size)

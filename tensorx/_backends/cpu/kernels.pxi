@@ -15,6 +15,7 @@ cdef extern from "_backends/cpu/loops/loops.h" nogil:
         uint8_t dtype, arity, effort
         uint8_t dtypes[4]
         uint8_t itemsizes[4]
+        void (*rows)(const Tile*, int64_t, int64_t) noexcept nogil
 
     ctypedef void (*Absorb "ReduceKernel::Absorb")(
         char*, Tile, int64_t, int64_t, int64_t, int64_t, const ReduceOptions*
@@ -40,7 +41,7 @@ cdef extern from "_backends/cpu/loops/loops.h" nogil:
     cdef struct ProductJob:
         Tile a, b, c
         int64_t m, n, k, b_panel, batch, a_batch, b_batch, c_batch
-        bint accumulate
+        bint accumulate, streams_b
 
     cdef struct ProductKernel:
         const char* name

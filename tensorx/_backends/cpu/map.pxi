@@ -1,10 +1,11 @@
 """Walks elementwise operations over any layouts."""
 
 from libc.stdint cimport int64_t, uint64_t
-from libc.string cimport memset
 
 cdef enum:
     SHORT_ROW = 64  # elements; shorter rows are joined
+    SHORT_CHEAP_ROW = 32  # bytes; the same for a kernel that walks the rows itself...
+    FEW_ROWS = 32  # ...unless they are fewer than this
     STAGED_BYTES = 4096  # of each buffer, so that all stay in the L1 cache
     CROSSING_BYTES = 256  # read from each line of a transposed operand...
     CROSSING_WIDTH = 1024  # ...for this many of its lines
@@ -22,7 +23,7 @@ cdef struct MapJob:
     Channel channels[MAX_OPERANDS]
     int64_t buffers[MAX_OPERANDS]  # bytes
     int64_t spare
-    bint flat, stream, only_moves
+    bint direct, flat, stream, only_moves
 
 
 cdef void map_tiles(const void* given, int64_t begin, int64_t end, char* scratch) noexcept nogil:
@@ -30,26 +31,27 @@ cdef void map_tiles(const void* given, int64_t begin, int64_t end, char* scratch
     cdef const Axis* down = &job.grid.plan.axes[job.grid.row_axis]
     cdef const Axis* across = &job.grid.plan.axes[job.grid.column_axis]
     cdef int i, count = job.grid.plan.operands
-    cdef int64_t index
+    cdef int64_t _index, rows, columns
     cdef Stage stages[MAX_OPERANDS]
     cdef Tile tiles[MAX_OPERANDS]
-    cdef Place place
+    cdef Cursor cursor
     cdef char* free = scratch + job.spare
     for i in range(count):
         open_stage(&stages[i], free, scratch)
         free += job.buffers[i]
-    for index in range(begin, end):
-        memset(place.offsets, 0, sizeof(place.offsets))
-        locate(&job.grid, index, &place)
+    open_cursor(&cursor, &job.grid, begin)
+    for _index in range(begin, end):
+        rows = min(job.grid.height, down.size - cursor.starts[job.grid.row_axis])
+        columns = min(job.grid.width, across.size - cursor.starts[job.grid.column_axis])
         for i in range(count):
-            tiles[i] = Tile(job.data[i] + place.offsets[i], down.strides[i], across.strides[i])
-        if job.only_moves:
-            loops.copy(tiles[0], tiles[1], place.rows, place.columns, job.channels[0].itemsize)
+            tiles[i] = Tile(job.data[i] + cursor.offsets[i], down.strides[i], across.strides[i])
+        if job.direct:
+            loops.map(job.kernel, tiles, rows, columns, job.stream)
+        elif job.only_moves:
+            loops.copy(tiles[0], tiles[1], rows, columns, job.channels[0].itemsize)
         else:
-            apply(
-                job.kernel, tiles, job.channels, stages, place.rows, place.columns, job.flat,
-                job.stream,
-            )
+            apply(job.kernel, tiles, job.channels, stages, rows, columns, job.flat, job.stream)
+        advance(&cursor, &job.grid)
     if job.stream:
         loops.fence()
 
@@ -80,9 +82,21 @@ cdef bint stages_once(const MapJob* job, int down) noexcept:
     return True
 
 
+cdef bint joining_pays(const MapJob* job, int down, int widest) noexcept:
+    """For short rows that the kernel could use where they lie."""
+    if not job.kernel.rows:
+        return True
+    if job.grid.plan.axes[down].size < FEW_ROWS:
+        return False
+    cdef int64_t nbytes = innermost(&job.grid.plan).size * widest
+    if category(job.kernel.dtype) == COMPLEX:  # whose part of a vector costs several times more
+        nbytes //= 8
+    return nbytes < SHORT_CHEAP_ROW or stages_once(job, down)
+
+
 cdef void choose_tiles(MapJob* job, int64_t size, int widest, bint direct, int threads) noexcept:
     cdef const Plan* plan = &job.grid.plan
-    cdef int last = plan.ndim - 1, down = crossing_axis(plan)
+    cdef int last = plan.ndim - 1, down = -1 if direct else crossing_axis(plan)
     cdef int64_t width = plan.axes[last].size, height, area
     job.flat = width < SHORT_ROW and plan.axes[last - 1].size > 1
     if down >= 0 and width * plan.axes[down].size >= 64:
@@ -98,8 +112,12 @@ cdef void choose_tiles(MapJob* job, int64_t size, int widest, bint direct, int t
         down = last - 1
         if width * plan.axes[down].size < 256:
             down = longest_axis(plan, last)
+        if direct and job.flat:
+            job.flat = joining_pays(job, down, widest)
         if direct and not job.flat:
             area = round_up(ceil_divide(size, threads * ceil_divide(size, threads << 15)), 64)
+            if down != last - 1:  # the next tile lies between these rows, and shares their lines
+                area = min(area, FEW_ROWS * width)
         else:
             area = max(512, STAGED_BYTES // widest)
             if job.flat and stages_once(job, down):
@@ -203,7 +221,9 @@ cdef int run_map(int functor, int dtype, const View* views, int count) except -1
     return run_tiled(kernel, functor == COPY, views, count)
 
 
-cdef int run_tiled(const MapKernel* kernel, bint copies, const View* views, int count) except -1:
+cdef int run_tiled(
+    const MapKernel* kernel, bint copies, const View* views, int count, int last_packed=0
+) except -1:
     cdef MapJob job
     cdef int64_t size = make_plan(&job.grid.plan, views, count, <uint64_t>-1, 0, 2), stride
     cdef const Axis* across = innermost(&job.grid.plan)
@@ -220,17 +240,23 @@ cdef int run_tiled(const MapKernel* kernel, bint copies, const View* views, int 
         else:
             job.channels[i] = channel_in(views[i].dtype, job.kernel.dtypes[i])
             in_place |= views[i].data == views[0].data
-        direct &= is_direct(&job, i)
+        if not is_direct(&job, i):
+            if i > last_packed and is_much_repeated(&job, i, size):
+                return run_with_packed(kernel, copies, views, count, i)
+            direct = False
         widest = max(widest, job.channels[i].itemsize, job.channels[i].kernel_itemsize)
         traffic += min(magnitude(stride), 2 * job.channels[i].itemsize)
 
     cdef int effort = job.kernel.effort + (0 if direct else 1 if copies else 2)
     cdef double nanoseconds = 0.01 * size * traffic * effort
+    if direct and effort <= 2:
+        # Whatever the operands, so that the steps of a formula all take the same threads, and each
+        # thread finds its part of the last result in its own cache.
+        nanoseconds = 0.02 * size * widest
     choose_tiles(&job, size, widest, direct, threads_for(nanoseconds))
     job.stream = not in_place and <double>size * traffic > streaming_bytes
-    job.only_moves = (
-        copies and (job.flat or not direct) and not cast_between(views[0].dtype, views[1].dtype)
-    )
+    job.direct = direct and not job.flat
+    job.only_moves = copies and not job.direct and not cast_between(views[0].dtype, views[1].dtype)
     return run_job(map_tiles, &job, job.grid.count, nanoseconds, size_buffers(&job, widest))
 
 

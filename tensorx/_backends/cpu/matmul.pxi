@@ -2,8 +2,8 @@
 
 A task owns a block of the result and adds up its depth in steps that depend on the shape and
 strides alone, so the thread count never changes a result. A complex product is a real one with
-twice the depth and width: each row of b is followed by that row times i. Of a symmetric product,
-only the lower triangle is computed.
+twice the depth and width: each row of b is followed by that row times i, in memory or, if a has few
+rows, in registers. Of a symmetric product, only the lower triangle is computed.
 """
 
 from libc.math cimport sqrt
@@ -15,7 +15,9 @@ cdef enum:
     BAND = 6  # rows of the register tile
     DEPTH_BYTES = 2048  # of a band's rows, which stay in the L1 cache
     DOT_DEPTH_BYTES = 16384
-    STREAMED_DEPTH = 16  # rows of b read side by side, when it is read only once
+    UNPACKED_ROWS = 4 * BAND  # of a, which read b too few times to pay for packing it
+    STREAMED_DEPTH = 32  # rows of such a b that are read side by side
+    PACKED_SLAB = 16  # the same while it is packed
     STAGED_ROWS = 8 * BAND  # of a, when it must be gathered or cast
     PAIRED_ROWS = 4 * BAND
     STAIR_ROWS = 4 * BAND  # of a step down the diagonal of a symmetric product
@@ -95,7 +97,7 @@ cdef void prepare_b(
     else:
         step.b, step.b_panel = Tile(buffer, pitch, 0), job.parts * depth * pitch
         if distance(b.column) < distance(b.row):
-            slab = STREAMED_DEPTH  # read along the rows, where the processor prefetches
+            slab = PACKED_SLAB  # read along the rows, where the processor prefetches
         while top < depth:
             left = 0
             while left < columns:
@@ -187,6 +189,7 @@ cdef void multiply_block(
     cdef char* a_buffer = scratch + job.buffers[B]
     cdef char* spare = a_buffer + job.buffers[A] + job.buffers[C]
     cdef int64_t done = 0, products = 0, diagonal = first_row - first_column, depth, top
+    step.streams_b = job.direct[B] and job.depth <= STREAMED_DEPTH and job.depth < total_depth
     while done < total_depth:
         depth = min(job.depth, total_depth - done)
         step.n, step.k, step.accumulate, top = columns * job.parts, depth * job.parts, done > 0, 0

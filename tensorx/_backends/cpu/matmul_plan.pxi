@@ -63,12 +63,22 @@ cdef void widen_in_registers(MatmulJob* job, int which, int64_t stride) noexcept
             channel.cast = NULL
 
 
+cdef void turn_in_registers(MatmulJob* job) noexcept:
+    """Read a complex b where it lies, and multiply it by i on the way."""
+    cdef int dtype = COMPLEX64 if job.kernel.dtype == FLOAT32 else COMPLEX128
+    job.kernel = loops.find_product(job.kernel.name, dtype)
+    job.parts, job.panel = 1, job.kernel.panel_width
+
+
 cdef void choose_kernel(MatmulJob* job) noexcept:
     cdef Tile b = job.tiles[B]
     cdef int64_t depth = DEPTH_BYTES // job.size
     job.dots = suits_dots(job.n, job.k)
     if job.dots:
         widen_in_registers(job, A, job.tiles[A].column)
+    elif job.parts == 2:
+        if job.m <= UNPACKED_ROWS and lies_ready(job, B, b.column, job.n):
+            turn_in_registers(job)
     elif job.m <= BAND:
         widen_in_registers(job, B, b.column)
     job.direct[A] = lies_ready(job, A, job.tiles[A].column, job.k)
@@ -80,7 +90,7 @@ cdef void choose_kernel(MatmulJob* job) noexcept:
     else:
         job.direct[B] = job.parts == 1 and lies_ready(job, B, b.column, job.n)
         if job.direct[B] and job.k > STREAMED_DEPTH and distance(b.row) >= 1024:
-            if job.m <= BAND:
+            if job.m <= UNPACKED_ROWS:
                 depth = STREAMED_DEPTH
             else:
                 job.direct[B] = False

@@ -170,16 +170,19 @@ cdef void choose_reduce_tiles(
     cdef const Plan* kept = &job.panels.plan
     cdef const Plan* reduced = &job.runs.plan
     cdef int k = kept.ndim - 1, r = reduced.ndim - 1, outer = -1
-    cdef int64_t panel, length, area, long_row = LONG_ROW
+    cdef int64_t panel, length, area, long_row = LONG_ROW, wide_panel = WIDE_PANEL
     cdef bint runs_inside = (
         distance(reduced.axes[r].strides[INPUT]) <= distance(kept.axes[k].strides[INPUT])
     )
     if job.sums_pairs and passes_directly(&job.into_kernel, reduced.axes[r].strides[INPUT]):
         long_row = LONG_COMPLEX_ROW
+    if job.kernel.result_dtype == FLOAT64 and not job.functor and reduced.axes[r].size >= LONG_ROW:
+        if passes_directly(&job.into_kernel, kept.axes[k].strides[INPUT]):
+            wide_panel = 8  # doubles, which fill the widest vector
     job.mode = ROWS if runs_inside else COLUMNS
     if results * run_length > 256:
         if not runs_inside:
-            if kept.axes[k].size < WIDE_PANEL and run_length >= LONG_ROW:
+            if kept.axes[k].size < wide_panel and run_length >= LONG_ROW:
                 job.mode = ROWS
         elif results >= WIDE_PANEL:
             if reduced.axes[r].size < long_row:
@@ -189,7 +192,7 @@ cdef void choose_reduce_tiles(
         if job.mode == ROWS:
             r = long_axis(reduced, long_row)
         elif job.mode == COLUMNS:
-            k, r = long_axis(kept, WIDE_PANEL), long_axis(reduced, 2)
+            k, r = long_axis(kept, wide_panel), long_axis(reduced, 2)
 
     cdef int64_t across = (kept.axes[k] if job.mode == COLUMNS else reduced.axes[r]).strides[INPUT]
     cdef bint direct = (
@@ -228,11 +231,7 @@ cdef void count_positions(View* positions, const View* source, int64_t axes) noe
 
 
 cdef bint reduces_innermost(const View* view, int64_t axes) noexcept:
-    cdef int axis, inner = -1
-    for axis in range(view.ndim):
-        if view.shape[axis] > 1:
-            if inner < 0 or distance(view.strides[axis]) < distance(view.strides[inner]):
-                inner = axis
+    cdef int inner = innermost_axis(view)
     return inner >= 0 and axes & axis_bit(inner) != 0
 
 
@@ -292,6 +291,8 @@ cdef int run_reduce(const Reduction* reduction, const View* given, int count) ex
     nanoseconds = (nanoseconds + results) * job.kernel.effort
     cdef int64_t tasks = job.panels.count * job.chunks, finishing = 2 * result_bytes(&job)
     cdef int64_t scratch = (count + 2) * job.buffer + job.state_bytes + finishing
+    if job.chunks == 1 and suits_bands(&job):
+        return run_bands(&job, length, nanoseconds)
     if job.chunks == 1:
         return run_job(reduce_tasks, &job, tasks, nanoseconds, scratch)
     job.partials = allocate_block(tasks * job.state_bytes)

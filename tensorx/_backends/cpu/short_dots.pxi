@@ -26,7 +26,7 @@ cdef int run_short_dot(const ProductKernel* kernel, const View* views) noexcept:
     cdef int64_t depth = views[A].shape[1]
     cdef ProductJob job = ProductJob(
         Tile(views[A].data, 0, views[A].strides[1]), Tile(views[B].data, views[B].strides[0], size),
-        Tile(views[C].data, size, size), 1, 1, depth, 0, 1, 0, 0, 0, False,
+        Tile(views[C].data, size, size), 1, 1, depth, 0, 1, 0, 0, 0, False, False,
     )
     if suits_dots(1, depth):
         job.a = Tile(adjacent(job.a.data, job.a.column, depth, size, rooms[0]), 0, size)

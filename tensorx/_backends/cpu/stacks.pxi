@@ -83,7 +83,8 @@ cdef int run_complex_stack(int dtype, const View* views) except -1:
         tiles[i] = Tile(views[i].data, views[i].strides[rank], views[i].strides[rank + 1])
     job.kernel = loops.find_product(b"sum_product", dtype)
     job.first = ProductJob(
-        tiles[1], tiles[2], tiles[0], m, n, k, 0, 0, strides[1], strides[2], strides[0], False
+        tiles[1], tiles[2], tiles[0], m, n, k, 0, 0, strides[1], strides[2], strides[0], False,
+        False,
     )
     cut(&job.batches, -1, 1, job.batches.plan.ndim - 1, STACK_BYTES // nbytes)
     return run_job(multiply_stack, &job, job.batches.count, count * (3 + 0.02 * nbytes), 0)

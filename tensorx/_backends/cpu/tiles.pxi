@@ -23,6 +23,12 @@ cdef struct Place:
     int64_t rows, columns
 
 
+cdef struct Cursor:
+    # Where a walk over consecutive tiles has got to.
+    int64_t offsets[4]
+    int64_t starts[RANK_ROOM]
+
+
 cdef struct Channel:
     # How elements pass between an operand and a kernel.
     const MapKernel* cast  # null if the bits stay as they are
@@ -75,6 +81,36 @@ cdef void locate(const Grid* grid, int64_t index, Place* place) noexcept nogil:
             place.columns = min(step, size - start)
         elif axis == grid.row_axis:
             place.rows = min(step, size - start)
+
+
+cdef inline void open_cursor(Cursor* cursor, const Grid* grid, int64_t index) noexcept nogil:
+    cdef int axis, i
+    cdef int64_t count
+    for i in range(grid.plan.operands):
+        cursor.offsets[i] = 0
+    for axis in range(grid.plan.ndim - 1, -1, -1):
+        cursor.starts[axis] = 0
+        if index:
+            count = ceil_divide(grid.plan.axes[axis].size, extent(grid, axis))
+            cursor.starts[axis], index = index % count * extent(grid, axis), index // count
+            for i in range(grid.plan.operands):
+                cursor.offsets[i] += cursor.starts[axis] * grid.plan.axes[axis].strides[i]
+
+
+cdef inline void advance(Cursor* cursor, const Grid* grid) noexcept nogil:
+    """Go to the next tile, without the divisions of `locate`."""
+    cdef int axis, i
+    cdef int64_t step
+    for axis in range(grid.plan.ndim - 1, -1, -1):
+        step = extent(grid, axis)
+        if cursor.starts[axis] + step >= grid.plan.axes[axis].size:
+            step = -cursor.starts[axis]
+        if step:
+            cursor.starts[axis] += step
+            for i in range(grid.plan.operands):
+                cursor.offsets[i] += step * grid.plan.axes[axis].strides[i]
+            if step > 0:
+                return
 
 
 cdef int longest_axis(const Plan* plan, int end) noexcept nogil:
@@ -194,6 +230,16 @@ cdef bint join_parts(View* joined, const View* views) noexcept:
 
 cdef inline const Axis* innermost(const Plan* plan) noexcept nogil:
     return &plan.axes[plan.ndim - 1]
+
+
+cdef int innermost_axis(const View* view) noexcept:
+    """The axis along which the elements lie closest, or -1 if there is only one."""
+    cdef int axis, inner = -1
+    for axis in range(view.ndim):
+        if view.shape[axis] > 1:
+            if inner < 0 or distance(view.strides[axis]) < distance(view.strides[inner]):
+                inner = axis
+    return inner
 
 
 cdef inline Tile flipped(Tile tile) noexcept nogil:

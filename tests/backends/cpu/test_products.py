@@ -81,3 +81,18 @@ def test_threads_share_a_pass():
         list(pool.map(lambda job: work.run([*job[1], *job[0].chain()[1]], 20), jobs))
     for do, _ in jobs:
         do.verify()
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "complex64", "complex128"])
+@pytest.mark.parametrize("m", [1, 2, 5, 8, 23, 24, 25])
+def test_few_rows_read_b_where_it_lies(m, dtype):
+    generator = np.random.default_rng(m)
+
+    def whole_numbers(*shape):
+        real, imaginary = generator.integers(-3, 4, (2, *shape))
+        return (real + 1j * imaginary if "complex" in dtype else real).astype(dtype)
+
+    for k, n in [(2, 1003), (3, 3), (33, 16), (70, 301), (8300, 37)]:
+        a, b = whole_numbers(m, k), whole_numbers(k, n + 1)
+        for layout in ("contiguous", "transposed"):
+            assert_same(make(a, layout) @ make(b)[:, 1:], a @ b[:, 1:], signed_zeros=False)

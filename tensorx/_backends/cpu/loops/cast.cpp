@@ -1,5 +1,6 @@
 // The kernels of `astype`. Compilers widen and narrow lanes well, so these are plain loops.
 #include "elements.h"
+#include "map_rows.h"
 #include "table.h"
 // After the vector overloads:
 #include "../../scalar/cast.h"
@@ -59,6 +60,16 @@ void cast_body(char* out, const char* const* inputs, const int64_t* steps, int64
   }
 }
 
+template <int bytes> struct CopyStep {
+  static constexpr int arity = 1, lanes = kVectorBytes / bytes;
+  static constexpr int size = bytes, first_size = bytes, result_size = bytes;
+  static constexpr bool raises = false;
+
+  static TX_FN void run(char* out, const char* from, const char*, const char*) {
+    store(out, load<Vec<u8>>(from));
+  }
+};
+
 template <class To, class From> constexpr MapKernel describe_cast() {
   constexpr bool copies =
       kSame<To, From> || (Integer<To> && Integer<From> && sizeof(To) == sizeof(From));
@@ -66,6 +77,7 @@ template <class To, class From> constexpr MapKernel describe_cast() {
                       {kCode<To>, kCode<From>}, {sizeof(To), sizeof(From)}, 1};
   if constexpr (copies) {
     kernel.body = cast_body<u8, u8>;
+    kernel.rows = map_rows<CopyStep<sizeof(To)>>;
   } else if constexpr (Integer<To> && !Floating<From> && !HalfWidth<From> && kCastable<To, From>) {
     kernel.body = cast_body<Unsigned<sizeof(To)>, From>;  // wrapping ignores the sign
   } else if constexpr (kCastable<To, From>) {

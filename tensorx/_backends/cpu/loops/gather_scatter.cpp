@@ -199,29 +199,49 @@ template <class T> bool move_where(const IndexJob* given) {
   return true;
 }
 
+#if defined(__AVX512F__)
+// Stores whole vectors, and so up to 64 elements, of which those with a bit set come first.
+template <class T, bool positions>
+TX_FN void compress(T* out, const T* source, i64 start, u64 bits) {
+  using Word = Choose<(sizeof(T) > 8), u64, T>;
+  using V = Vec<Choose<sizeof(Word) == 8, u64, u32>>;
+  constexpr int words = sizeof(T) / sizeof(Word), step = kLanes<V> / words;
+  TX_UNROLL for (int i = 0; i < 64; i += step, bits >>= step) {
+    const u32 own = bits & ((1 << step) - 1), mask = words == 1 ? own : 3 * _pdep_u32(own, 0x55);
+    const auto x = bit_cast<__m512i>(positions
+                                         ? lane_numbers<V>() + Lane<V>(start + i)
+                                         : load_as<V, Word>((const char*)(source + start + i)));
+    // Merged into x, because the zeroing form waits for its destination on some processors.
+    const auto chosen = sizeof(T) < 8 ? _mm512_mask_compress_epi32(x, mask, x)
+                                      : _mm512_mask_compress_epi64(x, mask, x);
+    store(out, narrow<Word>(bit_cast<V>(chosen)));
+    out += __builtin_popcount(own);
+  }
+}
+#endif
+
 template <class T, bool positions> void compact_sized(const CompactJob job) {
   T* out = (T*)job.out;
   T* const full = out + job.room;
   const T* source = (const T*)job.source;
   for (i64 start = job.begin; start < job.end; start += 64) {
-    u64 bits = true_bits(job.mask + start, job.end - start);
-    if (__builtin_popcountll(bits) > full - out) break;
+    const bool whole = job.end - start >= 64;
+    const char* flags = job.mask + start;
+    u64 bits = whole ? true_bits(flags, 64) : true_bits(flags, job.end - start);
+    if (!bits) continue;
+    const int count = __builtin_popcountll(bits);
+    if (count > full - out) break;
+    if (!positions && count == 64) {
+      TX_UNROLL for (u64 at = 0; at < 64 * sizeof(T); at += kVectorBytes)
+        store((char*)out + at, load<Vec<u8>>((const char*)(source + start) + at));
+      out += 64;
+      continue;
+    }
 #if defined(__AVX512F__)
-    if constexpr (sizeof(T) <= 8) {
-      using V = Vec<Choose<sizeof(T) == 8, u64, u32>>;
-      if (full - out >= 64 && job.end - start >= 64 && __builtin_popcountll(bits) > 4) {
-        TX_UNROLL for (int i = 0; i < 64; i += kLanes<V>, bits >>= kLanes<V>) {
-          const auto x = bit_cast<__m512i>(positions
-                                               ? lane_numbers<V>() + Lane<V>(start + i)
-                                               : load_as<V, T>((const char*)(source + start + i)));
-          // Merged into x, because the zeroing form waits for its destination on some processors.
-          const auto chosen = sizeof(T) < 8 ? _mm512_mask_compress_epi32(x, bits, x)
-                                            : _mm512_mask_compress_epi64(x, bits, x);
-          store(out, narrow<T>(bit_cast<V>(chosen)));
-          out += __builtin_popcount(bits & ((1 << kLanes<V>) - 1));
-        }
-        continue;
-      }
+    if (whole && full - out >= 64 && count > (sizeof(T) > 8 ? 12 : 4)) {
+      compress<T, positions>(out, source, start, bits);
+      out += count;
+      continue;
     }
 #endif
     for (; bits; bits &= bits - 1) {
@@ -251,8 +271,8 @@ IndexLoop find_scatter(const char* name, int dtype) {
 
 int64_t count_true(const char* mask, int64_t size) {
   i64 count = 0;
-  for (i64 i = 0; i < size; i += 64) count += __builtin_popcountll(true_bits(mask + i, size - i));
-  return count;
+  for (; size >= 64; size -= 64, mask += 64) count += __builtin_popcountll(true_bits(mask, 64));
+  return count + __builtin_popcountll(true_bits(mask, size));
 }
 
 void compact(const CompactJob* job) {

@@ -22,10 +22,13 @@ struct MapKernel {
   uint8_t lanes, arity;
   uint8_t dtypes[4], itemsizes[4];  // the output, then the inputs
   uint8_t effort;                   // about how many times dearer than moving the data
+  // A whole tile, as `Loops::map` takes it, with ordinary stores. Null unless the kernel is cheap.
+  void (*rows)(const Tile* tiles, int64_t rows, int64_t columns) = nullptr;
 };
 
 // `states` holds one running state for each of several results, in a layout of the kernel's own.
-// It needs `state_size` bytes each for a multiple of 64 results, and 64-byte alignment.
+// It needs `state_size` bytes each for a multiple of 64 results, and 64-byte alignment. Unless the
+// kernel is positional, the states of each 64 bytes of results lie together, in order.
 // In `absorb` the tile's columns are adjacent in memory. Element i of a result's share of the
 // tile has the position `index + i * index_step`, which is what an arg-reduction reports.
 struct ReduceKernel {
@@ -67,6 +70,7 @@ struct ProductJob {
   int64_t b_panel;  // from one group of `panel_width` columns of b to the next
   int64_t batch, a_batch, b_batch, c_batch;
   bool accumulate;
+  bool streams_b = false;  // whether the next job takes the k rows of b that follow these
 };
 
 struct ProductKernel {

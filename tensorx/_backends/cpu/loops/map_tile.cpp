@@ -1,5 +1,6 @@
 // Runs an elementwise kernel over a tile. Repeated values and the ends of rows are copied into
 // whole vectors, so every element goes through the same code.
+#include "map_rows.h"
 #include "memory.h"
 #include "table.h"
 
@@ -8,18 +9,14 @@ TX_BEGIN
 namespace {
 
 constexpr int kLine = 64;
+// Bytes, from which a row's output is aligned, and from which that pays even for a cheap kernel.
+constexpr int kAlignedRow = 32 * kLine, kLongRow = 64 * kLine;
 struct alignas(kLine) Spare { char bytes[16 * kVectorBytes]; };  // the widest operand of any kernel
 
 TX_FN Vec<u64> repeated(const char* item, int itemsize) {
-  switch (itemsize) {
-    case 1: return bit_cast<Vec<u64>>(splat<Vec<u8>>(load<u8>(item)));
-    case 2: return bit_cast<Vec<u64>>(splat<Vec<u16>>(load<u16>(item)));
-    case 4: return bit_cast<Vec<u64>>(splat<Vec<u32>>(load<u32>(item)));
-    case 8: return splat<Vec<u64>>(load<u64>(item));
-    default:
-      return select((lane_numbers<Vec<u64>>() & 1) == 0, splat<Vec<u64>>(load<u64>(item)),
-                    splat<Vec<u64>>(load<u64>(item + 8)));
-  }
+  return by_size(itemsize, [=]<class T>(T) TX_LAMBDA {
+    return bit_cast<Vec<u64>>(Piece<sizeof(T), kVectorBytes / sizeof(T)>::repeated(item));
+  });
 }
 
 template <int arity> struct Row {
@@ -52,6 +49,13 @@ template <int arity> struct Row {
   }
 
   TX_FN void run_part(i64 count) {
+    if (kernel.rows) {
+      Tile tiles[arity + 1] = {{out}};
+      TX_UNROLL for (int i = 0; i < arity; ++i)
+        tiles[i + 1] = {const_cast<char*>(inputs[i]), 0, steps[i]};
+      kernel.rows(tiles, 1, count);
+      return advance(count);
+    }
     const char* padded[arity + 1];
     padded[arity] = inputs[arity];
     TX_UNROLL for (int i = 0; i < arity; ++i) {
@@ -63,7 +67,8 @@ template <int arity> struct Row {
       for (i64 at = 0; at < steps[i]; at += kVectorBytes) {
         const i64 part = bytes - at < 0 ? 0 : bytes - at > kVectorBytes ? kVectorBytes : bytes - at;
         const auto is_given = lane_numbers<Vec<u8>>() < static_cast<u8>(part);
-        store(spare[i].bytes + at, select(is_given, load_part<Vec<u8>>(inputs[i] + at, part), first));
+        const auto given = load_part<Vec<u8>>(inputs[i] + at, part);
+        store(spare[i].bytes + at, select(is_given, given, first));
       }
     }
     kernel.body(spare[arity].bytes, padded, steps, 1, false);
@@ -83,7 +88,7 @@ template <int arity> struct Row {
 };
 
 template <int arity>
-void map_rows(const MapKernel& kernel, const Tile* tiles, i64 rows, i64 columns, bool stream,
+void each_row(const MapKernel& kernel, const Tile* tiles, i64 rows, i64 columns, bool stream,
               const Tile* ahead) {
   const int itemsize = kernel.itemsizes[0];
   for (i64 index = 0; index < rows; ++index) {
@@ -91,7 +96,7 @@ void map_rows(const MapKernel& kernel, const Tile* tiles, i64 rows, i64 columns,
     i64 count = columns;
     // Streaming needs whole cache lines, and ordinary stores are faster within them.
     const i64 gap = -reinterpret_cast<uintptr_t>(row.out) & (kLine - 1);
-    const bool aligns = count * itemsize >= 32 * kLine && (gap & (itemsize - 1)) == 0;
+    const bool aligns = count * itemsize >= kAlignedRow && (gap & (itemsize - 1)) == 0;
     if (aligns && gap) {
       row.run_head(gap / itemsize);
       count -= gap / itemsize;
@@ -104,13 +109,15 @@ void map_rows(const MapKernel& kernel, const Tile* tiles, i64 rows, i64 columns,
 
 void map_and_fetch(const MapKernel* kernel, const Tile* tiles, int64_t rows, int64_t columns,
                    bool stream, const Tile* ahead) {
-  if (kernel->arity == 1) map_rows<1>(*kernel, tiles, rows, columns, stream, ahead);
-  else if (kernel->arity == 2) map_rows<2>(*kernel, tiles, rows, columns, stream, ahead);
-  else map_rows<3>(*kernel, tiles, rows, columns, stream, ahead);
+  if (kernel->arity == 1) each_row<1>(*kernel, tiles, rows, columns, stream, ahead);
+  else if (kernel->arity == 2) each_row<2>(*kernel, tiles, rows, columns, stream, ahead);
+  else each_row<3>(*kernel, tiles, rows, columns, stream, ahead);
 }
 
 void map_tile(const MapKernel* kernel, const Tile* tiles, int64_t rows, int64_t columns,
               bool stream) {
+  if (kernel->rows && columns * kernel->itemsizes[0] < (stream ? kAlignedRow : kLongRow))
+    return kernel->rows(tiles, rows, columns);
   map_and_fetch(kernel, tiles, rows, columns, stream, nullptr);
 }
 

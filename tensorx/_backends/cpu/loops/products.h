@@ -52,6 +52,7 @@ template <class T, class Semiring, class Once = T, class Ahead = NothingAhead> s
         if (whole && v * sizeof(V) % 64 == 0) __builtin_prefetch(c + r * c_row + v * sizeof(V), 1);
       }
     const i64 a_column = job.a.column;
+    const i64 b_ahead = (job.streams_b ? job.k : 8) * b_row;
     i64 left_to_do = job.k;
     Ahead ahead(job, a, b, c);
     do {
@@ -59,7 +60,7 @@ template <class T, class Semiring, class Once = T, class Ahead = NothingAhead> s
       if constexpr (rows == kTileRows) ahead.step();
       if constexpr (whole && rows == kTileRows)
         TX_UNROLL for (u64 i = 0; i < vectors * sizeof(V); i += 64)
-          __builtin_prefetch(b + 8 * b_row + i);
+          __builtin_prefetch(b + b_ahead + i);
       TX_UNROLL for (int v = 0; v < vectors; ++v)
         right[v] = whole || v < vectors - 1 ? read_once<true>(b, v * sizeof(V), 0)
                                             : read_once<false>(b, v * sizeof(V), last);

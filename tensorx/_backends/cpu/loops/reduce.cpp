@@ -122,6 +122,23 @@ struct HalfSum : Reduction<Sum<float>, Half> {
   }
 };
 
+// The sum of bools, of which any byte but 0 is true.
+struct Count : Folded<Bool, u64, Plus> {
+  template <class Block> static TX_FN auto summarize(const Block& block, const ReduceOptions&) {
+    const auto truth = [](auto byte) TX_LAMBDA { return (byte + 255) >> 8; };
+    return Pack<typename Block::Value, 1>{block.template fold<Plus>(truth)};
+  }
+};
+
+struct BoolSum : Reduction<Count> {
+  static void absorb_rows(char* states, Tile tile, int64_t rows, int64_t columns, int64_t, int64_t,
+                          const ReduceOptions*) {
+    u64* counts = reinterpret_cast<u64*>(states);
+    for (i64 row = 0; row < rows; ++row, tile.data += tile.row)
+      counts[row] += count_true(tile.data, columns);
+  }
+};
+
 // The parts of a complex sum are two results side by side. Along a row they take alternate lanes.
 template <class T> struct ComplexSum {
   using R = Sum<T>;
@@ -236,6 +253,7 @@ constexpr ReduceKernel kernel(const char* name) {
 template <class... Entries> struct Table {
   static constexpr ReduceKernel kernels[] = {
       kernel<typename Entries::Kernel, typename Entries::Input>(Entries::name)...,
+      kernel<Count, Bool, BoolSum>("sum"),
       kernel<Sum<float>, Half, HalfSum>("sum"),
       kernel<Sum<float>, BFloat16>("sum"),
       kernel<FloatNorm<2>, Half>("norm2"),
