@@ -125,6 +125,7 @@ def is_dtype(value: object) -> bool:
 
 def modules() -> dict[str, ModuleType]:
     names = [found.name for found in pkgutil.iter_modules(tx.__path__) if found.name[0] != "_"]
+    names.remove("numpy")  # whose reference is NumPy's own
     return {name: importlib.import_module(f"tensorx.{name}") for name in names}
 
 

@@ -43,7 +43,6 @@ from . import (  # noqa: F401
     _ufunc_indexing,
     _ufunc_reductions,
     _ufuncs,
-    _ufuncs,
     _views,
 )
 
