@@ -15,10 +15,12 @@ from posix.unistd cimport usleep
 
 cdef enum:
     MAX_LAUNCHES = 1024
+    MAX_SMALL_RUN = 32  # of launches in a row, each of which costs more to put off than to run
     MAX_ORPHAN_BYTES = 1 << 26  # of inputs that only the launches still need
     MAX_PROGRAMS = 256
 
-cdef int64_t LARGE = 1 << 14  # elements; less runs at once, unless it needs what has been put off
+# In the units of `weight_of`. Less runs at once, unless it needs what has been put off.
+cdef int64_t LARGE = 1 << 14
 # In elements times launches. Ctrl-C waits for work in place, so no more than the first is put off.
 # Less than the second is never worth compiling, and less than the third only if it comes again.
 cdef double MAX_WORK = 2.0**29, TRIVIAL_WORK = 2.0**15, REPEATED_WORK = 2.0**24
@@ -35,7 +37,7 @@ cdef Capture suspension():
 @cython.auto_pickle(False)
 cdef class Deferrer(Recorder):
     cdef Device device
-    cdef int64_t launches, orphan_bytes
+    cdef int64_t launches, small_run, orphan_bytes
     cdef double work
     cdef bint reduces
     cdef long flusher  # the thread that is running a flush, or 0
@@ -74,7 +76,8 @@ cdef class Deferrer(Recorder):
             if storages[i] is not None:
                 buffer = self.find(memory_of(<Storage>storages[i]).start)
                 depends |= buffer != ABSENT and (i < outputs or self.buffers[buffer].writes > 0)
-        cdef bint defers = size >= LARGE or size and depends
+        cdef bint is_large = size and weight_of(domain) >= LARGE
+        cdef bint defers = is_large or size and depends and self.small_run < MAX_SMALL_RUN
         for storage in storages if defers else ():
             # Another library could change that memory before the flush.
             defers &= storage is None or not is_exposed(memory_of(<Storage>storage))
@@ -90,6 +93,7 @@ cdef class Deferrer(Recorder):
             self.flush()
         self.device, self.operands = device, storages
         self.work += size
+        self.small_run = 0 if is_large else self.small_run + 1
         return True
 
     cdef bint is_given(self, Storage target) except -1:

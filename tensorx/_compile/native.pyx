@@ -12,8 +12,8 @@ from tensorx._core cimport (
     choose_device, close_traced, copy_view, creation_defaults, default_dtype, dtype_of,
     enter_capture, get_view, hold_signals, holds_signals, is_batched, is_dense, is_exposed,
     itemsize, kernel_id, kernel_name, leave_capture, leave_scope, memory_of, note_write_to,
-    own_capture, reach, recording, requires_grad, size_of, store_like, under_transform, work_alone,
-    wrap,
+    own_capture, reach, recording, requires_grad, size_of, store_like, under_transform, weight_of,
+    work_alone, wrap,
 )
 
 from tensorx._compile.ir import Buffer, Launch, Window

@@ -88,6 +88,10 @@ class Simplifier:
             if counts[out.buffer] == 1 and out.buffer in owned and launch.kind in EXACT
             if fills(out, buffers[out.buffer])
         }
+        self.largest_writes: dict[int, int] = {}  # to each buffer, in elements
+        for _, out in written:
+            size = max(self.largest_writes.get(out.buffer, 0), math.prod(out.shape))
+            self.largest_writes[out.buffer] = size
         self.versions: dict[int, int] = {}  # how often each buffer has been written
         self.clones: dict[int, tuple[int, int, int]] = {}  # the original, its version, a distance
         self.latest: dict[int, tuple[Window, Window]] = {}  # a window, and what was copied there
@@ -122,6 +126,9 @@ class Simplifier:
                     return Window(HOST, source.offset, window.dtype, window.shape, zeros)
             elif source.buffer != HOST and place == window:
                 return source
+            elif source.buffer != HOST:
+                # The copy must now be made, and then its source need not be stored as well.
+                del self.latest[buffer]
         return window
 
     def add(self, launch: Launch) -> None:
@@ -206,12 +213,19 @@ class Simplifier:
             self.clones[out.buffer] = source.buffer, version, source.offset
 
     def _made_dense(self, window: Window, out: Window) -> Window:
-        """Copy once an operand that has gaps along the rows, and is repeated for each row."""
-        inner = out.strides.index(min(out.strides))
-        if 0 not in window.strides or window.strides[inner] in (0, window.dtype.itemsize):
+        """Copy once an operand that is repeated for each row, if it has gaps along the rows.
+
+        So too one that is part of a larger tensor which is written in place, since a pass cannot
+        write to what it reads elsewhere.
+        """
+        if 0 not in window.strides or window.buffer == HOST:
             return window
-        shape = _distinct_shape(window)
-        if math.prod(shape) * MIN_REPEATS > math.prod(window.shape) or shape[inner] < 16:
+        inner, shape = out.strides.index(min(out.strides)), _distinct_shape(window)
+        has_gaps = window.strides[inner] not in (0, window.dtype.itemsize) and shape[inner] >= 16
+        is_overwritten = self.largest_writes.get(window.buffer, 0) >= math.prod(window.shape)
+        if math.prod(shape) * MIN_REPEATS > math.prod(window.shape):
+            return window
+        if not has_gaps and (window.buffer in self.single or not is_overwritten):
             return window
         dense = self._temporary(out._replace(dtype=window.dtype, shape=shape))
         self.add(copy_launch(dense, window._replace(shape=shape)))

@@ -4,7 +4,7 @@ from libc.stdint cimport int64_t
 cdef class Capture(Backend):
     cdef bint is_trace
     cdef int64_t first_node  # the order of the first node of the graph that it made
-    cdef int64_t least_size  # of a launch that it could take now; 0 once it holds anything
+    cdef int64_t least_size  # the weight of a launch that it could take now; 0 once it holds anything
     cdef list outers  # the thread's capture before each entry, or None
     cdef readonly dict unstored  # by id, the results of x[i] += v that are not yet written to x
     cdef readonly object refusal  # the error for asking for a value, unless that was dealt with
@@ -39,3 +39,8 @@ cdef int check_input(Storage storage) except -1
 cdef bint under_transform() except -1
 cdef bint works_alone() noexcept
 cdef bint work_alone(bint on) noexcept
+
+
+cdef inline int64_t weight_of(const View* domain) noexcept:
+    """Its elements, of which those of 64 bits or more count twice."""
+    return size_of(domain) << (itemsize(domain.dtype) >= 8)

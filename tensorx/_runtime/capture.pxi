@@ -152,7 +152,7 @@ cdef inline bint is_left_alone(const View* domain) noexcept:
     """Whether a launch is sure to run at once. It spares small work under `fuse` any cost."""
     if capturing != 1:
         return not capturing
-    return (size_of(domain) if domain else 0) < (<Capture>captures[0]).least_size
+    return (weight_of(domain) if domain else 0) < (<Capture>captures[0]).least_size
 
 
 cdef inline Backend backend_for(

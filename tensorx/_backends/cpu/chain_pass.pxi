@@ -41,7 +41,7 @@ cdef class ChainPass(Pass):
             else:
                 cost += self.add_step(plan, work, places)
         layout.instructions, layout.length = self.instructions.data(), self.instructions.size()
-        if layout.panels * layout.runs > 1:
+        if layout.panels * layout.runs > 1 and plan.prefetches:
             self.share_prefetching(plan)
         self.nanoseconds = 0.01 * plan.size * cost
         self.scratch_bytes = (

@@ -232,8 +232,8 @@ cdef class Elementwise(Primitive):
         if self.guard and category(dtype) <= INTEGER and size_of(&views[0]):
             self.check_second(&views[2], second)
 
+        views[0].dtype = result
         if out is None and are_dense(views, arity) and is_left_alone(views):
-            views[0].dtype = result
             target = allocate(&views[0], device, self.name)
             if views[0].ndim == 0:
                 target.holds = RESULT
@@ -242,7 +242,6 @@ cdef class Elementwise(Primitive):
         elif out is None:
             for i in range(1, arity + 1):
                 broadcast(&views[i], &views[0])
-            views[0].dtype = result
             ordered = views[0].ndim > 1 and find_order(order, &views[1], arity)
             target = allocate(
                 &views[0], device, self.name, <int*>order if ordered else NULL, False, True

@@ -65,9 +65,9 @@ cdef object apply_to_rows(Elementwise operation, object a, object b, int arity, 
         return None
     if arity == 2 and not read_row(&views[2], &numbers[1], b, <Array>model):
         return None
+    views[0].dtype = result
     if not is_left_alone(views):
         return None
-    views[0].dtype = result
     if out is None:
         out = new_small(result, rank, (<Array>model).dims) if rank else new_scalar(result, RESULT)
         views[0].data, views[0].strides[0] = (<Array>out).data, itemsize(result)

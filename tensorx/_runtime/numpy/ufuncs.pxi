@@ -134,7 +134,7 @@ cdef class Ufunc(Routine):
         cdef bint simple = is_simple(a) and is_simple(b) and (out is None or is_plain(out))
         if not simple:
             a, b = plain_operand(a, b, self.name), plain_operand(b, a, self.name)
-        if check != NEVER_FAILS and not runs_now(a, b, simple):
+        if check != NEVER_FAILS and not runs_now(a, b, loop.dtype.code, simple):
             if is_strict():
                 return self.apply_strictly(loop, a, b, arity, out)
             check = NEVER_FAILS
@@ -222,12 +222,12 @@ cdef inline bint on_this_host(object value) noexcept:
     return (<Array>value).storage.device.is_host and not is_batched((<Array>value).storage)
 
 
-cdef bint runs_now(object a, object b, bint simple) noexcept:
+cdef bint runs_now(object a, object b, int dtype, bint simple) noexcept:
     """Whether a launch on these operands runs at once on the host, and nothing else with it."""
     cdef View shape, other
     if not simple:
         return not (capturing or open_duals) and on_this_host(a) and on_this_host(b)
-    shape.ndim = 0
+    shape.ndim, shape.dtype = 0, dtype
     for value in (a, b) if capturing else ():
         if isinstance(value, Array):
             get_view(<Array>value, &other)
