@@ -1,6 +1,7 @@
 """A back end that writes down the launches that it is given."""
 
 cimport cython
+from cython.operator cimport dereference
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 from libcpp.map cimport map as ordered_map
@@ -63,7 +64,8 @@ cdef class Recorder(Capture):
         return self.buffers.size() - 1
 
     cdef inline int64_t find(self, const void* start) noexcept:
-        return self.by_start[<size_t>start] if self.by_start.count(<size_t>start) else ABSENT
+        cdef unordered_map[size_t, int64_t].iterator at = self.by_start.find(<size_t>start)
+        return ABSENT if at == self.by_start.end() else dereference(at).second
 
     cdef int64_t buffer_of(self, Storage storage, const View* view, bint writes) except -1:
         raise NotImplementedError

@@ -48,7 +48,9 @@ cdef inline bint select_basic(View* part, Array array, object key) noexcept:
     for axis in range(count, rank):
         append_axis(part, array.dims[axis], array.dims[rank + axis])
     part.data, part.dtype = address, array.code
-    return part.ndim <= INLINE_RANK and is_plain(array)
+    if part.ndim == 0:
+        return is_plain(array)
+    return part.ndim <= INLINE_RANK and is_ordinary(array) and not is_tracing()
 
 
 cdef inline Array basic_view(Array array, const View* part, type kind):
@@ -67,7 +69,7 @@ cdef inline Array basic_view(Array array, const View* part, type kind):
 cdef inline bint is_that_view(const View* part, object value) noexcept:
     """As at the end of `x[key] += y`, when there is nothing left to write."""
     cdef int axis
-    if not is_plain(value) or (<Array>value).data != part.data:
+    if not is_ordinary(value) or (<Array>value).data != part.data:
         return False
     if (<Array>value).rank != part.ndim or (<Array>value).code != part.dtype:
         return False

@@ -18,11 +18,14 @@ cdef inline bint has_axes(object value) noexcept:
 
 cdef inline bint is_plain(object value) noexcept:
     """Whether it is an open tensor on the host, with no names, history, batch or capture."""
+    return is_ordinary(value) and not is_captured((<Array>value).storage)
+
+
+cdef inline bint is_ordinary(object value) noexcept:
+    """The same, except that its elements may not have been computed yet."""
     if Py_TYPE(value) != <PyTypeObject*>tensor_class and not is_ndarray(value):
         return False
     if (<Array>value).closed or (<Array>value).labels is not None:
-        return False
-    if is_captured((<Array>value).storage):
         return False
     if levels_made and is_batched((<Array>value).storage):
         return False

@@ -133,7 +133,7 @@ cdef class Ufunc(Routine):
     cdef object apply_to_views(self, Loop loop, int check, object a, object b, int arity, object out):
         cdef bint simple = is_simple(a) and is_simple(b) and (out is None or is_plain(out))
         if not simple:
-            a, b = plain_operand(a, b, self.name), plain_operand(b, a, self.name)
+            a, b = tensor_operand(a, b, self.name), tensor_operand(b, a, self.name)
         if check != NEVER_FAILS and not runs_now(a, b, loop.dtype.code, simple):
             if is_strict():
                 return self.apply_strictly(loop, a, b, arity, out)
@@ -235,10 +235,8 @@ cdef bint runs_now(object a, object b, int dtype, bint simple) noexcept:
     return is_left_alone(&shape) or not is_capturing()
 
 
-cdef object plain_operand(object value, object other, str name):
-    """A gradient's rule gets its operands as Tensors or as Python's numbers."""
-    if isinstance(value, Array):
-        return plain(value)
+cdef object tensor_operand(object value, object other, str name):
+    """A tensor for NumPy's own array, and for its scalar if a gradient's rule will get that."""
     if isinstance(value, cnp.ndarray) or isinstance(value, cnp.generic) and is_tracked(other):
         device = (<Array>other).storage.device if isinstance(other, Array) else None
         return operand(value, name, device)
