@@ -34,7 +34,7 @@ from .._runtime import tree
 from .._transforms.ndarrays import is_numpy_code
 from ..random._generator import Generator
 from .native import MISSING, Dispatcher, Guard, first_failure, hooks_of, set_state, state_of
-from .restoring import restore
+from .restoring import restore, strict_errors
 from .source import ANY, is_library, is_ours, names_in
 
 MAX_GUARDS = 1 << 20
@@ -146,6 +146,8 @@ class Inputs:
         for name, value in options.items():
             self._add("key", 2, name, value, not static(name))
         self._add("fixed", 0, function, function)
+        if strict_errors() or self._converts() is _to_ndarray:
+            self._guard("applied", 0, strict_errors, "equal", strict_errors())
         while self._queue:
             self._queue.popleft()()
         has_arrays = any(type(x) is np.ndarray for x in self.varying.values())
@@ -396,6 +398,8 @@ class Inputs:
         guard = self.guards[number]
         if guard.source == "root":
             return ("the function", "the arguments", "the keywords")[number]
+        if guard.key is strict_errors:
+            return "numpy.errstate"
         if guard.source == "fixed":
             return getattr(guard.key, "__name__", "an object")
         parent = self.describe(guard.parent)

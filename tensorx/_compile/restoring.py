@@ -10,6 +10,9 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+import numpy as np
+from numpy._core.umath import _extobj_contextvar
+
 from .._core import Tensor
 from .._runtime import tree
 from .._runtime.symbol import Symbol
@@ -17,6 +20,18 @@ from ..random._generator import Generator, is_symbolic
 from .native import MISSING, Guard, first_failure
 
 Undo = Callable[[], None]
+
+_errstate: list[Any] = [MISSING, None]  # NumPy's latest state, and what `strict_errors` made of it
+
+
+def strict_errors(_: object = None) -> Any:
+    """Return the `errstate`, if it asks for more than the warnings that a replay leaves out."""
+    state, (known, found) = _extobj_contextvar.get(None), _errstate
+    if state is not known:
+        modes = np.geterr()
+        found = None if {"ignore", "warn"}.issuperset(modes.values()) else (modes, np.geterrcall())
+        _errstate[:] = state, found
+    return found
 
 
 def _is_from_trace(value: Any) -> bool:
@@ -111,6 +126,8 @@ def restore(
 def as_found(guards: list[Guard], values: list[Any]) -> Iterator[None]:
     """Let a function run again for its gradient, although its variables have been rebound since."""
     undo = restore(guards, values)
+    unchecked = Guard("fixed", 0, None, "any", None)  # the errstate changes no value
+    guards = [unchecked if guard.key is strict_errors else guard for guard in guards]
     try:
         if first_failure(guards, values[:3] + [None] * (len(guards) - 3), False) >= 0:
             raise RuntimeError(

@@ -46,9 +46,12 @@ def find_errors(ufunc: np.ufunc, result: Tensor, a: Any, b: Any, watched: int) -
     return found[-1]
 
 
-def _report(ufunc: np.ufunc, numbers: list[Any], wrong: Tensor, *tensors: Tensor) -> None:
+def _report(
+    ufunc: np.ufunc, state: dict[str, Any], numbers: list[Any], wrong: Tensor, *tensors: Tensor
+) -> None:
     given = iter(tensors)
-    _repeat_in_numpy(ufunc, [next(given) if x is None else x for x in numbers], wrong)
+    with np.errstate(**state):  # a replay does not enter the function's own `errstate`
+        _repeat_in_numpy(ufunc, [next(given) if x is None else x for x in numbers], wrong)
 
 
 def check_later(ufunc: np.ufunc, result: Tensor, a: Any, b: Any) -> None:
@@ -65,7 +68,8 @@ def check_later(ufunc: np.ufunc, result: Tensor, a: Any, b: Any) -> None:
         for x, number in zip(operands, numbers, strict=True)
         if number is None
     ]
-    refuse_if(wrong, partial(_report, ufunc, numbers), wrong, *tensors)
+    state = {**np.geterr(), "call": np.geterrcall()}
+    refuse_if(wrong, partial(_report, ufunc, state, numbers), wrong, *tensors)
 
 
 def is_suspect(result: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> bool:
