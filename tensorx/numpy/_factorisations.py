@@ -2,6 +2,7 @@
 
 No rule gives the signs of LAPACK's eigenvectors and singular vectors, or the order of its general
 eigenvalues. So ours serve only where NumPy's code cannot run: for gradients, traces and GPUs.
+Where the values can be read on the host, our vectors then take the signs of NumPy's.
 """
 
 from __future__ import annotations
@@ -13,7 +14,7 @@ from numpy.linalg._linalg import EighResult, EigResult, QRResult, SlogdetResult,
 
 import tensorx as tx
 
-from .._core import DType, Tensor, given_names, numpy_can_take
+from .._core import DType, Tensor, given_names, numpy_can_take, tracks
 from ._matrices import ANY_SIZE, WRITTEN_OUT, as_matrices, mirrored, rounded
 from ._operands import as_array
 from ._registry import implements, require
@@ -25,6 +26,18 @@ def _needs_us(a: Any) -> Tensor:
     x = as_array(a)
     require(not numpy_can_take(x))
     return x
+
+
+def _readable(x: Tensor) -> Any:
+    """Return NumPy's array of the values, if they are finite and at hand; or else None."""
+    values = x.detach()
+    return values.numpy() if numpy_can_take(values) and values.isfinite().all() else None
+
+
+def _signs(ours: Tensor, theirs: Any) -> Tensor:
+    """Return the row of constant signs or phases that turns our columns nearest to NumPy's."""
+    overlap = (ours.detach().numpy().conj() * theirs).sum(-2, keepdims=True)
+    return tx.tensor(np.sign(np.where(overlap == 0, 1, overlap)))
 
 
 def _named(kind: Any, results: tuple[Tensor, ...], precision: DType) -> Any:
@@ -77,8 +90,13 @@ def svd(
     if not compute_uv:
         return tx.sort(eigvalsh(a).abs(), descending=True) if hermitian else svdvals(a)
     a, precision = as_matrices(_needs_us(a))
-    factors = tx.linalg.svd(mirrored(a) if hermitian else a, full_matrices=full_matrices)
-    return _named(SVDResult, factors, precision)
+    u, values, vh = tx.linalg.svd(mirrored(a) if hermitian else a, full_matrices=full_matrices)
+    if (array := _readable(a)) is not None:
+        theirs, count = np.linalg.svd(array, full_matrices, True, hermitian), values.shape[-1]
+        left, right = _signs(u, theirs.U), _signs(vh.mT, theirs.Vh.mT)
+        right[..., :count] = left[..., :count].conj()  # so that the product stays
+        u, vh = u * left, vh * right.mT
+    return _named(SVDResult, (u, values, vh), precision)
 
 
 def _lower(a: Tensor, UPLO: str) -> Tensor:
@@ -96,7 +114,10 @@ def eigvalsh(a: Any, UPLO: str = "L") -> Tensor:
 @implements("linalg.eigh", small=ANY_SIZE)
 def eigh(a: Any, UPLO: str = "L") -> Any:
     a, precision = as_matrices(_needs_us(a), True)
-    return _named(EighResult, tx.linalg.eigh(_lower(a, UPLO)), precision)
+    values, vectors = tx.linalg.eigh(_lower(a, UPLO))
+    if (array := _readable(a)) is not None:
+        vectors = vectors * _signs(vectors, np.linalg.eigh(array, UPLO).eigenvectors)  # type: ignore[call-overload]
+    return _named(EighResult, (values, vectors), precision)
 
 
 def _real_if_possible(a: Tensor, *results: Tensor) -> tuple[Tensor, ...]:
@@ -110,7 +131,15 @@ def _real_if_possible(a: Tensor, *results: Tensor) -> tuple[Tensor, ...]:
 @implements("linalg.eig", small=ANY_SIZE)
 def eig(a: Any) -> Any:
     a, precision = as_matrices(_needs_us(a), True)
-    return _named(EigResult, _real_if_possible(a, *tx.linalg.eig(a)), precision)
+    values, vectors = tx.linalg.eig(a)
+    if tracks(vectors) and vectors.size:  # LAPACK keeps the largest component of each one real
+        largest = vectors.detach().abs().argmax(-2, keepdims=True)
+        pivot = tx.take_along_axis(vectors, largest, axis=-2)
+        phase = pivot / pivot.abs()
+        vectors = vectors * (phase.detach() / phase)
+    if (array := _readable(a)) is not None:
+        vectors = vectors * _signs(vectors, np.linalg.eig(array).eigenvectors)
+    return _named(EigResult, _real_if_possible(a, values, vectors), precision)
 
 
 @implements("linalg.eigvals", small=ANY_SIZE)
