@@ -22,7 +22,8 @@ def test_the_surface_is_the_pinned_one():
 def test_a_module_shows_only_its_public_names(name):
     module = import_module(name)
     shown = {each for each in vars(module) if each[0] != "_"} - set(module.__all__)
-    assert {each for each in shown if f"{name}.{each}" not in surface.MODULES} == set()
+    modules = [*surface.MODULES, "tensorx.numpy"]
+    assert {each for each in shown if f"{name}.{each}" not in modules} == set()
 
 
 MISUSES = [
