@@ -106,7 +106,7 @@ class _Replay:
         self.f, self.structure, self.tape = f, structure, Tape()
         self.tracked = [i for i, x in enumerate(given) if tracks(x)]
         self.arrays = [i for i, x in enumerate(given) if is_numpy_array(x)]
-        self.copied = unshared_arrays(given)
+        self.copied = unshared_arrays(given) if self.arrays else []
         self.mode = Mode({**current_defaults(), RECORDING: True, LEVELS: current_levels()})
 
     def run(self, given: list[Any], again: bool) -> _Run:

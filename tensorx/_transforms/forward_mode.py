@@ -20,7 +20,7 @@ from .._ops.dtypes import astype, operand_like
 from .._runtime import tree
 from .._runtime.recording import Recording
 from .backward import zero_gradient
-from .ndarrays import adopted, argument_like, like, result_like
+from .ndarrays import adopted, argument_like, differentiating, like, result_like
 from .transforms import as_point, check_function, split_aux
 
 
@@ -57,7 +57,8 @@ def push_forward(
         with Recording(True):
             pairs = zip(values, directions, strict=True)
             points = [_seeded(name, dual, x, t, connected) for x, t in pairs]
-            value, aux = split_aux(name, f(*tree.unflatten(structure, points)), has_aux)
+            result = differentiating(f, tree.unflatten(structure, points), {})
+            value, aux = split_aux(name, result, has_aux)
         models, layout = tree.flatten(value)
         models = adopted(models, name, f, values)
         results, found = [as_tensor(y, name) for y in models], []

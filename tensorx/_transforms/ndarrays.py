@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import sys
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextvars import ContextVar
 from functools import partial
-from types import FunctionType, MethodType, ModuleType
+from types import FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,8 @@ from .._core import (
     as_numpy_result,
     as_tensor,
     copied,
+    current_levels,
+    current_trace,
     default_device,
     fill,
     given_names,
@@ -35,7 +38,24 @@ from .._runtime import tree
 
 _MODULE = "tensorx.numpy"
 _PLAIN = {Tensor}
+_LEAVES = {Tensor, ModuleType, bool, int, float, str, list, tuple, np.float64, np.ndarray}
 _DATA = (int, float, complex, np.ndarray, np.number, np.bool)
+
+DIFFERENTIATING = ContextVar("tensorx_differentiating", default=False)
+
+
+def differentiating(f: Callable[..., Any], arguments: Iterable[Any], options: Any) -> Any:
+    """Call a function whose derivative is being taken."""
+    token = DIFFERENTIATING.set(True)
+    try:
+        return f(*arguments, **options)
+    finally:
+        DIFFERENTIATING.reset(token)
+
+
+def is_transforming() -> bool:
+    """Return whether a function might bring in a gradient, a batch or a trace by its closure."""
+    return DIFFERENTIATING.get() or bool(current_levels()) or current_trace() is not None
 
 
 def are_plain(values: list[Any]) -> bool:
@@ -95,8 +115,7 @@ def _imports_of_class(value: object) -> Iterable[Any]:
     return _imports(getattr(sys.modules.get(cls.__module__), "__dict__", {}))
 
 
-def _parts_of(f: FunctionType) -> Iterable[Any]:
-    """What a function names. Of another module, only the imports count."""
+def _held_by(f: FunctionType) -> Iterable[Any]:
     yield getattr(f, "__wrapped__", None)
     yield from f.__defaults__ or ()
     for cell in f.__closure__ or ():
@@ -104,6 +123,11 @@ def _parts_of(f: FunctionType) -> Iterable[Any]:
             yield cell.cell_contents
         except ValueError:  # it is empty
             continue
+
+
+def _parts_of(f: FunctionType) -> Iterable[Any]:
+    """What a function names. Of another module, only the imports count."""
+    yield from _held_by(f)
     if _is_library(f.__globals__):
         return
     yield from _imports(f.__globals__)
@@ -142,6 +166,37 @@ def is_numpy_code(f: object, arguments: Any = ()) -> bool:
     return False
 
 
+def constant_arrays(values: Iterable[Any]) -> list[Any]:
+    """Return the ndarrays without history that a call with this function and arguments may fill.
+
+    It looks in what functions name, in dicts, and in the objects of modules of NumPy code.
+    """
+    pending, seen, found = list(values), set[int](), list[Any]()
+    while pending:
+        value = pending.pop()
+        kind = type(value)
+        if value is None or kind in _LEAVES or id(value) in seen:
+            continue
+        seen.add(id(value))
+        if is_numpy_array(value):
+            found += () if value._closed or value.requires_grad else (value,)
+        elif kind is FunctionType:
+            pending += _held_by(value)
+            if not _is_library(value.__globals__):
+                pending += map(value.__globals__.get, value.__code__.co_names)
+        elif kind is MethodType:
+            pending += value.__func__, value.__self__
+        elif kind is partial:
+            pending += value.func, value.keywords, *value.args
+        elif kind is dict:
+            pending += value.values()
+        elif kind is SimpleNamespace or (
+            not issubclass(kind, type) and any(_imports_of_class(value))
+        ):
+            pending += getattr(value, "__dict__", {}).values()
+    return found
+
+
 def is_numpy_data(value: object) -> bool:
     return isinstance(value, _DATA) and not is_numpy_array(value)
 
@@ -173,7 +228,7 @@ def with_shared_arrays(values: list[Any], name: str, f: object) -> list[Any]:
     Those could hold no gradient or batch, nor could their copies. Views of one array stay as they
     are, since they would not share a history.
     """
-    if _MODULE not in sys.modules or are_plain(values):
+    if np.ndarray not in map(type, values) or _MODULE not in sys.modules:
         return values
     owners = {i: id(x if x.base is None else x.base) for i, x in enumerate(values) if _can_share(x)}
     if not (owners and is_numpy_code(f, values)):

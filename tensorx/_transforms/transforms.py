@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterable, Sequence
+from itertools import repeat
 from typing import Any
 
 from .._core import (
@@ -23,7 +24,15 @@ from .._core import (
 from .._runtime import tree
 from .._runtime.recording import Recording
 from .backward import seed_for, unit_seed, zero_gradient
-from .ndarrays import adopted, argument_like, result_like, with_shared_arrays
+from .ndarrays import (
+    adopted,
+    are_plain,
+    argument_like,
+    constant_arrays,
+    differentiating,
+    result_like,
+    with_shared_arrays,
+)
 
 
 def _as_seen_outside(value: Any, points: list[Tensor]) -> Any:
@@ -42,8 +51,8 @@ def call_with_arrays(name: str, f: Callable[..., Any], arguments: list[Any], opt
     """Call `f`, with ndarrays for NumPy's own arrays if it is NumPy code."""
     values, count = with_shared_arrays([*arguments, *options.values()], name, f), len(arguments)
     if not options:
-        return f(*values)
-    return f(*values[:count], **dict(zip(options, values[count:], strict=True)))
+        return differentiating(f, values, options)
+    return differentiating(f, values[:count], dict(zip(options, values[count:], strict=True)))
 
 
 def check_function(name: str, f: object) -> None:
@@ -101,13 +110,16 @@ class _Call:
             place = slice(len(self.models), len(self.models) + len(values))
             self.structures[position] = structure, place
             self.models += values
-        self.models = adopted(self.models, name, f, (given, options))
+        self.is_plain = are_plain(self.models)
+        if not self.is_plain:
+            self.models = adopted(self.models, name, f, (given, options))
         self.points = [watched(as_point(x, name), connected, name) for x in self.models]
-        arrays = filter(is_numpy_array, (*given, *options.values()))
-        self.constants = [x for x in arrays if not (x._closed or x.requires_grad)]
+        others = (*given, *options.values())
+        self.constants = []
+        if not self.is_plain or any(map(is_numpy_array, others)):
+            self.constants = constant_arrays((f, *others))
         with Recording(True):
-            pairs = zip(self.points, self.models, strict=True)
-            views = [argument_like(point, model, name) for point, model in pairs]
+            views = list(map(argument_like, self.points, self.models, repeat(name)))
             for position in self.structures:
                 arguments[position] = self.like_argument(position, views)
             value = call_with_arrays(name, f, arguments, options)
@@ -134,7 +146,9 @@ class _Call:
             scalar_like(zero_gradient(point, self.name) if gradient is None else gradient, point)
             for point, gradient in zip(self.points, found, strict=True)
         ]
-        return list(map(result_like, gradients, self.models)), recorded
+        if not self.is_plain:
+            gradients = list(map(result_like, gradients, self.models))
+        return gradients, recorded
 
 
 def _differentiated(
@@ -146,11 +160,14 @@ def _differentiated(
     def evaluate(*given: Any, **options: Any) -> tuple[Any, Any]:
         positions = chosen.positions(given)
         call = _Call(name, f, given, options, set(positions), has_aux)
-        (value,) = adopted([call.value], name, f, (given, options))
+        value = call.value
+        if type(value) is not Tensor:
+            (value,) = adopted([value], name, f, (given, options))
         loss = as_tensor(value, name)
         seed = unit_seed(loss, name, "the function must return a loss")
         gradients, recorded = call.gradients([loss], [seed], not tracks(*tree.leaves(call.aux)))
-        call.end()
+        if call.constants:
+            call.end()
         trees = tuple(call.like_argument(position, gradients) for position in positions)
         loss = result_like(loss if recorded else detached(loss), value)
         return (loss, call.aux) if has_aux else loss, trees if chosen.several else trees[0]

@@ -124,7 +124,10 @@ def run_batched(
     values, structure = tree.flatten((arguments, options))
     axes = axis_for_each_leaf(in_axes, arguments, "in_axes")
     axes += [0] * (len(values) - len(axes))
-    values = with_shared_arrays(_adopted(values, axes, f, values), _NAME, f)
+    arrays = []
+    if not are_plain(values):
+        values = with_shared_arrays(_adopted(values, axes, f, values), _NAME, f)
+        arrays = unshared_arrays(values)
     mapped, sizes = {}, {} if size is None else {size: -1}
     for i, (value, axis) in enumerate(zip(values, axes, strict=True)):
         if axis is not None:
@@ -140,7 +143,6 @@ def run_batched(
         names = [*_leaf_names(arguments, options), "axis_size"]
         listed = ", ".join(f"{names[i]} has {length}" for length, i in sizes.items())
         raise ValueError(f"{_NAME}: the mapped axes differ in size: {listed}")
-    arrays = unshared_arrays(values)
     with Level(next(iter(sizes)), shares_effects) as level:
         given = list(values)
         for i, x in mapped.items():

@@ -34,6 +34,7 @@ from . import (  # noqa: F401
     _ranges,
     _rearranging,
     _reductions,
+    _rerun,
     _sets,
     _solvers,
     _sorting,
@@ -49,7 +50,7 @@ from . import (  # noqa: F401
 if _typing.TYPE_CHECKING:
     from numpy import *  # noqa: F403
 else:
-    from ._classes import nditer, ufunc, vectorize  # noqa: F401
+    from ._classes import ndenumerate, nditer, ufunc, vectorize  # noqa: F401
     from ._effects import load  # noqa: F401
     from ._effects import mark_effects as _mark_effects
     from ._index_tricks import *  # noqa: F403

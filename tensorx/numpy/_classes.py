@@ -6,7 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from .._core import Ufunc, delegate
+from .._core import Tensor, Ufunc, as_ndarray, delegate, numpy_can_take
+from .._transforms.ndarrays import is_transforming
+from ._nesting import tensors_in
+from ._registry import routine_at
+
+_asarray: Any = routine_at("asarray")
+_broadcast_arrays: Any = routine_at("broadcast_arrays")
 
 
 class StandIn(type):
@@ -61,4 +67,35 @@ class vectorize(np.vectorize, metaclass=StandIn):
     _theirs = np.vectorize
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:
+        is_plain = all(map(numpy_can_take, tensors_in((*arguments, *options.values()))))
+        if self.signature is None and callable(self.pyfunc) and (is_transforming() or not is_plain):
+            given: dict[Any, Any] = {**dict(enumerate(arguments)), **options}
+            arrays = {key: _asarray(x) for key, x in given.items() if key not in self.excluded}
+            if arrays and all(isinstance(x, Tensor) and x.size for x in arrays.values()):
+                return self._loop(given, arrays, len(arguments))
         return delegate(super().__call__, "vectorize", arguments, options)
+
+    def _loop(self, given: dict[Any, Any], arrays: dict[Any, Any], count: int) -> Any:
+        """NumPy's loop would drop a gradient, even one that the function brings in itself."""
+        spread, found = _broadcast_arrays(*arrays.values()), []
+        for row in zip(*(as_ndarray(x).flat for x in spread), strict=True):
+            elements = (x.item() if isinstance(x, np.generic) else x for x in row)
+            values = given | dict(zip(arrays, elements, strict=True))
+            arguments = [values.pop(i) for i in range(count)]
+            found.append(self.pyfunc(*arguments, **values))
+        columns = list(zip(*found, strict=True)) if isinstance(found[0], tuple) else [found]
+        kinds = self.otypes or [_asarray(column[0]).dtype.char for column in columns]
+        pairs = zip(columns, kinds, strict=True)
+        results = [_asarray(column, kind).reshape(spread[0].shape) for column, kind in pairs]
+        return results[0] if len(results) == 1 else tuple(results)
+
+
+class ndenumerate(np.ndenumerate, metaclass=StandIn):
+    __doc__ = np.ndenumerate.__doc__
+    __module__ = "tensorx.numpy"
+    _theirs = np.ndenumerate
+
+    def __init__(self, arr: Any) -> None:
+        array = _asarray(arr)
+        is_plain = isinstance(array, Tensor) and numpy_can_take(array)
+        self.iter = (array.numpy() if is_plain else array).flat

@@ -31,6 +31,7 @@ from .._core import (
 )
 from .._io.exchange import duplicate, reduce_tensor
 from .._runtime.printing import format_repr, format_str
+from .._transforms.ndarrays import DIFFERENTIATING
 from . import _clients, _flags
 from ._flat import FlatIterator
 from ._registry import routine_at
@@ -60,6 +61,15 @@ def _protocol(name: str) -> property:
         return getattr(self.numpy(), name)
 
     return property(describe)
+
+
+def _check_constant(x: Tensor, name: str, remedy: str) -> None:
+    """Outside a function that is being differentiated, `loss.item()` only reports a value."""
+    if tracks(x) and DIFFERENTIATING.get():
+        raise RuntimeError(
+            f"{name}: the array has a gradient, which would be lost; use {remedy} to keep it, "
+            f"or x.detach().{name}() for the value alone"
+        )
 
 
 def _restrided(array: Any, strides: Any) -> Any:
@@ -194,6 +204,7 @@ class ndarray(NdarrayBase, Tensor, metaclass=ArrayType):
     def item(self, /, *args: Any) -> Any:
         """Return an element as a Python number: the only one, or that at a flat or full index."""
         if not args:
+            _check_constant(self, "item", "x.reshape(())")
             return Tensor.item(self)
         key = args[0] if len(args) == 1 and isinstance(args[0], tuple) else args
         key = tuple(map(operator.index, key))
@@ -202,6 +213,11 @@ class ndarray(NdarrayBase, Tensor, metaclass=ArrayType):
         if len(key) > 1:
             raise ValueError("incorrect number of indices for array")
         return self.flat[key[0]].item() if key else self.item()
+
+    def tolist(self) -> Any:
+        """Return the elements as nested lists of Python numbers."""
+        _check_constant(self, "tolist", "list(x)")
+        return Tensor.tolist(self)
 
     def __contains__(self, value: Any) -> bool:
         found = self == value
@@ -224,7 +240,7 @@ class ndarray(NdarrayBase, Tensor, metaclass=ArrayType):
     def __format__(self, spec: str) -> str:
         if self.ndim or self._batched or (self._traced and not spec):
             return object.__format__(self, "" if self._batched else spec)
-        return format(self.item(), spec)
+        return format(Tensor.item(self), spec)
 
     # Copies and pickles
 
@@ -283,7 +299,7 @@ def _conversion(name: str, takes_any_rank: bool = False) -> Any:
         if is_smooth and tracks(self):  # as in `math.sin(x)`, or an element of NumPy's own array
             raise RuntimeError(
                 f"{name.strip('_')}: the array has a gradient, which would be lost; compute with "
-                "the functions of tensorx.numpy, or call item() for the value alone"
+                "the functions of tensorx.numpy, or call detach() for the value alone"
             )
         if self.ndim == 0 or (takes_any_rank and self.size == 1):
             return native(self)
@@ -295,7 +311,7 @@ def _conversion(name: str, takes_any_rank: bool = False) -> Any:
 
 # Each of NumPy's other methods is a routine, which `implements("ndarray.sum")` can fill.
 for _name, _member in vars(np.ndarray).items():
-    _is_ours = _name in vars(ndarray) or _name in ("to_device", "tolist")
+    _is_ours = _name in vars(ndarray) or _name == "to_device"
     if _name[0] != "_" and callable(_member) and not _is_ours:
         _routine: Any = routine_at(f"ndarray.{_name}")
         _routine.writes |= _name in _WRITERS

@@ -11,7 +11,7 @@ import numpy as np
 
 import tensorx as tx
 
-from .._core import DType, Symbolic, Tensor, fill_steps, new_tensor, refuse_if
+from .._core import DType, Symbolic, Tensor, fill_steps, new_tensor, refuse_if, tracks
 from .._runtime.symbol import pinned
 from ._conversion import castable, convert_array, device_like
 from ._operands import as_array, cast, device_among, is_weak, our_dtype, result_type
@@ -33,6 +33,19 @@ def _steps(count: int, start: Any, step: Any, dtype: DType, device: Any) -> Tens
     return fill_steps(new_tensor(count, dtype, device, False, "arange"), start, step)
 
 
+def _tracked_range(start: Any, stop: Any, step: Any, dtype: Any) -> Tensor:
+    """The count is a constant, so each element varies as start + i * step."""
+    device = device_among((start, stop, step))
+    limits = [as_array(x, device) for x in (start, stop, step)]
+    require(not any(x.ndim for x in limits))
+    numbers: list[Any] = [x.detach().to("cpu").numpy()[()] for x in limits]
+    y = tx.asarray(np.arange(*numbers, dtype=dtype), device=device)
+    if y.dtype.kind not in "fc":
+        return y
+    start, _, step = (cast(x - x.detach(), y.dtype) for x in limits)
+    return y + start + step * tx.arange(len(y), dtype=y.dtype, device=device)  # type: ignore[no-any-return]
+
+
 @implements("arange")
 def arange(
     start: Any = None,
@@ -48,6 +61,8 @@ def arange(
         if type(start) is int and step is dtype is like is None and start >= 0:
             return _steps(start, 0, 1, tx.int64, device)
         start, stop = 0, start
+    if tracks(start, stop, step):
+        return _tracked_range(start, stop, 1 if step is None else step, dtype)
     start, stop, step = _real(start), _real(stop), 1 if step is None else _real(step)
     whole, second = type(start) is type(stop) is type(step) is int, start + step
     count = max(math.ceil((stop - start) / step), 0)

@@ -183,12 +183,12 @@ def test_jit_refuses_files(call, tmp_path):
 
 
 @each("""
-    np.vectorize(abs)(x)
+    np.vectorize(abs, signature="()->()")(x)
     np.nditer(x)
     np.float64(x)
     np.float32(x[0])
     np.ma.masked_array(x)
-    np.random.normal(x)
+    np.random.gamma(x)
 """)
 def test_no_gradient_is_lost_silently(expression):
     with pytest.raises(RuntimeError, match="detach"):

@@ -61,6 +61,18 @@ cdef object inward(object value, Survey* survey, int depth):
     return value
 
 
+cpdef check_effect(str name):
+    """Refuse an effect that `jit` would not repeat, or a draw that all examples would share."""
+    check_untraced(name)
+    if open_levels.open_blocks and name.startswith("numpy.random."):
+        for level in <tuple>value_of(open_levels):
+            if not (<Level>level).shares_effects:
+                raise RuntimeError(
+                    f"vmap: {name} would give every example the same numbers; draw them outside "
+                    "and map over them, or use tensorx.random"
+                )
+
+
 @cython.auto_pickle(False)
 cdef class Routine:
     """One of NumPy's functions. `tensorx/numpy/_registry.py` says what the fields mean."""
@@ -125,8 +137,8 @@ cdef class Routine:
             PyTuple_SET_ITEM(inner, i, value)
         if options:
             keywords = {key: inward(value, &survey, 1) for key, value in options.items()}
-        if self.has_effect and is_tracing():
-            check_untraced(self.name)
+        if self.has_effect:
+            check_effect(self.name)
         if is_tracing() and (self.writes or options and options.get("out") is not None):
             survey.lossless = False  # even a constant's writes must be recorded
         cdef Results results = NDARRAYS if as_ndarrays else TENSORS
@@ -206,7 +218,7 @@ cdef object enter_routine(Routine routine, PyObject** values, size_t flagged, Py
 cdef object enter_effect(Routine routine, PyObject** values, size_t flagged, PyObject* keywords):
     """Most draws are given only Python's numbers, and so have nothing to lend."""
     cdef Py_ssize_t i, count = PyVectorcall_NARGS(flagged)
-    cdef bint is_simple = not is_tracing()
+    cdef bint is_simple = not (is_tracing() or open_levels.open_blocks)
     for i in range(count + (len(<tuple>keywords) if keywords else 0)):
         is_simple &= type(<object>values[i]) is int or type(<object>values[i]) is float
     if not is_simple:

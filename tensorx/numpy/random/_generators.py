@@ -13,9 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from ..._core import Routine, Tensor, check_untraced, delegate
+from ..._core import Routine, Tensor, check_effect, check_untraced, delegate, fill, plain, tracks
 from .._classes import StandIn, stand_in
 from .._registry import Function, routine_for
+from ._differentiable import keep_gradients, permuted_copy
 
 _MODULE = "tensorx.numpy.random"
 
@@ -49,6 +50,7 @@ class _Method:
         method = getattr(getattr(rng, "_source", rng), self.name)
         draw = _Draw(method, self.path)
         draw.mark_effect()
+        keep_gradients(draw, self.name, method.__self__)
         vars(draw).update(__name__=self.name, __doc__=method.__doc__, __wrapped__=method)
         return draw
 
@@ -62,8 +64,11 @@ class _Method:
 
 
 def _shuffle(theirs: Function, x: Any, *arguments: Any, **options: Any) -> None:
-    check_untraced("numpy.random.shuffle")
-    if isinstance(x, Tensor):
+    check_effect("numpy.random.shuffle")
+    if tracks(x) and x.ndim:
+        source = theirs.__self__  # type: ignore[attr-defined]
+        fill(plain(x), permuted_copy(source, x, *arguments, **options), "numpy.random.shuffle")
+    elif isinstance(x, Tensor):
         delegate(theirs, "numpy.random.shuffle", (x, *arguments), options, writes=True)
     else:  # delegation would give NumPy a copy of a list that holds tensors
         theirs(x, *arguments, **options)
@@ -146,4 +151,6 @@ for _kind in (Generator, RandomState):
 
 for _name in np.random.__all__:
     if _name not in globals() and _name.islower():
-        routine_for(getattr(np.random, _name), f"random.{_name}").mark_effect()
+        _draw = routine_for(getattr(np.random, _name), f"random.{_name}")
+        _draw.mark_effect()
+        keep_gradients(_draw, _name, np.random)
