@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core import Tensor, Ufunc, as_ndarray, delegate, numpy_can_take
+from .._core import Tensor, Ufunc, as_ndarray, delegate, numpy_can_take, tracks
 from .._transforms.ndarrays import is_transforming
 from ._nesting import tensors_in
 from ._registry import routine_at
@@ -67,8 +67,8 @@ class vectorize(np.vectorize, metaclass=StandIn):
     _theirs = np.vectorize
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:
-        is_plain = all(map(numpy_can_take, tensors_in((*arguments, *options.values()))))
-        if self.signature is None and callable(self.pyfunc) and (is_transforming() or not is_plain):
+        needs_us = is_transforming() or tracks(*tensors_in((*arguments, *options.values())))
+        if self.signature is None and callable(self.pyfunc) and needs_us:
             given: dict[Any, Any] = {**dict(enumerate(arguments)), **options}
             arrays = {key: _asarray(x) for key, x in given.items() if key not in self.excluded}
             if arrays and all(isinstance(x, Tensor) and x.size for x in arrays.values()):
