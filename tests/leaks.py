@@ -17,6 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 import tensorx as tx
+import tensorx.numpy as xp
 
 SETUP = """
 a = np.arange(48, dtype="float32").reshape(6, 8)
@@ -29,6 +30,7 @@ rows, large_integer, optimizer = a.tolist(), 1 << 40, tx.optim.AdamW([w])
 jitted = tx.jit(lambda u, v, s: tx.scan(lambda h, r: ((h + r[0] * s).tanh(), h), 0.0, u @ v)[0])
 picked = tx.jit(lambda u, i: u[i] * tx.rand(()))
 fused = tx.fuse(lambda u, v: ((u @ v).tanh() * 2 + 1).sum())
+n, learned = xp.array(a, float), xp.ones(8).requires_grad_()
 
 class Double(tx.autograd.Function):
     @staticmethod
@@ -90,6 +92,12 @@ held = []; pickle.loads(pickle.dumps(x, 5, buffer_callback=held.append), buffers
 np.from_dlpack(x), tx.from_dlpack(a), tx.from_dlpack(x), x.__dlpack__(), x.flip(0).__dlpack__()
 with tx.scope() as scope: scope.keep(x + 1); x * 2
 with tx.no_grad(), tx.defaults(dtype="float64"): w[0] * tx.ones(6)
+n + 1, -n[0], n[1, 2] * n.T, n[0] @ n[1], n[index], list(n), xp.exp(n, out=xp.empty((6, 8))), n == a
+z = xp.zeros((2, 8)); z[0] = n[1]; z[1, 1] = n[0, 0]; z[1:] += [1.5] * 8; z.shape = 16; z.sort()
+n.sum(), n.max(axis=0), n.reshape(-1).take(index), xp.stack([n, n]), xp.array([1, 2.5]), n.var()
+xp.split(n, 2), xp.linalg.qr(n), xp.add.reduce(n), xp.random.rand(2), np.sum(n), a + n, tx.exp(n)
+z = n.copy(); loss = (z * learned).sum(); z[0] = 0; loss.backward(); learned.grad = None
+with xp.errstate(all="call", call=lambda *_: None): xp.log(n), n / 0
 """.strip().splitlines()
 REFUSALS = [
     ("x + y", ValueError),
@@ -116,6 +124,9 @@ REFUSALS = [
     ("memoryview(x.astype('bfloat16'))", BufferError),
     ("fused(x, x)", ValueError),
     ("picked(x, tx.tensor(99))", IndexError),
+    ("n + n.T", ValueError),
+    ("n[9] = 0", IndexError),
+    ("xp.concatenate([n, n.T])", ValueError),
     ("tx.jit(bool)(x[0, 0])", RuntimeError),
 ]
 
@@ -145,7 +156,7 @@ def malloc_bytes():
 
 
 def prepared(extra):
-    namespace = {"array": array, "copy": copy, "np": np, "pickle": pickle, "tx": tx}
+    namespace = {"array": array, "copy": copy, "np": np, "pickle": pickle, "tx": tx, "xp": xp}
     exec(SETUP, namespace)
     refusals = [
         f"try: {line}\nexcept {error.__name__}: pass\nelse: raise AssertionError({line!r})"

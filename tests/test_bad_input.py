@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import subprocess
 import sys
+import warnings
 
 import numpy as np
 import pytest
@@ -69,8 +70,44 @@ def wrong_arguments():
                 call(tx.ones((2, 2)), *[value] * count)
 
 
+def wrong_arguments_of_numpy():
+    import tensorx.numpy as xp
+    from tensorx._core import ROUTINES
+
+    warnings.simplefilter("ignore")
+    endless, closed = [], xp.ones(2)
+    endless.append(endless)
+    closed.close()
+    odd = [None, "a", -1, 2**70, [[1], 2], endless, tx.int8, closed, np.ones((1,) * 33)]
+    odd += [tx.Tensor.__new__(xp.ndarray), xp.ones((1,) * 32)]
+    calls = [routine for routine in ROUTINES.values() if routine.ours is not None]
+    calls += [getattr(xp.ndarray, name) for name in dir(np.ndarray) if name[:2] == "__"]
+    calls.append(type(iter(xp.ones(1))))
+    refusals = (*REFUSALS, AttributeError, KeyError, BufferError, NameError)  # the last from `r_`
+    for call, value in itertools.product(filter(callable, calls), odd):
+        x, tracked = xp.ones((2, 2)), xp.ones((2, 2)).requires_grad_() * 1
+        for arguments in [(), (value,), (value, x), (x, value), (tracked, value), (x, x, value)]:
+            with contextlib.suppress(*refusals):
+                call(*arguments)
+    x = xp.ones(2)
+    for call, values in itertools.product(ROUTINES, [(), (None,), (closed, x)]):
+        if ROUTINES[call].ours is not None:
+            with contextlib.suppress(*refusals):
+                x.__array_function__(call, (), values, {})
+            with contextlib.suppress(*refusals):
+                x.__array_ufunc__(call, "__call__", *values, out=(x,))
+    with pytest.raises(TypeError):
+        type(iter(x))()
+
+
 @pytest.mark.parametrize(
-    "scenario", [endless_and_huge_data, lists_that_change_while_read, wrong_arguments]
+    "scenario",
+    [
+        endless_and_huge_data,
+        lists_that_change_while_read,
+        wrong_arguments,
+        wrong_arguments_of_numpy,
+    ],
 )
 def test_the_interpreter_survives(scenario):
     command = [sys.executable, "-X", "faulthandler", __file__, scenario.__name__]

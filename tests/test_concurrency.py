@@ -111,6 +111,17 @@ def test_no_first_gradient_replaces_another():
     assert all((w.grad == THREADS).all() for w in leaves)
 
 
+def test_all_overwrite_an_ndarray_that_a_gradient_needs():
+    import tensorx.numpy as xp
+
+    for _ in range(30):
+        x, w = xp.ones((THREADS, 100_000)), xp.ones((THREADS, 100_000)).requires_grad_()
+        loss = (w * x).sum()
+        at_once(lambda i, x=x: x.__setitem__(i, 5))
+        loss.backward()
+        assert (w.grad == 1).all()
+
+
 def test_one_retained_graph_is_walked_by_all():
     a = whole_numbers(0, 100, 100)
     w = tx.tensor(a, requires_grad=True)
@@ -239,6 +250,14 @@ def first_uses():
         return x.grad[0].item(), x.with_names("n").sum("n").item(), len(repr(x.to_sparse())) > 0
 
     assert at_once(use) == [(2 * i, 3 * i, True) for i in range(THREADS)]
+
+    def use_numpy(i):
+        while i and "tensorx.numpy._polynomials" not in sys.modules:  # half of it has loaded
+            time.sleep(0.001)
+        return np.sort(w).requires_grad
+
+    w = tx.ones(3, requires_grad=True)
+    assert all(at_once(use_numpy))
 
 
 def test_what_loads_on_first_use_is_loaded_by_all():

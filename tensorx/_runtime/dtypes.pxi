@@ -89,10 +89,19 @@ dtypes = tuple([
 DTYPES = {dtype.name: dtype for dtype in dtypes}
 # Those of NumPy's scalar types, because numpy.isdtype looks for a dtype in a set of them.
 cdef list hashes = [hash(getattr(np, name, name)) for name in DTYPES]
+cdef list descriptors = [  # NumPy's dtypes; that of bfloat16 is made when it is first needed
+    None if name == "bfloat16" else np.dtype(name) for name in DTYPES
+]
 
 
 cdef DType dtype_of(int code):
     return <DType>dtypes[code]
+
+
+cdef inline cnp.dtype descriptor_of(int code):
+    if descriptors[code] is None:
+        descriptors[code] = dtype_of(code).dtype
+    return <cnp.dtype>descriptors[code]
 
 
 cdef int code_of_numpy(object descriptor) except -2:

@@ -154,7 +154,8 @@ cdef int copy_saved(Saved kept) except -1:
         key = <size_t>view.data, view.dtype, shape_of(&view), as_tuple(view.strides, view.ndim)
         earlier = snapshots.get((key, storage.device))
         if earlier is not None and has_same_bits(<Array>earlier, kept.tensor):
-            kept.snapshot = earlier
+            if kept.snapshot is None:
+                kept.snapshot = earlier
             return 0
     cdef Reach span = reach(&copy)
     if 0 < span.high - span.low < size_of(&copy) * itemsize(copy.dtype):  # sliding windows
@@ -165,6 +166,8 @@ cdef int copy_saved(Saved kept) except -1:
     else:
         storage = copy_to_new(&copy, storage, copy.dtype, "gradient", True)
     broadcast(&copy, &view)
+    if kept.snapshot is not None:
+        return 0  # another thread was quicker, and may have begun to write during this copy
     kept.snapshot = new_array(&copy, storage, True)
     if key is not None:
         snapshots[key, storage.device] = kept.snapshot

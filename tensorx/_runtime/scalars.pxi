@@ -39,6 +39,11 @@ cdef extern from "numpy/arrayobject.h":
     PyTypeObject PyDoubleArrType_Type, PyInt64ArrType_Type, PyInt32ArrType_Type
     PyTypeObject PyUInt32ArrType_Type
     cnp.dtype PyArray_DescrFromScalar(object)
+    object PyArray_Scalar(void* data, cnp.dtype descriptor, void* base)
+
+cdef extern from *:
+    "#define new_instance(type) (type)->tp_alloc(type, 0)"
+    object new_instance(PyTypeObject*)
 
 
 cdef int numpy_scalar_dtype(object value) except -2:
@@ -49,6 +54,14 @@ cdef int numpy_scalar_dtype(object value) except -2:
         return NO_DTYPE
     cdef cnp.dtype descriptor = PyArray_DescrFromScalar(value)
     return code_of_numpy(descriptor) if descriptor.type_num <= cnp.NPY_FLOAT16 else NO_DTYPE
+
+
+cdef inline object numpy_scalar(const char* element, int dtype):
+    if dtype != FLOAT64:
+        return PyArray_Scalar(<void*>element, descriptor_of(dtype), NULL)
+    scalar = new_instance(&PyDoubleArrType_Type)
+    (<double*>(<PyObject*>scalar + 1))[0] = (<const double*>element)[0]
+    return scalar
 
 
 cdef int subclass_category(object value) noexcept:

@@ -148,6 +148,21 @@ def test_transforms_raise_under_a_strict_state(transform, function):
             transformed(tx.zeros((2, 50_000)))
 
 
+def test_plain_operands_with_a_batched_output():
+    found = tx.vmap(lambda row: np.log(np.ones(3), out=row * 1))(np.ones((2, 3)))
+    assert found.tolist() == [[0, 0, 0]] * 2
+
+
+@pytest.mark.cuda
+def test_a_number_with_an_output_on_cuda():
+    assert np.log(1.0, out=np.ones(3)).tolist() == [0, 0, 0]
+
+
+def test_a_narrowing_cast_to_complex_warns():
+    with pytest.warns(RuntimeWarning, match="overflow"):
+        np.array([1e300]).astype(np.complex64)
+
+
 def test_a_compiled_division_of_integers_raises_under_a_strict_state():
     with numpy.errstate(divide="raise"):
         divide = tx.jit(lambda x: tx.asarray(np.floor_divide(7, x)))

@@ -114,6 +114,23 @@ def test_shape_and_dtype_can_be_set():
         x.T.shape = 16
 
 
+def test_a_gradient_never_keeps_an_old_shape():
+    w = np.ones(6).requires_grad_()
+    w.sum().backward()
+    with pytest.raises(RuntimeError, match="gradient is wanted"):
+        w.shape = (6, 1)
+    w.requires_grad_(False)
+    w.shape = (6, 1)
+    assert w.grad is None
+
+
+@pytest.mark.parametrize("other", [2**70, ["a", "b"], [1, 2]])
+def test_a_product_in_place_needs_a_matrix(other):
+    x = np.ones((2, 2))
+    with pytest.raises((TypeError, ValueError)):
+        x @= other
+
+
 def test_ctypes_reaches_the_memory():
     x = np.zeros(2)
     x.ctypes.data_as(ctypes.POINTER(ctypes.c_double))[1] = 3

@@ -155,17 +155,15 @@ cdef int set_item(Array array, object key, object value) except -1:
         if may_pick_few(key) and set_few(array, key, value):
             return 0
         return set_part(array, key, value)
+    storage = array.storage  # held, since the tensor may be rebound before the write
     if views[0].ndim:
-        if is_that_view(views, value):
-            return 0
-        storage = array.storage  # held, since reading the value may rebind the tensor
-        return write(views, storage, value, "assignment")
+        return 0 if is_that_view(views, value) else write(views, storage, value, "assignment")
     if open_levels.open_blocks:
-        check_own_write(array.storage, "assignment")
-    protect_saved(block_of(array.storage))
-    if not store_element(views[0].data, array.code, value):
+        check_own_write(storage, "assignment")
+    protect_saved(block_of(storage))
+    if not store_element(views[0].data, views[0].dtype, value):
         return set_part(array, key, value)
-    return note_write(array.storage, "assignment")
+    return note_write(storage, "assignment")
 
 
 cdef bint set_by_unknown_mask(Array array, const View* whole, object key, object value) except -1:

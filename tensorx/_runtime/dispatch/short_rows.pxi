@@ -68,6 +68,8 @@ cdef object apply_to_rows(Elementwise operation, object a, object b, int arity, 
     if not is_left_alone(views):
         return None
     views[0].dtype = result
+    # The storages are held, since another thread may rebind a tensor in `note_write` or the launch.
+    _first, _second, target = storage_of(a), storage_of(b), storage_of(out)
     if out is None:
         out = new_small(result, rank, (<Array>model).dims) if rank else new_scalar(result, RESULT)
         views[0].data, views[0].strides[0] = (<Array>out).data, itemsize(result)
@@ -76,11 +78,10 @@ cdef object apply_to_rows(Elementwise operation, object a, object b, int arity, 
             return None
         if not rank or (<Array>out).rank != rank or not see_as_row(views, <Array>out, <Array>model):
             return None
-        if not can_overwrite(views, &views[1]) or arity == 2 and not can_overwrite(views, &views[2]):
-            return None
-        note_write((<Array>out).storage, operation.name)
-    # The storages are held, since another thread may rebind a tensor during the launch.
-    _first, _second, _target = storage_of(a), storage_of(b), (<Array>out).storage
+        for i in range(1, arity + 1):
+            if not can_overwrite(views, &views[i]):
+                return None
+        note_write(target, operation.name)
     host.backend.map(functor, dtype, views, arity + 1)
     return out
 

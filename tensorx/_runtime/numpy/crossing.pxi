@@ -4,28 +4,12 @@ An ndarray's methods and operators have NumPy's meanings, so the library's own c
 one. Whatever takes a tensor from a user passes it through `plain`.
 """
 
-cimport numpy as cnp
 from cpython.object cimport PyObject, PyTypeObject, Py_TYPE
 from cpython.ref cimport Py_DECREF, Py_INCREF
 
 
-cdef extern from "numpy/arrayobject.h":
+cdef extern from "Python.h":
     void Py_SET_TYPE(object, PyTypeObject*)
-    object PyArray_Scalar(void* data, cnp.dtype descriptor, void* base)
-
-cdef extern from *:
-    "#define new_instance(type) (type)->tp_alloc(type, 0)"
-    object new_instance(PyTypeObject*)
-
-cdef list descriptors = [  # NumPy's dtypes; that of bfloat16 is made when it is first needed
-    None if name == "bfloat16" else np.dtype(name) for name in DTYPES
-]
-
-
-cdef inline cnp.dtype descriptor_of(int code):
-    if descriptors[code] is None:
-        descriptors[code] = dtype_of(code).dtype
-    return <cnp.dtype>descriptors[code]
 
 
 cdef inline bint is_ndarray(object value) noexcept:
@@ -57,14 +41,6 @@ cpdef object as_ndarray(object value):
 def is_numpy_array(value):
     """Return whether it is a `tensorx.numpy.ndarray`, and not one of NumPy's own."""
     return is_ndarray(value)
-
-
-cdef inline object numpy_scalar(const char* element, int dtype):
-    if dtype != FLOAT64:
-        return PyArray_Scalar(<void*>element, descriptor_of(dtype), NULL)
-    scalar = new_instance(&PyDoubleArrType_Type)
-    (<double*>(<PyObject*>scalar + 1))[0] = (<const double*>element)[0]
-    return scalar
 
 
 cdef bint is_lossless(Array x) except -1:
@@ -121,7 +97,8 @@ cdef inline object viewing(object result, object source):
     if is_ndarray(result) and is_ndarray(source) and result is not source:
         if (<Array>result).storage is (<Array>source).storage:
             parent = (<Array>source).parent
-            (<Array>result).parent = source if parent is None else parent
+            if parent is not result:  # nothing collects a cycle
+                (<Array>result).parent = source if parent is None else parent
     return result
 
 

@@ -22,6 +22,7 @@ cdef object numpy_hooks():
     """The rare cases, in Python. They need the whole namespace, so they load on first use."""
     global hooks
     if hooks is None:
+        import_module("tensorx.numpy")  # which waits for another thread that has begun to load it
         hooks = import_module("tensorx.numpy._protocols")
     return hooks
 
@@ -48,6 +49,7 @@ cdef class Lending:
     cdef list lent  # each array, and then its tensor
     cdef bint on_gpu
 
+    @cython.boundscheck(True)  # another thread may lengthen a list
     cdef object lend(self, object value, int depth):
         """The value with an array in place of each tensor."""
         cdef View view

@@ -10,7 +10,7 @@ cdef enum:  # after those of OPERATORS
     POWER = SQUARE + 1
     MATMUL
 
-# The ufunc of each operator, the function of `operator` that runs it, and that for `+=` and its kin.
+# The ufunc of each operator, and its name in the module `operator`.
 cdef list operator_ufuncs = [None] * (MATMUL + 1)
 cdef tuple OPERATOR_NAMES = tuple(
     "add sub mul truediv floordiv mod and or xor lshift rshift eq ne lt le gt ge neg pos abs "
@@ -37,7 +37,7 @@ cdef object numpy_operate(int which, object a, object b, object out):
     if result is not None:
         return numpy_result(result) if out is None else result
     if is_operand(a) and is_operand(b) and not (is_exotic(a) or is_exotic(b)):
-        if which == MATMUL and out is not None and numpy_hooks().as_array(b).ndim < 2:
+        if which == MATMUL and out is not None and routines[np.ndim](b) < 2:
             # The ufunc would broadcast the product into its output.
             raise ValueError("matmul: the second operand of @= needs at least two dimensions")
         return ufunc.run((a, b), None if out is None else {"out": (out,)}, True)
@@ -56,28 +56,6 @@ cdef inline object numpy_update(int which, Array x, object other):
 
 cdef inline object numpy_operate_on(int which, Array x):
     return (<Ufunc>operator_ufuncs[which]).call(x, None, None, True)
-
-
-cdef object multiply_as_numpy(object a, object b, bint as_ndarrays):
-    """`matmul` of two tensors of one dtype. None for others, and where `errstate` may have a say."""
-    cdef Element product
-    if not are_tensors(a, b) or (<Array>a).code != (<Array>b).code or is_named(a) or is_named(b):
-        return None
-    cdef bint checks = as_ndarrays and is_plain(a) and is_plain(b)
-    if checks:
-        take_float_errors()
-    if checks and are_plain_vectors(a, b):
-        multiply_vectors(<char*>&product, <Array>a, <Array>b)
-        if take_float_errors() and not isfinite(get_real(<char*>&product, (<Array>a).code)):
-            return None
-        return numpy_scalar(<char*>&product, (<Array>a).code)
-    try:
-        result = matmul(a, b, None)
-    except REFUSALS:
-        return None
-    if checks and take_float_errors() & ~UNDERFLOW and may_have_failed(<Array>result, 0, None):
-        return None
-    return result
 
 
 cdef inline object get_numpy_item(Array x, object key):
@@ -192,6 +170,9 @@ cdef class NdarrayIterator:
     cdef Array array
     cdef int64_t position
 
+    def __cinit__(self, Array array not None):
+        self.array = array
+
     def __iter__(self):
         return self
 
@@ -233,7 +214,7 @@ cdef class NdarrayBase(TensorBase):
 
     @property
     def __class__(self):
-        """Python's `isinstance` believes this, and pandas or SciPy know an array by nothing else."""
+        """`isinstance` believes this, and pandas or SciPy know an array by nothing else."""
         return np.ndarray if is_lossless(self) else type(self)
 
     @property
@@ -272,6 +253,12 @@ cdef class NdarrayBase(TensorBase):
         cdef View view
         if memory_of(other.storage) is not memory_of(self.storage):
             raise ValueError("expected a view of the same memory")
+        if wants_gradient(self) and is_leaf(self):  # whose `grad` would keep the old shape
+            raise RuntimeError(
+                "cannot change the shape, strides or dtype of an array whose gradient is wanted; "
+                "use reshape(), or do this before requires_grad_()"
+            )
+        self.gradient = None
         assign_view(self, &view, get_view(other, &view), other.readonly)
         self.labels = None
 
@@ -284,9 +271,7 @@ cdef class NdarrayBase(TensorBase):
         check_open(self)
         if self.rank == 0:
             raise TypeError("iteration over a 0-d array")
-        cdef NdarrayIterator items = NdarrayIterator.__new__(NdarrayIterator)
-        items.array = self
-        return items
+        return NdarrayIterator.__new__(NdarrayIterator, self)
 
     def __getitem__(self, key):
         return get_numpy_item(self, key)

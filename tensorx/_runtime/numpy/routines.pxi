@@ -24,6 +24,7 @@ cdef struct Survey:
     int64_t size  # the elements of all arguments
 
 
+@cython.boundscheck(True)  # another thread may lengthen a list
 cdef object inward(object value, Survey* survey, int depth):
     """The value with a Tensor in place of each ndarray."""
     cdef list items = None
@@ -237,6 +238,7 @@ use_vectorcall(<PyTypeObject*>NumpyFunction, entry_offset, True)
 cdef object array_function(Array x, object function, object types, tuple arguments, dict options):
     """`__array_function__`. Its results are ndarrays if any of the arrays is one."""
     cdef bint as_ndarrays = False, is_usual = True
+    numpy_hooks()  # so that every routine has its implementation
     for kind in tuple(types):
         as_ndarrays |= kind is ndarray_class
         is_usual &= kind is tensor_class or kind is ndarray_class or kind is cnp.ndarray

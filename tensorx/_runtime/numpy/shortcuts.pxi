@@ -128,6 +128,28 @@ cdef object quick_array(PyObject** values, Py_ssize_t count, object dtype):
     return result
 
 
+cdef object multiply_as_numpy(object a, object b, bint as_ndarrays):
+    """`matmul` of two tensors of one dtype. None for others, or if `errstate` may have a say."""
+    cdef Element product
+    if not are_tensors(a, b) or (<Array>a).code != (<Array>b).code or is_named(a) or is_named(b):
+        return None
+    cdef bint checks = as_ndarrays and is_plain(a) and is_plain(b)
+    if checks:
+        take_float_errors()
+    if checks and are_plain_vectors(a, b):
+        multiply_vectors(<char*>&product, <Array>a, <Array>b)
+        if take_float_errors() and not isfinite(get_real(<char*>&product, (<Array>a).code)):
+            return None
+        return numpy_scalar(<char*>&product, (<Array>a).code)
+    try:
+        result = matmul(a, b, None)
+    except REFUSALS:
+        return None
+    if checks and take_float_errors() & ~UNDERFLOW and may_have_failed(<Array>result, 0, None):
+        return None
+    return result
+
+
 cdef object quick_dot(PyObject** values, Py_ssize_t count, object dtype):
     if count != 2 or dtype is not None:
         return None
@@ -139,7 +161,8 @@ cdef object quick_dot(PyObject** values, Py_ssize_t count, object dtype):
 
 cdef object quick_asarray(PyObject** values, Py_ssize_t count, object dtype):
     if count != 1 or not is_ndarray(<object>values[0]):
-        return quick_array(values, count, dtype) if count and type(<object>values[0]) is list else None
+        is_list = count == 1 and type(<object>values[0]) is list
+        return quick_array(values, count, dtype) if is_list else None
     cdef Array x = <Array>values[0]
     return x if x.rank and not x.closed and usual_dtype(dtype, x.code) == x.code else None
 
@@ -153,6 +176,8 @@ cdef object quick_astype(PyObject** values, Py_ssize_t count, object dtype):
     if code == NO_DTYPE or not read_row_major(&view, values, count):
         return None
     if code != view.dtype and (code == FLOAT16 or view.dtype > (code if code > UINT64 else UINT64)):
+        return None
+    if code == COMPLEX64 and view.dtype == FLOAT64:
         return None
     return wrap(&view, copy_to_new(&view, (<Array>values[0]).storage, code, "astype"))
 

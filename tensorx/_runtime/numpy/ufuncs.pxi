@@ -130,11 +130,13 @@ cdef class Ufunc(Routine):
                     return result if check == NEVER_FAILS else self.report(check, result, a, b)
         return self.apply_to_views(loop, check, a, b, arity, out)
 
-    cdef object apply_to_views(self, Loop loop, int check, object a, object b, int arity, object out):
+    cdef object apply_to_views(
+        self, Loop loop, int check, object a, object b, int arity, object out
+    ):
         cdef bint simple = is_simple(a) and is_simple(b) and (out is None or is_plain(out))
         if not simple:
             a, b = plain_operand(a, b, self.name), plain_operand(b, a, self.name)
-        if check != NEVER_FAILS and not runs_now(a, b, simple):
+        if check != NEVER_FAILS and not (runs_now(a, b, simple) and on_this_host(out)):
             if is_strict():
                 return self.apply_strictly(loop, a, b, arity, out)
             check = NEVER_FAILS
@@ -263,7 +265,7 @@ cdef inline bint takes_result(object out, Loop loop) noexcept:
 cdef object enter_ufunc(Ufunc ufunc, PyObject** values, size_t flagged, PyObject* keywords):
     cdef Py_ssize_t count = PyVectorcall_NARGS(flagged)
     cdef int arity = ufunc.arity
-    if keywords != NULL and count == arity and names_only(keywords, "out"):
+    if keywords != NULL and 0 < count == arity and names_only(keywords, "out"):
         count += 1
     elif keywords != NULL or not 0 < arity <= count <= arity + 1:
         return enter_routine(ufunc, values, flagged, keywords)
