@@ -16,10 +16,10 @@ pytestmark = [
 
 def leaks_found(*lines):
     """Run in a new process, where no memory that other tests have freed can hide growth."""
-    options = ["--operations=15000", *(f"--also={line}" for line in lines)]
+    options = ["--operations=17000", *(f"--also={line}" for line in lines)]
     script = Path(__file__).with_name("leaks.py")
     done = subprocess.run([sys.executable, script, *options], capture_output=True, text=True)
-    assert done.stdout.startswith("After 15,0"), done.stderr
+    assert done.stdout.startswith("After 17,0"), done.stderr
     found = set(re.findall(r"(\w+): \S+ is a leak", done.stdout))
     assert done.returncode == bool(found)
     return found
