@@ -130,11 +130,16 @@ cdef class Ufunc(Routine):
                     return result if check == NEVER_FAILS else self.report(check, result, a, b)
         return self.apply_to_views(loop, check, a, b, arity, out)
 
-    cdef object apply_to_views(self, Loop loop, int check, object a, object b, int arity, object out):
+    cdef object apply_to_views(
+        self, Loop loop, int check, object a, object b, int arity, object out
+    ):
         cdef bint simple = is_simple(a) and is_simple(b) and (out is None or is_plain(out))
         if not simple:
             a, b = tensor_operand(a, b, self.name), tensor_operand(b, a, self.name)
-        if check != NEVER_FAILS and not runs_now(a, b, loop.dtype.code, simple):
+        cdef bint is_eager = runs_now(a, b, loop.dtype.code, simple) and on_this_host(out)
+        if out is not None and overlaps_itself(<Array>out):  # so that each operand is read once
+            return self.apply_strictly(loop, a, b, arity, out)
+        if check != NEVER_FAILS and not is_eager:
             if is_strict():
                 return self.apply_strictly(loop, a, b, arity, out)
             check = NEVER_FAILS
@@ -170,9 +175,9 @@ cdef class Ufunc(Routine):
         except REFUSALS:
             return None
         cdef int errors = 0
-        if is_lossless(<Array>result):
+        if loop.check != NEVER_FAILS and is_lossless(<Array>result):
             errors = self.errors_in(result, a, b)
-        else:
+        elif loop.check != NEVER_FAILS:
             numpy_hooks().check_later(self.theirs, result, plain(a), plain(b))
         if out is not None:
             result = write_result(out, result, self.name)
@@ -243,6 +248,12 @@ cdef object tensor_operand(object value, object other, str name):
     return value
 
 
+cdef bint overlaps_itself(Array x) except -1:
+    cdef View view
+    get_view(x, &view)
+    return overlapping_axis(&view) >= 0
+
+
 cdef inline bint shares(object out, object value) noexcept:
     return isinstance(value, Array) and (
         memory_of((<Array>value).storage) is memory_of((<Array>out).storage)
@@ -261,7 +272,7 @@ cdef inline bint takes_result(object out, Loop loop) noexcept:
 cdef object enter_ufunc(Ufunc ufunc, PyObject** values, size_t flagged, PyObject* keywords):
     cdef Py_ssize_t count = PyVectorcall_NARGS(flagged)
     cdef int arity = ufunc.arity
-    if keywords != NULL and count == arity and names_only(keywords, "out"):
+    if keywords != NULL and 0 < count == arity and names_only(keywords, "out"):
         count += 1
     elif keywords != NULL or not 0 < arity <= count <= arity + 1:
         return enter_routine(ufunc, values, flagged, keywords)
