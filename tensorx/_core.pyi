@@ -682,6 +682,7 @@ class Routine:
     path: str
     ours: Callable[..., Any] | None
     small: int
+    query: int
     checks: bool
     writes: bool
     def __init__(self, theirs: Any, path: str) -> None: ...

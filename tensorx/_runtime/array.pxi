@@ -57,6 +57,8 @@ cdef class Storage:
         elif self.is_export:
             self.block.exports -= 1
         elif self.owner is not None and (<PyObject*>self.owner).ob_refcnt == 1:
+            if type(self.owner) is cnp.ndarray and not next_owner(<PyObject*>self.owner):
+                return  # no chain of owners hangs from it
             held, self.owner = [self.owner], None
             release_later(held)
 

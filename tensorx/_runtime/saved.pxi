@@ -293,6 +293,8 @@ cdef Storage exported(Storage storage, bint readonly):
         return handle
     handle.is_export, block.blank = True, 0
     block.exports += 1
+    if not block.last_saved:
+        return handle
     cdef list pending = []
     cdef void* at = block.last_saved
     while at and (<Saved>at).snapshot is None:  # all that are older have one too

@@ -130,12 +130,10 @@ def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1) -> Any:
     return _floating(areas).sum(axis) / 2
 
 
-@implements("interp", small=800)
+@implements("interp", small=800, query=0)
 def interp(
     x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None
 ) -> Any:
-    if isinstance(x, int | float):  # one search takes less time than a launch
-        prefer_numpy(xp, fp, left, right, period)
     device = device_among((x, xp, fp))
     x, xp, fp = as_array(x, device), as_array(xp, device), as_array(fp, device)
     if xp.size == 1:  # NumPy then ignores NaN in x

@@ -46,13 +46,13 @@ def corrcoef(x: Any, y: Any = None, rowvar: bool = True, *, dtype: Any = None) -
     return finite(tx.corrcoef(x, y, rowvar))
 
 
-@implements("convolve", small=500)
+@implements("convolve", small=2000)
 def convolve(a: Any, v: Any, mode: Any = "full") -> Any:
     a, v = promoted((a, v), weak=False)
     return tx.convolve(a, v, mode)
 
 
-@implements("correlate", small=1000)
+@implements("correlate", small=4000)
 def correlate(a: Any, v: Any, mode: Any = "valid") -> Any:
     a, v = promoted((a, v), weak=False)
     require(a.ndim == v.ndim == 1)

@@ -40,7 +40,7 @@ def _flat(x: Tensor) -> Tensor:
     return x if x.ndim == 1 else x.reshape(-1)
 
 
-@implements("dot ndarray.dot", checks=True)
+@implements("dot ndarray.dot", small=20, checks=True)
 def dot(a: Any, b: Any, out: Any = None) -> Any:
     a, b = pair(a, b)
     if out is not None:

@@ -51,7 +51,7 @@ def routine_at(path: str) -> Routine | None:
 
 
 def implements(
-    paths: str, *, small: int = -1, checks: bool = False, writes: bool = False
+    paths: str, *, small: int = -1, query: int = -1, checks: bool = False, writes: bool = False
 ) -> Callable[[_F], _F]:
     """Return a decorator that makes a function the implementation of NumPy's at these paths.
 
@@ -63,13 +63,14 @@ def implements(
     Args:
         paths: Below `numpy`, as in "max amax ndarray.max" or "add.reduce".
         small: Up to so many elements in all, NumPy's own code is quicker, and takes the call.
+        query: The position of what is searched for. If that is one number, the call is small.
         checks: Whether it can overflow, divide by zero or give NaN, which `errstate` governs.
         writes: Whether it changes its first argument.
     """
 
     def register(function: _F) -> _F:
         for routine in filter(None, map(routine_at, paths.split())):
-            routine.ours, routine.small = function, small
+            routine.ours, routine.small, routine.query = function, small, query
             routine.checks, routine.writes = checks, writes
         return function
 

@@ -45,7 +45,7 @@ def _begins_run(ordered: Tensor, equal_nan: bool) -> Tensor:
     return begins
 
 
-@implements("unique")
+@implements("unique", small=100)
 def unique(
     ar: Any,
     return_index: bool = False,

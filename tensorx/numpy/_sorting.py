@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 import tensorx as tx
 
 from .._core import Tensor, normalize_axis, numpy_can_take, refuse_if
@@ -14,7 +12,7 @@ from ._handover import ANY_SIZE, prefer_numpy
 from ._operands import as_array, cast, device_among, promoted
 from ._registry import implements, require
 
-_NUMBERS = (int, float, np.int64, np.float64)
+_FEW_COMPLEX = 2000  # which NumPy sorts before our three passes have started
 _KINDS = ("quicksort", "mergesort", "heapsort", "stable")
 
 
@@ -49,7 +47,7 @@ def _order(x: Tensor, axis: Any, descending: Any) -> Tensor:
     return order_by([x], axis) if x.dtype.kind == "c" else tx.argsort(x, axis)
 
 
-@implements("sort")
+@implements("sort", small=100)
 def sort(
     a: Any,
     axis: Any = -1,
@@ -61,6 +59,8 @@ def sort(
 ) -> Any:
     x, axis = _lines(a, axis, kind, order, stable, descending)
     if x.dtype.kind == "c":
+        if x.size <= _FEW_COMPLEX and descending is None:
+            prefer_numpy(x)
         return tx.take_along_axis(x, _order(x, axis, descending), axis=axis)
     if not descending:
         return tx.sort(x, axis)
@@ -135,10 +135,8 @@ def lexsort(keys: Any, axis: Any = -1) -> Any:
     return order_by(keys, axis)
 
 
-@implements("searchsorted ndarray.searchsorted", small=3000)
+@implements("searchsorted ndarray.searchsorted", small=3000, query=1)
 def searchsorted(a: Any, v: Any, side: Any = "left", sorter: Any = None) -> Any:
-    if type(v) in _NUMBERS:  # one search takes less time than a launch
-        prefer_numpy(a, sorter)
     table, keys = promoted((a, v), weak=False)
     if sorter is not None:
         sorter = as_array(sorter, table.device)

@@ -180,6 +180,11 @@ cdef inline int64_t rows_of_step(const MatmulJob* job, const ProductJob* step) n
     return round_up(POLL_PRODUCTS // row_products(step.n, step.k) + 1, MIN_STEP_ROWS)
 
 
+cdef inline bint is_long_dot(const MatmulJob* job) noexcept nogil:
+    """It is summed in another order, so this must not depend on how the rows are shared out."""
+    return job.dots and job.m == 1 and job.splits > 1
+
+
 cdef void multiply_block(
     const MatmulJob* job, ProductJob* step, Tile c, Tile a, Tile b, int64_t rows, int64_t columns,
     int64_t total_depth, int64_t first_row, int64_t first_column, char* scratch,
@@ -190,6 +195,8 @@ cdef void multiply_block(
     cdef char* spare = a_buffer + job.buffers[A] + job.buffers[C]
     cdef int64_t done = 0, products = 0, diagonal = first_row - first_column, depth, top
     step.streams_b = job.direct[B] and job.depth <= STREAMED_DEPTH and job.depth < total_depth
+    if job.dots:
+        step.streams_b = is_long_dot(job)
     while done < total_depth:
         depth = min(job.depth, total_depth - done)
         step.n, step.k, step.accumulate, top = columns * job.parts, depth * job.parts, done > 0, 0

@@ -203,6 +203,8 @@ cdef int plan_matmul(MatmulJob* job, int semiring, int dtype, const View* views)
     if job.k >= 2 * SPLIT_DEPTH and max(job.m, job.n) <= 256 and batches * job.m * job.n <= 1 << 14:
         job.splits = min(job.k // SPLIT_DEPTH, <int64_t>MAX_SPLITS)
         job.direct[C] = True
+    if is_long_dot(job) and job.direct[A] and job.direct[B]:
+        job.nanoseconds /= 8  # it has no tile to fill
     # Small products that need no staging are handed to the kernel many at a time.
     cdef int64_t together = 1
     if job.direct[A] and job.direct[B] and job.direct[C] and job.k == job.depth:

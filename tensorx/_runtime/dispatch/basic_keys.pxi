@@ -1,10 +1,10 @@
-"""The commonest views: a key of integers and plain slices, on a plain tensor, in one pass.
+"""The commonest views: a key of integers, slices, None and `...`, on a plain tensor, in one pass.
 
 As in scalar_path.pxi, whatever is at all unusual is declined, and left to the general path.
 """
 
 from cpython.object cimport PyObject, PyTypeObject
-from libc.stdint cimport int64_t
+from libc.stdint cimport INT64_MIN, int64_t
 
 
 cdef inline bint clip_bound(PyObject* bound, int64_t size, int64_t* value) noexcept:
@@ -28,14 +28,18 @@ cdef inline bint select_basic(View* part, Array array, object key) noexcept:
     cdef int rank = array.rank
     if type(key) is tuple:
         items, count = tuple_items(<PyObject*>key), len(<tuple>key)
-    if count > rank or rank == 0:
+    if count > rank:
+        return select_freely(part, array, items, count)
+    if rank == 0:
         return False
     part.ndim = 0
     for axis in range(count):
         size, stride = array.dims[axis], array.dims[rank + axis]
         if type(<object>items[axis]) is slice:
             bounds, start, stop = <PySliceObject*>items[axis], 0, size
-            if <object>bounds.step is not None or not clip_bound(bounds.start, size, &start):
+            if <object>bounds.step is not None:
+                return select_freely(part, array, items, count)
+            if not clip_bound(bounds.start, size, &start):
                 return False
             if not clip_bound(bounds.stop, size, &stop):
                 return False
@@ -43,12 +47,68 @@ cdef inline bint select_basic(View* part, Array array, object key) noexcept:
             address += start * stride if stop > start else 0
         elif read_position(<object>items[axis], &start) and -size <= start < size:
             address += (start + size if start < 0 else start) * stride
+        elif <object>items[axis] is None or <object>items[axis] is Ellipsis:
+            return select_freely(part, array, items, count)
         else:
             return False
     for axis in range(count, rank):
         append_axis(part, array.dims[axis], array.dims[rank + axis])
     part.data, part.dtype = address, array.code
     return part.ndim <= INLINE_RANK and is_plain(array)
+
+
+cdef inline bint append_slice(
+    View* part, const PySliceObject* bounds, int64_t size, int64_t stride
+) noexcept:
+    cdef int64_t step = 1
+    if <object>bounds.step is not None and not read_position(<object>bounds.step, &step):
+        return False
+    if step == 0 or step == INT64_MIN:
+        return False
+    cdef int64_t start = 0 if step > 0 else size, stop = size if step > 0 else INT64_MIN
+    if <object>bounds.start is not None and not read_position(<object>bounds.start, &start):
+        return False
+    if <object>bounds.stop is not None and not read_position(<object>bounds.stop, &stop):
+        return False
+    cdef Py_ssize_t first = start, end = stop
+    cdef Py_ssize_t length = PySlice_AdjustIndices(size, &first, &end, step)
+    append_axis(part, length, stride * step if length > 1 else stride)
+    part.data += first * stride if length else 0
+    return True
+
+
+cdef bint select_freely(View* part, Array array, PyObject** items, Py_ssize_t count) noexcept:
+    """`select_basic` for a key with a step, None or `...`, kept apart from the commonest keys."""
+    cdef int rank = array.rank, axis = 0, added = 0, ellipses = 0, _each
+    cdef int64_t position, size, stride
+    cdef Py_ssize_t i
+    if not 0 < rank <= INLINE_RANK or count > 2 * INLINE_RANK:
+        return False
+    for i in range(count):
+        added += <object>items[i] is None
+        ellipses += <object>items[i] is Ellipsis
+    cdef int unnamed = rank - (count - added - ellipses)
+    if unnamed < 0 or ellipses > 1:
+        return False
+    part.data, part.dtype, part.ndim = array.data, array.code, 0
+    for i in range(count + (not ellipses)):
+        if i == count or <object>items[i] is Ellipsis:
+            for _each in range(unnamed):
+                append_axis(part, array.dims[axis], array.dims[rank + axis])
+                axis += 1
+        elif <object>items[i] is None:
+            append_axis(part, 1, 0)
+        else:
+            size, stride = array.dims[axis], array.dims[rank + axis]
+            axis += 1
+            if type(<object>items[i]) is slice:
+                if not append_slice(part, <PySliceObject*>items[i], size, stride):
+                    return False
+            elif read_position(<object>items[i], &position) and -size <= position < size:
+                part.data += (position + size if position < 0 else position) * stride
+            else:
+                return False
+    return 0 < part.ndim <= INLINE_RANK and is_plain(array)  # `x[i, ...]` is not an element
 
 
 cdef inline Array basic_view(Array array, const View* part, type kind):

@@ -61,7 +61,8 @@ cdef class Lending:
                 self.on_gpu = True
                 return value
             array = export_ndarray(&view, storage, (<Array>value).readonly)
-            self.lent += (array, value)
+            self.lent.append(array)
+            self.lent.append(value)
             return array
         if not isinstance(value, (list, tuple)):
             if is_symbol(value):
@@ -69,7 +70,7 @@ cdef class Lending:
             return "cpu" if value is host else value
         if depth == MAX_NESTING:
             raise ValueError(f"{self.name}: lists are nested more than {MAX_NESTING} deep")
-        if depth:
+        if depth > 1:
             PyErr_CheckSignals()
         for item in value:
             if type(item) is not float and type(item) is not int:
@@ -79,6 +80,15 @@ cdef class Lending:
                     items[i] = array
             i += 1
         return value if items is None else rebuilt(value, items)
+
+    cdef inline tuple lend_arguments(self, tuple arguments):
+        cdef tuple arrays = PyTuple_New(len(arguments))
+        cdef Py_ssize_t i
+        for i in range(len(arguments)):
+            value = self.lend(arguments[i], 1)
+            Py_INCREF(value)
+            PyTuple_SET_ITEM(arrays, i, value)
+        return arrays
 
     cdef int note_written(self, Py_ssize_t position) except -1:
         check_untraced(self.name)  # which would change a constant that earlier launches read
@@ -137,7 +147,7 @@ cdef object call_numpy(
     cdef Lending lending = Lending.__new__(Lending)
     cdef dict keywords = None
     lending.name, lending.lent = name, []
-    cdef tuple arrays = lending.lend(arguments, 0)
+    cdef tuple arrays = lending.lend_arguments(arguments)
     if options:
         keywords = {key: lending.lend(value, 1) for key, value in options.items()}
     if lending.on_gpu:

@@ -21,22 +21,23 @@ class Unsupported(Exception):
 cdef struct Survey:
     bint foreign  # an argument is another library's object, or an array that no tensor could be
     bint lossless  # NumPy could take every tensor
+    bint has_ndarray
     int64_t size  # the elements of all arguments
 
 
-cdef object inward(object value, Survey* survey, int depth):
-    """The value with a Tensor in place of each ndarray."""
-    cdef list items = None
-    cdef Py_ssize_t i = 0
+cdef int take_stock(object value, Survey* survey, int depth) except -1:
+    """Add an argument to the survey."""
+    cdef Py_ssize_t i
     cdef int64_t size = 1
     if isinstance(value, Array):
         for i in range((<Array>value).rank):
             size *= (<Array>value).dims[i]
         survey.size += min(size, <int64_t>1 << 40)
         survey.lossless = survey.lossless and is_lossless(<Array>value)
-        return plain(value)
+        survey.has_ndarray |= is_ndarray(value)
+        return 0
     if value is None or scalar_category(value) != NOT_A_SCALAR:
-        return value
+        return 0
     if isinstance(value, (list, tuple)):
         if depth == MAX_NESTING:
             raise ValueError(f"lists are nested more than {MAX_NESTING} deep")
@@ -45,20 +46,43 @@ cdef object inward(object value, Survey* survey, int depth):
         survey.size += len(value)
         for item in value:
             if type(item) is not float and type(item) is not int:
-                tensor = inward(item, survey, depth + 1)
-                if tensor is not item:
-                    items = list(value) if items is None else items
-                    items[i] = tensor
-            i += 1
-        return value if items is None else rebuilt(value, items)
-    if isinstance(value, cnp.ndarray):
+                take_stock(item, survey, depth + 1)
+    elif isinstance(value, cnp.ndarray):
         survey.foreign |= not is_numeric(value)
         survey.size += min(cnp.PyArray_SIZE(<cnp.ndarray>value), <int64_t>1 << 40)
     elif is_symbol(value):
         survey.lossless = False
     elif numpy_scalar_dtype(value) == NO_DTYPE and value is not Ellipsis:
         survey.foreign |= not isinstance(value, HARMLESS)
-    return value
+    return 0
+
+
+cdef object inward(object value, int depth):
+    """The value with a Tensor in place of each ndarray."""
+    cdef list items = None
+    cdef Py_ssize_t i = 0
+    if not isinstance(value, (list, tuple)) or depth == MAX_NESTING:
+        return plain(value)
+    if depth > 1:
+        PyErr_CheckSignals()
+    for item in value:
+        if type(item) is not float and type(item) is not int:
+            tensor = inward(item, depth + 1)
+            if tensor is not item:
+                items = list(value) if items is None else items
+                items[i] = tensor
+        i += 1
+    return value if items is None else rebuilt(value, items)
+
+
+cdef inline tuple inward_arguments(tuple arguments):
+    cdef tuple inner = PyTuple_New(len(arguments))
+    cdef Py_ssize_t i
+    for i in range(len(arguments)):
+        value = inward(arguments[i], 1)
+        Py_INCREF(value)
+        PyTuple_SET_ITEM(inner, i, value)
+    return inner
 
 
 @cython.auto_pickle(False)
@@ -74,13 +98,14 @@ cdef class Routine:
     cdef str keyword  # the only one that the shortcut takes
     cdef public object ours
     cdef public int64_t small
+    cdef public int query
     cdef public bint checks, writes
     cdef readonly bint has_effect
     cdef dict __dict__
     cdef object __weakref__
 
     def __cinit__(self, theirs, str path not None):
-        self.entry, self.small = <void*>enter_routine, -1
+        self.entry, self.small, self.query = <void*>enter_routine, -1, -1
         self.theirs, self.path, self.name = theirs, path, f"numpy.{path}"
         self.direct = getattr(theirs, "_implementation", theirs)
         address, self.keyword = shortcuts.get(path, (0, None))
@@ -115,16 +140,16 @@ cdef class Routine:
 
     cdef object run(self, tuple arguments, dict options, bint as_ndarrays):
         """`options` may be None."""
-        cdef Survey survey = Survey(False, True, 0)
-        cdef dict keywords = None
-        cdef tuple inner = PyTuple_New(len(arguments))
-        cdef Py_ssize_t i
-        for i in range(len(arguments)):
-            value = inward(arguments[i], &survey, 1)
-            Py_INCREF(value)
-            PyTuple_SET_ITEM(inner, i, value)
+        cdef Survey survey = Survey(False, True, False, 0)
+        cdef dict keywords = options or None
+        cdef tuple inner = arguments
+        for value in arguments:
+            take_stock(value, &survey, 1)
         if options:
-            keywords = {key: inward(value, &survey, 1) for key, value in options.items()}
+            for value in options.values():
+                take_stock(value, &survey, 1)
+        if 0 <= self.query < len(arguments) and is_number(arguments[self.query]):
+            survey.size = 0
         if self.has_effect and is_tracing():
             check_untraced(self.name)
         if is_tracing() and (self.writes or options and options.get("out") is not None):
@@ -133,6 +158,10 @@ cdef class Routine:
         if self.ours is None or survey.foreign and survey.lossless:
             results = NDARRAYS if as_ndarrays else AS_THEY_ARE
         elif survey.size > self.small or not survey.lossless or value_of(place) is not None:
+            if survey.has_ndarray:
+                inner = inward_arguments(arguments)
+                if options:
+                    keywords = {key: inward(value, 1) for key, value in options.items()}
             result = self.run_ours(inner, keywords, &survey, as_ndarrays)
             if result is not Unsupported:
                 return result if not as_ndarrays else outward(result, arguments, inner, options)
@@ -196,7 +225,7 @@ cdef object enter_routine(Routine routine, PyObject** values, size_t flagged, Py
     ):
         result = routine.shortcut(values, count, <object>values[count] if keywords else None)
         if result is not None:
-            return viewing(numpy_result(result), <object>values[0])
+            return None if routine.writes else viewing(numpy_result(result), <object>values[0])
     if keywords:
         arguments, options = unpacked(values, count, keywords)
         return routine.run(arguments, options, True)
@@ -246,6 +275,8 @@ cdef object array_function(Array x, object function, object types, tuple argumen
     if (<Routine>routine).shortcut and not options:
         values = PySequence_Fast_ITEMS(arguments)
         result = (<Routine>routine).shortcut(values, len(arguments), None)
+        if result is not None and (<Routine>routine).writes:
+            return None
         if result is not None:
             return viewing(numpy_result(result), arguments[0]) if as_ndarrays else result
     return (<Routine>routine).run(arguments, options, as_ndarrays)

@@ -5,9 +5,12 @@ Their keyword is `axis`. For more elements, the time in Python no longer counts.
 
 from cpython.object cimport PyObject
 from libc.stdint cimport int64_t
+from libc.string cimport memchr, memcmp
 
 cdef enum:
     MAX_SHORT_REDUCTION = 2048
+    SEARCHED_BOOLS = 1 << 15  # at the front of an array, before a reduction is launched
+    FALSE_RUN = 256
 
 cdef enum Summary:  # which settles the dtypes
     TOTAL, AVERAGE, EXTREME, LOCATION, TRUTH, TALLY
@@ -15,6 +18,7 @@ cdef enum Summary:  # which settles the dtypes
 cdef struct Reducers:
     int prod, max, min, argmax, argmin, any
 
+cdef char false_run[FALSE_RUN]
 cdef Reducers reducers = Reducers(
     kernel_id("prod"), kernel_id("max"), kernel_id("min"), kernel_id("argmax"), kernel_id("argmin"),
     kernel_id("any"),
@@ -74,6 +78,44 @@ cdef object reduce_short(
     return wrap(&out, target)
 
 
+cdef int64_t find_bool(const char* data, int64_t count, bint wanted) noexcept:
+    """The first position of that value, or `count`. Any byte but 0 is true."""
+    cdef int64_t at = 0
+    cdef const char* found
+    if not wanted:
+        found = <const char*>memchr(data, 0, count)
+        return found - data if found else count
+    while at + FALSE_RUN <= count and not memcmp(data + at, false_run, FALSE_RUN):
+        at += FALSE_RUN
+    while at < count and not data[at]:
+        at += 1
+    return at
+
+
+cdef object search_short(
+    PyObject** values, Py_ssize_t count, object axis, int reducer, Summary summary, bint wanted
+):
+    """`reduce_short` for a reduction that the first `wanted` among bools settles."""
+    cdef View view
+    if count != 1 or axis is not None or capturing or code_of(<object>values[0]) != BOOL:
+        return reduce_short(values, count, axis, reducer, summary)
+    if not is_plain(<object>values[0]):
+        return None
+    get_view(<Array>values[0], &view)
+    cdef int64_t size = size_of(&view), searched = min(size, <int64_t>SEARCHED_BOOLS)
+    if size == 0 or not is_contiguous(&view):
+        return reduce_short(values, count, axis, reducer, summary)
+    cdef int64_t position = find_bool(view.data, searched, wanted)
+    if position == searched < size:
+        return None
+    cdef Array result = new_scalar(BOOL if summary == TRUTH else INT64, RESULT)
+    if summary == TRUTH:
+        result.data[0] = (position < size) == wanted
+    else:
+        (<int64_t*>result.data)[0] = position if position < size else 0
+    return result
+
+
 cdef object quick_sum(PyObject** values, Py_ssize_t count, object axis):
     return reduce_short(values, count, axis, SUM, TOTAL)
 
@@ -95,19 +137,19 @@ cdef object quick_min(PyObject** values, Py_ssize_t count, object axis):
 
 
 cdef object quick_argmax(PyObject** values, Py_ssize_t count, object axis):
-    return reduce_short(values, count, axis, reducers.argmax, LOCATION)
+    return search_short(values, count, axis, reducers.argmax, LOCATION, True)
 
 
 cdef object quick_argmin(PyObject** values, Py_ssize_t count, object axis):
-    return reduce_short(values, count, axis, reducers.argmin, LOCATION)
+    return search_short(values, count, axis, reducers.argmin, LOCATION, False)
 
 
 cdef object quick_any(PyObject** values, Py_ssize_t count, object axis):
-    return reduce_short(values, count, axis, reducers.any, TRUTH)
+    return search_short(values, count, axis, reducers.any, TRUTH, True)
 
 
 cdef object quick_all(PyObject** values, Py_ssize_t count, object axis):
-    return reduce_short(values, count, axis, ALL, TRUTH)
+    return search_short(values, count, axis, ALL, TRUTH, False)
 
 
 cdef object quick_count_nonzero(PyObject** values, Py_ssize_t count, object axis):

@@ -2,13 +2,16 @@
 
 Python alone would cost more than that. A shortcut gets the positional arguments, and the value of
 its one keyword or None. It returns the result, or None to leave the call to the implementation.
+That of a function which only writes returns its target.
 """
 
 cimport numpy as cnp
 from cpython.object cimport PyObject
+from libc.math cimport fabs, sqrt
 
 ctypedef object (*Shortcut)(PyObject** values, Py_ssize_t count, object keyword)
 
+cdef Elementwise CHOICE = Elementwise("where", "chooses", functor="where")
 cdef dict shortcuts = {}  # by the path of a function: the address of its shortcut, and the keyword
 
 
@@ -145,7 +148,7 @@ cdef object quick_asarray(PyObject** values, Py_ssize_t count, object dtype):
 
 
 cdef object quick_astype(PyObject** values, Py_ssize_t count, object dtype):
-    """To a dtype that no value can overflow, or that wraps."""
+    """To a dtype that no value overflows, or that wraps."""
     cdef View view
     if count == 2 and dtype is None:
         count, dtype = 1, <object>values[1]
@@ -153,8 +156,113 @@ cdef object quick_astype(PyObject** values, Py_ssize_t count, object dtype):
     if code == NO_DTYPE or not read_row_major(&view, values, count):
         return None
     if code != view.dtype and (code == FLOAT16 or view.dtype > (code if code > UINT64 else UINT64)):
-        return None
+        return None if capturing else narrowed(&view, (<Array>values[0]).storage, code)
     return wrap(&view, copy_to_new(&view, (<Array>values[0]).storage, code, "astype"))
+
+
+cdef object narrowed(View* view, Storage storage, int code):
+    """Floats as float32 or as wide integers. None if NumPy might warn of one."""
+    cdef int64_t i
+    if not FLOAT32 <= view.dtype <= FLOAT64 or size_of(view) > 1 << 14:
+        return None
+    if code == INT32 or code == INT64:
+        if size_of(view) > 256 or not is_contiguous(view):
+            return None
+        for i in range(size_of(view)):
+            if not fabs(float_at(view.data, view.dtype, i)) < 2147483647.0:
+                return None
+    elif code != FLOAT32:
+        return None
+    take_float_errors()
+    result = wrap(view, copy_to_new(view, storage, code, "astype"))
+    return None if take_float_errors() else result
+
+
+cdef object quick_arange(PyObject** values, Py_ssize_t count, object dtype):
+    cdef View view
+    cdef int64_t i, start = 0, stop = 0
+    if not 0 < count < 3 or dtype is not None or is_tracing():
+        return None
+    for i in range(count):
+        start = stop
+        if type(<object>values[i]) is not int or not small_int(values[i], &stop):
+            return None
+    if not 0 <= start < stop <= 1024:
+        return None
+    view.ndim, view.shape[0] = 1, stop - start
+    result = new_array_of(&view, INT64, False)
+    if result is not None:
+        for i in range(stop - start):
+            (<int64_t*>view.data)[i] = start + i
+        (<Array>result).storage.blank = 0
+    return result
+
+
+cdef inline bint needs_no_cast(object value, int dtype) noexcept:
+    """Whether it is a plain tensor of that dtype, or a Python number that the dtype holds."""
+    cdef Element room
+    if is_plain(value):
+        return (<Array>value).code == dtype
+    return store_number(<char*>&room, dtype, value)
+
+
+cdef object quick_copyto(PyObject** values, Py_ssize_t count, object dtype):
+    cdef View views[2]
+    if count != 2 or dtype is not None or capturing or not is_plain(<object>values[0]):
+        return None
+    cdef Array x = <Array>values[0]
+    value = <object>values[1]
+    if x.readonly or not x.rank or not needs_no_cast(value, x.code):
+        return None
+    try:
+        write(views, get_view(x, &views[0]), value, "copyto")
+    except REFUSALS:
+        return None
+    return x
+
+
+cdef object quick_fill(PyObject** values, Py_ssize_t count, object dtype):
+    return None if count != 2 or has_axes(<object>values[1]) else quick_copyto(values, 2, dtype)
+
+
+cdef object quick_nonzero(PyObject** values, Py_ssize_t count, object dtype):
+    if count != 1 or dtype is not None or capturing or not is_plain(<object>values[0]):
+        return None
+    cdef Array x = <Array>values[0]
+    return (true_positions(plain(x), "nonzero"),) if x.rank == 1 else None
+
+
+cdef object quick_where(PyObject** values, Py_ssize_t count, object dtype):
+    if count != 3 or dtype is not None:
+        return quick_nonzero(values, count, dtype)
+    mask, a, b = <object>values[0], <object>values[1], <object>values[2]
+    cdef int code = code_of(a if isinstance(a, Array) else b)
+    if capturing or not is_plain(mask) or code_of(mask) != BOOL or not (<Array>mask).rank:
+        return None
+    if code == NO_DTYPE or not (needs_no_cast(a, code) and needs_no_cast(b, code)):
+        return None
+    try:
+        return CHOICE.apply_to_views(mask, a, b, 3, None, code)
+    except REFUSALS:
+        return None
+
+
+cdef object quick_vdot(PyObject** values, Py_ssize_t count, object dtype):
+    is_usual = count == 2 and are_plain_vectors(<object>values[0], <object>values[1])
+    return quick_dot(values, count, dtype) if is_usual else None
+
+
+cdef object quick_norm(PyObject** values, Py_ssize_t count, object dtype):
+    if count != 1 or dtype is not None or not are_plain_vectors(<object>values[0], <object>values[0]):
+        return None
+    cdef Array x = <Array>values[0]
+    if x.code == FLOAT32 and x.dims[0] > 1 << 16:  # for which the reduction is quicker
+        return None
+    cdef Array norm = new_scalar(x.code, RESULT)
+    take_float_errors()
+    multiply_vectors(norm.data, x, x)
+    put_real(norm.data, norm.code, sqrt(get_real(norm.data, norm.code)))
+    return None if take_float_errors() else norm
 
 
 add_shortcut("empty", quick_empty, "dtype")
@@ -166,3 +274,10 @@ add_shortcut("array", quick_array, "dtype")
 add_shortcut("asarray asanyarray", quick_asarray, "dtype")
 add_shortcut("ndarray.astype", quick_astype, "dtype")
 add_shortcut("dot ndarray.dot", quick_dot, "dtype")
+add_shortcut("vdot inner", quick_vdot, "dtype")
+add_shortcut("linalg.norm", quick_norm, "dtype")
+add_shortcut("arange", quick_arange, "dtype")
+add_shortcut("copyto", quick_copyto, "dtype")
+add_shortcut("ndarray.fill", quick_fill, "dtype")
+add_shortcut("nonzero ndarray.nonzero", quick_nonzero, "dtype")
+add_shortcut("where", quick_where, "dtype")

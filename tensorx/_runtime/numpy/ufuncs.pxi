@@ -186,8 +186,8 @@ cdef class Ufunc(Routine):
         device = (<Array>other).storage.device if isinstance(other, Array) else None
         cdef int outer = enter_numpy_mode(warns)
         try:
-            a = numpy_hooks().as_array(a, device) if is_sequence(a) else a
-            b = numpy_hooks().as_array(b, device) if is_sequence(b) else b
+            a = list_operand(a, device) if is_sequence(a) else a
+            b = list_operand(b, device) if is_sequence(b) else b
         except Unsupported:
             return None
         except REFUSALS:
@@ -205,6 +205,12 @@ cdef class Ufunc(Routine):
             arguments = (a, b) if self.arity == 2 else (a,)
             return self.run(arguments, None if out is None else {"out": (out,)}, as_ndarrays)
         return numpy_result(result) if as_ndarrays and out is None else result
+
+
+cdef object list_operand(object items, Device device):
+    cdef PyObject* value = <PyObject*>items
+    tensor = quick_array(&value, 1, None) if device is None or device is host else None
+    return numpy_hooks().as_array(items, device) if tensor is None else tensor
 
 
 cdef inline int code_of(object value) noexcept:

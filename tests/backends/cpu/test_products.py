@@ -96,3 +96,16 @@ def test_few_rows_read_b_where_it_lies(m, dtype):
         a, b = whole_numbers(m, k), whole_numbers(k, n + 1)
         for layout in ("contiguous", "transposed"):
             assert_same(make(a, layout) @ make(b)[:, 1:], a @ b[:, 1:], signed_zeros=False)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "complex128", "int32"])
+@pytest.mark.parametrize(("m", "k"), [(1, 8192), (1, 8221), (1, 300_007), (7, 20_011)])
+def test_long_dots(m, k, dtype):
+    a, b = np.random.default_rng(k).integers(-3, 4, (2, m, k)).astype(dtype)
+    assert_same(make(a) @ make(b[0]), a @ b[0], signed_zeros=False)
+    x, y = make(a) / 3, make(b[0]) / 7
+    tx.set_num_threads(1)
+    alone = read(x @ y).tobytes()
+    for threads in (2, 7):
+        tx.set_num_threads(threads)
+        assert read(x @ y).tobytes() == read(tx.jit(tx.matmul)(x, y)).tobytes() == alone

@@ -130,16 +130,16 @@ template <class T, class Semiring, class Once = T, class Ahead = NothingAhead> s
     bands<1>(*job, bands<2>(*job, bands<4>(*job, top)));
   }
 
-  // Takes rows `gap` apart. Each has 64 bytes of accumulators, whatever the width of a vector.
-  template <int rows>
+  // Takes rows `gap` apart. Each has `bytes_at_once` of accumulators, whatever the width of a vector.
+  template <int rows, int bytes_at_once = 64>
   static TX_FN void dots(const ProductJob& job, const char* a, const char* b, char* c, i64 gap) {
-    constexpr int group = 64 / kVectorBytes;
+    constexpr int group = bytes_at_once / kVectorBytes;
     V totals[rows][group];
     TX_UNROLL for (auto& row : totals)
       TX_UNROLL for (V& total : row) total = Add::template identity<V>();
     const i64 bytes = job.k * sizeof(T), a_row = gap * job.a.row;
     u64 at = 0;
-    while (i64(at) + 64 <= bytes)
+    while (i64(at) + bytes_at_once <= bytes)
       TX_UNROLL for (int v = 0; v < group; ++v, at += sizeof(V))
         TX_UNROLL for (int r = 0; r < rows; ++r)
           totals[r][v] = Semiring::step(totals[r][v], read_once<true>(a + r * a_row, at, 0),
@@ -172,6 +172,7 @@ template <class T, class Semiring, class Once = T, class Ahead = NothingAhead> s
           const char* b = job.b.data + i * job.b_batch + column * job.b.row;
           char* c = job.c.data + i * job.c_batch + top * job.c.row + column * job.c.column;
           if (top < gap) dots<rows>(job, a, b, c, gap);
+          else if (job.streams_b) dots<1, 256>(job, a, b, c, 0);  // no other rows hide the latency
           else dots<1>(job, a, b, c, 0);
         }
   }
