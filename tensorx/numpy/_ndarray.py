@@ -195,6 +195,8 @@ class ndarray(NdarrayBase, Tensor, metaclass=ArrayType):
         """Return an element as a Python number: the only one, or that at a flat or full index."""
         if not args:
             return Tensor.item(self)
+        if len(args) == 1 == self.ndim and type(args[0]) is int:
+            return plain(self)[args[0]].item()
         key = args[0] if len(args) == 1 and isinstance(args[0], tuple) else args
         key = tuple(map(operator.index, key))
         if len(key) == self.ndim:

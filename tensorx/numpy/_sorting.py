@@ -77,7 +77,10 @@ def argsort(
     stable: Any = None,
     descending: Any = None,
 ) -> Any:
-    return _order(*_lines(a, axis, kind, order, stable, descending), descending)
+    x, axis = _lines(a, axis, kind, order, stable, descending)
+    if x.dtype.kind == "c" and x.size <= _FEW_COMPLEX and descending is None:
+        prefer_numpy(x)
+    return _order(x, axis, descending)
 
 
 @implements("ndarray.sort", small=1000, writes=True)

@@ -40,6 +40,19 @@ ODD = """
     np.arange(5), np.arange(2, 5), np.arange(0), np.arange(5, 2), np.arange(-2, 2), np.arange(True)
     np.sqrt([1, 4]), np.add([1, 2.5], [1, 2]), np.abs([]), f * [1, 2, 3, 4], np.negative([2**63])
     np.dot([1, 2], [3, 4]), np.sort(z)
+    np.array((1, 2.5)), np.array([[1, 2], (3, 4)]), np.array([[1], [2.5]]), np.array([[], []])
+    np.array([[1, 2]], dtype=float), np.array([[1.5]], dtype=int), np.array([[True]]), np.array(())
+    np.array([[1, 2], [3]])
+    np.array([1, [2]])
+    np.array([[1], 2])
+    np.array([[[1]], [[2]]]), np.array([[0.5] * 8] * 8), np.array([[0.5] * 5] * 13)
+    y = np.broadcast_to(v, (2, 7)).copy(); y[0] = 1; y, m.T.copy().strides, m[::-1].copy().base
+    np.ascontiguousarray(m) is m, np.ascontiguousarray(m.T).strides, np.ascontiguousarray(v[0, ...])
+    np.size(t), np.size(t, 1), np.linalg.norm(t), np.linalg.norm(m.T), v.item(-1), i.item(2)
+    v.item(7)
+    y = np.resize(z, 1500); y @ y, np.dot(y, y.real), y.dot(y[::-1])
+    y = np.resize(z, 1500); y @ y[1:]
+    np.empty(100_000).shape, np.zeros((20_000, 2)), np.arange(0.5, 3000, 0.7)
     m[::0]
     m[..., ...]
     m[None, 0, 0, 0]
@@ -67,13 +80,13 @@ def test_tensors(expression):
     check_tensors(expression)
 
 
-@pytest.mark.parametrize("size", [1, 255, 256, 257, 5000, 32768, 32769, 70_000])
+@pytest.mark.parametrize("size", [1, 255, 256, 257, 5000, 131_072, 131_073, 300_000])
 @pytest.mark.parametrize("rest", [0, 2])
 def test_the_first_bool_of_a_kind(size, rest):
     for position in {0, size // 2, size - 1, size}:
         raw = numpy.full(size, rest, "uint8")
         raw[position : position + 1] = 2 - rest
-        found = np.asarray(raw // 2 if size > 32768 else raw).view(bool)
+        found = np.asarray(raw // 2 if size > 131_072 else raw).view(bool)
         for name in ("any", "all", "argmax", "argmin"):
             ours, theirs = getattr(found, name)(), getattr(raw != 0, name)()
             assert (type(ours), ours) == (type(theirs), theirs)

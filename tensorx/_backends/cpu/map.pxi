@@ -260,6 +260,11 @@ cdef int run_tiled(
     return run_job(map_tiles, &job, job.grid.count, nanoseconds, size_buffers(&job, widest))
 
 
+cdef double iota_offsets[IOTA_BLOCK]  # converting each would keep the loop from being vectorised
+for number in range(IOTA_BLOCK):
+    iota_offsets[<int>number] = number
+
+
 cdef struct IotaJob:
     const View* out
     Number start, step
@@ -282,7 +287,7 @@ cdef void iota_blocks(const void* given, int64_t begin, int64_t end, char* spare
                 value += job.step.whole
         else:
             for i in range((count + 7) & -8):
-                values[i].real = job.start.real + (<double>first + i) * job.step.real
+                values[i].real = job.start.real + (first + iota_offsets[i]) * job.step.real
         transfer(
             Tile(job.out.data + first * stride, 0, stride), Tile(<char*>values, 0, sizeof(Number)),
             1, count, job.channel.cast, job.channel.itemsize, spare,

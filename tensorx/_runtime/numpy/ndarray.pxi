@@ -31,6 +31,8 @@ def register_ndarray(kind, list ufuncs not None):
 cdef object numpy_operate(int which, object a, object b, object out):
     cdef Ufunc ufunc = <Ufunc>operator_ufuncs[which]
     if which == MATMUL:
+        if out is None and is_long_complex_dot(a, b):
+            return call_numpy(ufunc.theirs, ufunc.name, (a, b), None, NDARRAYS)
         result = multiply_as_numpy(a, b, True) if out is None else None
     else:
         result = ufunc.apply(a, b, out, True)

@@ -57,6 +57,7 @@ cdef int take_stock(object value, Survey* survey, int depth) except -1:
     return 0
 
 
+@cython.boundscheck(True)  # another thread may lengthen a list
 cdef object inward(object value, int depth):
     """The value with a Tensor in place of each ndarray."""
     cdef list items = None

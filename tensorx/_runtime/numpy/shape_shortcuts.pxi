@@ -29,6 +29,11 @@ cdef object quick_ndim(PyObject** values, Py_ssize_t count, object axis):
     return None if x is None or count != 1 or axis is not None else x.ndim
 
 
+cdef object quick_size(PyObject** values, Py_ssize_t count, object axis):
+    x = viewable(values, count)
+    return None if x is None or count != 1 or axis is not None else x.size
+
+
 cdef object quick_reshape_method(PyObject** values, Py_ssize_t count, object axis):
     x = viewable(values, count)
     if x is None or count == 1 or axis is not None:
@@ -218,6 +223,7 @@ cdef object quick_vstack(PyObject** values, Py_ssize_t count, object axis):
 
 add_shortcut("shape", quick_shape, "axis")
 add_shortcut("ndim", quick_ndim, "axis")
+add_shortcut("size", quick_size, "axis")
 add_shortcut("reshape", quick_reshape, "axis")
 add_shortcut("ndarray.reshape", quick_reshape_method, "axis")
 add_shortcut("ravel ndarray.ravel", quick_ravel, "axis")

@@ -9,7 +9,7 @@ from libc.string cimport memchr, memcmp
 
 cdef enum:
     MAX_SHORT_REDUCTION = 2048
-    SEARCHED_BOOLS = 1 << 15  # at the front of an array, before a reduction is launched
+    SEARCHED_BOOLS = 1 << 17  # at the front of an array, before a reduction is launched
     FALSE_RUN = 256
 
 cdef enum Summary:  # which settles the dtypes

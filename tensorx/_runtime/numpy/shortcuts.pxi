@@ -11,6 +11,9 @@ from libc.math cimport fabs, sqrt
 
 ctypedef object (*Shortcut)(PyObject** values, Py_ssize_t count, object keyword)
 
+cdef enum:
+    LISTED_NUMBERS = 64
+
 cdef Elementwise CHOICE = Elementwise("where", "chooses", functor="where")
 cdef dict shortcuts = {}  # by the path of a function: the address of its shortcut, and the keyword
 
@@ -44,7 +47,7 @@ cdef bint read_sizes(View* view, object shape) noexcept:
     for axis in range(min(count, INLINE_RANK)):
         if type(<object>items[axis]) is not int or not small_int(items[axis], &view.shape[axis]):
             return False
-        if not 0 <= view.shape[axis] < 1 << 14:
+        if not 0 <= view.shape[axis] < 1 << (21 if count < 3 else 14):
             return False
     return count <= INLINE_RANK
 
@@ -105,28 +108,76 @@ cdef object quick_copy(PyObject** values, Py_ssize_t count, object dtype):
     return wrap(&view, copy_to_new(&view, (<Array>values[0]).storage, view.dtype, "numpy.copy"))
 
 
-cdef object quick_array(PyObject** values, Py_ssize_t count, object dtype):
-    """Of a tensor, or of a short list of floats or of integers."""
+cdef object quick_copy_method(PyObject** values, Py_ssize_t count, object dtype):
+    """Unlike the function, it gives a row-major copy of any layout."""
     cdef View view
-    cdef Number numbers[64]
-    cdef Py_ssize_t i
-    if count != 1 or type(<object>values[0]) is not list:
-        return quick_copy(values, count, dtype) if value_of(place) is None else None
-    cdef list items = <list>values[0]
-    cdef int code = usual_dtype(dtype, INT64)
-    if len(items) > 64 or code != INT64 and code != FLOAT64 or is_tracing():
+    if count != 1 or dtype is not None or not is_plain(<object>values[0]):
         return None
-    for i in range(len(items) if dtype is None else 0):
-        code = code if type(items[i]) is int else FLOAT64
-    view.ndim, view.shape[0] = 1, len(items)
-    for i in range(len(items)):
-        if code == INT64 and type(items[i]) is not int:
+    if is_scalar(<Array>values[0]):
+        return None
+    cdef Storage storage = get_view(<Array>values[0], &view)
+    return wrap(&view, copy_to_new(&view, storage, view.dtype, "numpy.copy"))
+
+
+cdef object quick_ascontiguousarray(PyObject** values, Py_ssize_t count, object dtype):
+    cdef View view
+    if count != 1 or not is_ndarray(<object>values[0]) or not is_plain(<object>values[0]):
+        return None
+    get_view(<Array>values[0], &view)
+    if view.ndim == 0 or usual_dtype(dtype, view.dtype) != view.dtype:
+        return None
+    return <object>values[0] if is_contiguous(&view) else quick_copy_method(values, 1, None)
+
+
+cdef inline bint is_listing(PyObject* value) noexcept:
+    return type(<object>value) is list or type(<object>value) is tuple
+
+
+cdef Py_ssize_t read_listed(View* view, PyObject** items, PyObject* data) noexcept:
+    """Find the shape and the items of a short list, or of equal ones in a list. -1 declines."""
+    cdef Py_ssize_t i, count = PySequence_Fast_GET_SIZE(<object>data), width
+    cdef PyObject** rows = tuple_items(data)
+    view.ndim, view.shape[0] = 1, count
+    if count > LISTED_NUMBERS:
+        return -1
+    if count == 0 or not is_listing(rows[0]):
+        memcpy(items, rows, count * sizeof(PyObject*))
+        return count
+    width = PySequence_Fast_GET_SIZE(<object>rows[0])
+    view.ndim, view.shape[1] = 2, width
+    if not 0 < count * width <= LISTED_NUMBERS:
+        return -1
+    for i in range(count):
+        if not is_listing(rows[i]) or PySequence_Fast_GET_SIZE(<object>rows[i]) != width:
+            return -1
+        memcpy(items + i * width, tuple_items(rows[i]), width * sizeof(PyObject*))
+    return count * width
+
+
+cdef object quick_array(PyObject** values, Py_ssize_t count, object dtype):
+    """Of a tensor, or of a few floats or integers in one or two levels of lists."""
+    cdef View view
+    cdef Number numbers[LISTED_NUMBERS]
+    cdef PyObject* items[LISTED_NUMBERS]
+    cdef Py_ssize_t i
+    if count != 1 or not is_listing(values[0]):
+        return quick_copy(values, count, dtype) if value_of(place) is None else None
+    cdef int code = usual_dtype(dtype, INT64)
+    if code != INT64 and code != FLOAT64 or is_tracing():
+        return None
+    cdef Py_ssize_t size = read_listed(&view, items, values[0])
+    if size < 0:
+        return None
+    for i in range(size if dtype is None else 0):
+        code = code if type(<object>items[i]) is int else FLOAT64
+    for i in range(size):
+        if code == INT64 and type(<object>items[i]) is not int:
             return None
-        if not store_number(<char*>&numbers[i], code, items[i]):
+        if not store_number(<char*>&numbers[i], code, <object>items[i]):
             return None
-    result = new_array_of(&view, code if items or dtype is not None else FLOAT64, False)
+    result = new_array_of(&view, code if size or dtype is not None else FLOAT64, False)
     if result is not None:
-        memcpy(view.data, numbers, view.shape[0] * sizeof(Number))
+        memcpy(view.data, numbers, size * sizeof(Number))
         (<Array>result).storage.blank = 0
     return result
 
@@ -137,7 +188,18 @@ cdef object quick_dot(PyObject** values, Py_ssize_t count, object dtype):
     a, b = <object>values[0], <object>values[1]
     if not (is_plain(a) and is_plain(b) and 0 < (<Array>a).rank < 3 and 0 < (<Array>b).rank < 3):
         return None
+    if is_long_complex_dot(a, b):
+        return call_numpy(np.dot, "numpy.dot", (a, b), None, NDARRAYS)
     return multiply_as_numpy(a, b, is_ndarray(a) or is_ndarray(b))
+
+
+cdef inline bint is_long_complex_dot(object a, object b) noexcept:
+    """BLAS reads such vectors where they lie, and we would pack one for a single use."""
+    if not is_ndarray(a) or (<Array>a).rank != 1 or category((<Array>a).code) != COMPLEX:
+        return False
+    if capturing or not (is_plain(a) and is_plain(b)):
+        return False
+    return (<Array>b).rank == 1 and (<Array>a).dims[0] > 1000
 
 
 cdef object quick_asarray(PyObject** values, Py_ssize_t count, object dtype):
@@ -253,9 +315,15 @@ cdef object quick_vdot(PyObject** values, Py_ssize_t count, object dtype):
 
 
 cdef object quick_norm(PyObject** values, Py_ssize_t count, object dtype):
-    if count != 1 or dtype is not None or not are_plain_vectors(<object>values[0], <object>values[0]):
+    cdef View view
+    if count != 1 or dtype is not None or not is_plain(<object>values[0]):
         return None
     cdef Array x = <Array>values[0]
+    get_view(x, &view)
+    if x.rank > 1 and not capturing and is_contiguous(&view):
+        x = flattened(values, 1, None, False)
+    if not are_plain_vectors(x, x):
+        return None
     if x.code == FLOAT32 and x.dims[0] > 1 << 16:  # for which the reduction is quicker
         return None
     cdef Array norm = new_scalar(x.code, RESULT)
@@ -269,7 +337,9 @@ add_shortcut("empty", quick_empty, "dtype")
 add_shortcut("zeros", quick_zeros, "dtype")
 add_shortcut("empty_like", quick_empty_like, "dtype")
 add_shortcut("zeros_like", quick_zeros_like, "dtype")
-add_shortcut("copy ndarray.copy", quick_copy, "dtype")
+add_shortcut("copy", quick_copy, "dtype")
+add_shortcut("ndarray.copy", quick_copy_method, "dtype")
+add_shortcut("ascontiguousarray", quick_ascontiguousarray, "dtype")
 add_shortcut("array", quick_array, "dtype")
 add_shortcut("asarray asanyarray", quick_asarray, "dtype")
 add_shortcut("ndarray.astype", quick_astype, "dtype")

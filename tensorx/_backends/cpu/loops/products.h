@@ -130,20 +130,22 @@ template <class T, class Semiring, class Once = T, class Ahead = NothingAhead> s
     bands<1>(*job, bands<2>(*job, bands<4>(*job, top)));
   }
 
-  // Takes rows `gap` apart. Each has `bytes_at_once` of accumulators, whatever the width of a vector.
-  template <int rows, int bytes_at_once = 64>
+  // Takes rows `gap` apart. Each has `span` bytes of accumulators, whatever the width of a vector.
+  template <int rows, int span = 64>
   static TX_FN void dots(const ProductJob& job, const char* a, const char* b, char* c, i64 gap) {
-    constexpr int group = bytes_at_once / kVectorBytes;
+    constexpr int group = span / kVectorBytes;
     V totals[rows][group];
     TX_UNROLL for (auto& row : totals)
       TX_UNROLL for (V& total : row) total = Add::template identity<V>();
     const i64 bytes = job.k * sizeof(T), a_row = gap * job.a.row;
     u64 at = 0;
-    while (i64(at) + bytes_at_once <= bytes)
-      TX_UNROLL for (int v = 0; v < group; ++v, at += sizeof(V))
+    for (; i64(at) + span <= bytes; at += span)
+      TX_UNROLL for (int v = 0; v < group; ++v) {
+        const u64 from = at + v * sizeof(V);
         TX_UNROLL for (int r = 0; r < rows; ++r)
-          totals[r][v] = Semiring::step(totals[r][v], read_once<true>(a + r * a_row, at, 0),
-                                        load<V>(b + at));
+          totals[r][v] = Semiring::step(totals[r][v], read_once<true>(a + r * a_row, from, 0),
+                                        load<V>(b + from));
+      }
     TX_UNROLL for (int v = 0; v < group; ++v, at += sizeof(V)) {
       if (i64(at) >= bytes) break;
       const i64 part = min<i64>(sizeof(V), bytes - at);
@@ -160,6 +162,7 @@ template <class T, class Semiring, class Once = T, class Ahead = NothingAhead> s
     }
   }
 
+  // Here `streams_b` marks the one long row of a product, with no others to hide its latency.
   static void dot(const ProductJob* given) {
     const ProductJob job = *given;
     constexpr int rows = kVectorBytes == 16 && kTileVectors == 2 ? 2 : 4;
@@ -172,7 +175,7 @@ template <class T, class Semiring, class Once = T, class Ahead = NothingAhead> s
           const char* b = job.b.data + i * job.b_batch + column * job.b.row;
           char* c = job.c.data + i * job.c_batch + top * job.c.row + column * job.c.column;
           if (top < gap) dots<rows>(job, a, b, c, gap);
-          else if (job.streams_b) dots<1, 256>(job, a, b, c, 0);  // no other rows hide the latency
+          else if (job.streams_b) dots<1, 256>(job, a, b, c, 0);
           else dots<1>(job, a, b, c, 0);
         }
   }
