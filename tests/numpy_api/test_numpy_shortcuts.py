@@ -17,7 +17,8 @@ SMOOTH = """
     y = m * 1; y[0].fill(2); y[1].fill(n[0, 0]); y
 """
 PLAIN = """
-    np.where(b, f, 0.1), np.where(b, k, 1), np.where(b, z, 1), np.where(b, k, 0.5), np.where(k, m, n)
+    np.where(b, f, 0.1), np.where(b, k, 1), np.where(b, z, 1)
+    np.where(b, k, 0.5), np.where(k, m, n)
     np.where(b[0]), np.nonzero(i), holes[0].nonzero(), np.nonzero(z[0]), np.nonzero(i[:0])
     np.copyto(k, 3), np.copyto(f, 0.1), np.copyto(z, 2), m.fill(1), k, f, z, m
     np.copyto(m, n[None]), m
