@@ -47,3 +47,12 @@ static void use_native_instances(PyTypeObject* type, int (*recycler)(void*)) {
   type->tp_alloc = allocate_instance;
   type->tp_free = free_instance;
 }
+
+// As NumPy's array does, the class matches sequence patterns and is not `Hashable`. Its slot stays,
+// since an element that has a gradient or lies on a GPU stands for a scalar, which has a hash.
+static int pass_for_numpy_array(PyTypeObject* type) {
+  type->tp_flags |= Py_TPFLAGS_SEQUENCE;
+  const int outcome = PyDict_SetItemString(type->tp_dict, "__hash__", Py_None);
+  PyType_Modified(type);
+  return outcome;
+}

@@ -313,6 +313,9 @@ cdef class Reader:
         cdef int outcome, dtype = self.view.dtype, of_category = scalar_category(number)
         if depth != self.view.ndim:
             raise self.ragged(depth, "a number")
+        if self.infers and of_category == INTEGER and numpy_mode():
+            if not -(1 << 63) <= number < 1 << 64:  # even among floats, NumPy keeps it an object
+                raise OverflowError(f"{self.operation}: an integer needs more than 64 bits")
         outcome = store_scalar(to, dtype, number, of_category)
         if outcome == OUT_OF_RANGE and of_category == INTEGER:
             self.beyond_int64 |= 1 << 63 <= number < 1 << 64

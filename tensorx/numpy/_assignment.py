@@ -10,8 +10,11 @@ import tensorx as tx
 
 from .._core import Symbolic, Tensor, as_ndarray, delegate, fill
 from ._conversion import NUMBERS, castable
+from ._handover import prefer_numpy
 from ._operands import as_array, is_weak, result_type
 from ._registry import implements, require
+
+_LIMITS = {tx.float16: 65504, tx.float32: 3.4e38, tx.complex64: 3.4e38}
 
 
 def assign(target: Tensor, value: Any) -> Tensor:
@@ -19,6 +22,15 @@ def assign(target: Tensor, value: Any) -> Tensor:
     if type(value) not in NUMBERS and not is_weak(value):
         value = castable(as_array(value, target.device), target.dtype, target)
     return fill(target, value, "copyto")
+
+
+def _may_overflow(target: Tensor, value: Any) -> bool:
+    """Whether it can be too large for the target's floats. `fill` would not report that."""
+    if (limit := _LIMITS.get(target.dtype)) is None:
+        return False
+    if isinstance(value, Tensor):
+        return result_type(target, value) is not target.dtype
+    return type(value) in NUMBERS and max(abs(value.real), abs(value.imag)) > limit
 
 
 @implements("copyto", writes=True)
@@ -34,6 +46,8 @@ def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) ->
         dtype = src.dtype
     if dtype is not dst.dtype or casting != "same_kind":
         require(np.can_cast(dtype, dst.dtype, casting))
+    if _may_overflow(dst, src):
+        prefer_numpy(dst, src, where)
     if where is True:
         assign(dst, src)
         return
@@ -49,6 +63,8 @@ def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) ->
 def fill_method(a: Any, /, value: Any) -> None:
     require(type(a) is Tensor)
     if type(value) in NUMBERS:
+        if _may_overflow(a, value):
+            prefer_numpy(a)
         fill(a, value, "fill")
     else:
         require(isinstance(value, Tensor | np.number | Symbolic) and not getattr(value, "ndim", 0))

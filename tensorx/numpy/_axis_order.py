@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import tensorx as tx
 
-from .._core import Tensor
+from .._core import Tensor, given_names
 from ._memory_order import is_fortran
 
 
@@ -38,3 +38,12 @@ def axis_order(tensors: Sequence[Tensor]) -> list[int] | None:
 def restored(x: Tensor, order: list[int]) -> Tensor:
     """Undo `permute_dims(x, order)`."""
     return tx.permute_dims(x, [order.index(axis) for axis in range(len(order))])
+
+
+def along_keeping_order(function: Callable[..., Tensor], x: Tensor, axis: object) -> Tensor:
+    """Return `function(x, axis)`, which has the shape of x, with its axes in the same order."""
+    if x.is_contiguous() or type(axis) is not int or not -x.ndim <= axis < x.ndim:
+        return function(x, axis)
+    if given_names(x) or 0 in x.strides or (order := axis_order([x])) is None:
+        return function(x, axis)
+    return restored(function(tx.permute_dims(x, order), order.index(axis % x.ndim)), order)

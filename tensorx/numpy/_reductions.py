@@ -9,6 +9,7 @@ import numpy as np
 import tensorx as tx
 
 from .._core import DType, Symbolic, Tensor
+from ._axis_order import along_keeping_order
 from ._handover import finite, prefer_numpy
 from ._operands import NUMPY_DTYPES, as_array, cast, our_dtype, result_type, store
 from ._registry import Function, implements, require
@@ -70,6 +71,8 @@ def totalling(reducer: Function, combine: Function, identity: int) -> Function:
         if dtype is None and out is None and initial is ABSENT and where is True:
             return reducer(a, axis, keepdims=keepdims)
         require(initial is not None or (a.size and where is True))
+        if initial is None or (isinstance(initial, float | complex | np.inexact) and not initial):
+            prefer_numpy(a, out, where)  # our sums start from 0.0, and so never give -0.0
         dtype = total_dtype(a, dtype, out)
         if where is not True:
             a = tx.where(selection(where, a), a, bool(identity))
@@ -142,7 +145,7 @@ def running(scanner: Function) -> Function:
     def run(a: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> Any:
         x = a if type(a) is Tensor else as_array(a)
         if dtype is None and out is None:
-            return scanner(x, axis)
+            return scanner(x, axis) if axis is None else along_keeping_order(scanner, x, axis)
         return store_checked(scanner(x, axis, dtype=total_dtype(x, dtype, out)), out)
 
     return run

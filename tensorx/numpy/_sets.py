@@ -11,6 +11,7 @@ import tensorx as tx
 
 from .._core import Tensor, normalize_axis, sort_along, true_positions
 from ._handover import prefer_numpy
+from ._joining import concatenate
 from ._operands import as_array, cast, device_among, promoted, result_type
 from ._registry import implements, require
 from ._sorting import order_by, sort
@@ -142,7 +143,7 @@ def _joined(first: Tensor, second: Tensor) -> Tensor:
 
 @implements("union1d", small=500)
 def union1d(ar1: Any, ar2: Any) -> Any:
-    return unique(_joined(*_pair(ar1, ar2)))
+    return unique(concatenate((ar1, ar2), None))  # where Python's numbers are weak
 
 
 @implements("intersect1d", small=200)
@@ -164,8 +165,8 @@ def intersect1d(
 
 @implements("setxor1d", small=500)
 def setxor1d(ar1: Any, ar2: Any, assume_unique: bool = False) -> Any:
-    sets = _pair(ar1, ar2)
-    both = sort(_joined(*(sets if assume_unique else map(unique, sets))))
+    sets = (ar1, ar2) if assume_unique else tuple(map(unique, _pair(ar1, ar2)))
+    both = sort(concatenate(sets, None))
     differs, is_alone = both[:-1] != both[1:], both.new_ones(both.size, dtype=tx.bool)
     is_alone[1:] = differs
     is_alone[:-1] &= differs

@@ -10,6 +10,7 @@ import numpy as np
 import tensorx as tx
 
 from .._core import Tensor, normalize_axis, numpy_can_take, refuse_if
+from ._axis_order import along_keeping_order
 from ._handover import ANY_SIZE, prefer_numpy
 from ._operands import as_array, cast, device_among, promoted
 from ._registry import implements, require
@@ -63,7 +64,7 @@ def sort(
     if x.dtype.kind == "c":
         return tx.take_along_axis(x, _order(x, axis, descending), axis=axis)
     if not descending:
-        return tx.sort(x, axis)
+        return tx.sort(x, axis) if x.ndim < 2 else along_keeping_order(tx.sort, x, axis)
     return -tx.sort(-x, axis) if x.dtype.kind == "f" else tx.sort(x, axis, descending=True)
 
 

@@ -147,6 +147,9 @@ def _evaluate(
     for position, (result, out) in enumerate(zip(results, outs, strict=True)):
         if out is None:
             result = result if mask is None else tx.where(mask, result, result.new_zeros(()))
+            for other in outs:  # a given output takes part in broadcasting
+                if other is not None and other.shape != result.shape:
+                    result = result.broadcast_to(other.shape).copy()
             results[position] = _in_order(result, order, operands)
         elif result is not out:
             result = unsafe_cast(result, out.dtype)

@@ -17,6 +17,7 @@ cdef extern from "numpy/ufuncobject.h":
     int PyUFunc_GiveFloatingpointErrors(const char* name, int errors) except -1
 
 cdef enum:
+    OVERFLOW = 2
     UNDERFLOW = 4
 
 cdef enum:  # as in CHECKS

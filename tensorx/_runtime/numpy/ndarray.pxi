@@ -3,8 +3,13 @@
 cimport cython
 cimport numpy as cnp
 from cpython.object cimport Py_EQ, Py_GE, Py_GT, Py_LE, Py_LT, PyTypeObject
+from libc.math cimport INFINITY
 
 import operator
+
+
+cdef extern from "_runtime/instances.h":
+    int pass_for_numpy_array(PyTypeObject*) except -1
 
 cdef enum:  # after those of OPERATORS
     POWER = SQUARE + 1
@@ -26,6 +31,7 @@ def register_ndarray(kind, list ufuncs not None):
     operator_ufuncs[:] = [<Ufunc?>ufuncs[i] for i in range(MATMUL + 1)]
     ndarray_class = <type>kind
     use_native_instances(<PyTypeObject*>kind, recycle)
+    pass_for_numpy_array(<PyTypeObject*>kind)
 
 
 cdef object numpy_operate(int which, object a, object b, object out):
@@ -133,6 +139,20 @@ cdef inline bint narrows(int source, int target) noexcept:
     return category(source) > category(target) and target != BOOL and target != BFLOAT16
 
 
+cdef inline int set_checked_item(Array x, object key, object value) except -1:
+    """Assign, and report a value that is too large for a narrow floating dtype."""
+    if not is_plain(x):
+        return set_item(plain(x), key, value)
+    if not FLOAT16 <= real_part(x.code) <= FLOAT32 or code_of(value) == x.code or capturing:
+        return set_item(x, key, value)
+    take_float_errors()
+    set_item(x, key, value)
+    cdef bint overflows = take_float_errors() & OVERFLOW
+    if x.code == FLOAT16 and (type(value) is float or type(value) is int):
+        overflows = 65520 <= abs(value) < INFINITY  # it is rounded in software, with no flag
+    return PyUFunc_GiveFloatingpointErrors("cast", OVERFLOW) if overflows else 0
+
+
 cdef int set_numpy_item(Array x, object key, object value) except -1:
     cdef int code = NO_DTYPE
     given = value
@@ -155,7 +175,7 @@ cdef int set_numpy_item(Array x, object key, object value) except -1:
             x._assign(key, value)
             return 0
         if value is not None:
-            return set_item(x if is_plain(x) else plain(x), key, value)
+            return set_checked_item(x, key, value)
     except REFUSALS:
         if not numpy_hooks().is_lossless((x, key, given)):
             raise

@@ -138,8 +138,9 @@ cdef class Ufunc(Routine):
             if is_strict():
                 return self.apply_strictly(loop, a, b, arity, out)
             check = NEVER_FAILS
-        if check == BY_RESULT and out is not None and (shares(out, a) or shares(out, b)):
-            return self.apply_strictly(loop, a, b, arity, out)
+        if out is not None and (shares(out, a) or shares(out, b)):
+            if check == BY_RESULT or simple and not capturing and has_overlap(<Array>out):
+                return self.apply_strictly(loop, a, b, arity, out)
         if check != NEVER_FAILS:
             take_float_errors()
         try:
@@ -249,6 +250,15 @@ cdef inline bint shares(object out, object value) noexcept:
     return isinstance(value, Array) and (
         memory_of((<Array>value).storage) is memory_of((<Array>out).storage)
     )
+
+
+cdef inline bint has_overlap(Array out) except -1:
+    """Whether two positions may be one element, as in windows. `+=` must change that only once."""
+    cdef View view
+    if out.rank < 2:
+        return False
+    get_view(out, &view)
+    return overlapping_axis(&view) >= 0
 
 
 cdef inline bint takes_result(object out, Loop loop) noexcept:

@@ -211,7 +211,7 @@ TX_FN void pass(Row<T>* rows, i64 blocks, i64 span, const Complex<T>* twiddles, 
 template <class V> TX_FN void untangle(Complex<V>& a, Complex<V>& b, Complex<V> twiddle) {
   Complex<V> sum{a.re + b.re, a.im - b.im};
   Complex<V> turned = times({a.re - b.re, a.im + b.im}, twiddle);
-  a = sum + turned, b = {sum.re - turned.re, turned.im - sum.im};
+  a = sum + turned, b = conjugate(Complex<V>{sum.re - turned.re, sum.im - turned.im});
 }
 
 }  // namespace fourier
