@@ -136,15 +136,13 @@ cdef class Ufunc(Routine):
         cdef bint simple = is_simple(a) and is_simple(b) and (out is None or is_plain(out))
         if not simple:
             a, b = tensor_operand(a, b, self.name), tensor_operand(b, a, self.name)
-        cdef bint is_eager = runs_now(a, b, loop.dtype.code, simple) and on_this_host(out)
-        if out is not None and overlaps_itself(<Array>out):  # so that each operand is read once
-            return self.apply_strictly(loop, a, b, arity, out)
-        if check != NEVER_FAILS and not is_eager:
-            if is_strict():
-                return self.apply_strictly(loop, a, b, arity, out)
-            check = NEVER_FAILS
+        if check != NEVER_FAILS:
+            if not (runs_now(a, b, loop.dtype.code, simple) and on_this_host(out)):
+                if is_strict():
+                    return self.apply_strictly(loop, a, b, arity, out)
+                check = NEVER_FAILS
         if out is not None and (shares(out, a) or shares(out, b)):
-            if check == BY_RESULT or simple and not capturing and has_overlap(<Array>out):
+            if check == BY_RESULT or has_overlap(<Array>out):
                 return self.apply_strictly(loop, a, b, arity, out)
         if check != NEVER_FAILS:
             take_float_errors()
@@ -253,12 +251,6 @@ cdef object tensor_operand(object value, object other, str name):
         device = (<Array>other).storage.device if isinstance(other, Array) else None
         return operand(value, name, device)
     return value
-
-
-cdef bint overlaps_itself(Array x) except -1:
-    cdef View view
-    get_view(x, &view)
-    return overlapping_axis(&view) >= 0
 
 
 cdef inline bint shares(object out, object value) noexcept:
