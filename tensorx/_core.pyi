@@ -1,5 +1,5 @@
 import builtins
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from types import EllipsisType, ModuleType
 from typing import (
     Any,

@@ -11,8 +11,7 @@ import tensorx as tx
 from .._core import Tensor, normalize_axis, numpy_can_take
 from ._handover import finite, prefer_numpy
 from ._operands import as_array, cast, device_among, is_weak, promoted, result_type
-from ._reductions import ABSENT
-from ._registry import implements, require
+from ._registry import ABSENT, implements, require
 
 _ALL = slice(None)
 

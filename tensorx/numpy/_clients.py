@@ -10,15 +10,12 @@ from typing import Any
 import numpy as np
 
 from .._core import Tensor, numpy_can_take, plain
+from ._handover import is_lossless
 
 _COMPAT_USERS = ("scipy", "sklearn", "array_api_compat", "array_api_extra")
 _COMPAT_HELPERS = "array_api_compat.common._helpers"
 # Libraries call these in place of `asarray`, and hand the result to compiled code.
 _CONVERSIONS = (np.atleast_1d, np.atleast_2d, np.atleast_3d)
-
-
-def _are_plain(values: Any) -> bool:
-    return all(numpy_can_take(x) for x in values if isinstance(x, Tensor))
 
 
 def device(x: Tensor) -> Any:
@@ -29,7 +26,7 @@ def device(x: Tensor) -> Any:
 
 
 def array_function(x: Tensor, function: Any, types: Any, arguments: Any, options: Any, /) -> Any:
-    if function in _CONVERSIONS and _are_plain(arguments):
+    if function in _CONVERSIONS and is_lossless(arguments):
         return function(*(np.asarray(y) if isinstance(y, Tensor) else y for y in arguments))
     return Tensor.__array_function__(x, function, types, arguments, options)
 
@@ -45,6 +42,6 @@ def array_namespace(x: Tensor, /, *, api_version: Any = None) -> ModuleType:
     caller = sys._getframe().f_back
     module = caller.f_globals.get("__name__", "") if caller else ""
     is_compat = module.endswith(_COMPAT_HELPERS)
-    if caller and is_compat and _are_plain([x, *caller.f_locals.get("xs", ())]):
+    if caller and is_compat and is_lossless([x, *caller.f_locals.get("xs", ())]):
         return import_module(module.replace("common._helpers", "numpy"))
     return sys.modules["tensorx.numpy"]

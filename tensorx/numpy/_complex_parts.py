@@ -12,8 +12,7 @@ import tensorx as tx
 from .._core import Tensor
 from ._handover import prefer_numpy
 from ._operands import as_array
-from ._registry import implements, require
-from ._ufuncs import ufunc
+from ._registry import implements, require, ufunc
 
 _ARCTAN2, _CONJUGATE, _MULTIPLY = ufunc("arctan2"), ufunc("conjugate"), ufunc("multiply")
 

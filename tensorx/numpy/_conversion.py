@@ -32,11 +32,10 @@ from .._core import (
     set_names,
 )
 from ._memory_order import copy_in_order, has_order, read_order
-from ._operands import as_array, our_dtype, promoted
+from ._nesting import NUMBERS, first_tensor
+from ._operands import WIDEST, as_array, our_dtype, promoted
 from ._registry import implements, require
 
-NUMBERS = (float, int, bool, complex)
-_WIDEST = (tx.float64, tx.int64, tx.bool, tx.complex128)  # which both promotions agree on
 # By kinds, the casts that we saturate or refuse, and NumPy wraps or warns about.
 _DIFFERING = ("fi", "fu", "ci", "cu", "cf")
 
@@ -76,14 +75,6 @@ def _copy(x: Tensor, dtype: DType, order: str) -> Tensor:
     return result if names is None else set_names(result, names, "copy")
 
 
-def _first_tensor(data: Any) -> Tensor | None:
-    for item in data:
-        found = _first_tensor(item) if isinstance(item, list | tuple) else item
-        if isinstance(found, Tensor):
-            return found
-    return None
-
-
 def _stacked(item: Any, device: Any) -> Tensor:
     """Join nested lists of tensors and numbers, with their gradients."""
     if item.__class__ is float:  # filled, so that a trace can take another number in its place
@@ -97,20 +88,20 @@ def _stacked(item: Any, device: Any) -> Tensor:
 def _read_lists(data: Any, dtype: DType | None, device: Any) -> Tensor:
     """Return new memory. If the lists hold tensors, it may yet have to be cast to `dtype`."""
     end = None if not data else data[0] if type(data[0]) is Tensor else data[-1]
-    if type(end) is Tensor and not (numpy_can_take(end) and end.dtype in _WIDEST):
+    if type(end) is Tensor and not (numpy_can_take(end) and end.dtype in WIDEST):
         return _stacked(data, end.device)
-    if current_trace() is None or _first_tensor(data) is None:
+    if current_trace() is None or first_tensor(data) is None:
         try:
             if dtype is not None and dtype.kind not in "iu":
                 return convert(data, dtype, device, None, "array")
             x = convert(data, None, device, None, "array")
-            if x.dtype is dtype or (dtype is None and x.dtype in _WIDEST):
+            if x.dtype is dtype or (dtype is None and x.dtype in WIDEST):
                 return x
             if dtype is not None and x.dtype.kind in "biu":  # so that no float saturates
                 return convert(data, dtype, device, None, "array")
         except (RuntimeError, TypeError):  # a tensor that the host cannot read, or no number
             pass
-    if (found := _first_tensor(data)) is None:
+    if (found := first_tensor(data)) is None:
         raise Unsupported
     return _stacked(data, found.device)
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import operator
-import sys
 from typing import Any
 
 import tensorx as tx
@@ -22,8 +21,10 @@ from .._core import (
     window_view,
 )
 from ._assignment import assign
-from ._conversion import NUMBERS, convert_array, device_like
+from ._conversion import convert_array, device_like
+from ._handover import ANY_SIZE
 from ._memory_order import new_in_order, read_order
+from ._nesting import NUMBERS
 from ._operands import as_array, cast, device_among, our_dtype, result_type
 from ._registry import implements, require
 
@@ -183,7 +184,7 @@ def tri(N: Any, M: Any = None, k: Any = 0, dtype: Any = None, *, like: Any = Non
     return x
 
 
-@implements("vander", small=sys.maxsize)
+@implements("vander", small=ANY_SIZE)
 def vander(x: Any, N: Any = None, increasing: Any = False) -> Tensor:
     x = as_array(x)
     require(x.ndim == 1)

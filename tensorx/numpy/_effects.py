@@ -10,7 +10,6 @@ import numpy as np
 from .._core import delegate
 from ._registry import routine_at, routine_for
 
-_WRITERS = "copyto fill_diagonal place put put_along_axis putmask"
 FILE_FUNCTIONS = (
     "fromfile fromregex genfromtxt load loadtxt save savetxt savez savez_compressed ndarray.dump "
     "ndarray.tofile lib.format.open_memmap lib.format.read_array lib.format.write_array"
@@ -18,8 +17,6 @@ FILE_FUNCTIONS = (
 
 
 def mark_effects() -> None:
-    for routine in filter(None, map(routine_at, _WRITERS.split())):
-        routine.writes = True
     for routine in filter(None, map(routine_at, FILE_FUNCTIONS.split())):
         routine.mark_effect()
 

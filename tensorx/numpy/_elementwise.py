@@ -14,12 +14,10 @@ from .._ops.comparison import _CLIP
 from .._ops.dtypes import integer_range
 from ._handover import prefer_numpy
 from ._operands import as_array, cast, promoted, result_type, store
-from ._reductions import ABSENT
-from ._registry import implements, require
+from ._registry import ABSENT, NUMPY_VERSION, implements, require, ufunc
 from ._ufunc_reductions import single
-from ._ufuncs import as_operand, in_dtype, ufunc
+from ._ufuncs import as_operand, in_dtype
 
-_VERSION = tuple(map(int, np.__version__.split(".")[:2]))
 _MULTIPLY, _DIVIDE, _SUBTRACT = ufunc("multiply"), ufunc("divide"), ufunc("subtract")
 _MAXIMUM, _MINIMUM, _EQUAL = ufunc("maximum"), ufunc("minimum"), ufunc("equal")
 _WEAK_BESIDE = {"f": (int, float), "i": (int,), "u": (int,)}  # the numbers that keep a dtype
@@ -71,7 +69,7 @@ def clip(
     **options: Any,
 ) -> Any:
     if a_min is ABSENT and a_max is ABSENT:
-        require(_VERSION >= (2, 1))
+        require(NUMPY_VERSION >= (2, 1))
         a_min, a_max = None if min is ABSENT else min, None if max is ABSENT else max
     else:
         require(a_min is not ABSENT and a_max is not ABSENT and min is max is ABSENT)
@@ -113,7 +111,7 @@ def round(a: Any, decimals: Any = 0, out: Any = None) -> Any:
 @implements("fix", small=0)
 def fix(x: Any, out: Any = None) -> Any:
     x = as_array(x)
-    if _VERSION >= (2, 5):
+    if NUMPY_VERSION >= (2, 5):
         prefer_numpy(x, out)  # which says that it is deprecated
     return ufunc("trunc").compute(x, None, out)
 

@@ -10,8 +10,8 @@ import tensorx as tx
 from .._core import Tensor
 from ._handover import prefer_numpy
 from ._operands import as_array, cast, device_among, result_type
-from ._registry import implements
-from ._ufuncs import as_operand, in_dtype, ufunc
+from ._registry import implements, ufunc
+from ._ufuncs import as_operand, in_dtype
 
 _ADD, _MULTIPLY = ufunc("add"), ufunc("multiply")
 _EQUAL, _LESS_EQUAL = ufunc("equal"), ufunc("less_equal")

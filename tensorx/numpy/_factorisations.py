@@ -8,22 +8,20 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
 from numpy.linalg._linalg import EighResult, EigResult, QRResult, SlogdetResult, SVDResult
 
 import tensorx as tx
 
-from .._core import DType, Tensor, given_names, numpy_can_take
-from ._matrices import ANY_SIZE, WRITTEN_OUT, as_matrices, mirrored, rounded
+from .._core import DType, Tensor, given_names
+from ._handover import ANY_SIZE, prefer_numpy
+from ._matrices import WRITTEN_OUT, as_matrices, mirrored, rounded
 from ._operands import as_array
-from ._registry import implements, require
-
-_HAS_REAL_EIGENVALUES = np.lib.NumpyVersion(np.__version__) < "2.5.0.dev0"
+from ._registry import NUMPY_VERSION, implements, require
 
 
 def _needs_us(a: Any) -> Tensor:
     x = as_array(a)
-    require(not numpy_can_take(x))
+    prefer_numpy(x)
     return x
 
 
@@ -102,7 +100,7 @@ def eigh(a: Any, UPLO: str = "L") -> Any:
 def _real_if_possible(a: Tensor, *results: Tensor) -> tuple[Tensor, ...]:
     """Before 2.5, NumPy gives real results for real matrices whose eigenvalues are all real."""
     values = results[0]
-    if not _HAS_REAL_EIGENVALUES or a.dtype.kind == "c" or values._traced or values._batched:
+    if NUMPY_VERSION >= (2, 5) or a.dtype.kind == "c" or values._traced or values._batched:
         return results
     return results if values.imag.any() else tuple(x.real for x in results)
 

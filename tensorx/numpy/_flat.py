@@ -12,7 +12,7 @@ import tensorx as tx
 
 from .._core import Tensor, as_ndarray, current_trace, fill, plain
 from ._conversion import convert_array
-from ._protocols import is_lossless
+from ._handover import is_lossless
 from ._registry import require, routine_for
 
 

@@ -10,10 +10,11 @@ import numpy as np
 import tensorx as tx
 
 from .._core import Tensor, fill_steps, given_names, new_tensor, numpy_can_take
+from ._handover import prefer_numpy
 from ._operands import as_array, cast, store
-from ._registry import Function, implements, require, routine_at
+from ._registry import Function, implements, require, ufunc
 
-_MULTIPLY: Any = routine_at("multiply")
+_MULTIPLY = ufunc("multiply")
 _DOUBLES = {tx.float32: tx.float64, tx.complex64: tx.complex128}
 _SINGLES = {double: single for single, double in _DOUBLES.items()}
 
@@ -36,7 +37,7 @@ def _transformed(name: str, transform: Function, a: Any, axes: Any, norm: Any, o
         widens = norm == ("forward" if name[0] == "i" else "backward")
         x = cast(x, _DOUBLES[dtype]) if widens else x
     elif dtype is tx.float16:
-        require(not numpy_can_take(x))  # whose factor NumPy rounds to float16
+        prefer_numpy(x)  # whose factor NumPy rounds to float16
     if x.is_contiguous() or given_names(x):
         result = transform(x, axes)
     else:

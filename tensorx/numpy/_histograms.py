@@ -5,17 +5,15 @@ from __future__ import annotations
 import math
 from typing import Any
 
-import numpy as np
-
 import tensorx as tx
 
 from .._core import Tensor, detached, integer_argument, refuse_if
 from ._handover import ANY_SIZE, finite, prefer_numpy
 from ._operands import as_array, cast, device_among, promoted
-from ._registry import implements, require
+from ._registry import NUMPY_VERSION, implements, require
 
 # Stone's rule may warn, and NumPy 2.3 changed "auto" to ours.
-_THEIR_RULES = ("stone",) if np.lib.NumpyVersion(np.__version__) >= "2.3.0" else ("stone", "auto")
+_THEIR_RULES = ("stone",) if NUMPY_VERSION >= (2, 3) else ("stone", "auto")
 
 
 def _is_count(bins: Any) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import sys
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ import tensorx as tx
 from .._core import DType, Symbolic, Tensor, fill_steps, join, new_tensor, plain
 from ._conversion import convert_array
 from ._creation import along, full, full_grid
+from ._handover import ANY_SIZE
 from ._operands import as_array, cast, device_among, is_weak, result_type
 from ._ranges import linspace
 from ._registry import implements, require, routine_at
@@ -116,7 +116,7 @@ def _columns(key: Any) -> Tensor:
     return _concatenate(key, -1, 2, 0)
 
 
-@implements("ix_", small=sys.maxsize)
+@implements("ix_", small=ANY_SIZE)
 def _open_mesh(*args: Any) -> tuple[Tensor, ...]:
     device = device_among(args)
     vectors = [as_array(x, device) for x in args]

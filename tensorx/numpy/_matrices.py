@@ -15,7 +15,6 @@ from ._registry import require
 # Whether a pivot is exactly 0 depends on the order of the roundings, and decides errors and signs.
 # Up to so many elements, as in a matrix that was written out, that is left to LAPACK.
 WRITTEN_OUT = 100
-ANY_SIZE = 1 << 62  # as `small`, for what serves only gradients, traces and GPUs
 
 
 def _precision(dtype: DType) -> DType:

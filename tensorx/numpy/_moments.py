@@ -10,8 +10,8 @@ from .._core import DType, Tensor, normalize_axis, numpy_can_take, refuse_if
 from .._ops.moments import divide_parts
 from ._handover import finite, prefer_numpy
 from ._operands import as_array, cast, promoted, result_type, store
-from ._reductions import ABSENT, reduced, selection, store_checked, total_dtype
-from ._registry import Function, implements, require
+from ._reductions import reduced, selection, store_checked, total_dtype
+from ._registry import ABSENT, Function, implements, require
 
 
 def moment_dtype(x: Tensor, dtype: Any, out: Any) -> DType:

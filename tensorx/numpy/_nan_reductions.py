@@ -13,8 +13,8 @@ from . import _moments
 from ._handover import prefer_numpy
 from ._moments import lost_degrees, moment_dtype, variance_about
 from ._operands import cast, store
-from ._reductions import ABSENT, extreme, locating, reduced, running, selection, totalling
-from ._registry import Function, implements, require
+from ._reductions import extreme, locating, reduced, running, selection, totalling
+from ._registry import ABSENT, Function, implements, require
 
 ALL_NAN = "All-NaN slice encountered"
 

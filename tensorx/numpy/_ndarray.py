@@ -41,7 +41,6 @@ _OPERATORS = (
     "left_shift right_shift equal not_equal less less_equal greater greater_equal negative "
     "positive absolute invert square power matmul"
 )
-_WRITERS = ("fill", "partition", "put", "setfield", "sort")
 _asarray: Any = routine_at("asarray")
 _empty: Any = routine_at("empty")
 
@@ -298,7 +297,7 @@ for _name, _member in vars(np.ndarray).items():
     _is_ours = _name in vars(ndarray) or _name in ("to_device", "tolist")
     if _name[0] != "_" and callable(_member) and not _is_ours:
         _routine: Any = routine_at(f"ndarray.{_name}")
-        _routine.writes |= _name in _WRITERS
+        _routine.writes |= _name == "setfield"
         setattr(ndarray, _name, _routine)
 
 register_ndarray(ndarray, [routine_at(name) for name in _OPERATORS.split()])

@@ -21,6 +21,7 @@ from .._core import (
     current_trace,
     plain,
 )
+from ._nesting import first_tensor
 from ._registry import require
 
 WEAK = (int, float, complex)
@@ -30,7 +31,7 @@ _USUAL_SPELLINGS = {  # by identity, since a dtype with metadata equals the one 
     **{id(kind): _OUR_DTYPES[np.dtype(kind)] for kind in (bool, *WEAK)},
     **{id(each): ours for theirs, ours in _OUR_DTYPES.items() for each in (theirs, theirs.type)},
 }
-_WIDEST = (tx.bool, tx.int64, tx.float64, tx.complex128)  # which both promotions agree on
+WIDEST = (tx.bool, tx.int64, tx.float64, tx.complex128)  # which both promotions agree on
 
 
 def is_weak(value: object) -> bool:
@@ -51,28 +52,23 @@ def our_dtype(dtype: Any) -> DType:
     return tx.bfloat16
 
 
-def _holds_tensors(value: object) -> bool:
-    return isinstance(value, Tensor) or (
-        isinstance(value, list | tuple) and any(map(_holds_tensors, value))
-    )
-
-
 def as_array(value: Any, device: Device | None = None) -> Tensor:
-    """Return a Tensor with what `numpy.asarray` would make of it. Python's data goes to `device`."""
+    """Return a Tensor of what `numpy.asarray` would make of it. Python's data goes to `device`."""
     if isinstance(value, Tensor):
         return plain(value)
     if isinstance(value, Symbolic):
         return tx.zeros((), dtype=type(value.value), device=device).fill_(value)
     if isinstance(value, list | tuple):
-        if current_trace() is not None and _holds_tensors(value):  # a trace forgives no failed read
+        # A trace forgives no failed read.
+        if current_trace() is not None and first_tensor(value) is not None:
             return tx.stack(promoted(value, weak=False))
         try:
             x = as_tensor(value, "asarray", device)
-            if x.dtype in _WIDEST:
+            if x.dtype in WIDEST:
                 return x
         except (TypeError, OverflowError, RuntimeError):  # the last, for a gradient
             pass
-        if _holds_tensors(value):
+        if first_tensor(value) is not None:
             return tx.stack(promoted(value, weak=False))
     elif type(value) in WEAK and type(value) is not int:
         return as_tensor(value, "asarray", device)

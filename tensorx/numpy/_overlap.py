@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from .._core import Tensor, address_of, numpy_can_take
-from ._registry import Function, implements, require
+from .._core import Tensor, address_of
+from ._handover import prefer_numpy
+from ._registry import Function, implements
 
 
 def _outline(value: Any) -> Any:
@@ -29,7 +30,7 @@ def _outline(value: Any) -> Any:
 
 def _on_outlines(theirs: Function) -> Function:
     def overlap(a: Any, b: Any, /, *work: Any, **options: Any) -> Any:
-        require(not all(numpy_can_take(x) for x in (a, b) if isinstance(x, Tensor)))
+        prefer_numpy(a, b)
         return theirs(_outline(a), _outline(b), *work, **options)
 
     return overlap

@@ -14,8 +14,8 @@ from .._core import Tensor, given_names, new_tensor, numpy_can_take
 from .._ops.dtypes import double_dtype
 from .._ops.padding import _pairs
 from ._axis_order import is_column_major
+from ._handover import is_lossless
 from ._operands import as_array, cast
-from ._protocols import is_lossless
 from ._registry import implements, require
 from ._values import as_dtype, on_host, values_for
 from ._views import BEFORE, plain_numbers, swapaxes

@@ -10,15 +10,15 @@ import numpy as np
 import tensorx as tx
 
 from .._core import Tensor, numpy_can_take, refuse_if
-from ._matrices import ANY_SIZE
+from ._handover import ANY_SIZE
 from ._operands import as_array, cast, device_among, promoted, result_type
 from ._products import pair
-from ._registry import implements, require, routine_at
+from ._registry import implements, require, ufunc
 from ._solvers import decides_shape, inv, least_squares, reported_residuals
 
-_ADD: Any = routine_at("add")
-_SUBTRACT: Any = routine_at("subtract")
-_MULTIPLY: Any = routine_at("multiply")
+_ADD = ufunc("add")
+_SUBTRACT = ufunc("subtract")
+_MULTIPLY = ufunc("multiply")
 
 
 def _horner(p: Tensor, x: Tensor) -> Tensor:

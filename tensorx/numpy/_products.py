@@ -13,9 +13,9 @@ import tensorx as tx
 
 from .._core import DType, Tensor, as_ndarray, given_names, numpy_can_take, plain
 from ._operands import as_array, cast, device_among, our_dtype, promoted, result_type, store
-from ._registry import implements, require, routine_at
+from ._registry import implements, require, ufunc
 
-_MULTIPLY: Any = routine_at("multiply")
+_MULTIPLY = ufunc("multiply")
 _common_dtype = functools.cache(result_type)
 _SHORT_ROW = 16  # below which a reduction across the rows is quicker than a product for each
 

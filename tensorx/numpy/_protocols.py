@@ -17,7 +17,6 @@ from .._core import (
     as_ndarray,
     delegate,
     is_numpy_array,
-    numpy_can_take,
     plain,
 )
 from ._cupy import call_cupy as call_cupy
@@ -25,16 +24,12 @@ from ._float_errors import UNEXPLAINED as UNEXPLAINED
 from ._float_errors import check_later as check_later
 from ._float_errors import find_errors as find_errors
 from ._float_errors import is_suspect as is_suspect
+from ._handover import is_lossless as is_lossless
 from ._namespace import public_routine
-from ._nesting import map_leaves, tensors_in
+from ._nesting import map_leaves
 from ._operands import as_array as as_array
 from ._registry import Function, routine_for
 from ._scipy_sparse import operate as operate_with_scipy  # noqa: F401
-
-
-def is_lossless(value: object) -> bool:
-    """Whether NumPy could take all the tensors in it."""
-    return all(map(numpy_can_take, tensors_in(value)))
 
 
 def accepts(function: Function, arguments: tuple[Any, ...], options: dict[str, Any]) -> bool:

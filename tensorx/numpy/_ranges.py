@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import operator
-import sys
 from typing import Any
 
 import numpy as np
@@ -14,10 +13,11 @@ import tensorx as tx
 from .._core import DType, Symbolic, Tensor, fill_steps, new_tensor, refuse_if
 from .._runtime.symbol import pinned
 from ._conversion import castable, convert_array, device_like
+from ._handover import ANY_SIZE, is_lossless
 from ._operands import as_array, cast, device_among, is_weak, our_dtype, result_type
-from ._protocols import is_lossless
-from ._registry import implements, require, routine_at
+from ._registry import implements, require, ufunc
 
+_POWER = ufunc("power")
 _REALS = {int: int, float: float, np.int64: int, np.float64: float}
 
 
@@ -137,7 +137,7 @@ def linspace(
 
 
 # NumPy takes these two where it can, since its powers may differ from ours in the last bit.
-@implements("logspace", small=sys.maxsize)
+@implements("logspace", small=ANY_SIZE)
 def logspace(
     start: Any,
     stop: Any,
@@ -154,15 +154,10 @@ def logspace(
         start, stop, base = (x.reshape((1,) * (ndim - x.ndim) + x.shape) for x in arrays)
         base = tx.expand_dims(base, axis)
     exponents = linspace(start, stop, num, endpoint, axis=axis, device=device)
-    return _as_dtype(_power(base, exponents), dtype)
+    return _as_dtype(_POWER.compute(base, exponents), dtype)
 
 
-def _power(base: Any, exponents: Tensor) -> Any:
-    power: Any = routine_at("power")
-    return power.compute(base, exponents)
-
-
-@implements("geomspace", small=sys.maxsize)
+@implements("geomspace", small=ANY_SIZE)
 def geomspace(
     start: Any, stop: Any, num: Any = 50, endpoint: Any = True, dtype: Any = None, axis: Any = 0
 ) -> Tensor:
@@ -173,7 +168,7 @@ def geomspace(
     refuse_if((start == 0) | (stop == 0), "Geometric sequence cannot include zero")
     sign = start.sign()  # which turns the start to the positive reals, and the result back
     start, stop = start / sign, stop / sign
-    y = _power(10.0, linspace(start.log10(), stop.log10(), num, endpoint)).copy()
+    y = _POWER.compute(10.0, linspace(start.log10(), stop.log10(), num, endpoint)).copy()
     if num > 0:
         y[0, ...] = start
     if num > 1 and endpoint:

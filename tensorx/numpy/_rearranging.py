@@ -20,6 +20,7 @@ from .._core import (
     take_along,
 )
 from ._axis_order import axis_order, is_column_major, restored
+from ._handover import prefer_numpy
 from ._operands import as_array
 from ._registry import implements, require
 from ._values import as_positions, cycled, on_host, values_for
@@ -107,7 +108,7 @@ def delete(arr: Any, obj: Any, axis: Any = None) -> Tensor:
         return _spliced(x, axis, start, start + 1)
     if isinstance(obj, slice) and (gone := range(length)[obj]).step == 1:
         return _spliced(x, axis, gone.start, gone.start + len(gone))
-    require(not numpy_can_take(x))
+    prefer_numpy(x)
     kept = np.delete(np.arange(length), on_host(obj))
     return take_along(x, as_array(kept, x.device), axis, "delete")
 
@@ -123,7 +124,7 @@ def insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Tensor:
     require(places.ndim <= 1 and (places.dtype.kind in "iu" or places.size == 0))
     new = values_for(x, values)
     if places.size != 1:
-        require(not (numpy_can_take(x) and numpy_can_take(new)))
+        prefer_numpy(x, new)
         sources = np.insert(np.arange(length), places.astype(int), length + np.arange(places.size))
         both = _spliced(x, axis, length, length, _slab(x, axis, places.size, new))
         return take_along(both, as_array(sources, x.device), axis, "insert")

@@ -11,9 +11,7 @@ import tensorx as tx
 from .._core import DType, Symbolic, Tensor
 from ._handover import finite, prefer_numpy
 from ._operands import NUMPY_DTYPES, as_array, cast, our_dtype, result_type, store
-from ._registry import Function, implements, require
-
-ABSENT: Any = vars(np)["_NoValue"]
+from ._registry import ABSENT, Function, implements, require
 
 
 def reduced(a: Any, axis: Any) -> Tensor:

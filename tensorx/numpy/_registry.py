@@ -13,9 +13,16 @@ from .._core import ROUTINES, NumpyFunction, Routine, Ufunc, Unsupported
 Function: TypeAlias = Callable[..., Any]
 _F = TypeVar("_F", bound=Function)
 
+ABSENT: Any = vars(np)["_NoValue"]  # NumPy's default for an argument that may be None
+NUMPY_VERSION = tuple(map(int, np.__version__.split(".")[:2]))
+
 _DESCRIPTIONS = ("__name__", "__qualname__", "__doc__", "__module__")
-_UFUNC_FIELDS = "identity nargs nin nout ntypes resolve_dtypes signature types __signature__"
-UFUNC_METHODS = ("accumulate", "at", "outer", "reduce", "reduceat")
+_UFUNC_FIELDS = (
+    *_DESCRIPTIONS,
+    *("identity", "nargs", "nin", "nout", "ntypes", "resolve_dtypes", "signature", "types"),
+    "__signature__",
+)
+_UFUNC_METHODS = ("accumulate", "at", "outer", "reduce", "reduceat")
 
 
 def require(condition: object) -> None:
@@ -26,18 +33,19 @@ def require(condition: object) -> None:
 
 def routine_for(theirs: Any, path: str) -> Routine:
     """Return the routine for a function of NumPy's. Until it is implemented, it delegates."""
-    if theirs in ROUTINES:
-        return ROUTINES[theirs]
+    if (known := ROUTINES.get(theirs)) is not None:
+        return known
     is_ufunc = isinstance(theirs, np.ufunc)
     binds = hasattr(theirs, "__get__") and not isinstance(theirs, MethodType)
     kind = Ufunc if is_ufunc else NumpyFunction if binds else Routine
     routine = ROUTINES[theirs] = kind(theirs, path)
-    for name in (*_DESCRIPTIONS, *_UFUNC_FIELDS.split() * is_ufunc):
-        if hasattr(theirs, name):
-            vars(routine)[name] = getattr(theirs, name)
-    vars(routine)["__wrapped__"] = theirs
-    for name in UFUNC_METHODS * is_ufunc:
-        vars(routine)[name] = method = routine_for(getattr(theirs, name), f"{path}.{name}")
+    fields = vars(routine)
+    for name in _UFUNC_FIELDS if is_ufunc else _DESCRIPTIONS:
+        if (value := getattr(theirs, name, ABSENT)) is not ABSENT:
+            fields[name] = value
+    fields["__wrapped__"] = theirs
+    for name in _UFUNC_METHODS if is_ufunc else ():
+        fields[name] = method = routine_for(getattr(theirs, name), f"{path}.{name}")
         method.writes = name == "at"
     return routine
 
@@ -74,3 +82,9 @@ def implements(
         return function
 
     return register
+
+
+def ufunc(name: str) -> Ufunc:
+    routine = routine_for(getattr(np, name), name)
+    assert isinstance(routine, Ufunc)
+    return routine

@@ -13,10 +13,9 @@ import tensorx as tx
 from .._core import Tensor, refuse_if
 from ._matrices import WRITTEN_OUT, as_matrices, as_system, mirrored, rounded
 from ._operands import as_array, device_among
-from ._registry import implements, require
+from ._registry import ABSENT, implements, require
 
 _EPS = 2.0**-52
-_NOT_GIVEN: Any = np._NoValue
 
 
 @implements("linalg.solve", small=WRITTEN_OUT)
@@ -64,12 +63,12 @@ def matrix_power(a: Any, n: Any) -> Tensor:
 
 
 @implements("linalg.pinv")
-def pinv(a: Any, rcond: Any = None, hermitian: bool = False, *, rtol: Any = _NOT_GIVEN) -> Tensor:
+def pinv(a: Any, rcond: Any = None, hermitian: bool = False, *, rtol: Any = ABSENT) -> Tensor:
     given = as_array(a)
     a, precision = as_matrices(given)
-    require(a.size and (rcond is None or rtol is _NOT_GIVEN))
+    require(a.size and (rcond is None or rtol is ABSENT))
     if rcond is None:
-        rcond = 1e-15 if rtol is _NOT_GIVEN else rtol
+        rcond = 1e-15 if rtol is ABSENT else rtol
     if rcond is None:
         require(given.dtype.kind in "fc")
         rcond = max(a.shape[-2:]) * tx.finfo(precision).eps

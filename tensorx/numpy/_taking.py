@@ -17,6 +17,7 @@ from .._core import (
     numpy_can_take,
     true_positions,
 )
+from ._handover import prefer_numpy
 from ._operands import as_array, cast, device_among, is_weak, promoted, result_type, store
 from ._registry import implements, require
 from ._values import as_positions, bounded, cycled, values_for
@@ -36,7 +37,7 @@ def take(a: Any, indices: Any, axis: Any = None, out: Any = None, mode: Any = "r
     x = as_array(a, device_among([indices]))
     index = as_positions(indices, x.device)
     if mode != "raise":
-        require(not (numpy_can_take(x) and numpy_can_take(index)))  # NumPy needs one pass only
+        prefer_numpy(x, index)  # NumPy needs one pass only
         size = x.size if axis is None else x.shape[normalize_axis(axis, x.ndim, "take")]
         index = bounded(index, size, mode)
     return _finished(tx.take(x, index, axis), out)
@@ -117,7 +118,7 @@ def put_along_axis(arr: Any, indices: Any, values: Any, axis: Any) -> None:
     require(isinstance(arr, Tensor))
     index, source = _index_along(arr, indices, axis), values_for(arr, values)
     if axis is None:
-        require(not (numpy_can_take(arr) and numpy_can_take(source)))
+        prefer_numpy(arr, source)
         arr.put_(index, source.broadcast_to(index.shape))
         return
     axis = normalize_axis(axis, arr.ndim, "put_along_axis")

@@ -89,7 +89,7 @@ def _at(routine: Ufunc, a: Any, indices: Any, b: Any = None, /) -> None:
     # NumPy has a quick loop for vectors, and only NumPy can tell of an overflow on the way.
     is_strict = numpy_can_take(a) and not {"ignore", "warn"}.issuperset(np.geterr().values())
     if is_strict or not (ufunc in _REDUCERS or ufunc is np.subtract):
-        prefer_numpy(a, b, *(indices if type(indices) is tuple else [indices]))
+        prefer_numpy(a, b, indices)
     if index is not None and takes_rows:
         target = a
     else:

@@ -13,8 +13,7 @@ import tensorx as tx
 from .._core import ROUTINES, DType, Tensor, Ufunc, normalize_axes, normalize_axis
 from ._handover import prefer_numpy
 from ._operands import NUMPY_DTYPES, as_array, cast, our_dtype, store
-from ._reductions import ABSENT
-from ._registry import Function, implements, require
+from ._registry import ABSENT, Function, implements, require
 from ._ufunc_loops import loop_dtypes
 from ._ufuncs import BINARY_UFUNCS, in_dtype, unsafe_cast
 

@@ -28,16 +28,12 @@ from .._runtime.names.call import fitted
 from .._runtime.symbol import pinned
 from ._handover import prefer_numpy
 from ._operands import NUMPY_DTYPES, WEAK, as_array, device_among, is_weak, kind_of
-from ._registry import Function, require, routine_for
+from ._registry import Function, require, ufunc
 from ._ufunc_loops import OPERATIONS, choose, loop_dtypes, loop_for
 from ._ufunc_operations import COMPOSED, LAST_RESORT
 
 _SMALL = 100_000
 _SMALL_IF_COSTLY = {"divmod": 1000, "modf": 500}
-
-
-def ufunc(name: str) -> Ufunc:
-    return routine_for(getattr(np, name), name)  # type: ignore[return-value]
 
 
 UFUNCS = [ufunc(name) for name in {**OPERATIONS, **COMPOSED, **LAST_RESORT}]

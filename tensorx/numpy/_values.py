@@ -9,7 +9,8 @@ import numpy as np
 import tensorx as tx
 
 from .._core import Device, DType, Symbolic, Tensor, as_ndarray, refuse_if
-from ._operands import NUMPY_DTYPES, _holds_tensors, as_array
+from ._nesting import first_tensor
+from ._operands import NUMPY_DTYPES, as_array
 from ._registry import require
 
 _KINDS = {"b": 0, "u": 1, "i": 1, "f": 2, "c": 3}
@@ -28,7 +29,10 @@ def values_for(x: Tensor, values: Any, casting: Any = "unsafe") -> Tensor:
     """Return values in the dtype and on the device of x. `casting` binds only arrays."""
     if isinstance(values, Tensor | np.ndarray):
         require(values.dtype is x.dtype or np.can_cast(values.dtype, x.dtype, casting))
-    elif not (isinstance(values, Symbolic) or x.dtype is tx.bfloat16 or _holds_tensors(values)):
+    elif (
+        not (isinstance(values, Symbolic) or x.dtype is tx.bfloat16)
+        and first_tensor(values) is None
+    ):
         values = np.array(values, NUMPY_DTYPES[x.dtype])
     return as_dtype(as_array(values, x.device), x.dtype)
 

@@ -65,7 +65,9 @@ def explain_module(namespace: dict[str, Any]) -> None:
     def __getattr__(name: str) -> Any:
         if (module, name) == ("tensorx", "lib"):  # where xarray looks for `sliding_window_view`
             return np.lib
-        if name[:1] != "_" and (hint := advice(MODULES.get(module, {}), name) or _elsewhere(module, name)):
+        if name[:1] != "_" and (
+            hint := advice(MODULES.get(module, {}), name) or _elsewhere(module, name)
+        ):
             raise _missing(f"module {module!r}", name, hint)
         raise AttributeError(f"module {module!r} has no attribute {name!r}")
 
