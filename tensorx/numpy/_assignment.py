@@ -9,7 +9,7 @@ import numpy as np
 import tensorx as tx
 
 from .._core import Symbolic, Tensor, as_ndarray, delegate, fill
-from ._conversion import castable
+from ._casting import castable
 from ._nesting import NUMBERS
 from ._operands import as_array, is_weak, result_type
 from ._registry import implements, require

@@ -4,20 +4,24 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
 import tensorx as tx
 
 from .._core import Tensor, normalize_axis, numpy_can_take
 from ._handover import finite, prefer_numpy
-from ._operands import as_array, cast, device_among, is_weak, promoted, result_type
+from ._operands import (
+    as_array,
+    as_floating,
+    can_cast,
+    cast,
+    device_among,
+    is_weak,
+    promoted,
+    result_type,
+)
 from ._registry import ABSENT, implements, require
+from ._views import axis_number
 
 _ALL = slice(None)
-
-
-def _number_of(axis: Any, x: Tensor) -> int:
-    return x.names.index(axis) if type(axis) is str else normalize_axis(axis, x.ndim, "numpy")
 
 
 @implements("diff", checks=True)
@@ -30,7 +34,7 @@ def diff(a: Any, n: int = 1, axis: Any = -1, prepend: Any = ABSENT, append: Any 
     pieces = promoted([each for each in (prepend, a, append) if each is not ABSENT], weak=False)
     x = pieces[prepend is not ABSENT]
     shape = list(x.shape)
-    shape[_number_of(axis, x)] = 1
+    shape[axis_number(x, axis, "diff")] = 1
     pieces = [each if each.ndim else each.broadcast_to(shape) for each in pieces]
     return tx.diff(tx.concat(pieces, axis=axis), n, axis)
 
@@ -44,7 +48,7 @@ def ediff1d(ary: Any, to_end: Any = None, to_begin: Any = None) -> Any:
         if given is None:
             return []
         end = as_array(given, x.device)
-        require(end.dtype is x.dtype or np.can_cast(end.dtype, x.dtype, "same_kind"))
+        require(can_cast(end.dtype, x.dtype, "same_kind"))
         return [cast(end, x.dtype).reshape(end.size)]
 
     require(x.dtype is not tx.bool)
@@ -54,7 +58,7 @@ def ediff1d(ary: Any, to_end: Any = None, to_begin: Any = None) -> Any:
 
 def _floating(x: Tensor) -> Tensor:
     require(x.dtype is not tx.bool)
-    return x if x.dtype.kind in "fc" else cast(x, tx.float64)
+    return as_floating(x)
 
 
 def _even_slopes(f: Tensor, out: Tensor, step: Any, edge_order: int) -> None:
@@ -119,7 +123,7 @@ def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: int = 1) -> An
 @implements("trapezoid", small=2000, checks=True)
 def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1) -> Any:
     y = as_array(y, device_among((x, dx)))
-    along = _number_of(axis, y)
+    along = axis_number(y, axis, "trapezoid")
     if x is not None:
         x = as_array(x, y.device)
         dx = x.diff(1, axis) if x.ndim != 1 else x.diff()[(_ALL, *[None] * (y.ndim - 1 - along))]

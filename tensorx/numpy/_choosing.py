@@ -9,9 +9,17 @@ import numpy as np
 import tensorx as tx
 
 from .._core import Tensor, as_ndarray
-from ._operands import as_array, cast, device_among, promoted, result_type
+from ._operands import (
+    as_array,
+    as_operand,
+    cast,
+    device_among,
+    in_dtype,
+    not_scalar,
+    promoted,
+    result_type,
+)
 from ._registry import implements, require
-from ._ufuncs import as_operand, in_dtype
 
 _PLAIN = (Tensor, int, float, complex)
 
@@ -29,8 +37,7 @@ def where(condition: Any, /, *choices: Any) -> Any:
         x.dtype is y.dtype if first is second is Tensor else first in _PLAIN and second in _PLAIN
     ):
         x, y = promoted([as_operand(each, condition.device) for each in choices])
-    result = tx.where(condition, x, y)
-    return result if result.ndim else tx.empty_like(result).copy_(result)
+    return not_scalar(tx.where(condition, x, y))
 
 
 @implements("select")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,6 @@ from .._core import (
     Tensor,
     Unsupported,
     as_ndarray,
-    complex_part,
     convert,
     copied,
     current_trace,
@@ -31,13 +29,11 @@ from .._core import (
     scalar_like,
     set_names,
 )
+from ._casting import castable
 from ._memory_order import copy_in_order, has_order, read_order
 from ._nesting import NUMBERS, first_tensor
 from ._operands import WIDEST, as_array, our_dtype, promoted
 from ._registry import implements, require
-
-# By kinds, the casts that we saturate or refuse, and NumPy wraps or warns about.
-_DIFFERING = ("fi", "fu", "ci", "cu", "cf")
 
 
 def device_like(like: Any, device: Any = None) -> Any:
@@ -46,23 +42,6 @@ def device_like(like: Any, device: Any = None) -> Any:
         return device
     require(isinstance(like, Tensor | np.ndarray))
     return like.device if device is None else device
-
-
-def castable(x: Tensor, dtype: DType, target: Tensor | None = None) -> Tensor:
-    """Return x in a form that our cast to `dtype` takes as NumPy's takes x."""
-    if x.dtype is dtype or x.dtype.kind + dtype.kind not in _DIFFERING:
-        return x
-    require(not numpy_can_take(x) or (target is not None and not numpy_can_take(target)))
-    if x.dtype.kind == "c":
-        message = "Casting complex values to real discards the imaginary part"
-        warnings.warn(message, np.exceptions.ComplexWarning, stacklevel=2)
-        x = complex_part(x, False)
-    if dtype.kind == "f" or dtype is tx.int64:
-        return x
-    whole = copied(x, tx.int64, True, "astype")  # which wraps when it is narrowed
-    if dtype is tx.uint64:
-        return tx.where(whole < 0, whole.view(dtype), copied(x, dtype, True, "astype"))
-    return whole
 
 
 def _copy(x: Tensor, dtype: DType, order: str) -> Tensor:

@@ -7,7 +7,7 @@ from typing import Any
 import tensorx as tx
 
 from ._handover import finite, prefer_numpy
-from ._operands import as_array, cast, device_among, our_dtype, promoted, result_type
+from ._operands import as_array, cast, device_among, not_scalar, our_dtype, promoted, result_type
 from ._registry import implements, require
 
 
@@ -36,8 +36,7 @@ def cov(
     x, y = _variables(m, y, rowvar, dtype)
     if x.dtype is not result_type(x, tx.float64) and not (fweights is None and aweights is None):
         prefer_numpy(x, y, fweights, aweights)  # whose dtype then depends on its version
-    result = finite(tx.cov(x, y, rowvar, bias, ddof, fweights, aweights))
-    return result if result.ndim else result[None].copy().reshape(())  # an array, and no scalar
+    return not_scalar(finite(tx.cov(x, y, rowvar, bias, ddof, fweights, aweights)))
 
 
 @implements("corrcoef")

@@ -8,14 +8,22 @@ import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
-
 import tensorx as tx
 
 from .._core import DType, Tensor, diagonal_view, numpy_can_take, permute, reduce
 from .._ops.products import DOT
-from ._operands import as_array, cast, device_among, our_dtype, promoted, result_type, store
-from ._products import keeps_kind
+from ._casting import casts_alike
+from ._memory_order import in_order
+from ._operands import (
+    as_array,
+    can_cast,
+    cast,
+    device_among,
+    our_dtype,
+    promoted,
+    result_type,
+    store,
+)
 from ._registry import implements, require
 
 if TYPE_CHECKING:
@@ -135,9 +143,9 @@ def _common_dtype(operands: list[Tensor], out: Any, dtype: Any, casting: Any) ->
     given = operands if out is None else [*operands, out]
     common = result_type(*given) if dtype is None else our_dtype(dtype)
     for x in given:
-        require(x.dtype is common or np.can_cast(x.dtype, common, casting))
-        require(keeps_kind(x.dtype, common))
-    require(out is None or keeps_kind(common, out.dtype))
+        require(can_cast(x.dtype, common, casting))
+        require(casts_alike(x.dtype, common))
+    require(out is None or casts_alike(common, out.dtype))
     return common
 
 
@@ -193,12 +201,7 @@ def einsum(
         result = tx.einsum(plan.spec, *operands)
     if order != "K":
         require(order in ("C", "F"))
-        result = result if is_view else _in_order(result, order)
+        result = result if is_view else in_order(result, order)
     if out is not None:
         return store(result, out, casting)
     return result if result.ndim else result[()]
-
-
-def _in_order(x: Tensor, order: str) -> Tensor:
-    axes = range(x.ndim)[::-1]
-    return x.contiguous() if order == "C" else x.permute(axes).contiguous().permute(axes)

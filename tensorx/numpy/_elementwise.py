@@ -13,10 +13,18 @@ from .._core import Tensor, given_names, numpy_can_take, tracks
 from .._ops.comparison import _CLIP
 from .._ops.dtypes import integer_range
 from ._handover import prefer_numpy
-from ._operands import as_array, cast, promoted, result_type, store
+from ._operands import (
+    as_array,
+    as_operand,
+    cast,
+    in_dtype,
+    not_scalar,
+    promoted,
+    result_type,
+    single,
+    store,
+)
 from ._registry import ABSENT, NUMPY_VERSION, implements, require, ufunc
-from ._ufunc_reductions import single
-from ._ufuncs import as_operand, in_dtype
 
 _MULTIPLY, _DIVIDE, _SUBTRACT = ufunc("multiply"), ufunc("divide"), ufunc("subtract")
 _MAXIMUM, _MINIMUM, _EQUAL = ufunc("maximum"), ufunc("minimum"), ufunc("equal")
@@ -211,5 +219,4 @@ def i0(x: Any) -> Any:
     x = x if x.dtype.kind == "f" else x.astype(tx.float64)
     if numpy_can_take(x) and x.size:  # NumPy's overflows as early as exp does, and warns
         require(x.dtype is not tx.float16 and x.abs().max() < math.log(tx.finfo(x.dtype).max) - 1)
-    result = tx.special.i0(x)
-    return result if x.ndim else result.reshape(1).copy().reshape(())
+    return not_scalar(tx.special.i0(x))

@@ -9,9 +9,8 @@ import tensorx as tx
 
 from .._core import Tensor
 from ._handover import prefer_numpy
-from ._operands import as_array, cast, device_among, result_type
+from ._operands import as_operand, as_pair, cast, device_among, in_dtype, result_type
 from ._registry import implements, ufunc
-from ._ufuncs import as_operand, in_dtype
 
 _ADD, _MULTIPLY = ufunc("add"), ufunc("multiply")
 _EQUAL, _LESS_EQUAL = ufunc("equal"), ufunc("less_equal")
@@ -54,14 +53,9 @@ def allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: Any 
     return _everywhere(isclose(a, b, rtol, atol, equal_nan))
 
 
-def _pair(a1: Any, a2: Any) -> tuple[Tensor, Tensor]:
-    device = device_among((a1, a2))
-    return as_array(a1, device), as_array(a2, device)
-
-
 @implements("array_equal", small=10_000)
 def array_equal(a1: Any, a2: Any, equal_nan: Any = False) -> Any:
-    x, y = _pair(a1, a2)
+    x, y = as_pair(a1, a2)
     if x.shape != y.shape:
         return False
     equal = _EQUAL.compute(x, y)
@@ -70,6 +64,6 @@ def array_equal(a1: Any, a2: Any, equal_nan: Any = False) -> Any:
 
 @implements("array_equiv", small=10_000)
 def array_equiv(a1: Any, a2: Any) -> Any:
-    x, y = _pair(a1, a2)
+    x, y = as_pair(a1, a2)
     sizes = zip(x.shape[::-1], y.shape[::-1], strict=False)
     return all(m == n or 1 in (m, n) for m, n in sizes) and _everywhere(_EQUAL.compute(x, y))

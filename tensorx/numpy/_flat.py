@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 
-import tensorx as tx
-
 from .._core import Tensor, as_ndarray, current_trace, fill, plain
 from ._conversion import convert_array
 from ._handover import is_lossless
 from ._registry import require, routine_for
+from ._values import cycled
 
 
 def _numpy_read(a: Any, key: Any) -> Any:
@@ -55,10 +54,7 @@ def _write(a: Tensor, key: Any, values: Any) -> None:
         if values.size > 1:
             shape = vector[key].shape
             require(shape)
-            count = math.prod(shape)
-            if count > values.size:
-                values = tx.tile(values, (-(-count // values.size),))
-            vector[key] = values[:count].reshape(shape)
+            vector[key] = cycled(values, math.prod(shape)).reshape(shape)
         else:
             vector[key] = values.reshape(())
     if not a.is_contiguous():

@@ -11,6 +11,7 @@ import tensorx as tx
 
 from .._core import Tensor, fill_steps, given_names, new_tensor, numpy_can_take
 from ._handover import prefer_numpy
+from ._memory_order import restored
 from ._operands import as_array, cast, store
 from ._registry import Function, implements, require, ufunc
 
@@ -25,7 +26,7 @@ def _in_memory_order(transform: Function, x: Tensor, axes: tuple[int, ...]) -> A
     order = sorted(range(rank), key=lambda axis: -abs(strides[axis]))
     require(all(-rank <= axis < rank for axis in axes))
     result = transform(x.permute(order), tuple(order.index(axis % rank) for axis in axes))
-    return result.permute([order.index(axis) for axis in range(rank)])
+    return restored(result, order)
 
 
 def _transformed(name: str, transform: Function, a: Any, axes: Any, norm: Any, out: Any) -> Any:

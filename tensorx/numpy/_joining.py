@@ -10,10 +10,19 @@ import numpy as np
 import tensorx as tx
 
 from .._core import RANK_LIMIT, Tensor, given_names, new_tensor, normalize_axis, numpy_can_take
-from ._axis_order import axis_order, restored
-from ._operands import as_array, cast, device_among, is_weak, our_dtype, result_type, store
+from ._casting import unsafe_cast
+from ._memory_order import axis_order, restored
+from ._operands import (
+    as_array,
+    cast,
+    device_among,
+    in_dtype,
+    is_weak,
+    our_dtype,
+    result_type,
+    store,
+)
 from ._registry import implements, require
-from ._values import as_dtype
 from ._views import expand_dims, with_1d, with_2d, with_3d
 
 _SMALL = 100_000  # below which a copy takes one thread, and NumPy prepares it sooner
@@ -47,7 +56,7 @@ def _joined(
     if axis is not None and pieces[0].ndim > 1 and not all(map(Tensor.is_contiguous, pieces)):
         order = None if any(map(given_names, pieces)) else axis_order(pieces)
     if len(given) > 1 or pieces[0].dtype is not dtype:
-        pieces = [as_dtype(x, dtype) for x in pieces]
+        pieces = [unsafe_cast(x, dtype) for x in pieces]
     if order is None:
         return store(tx.concat(pieces, axis), out)
     along = order.index(normalize_axis(axis, len(order), "concatenate"))
@@ -64,10 +73,7 @@ def concatenate(
         require(out is None and dtype is None and casting == "same_kind")
         pairs = list(zip(arrays, pieces, strict=True))
         common = result_type(*[given if is_weak(given) else x for given, x in pairs])
-        pieces = [
-            x.new_zeros((), dtype=common).fill_(given) if is_weak(given) else x
-            for given, x in pairs
-        ]
+        pieces = [in_dtype(given, common, x.device) if is_weak(given) else x for given, x in pairs]
     return _joined(pieces, axis, out, dtype, casting)
 
 

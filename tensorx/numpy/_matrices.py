@@ -9,7 +9,7 @@ import numpy as np
 import tensorx as tx
 
 from .._core import DType, Tensor
-from ._operands import as_array, cast, device_among
+from ._operands import as_array, as_pair, cast
 from ._registry import require
 
 # Whether a pivot is exactly 0 depends on the order of the roundings, and decides errors and signs.
@@ -41,8 +41,7 @@ def as_matrices(a: Any, square: bool = False) -> tuple[Tensor, DType]:
 def as_system(a: Any, b: Any, square: bool = False) -> tuple[Tensor, Tensor, DType]:
     """As `as_matrices`, with right-hand sides."""
     if type(a) is not Tensor or type(b) is not Tensor:
-        device = device_among((a, b))
-        a, b = as_array(a, device), as_array(b, device)
+        a, b = as_pair(a, b)
     a, precision = as_matrices(a, square)
     if b.dtype is tx.float64:
         return a, b, tx.float64

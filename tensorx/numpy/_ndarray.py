@@ -45,7 +45,7 @@ _asarray: Any = routine_at("asarray")
 _empty: Any = routine_at("empty")
 
 
-def _on_host(x: Tensor) -> Any:
+def _readable(x: Tensor) -> Any:
     """NumPy's array of the values, for reading. It is a copy if they lie on a GPU."""
     return (x if numpy_can_take(x) else x.detach().to("cpu")).numpy()
 
@@ -218,7 +218,7 @@ class ndarray(NdarrayBase, Tensor, metaclass=ArrayType):
         is_far = x.ndim and x.device != "cpu"  # only the elements that are shown need travel
         if x._traced or x._batched or x.dtype is tx.bfloat16 or is_far:
             return format_str(x)
-        return str(_on_host(x))
+        return str(_readable(x))
 
     def __format__(self, spec: str) -> str:
         if self.ndim or self._batched or (self._traced and not spec):
@@ -286,7 +286,7 @@ def _conversion(name: str, takes_any_rank: bool = False) -> Any:
             )
         if self.ndim == 0 or (takes_any_rank and self.size == 1):
             return native(self)
-        sample = _on_host(self) if self.size == 1 else np.empty(min(self.size, 2))
+        sample = _readable(self) if self.size == 1 else np.empty(min(self.size, 2))
         return getattr(sample, name)()
 
     return convert

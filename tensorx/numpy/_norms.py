@@ -12,7 +12,7 @@ import tensorx as tx
 from .._core import Tensor, numpy_can_take
 from ._factorisations import svd
 from ._matrices import WRITTEN_OUT, as_matrices, rounded
-from ._operands import as_array
+from ._operands import as_array, as_floating
 from ._registry import implements, require
 
 _SPECTRAL = (2, -2, "nuc")
@@ -24,7 +24,7 @@ _DOT_SIZE = 1 << 16  # up to which a dot product is quicker than the reduction
 def _inexact(values: Any) -> Tensor:
     x = as_array(values)
     require(x.size)  # NumPy's versions differ on which empty norms are errors
-    return x if x.dtype.kind in "fc" else x.astype(tx.float64)
+    return as_floating(x)
 
 
 def _order(ord: Any) -> Any:

@@ -19,8 +19,11 @@ from .._core import (
     Unsupported,
     as_tensor,
     current_trace,
+    fill,
+    new_tensor,
     plain,
 )
+from .._runtime.symbol import pinned
 from ._nesting import first_tensor
 from ._registry import require
 
@@ -57,7 +60,7 @@ def as_array(value: Any, device: Device | None = None) -> Tensor:
     if isinstance(value, Tensor):
         return plain(value)
     if isinstance(value, Symbolic):
-        return tx.zeros((), dtype=type(value.value), device=device).fill_(value)
+        return in_dtype(value, our_dtype(type(value.value)), device)
     if isinstance(value, list | tuple):
         # A trace forgives no failed read.
         if current_trace() is not None and first_tensor(value) is not None:
@@ -80,6 +83,12 @@ def as_array(value: Any, device: Device | None = None) -> Tensor:
 
 def device_among(values: Iterable[Any]) -> Device | None:
     return next((each.device for each in values if isinstance(each, Tensor)), None)
+
+
+def as_pair(a: Any, b: Any) -> tuple[Tensor, Tensor]:
+    """Read two arrays. If one is a tensor, the other goes to its device."""
+    device = device_among((a, b))
+    return as_array(a, device), as_array(b, device)
 
 
 @functools.cache
@@ -108,6 +117,40 @@ def cast(operand: Any, dtype: DType) -> Any:
     return operand
 
 
+def can_cast(source: DType, target: DType, casting: Any) -> bool:
+    single = NUMPY_DTYPES[tx.float32]  # which stands for bfloat16
+    return source is target or np.can_cast(
+        NUMPY_DTYPES.get(source, single), NUMPY_DTYPES.get(target, single), casting
+    )
+
+
+def as_operand(value: Any, device: Device | None) -> Any:
+    """Return a Tensor or a weak number. Under `jit`, only floats may change between calls."""
+    if isinstance(value, Symbolic) and type(value.value) is not float:
+        value = pinned(value)
+    return value if is_weak(value) else as_array(value, device)
+
+
+def in_dtype(operand: Any, dtype: DType, device: Device | None) -> Tensor:
+    """Cast a Tensor, or make one of a weak number."""
+    if isinstance(operand, Tensor):
+        return operand.astype(dtype, copy=False)
+    return fill(new_tensor((), dtype, device, False, "numpy"), operand, "numpy")
+
+
+def as_floating(x: Tensor) -> Tensor:
+    return x if x.dtype.kind in "fc" else x.astype(tx.float64)
+
+
+def as_vector(x: Tensor) -> Tensor:
+    return x if x.ndim == 1 else x.reshape(x.size)
+
+
+def not_scalar(x: Tensor) -> Tensor:
+    """Return a result that stays an array even if it has no axes."""
+    return x if x.ndim else x[None].copy().reshape(())
+
+
 def promoted(values: Iterable[Any], *, weak: bool = True) -> list[Any]:
     """Return Tensors of NumPy's common dtype. With `weak`, Python's numbers stay as they are."""
     values = list(values)
@@ -125,5 +168,10 @@ def store(result: Tensor, out: Any, casting: Any = "same_kind") -> Any:
     if out is None:
         return result
     require(isinstance(out, Tensor) and out.shape == result.shape)
-    require(out.dtype is result.dtype or np.can_cast(result.dtype, out.dtype, casting))
+    require(can_cast(result.dtype, out.dtype, casting))
     return out.copy_(result)
+
+
+def single(out: Any) -> Any:
+    """A ufunc takes its `out`, and some other arguments, in a tuple of one too."""
+    return out[0] if type(out) is tuple and len(out) == 1 else out

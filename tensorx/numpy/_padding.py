@@ -13,11 +13,12 @@ import tensorx as tx
 from .._core import Tensor, given_names, new_tensor, numpy_can_take
 from .._ops.dtypes import double_dtype
 from .._ops.padding import _pairs
-from ._axis_order import is_column_major
+from ._casting import unsafe_cast
 from ._handover import is_lossless
+from ._memory_order import is_column_major
 from ._operands import as_array, cast
 from ._registry import implements, require
-from ._values import as_dtype, on_host, values_for
+from ._values import on_host, values_for
 from ._views import BEFORE, plain_numbers, swapaxes
 
 _KEYWORDS = {
@@ -38,7 +39,7 @@ def _ramp(line: Tensor, width: int, end: Any) -> Tensor:
     steps = tx.arange(width - 1, -1, -1, dtype=tx.float64, device=line.device)
     steps, rise = steps.reshape(width, *[1] * (line.ndim - 1)), cast(line[-1:], wide) - end
     if line.dtype.kind in "fc":
-        return as_dtype(steps * (rise / width) + end, line.dtype)
+        return unsafe_cast(steps * (rise / width) + end, line.dtype)
     # `linspace` rounds in another order if any ramp is level, which flooring makes visible.
     ramp = tx.where((rise == 0).any(), steps / width * rise, steps * (rise / width)) + end
     return tx.astype(ramp if line.dtype is tx.bool else ramp.floor(), line.dtype)

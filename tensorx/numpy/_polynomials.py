@@ -11,7 +11,7 @@ import tensorx as tx
 
 from .._core import Tensor, numpy_can_take, refuse_if
 from ._handover import ANY_SIZE
-from ._operands import as_array, cast, device_among, promoted, result_type
+from ._operands import as_array, as_floating, cast, device_among, promoted, result_type
 from ._products import pair
 from ._registry import implements, require, ufunc
 from ._solvers import decides_shape, inv, least_squares, reported_residuals
@@ -107,10 +107,6 @@ def _warn_of_rank() -> None:
     warnings.warn("Polyfit may be poorly conditioned", np.exceptions.RankWarning, stacklevel=3)
 
 
-def _floating(x: Tensor) -> Tensor:
-    return x if x.dtype.kind in "fc" else x.astype(tx.float64)
-
-
 def _vandermonde(x: Tensor, order: int) -> Tensor:
     """Return it transposed, so that each power is contiguous."""
     powers = [tx.ones_like(x)]
@@ -130,14 +126,14 @@ def polyfit(
     cov: Any = False,
 ) -> Any:
     device, order = device_among((x, y, w)), int(deg) + 1
-    x, y = _floating(as_array(x, device)), _floating(as_array(y, device))
+    x, y = as_floating(as_array(x, device)), as_floating(as_array(y, device))
     require(deg >= 0 and x.ndim == 1 and x.size and y.ndim in (1, 2) and len(x) == len(y))
     require(x.dtype is not tx.float16 and x.dtype is not tx.bfloat16)
     if rcond is None:
         rcond = len(x) * np.finfo(x.dtype).eps
     powers = _vandermonde(cast(x, result_type(x, tx.float64)), order)
     if w is not None:
-        w = _floating(as_array(w, device))
+        w = as_floating(as_array(w, device))
         require(w.shape == x.shape and w.dtype.kind == "f")
         powers, y = powers * w, cast(y * (w if y.ndim == 1 else w[:, None]), y.dtype)
     scale = (powers * powers).sum(1).sqrt()

@@ -11,9 +11,23 @@ import numpy as np
 
 import tensorx as tx
 
-from .._core import DType, Tensor, as_ndarray, given_names, numpy_can_take, plain
-from ._operands import as_array, cast, device_among, our_dtype, promoted, result_type, store
+from .._core import Tensor, given_names, numpy_can_take
+from ._casting import casts_alike
+from ._operands import (
+    as_array,
+    as_pair,
+    as_vector,
+    cast,
+    device_among,
+    not_scalar,
+    our_dtype,
+    promoted,
+    result_type,
+    single,
+    store,
+)
 from ._registry import implements, require, ufunc
+from ._views import diagonal, plain_numbers
 
 _MULTIPLY = ufunc("multiply")
 _common_dtype = functools.cache(result_type)
@@ -29,15 +43,6 @@ def pair(a: Any, b: Any) -> tuple[Tensor, Tensor]:
         dtype = _common_dtype(a.dtype, b.dtype)
         a, b = cast(a, dtype), cast(b, dtype)
     return a, b
-
-
-def keeps_kind(source: DType, target: DType) -> bool:
-    """Whether a cast keeps fractions and imaginary parts. Ours and NumPy's differ on the others."""
-    return source.kind not in "fc" or target.kind in (source.kind, "c")
-
-
-def _flat(x: Tensor) -> Tensor:
-    return x if x.ndim == 1 else x.reshape(-1)
 
 
 @implements("dot ndarray.dot", checks=True)
@@ -63,7 +68,7 @@ def vdot(a: Any, b: Any, /) -> Tensor:
     if a.dtype.kind == "c":
         _leave_long_conjugates(a, b)
         a = a.conj()
-    return _flat(a) @ _flat(b)
+    return as_vector(a) @ as_vector(b)
 
 
 @implements("inner")
@@ -81,7 +86,7 @@ def outer(a: Any, b: Any, out: Any = None) -> Any:
     a, b = pair(a, b)
     require(out is None or isinstance(out, Tensor))
     if given_names(a) or given_names(b):
-        return store(tx.outer(_flat(a), _flat(b)), out)
+        return store(tx.outer(as_vector(a), as_vector(b)), out)
     return _MULTIPLY.compute(a.reshape(-1, 1), b.reshape(1, -1), out)
 
 
@@ -95,16 +100,15 @@ def outer_of_vectors(x1: Any, x2: Any, /) -> Any:
 def _ufunc_operands(
     x1: Any, x2: Any, out: Any, dtype: Any, casting: Any
 ) -> tuple[Tensor, Tensor, Tensor | None]:
-    if type(out) is tuple:
-        (out,) = out
+    out = single(out)
     require(out is None or isinstance(out, Tensor))
     if dtype is None and casting == "same_kind":
         return *pair(x1, x2), out
-    operands = [as_array(x, device_among((x1, x2))) for x in (x1, x2)]
+    operands = as_pair(x1, x2)
     dtype = pair(*operands)[0].dtype if dtype is None else our_dtype(dtype)
     require(all(np.can_cast(x.dtype, dtype, casting) for x in operands))
-    require(all(keeps_kind(x.dtype, dtype) for x in operands))
-    require(out is None or keeps_kind(dtype, out.dtype))
+    require(all(casts_alike(x.dtype, dtype) for x in operands))
+    require(out is None or casts_alike(dtype, out.dtype))
     return cast(operands[0], dtype), cast(operands[1], dtype), out
 
 
@@ -184,23 +188,18 @@ def vecmat(
     return store(x1 @ x2 if x1.ndim == 1 else (x1[..., None, :] @ x2)[..., 0, :], out, casting)
 
 
-def _listed(axes: Any) -> Any:
-    return axes.tolist() if isinstance(axes, Tensor | np.ndarray) else axes
-
-
 @implements("tensordot", checks=True)
 def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
     a, b = pair(a, b)
     if type(axes) is not int:
-        axes = _listed(axes)
-        axes = list(map(_listed, axes)) if isinstance(axes, list | tuple) else axes
+        axes = plain_numbers(axes)
+        axes = list(map(plain_numbers, axes)) if isinstance(axes, list | tuple) else axes
     if type(axes) is int and axes > 0 and a.size and not (given_names(a) or given_names(b)):
         rows, summed = a.shape[:-axes], a.shape[-axes:]
         if len(summed) == axes and summed == b.shape[:axes] and b.size:
             depth = math.prod(summed)
             return (a.reshape(-1, depth) @ b.reshape(depth, -1)).reshape(rows + b.shape[axes:])
-    product = tx.tensordot(a, b, axes)
-    return product if product.ndim else tx.empty_like(product).copy_(product)  # not a scalar
+    return not_scalar(tx.tensordot(a, b, axes))
 
 
 @implements("linalg.tensordot", checks=True)
@@ -284,7 +283,7 @@ def trace(
         require(out is None or getattr(out, "dtype", None) is sums.dtype)  # or that is summed in
     else:
         dtype = our_dtype(dtype)
-        require(keeps_kind(elements.dtype, dtype))
+        require(casts_alike(elements.dtype, dtype))
         sums = cast(elements, dtype).sum(-1, dtype=dtype)
     return store(sums, out)
 
@@ -296,6 +295,4 @@ def trace_of_matrices(x: Any, /, *, offset: int = 0, dtype: Any = None) -> Any:
 
 @implements("linalg.diagonal")
 def diagonal_of_matrices(x: Any, /, *, offset: int = 0) -> Any:
-    view = as_ndarray(tx.diagonal(as_array(x), offset, -2, -1))
-    view._set_readonly(True)
-    return plain(view)
+    return diagonal(as_array(x), offset, -2, -1)

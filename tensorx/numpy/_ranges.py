@@ -12,9 +12,10 @@ import tensorx as tx
 
 from .._core import DType, Symbolic, Tensor, fill_steps, new_tensor, refuse_if
 from .._runtime.symbol import pinned
-from ._conversion import castable, convert_array, device_like
+from ._casting import unsafe_cast
+from ._conversion import convert_array, device_like
 from ._handover import ANY_SIZE, is_lossless
-from ._operands import as_array, cast, device_among, is_weak, our_dtype, result_type
+from ._operands import as_array, as_pair, cast, device_among, is_weak, our_dtype, result_type
 from ._registry import implements, require, ufunc
 
 _POWER = ufunc("power")
@@ -72,7 +73,7 @@ def arange(
 
 
 def _as_dtype(y: Tensor, dtype: Any) -> Tensor:
-    return y if dtype is None else cast(castable(y, our_dtype(dtype)), our_dtype(dtype))
+    return y if dtype is None else unsafe_cast(y, our_dtype(dtype))
 
 
 def _between_numbers(
@@ -161,8 +162,7 @@ def logspace(
 def geomspace(
     start: Any, stop: Any, num: Any = 50, endpoint: Any = True, dtype: Any = None, axis: Any = 0
 ) -> Tensor:
-    device = device_among((start, stop))
-    start, stop = as_array(start, device), as_array(stop, device)
+    start, stop = as_pair(start, stop)
     wide = result_type(start, stop, tx.float64 if dtype is None else our_dtype(dtype), 1.0)
     start, stop = cast(start, wide), cast(stop, wide)
     refuse_if((start == 0) | (stop == 0), "Geometric sequence cannot include zero")

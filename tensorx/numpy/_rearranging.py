@@ -19,8 +19,8 @@ from .._core import (
     numpy_can_take,
     take_along,
 )
-from ._axis_order import axis_order, is_column_major, restored
 from ._handover import prefer_numpy
+from ._memory_order import axis_order, is_column_major, restored
 from ._operands import as_array
 from ._registry import implements, require
 from ._values import as_positions, cycled, on_host, values_for

@@ -11,7 +11,7 @@ import tensorx as tx
 
 from .._core import Tensor, normalize_axis, sort_along, true_positions
 from ._handover import prefer_numpy
-from ._operands import as_array, cast, device_among, promoted, result_type
+from ._operands import as_array, as_pair, as_vector, cast, promoted, result_type
 from ._registry import implements, require
 from ._sorting import order_by, sort
 
@@ -20,10 +20,6 @@ _MAX_COMPARED = 16  # a pass for each of so many members beats a search; a table
 _ALL, _COUNTS, _INVERSE = (
     type(function([0])) for function in (np.unique_all, np.unique_counts, np.unique_inverse)
 )
-
-
-def _flat(x: Tensor) -> Tensor:
-    return x if x.ndim == 1 else x.reshape(x.size)
 
 
 def _sorted_with_order(x: Tensor) -> list[Tensor]:
@@ -58,7 +54,7 @@ def unique(
 ) -> Any:
     x = as_array(ar)
     if axis is None:
-        items, shape = _flat(x), x.shape
+        items, shape = as_vector(x), x.shape
     else:
         axis = normalize_axis(axis, x.ndim, "unique")
         items, shape = tx.moveaxis(x, axis, 0), (x.shape[axis],)
@@ -106,11 +102,6 @@ def unique_all(x: Any, /) -> Any:
     return _ALL(*unique(x, True, True, True, equal_nan=False))
 
 
-def _pair(first: Any, second: Any) -> tuple[Tensor, Tensor]:
-    device = device_among((first, second))
-    return as_array(first, device), as_array(second, device)
-
-
 @implements("isin", small=1000)
 def isin(
     element: Any,
@@ -120,7 +111,7 @@ def isin(
     *,
     kind: Any = None,
 ) -> Any:
-    x, members = _pair(element, test_elements)
+    x, members = as_pair(element, test_elements)
     are_whole = x.dtype.kind in "biu" and members.dtype.kind in "biu"
     require(kind in (None, "sort") or (kind == "table" and are_whole))
     dtype = result_type(x, members)
@@ -129,7 +120,7 @@ def isin(
     x, members = cast(x, dtype), cast(members, dtype)
     if not 0 < members.size <= (_MAX_COMPARED if dtype.kind in "fc" else _MAX_COMPARED // 4):
         return tx.isin(x, members, invert=bool(invert))
-    first, *others = _flat(members)
+    first, *others = as_vector(members)
     found = x == first
     for member in others:
         found |= x == member
@@ -137,19 +128,19 @@ def isin(
 
 
 def _joined(first: Tensor, second: Tensor) -> Tensor:
-    return tx.concat(promoted((_flat(first), _flat(second))))
+    return tx.concat(promoted((as_vector(first), as_vector(second))))
 
 
 @implements("union1d", small=500)
 def union1d(ar1: Any, ar2: Any) -> Any:
-    return unique(_joined(*_pair(ar1, ar2)))
+    return unique(_joined(*as_pair(ar1, ar2)))
 
 
 @implements("intersect1d", small=200)
 def intersect1d(
     ar1: Any, ar2: Any, assume_unique: bool = False, return_indices: bool = False
 ) -> Any:
-    sets = _pair(ar1, ar2)
+    sets = as_pair(ar1, ar2)
     if not return_indices:
         both = sort(_joined(*(sets if assume_unique else map(unique, sets))))
         return both[:-1][both[:-1] == both[1:]]
@@ -164,7 +155,7 @@ def intersect1d(
 
 @implements("setxor1d", small=500)
 def setxor1d(ar1: Any, ar2: Any, assume_unique: bool = False) -> Any:
-    sets = _pair(ar1, ar2)
+    sets = as_pair(ar1, ar2)
     both = sort(_joined(*(sets if assume_unique else map(unique, sets))))
     differs, is_alone = both[:-1] != both[1:], both.new_ones(both.size, dtype=tx.bool)
     is_alone[1:] = differs
@@ -174,6 +165,6 @@ def setxor1d(ar1: Any, ar2: Any, assume_unique: bool = False) -> Any:
 
 @implements("setdiff1d", small=200)
 def setdiff1d(ar1: Any, ar2: Any, assume_unique: bool = False) -> Any:
-    x, others = _pair(ar1, ar2)
-    x = _flat(x) if assume_unique else unique(x)
+    x, others = as_pair(ar1, ar2)
+    x = as_vector(x) if assume_unique else unique(x)
     return x[isin(x, others, invert=True)]

@@ -12,7 +12,7 @@ import tensorx as tx
 
 from .._core import Tensor, refuse_if
 from ._matrices import WRITTEN_OUT, as_matrices, as_system, mirrored, rounded
-from ._operands import as_array, device_among
+from ._operands import as_array, as_pair
 from ._registry import ABSENT, implements, require
 
 _EPS = 2.0**-52
@@ -33,8 +33,7 @@ def inv(a: Any) -> Tensor:
 
 @implements("linalg.tensorsolve", small=WRITTEN_OUT)
 def tensorsolve(a: Any, b: Any, axes: Any = None) -> Tensor:
-    device = device_among((a, b))
-    a, b = as_array(a, device), as_array(b, device)
+    a, b = as_pair(a, b)
     if axes is not None:
         require(all(axis >= 0 for axis in axes))
         a = tx.moveaxis(a, tuple(axes), tuple(range(-len(axes), 0)))

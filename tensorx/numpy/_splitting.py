@@ -8,15 +8,14 @@ from typing import Any
 
 import tensorx as tx
 
-from .._core import Tensor, given_names, normalize_axes, normalize_axis, split_along
+from .._core import Tensor, given_names, normalize_axes, split_along
 from ._registry import implements, require
-from ._views import BEFORE, plain_numbers, viewed
+from ._views import BEFORE, axis_number, plain_numbers, viewed
 
 
 def _pieces(x: Any, cuts: Any, axis: Any, are_equal: bool) -> list[Tensor]:
     require(isinstance(x, Tensor))
-    axis = x.names.index(axis) if type(axis) is str else axis
-    cuts, axis = plain_numbers(cuts), normalize_axis(axis, x.ndim, "split")
+    cuts, axis = plain_numbers(cuts), axis_number(x, axis, "split")
     if isinstance(cuts, list | tuple | range):
         before = BEFORE[axis]
         return [x[(*before, slice(*ends))] for ends in pairwise([0, *cuts, x.shape[axis]])]

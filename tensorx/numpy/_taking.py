@@ -18,7 +18,7 @@ from .._core import (
     true_positions,
 )
 from ._handover import prefer_numpy
-from ._operands import as_array, cast, device_among, is_weak, promoted, result_type, store
+from ._operands import as_array, cast, device_among, in_dtype, is_weak, promoted, result_type, store
 from ._registry import implements, require
 from ._values import as_positions, bounded, cycled, values_for
 
@@ -63,10 +63,7 @@ def choose(a: Any, choices: Any, out: Any = None, mode: Any = "raise") -> Any:
         device = device_among([a, *choices])
         items = promoted(choices)
         dtype = result_type(*items)
-        items = [
-            tx.zeros((), dtype=dtype, device=device).fill_(x) if is_weak(x) else x.to(device)
-            for x in items
-        ]
+        items = [in_dtype(x, dtype, device) if is_weak(x) else x.to(device) for x in items]
         shape = common_shape([x.shape for x in items], "choose")
         table = tx.stack([x.broadcast_to(shape) for x in items])
     else:

@@ -11,12 +11,13 @@ import tensorx as tx
 
 from .._core import Tensor, Ufunc, flat_view, normalize_axis, numpy_can_take
 from .._ops.scattering import Reducer
+from ._casting import unsafe_cast
 from ._handover import prefer_numpy
-from ._operands import as_array, cast, device_among, store
+from ._operands import as_array, as_pair, cast, single, store
 from ._registry import implements, require
 from ._ufunc_loops import loop_dtypes
-from ._ufunc_reductions import running_dtype, single
-from ._ufuncs import BINARY_UFUNCS, UFUNCS, unsafe_cast
+from ._ufunc_reductions import running_dtype
+from ._ufuncs import BINARY_UFUNCS, UFUNCS
 
 _REDUCERS: dict[Any, Reducer] = {
     np.add: "sum",
@@ -28,8 +29,7 @@ _REDUCERS: dict[Any, Reducer] = {
 
 def _outer(routine: Ufunc, a: Any, b: Any, /, **options: Any) -> Any:
     if type(a) is not Tensor or type(b) is not Tensor:
-        device = device_among((a, b))
-        a, b = as_array(a, device), as_array(b, device)
+        a, b = as_pair(a, b)
     a = a[(..., *[None] * b.ndim)]
     if options or routine.choose is None:
         return routine.ours(a, b, **options)  # type: ignore[misc]
@@ -50,10 +50,8 @@ def _combine(routine: Ufunc, target: Tensor, index: Tensor, values: Tensor | Non
     kinds = (target.dtype,) if values is None else (target.dtype, values.dtype)
     dtype = loop_dtypes(ufunc, kinds)[-1]
     # Whether the values may be cast first, in place of each result.
-    wraps = ufunc in (np.add, np.subtract, np.multiply) and {dtype.kind, target.dtype.kind} <= {
-        "i",
-        "u",
-    }
+    are_integers = dtype.kind in "iu" and target.dtype.kind in "iu"
+    wraps = are_integers and ufunc in (np.add, np.subtract, np.multiply)
     fits = dtype is target.dtype or dtype.kind == target.dtype.kind == "f" or wraps
     if values is not None and fits and ufunc is np.subtract:
         ufunc, values = np.add, -cast(values, dtype)

@@ -11,11 +11,12 @@ import numpy as np
 import tensorx as tx
 
 from .._core import ROUTINES, DType, Tensor, Ufunc, normalize_axes, normalize_axis
+from ._casting import unsafe_cast
 from ._handover import prefer_numpy
-from ._operands import NUMPY_DTYPES, as_array, cast, our_dtype, store
+from ._operands import NUMPY_DTYPES, as_array, cast, in_dtype, our_dtype, single, store
 from ._registry import ABSENT, Function, implements, require
 from ._ufunc_loops import loop_dtypes
-from ._ufuncs import BINARY_UFUNCS, in_dtype, unsafe_cast
+from ._ufuncs import BINARY_UFUNCS
 
 # The functions of NumPy that are these methods under another name.
 _REDUCTIONS = {
@@ -62,10 +63,6 @@ def running_dtype(ufunc: np.ufunc, x: Tensor, dtype: Any, out: Any) -> DType:
         prefer_numpy(x, out)
         require(found[0] == found[1])
     return our_dtype(found[0])
-
-
-def single(out: Any) -> Any:
-    return out[0] if type(out) is tuple and len(out) == 1 else out
 
 
 def _fold(routine: Ufunc, x: Tensor) -> Tensor:

@@ -12,22 +12,27 @@ import tensorx as tx
 
 from .._core import (
     ROUTINES,
-    Device,
     DType,
-    Symbolic,
     Tensor,
     Ufunc,
-    fill,
     given_names,
-    new_tensor,
     set_names,
     stripped,
     unify,
 )
 from .._runtime.names.call import fitted
-from .._runtime.symbol import pinned
+from ._casting import unsafe_cast
 from ._handover import prefer_numpy
-from ._operands import NUMPY_DTYPES, WEAK, as_array, device_among, is_weak, kind_of
+from ._memory_order import in_order, is_fortran
+from ._operands import (
+    WEAK,
+    as_array,
+    as_operand,
+    can_cast,
+    device_among,
+    in_dtype,
+    kind_of,
+)
 from ._registry import Function, require, ufunc
 from ._ufunc_loops import OPERATIONS, choose, loop_dtypes, loop_for
 from ._ufunc_operations import COMPOSED, LAST_RESORT
@@ -40,39 +45,9 @@ UFUNCS = [ufunc(name) for name in {**OPERATIONS, **COMPOSED, **LAST_RESORT}]
 BINARY_UFUNCS = [each for each in UFUNCS if (each.theirs.nin, each.theirs.nout) == (2, 1)]
 
 
-def as_operand(value: Any, device: Device | None) -> Any:
-    """Return a Tensor or a weak number. Under `jit`, only floats may change between calls."""
-    if isinstance(value, Symbolic) and type(value.value) is not float:
-        value = pinned(value)
-    return value if is_weak(value) else as_array(value, device)
-
-
-def in_dtype(operand: Any, dtype: DType, device: Device | None) -> Tensor:
-    """Cast a Tensor, or make one of a weak number."""
-    if isinstance(operand, Tensor):
-        return operand.astype(dtype, copy=False)
-    return fill(new_tensor((), dtype, device, False, "numpy"), operand, "numpy")
-
-
-def unsafe_cast(x: Tensor, dtype: DType) -> Tensor:
-    """As NumPy casts: it drops an imaginary part, and wraps a float that an integer cannot hold."""
-    if x.dtype.kind == "c" and dtype.kind not in "cb":
-        x = x.real
-    if x.dtype.kind == "f" and dtype.kind in "iu" and dtype.itemsize < 8:
-        x = x.astype(tx.int64)
-    return x.astype(dtype, copy=False)
-
-
-def _can_cast(source: DType, target: DType, casting: Any) -> bool:
-    single = NUMPY_DTYPES[tx.float32]  # which stands for bfloat16
-    return source is target or np.can_cast(
-        NUMPY_DTYPES.get(source, single), NUMPY_DTYPES.get(target, single), casting
-    )
-
-
 def _is_lossy(source: DType, target: DType) -> bool:
     """Whether NumPy may warn about the cast."""
-    return source.kind in "fc" and target.kind != "b" and not _can_cast(source, target, "safe")
+    return source.kind in "fc" and target.kind != "b" and not can_cast(source, target, "safe")
 
 
 def _masked(name: str, operands: list[Any], dtypes: Sequence[DType], mask: Tensor) -> list[Any]:
@@ -84,16 +59,11 @@ def _masked(name: str, operands: list[Any], dtypes: Sequence[DType], mask: Tenso
     return [tx.where(mask, in_dtype(x, dtype, mask.device), harmless) for x, dtype in pairs]
 
 
-def _in_order(x: Tensor, order: Any, operands: list[Any]) -> Tensor:
-    def reversed_axes(x: Tensor) -> Tensor:
-        return tx.permute_dims(x, range(x.ndim - 1, -1, -1))
-
+def _ordered(x: Tensor, order: Any, operands: list[Any]) -> Tensor:
     if order == "A":
         tensors = [each for each in operands if isinstance(each, Tensor)]
-        order = "F" if all(reversed_axes(each).is_contiguous() for each in tensors) else "C"
-    if order == "K" or x.ndim < 2:
-        return x
-    return x.contiguous() if order == "C" else reversed_axes(reversed_axes(x).contiguous())
+        order = "F" if all(map(is_fortran, tensors)) else "C"
+    return x if order == "K" or x.ndim < 2 else in_order(x, order)
 
 
 def _results(
@@ -124,7 +94,7 @@ def _evaluate(
     dtypes = loop_dtypes(theirs, tuple(map(kind_of, operands)), signature, casting)
     for out, dtype in zip(outs, dtypes[theirs.nin :], strict=True):
         if out is not None and out.dtype is not dtype:
-            require(_can_cast(dtype, out.dtype, casting))
+            require(can_cast(dtype, out.dtype, casting))
             if _is_lossy(dtype, out.dtype):
                 prefer_numpy(*given)
     if signature is not None:
@@ -132,7 +102,7 @@ def _evaluate(
             if not isinstance(x, Tensor) and casting == "unsafe":
                 prefer_numpy(*given)
                 x = as_array(x, device_among(given))
-            if isinstance(x, Tensor) and not _can_cast(x.dtype, dtype, "safe"):
+            if isinstance(x, Tensor) and not can_cast(x.dtype, dtype, "safe"):
                 if _is_lossy(x.dtype, dtype):
                     prefer_numpy(*given)
                 operands[position] = unsafe_cast(x, dtype)
@@ -143,7 +113,7 @@ def _evaluate(
     for position, (result, out) in enumerate(zip(results, outs, strict=True)):
         if out is None:
             result = result if mask is None else tx.where(mask, result, result.new_zeros(()))
-            results[position] = _in_order(result, order, operands)
+            results[position] = _ordered(result, order, operands)
         elif result is not out:
             result = unsafe_cast(result, out.dtype)
             if mask is None:

@@ -8,21 +8,11 @@ import numpy as np
 
 import tensorx as tx
 
-from .._core import Device, DType, Symbolic, Tensor, as_ndarray, refuse_if
+from .._core import Device, Symbolic, Tensor, plain, refuse_if
+from ._casting import unsafe_cast
 from ._nesting import first_tensor
 from ._operands import NUMPY_DTYPES, as_array
 from ._registry import require
-
-_KINDS = {"b": 0, "u": 1, "i": 1, "f": 2, "c": 3}
-
-
-def as_dtype(x: Tensor, dtype: DType) -> Tensor:
-    """Cast as NumPy does, which wraps floats that no integer holds, and drops imaginary parts."""
-    if x.dtype is dtype:
-        return x
-    if _KINDS[x.dtype.kind] <= _KINDS[dtype.kind] or dtype.kind == "b" or dtype is tx.bfloat16:
-        return x.astype(dtype)
-    return as_array(as_ndarray(x).astype(NUMPY_DTYPES[dtype]))
 
 
 def values_for(x: Tensor, values: Any, casting: Any = "unsafe") -> Tensor:
@@ -34,11 +24,11 @@ def values_for(x: Tensor, values: Any, casting: Any = "unsafe") -> Tensor:
         and first_tensor(values) is None
     ):
         values = np.array(values, NUMPY_DTYPES[x.dtype])
-    return as_dtype(as_array(values, x.device), x.dtype)
+    return unsafe_cast(as_array(values, x.device), x.dtype)
 
 
 def on_host(value: Any) -> Any:
-    return value.to("cpu").numpy() if isinstance(value, Tensor) else value
+    return plain(value).to("cpu").numpy() if isinstance(value, Tensor) else value
 
 
 def cycled(values: Tensor, count: int) -> Tensor:

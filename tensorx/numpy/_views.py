@@ -25,8 +25,7 @@ from .._core import (
     permute,
     window_view,
 )
-from ._axis_order import axis_order, is_column_major
-from ._memory_order import read_order
+from ._memory_order import axis_order, is_column_major, read_order
 from ._operands import as_array, device_among
 from ._registry import implements, require
 
@@ -42,6 +41,11 @@ def viewed(a: Any) -> Tensor:
         return a
     require(isinstance(a, Tensor | list | tuple))
     return as_array(a)
+
+
+def axis_number(x: Tensor, axis: Any, operation: str) -> int:
+    """Read an axis, which may be given by its name."""
+    return x.names.index(axis) if type(axis) is str else normalize_axis(axis, x.ndim, operation)
 
 
 def read_only(x: Tensor) -> Tensor:
@@ -86,7 +90,7 @@ def reshape_method(x: Tensor, /, *shape: Any, order: Any = "C", copy: Any = None
     return reshape(x, shape[0] if len(shape) == 1 else shape, order, copy=copy)
 
 
-def _in_order(x: Tensor, order: Any) -> Tensor:
+def _read_in_order(x: Tensor, order: Any) -> Tensor:
     """Return a view whose row-major order is that order of x."""
     if (order := read_order(order, "C")) != "K":
         return tx.transpose(x) if _reads_columns(x, order) else x
@@ -99,13 +103,13 @@ def _in_order(x: Tensor, order: Any) -> Tensor:
 
 @implements("ravel ndarray.ravel")
 def ravel(a: Any, order: Any = "C") -> Tensor:
-    x = _in_order(viewed(a), order)
+    x = _read_in_order(viewed(a), order)
     return x.reshape(-1) if x.is_contiguous() else x.reshape(-1, copy=True)
 
 
 @implements("ndarray.flatten")
 def flatten(x: Tensor, /, order: Any = "C") -> Tensor:
-    return _in_order(x, order).reshape(-1, copy=True)
+    return _read_in_order(x, order).reshape(-1, copy=True)
 
 
 @implements("transpose permute_dims")

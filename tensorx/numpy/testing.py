@@ -18,13 +18,9 @@ else:
         assert_warns,
     )
 
-    from .._core import Tensor as _Tensor
-    from .._core import plain as _plain
     from ._namespace import mirror as _mirror
     from ._nesting import map_leaves as _map_leaves
-
-    def _on_host(value):
-        return _plain(value).to("cpu").numpy() if isinstance(value, _Tensor) else value
+    from ._values import on_host as _on_host
 
     @_functools.wraps(_theirs.assert_equal, assigned=("__name__", "__qualname__", "__doc__"))
     def assert_equal(actual, desired, *arguments, **options):
