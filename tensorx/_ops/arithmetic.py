@@ -23,23 +23,23 @@ def _reciprocal_vjp(g: Tensor, out: Tensor) -> Tensor:
     return -g * out * out
 
 
-def _pow_vjp_base(g: Tensor, a: Tensor, b: Tensor) -> Tensor:
+def pow_vjp_base(g: Tensor, a: Tensor, b: Tensor) -> Tensor:
     plain = b.ndim == 0 and not (b._traced or b._batched) and b != 0
     lower = b - 1 if plain else where((b == 0) & a.reciprocal().isinf(), 0, b - 1)
     return g * b * a**lower
 
 
-def _pow_vjp_exponent(g: Tensor, a: Tensor, out: Tensor) -> Tensor:
+def pow_vjp_exponent(g: Tensor, a: Tensor, out: Tensor) -> Tensor:
     return g * out * where(a == 0, 1, a).log()
 
 
 MULTIPLY_VJP = (lambda g, b: g * b, lambda g, a: g * a)
-_ADD = Elementwise(
+ADD = Elementwise(
     "add", functor={"bool": "bitwise_or"}, vjp=[identity_vjp, identity_vjp], operator="+"
 )
-_SUBTRACT = Elementwise("subtract", takes=NUMBERS, vjp=[identity_vjp, negative_vjp], operator="-")
-_MULTIPLY = Elementwise("multiply", functor={"bool": "bitwise_and"}, vjp=MULTIPLY_VJP, operator="*")
-_DIVIDE = Elementwise(
+SUBTRACT = Elementwise("subtract", takes=NUMBERS, vjp=[identity_vjp, negative_vjp], operator="-")
+MULTIPLY = Elementwise("multiply", functor={"bool": "bitwise_and"}, vjp=MULTIPLY_VJP, operator="*")
+DIVIDE = Elementwise(
     "divide", "to_floating", vjp=[lambda g, b: g / b, divide_vjp_rhs], widens=False, operator="/"
 )
 _FLOOR_DIVIDE = Elementwise(
@@ -52,13 +52,13 @@ _REMAINDER = Elementwise(
     vjp=[identity_vjp, lambda g, a, b: -g * (a // b)],
     operator="%",
 )
-_SQUARE = Elementwise("square", takes=NUMBERS, vjp=[_square_vjp])
-_RECIPROCAL = Elementwise("reciprocal", "to_floating", vjp=[_reciprocal_vjp])
-_POW = Elementwise(
+SQUARE = Elementwise("square", takes=NUMBERS, vjp=[_square_vjp])
+RECIPROCAL = Elementwise("reciprocal", "to_floating", vjp=[_reciprocal_vjp])
+POW = Elementwise(
     "pow",
     takes=NUMBERS,
     guard="not_negative",
-    vjp=[_pow_vjp_base, _pow_vjp_exponent],
+    vjp=[pow_vjp_base, pow_vjp_exponent],
     widens=True,
 )
 _ADD_SCALED = Elementwise(
@@ -74,7 +74,7 @@ _SUBTRACT_SCALED = Elementwise(
     vjp=[identity_vjp, lambda g, c: -g * c, lambda g, b: -g * b],
 )
 _FMA = Elementwise("fma", takes=NUMBERS, vjp=[*MULTIPLY_VJP, identity_vjp])
-_COMMON_POWERS: dict[object, Elementwise] = {
+COMMON_POWERS: dict[object, Elementwise] = {
     2: Elementwise("pow", functor="square", vjp=[_square_vjp], operator="x**2"),
     3: Elementwise("pow", functor="cube", vjp=[lambda g, x: g * x * x * 3]),
     0.5: Elementwise("pow", functor="half_power", vjp=[lambda g, out: g / (2 * out)]),
@@ -85,13 +85,13 @@ _COMMON_POWERS: dict[object, Elementwise] = {
 @op(axis_rules.elementwise, method="multiply mul mul_")
 def multiply(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return x1 * x2."""
-    return _MULTIPLY.binary(x1, x2, out)
+    return MULTIPLY.binary(x1, x2, out)
 
 
 @op(axis_rules.elementwise, method="divide div div_")
 def divide(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return x1 / x2. Integers give the default float."""
-    return _DIVIDE.binary(x1, x2, out)
+    return DIVIDE.binary(x1, x2, out)
 
 
 @op(axis_rules.elementwise, method="floor_divide floor_divide_")
@@ -109,13 +109,13 @@ def remainder(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tens
 @op(axis_rules.elementwise, method="square square_")
 def square(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return x * x."""
-    return _SQUARE.unary(x, out)
+    return SQUARE.unary(x, out)
 
 
 @op(axis_rules.elementwise, method="reciprocal reciprocal_")
 def reciprocal(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return 1 / x."""
-    return _RECIPROCAL.unary(x, out)
+    return RECIPROCAL.unary(x, out)
 
 
 @op(axis_rules.elementwise, method="add add_")
@@ -123,7 +123,7 @@ def add(
     x1: Operand, x2: Operand, /, *, alpha: Operand | None = None, out: Tensor | None = None
 ) -> Tensor:
     """Return x1 + x2, or x1 + alpha * x2."""
-    return _ADD.binary(x1, x2, out) if alpha is None else _ADD_SCALED.ternary(x1, x2, alpha, out)
+    return ADD.binary(x1, x2, out) if alpha is None else _ADD_SCALED.ternary(x1, x2, alpha, out)
 
 
 @op(axis_rules.elementwise, method="subtract sub sub_")
@@ -132,7 +132,7 @@ def subtract(
 ) -> Tensor:
     """Return x1 - x2, or x1 - alpha * x2."""
     if alpha is None:
-        return _SUBTRACT.binary(x1, x2, out)
+        return SUBTRACT.binary(x1, x2, out)
     return _SUBTRACT_SCALED.ternary(x1, x2, alpha, out)
 
 
@@ -145,9 +145,9 @@ def fma(x1: Operand, x2: Operand, x3: Operand, /, *, out: Tensor | None = None) 
 @op(axis_rules.elementwise, method="pow pow_")
 def pow(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return x1 ** x2. An integer to a negative integer power is a ValueError."""
-    common = type(x2) in (int, float) and x2 in _COMMON_POWERS
+    common = type(x2) in (int, float) and x2 in COMMON_POWERS
     if common and isinstance(x1, Tensor):
         squares = x2 == 2 and type(x2) is int and x1.dtype.kind != "b"
         if squares or x1.dtype.kind == "f":
-            return _COMMON_POWERS[x2].unary(x1, out)
-    return _POW.binary(x1, x2, out)
+            return COMMON_POWERS[x2].unary(x1, out)
+    return POW.binary(x1, x2, out)

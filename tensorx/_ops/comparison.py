@@ -35,23 +35,23 @@ WHERE_VJP: Sequence[Callable[..., Tensor] | None] = (
     lambda g, a: where(a, g, 0),
     lambda g, a: where(a, 0, g),
 )
-_EQUAL = Elementwise("equal", "compares", operator="==")
-_NOT_EQUAL = Elementwise("not_equal", "compares", operator="!=")
-_LESS = Elementwise("less", "compares", takes=ORDERED, operator="<")
-_LESS_EQUAL = Elementwise("less_equal", "compares", takes=ORDERED, operator="<=")
-_GREATER = Elementwise("greater", "compares", takes=ORDERED, operator=">")
-_GREATER_EQUAL = Elementwise("greater_equal", "compares", takes=ORDERED, operator=">=")
-_ISNAN = Elementwise("isnan", "tests")
-_ISINF = Elementwise("isinf", "tests")
-_ISFINITE = Elementwise("isfinite", "tests")
-_SIGNBIT = Elementwise("signbit", "tests", takes=ORDERED)
-_MAXIMUM = Elementwise(
+EQUAL = Elementwise("equal", "compares", operator="==")
+NOT_EQUAL = Elementwise("not_equal", "compares", operator="!=")
+LESS = Elementwise("less", "compares", takes=ORDERED, operator="<")
+LESS_EQUAL = Elementwise("less_equal", "compares", takes=ORDERED, operator="<=")
+GREATER = Elementwise("greater", "compares", takes=ORDERED, operator=">")
+GREATER_EQUAL = Elementwise("greater_equal", "compares", takes=ORDERED, operator=">=")
+ISNAN = Elementwise("isnan", "tests")
+ISINF = Elementwise("isinf", "tests")
+ISFINITE = Elementwise("isfinite", "tests")
+SIGNBIT = Elementwise("signbit", "tests", takes=ORDERED)
+MAXIMUM = Elementwise(
     "maximum",
     takes=ORDERED,
     selects=True,
     vjp=[lambda g, a, b: _maximum_vjp(g, a, b), lambda g, a, b: _maximum_vjp(g, b, a)],
 )
-_MINIMUM = Elementwise(
+MINIMUM = Elementwise(
     "minimum",
     takes=ORDERED,
     selects=True,
@@ -62,7 +62,7 @@ _SAT01 = Elementwise(
     "sat01", takes=REAL_NUMBERS, vjp=[lambda g, out: where((out <= 0) | (out >= 1), 0, g)]
 )
 _WHERE = Elementwise("where", "chooses", vjp=WHERE_VJP)
-_CLIP = Elementwise(
+CLIP = Elementwise(
     "clip",
     takes=ORDERED,
     selects=True,
@@ -92,73 +92,73 @@ _UNCLIPPED = Elementwise("clip", takes=ORDERED, functor="copy", vjp=[identity_vj
 @op(axis_rules.elementwise, method="eq")
 def equal(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return x1 == x2."""
-    return _EQUAL.binary(x1, x2, out)
+    return EQUAL.binary(x1, x2, out)
 
 
 @op(axis_rules.elementwise, method="ne")
 def not_equal(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return x1 != x2."""
-    return _NOT_EQUAL.binary(x1, x2, out)
+    return NOT_EQUAL.binary(x1, x2, out)
 
 
 @op(axis_rules.elementwise, method="lt")
 def less(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return x1 < x2."""
-    return _LESS.binary(x1, x2, out)
+    return LESS.binary(x1, x2, out)
 
 
 @op(axis_rules.elementwise, method="le")
 def less_equal(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return x1 <= x2."""
-    return _LESS_EQUAL.binary(x1, x2, out)
+    return LESS_EQUAL.binary(x1, x2, out)
 
 
 @op(axis_rules.elementwise, method="gt")
 def greater(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return x1 > x2."""
-    return _GREATER.binary(x1, x2, out)
+    return GREATER.binary(x1, x2, out)
 
 
 @op(axis_rules.elementwise, method="ge")
 def greater_equal(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return x1 >= x2."""
-    return _GREATER_EQUAL.binary(x1, x2, out)
+    return GREATER_EQUAL.binary(x1, x2, out)
 
 
 @op(axis_rules.elementwise, method=True)
 def isnan(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return whether x, or either part of it, is NaN."""
-    return _ISNAN.unary(x, out)
+    return ISNAN.unary(x, out)
 
 
 @op(axis_rules.elementwise, method=True)
 def isinf(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return whether x, or either part of it, is infinite."""
-    return _ISINF.unary(x, out)
+    return ISINF.unary(x, out)
 
 
 @op(axis_rules.elementwise, method=True)
 def isfinite(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return whether x is neither infinite nor NaN."""
-    return _ISFINITE.unary(x, out)
+    return ISFINITE.unary(x, out)
 
 
 @op(axis_rules.elementwise)
 def signbit(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return whether the sign bit is set, as it is in -0.0."""
-    return _SIGNBIT.unary(x, out)
+    return SIGNBIT.unary(x, out)
 
 
 @op(axis_rules.elementwise, method=True)
 def maximum(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the greater of the two. NaN propagates."""
-    return _MAXIMUM.binary(x1, x2, out)
+    return MAXIMUM.binary(x1, x2, out)
 
 
 @op(axis_rules.elementwise, method=True)
 def minimum(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the lesser of the two. NaN propagates."""
-    return _MINIMUM.binary(x1, x2, out)
+    return MINIMUM.binary(x1, x2, out)
 
 
 @op(axis_rules.elementwise, method="relu relu_")
@@ -229,7 +229,7 @@ def clip(
         shape = common_shape([getattr(each, "shape", ()) for each in (x, *limits)], "clip")
         out = new_tensor(shape, x.dtype, x.device, False, "clip")
     if len(limits) == 2:
-        return _CLIP.ternary(x, limits[0], limits[1], out)
+        return CLIP.ternary(x, limits[0], limits[1], out)
     if limits:
         return (_CLIP_BELOW if max is None else _CLIP_ABOVE).binary(x, limits[0], out)
     return _UNCLIPPED.unary(x, out)

@@ -46,14 +46,14 @@ def _hypot_vjp(g: Tensor, a: Tensor, b: Tensor, out: Tensor) -> Tensor:
 
 
 _LN2, _LN10 = math.log(2), math.log(10)
-_EXP = Elementwise("exp", "to_floating", vjp=[lambda g, out: g * out])
-_EXP2 = Elementwise("exp2", "to_floating", vjp=[lambda g, out: g * out * _LN2])
-_EXPM1 = Elementwise("expm1", "to_floating", vjp=[lambda g, x: g * x.exp()])
-_LOG = Elementwise("log", "to_floating", vjp=[lambda g, x: g / x])
-_LOG1P = Elementwise("log1p", "to_floating", vjp=[lambda g, x: g / (x + 1)])
-_LOG2 = Elementwise("log2", "to_floating", vjp=[lambda g, x: g / x / _LN2])
-_LOG10 = Elementwise("log10", "to_floating", vjp=[lambda g, x: g / _LN10 / x])
-_LOGADDEXP = Elementwise(
+EXP = Elementwise("exp", "to_floating", vjp=[lambda g, out: g * out])
+EXP2 = Elementwise("exp2", "to_floating", vjp=[lambda g, out: g * out * _LN2])
+EXPM1 = Elementwise("expm1", "to_floating", vjp=[lambda g, x: g * x.exp()])
+LOG = Elementwise("log", "to_floating", vjp=[lambda g, x: g / x])
+LOG1P = Elementwise("log1p", "to_floating", vjp=[lambda g, x: g / (x + 1)])
+LOG2 = Elementwise("log2", "to_floating", vjp=[lambda g, x: g / x / _LN2])
+LOG10 = Elementwise("log10", "to_floating", vjp=[lambda g, x: g / _LN10 / x])
+LOGADDEXP = Elementwise(
     "logaddexp",
     "to_floating",
     takes=ORDERED,
@@ -62,10 +62,10 @@ _LOGADDEXP = Elementwise(
         lambda g, a, b: g * _logaddexp_derivative(b, a),
     ],
 )
-_SQRT = Elementwise("sqrt", "to_floating", vjp=[lambda g, out: g / (2 * out)])
+SQRT = Elementwise("sqrt", "to_floating", vjp=[lambda g, out: g / (2 * out)])
 _RSQRT = Elementwise("rsqrt", "to_floating", vjp=[lambda g, out: -0.5 * g * out * out * out])
-_CBRT = Elementwise("cbrt", "to_floating", takes=ORDERED, vjp=[lambda g, out: g / (3 * out * out)])
-_HYPOT = Elementwise(
+CBRT = Elementwise("cbrt", "to_floating", takes=ORDERED, vjp=[lambda g, out: g / (3 * out * out)])
+HYPOT = Elementwise(
     "hypot",
     "to_floating",
     takes=ORDERED,
@@ -86,55 +86,55 @@ _ERF = Elementwise(
 @op(axis_rules.elementwise, method="exp exp_")
 def exp(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return e to the power x."""
-    return _EXP.unary(x, out)
+    return EXP.unary(x, out)
 
 
 @op(axis_rules.elementwise, method="exp2 exp2_")
 def exp2(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return 2 to the power x."""
-    return _EXP2.unary(x, out)
+    return EXP2.unary(x, out)
 
 
 @op(axis_rules.elementwise, method="expm1 expm1_")
 def expm1(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return exp(x) - 1, accurate for small x."""
-    return _EXPM1.unary(x, out)
+    return EXPM1.unary(x, out)
 
 
 @op(axis_rules.elementwise, method="log log_")
 def log(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the natural logarithm."""
-    return _LOG.unary(x, out)
+    return LOG.unary(x, out)
 
 
 @op(axis_rules.elementwise, method="log1p log1p_")
 def log1p(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return log(1 + x), accurate for small x."""
-    return _LOG1P.unary(x, out)
+    return LOG1P.unary(x, out)
 
 
 @op(axis_rules.elementwise, method="log2 log2_")
 def log2(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the logarithm to base 2."""
-    return _LOG2.unary(x, out)
+    return LOG2.unary(x, out)
 
 
 @op(axis_rules.elementwise, method="log10 log10_")
 def log10(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the logarithm to base 10."""
-    return _LOG10.unary(x, out)
+    return LOG10.unary(x, out)
 
 
 @op(axis_rules.elementwise)
 def logaddexp(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return log(exp(x1) + exp(x2)) without overflow."""
-    return _LOGADDEXP.binary(x1, x2, out)
+    return LOGADDEXP.binary(x1, x2, out)
 
 
 @op(axis_rules.elementwise, method="sqrt sqrt_")
 def sqrt(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the principal square root."""
-    return _SQRT.unary(x, out)
+    return SQRT.unary(x, out)
 
 
 @op(axis_rules.elementwise, method="rsqrt rsqrt_")
@@ -146,13 +146,13 @@ def rsqrt(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
 @op(axis_rules.elementwise, method="cbrt cbrt_")
 def cbrt(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the real cube root."""
-    return _CBRT.unary(x, out)
+    return CBRT.unary(x, out)
 
 
 @op(axis_rules.elementwise)
 def hypot(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return sqrt(x1**2 + x2**2) without overflow or underflow."""
-    return _HYPOT.binary(x1, x2, out)
+    return HYPOT.binary(x1, x2, out)
 
 
 @op(axis_rules.elementwise, method="sigmoid sigmoid_")

@@ -17,7 +17,7 @@ _Mode: TypeAlias = Literal["constant", "edge", "reflect", "symmetric", "wrap"]
 _MODES = get_args(_Mode)
 
 
-def _pairs(value: Any, ndim: int, what: str) -> list[tuple[Any, Any]]:
+def pairs_for_axes(value: Any, ndim: int, what: str) -> list[tuple[Any, Any]]:
     """Broadcast one value, one pair or a pair for each axis to the last of these."""
     nested = is_listed(value) and (len(value) == 0 or is_listed(value[0]))
     if not nested or len(value) in (1, ndim):
@@ -62,9 +62,9 @@ def pad(
     x = as_tensor(x, "pad")
     if not isinstance(mode, str) or mode not in _MODES:
         raise ValueError(f"pad: mode must be one of {', '.join(_MODES)}, not {mode!r}")
-    values = _pairs(constant_values, x.ndim, "constant_values")
+    values = pairs_for_axes(constant_values, x.ndim, "constant_values")
     shape, inner = [], []
-    for size, widths in zip(x.shape, _pairs(pad_width, x.ndim, "pad_width"), strict=True):
+    for size, widths in zip(x.shape, pairs_for_axes(pad_width, x.ndim, "pad_width"), strict=True):
         before, after = (integer_argument(width, "a width", "pad") for width in widths)
         if before < 0 or after < 0:
             raise ValueError(f"pad: negative width in {(before, after)}")

@@ -22,28 +22,28 @@ def _sign_vjp(g: Tensor, x: Tensor, out: Tensor) -> Tensor:
     return where(x == 0, 0, (g - out * out * conj(g)) / (2 * where(x == 0, 1, abs(x))))
 
 
-_FLOOR = Elementwise("floor", takes=ORDERED, functor=INTEGRAL_UNCHANGED, vjp=[zero_vjp])
-_CEIL = Elementwise("ceil", takes=ORDERED, functor=INTEGRAL_UNCHANGED, vjp=[zero_vjp])
-_TRUNC = Elementwise("trunc", takes=ORDERED, functor=INTEGRAL_UNCHANGED, vjp=[zero_vjp])
-_ROUND = Elementwise("round", functor=INTEGRAL_UNCHANGED, vjp=[zero_vjp])
-_NEGATIVE = Elementwise("negative", takes=NUMBERS, vjp=[negative_vjp], operator="-x")
-_POSITIVE = Elementwise("positive", functor="copy", vjp=[identity_vjp], operator="+x")
+FLOOR = Elementwise("floor", takes=ORDERED, functor=INTEGRAL_UNCHANGED, vjp=[zero_vjp])
+CEIL = Elementwise("ceil", takes=ORDERED, functor=INTEGRAL_UNCHANGED, vjp=[zero_vjp])
+TRUNC = Elementwise("trunc", takes=ORDERED, functor=INTEGRAL_UNCHANGED, vjp=[zero_vjp])
+ROUND = Elementwise("round", functor=INTEGRAL_UNCHANGED, vjp=[zero_vjp])
+NEGATIVE = Elementwise("negative", takes=NUMBERS, vjp=[negative_vjp], operator="-x")
+POSITIVE = Elementwise("positive", functor="copy", vjp=[identity_vjp], operator="+x")
 _WRITE_REAL = Elementwise("real", functor="copy", vjp=[identity_vjp])
 _WRITE_IMAG = Elementwise("imag", functor="copy", vjp=[identity_vjp])
-_ABS = Elementwise(
+ABS = Elementwise(
     "abs", "to_real", functor={"bool": "copy"}, vjp=[lambda g, x: g * x.sign()], operator="abs"
 )
-_SIGN = Elementwise("sign", takes=NUMBERS, vjp=[_sign_vjp], holomorphic=False)
-_COPYSIGN = Elementwise(
+SIGN = Elementwise("sign", takes=NUMBERS, vjp=[_sign_vjp], holomorphic=False)
+COPYSIGN = Elementwise(
     "copysign",
     "to_floating",
     takes=ORDERED,
     vjp=[lambda g, a, out: g * a.sign() * out.sign(), zero_vjp],
 )
-_NEXTAFTER = Elementwise(
+NEXTAFTER = Elementwise(
     "nextafter", "to_floating", takes=ORDERED, selects=True, vjp=[identity_vjp, zero_vjp]
 )
-_CONJ = Elementwise(
+CONJ = Elementwise(
     "conj", functor=dict.fromkeys(ORDERED, "copy"), vjp=[lambda g: g.conj()], holomorphic=False
 )
 
@@ -51,67 +51,67 @@ _CONJ = Elementwise(
 @op(axis_rules.elementwise, method="floor floor_")
 def floor(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the greatest whole number that is at most x."""
-    return _FLOOR.unary(x, out)
+    return FLOOR.unary(x, out)
 
 
 @op(axis_rules.elementwise, method="ceil ceil_")
 def ceil(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the least whole number that is at least x."""
-    return _CEIL.unary(x, out)
+    return CEIL.unary(x, out)
 
 
 @op(axis_rules.elementwise, method="trunc trunc_")
 def trunc(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return x rounded toward zero."""
-    return _TRUNC.unary(x, out)
+    return TRUNC.unary(x, out)
 
 
 @op(axis_rules.elementwise, method="round round_")
 def round(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the nearest whole number; halves go to the even one."""
-    return _ROUND.unary(x, out)
+    return ROUND.unary(x, out)
 
 
 @op(axis_rules.elementwise, method="negative neg neg_")
 def negative(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return -x."""
-    return _NEGATIVE.unary(x, out)
+    return NEGATIVE.unary(x, out)
 
 
 @op(axis_rules.elementwise)
 def positive(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return +x, a copy."""
-    return _POSITIVE.unary(x, out)
+    return POSITIVE.unary(x, out)
 
 
 @op(axis_rules.elementwise, method="abs abs_")
 def abs(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the magnitude."""
-    return _ABS.unary(x, out)
+    return ABS.unary(x, out)
 
 
 @op(axis_rules.elementwise, method="sign sign_")
 def sign(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return x / abs(x), and 0 for 0."""
-    return _SIGN.unary(x, out)
+    return SIGN.unary(x, out)
 
 
 @op(axis_rules.elementwise)
 def copysign(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the magnitude of x1 with the sign of x2."""
-    return _COPYSIGN.binary(x1, x2, out)
+    return COPYSIGN.binary(x1, x2, out)
 
 
 @op(axis_rules.elementwise)
 def nextafter(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the next representable value after x1 in the direction of x2."""
-    return _NEXTAFTER.binary(x1, x2, out)
+    return NEXTAFTER.binary(x1, x2, out)
 
 
 @op(axis_rules.elementwise, method="conj conj_")
 def conj(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the complex conjugate."""
-    return _CONJ.unary(x, out)
+    return CONJ.unary(x, out)
 
 
 @op(axis_rules.elementwise)

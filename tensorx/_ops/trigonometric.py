@@ -48,107 +48,107 @@ def _tanh_vjp(g: Tensor, x: Tensor) -> Tensor:
     return _TANH_BACKWARD.binary(g, x, None)
 
 
-_SIN = Elementwise("sin", "to_floating", vjp=[lambda g, x: g * x.cos()])
-_COS = Elementwise("cos", "to_floating", vjp=[lambda g, x: -g * x.sin()])
-_TAN = Elementwise("tan", "to_floating", vjp=[lambda g, out: g * (1 + out * out)])
+SIN = Elementwise("sin", "to_floating", vjp=[lambda g, x: g * x.cos()])
+COS = Elementwise("cos", "to_floating", vjp=[lambda g, x: -g * x.sin()])
+TAN = Elementwise("tan", "to_floating", vjp=[lambda g, out: g * (1 + out * out)])
 # Far from the real axis, 1 + tan(x)**2 cancels.
-_COMPLEX_TAN = Elementwise("tan", "to_floating", vjp=[lambda g, x: _tanh_vjp(g, x * 1j)])
-_ASIN = Elementwise("asin", "to_floating", vjp=[_asin_vjp])
-_ACOS = Elementwise("acos", "to_floating", vjp=[lambda g, x: _asin_vjp(-g, x)])
+COMPLEX_TAN = Elementwise("tan", "to_floating", vjp=[lambda g, x: _tanh_vjp(g, x * 1j)])
+ASIN = Elementwise("asin", "to_floating", vjp=[_asin_vjp])
+ACOS = Elementwise("acos", "to_floating", vjp=[lambda g, x: _asin_vjp(-g, x)])
 _ATAN_BACKWARD = backward_kernel("atan", "atan", lambda x: _atan_vjp(-2 * _atan_vjp(x, x), x))
-_ATAN = Elementwise("atan", "to_floating", vjp=[_atan_vjp])
-_ATAN2 = Elementwise(
+ATAN = Elementwise("atan", "to_floating", vjp=[_atan_vjp])
+ATAN2 = Elementwise(
     "atan2",
     "to_floating",
     takes=ORDERED,
     vjp=[lambda g, a, b: _atan2_vjp_rhs(-g, b, a), _atan2_vjp_rhs],
 )
-_SINH = Elementwise("sinh", "to_floating", vjp=[lambda g, x: g * x.cosh()])
-_COSH = Elementwise("cosh", "to_floating", vjp=[lambda g, x: g * x.sinh()])
+SINH = Elementwise("sinh", "to_floating", vjp=[lambda g, x: g * x.cosh()])
+COSH = Elementwise("cosh", "to_floating", vjp=[lambda g, x: g * x.sinh()])
 _TANH_BACKWARD = backward_kernel("tanh", "tanh", lambda x: _tanh_vjp(-2 * x.tanh(), x))
-_TANH = Elementwise("tanh", "to_floating", vjp=[_tanh_vjp], widens=False)
-_ASINH = Elementwise("asinh", "to_floating", vjp=[_asinh_vjp])
-_ACOSH = Elementwise(
+TANH = Elementwise("tanh", "to_floating", vjp=[_tanh_vjp], widens=False)
+ASINH = Elementwise("asinh", "to_floating", vjp=[_asinh_vjp])
+ACOSH = Elementwise(
     "acosh", "to_floating", vjp=[lambda g, x: g * (x - 1).rsqrt() * (x - -1).rsqrt()]
 )
-_ATANH = Elementwise("atanh", "to_floating", vjp=[_atanh_vjp])
+ATANH = Elementwise("atanh", "to_floating", vjp=[_atanh_vjp])
 
 
 @op(axis_rules.elementwise, method="sin sin_")
 def sin(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the sine."""
-    return _SIN.unary(x, out)
+    return SIN.unary(x, out)
 
 
 @op(axis_rules.elementwise, method="cos cos_")
 def cos(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the cosine."""
-    return _COS.unary(x, out)
+    return COS.unary(x, out)
 
 
 @op(axis_rules.elementwise, method="tan tan_")
 def tan(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the tangent."""
     if tracks(x) and x.dtype.kind == "c":  # type: ignore[union-attr]
-        return _COMPLEX_TAN.unary(snapshot(x, "tan"), out)
-    return _TAN.unary(x, out)
+        return COMPLEX_TAN.unary(snapshot(x, "tan"), out)
+    return TAN.unary(x, out)
 
 
 @op(axis_rules.elementwise, method="asin asin_")
 def asin(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the inverse sine."""
-    return _ASIN.unary(x, out)
+    return ASIN.unary(x, out)
 
 
 @op(axis_rules.elementwise, method="acos acos_")
 def acos(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the inverse cosine."""
-    return _ACOS.unary(x, out)
+    return ACOS.unary(x, out)
 
 
 @op(axis_rules.elementwise, method="atan atan_")
 def atan(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the inverse tangent."""
-    return _ATAN.unary(x, out)
+    return ATAN.unary(x, out)
 
 
 @op(axis_rules.elementwise, method="atan2 atan2_")
 def atan2(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the angle of the point (x2, x1), from -pi to pi."""
-    return _ATAN2.binary(x1, x2, out)
+    return ATAN2.binary(x1, x2, out)
 
 
 @op(axis_rules.elementwise, method="sinh sinh_")
 def sinh(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the hyperbolic sine."""
-    return _SINH.unary(x, out)
+    return SINH.unary(x, out)
 
 
 @op(axis_rules.elementwise, method="cosh cosh_")
 def cosh(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the hyperbolic cosine."""
-    return _COSH.unary(x, out)
+    return COSH.unary(x, out)
 
 
 @op(axis_rules.elementwise, method="tanh tanh_")
 def tanh(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the hyperbolic tangent."""
-    return _TANH.unary(snapshot(x, "tanh"), out)
+    return TANH.unary(snapshot(x, "tanh"), out)
 
 
 @op(axis_rules.elementwise, method="asinh asinh_")
 def asinh(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the inverse hyperbolic sine."""
-    return _ASINH.unary(x, out)
+    return ASINH.unary(x, out)
 
 
 @op(axis_rules.elementwise, method="acosh acosh_")
 def acosh(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the inverse hyperbolic cosine."""
-    return _ACOSH.unary(x, out)
+    return ACOSH.unary(x, out)
 
 
 @op(axis_rules.elementwise, method="atanh atanh_")
 def atanh(x: Operand, /, *, out: Tensor | None = None) -> Tensor:
     """Return the inverse hyperbolic tangent."""
-    return _ATANH.unary(x, out)
+    return ATANH.unary(x, out)

@@ -10,7 +10,7 @@ import numpy as np
 import tensorx as tx
 
 from .._core import Tensor, given_names, numpy_can_take, tracks
-from .._ops.comparison import _CLIP
+from .._ops.comparison import CLIP
 from .._ops.dtypes import integer_range
 from ._handover import prefer_numpy
 from ._operands import (
@@ -36,7 +36,7 @@ def _clamp(x: Tensor, low: Any, high: Any, out: Tensor | None = None) -> Tensor:
     """All have one dtype, or are weak. `tx.clip` costs microseconds more, and follows names."""
     if given_names(x) or given_names(low) or given_names(high) or given_names(out):
         return tx.clip(x, low, high, out=out)
-    return _CLIP.ternary(x, low, high, out)
+    return CLIP.ternary(x, low, high, out)
 
 
 @implements("ndarray.clip", small=0)

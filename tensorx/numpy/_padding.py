@@ -12,7 +12,7 @@ import tensorx as tx
 
 from .._core import Tensor, given_names, new_tensor, numpy_can_take
 from .._ops.dtypes import double_dtype
-from .._ops.padding import _pairs
+from .._ops.padding import pairs_for_axes
 from ._casting import unsafe_cast
 from ._handover import is_lossless
 from ._memory_order import is_column_major
@@ -71,7 +71,11 @@ def _odd_reflection(repeats_edge: bool, line: Tensor, width: int, _: None) -> Te
 def _bordered(
     x: Tensor, widths: Any, border: Callable[[Tensor, int, Any], Tensor], settings: Any
 ) -> Tensor:
-    pairs = zip(_pairs(widths, x.ndim, "pad_width"), _pairs(settings, x.ndim, "each"), strict=True)
+    pairs = zip(
+        pairs_for_axes(widths, x.ndim, "pad_width"),
+        pairs_for_axes(settings, x.ndim, "each"),
+        strict=True,
+    )
     for axis, ((before, after), (first, last)) in enumerate(pairs):
         require(before >= 0 and after >= 0)
         line = swapaxes(x, 0, axis)
@@ -111,7 +115,7 @@ def _plan(shape: tuple[int, ...], widths: Any, mode: str) -> Any:
 
     Stencils pad alike in every step. None means that one copy cannot fill a border.
     """
-    pairs = _pairs(widths, len(shape), "pad_width")
+    pairs = pairs_for_axes(widths, len(shape), "pad_width")
     inner = tuple(slice(pair[0], pair[0] + size) for size, pair in zip(shape, pairs, strict=True))
     copies = []
     for axis, (part, (before, after)) in enumerate(zip(inner, pairs, strict=True)):
@@ -129,7 +133,7 @@ def _plan(shape: tuple[int, ...], widths: Any, mode: str) -> Any:
 def _copying(x: Tensor, widths: Any, mode: Any, values: Any) -> Tensor:
     is_uniform = not getattr(values, "ndim", 0)
     if is_column_major(x) and is_uniform:
-        widths = tuple(_pairs(widths, x.ndim, "pad_width")[::-1])
+        widths = tuple(pairs_for_axes(widths, x.ndim, "pad_width")[::-1])
         return tx.transpose(_copying(tx.transpose(x), widths, mode, values))
     require(is_uniform or not (is_column_major(x) and is_lossless((x, values))))
     plan = _plan(x.shape, widths, mode) if is_uniform and given_names(x) is None else None

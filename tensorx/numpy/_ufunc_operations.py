@@ -9,7 +9,7 @@ from functools import partial
 import tensorx as tx
 
 from .._core import Elementwise, Tensor, exact_difference, numpy_can_take
-from .._ops.arithmetic import _pow_vjp_base, _pow_vjp_exponent
+from .._ops.arithmetic import pow_vjp_base, pow_vjp_exponent
 from .._ops.categories import ORDERED, REAL_NUMBERS
 from .._ops.derivatives import divide_vjp_rhs, identity_vjp, zero_vjp
 from .._ops.dtypes import integer_range
@@ -54,7 +54,7 @@ FMOD = Elementwise(
     "fmod", takes=REAL_NUMBERS, vjp=[identity_vjp, lambda g, a, b: -g * (a / b).trunc()]
 )
 COMPLEX_POWER = Elementwise(
-    "pow", functor="multiplied_power", vjp=[_pow_vjp_base, _pow_vjp_exponent], widens=True
+    "pow", functor="multiplied_power", vjp=[pow_vjp_base, pow_vjp_exponent], widens=True
 )
 COMPLEX_DIVIDE = Elementwise(
     "divide", functor="smith_divide", vjp=[lambda g, b: g / b, divide_vjp_rhs]
