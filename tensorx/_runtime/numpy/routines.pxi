@@ -10,6 +10,7 @@ from types import FunctionType
 
 cdef dict routines = {}  # by NumPy's function
 ROUTINES = routines
+cdef object NOT_GIVEN = np._NoValue  # a default of NumPy's, which wrappers pass on
 cdef tuple REFUSALS = (TypeError, ValueError, IndexError, OverflowError, ZeroDivisionError)
 cdef tuple HARMLESS = (str, slice, range, type, np.dtype, DType, Device, FunctionType, Routine)
 
@@ -124,7 +125,10 @@ cdef class Routine:
             Py_INCREF(value)
             PyTuple_SET_ITEM(inner, i, value)
         if options:
-            keywords = {key: inward(value, &survey, 1) for key, value in options.items()}
+            keywords = {
+                key: inward(value, &survey, 1)
+                for key, value in options.items() if value is not NOT_GIVEN
+            }
         if self.has_effect and is_tracing():
             check_untraced(self.name)
         if is_tracing() and (self.writes or options and options.get("out") is not None):
