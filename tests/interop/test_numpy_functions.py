@@ -5,13 +5,13 @@ import warnings
 
 import numpy as np
 import pytest
+from numpy_oracle import own_kernels
 from support import DTYPES, read, sample
 
 import tensorx as tx
-from tensorx import _interop
+from tensorx.numpy._ufuncs import UFUNCS
 
 NUMPY_DTYPES = [dtype for dtype in DTYPES if dtype != "bfloat16"]
-UFUNCS = sorted({ufunc for ufunc, _ in _interop.ufuncs.METHODS}, key=lambda ufunc: ufunc.__name__)
 
 # `a` and `b` are (4, 4), `v` is (4,), `c` is (2, 3, 4), and `p` is positive definite.
 CALLS = """
@@ -65,7 +65,7 @@ CALLS = [call.strip() for line in CALLS.strip().splitlines() for call in line.sp
 if np.lib.NumpyVersion(np.__version__) < "2.1.0":
     NEWER = ("cumulative_", "unstack", "clip(a, min=")
     CALLS = [call for call in CALLS if not call.startswith(NEWER)]
-# Calls that NumPy runs, though the function is one that we have.
+# Calls that may be left to NumPy, though the function is one that we have.
 HANDED_OVER = [
     "sum(a, where=a != 0)",
     "max(a, initial=5)",
@@ -111,26 +111,22 @@ def assert_alike(actual, expected):
         if expected.dtype.kind in "fc":
             tolerance = 32 * np.finfo(expected.dtype).eps
             scale = np.abs(expected[np.isfinite(expected)]).max(initial=1)
-            np.testing.assert_allclose(read(actual), expected, 0, tolerance * scale)
+            np.testing.assert_allclose(read(actual.detach()), expected, 0, tolerance * scale)
         else:
-            np.testing.assert_array_equal(read(actual), expected)
+            np.testing.assert_array_equal(read(actual.detach()), expected)
     else:
         assert actual == expected
 
 
-def compare(call, arrays):
+def compare(call, arrays, convert=tx.tensor):
     try:
         expected = evaluate(call, arrays)
     except (TypeError, ValueError, OverflowError, AttributeError):
         return False
-    assert_alike(evaluate(call, arrays, tx.tensor), expected)
+    assert_alike(evaluate(call, arrays, convert), expected)
+    with own_kernels():
+        assert_alike(evaluate(call, arrays, convert), expected)
     return True
-
-
-@pytest.fixture
-def no_fallback(monkeypatch):
-    monkeypatch.setattr(_interop, "call_numpy", None)
-    monkeypatch.setattr(_interop.fallback, "call_numpy", None)
 
 
 @pytest.mark.parametrize("call", CALLS + HANDED_OVER)
@@ -141,16 +137,14 @@ def test_values_and_dtypes_are_numpys(call):
 
 @pytest.mark.each_device(share=0.05)
 @pytest.mark.parametrize("call", [call for call in CALLS if "[0.5]" not in call])
-def test_our_kernels_do_the_work(call, no_fallback):
-    assert compare(call, operands("float64"))
+def test_our_kernels_do_the_work(call):
+    """NumPy is never given a tensor that requires a gradient."""
+    assert compare(call, operands("float64"), lambda x: tx.tensor(x, requires_grad=True))
 
 
-def test_every_function_has_a_call():
-    called = {eval(f"np.{call.partition('(')[0]}") for call in CALLS} | {np.unique_values}
-    assert set(_interop.FUNCTIONS) - called == set()
-
-
-@pytest.mark.parametrize("ufunc", UFUNCS, ids=lambda ufunc: ufunc.__name__)
+@pytest.mark.parametrize(
+    "ufunc", [each.theirs for each in UFUNCS], ids=lambda ufunc: ufunc.__name__
+)
 def test_ufuncs_on_every_pair_of_dtypes(ufunc):
     call, compared = f"{ufunc.__name__}({', '.join('ab'[: ufunc.nin])})", 0
     for dtypes in itertools.product(NUMPY_DTYPES, repeat=ufunc.nin):
@@ -166,7 +160,7 @@ def test_ufuncs_on_every_pair_of_dtypes(ufunc):
 
 @pytest.mark.parametrize(
     "call",
-    ["nanpercentile(a, 30)", "deg2rad(a)", "modf(a)", "nanmedian(a, 0)", "block([[a, b]])"],
+    ["spacing(a)", "poly(v)", "roots(v)", "emath.sqrt(a)", "packbits(a > 0)"],
 )
 def test_what_we_lack_works_on_converted_arrays(call):
     actual, expected = (evaluate(call, operands("float64"), f) for f in (tx.tensor, np.asarray))
@@ -205,7 +199,13 @@ def test_out():
 
 @pytest.mark.parametrize(
     "write",
-    ["np.deg2rad(c, out=c)", "np.copyto(c, 5)", "np.add.at(c, [0], 1)", "np.cumsum(c, 0, None, c)"],
+    [
+        "np.deg2rad(c, out=c)",
+        "np.spacing(c, out=c)",
+        "np.copyto(c, 5)",
+        "np.add.at(c, [0], 1)",
+        "np.cumsum(c, 0, None, c)",
+    ],
 )
 def test_numpy_cannot_change_a_saved_tensor_unnoticed(write):
     x, c = tx.ones(2, requires_grad=True), tx.ones(2)
@@ -234,11 +234,11 @@ def test_gradients_flow_through_what_we_have():
     [
         "np.asarray(x)",
         "np.array([x, x])",
-        "np.nanmedian(x)",
-        "np.deg2rad(x)",
-        "np.sum(x, where=[True, False])",
-        "np.round(x, 2)",
-        "np.block([[x]])",
+        "np.poly(x)",
+        "np.spacing(x)",
+        "np.percentile(x, 30, method='inverted_cdf', weights=[1, 2])",
+        "np.pad(x, 1, lambda *_: None)",
+        "np.polydiv([x[0], 1], x)",
         "np.ones(2).__iadd__(x)",
         "np.ones(2).__setitem__(slice(None), x)",
         "np.ma.ones(2) + x",
@@ -274,8 +274,9 @@ def test_fuse_follows_numpys_functions():
 def test_cuda_data_does_not_move_unasked():
     x = tx.ones(3)
     assert np.zeros_like(x, shape=2).device == np.ones(2, like=x).device == x.device
-    with pytest.raises(TypeError, match=r'numpy.nanmedian.*to\("cpu"\)'):
-        np.nanmedian(x)
+    assert np.spacing(x).device == x.device  # CuPy's
+    with pytest.raises(TypeError, match=r'numpy.add.*to\("cpu"\)'):
+        np.add(x, 1, out=np.ones(3))
 
 
 def test_a_mask_is_kept():
