@@ -28,7 +28,7 @@ def device(x: Tensor) -> Any:
 def array_function(x: Tensor, function: Any, types: Any, arguments: Any, options: Any, /) -> Any:
     if function in _CONVERSIONS and is_lossless(arguments):
         return function(*(np.asarray(y) if isinstance(y, Tensor) else y for y in arguments))
-    return Tensor.__array_function__(x, function, types, arguments, options)
+    return Tensor.__array_function__(x, function, types, arguments, options)  # type: ignore[attr-defined]
 
 
 def array_namespace(x: Tensor, /, *, api_version: Any = None) -> ModuleType:

@@ -8,7 +8,7 @@ import tensorx as tx
 
 from ._handover import finite, prefer_numpy
 from ._operands import as_array, cast, device_among, not_scalar, our_dtype, promoted, result_type
-from ._registry import implements, require
+from ._registry import NUMPY_VERSION, implements, require
 
 
 def _variables(x: Any, y: Any, rowvar: bool, dtype: Any) -> list[Any]:
@@ -18,6 +18,7 @@ def _variables(x: Any, y: Any, rowvar: bool, dtype: Any) -> list[Any]:
     require(dtype.kind in "fc" and x is not None and all(each.size for each in given))
     if not rowvar and given[0].shape[:-1] == (1,):  # one observation, from NumPy 2.2 on
         prefer_numpy(*given)
+        require(NUMPY_VERSION >= (2, 2))
     return [*(cast(each, dtype) for each in given), None][:2]
 
 

@@ -26,7 +26,7 @@ from ._handover import ANY_SIZE
 from ._memory_order import new_in_order, read_order
 from ._nesting import NUMBERS
 from ._operands import as_array, cast, device_among, our_dtype, result_type
-from ._registry import implements, require
+from ._registry import NUMPY_VERSION, implements, require
 
 _DTYPES_OF_NUMBERS = {float: tx.float64, bool: tx.bool, complex: tx.complex128}
 
@@ -202,9 +202,7 @@ def along(vector: Tensor, axis: int, ndim: int) -> Tensor:
 
 
 @implements("meshgrid")
-def meshgrid(
-    *xi: Any, copy: Any = True, sparse: Any = False, indexing: Any = "xy"
-) -> tuple[Tensor, ...]:
+def meshgrid(*xi: Any, copy: Any = True, sparse: Any = False, indexing: Any = "xy") -> Any:
     require(indexing in ("xy", "ij"))
     device = device_among(xi)
     vectors = [as_array(x, device) for x in xi]
@@ -217,7 +215,9 @@ def meshgrid(
     if not sparse:
         shape = [vectors[axis].size for axis in axes]
         grids = [broadcast_view(x, shape, "meshgrid") for x in grids]
-    return tuple([x.copy() for x in grids] if copy else grids)
+    if copy:
+        return tuple([x.copy() for x in grids])
+    return grids if sparse and NUMPY_VERSION < (2, 5) else tuple(grids)
 
 
 def full_grid(vectors: list[Tensor], dtype: tx.DType) -> Tensor:

@@ -31,6 +31,8 @@ def histogram(
     require(weights is None or weights.dtype is not tx.bool)
     if x.dtype is tx.bool or (isinstance(bins, str) and bins in _THEIR_RULES):
         prefer_numpy(x, weights)
+    if NUMPY_VERSION < (2, 1) and isinstance(bins, str) and x.dtype.kind in "iu":
+        prefer_numpy(x, weights)  # whose bins may be narrower than 1
     hist, edges = tx.histogram(x, bins, range, weights=weights)
     hist = hist if weights is None else cast(hist, weights.dtype)
     if density:

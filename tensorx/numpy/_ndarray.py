@@ -33,7 +33,7 @@ from .._io.exchange import duplicate, reduce_tensor
 from .._runtime.printing import format_repr, format_str
 from . import _clients, _flags
 from ._flat import FlatIterator
-from ._registry import routine_at
+from ._registry import NUMPY_VERSION, routine_at
 from ._subclassing import ArrayType
 
 _OPERATORS = (
@@ -271,7 +271,8 @@ class ndarray(NdarrayBase, Tensor, metaclass=ArrayType):
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: Any = True, /) -> Any:
         if not isinstance(array, ndarray):
             raise TypeError("__array_wrap__: expected an array")
-        return array[()] if return_scalar and array.ndim == 0 else _asarray(array)
+        is_scalar = return_scalar and array.ndim == 0 and NUMPY_VERSION >= (2, 2)
+        return array[()] if is_scalar else _asarray(array)
 
 
 def _conversion(name: str, takes_any_rank: bool = False) -> Any:

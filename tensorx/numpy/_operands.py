@@ -48,6 +48,7 @@ def our_dtype(dtype: Any) -> DType:
         return dtype
     if ours := _USUAL_SPELLINGS.get(id(dtype)):
         return ours
+    require(not isinstance(dtype, Tensor))  # which an older NumPy would read as its dtype
     theirs = np.dtype(dtype)
     if theirs.metadata is None and (ours := _OUR_DTYPES.get(theirs)):
         return ours
@@ -58,7 +59,7 @@ def our_dtype(dtype: Any) -> DType:
 def as_array(value: Any, device: Device | None = None) -> Tensor:
     """Return a Tensor of what `numpy.asarray` would make of it. Python's data goes to `device`."""
     if isinstance(value, Tensor):
-        return plain(value)
+        return plain(value)  # type: ignore[no-any-return]
     if isinstance(value, Symbolic):
         return in_dtype(value, our_dtype(type(value.value)), device)
     if isinstance(value, list | tuple):

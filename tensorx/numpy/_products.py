@@ -13,6 +13,8 @@ import tensorx as tx
 
 from .._core import Tensor, given_names, numpy_can_take
 from ._casting import casts_alike
+from ._handover import prefer_numpy
+from ._memory_order import in_order
 from ._operands import (
     as_array,
     as_pair,
@@ -26,11 +28,12 @@ from ._operands import (
     single,
     store,
 )
-from ._registry import implements, require, ufunc
+from ._registry import ABSENT, Function, implements, require, ufunc
 from ._views import diagonal, plain_numbers
 
 _MULTIPLY = ufunc("multiply")
 _common_dtype = functools.cache(result_type)
+_CASTS = {"casting", "dtype"}
 _SHORT_ROW = 16  # below which a reduction across the rows is quicker than a product for each
 
 
@@ -112,7 +115,6 @@ def _ufunc_operands(
     return cast(operands[0], dtype), cast(operands[1], dtype), out
 
 
-@implements("matmul", checks=True)
 def matmul(
     x1: Any, x2: Any, /, out: Any = None, *, casting: Any = "same_kind", dtype: Any = None
 ) -> Any:
@@ -137,7 +139,6 @@ def _row_products(x1: Tensor, x2: Tensor) -> Tensor:
     return (x1[..., None, :] @ x2[..., None]).squeeze((-2, -1))
 
 
-@implements("vecdot", small=10_000, checks=True)
 def vecdot(
     x1: Any,
     x2: Any,
@@ -169,7 +170,6 @@ def vecdot_without_options(x1: Any, x2: Any, /, *, axis: Any = -1) -> Any:
     return vecdot(x1, x2, axis=axis)
 
 
-@implements("matvec", checks=True)
 def matvec(
     x1: Any, x2: Any, /, out: Any = None, *, casting: Any = "same_kind", dtype: Any = None
 ) -> Any:
@@ -178,7 +178,6 @@ def matvec(
     return store(x1 @ x2 if x2.ndim == 1 else (x1 @ x2[..., None])[..., 0], out, casting)
 
 
-@implements("vecmat", checks=True)
 def vecmat(
     x1: Any, x2: Any, /, out: Any = None, *, casting: Any = "same_kind", dtype: Any = None
 ) -> Any:
@@ -186,6 +185,46 @@ def vecmat(
     require(x1.ndim and x2.ndim > 1)
     x1 = x1.conj() if x1.dtype.kind == "c" else x1
     return store(x1 @ x2 if x1.ndim == 1 else (x1[..., None, :] @ x2)[..., 0, :], out, casting)
+
+
+def _generalised(product: Function, *ranks: int) -> Function:
+    """Add the keywords that all generalised ufuncs take. `ranks` counts the axes of each core."""
+
+    def call(
+        x1: Any,
+        x2: Any,
+        /,
+        out: Any = None,
+        *,
+        axes: Any = ABSENT,
+        order: Any = "K",
+        subok: Any = True,
+        **options: Any,
+    ) -> Any:
+        if axes is ABSENT and order == "K" and subok is True:
+            return product(x1, x2, out, **options)
+        prefer_numpy(x1, x2, out)
+        require(type(subok) is bool and order in ("K", "C", "F") and set(options) <= _CASTS)
+        if axes is ABSENT:
+            result = product(x1, x2, **options)
+        else:
+            require(type(axes) is list and len(axes) in (3, 3 - (ranks[2] == 0)))
+            cores = [each if type(each) is tuple else (each,) for each in [*axes, ()][:3]]
+            require(tuple(map(len, cores)) == ranks)
+            last = [range(-rank, 0) for rank in ranks]
+            x1, x2 = map(tx.moveaxis, as_pair(x1, x2), cores, last)
+            result = product(x1, x2, **options)
+            result = tx.moveaxis(result, last[2], cores[2]) if ranks[2] else result
+        result = result if order == "K" or result.ndim < 2 else in_order(result, order)
+        return store(result, single(out), options.get("casting", "same_kind"))
+
+    return call
+
+
+implements("matmul", checks=True)(_generalised(matmul, 2, 2, 2))
+implements("vecdot", small=10_000, checks=True)(_generalised(vecdot, 1, 1, 0))
+implements("matvec", checks=True)(_generalised(matvec, 2, 1, 1))
+implements("vecmat", checks=True)(_generalised(vecmat, 1, 2, 1))
 
 
 @implements("tensordot", checks=True)

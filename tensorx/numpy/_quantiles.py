@@ -13,7 +13,7 @@ from ._handover import prefer_numpy
 from ._nan_reductions import ALL_NAN
 from ._operands import as_array, cast, device_among, is_weak, result_type, store
 from ._reductions import store_checked
-from ._registry import Function, implements, require
+from ._registry import ABSENT, NUMPY_VERSION, Function, implements, require
 
 _MAX_WARNINGS = 100  # NumPy gives one for each slice, which could take longer than the work
 
@@ -92,6 +92,13 @@ def _stored(result: Tensor, out: Any) -> Any:
     return store_checked(result, out)
 
 
+def _in_old_precision(shares: Tensor, q: Any, x: Tensor, whole: int) -> Any:
+    """Before 2.4, NumPy reads a number in the dtype of x, and divides by a 100 of that dtype."""
+    if is_weak(q) or (whole == 1 and isinstance(q, float)):
+        return cast(shares, x.dtype)
+    return shares if whole == 1 else cast(shares, result_type(shares, x))
+
+
 def _quantile(whole: int, skips_nan: bool) -> Function:
     def quantile(
         a: Any,
@@ -103,9 +110,14 @@ def _quantile(whole: int, skips_nan: bool) -> Function:
         keepdims: bool = False,
         *,
         weights: Any = None,
+        interpolation: Any = ABSENT,
     ) -> Any:
         from .._ops.statistics.quantiles import METHODS
 
+        if interpolation is not ABSENT:  # the name of `method` that 2.4 removed
+            prefer_numpy(a, q, out)
+            require(NUMPY_VERSION < (2, 4) and method == "linear")
+            method = interpolation or method
         require(weights is None and isinstance(method, str) and method in METHODS)
         if isinstance(a, Tensor) and any(a.names) and not skips_nan:
             shares = q if whole == 1 else as_array(q, a.device) / whole
@@ -113,6 +125,8 @@ def _quantile(whole: int, skips_nan: bool) -> Function:
         x, axes = _read(a, axis, (q,))
         shares = as_array(q, x.device)
         require(shares.dtype.kind in "iuf" and shares.ndim < 3 and shares.size)
+        if NUMPY_VERSION < (2, 4) and x.dtype in (tx.float16, tx.float32, tx.float64):
+            shares = _in_old_precision(shares, q, x, whole)
         if shares.dtype is tx.float16 or (shares.dtype.kind != "f" and method != "linear"):
             prefer_numpy(x, shares, out)
         shares = shares if whole == 1 else shares / whole

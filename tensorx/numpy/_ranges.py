@@ -36,15 +36,20 @@ def _steps(count: int, start: Any, step: Any, dtype: DType, device: Any) -> Tens
 
 @implements("arange")
 def arange(
-    start: Any = None,
+    first: Any = None,
     /,
     stop: Any = None,
     step: Any = None,
     dtype: Any = None,
     *,
+    start: Any = None,
     device: Any = None,
     like: Any = None,
 ) -> Tensor:
+    if start is None:
+        start = 0 if first is None and stop is not None else first
+    else:
+        require(first is None and stop is not None)
     if stop is None:
         if type(start) is int and step is dtype is like is None and start >= 0:
             return _steps(start, 0, 1, tx.int64, device)

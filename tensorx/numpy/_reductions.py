@@ -8,10 +8,10 @@ import numpy as np
 
 import tensorx as tx
 
-from .._core import DType, Symbolic, Tensor
+from .._core import DType, Symbolic, Tensor, numpy_can_take
 from ._handover import finite, prefer_numpy
 from ._operands import NUMPY_DTYPES, as_array, cast, our_dtype, result_type, store
-from ._registry import ABSENT, Function, implements, require
+from ._registry import ABSENT, NUMPY_VERSION, Function, implements, require
 
 
 def reduced(a: Any, axis: Any) -> Tensor:
@@ -134,6 +134,26 @@ def _testing(reducer: Function, identity: bool) -> Function:
     return test
 
 
+def _testing_method(reducer: Function, identity: bool) -> Function:
+    """Unlike the function, and its own documentation, the method takes a dtype before `out`."""
+    test = _testing(reducer, identity)
+
+    def method(
+        a: Any,
+        /,
+        axis: Any = None,
+        dtype: Any = None,
+        out: Any = None,
+        keepdims: bool = False,
+        *,
+        where: Any = True,
+    ) -> Any:
+        require(dtype is None or our_dtype(dtype) is tx.bool)
+        return test(a, axis, out, keepdims, where=where)
+
+    return method
+
+
 def running(scanner: Function) -> Function:
     """Return NumPy's form of `cumsum` or its like."""
 
@@ -169,8 +189,10 @@ implements("max amax ndarray.max")(extreme(tx.max, tx.maximum))
 implements("min amin ndarray.min")(extreme(tx.min, tx.minimum))
 implements("argmax ndarray.argmax", small=100_000)(locating(tx.argmax))
 implements("argmin ndarray.argmin", small=100_000)(locating(tx.argmin))
-implements("any ndarray.any")(_testing(tx.any, False))
-implements("all ndarray.all")(_testing(tx.all, True))
+implements("any")(_testing(tx.any, False))
+implements("all")(_testing(tx.all, True))
+implements("ndarray.any")(_testing_method(tx.any, False))
+implements("ndarray.all")(_testing_method(tx.all, True))
 implements("cumsum ndarray.cumsum", checks=True)(running(tx.cumsum))
 implements("cumprod ndarray.cumprod", checks=True)(running(tx.cumprod))
 implements("cumulative_sum", checks=True)(_cumulative(tx.cumulative_sum))
@@ -190,4 +212,6 @@ def count_nonzero(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     x = reduced(a, axis)
     if axis is None and x.dtype is tx.bool:  # which NumPy counts twice as fast
         prefer_numpy(x)
-    return tx.count_nonzero(x, axis, keepdims=keepdims)
+    count = tx.count_nonzero(x, axis, keepdims=keepdims)
+    is_int = NUMPY_VERSION < (2, 3) and axis is None and not keepdims and numpy_can_take(count)
+    return int(count) if is_int else count

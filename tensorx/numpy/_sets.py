@@ -12,7 +12,7 @@ import tensorx as tx
 from .._core import Tensor, normalize_axis, sort_along, true_positions
 from ._handover import prefer_numpy
 from ._operands import as_array, as_pair, as_vector, cast, promoted, result_type
-from ._registry import implements, require
+from ._registry import NUMPY_VERSION, implements, require
 from ._sorting import order_by, sort
 
 _MAX_KEYS = 8  # each costs a sort, where NumPy stops at the first that differs
@@ -59,6 +59,7 @@ def unique(
         axis = normalize_axis(axis, x.ndim, "unique")
         items, shape = tx.moveaxis(x, axis, 0), (x.shape[axis],)
         require(x.size)
+        equal_nan = equal_nan and NUMPY_VERSION >= (2, 4)
         if x.size > _MAX_KEYS * len(items):
             prefer_numpy(x)
     if return_index or return_inverse or items.ndim > 1:
@@ -83,22 +84,22 @@ def unique(
 
 
 @implements("unique_values")
-def unique_values(x: Any, /) -> Any:
+def unique_values(x: Any) -> Any:
     return unique(x, equal_nan=False)
 
 
 @implements("unique_counts")
-def unique_counts(x: Any, /) -> Any:
+def unique_counts(x: Any) -> Any:
     return _COUNTS(*unique(x, return_counts=True, equal_nan=False))
 
 
 @implements("unique_inverse")
-def unique_inverse(x: Any, /) -> Any:
+def unique_inverse(x: Any) -> Any:
     return _INVERSE(*unique(x, return_inverse=True, equal_nan=False))
 
 
 @implements("unique_all")
-def unique_all(x: Any, /) -> Any:
+def unique_all(x: Any) -> Any:
     return _ALL(*unique(x, True, True, True, equal_nan=False))
 
 

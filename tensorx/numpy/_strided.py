@@ -19,9 +19,18 @@ def _view(x: Any, shape: Any, strides: Any, writeable: bool) -> Any:
 
 @implements("lib.stride_tricks.as_strided")
 def as_strided(
-    x: Any, shape: Any = None, strides: Any = None, subok: bool = False, writeable: bool = True
+    x: Any,
+    shape: Any = None,
+    strides: Any = None,
+    subok: bool = False,
+    writeable: bool = True,
+    *,
+    check_bounds: Any = None,
 ) -> Any:
-    """The view shares the tensor's history, and so sees a later write that has a gradient."""
+    """The view shares the tensor's history, and so sees a later write that has a gradient.
+
+    Its bounds are always checked. Where they do not hold, NumPy takes the call.
+    """
     require(isinstance(x, Tensor) and strides is not None and x.device == "cpu")
     arguments = (x, x.shape if shape is None else tuple(shape), tuple(strides), writeable)
     return delegate(_view, "numpy.lib.stride_tricks.as_strided", arguments)

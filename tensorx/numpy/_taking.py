@@ -57,7 +57,7 @@ def take_along_axis(arr: Any, indices: Any, axis: Any = -1) -> Tensor:
     return tx.take(x, index) if axis is None else tx.take_along_axis(x, index, axis)
 
 
-@implements("choose ndarray.choose", small=5000)
+@implements("choose", small=5000)
 def choose(a: Any, choices: Any, out: Any = None, mode: Any = "raise") -> Any:
     if isinstance(choices, list | tuple):
         device = device_among([a, *choices])
@@ -75,6 +75,12 @@ def choose(a: Any, choices: Any, out: Any = None, mode: Any = "raise") -> Any:
     table = table[(slice(None), *(None,) * -missing)]
     index = index[(None,) * (max(missing, 0) + 1)]
     return _finished(gather(table, index, 0, "choose")[0, ...], out)
+
+
+@implements("ndarray.choose", small=5000)
+def choose_method(x: Tensor, /, *choices: Any, out: Any = None, mode: Any = "raise") -> Any:
+    require(choices)
+    return choose(x, choices[0] if len(choices) == 1 else choices, out, mode)
 
 
 @implements("compress", small=2000)

@@ -25,9 +25,10 @@ from .._core import (
     permute,
     window_view,
 )
+from ._handover import prefer_numpy
 from ._memory_order import axis_order, is_column_major, read_order
 from ._operands import as_array, device_among
-from ._registry import implements, require
+from ._registry import ABSENT, NUMPY_VERSION, implements, require
 
 # For each axis, the start of a key that passes over the earlier ones.
 BEFORE = [(slice(None),) * axis for axis in range(RANK_LIMIT + 1)]
@@ -75,7 +76,13 @@ def _reads_columns(x: Tensor, order: str) -> bool:
 
 
 @implements("reshape")
-def reshape(a: Any, /, shape: Any, order: Any = "C", *, copy: Any = None) -> Tensor:
+def reshape(
+    a: Any, shape: Any = ABSENT, order: Any = "C", *, newshape: Any = ABSENT, copy: Any = None
+) -> Tensor:
+    if shape is ABSENT or newshape is not ABSENT:  # the name of `shape` that 2.4 removed
+        require(NUMPY_VERSION < (2, 4) and shape is ABSENT and newshape is not ABSENT)
+        prefer_numpy(a)
+        shape = newshape
     x, order = viewed(a), read_order(order, "C")
     require(order != "K" and (copy is None or type(copy) is bool))
     if not _reads_columns(x, order):

@@ -51,6 +51,7 @@ SMOOTH = """
     m[np.ix_(i[1:4] % 3, [0, 3])]
 """
 EXACT = """
+    np.arange(start=2, stop=5), np.arange(stop=3), np.arange(1, stop=3)
     (m * 200).astype("uint8"), (m * 1e5).astype("int16"), np.array(m * 9, int)
     m.astype(bool), k.astype("uint8"), u.astype("float16"), m.astype("float32", "F")
     np.array([k[0, 0], u[0, 0]]), np.array([f[0, 0], 1]), np.array([f[0], f[1]])
@@ -60,6 +61,9 @@ EXACT = """
     np.indices((2, 3)) + k[0, 0], np.mgrid[0:2, 0:1:3j] + k[0, 0]
 """
 ODD = """
+    np.arange(start=2)
+    np.arange(1, 4, start=2)
+    np.meshgrid(v, w, sparse=True, copy=False)
     np.zeros(()), np.ones([2, 0], bool), np.zeros(np.array([2, 3]), "i2")
     np.zeros(2, ">f8").dtype.str
     np.zeros(-1)

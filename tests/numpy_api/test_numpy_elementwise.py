@@ -21,7 +21,7 @@ SMOOTH = """
     np.where(b, z, [1, 2, 3, 4]), np.where([True, False, True, True], m, n)
     np.clip(m, -0.5, 0.5), np.clip(m, None, n), np.clip(m, 0, None), np.clip(k, m, 2.5)
     np.clip(m, 0, 1, out=n); n
-    np.clip(m, 0, 1, out=n, where=b), np.clip(z, 0, 1), np.clip(m, None, None)
+    np.clip(m, 0, 1, out=n, where=b), np.clip(z, 0, 1)
     np.round(m * 9), np.round(m, 2), np.around(m * 100, -1), np.round(z, 1), np.fix(m * 3)
     np.round(m, 1, out=n); n
     np.nan_to_num(holes), np.nan_to_num(holes, nan=2, posinf=3), np.nan_to_num(z)
@@ -44,7 +44,7 @@ UNCOMPILED = """
 EXACT = """
     np.where(b, 1, 0), np.where(b, 1.5, k), np.where(b, f, k)
     np.where(b, u, 7), np.where(b, f, 0.1), np.where(b, u, 0.5), np.where(b, b, 2)
-    np.clip(k, -3, 3), np.clip(u, -5, 300), np.clip(u, k, 100), np.clip(k, 0.5, 3), np.clip(b, 0, 1)
+    np.clip(k, -3, 3), np.clip(u, k, 100), np.clip(k, 0.5, 3), np.clip(b, 0, 1)
     np.round(k), np.round(u, -1), np.round(f, 3), np.round(k, 2), np.nan_to_num(k)
     np.isclose(m, m + 1e-7), np.isclose(k, 3, atol=2), np.isclose(f, 0.5, 1), np.isclose(m, f, 0.9)
     np.isclose(z, z * 1.1, 0.2), np.isclose(holes, holes, equal_nan=True), np.isclose(m, n, atol=n)
@@ -92,6 +92,9 @@ ODD = """
     np.unwrap(v[:0]), np.unwrap(v[:1]), np.unwrap(u), np.unwrap(holes)
     np.min_scalar_type(np.array(300)), np.min_scalar_type(-1), np.result_type(int, "U1")
 """
+if numpy.lib.NumpyVersion(numpy.__version__) >= "2.1.0":
+    SMOOTH += "np.clip(m, None, None)"
+    EXACT += "np.clip(u, -5, 300)"
 ON_CUDA = """
     np.where(b, m, 0.5), np.clip(m, 0, 1), np.round(m, 2), np.nan_to_num(holes)
     np.isclose(m, n, 0.5), np.array_equal(m, m), np.angle(z), np.select([b], [m])

@@ -38,6 +38,7 @@ EXACT = """
     np.ravel_multi_index(k[:2], (3, 4), ("wrap", "clip"))
 """
 METHODS = """
+    (i % 2).choose(v, w), w, (i % 2).choose([v, w], mode="clip")
     v.take(i), m.take(i % 3, 0), m.take(i % 4, axis=1), m.take(i), (k % 2).choose([m, n])
     m.put([0, 5], v[:2]); m
     m[np.array(1)] += n[0]; m[np.array(1), 1:], m

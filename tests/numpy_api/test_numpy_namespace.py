@@ -34,6 +34,8 @@ def test_a_module_has_every_name_and_its_functions_pickle(path):
     exec(f"from {path} import *", expected := {})
     assert set(found) ^ set(expected) <= {"__warningregistry__"} and dir(ours) == dir(theirs)
     for name, value in found.items():
+        if getattr(expected.get(name), "__name__", "") == "<lambda>":  # nor does NumPy's pickle
+            continue
         if isinstance(value, Routine) or inspect.isfunction(value):
             assert pickle.loads(pickle.dumps(value)) is value is copy.deepcopy(value)
             assert value.__doc__ == expected[name].__doc__
@@ -63,8 +65,9 @@ def test_a_routine_has_its_path_however_it_is_first_reached():
         import numpy, tensorx as tx, tensorx.numpy as np
         from tensorx._core import ROUTINES
         numpy.lib.scimath.log2(tx.ones(2)), numpy.linalg.tensorinv(tx.eye(2), 1)
-        assert ROUTINES[numpy.emath.log2] is np.emath.log2
-        assert np.emath.log2.path == "lib.scimath.log2"
+        assert np.emath.log2 is ROUTINES[numpy.emath.log2]
+        names_its_module = numpy.emath.log2.__module__ == "numpy.lib.scimath"  # from 2.2 on
+        assert np.emath.log2.path == ("lib.scimath.log2" if names_its_module else "emath.log2")
         assert np.linalg.tensorinv.path == "linalg.tensorinv"
         import tensorx.numpy.matlib
         assert np.matlib.busday_count.path == "busday_count" and np.matlib.ndarray is np.ndarray
@@ -93,7 +96,7 @@ DELEGATED = """
     p = np.poly1d(v); p(w), p(2.0), np.array(p.deriv().coeffs), np.array((p * p + 1).c), str(p)
     a = np.matrix(s); np.array(a * a.I), np.array(a * s), np.array(s * a), type(a + s).__name__
     a = np.ma.masked_invalid(holes); a.mean(), np.ma.filled(a * holes, 0), np.ma.filled(holes + a)
-    a = np.ma.array(m, mask=b); np.ma.count(a, 0), np.array(a.compressed()), np.ma.add.reduce(a)[0]
+    a = np.ma.array(m, mask=b); np.ma.filled(a), np.array(a.compressed()), np.ma.add.reduce(a)[0]
     a = np.ma.masked_where(m > 0, m); a[b] = 1; np.ma.getmaskarray(a), np.sum(a), np.ma.median(a)
     np.array(np.float64(k)), np.array(np.int8(m * 9)), np.float32(v[0]), np.float64(np.array(2))
     np.polynomial.polynomial.polyval(v, w), np.array(np.polynomial.Chebyshev.fit(v, w, 2)(v))

@@ -21,6 +21,8 @@ SAMPLE = """
     np.cross(m[:, :3], v[:3]), np.trace(t, 1)
 """
 SMOOTH = """
+    np.matmul(m, t, axes=[(1, 0), (1, 2), (2, 0)]), np.matmul(m, s, order="F", subok=False)
+    np.vecdot(m, n.T, axes=[0, 1]), np.vecdot(m, n, axes=[(1,), (1,), ()], out=v[:3] * 1)
     np.dot(m, t.mT), np.dot(m[0], t.mT), np.dot(k, s), np.dot(f, 2.0), np.dot(z, s)
     y = m * 0; np.dot(m, s, out=y); y
     np.vdot(m, n), np.vdot(z, z.T), np.vdot(v, i)

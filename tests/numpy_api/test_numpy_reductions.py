@@ -16,6 +16,7 @@ import tensorx as tx
 import tensorx.numpy as np
 
 SMOOTH = """
+    np.sum(m, 0, keepdims=np._NoValue), np.var(m, where=np._NoValue, keepdims=np._NoValue)
     np.sum(t), np.sum(t, 1, keepdims=True), t.sum(axis=(0, 2)), np.sum(z, 0)
     np.sum(m, 0, where=b, initial=2), n.sum(where=b[0], initial=w[0])
     np.prod(m, 0), m.prod(where=b, initial=3), np.prod(z, 1)
@@ -52,6 +53,8 @@ EXACT = """
     u.cumsum(), b.cumsum(1), np.cumprod(k, 0, float), np.average(u, weights=u), u.max(initial=250)
 """
 ODD = """
+    b.any(0, None, None, True), b.all(0, bool), b.any(dtype=int), type(np.count_nonzero(m))
+    b.any(0, b[0].copy())
     np.sum([1, 2.5]), np.max([[1, 2], [3, 0]], 1), np.mean((True, False)), np.sum(3), np.cumsum(2.0)
     np.sum(m, axis=[0, 1])
     m.sum(2)

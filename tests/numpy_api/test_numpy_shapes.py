@@ -17,6 +17,7 @@ import tensorx as tx
 import tensorx.numpy as np
 
 VIEWS = """
+    np.linalg.matrix_transpose(t)
     np.reshape(t, (6, -1)), np.reshape(m, (2, 6), "F"), np.reshape(m.T, 12, "A")
     np.ravel(m), np.ravel(m.T), np.ravel(m, "F"), np.ravel(np.transpose(t, (1, 2, 0)), "K")
     np.transpose(t), np.transpose(t, (1, 2, 0)), np.permute_dims(m, [1, 0]), np.transpose(v, 0)
@@ -83,6 +84,7 @@ COUNTED = """
     np.trim_zeros(np.pad(v, 2)), np.trim_zeros(np.pad(v, 2), "b"), np.trim_zeros(v * 0, "f")
 """
 NEWER = """
+    np.roll(m, np.uint64(2**64 - 2))
     np.unstack(t, axis=1) + np.unstack(v)
     np.reshape(m, 12, copy=True), np.trim_zeros(np.pad(m, 1), axis=0)
 """
@@ -97,6 +99,7 @@ SHARING = """
     np.shape(t), np.ndim(t), np.size(t), np.size(t, -1), np.shape([v, w])
 """
 ODD = """
+    np.reshape(m, newshape=12)
     m.reshape(5, -1)
     m.reshape()
     m.reshape(12, order="K")
@@ -106,7 +109,6 @@ ODD = """
     np.flip(m, 2)
     np.flip(v[0, ...]), np.squeeze(v[:1]), np.ravel(v[0]), np.roll(v[0, ...], 1)
     np.split(v, 2)
-    np.roll(m, np.uint64(2**64 - 2))
     np.rot90(m, 1, (0, -2))
     np.concatenate([m, v])
     np.concatenate([m, n], dtype=int)

@@ -20,7 +20,7 @@ SORTS = """
 """
 IN_PLACE = """
     m.sort(0); m[::-1, 1].sort(); m * n
-    v.partition(2); v[2]
+    v.partition(2); v[2], w.argpartition(4)[4]
 """
 SEARCHES = """
     np.argsort(m), np.argsort(i, kind="stable"), np.argsort(t, None), np.argsort(z, 0)
@@ -37,6 +37,7 @@ SETS = """
     np.intersect1d(v, v[3:], return_indices=True)
 """
 DISTINCT = """
+    np.unique(np.repeat(holes[0], 2), axis=0)
     np.unique(k // 3, True, True, True)
     np.unique(holes, True, True, True)
     np.unique(holes, equal_nan=False), np.unique(b), np.unique(z)

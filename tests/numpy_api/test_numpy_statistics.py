@@ -49,6 +49,9 @@ EXACT = """
     np.diff(b), np.diff(u, prepend=300), np.gradient(u, axis=0), np.gradient(f[0]), np.trapezoid(u)
 """
 ODD = """
+    np.quantile(f, np.float64(0.3)), np.percentile(f, np.int8(30)), np.percentile(f, [30])
+    np.percentile(v, 30, interpolation="lower")
+    np.histogram(np.tile(i, 100), "sturges")
     np.median(holes, 0), np.quantile(holes, [0.5], 0), np.median(z), np.median([1, 2]), np.median(3)
     np.median([])
     np.quantile([1, 2, np.inf], 0.5)
@@ -99,7 +102,7 @@ def test_tensors(expression):
     check_tensors(expression)
 
 
-@each(SMOOTH)
+@each(SMOOTH, "np.interp(0.5, [0, 1], [v[0], v[1]])")
 def test_gradient(expression):
     check_gradient(expression)
 

@@ -124,7 +124,21 @@ ON_CUDA = """
 """
 
 
-@each(SMOOTH, UNCOMPILED, EXACT, ODD)
+def every_use(ufunc):
+    """The call and each method, on floats if it takes them."""
+    x, y = ("n", "n[::-1]") if any(each[0] == "d" for each in ufunc.types) else ("u", "u % 5")
+    name, operands = f"np.{ufunc.__name__}", [x, y if ufunc is not np.ldexp else "k"][: ufunc.nin]
+    yield f"{name}({', '.join(operands)})"
+    if ufunc.nin == 2:
+        yield f"{name}.outer({', '.join(operands)})"
+    if ufunc.nout == 1:
+        yield f"{name}.at({', '.join([x, '[0, 2, 0]', *operands[1:]])}); {x}"
+    if (ufunc.nin, ufunc.nout) == (2, 1):
+        yield from (f"{name}.{call}" for call in (f"reduce({x})", f"accumulate({x}, 1)"))
+        yield f"{name}.reduceat({x}, [0, 2])"
+
+
+@each(SMOOTH, UNCOMPILED, EXACT, ODD, *(use for ufunc in UFUNCS for use in every_use(ufunc)))
 def test_as_numpy(expression):
     check_plain(expression)
 
