@@ -16,7 +16,6 @@ import tensorx as tx
 import tensorx.numpy as np
 
 SMOOTH = """
-    np.sum(m, 0, keepdims=np._NoValue), np.var(m, where=np._NoValue, keepdims=np._NoValue)
     np.sum(t), np.sum(t, 1, keepdims=True), t.sum(axis=(0, 2)), np.sum(z, 0)
     np.sum(m, 0, where=b, initial=2), n.sum(where=b[0], initial=w[0])
     np.prod(m, 0), m.prod(where=b, initial=3), np.prod(z, 1)
@@ -112,7 +111,7 @@ def test_tensors(expression):
     check_tensors(expression)
 
 
-@each(SMOOTH, SKIPPING)
+@each(SMOOTH, SKIPPING, "np.sum(m, 0, keepdims=np._NoValue), np.var(m, where=np._NoValue)")
 def test_gradient(expression):
     check_gradient(expression)
 

@@ -10,7 +10,6 @@ from types import FunctionType
 
 cdef dict routines = {}  # by NumPy's function
 ROUTINES = routines
-cdef object NOT_GIVEN = np._NoValue  # a default of NumPy's, which wrappers pass on
 cdef tuple REFUSALS = (TypeError, ValueError, IndexError, OverflowError, ZeroDivisionError)
 cdef tuple HARMLESS = (str, slice, range, type, np.dtype, DType, Device, FunctionType, Routine)
 
@@ -125,10 +124,7 @@ cdef class Routine:
             Py_INCREF(value)
             PyTuple_SET_ITEM(inner, i, value)
         if options:
-            keywords = {
-                key: inward(value, &survey, 1)
-                for key, value in options.items() if value is not NOT_GIVEN
-            }
+            keywords = {key: inward(value, &survey, 1) for key, value in options.items()}
         if self.has_effect and is_tracing():
             check_untraced(self.name)
         if is_tracing() and (self.writes or options and options.get("out") is not None):
@@ -146,6 +142,8 @@ cdef class Routine:
     cdef object run_ours(self, tuple arguments, dict options, const Survey* survey, bint warns):
         """Returns the class `Unsupported` if NumPy is to take the call, and raise its own error."""
         cdef bint checks = self.checks and survey.lossless and (warns or is_strict())
+        if survey.foreign and options:  # wrappers pass on NumPy's mark for a missing keyword
+            options = {key: value for key, value in options.items() if value is not np._NoValue}
         cdef int outer = enter_numpy_mode(warns)
         try:
             if checks:
