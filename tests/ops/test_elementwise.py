@@ -130,8 +130,10 @@ def test_every_spelling_agrees(case):
         methods = [getattr(owner, name, None) for name in names for owner in (tx, tx.Tensor)]
         for call in filter(callable, [case.operator, *methods]):
             assert_same(call(first, *rest), expected)
-        # With an array first it is NumPy's call, whose quotient of integers is float64.
-        if case.operator and rest and not (case.name == "divide" and dtype in INTEGRAL):
+        # With an array first it is NumPy's call, whose quotient of integers is float64, and
+        # whose complex quotient is rounded at other steps.
+        differs = case.name == "divide" and (dtype in INTEGRAL or "complex" in dtype)
+        if case.operator and rest and not differs:
             assert_same(case.operator(arrays[0], *rest), expected)
         for layout in LAYOUTS:
             out = make(np.zeros_like(expected), layout)
