@@ -14,10 +14,9 @@ from typing import Any
 import numpy as np
 
 from .._core import ROUTINES, as_ndarray, plain
-from ._matrices import ANY_SIZE
+from ._handover import ANY_SIZE, is_lossless
 from ._namespace import public_routine
 from ._nesting import map_leaves
-from ._protocols import is_lossless
 from ._registry import Function, implements, require, routine_at
 
 _SERIES = {

@@ -13,9 +13,8 @@ import numpy as np
 import tensorx as tx
 
 from ..._core import Routine, Tensor, as_ndarray, plain
-from .._matrices import ANY_SIZE
+from .._handover import ANY_SIZE, is_lossless
 from .._operands import as_array, cast, device_among
-from .._protocols import is_lossless
 from .._registry import Function, require
 
 
