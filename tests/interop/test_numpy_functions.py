@@ -160,7 +160,7 @@ def test_ufuncs_on_every_pair_of_dtypes(ufunc):
 
 @pytest.mark.parametrize(
     "call",
-    ["spacing(a)", "poly(v)", "roots(v)", "emath.sqrt(a)", "packbits(a > 0)"],
+    ["spacing(a)", "array2string(a)", "unpackbits(np.packbits(a > 0))", "packbits(a > 0)"],
 )
 def test_what_we_lack_works_on_converted_arrays(call):
     actual, expected = (evaluate(call, operands("float64"), f) for f in (tx.tensor, np.asarray))
@@ -234,11 +234,11 @@ def test_gradients_flow_through_what_we_have():
     [
         "np.asarray(x)",
         "np.array([x, x])",
-        "np.poly(x)",
+        "np.array2string(x)",
         "np.spacing(x)",
         "np.percentile(x, 30, method='inverted_cdf', weights=[1, 2])",
         "np.pad(x, 1, lambda *_: None)",
-        "np.polydiv([x[0], 1], x)",
+        "np.spacing([x[0], 1])",
         "np.ones(2).__iadd__(x)",
         "np.ones(2).__setitem__(slice(None), x)",
         "np.ma.ones(2) + x",

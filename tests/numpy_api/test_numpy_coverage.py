@@ -5,6 +5,7 @@ from importlib import import_module
 from pathlib import Path
 
 import tensorx.numpy as np
+import tensorx.numpy.random  # noqa: F401
 from tensorx._core import ROUTINES, Routine
 
 
@@ -26,7 +27,8 @@ def routine_named(path):
 def test_every_implementation_is_in_a_table():
     text = "\n".join(expressions())
     paths = set(re.findall(r"\bnp\.([\w.]+)", text))
-    paths |= {f"ndarray.{name}" for name in re.findall(r"(?<!\bnp)\.(\w+)[(\[]", text)}
+    methods = re.findall(r"(?<!\bnp)\.(\w+)[(\[]", text)  # of an array, or of a generator
+    paths |= {f"{owner}.{name}" for owner in ("ndarray", "random") for name in methods}
     tested = {routine.path for routine in filter(None, map(routine_named, paths))}
     tested |= paths | {f"{path}.__getitem__" for path in paths}
     implemented = {routine.path for routine in ROUTINES.values() if routine.ours is not None}

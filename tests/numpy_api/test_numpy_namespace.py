@@ -66,8 +66,7 @@ def test_a_routine_has_its_path_however_it_is_first_reached():
         from tensorx._core import ROUTINES
         numpy.lib.scimath.log2(tx.ones(2)), numpy.linalg.tensorinv(tx.eye(2), 1)
         assert np.emath.log2 is ROUTINES[numpy.emath.log2]
-        names_its_module = numpy.emath.log2.__module__ == "numpy.lib.scimath"  # from 2.2 on
-        assert np.emath.log2.path == ("lib.scimath.log2" if names_its_module else "emath.log2")
+        assert np.emath.log2.path == "lib.scimath.log2"
         assert np.linalg.tensorinv.path == "linalg.tensorinv"
         import tensorx.numpy.matlib
         assert np.matlib.busday_count.path == "busday_count" and np.matlib.ndarray is np.ndarray

@@ -71,3 +71,21 @@ def test_cuda(expression):
 @each("np.polyval([1, 2, 3], x)\nnp.polyval([1, 2, 3], x * 1e200)")
 def test_a_long_vector_of_points(expression):
     check_plain(expression, x=numpy.linspace(-1, 1, 50_000))
+
+
+SERIES = "polynomial.poly chebyshev.cheb legendre.leg laguerre.lag hermite.herm hermite_e.herme"
+BRANCHING = "sqrt log log2 log10 arccos arcsin arctanh"
+
+
+@each(
+    *(
+        f"np.polynomial.{series}{call}"
+        for series in SERIES.split()
+        for call in ("val(w, v)", "vander(w, 3)", "der(v)")
+    ),
+    *(f"np.emath.{name}(w)" for name in BRANCHING.split()),
+    "np.emath.logn(2, w), np.emath.power(w, 1.5)",
+)
+def test_numpys_own_code_keeps_a_gradient(expression):
+    check_plain(expression)
+    check_gradient(expression)
