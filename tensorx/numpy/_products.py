@@ -48,7 +48,7 @@ def pair(a: Any, b: Any) -> tuple[Tensor, Tensor]:
     return a, b
 
 
-@implements("dot ndarray.dot", checks=True)
+@implements("dot ndarray.dot", small=20, checks=True)
 def dot(a: Any, b: Any, out: Any = None) -> Any:
     a, b = pair(a, b)
     if out is not None:

@@ -130,16 +130,22 @@ cdef class Ufunc(Routine):
                     return result if check == NEVER_FAILS else self.report(check, result, a, b)
         return self.apply_to_views(loop, check, a, b, arity, out)
 
-    cdef object apply_to_views(self, Loop loop, int check, object a, object b, int arity, object out):
+    cdef object apply_to_views(
+        self, Loop loop, int check, object a, object b, int arity, object out
+    ):
         cdef bint simple = is_simple(a) and is_simple(b) and (out is None or is_plain(out))
         if not simple:
             a, b = tensor_operand(a, b, self.name), tensor_operand(b, a, self.name)
-        if check != NEVER_FAILS and not runs_now(a, b, loop.dtype.code, simple):
+        cdef bint is_eager = runs_now(a, b, loop.dtype.code, simple) and on_this_host(out)
+        if out is not None and overlaps_itself(<Array>out):  # so that each operand is read once
+            return self.apply_strictly(loop, a, b, arity, out)
+        if check != NEVER_FAILS and not is_eager:
             if is_strict():
                 return self.apply_strictly(loop, a, b, arity, out)
             check = NEVER_FAILS
-        if check == BY_RESULT and out is not None and (shares(out, a) or shares(out, b)):
-            return self.apply_strictly(loop, a, b, arity, out)
+        if out is not None and (shares(out, a) or shares(out, b)):
+            if check == BY_RESULT or simple and not capturing and has_overlap(<Array>out):
+                return self.apply_strictly(loop, a, b, arity, out)
         if check != NEVER_FAILS:
             take_float_errors()
         try:
@@ -170,9 +176,9 @@ cdef class Ufunc(Routine):
         except REFUSALS:
             return None
         cdef int errors = 0
-        if is_lossless(<Array>result):
+        if loop.check != NEVER_FAILS and is_lossless(<Array>result):
             errors = self.errors_in(result, a, b)
-        else:
+        elif loop.check != NEVER_FAILS:
             numpy_hooks().check_later(self.theirs, result, plain(a), plain(b))
         if out is not None:
             result = write_result(out, result, self.name)
@@ -186,8 +192,8 @@ cdef class Ufunc(Routine):
         device = (<Array>other).storage.device if isinstance(other, Array) else None
         cdef int outer = enter_numpy_mode(warns)
         try:
-            a = numpy_hooks().as_array(a, device) if is_sequence(a) else a
-            b = numpy_hooks().as_array(b, device) if is_sequence(b) else b
+            a = list_operand(a, device) if is_sequence(a) else a
+            b = list_operand(b, device) if is_sequence(b) else b
         except Unsupported:
             return None
         except REFUSALS:
@@ -205,6 +211,12 @@ cdef class Ufunc(Routine):
             arguments = (a, b) if self.arity == 2 else (a,)
             return self.run(arguments, None if out is None else {"out": (out,)}, as_ndarrays)
         return numpy_result(result) if as_ndarrays and out is None else result
+
+
+cdef object list_operand(object items, Device device):
+    cdef PyObject* value = <PyObject*>items
+    tensor = quick_array(&value, 1, None) if device is None or device is host else None
+    return numpy_hooks().as_array(items, device) if tensor is None else tensor
 
 
 cdef inline int code_of(object value) noexcept:
@@ -243,10 +255,25 @@ cdef object tensor_operand(object value, object other, str name):
     return value
 
 
+cdef bint overlaps_itself(Array x) except -1:
+    cdef View view
+    get_view(x, &view)
+    return overlapping_axis(&view) >= 0
+
+
 cdef inline bint shares(object out, object value) noexcept:
     return isinstance(value, Array) and (
         memory_of((<Array>value).storage) is memory_of((<Array>out).storage)
     )
+
+
+cdef inline bint has_overlap(Array out) except -1:
+    """Whether two positions may be one element, as in windows. `+=` must change that only once."""
+    cdef View view
+    if out.rank < 2:
+        return False
+    get_view(out, &view)
+    return overlapping_axis(&view) >= 0
 
 
 cdef inline bint takes_result(object out, Loop loop) noexcept:
@@ -261,7 +288,7 @@ cdef inline bint takes_result(object out, Loop loop) noexcept:
 cdef object enter_ufunc(Ufunc ufunc, PyObject** values, size_t flagged, PyObject* keywords):
     cdef Py_ssize_t count = PyVectorcall_NARGS(flagged)
     cdef int arity = ufunc.arity
-    if keywords != NULL and count == arity and names_only(keywords, "out"):
+    if keywords != NULL and 0 < count == arity and names_only(keywords, "out"):
         count += 1
     elif keywords != NULL or not 0 < arity <= count <= arity + 1:
         return enter_routine(ufunc, values, flagged, keywords)
