@@ -205,7 +205,7 @@ class ndarray(NdarrayBase, Tensor, metaclass=ArrayType):
         if not args:
             _check_constant(self, "item", "x.reshape(())")
             return Tensor.item(self)
-        if len(args) == 1 == self.ndim and type(args[0]) is int:
+        if len(args) == 1 == self.ndim and type(args[0]) is int and not tracks(self):
             return plain(self)[args[0]].item()
         key = args[0] if len(args) == 1 and isinstance(args[0], tuple) else args
         key = tuple(map(operator.index, key))

@@ -16,9 +16,11 @@ DTYPES_AND_SHAPES = """
     np.array([1.5, 2**64 - 1]), np.array([1.5, 2**70], float)
     v[:2] + [2**70, 1.0]
     np.union1d(u, 1), np.union1d(0.5, f), np.union1d(u, [1]), np.union1d(u, -1)
-    np.setxor1d(u[0], 1, True), np.setxor1d(u, 1)
+    np.setxor1d(u, 1)
     np.modf(m[0], m), np.divmod(n[0], 0.3, out=(None, n))
 """
+if numpy.lib.NumpyVersion(numpy.__version__) >= "2.1.0":
+    DTYPES_AND_SHAPES += "np.setxor1d(u[0], 1, True)"
 OVERFLOWS = """
     f[0, 0] = 1e300; f
     f[0] = np.float64(1e300); f
