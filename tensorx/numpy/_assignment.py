@@ -9,8 +9,9 @@ import numpy as np
 import tensorx as tx
 
 from .._core import Symbolic, Tensor, as_ndarray, delegate, fill
-from ._conversion import NUMBERS, castable
+from ._casting import castable
 from ._handover import prefer_numpy
+from ._nesting import NUMBERS
 from ._operands import as_array, is_weak, result_type
 from ._registry import implements, require
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,6 @@ from .._core import (
     Tensor,
     Unsupported,
     as_ndarray,
-    complex_part,
     convert,
     copied,
     current_trace,
@@ -31,14 +29,11 @@ from .._core import (
     scalar_like,
     set_names,
 )
+from ._casting import castable
 from ._memory_order import copy_in_order, has_order, read_order
-from ._operands import as_array, our_dtype, promoted
+from ._nesting import NUMBERS, first_tensor
+from ._operands import WIDEST, as_array, our_dtype, promoted
 from ._registry import implements, require
-
-NUMBERS = (float, int, bool, complex)
-_WIDEST = (tx.float64, tx.int64, tx.bool, tx.complex128)  # which both promotions agree on
-# By kinds, the casts that we saturate or refuse, and NumPy wraps or warns about.
-_DIFFERING = ("fi", "fu", "ci", "cu", "cf")
 
 
 def device_like(like: Any, device: Any = None) -> Any:
@@ -49,23 +44,6 @@ def device_like(like: Any, device: Any = None) -> Any:
     return like.device if device is None else device
 
 
-def castable(x: Tensor, dtype: DType, target: Tensor | None = None) -> Tensor:
-    """Return x in a form that our cast to `dtype` takes as NumPy's takes x."""
-    if x.dtype is dtype or x.dtype.kind + dtype.kind not in _DIFFERING:
-        return x
-    require(not numpy_can_take(x) or (target is not None and not numpy_can_take(target)))
-    if x.dtype.kind == "c":
-        message = "Casting complex values to real discards the imaginary part"
-        warnings.warn(message, np.exceptions.ComplexWarning, stacklevel=2)
-        x = complex_part(x, False)
-    if dtype.kind == "f" or dtype is tx.int64:
-        return x
-    whole = copied(x, tx.int64, True, "astype")  # which wraps when it is narrowed
-    if dtype is tx.uint64:
-        return tx.where(whole < 0, whole.view(dtype), copied(x, dtype, True, "astype"))
-    return whole
-
-
 def _copy(x: Tensor, dtype: DType, order: str) -> Tensor:
     source = x if dtype is x.dtype else castable(x, dtype)
     if order == "K" or order == "C":
@@ -74,14 +52,6 @@ def _copy(x: Tensor, dtype: DType, order: str) -> Tensor:
         result = copy_in_order(source, dtype, order, "copy")
     names = given_names(x)
     return result if names is None else set_names(result, names, "copy")
-
-
-def _first_tensor(data: Any) -> Tensor | None:
-    for item in data:
-        found = _first_tensor(item) if isinstance(item, list | tuple) else item
-        if isinstance(found, Tensor):
-            return found
-    return None
 
 
 def _stacked(item: Any, device: Any) -> Tensor:
@@ -97,20 +67,20 @@ def _stacked(item: Any, device: Any) -> Tensor:
 def _read_lists(data: Any, dtype: DType | None, device: Any) -> Tensor:
     """Return new memory. If the lists hold tensors, it may yet have to be cast to `dtype`."""
     end = None if not data else data[0] if type(data[0]) is Tensor else data[-1]
-    if type(end) is Tensor and not (numpy_can_take(end) and end.dtype in _WIDEST):
+    if type(end) is Tensor and not (numpy_can_take(end) and end.dtype in WIDEST):
         return _stacked(data, end.device)
-    if current_trace() is None or _first_tensor(data) is None:
+    if current_trace() is None or first_tensor(data) is None:
         try:
             if dtype is not None and dtype.kind not in "iu":
                 return convert(data, dtype, device, None, "array")
             x = convert(data, None, device, None, "array")
-            if x.dtype is dtype or (dtype is None and x.dtype in _WIDEST):
+            if x.dtype is dtype or (dtype is None and x.dtype in WIDEST):
                 return x
             if dtype is not None and x.dtype.kind in "biu":  # so that no float saturates
                 return convert(data, dtype, device, None, "array")
         except (RuntimeError, TypeError):  # a tensor that the host cannot read, or no number
             pass
-    if (found := _first_tensor(data)) is None:
+    if (found := first_tensor(data)) is None:
         raise Unsupported
     return _stacked(data, found.device)
 

@@ -7,8 +7,8 @@ from typing import Any
 import tensorx as tx
 
 from ._handover import finite, prefer_numpy
-from ._operands import as_array, cast, device_among, our_dtype, promoted, result_type
-from ._registry import implements, require
+from ._operands import as_array, cast, device_among, not_scalar, our_dtype, promoted, result_type
+from ._registry import NUMPY_VERSION, implements, require
 
 
 def _variables(x: Any, y: Any, rowvar: bool, dtype: Any) -> list[Any]:
@@ -18,6 +18,7 @@ def _variables(x: Any, y: Any, rowvar: bool, dtype: Any) -> list[Any]:
     require(dtype.kind in "fc" and x is not None and all(each.size for each in given))
     if not rowvar and given[0].shape[:-1] == (1,):  # one observation, from NumPy 2.2 on
         prefer_numpy(*given)
+        require(NUMPY_VERSION >= (2, 2))
     return [*(cast(each, dtype) for each in given), None][:2]
 
 
@@ -36,8 +37,7 @@ def cov(
     x, y = _variables(m, y, rowvar, dtype)
     if x.dtype is not result_type(x, tx.float64) and not (fweights is None and aweights is None):
         prefer_numpy(x, y, fweights, aweights)  # whose dtype then depends on its version
-    result = finite(tx.cov(x, y, rowvar, bias, ddof, fweights, aweights))
-    return result if result.ndim else result[None].copy().reshape(())  # an array, and no scalar
+    return not_scalar(finite(tx.cov(x, y, rowvar, bias, ddof, fweights, aweights)))
 
 
 @implements("corrcoef")

@@ -10,16 +10,22 @@ import numpy as np
 import tensorx as tx
 
 from .._core import Tensor, given_names, numpy_can_take, tracks
-from .._ops.comparison import _CLIP
+from .._ops.comparison import CLIP
 from .._ops.dtypes import integer_range
 from ._handover import prefer_numpy
-from ._operands import as_array, cast, promoted, result_type, store
-from ._reductions import ABSENT
-from ._registry import implements, require
-from ._ufunc_reductions import single
-from ._ufuncs import as_operand, in_dtype, ufunc
+from ._operands import (
+    as_array,
+    as_operand,
+    cast,
+    in_dtype,
+    not_scalar,
+    promoted,
+    result_type,
+    single,
+    store,
+)
+from ._registry import ABSENT, NUMPY_VERSION, implements, require, ufunc
 
-_VERSION = tuple(map(int, np.__version__.split(".")[:2]))
 _MULTIPLY, _DIVIDE, _SUBTRACT = ufunc("multiply"), ufunc("divide"), ufunc("subtract")
 _MAXIMUM, _MINIMUM, _EQUAL = ufunc("maximum"), ufunc("minimum"), ufunc("equal")
 _WEAK_BESIDE = {"f": (int, float), "i": (int,), "u": (int,)}  # the numbers that keep a dtype
@@ -30,7 +36,7 @@ def _clamp(x: Tensor, low: Any, high: Any, out: Tensor | None = None) -> Tensor:
     """All have one dtype, or are weak. `tx.clip` costs microseconds more, and follows names."""
     if given_names(x) or given_names(low) or given_names(high) or given_names(out):
         return tx.clip(x, low, high, out=out)
-    return _CLIP.ternary(x, low, high, out)
+    return CLIP.ternary(x, low, high, out)
 
 
 @implements("ndarray.clip", small=0)
@@ -71,7 +77,7 @@ def clip(
     **options: Any,
 ) -> Any:
     if a_min is ABSENT and a_max is ABSENT:
-        require(_VERSION >= (2, 1))
+        require(NUMPY_VERSION >= (2, 1))
         a_min, a_max = None if min is ABSENT else min, None if max is ABSENT else max
     else:
         require(a_min is not ABSENT and a_max is not ABSENT and min is max is ABSENT)
@@ -113,7 +119,7 @@ def round(a: Any, decimals: Any = 0, out: Any = None) -> Any:
 @implements("fix", small=0)
 def fix(x: Any, out: Any = None) -> Any:
     x = as_array(x)
-    if _VERSION >= (2, 5):
+    if NUMPY_VERSION >= (2, 5):
         prefer_numpy(x, out)  # which says that it is deprecated
     return ufunc("trunc").compute(x, None, out)
 
@@ -213,5 +219,4 @@ def i0(x: Any) -> Any:
     x = x if x.dtype.kind == "f" else x.astype(tx.float64)
     if numpy_can_take(x) and x.size:  # NumPy's overflows as early as exp does, and warns
         require(x.dtype is not tx.float16 and x.abs().max() < math.log(tx.finfo(x.dtype).max) - 1)
-    result = tx.special.i0(x)
-    return result if x.ndim else result.reshape(1).copy().reshape(())
+    return not_scalar(tx.special.i0(x))

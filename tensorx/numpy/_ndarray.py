@@ -34,7 +34,7 @@ from .._runtime.printing import format_repr, format_str
 from .._transforms.ndarrays import DIFFERENTIATING
 from . import _clients, _flags
 from ._flat import FlatIterator
-from ._registry import routine_at
+from ._registry import NUMPY_VERSION, routine_at
 from ._subclassing import ArrayType
 
 _OPERATORS = (
@@ -42,12 +42,11 @@ _OPERATORS = (
     "left_shift right_shift equal not_equal less less_equal greater greater_equal negative "
     "positive absolute invert square power matmul"
 )
-_WRITERS = ("fill", "partition", "put", "setfield", "sort")
 _asarray: Any = routine_at("asarray")
 _empty: Any = routine_at("empty")
 
 
-def _on_host(x: Tensor) -> Any:
+def _readable(x: Tensor) -> Any:
     """NumPy's array of the values, for reading. It is a copy if they lie on a GPU."""
     return (x if numpy_can_take(x) else x.detach().to("cpu")).numpy()
 
@@ -206,7 +205,7 @@ class ndarray(NdarrayBase, Tensor, metaclass=ArrayType):
         if not args:
             _check_constant(self, "item", "x.reshape(())")
             return Tensor.item(self)
-        if len(args) == 1 == self.ndim and type(args[0]) is int:
+        if len(args) == 1 == self.ndim and type(args[0]) is int and not tracks(self):
             return plain(self)[args[0]].item()
         key = args[0] if len(args) == 1 and isinstance(args[0], tuple) else args
         key = tuple(map(operator.index, key))
@@ -237,7 +236,7 @@ class ndarray(NdarrayBase, Tensor, metaclass=ArrayType):
         is_far = x.ndim and x.device != "cpu"  # only the elements that are shown need travel
         if x._traced or x._batched or x.dtype is tx.bfloat16 or is_far:
             return format_str(x)
-        return str(_on_host(x))
+        return str(_readable(x))
 
     def __format__(self, spec: str) -> str:
         if self.ndim or self._batched or (self._traced and not spec):
@@ -290,7 +289,8 @@ class ndarray(NdarrayBase, Tensor, metaclass=ArrayType):
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: Any = True, /) -> Any:
         if not isinstance(array, ndarray):
             raise TypeError("__array_wrap__: expected an array")
-        return array[()] if return_scalar and array.ndim == 0 else _asarray(array)
+        is_scalar = return_scalar and array.ndim == 0 and NUMPY_VERSION >= (2, 2)
+        return array[()] if is_scalar else _asarray(array)
 
 
 def _conversion(name: str, takes_any_rank: bool = False) -> Any:
@@ -305,7 +305,7 @@ def _conversion(name: str, takes_any_rank: bool = False) -> Any:
             )
         if self.ndim == 0 or (takes_any_rank and self.size == 1):
             return native(self)
-        sample = _on_host(self) if self.size == 1 else np.empty(min(self.size, 2))
+        sample = _readable(self) if self.size == 1 else np.empty(min(self.size, 2))
         return getattr(sample, name)()
 
     return convert
@@ -316,7 +316,7 @@ for _name, _member in vars(np.ndarray).items():
     _is_ours = _name in vars(ndarray) or _name == "to_device"
     if _name[0] != "_" and callable(_member) and not _is_ours:
         _routine: Any = routine_at(f"ndarray.{_name}")
-        _routine.writes |= _name in _WRITERS
+        _routine.writes |= _name == "setfield"
         setattr(ndarray, _name, _routine)
 
 register_ndarray(ndarray, [routine_at(name) for name in _OPERATORS.split()])

@@ -19,8 +19,12 @@ from .._core import (
     Unsupported,
     as_tensor,
     current_trace,
+    fill,
+    new_tensor,
     plain,
 )
+from .._runtime.symbol import pinned
+from ._nesting import first_tensor
 from ._registry import require
 
 WEAK = (int, float, complex)
@@ -30,7 +34,7 @@ _USUAL_SPELLINGS = {  # by identity, since a dtype with metadata equals the one 
     **{id(kind): _OUR_DTYPES[np.dtype(kind)] for kind in (bool, *WEAK)},
     **{id(each): ours for theirs, ours in _OUR_DTYPES.items() for each in (theirs, theirs.type)},
 }
-_WIDEST = (tx.bool, tx.int64, tx.float64, tx.complex128)  # which both promotions agree on
+WIDEST = (tx.bool, tx.int64, tx.float64, tx.complex128)  # which both promotions agree on
 
 
 def is_weak(value: object) -> bool:
@@ -44,6 +48,7 @@ def our_dtype(dtype: Any) -> DType:
         return dtype
     if ours := _USUAL_SPELLINGS.get(id(dtype)):
         return ours
+    require(not isinstance(dtype, Tensor))  # which an older NumPy would read as its dtype
     theirs = np.dtype(dtype)
     if theirs.metadata is None and (ours := _OUR_DTYPES.get(theirs)):
         return ours
@@ -51,28 +56,23 @@ def our_dtype(dtype: Any) -> DType:
     return tx.bfloat16
 
 
-def _holds_tensors(value: object) -> bool:
-    return isinstance(value, Tensor) or (
-        isinstance(value, list | tuple) and any(map(_holds_tensors, value))
-    )
-
-
 def as_array(value: Any, device: Device | None = None) -> Tensor:
-    """Return a Tensor with what `numpy.asarray` would make of it. Python's data goes to `device`."""
+    """Return a Tensor of what `numpy.asarray` would make of it. Python's data goes to `device`."""
     if isinstance(value, Tensor):
-        return plain(value)
+        return plain(value)  # type: ignore[no-any-return]
     if isinstance(value, Symbolic):
-        return tx.zeros((), dtype=type(value.value), device=device).fill_(value)
+        return in_dtype(value, our_dtype(type(value.value)), device)
     if isinstance(value, list | tuple):
-        if current_trace() is not None and _holds_tensors(value):  # a trace forgives no failed read
+        # A trace forgives no failed read.
+        if current_trace() is not None and first_tensor(value) is not None:
             return tx.stack(promoted(value, weak=False))
         try:
             x = as_tensor(value, "asarray", device)
-            if x.dtype in _WIDEST:
+            if x.dtype in WIDEST:
                 return x
         except (TypeError, OverflowError, RuntimeError):  # the last, for a gradient
             pass
-        if _holds_tensors(value):
+        if first_tensor(value) is not None:
             return tx.stack(promoted(value, weak=False))
     elif type(value) in WEAK and type(value) is not int:
         return as_tensor(value, "asarray", device)
@@ -84,6 +84,12 @@ def as_array(value: Any, device: Device | None = None) -> Tensor:
 
 def device_among(values: Iterable[Any]) -> Device | None:
     return next((each.device for each in values if isinstance(each, Tensor)), None)
+
+
+def as_pair(a: Any, b: Any) -> tuple[Tensor, Tensor]:
+    """Read two arrays. If one is a tensor, the other goes to its device."""
+    device = device_among((a, b))
+    return as_array(a, device), as_array(b, device)
 
 
 @functools.cache
@@ -112,6 +118,40 @@ def cast(operand: Any, dtype: DType) -> Any:
     return operand
 
 
+def can_cast(source: DType, target: DType, casting: Any) -> bool:
+    single = NUMPY_DTYPES[tx.float32]  # which stands for bfloat16
+    return source is target or np.can_cast(
+        NUMPY_DTYPES.get(source, single), NUMPY_DTYPES.get(target, single), casting
+    )
+
+
+def as_operand(value: Any, device: Device | None) -> Any:
+    """Return a Tensor or a weak number. Under `jit`, only floats may change between calls."""
+    if isinstance(value, Symbolic) and type(value.value) is not float:
+        value = pinned(value)
+    return value if is_weak(value) else as_array(value, device)
+
+
+def in_dtype(operand: Any, dtype: DType, device: Device | None) -> Tensor:
+    """Cast a Tensor, or make one of a weak number."""
+    if isinstance(operand, Tensor):
+        return operand.astype(dtype, copy=False)
+    return fill(new_tensor((), dtype, device, False, "numpy"), operand, "numpy")
+
+
+def as_floating(x: Tensor) -> Tensor:
+    return x if x.dtype.kind in "fc" else x.astype(tx.float64)
+
+
+def as_vector(x: Tensor) -> Tensor:
+    return x if x.ndim == 1 else x.reshape(x.size)
+
+
+def not_scalar(x: Tensor) -> Tensor:
+    """Return a result that stays an array even if it has no axes."""
+    return x if x.ndim else x[None].copy().reshape(())
+
+
 def promoted(values: Iterable[Any], *, weak: bool = True) -> list[Any]:
     """Return Tensors of NumPy's common dtype. With `weak`, Python's numbers stay as they are."""
     values = list(values)
@@ -129,5 +169,10 @@ def store(result: Tensor, out: Any, casting: Any = "same_kind") -> Any:
     if out is None:
         return result
     require(isinstance(out, Tensor) and out.shape == result.shape)
-    require(out.dtype is result.dtype or np.can_cast(result.dtype, out.dtype, casting))
+    require(can_cast(result.dtype, out.dtype, casting))
     return out.copy_(result)
+
+
+def single(out: Any) -> Any:
+    """A ufunc takes its `out`, and some other arguments, in a tuple of one too."""
+    return out[0] if type(out) is tuple and len(out) == 1 else out

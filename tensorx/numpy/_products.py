@@ -11,12 +11,29 @@ import numpy as np
 
 import tensorx as tx
 
-from .._core import DType, Tensor, as_ndarray, given_names, numpy_can_take, plain
-from ._operands import as_array, cast, device_among, our_dtype, promoted, result_type, store
-from ._registry import implements, require, routine_at
+from .._core import Tensor, given_names, numpy_can_take
+from ._casting import casts_alike
+from ._handover import prefer_numpy
+from ._memory_order import in_order
+from ._operands import (
+    as_array,
+    as_pair,
+    as_vector,
+    cast,
+    device_among,
+    not_scalar,
+    our_dtype,
+    promoted,
+    result_type,
+    single,
+    store,
+)
+from ._registry import ABSENT, Function, implements, require, ufunc
+from ._views import diagonal, plain_numbers
 
-_MULTIPLY: Any = routine_at("multiply")
+_MULTIPLY = ufunc("multiply")
 _common_dtype = functools.cache(result_type)
+_CASTS = {"casting", "dtype"}
 _SHORT_ROW = 16  # below which a reduction across the rows is quicker than a product for each
 
 
@@ -29,15 +46,6 @@ def pair(a: Any, b: Any) -> tuple[Tensor, Tensor]:
         dtype = _common_dtype(a.dtype, b.dtype)
         a, b = cast(a, dtype), cast(b, dtype)
     return a, b
-
-
-def keeps_kind(source: DType, target: DType) -> bool:
-    """Whether a cast keeps fractions and imaginary parts. Ours and NumPy's differ on the others."""
-    return source.kind not in "fc" or target.kind in (source.kind, "c")
-
-
-def _flat(x: Tensor) -> Tensor:
-    return x if x.ndim == 1 else x.reshape(-1)
 
 
 @implements("dot ndarray.dot", small=20, checks=True)
@@ -63,7 +71,7 @@ def vdot(a: Any, b: Any, /) -> Tensor:
     if a.dtype.kind == "c":
         _leave_long_conjugates(a, b)
         a = a.conj()
-    return _flat(a) @ _flat(b)
+    return as_vector(a) @ as_vector(b)
 
 
 @implements("inner")
@@ -81,7 +89,7 @@ def outer(a: Any, b: Any, out: Any = None) -> Any:
     a, b = pair(a, b)
     require(out is None or isinstance(out, Tensor))
     if given_names(a) or given_names(b):
-        return store(tx.outer(_flat(a), _flat(b)), out)
+        return store(tx.outer(as_vector(a), as_vector(b)), out)
     return _MULTIPLY.compute(a.reshape(-1, 1), b.reshape(1, -1), out)
 
 
@@ -95,20 +103,18 @@ def outer_of_vectors(x1: Any, x2: Any, /) -> Any:
 def _ufunc_operands(
     x1: Any, x2: Any, out: Any, dtype: Any, casting: Any
 ) -> tuple[Tensor, Tensor, Tensor | None]:
-    if type(out) is tuple:
-        (out,) = out
+    out = single(out)
     require(out is None or isinstance(out, Tensor))
     if dtype is None and casting == "same_kind":
         return *pair(x1, x2), out
-    operands = [as_array(x, device_among((x1, x2))) for x in (x1, x2)]
+    operands = as_pair(x1, x2)
     dtype = pair(*operands)[0].dtype if dtype is None else our_dtype(dtype)
     require(all(np.can_cast(x.dtype, dtype, casting) for x in operands))
-    require(all(keeps_kind(x.dtype, dtype) for x in operands))
-    require(out is None or keeps_kind(dtype, out.dtype))
+    require(all(casts_alike(x.dtype, dtype) for x in operands))
+    require(out is None or casts_alike(dtype, out.dtype))
     return cast(operands[0], dtype), cast(operands[1], dtype), out
 
 
-@implements("matmul", checks=True)
 def matmul(
     x1: Any, x2: Any, /, out: Any = None, *, casting: Any = "same_kind", dtype: Any = None
 ) -> Any:
@@ -133,7 +139,6 @@ def _row_products(x1: Tensor, x2: Tensor) -> Tensor:
     return (x1[..., None, :] @ x2[..., None]).squeeze((-2, -1))
 
 
-@implements("vecdot", small=10_000, checks=True)
 def vecdot(
     x1: Any,
     x2: Any,
@@ -165,7 +170,6 @@ def vecdot_without_options(x1: Any, x2: Any, /, *, axis: Any = -1) -> Any:
     return vecdot(x1, x2, axis=axis)
 
 
-@implements("matvec", checks=True)
 def matvec(
     x1: Any, x2: Any, /, out: Any = None, *, casting: Any = "same_kind", dtype: Any = None
 ) -> Any:
@@ -174,7 +178,6 @@ def matvec(
     return store(x1 @ x2 if x2.ndim == 1 else (x1 @ x2[..., None])[..., 0], out, casting)
 
 
-@implements("vecmat", checks=True)
 def vecmat(
     x1: Any, x2: Any, /, out: Any = None, *, casting: Any = "same_kind", dtype: Any = None
 ) -> Any:
@@ -184,23 +187,58 @@ def vecmat(
     return store(x1 @ x2 if x1.ndim == 1 else (x1[..., None, :] @ x2)[..., 0, :], out, casting)
 
 
-def _listed(axes: Any) -> Any:
-    return axes.tolist() if isinstance(axes, Tensor | np.ndarray) else axes
+def _generalised(product: Function, *ranks: int) -> Function:
+    """Add the keywords that all generalised ufuncs take. `ranks` counts the axes of each core."""
+
+    def call(
+        x1: Any,
+        x2: Any,
+        /,
+        out: Any = None,
+        *,
+        axes: Any = ABSENT,
+        order: Any = "K",
+        subok: Any = True,
+        **options: Any,
+    ) -> Any:
+        if axes is ABSENT and order == "K" and subok is True:
+            return product(x1, x2, out, **options)
+        prefer_numpy(x1, x2, out)
+        require(type(subok) is bool and order in ("K", "C", "F") and set(options) <= _CASTS)
+        if axes is ABSENT:
+            result = product(x1, x2, **options)
+        else:
+            require(type(axes) is list and len(axes) in (3, 3 - (ranks[2] == 0)))
+            cores = [each if type(each) is tuple else (each,) for each in [*axes, ()][:3]]
+            require(tuple(map(len, cores)) == ranks)
+            last = [range(-rank, 0) for rank in ranks]
+            x1, x2 = map(tx.moveaxis, as_pair(x1, x2), cores, last)
+            result = product(x1, x2, **options)
+            result = tx.moveaxis(result, last[2], cores[2]) if ranks[2] else result
+        result = result if order == "K" or result.ndim < 2 else in_order(result, order)
+        return store(result, single(out), options.get("casting", "same_kind"))
+
+    return call
+
+
+implements("matmul", checks=True)(_generalised(matmul, 2, 2, 2))
+implements("vecdot", small=10_000, checks=True)(_generalised(vecdot, 1, 1, 0))
+implements("matvec", checks=True)(_generalised(matvec, 2, 1, 1))
+implements("vecmat", checks=True)(_generalised(vecmat, 1, 2, 1))
 
 
 @implements("tensordot", checks=True)
 def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
     a, b = pair(a, b)
     if type(axes) is not int:
-        axes = _listed(axes)
-        axes = list(map(_listed, axes)) if isinstance(axes, list | tuple) else axes
+        axes = plain_numbers(axes)
+        axes = list(map(plain_numbers, axes)) if isinstance(axes, list | tuple) else axes
     if type(axes) is int and axes > 0 and a.size and not (given_names(a) or given_names(b)):
         rows, summed = a.shape[:-axes], a.shape[-axes:]
         if len(summed) == axes and summed == b.shape[:axes] and b.size:
             depth = math.prod(summed)
             return (a.reshape(-1, depth) @ b.reshape(depth, -1)).reshape(rows + b.shape[axes:])
-    product = tx.tensordot(a, b, axes)
-    return product if product.ndim else tx.empty_like(product).copy_(product)  # not a scalar
+    return not_scalar(tx.tensordot(a, b, axes))
 
 
 @implements("linalg.tensordot", checks=True)
@@ -284,7 +322,7 @@ def trace(
         require(out is None or getattr(out, "dtype", None) is sums.dtype)  # or that is summed in
     else:
         dtype = our_dtype(dtype)
-        require(keeps_kind(elements.dtype, dtype))
+        require(casts_alike(elements.dtype, dtype))
         sums = cast(elements, dtype).sum(-1, dtype=dtype)
     return store(sums, out)
 
@@ -296,6 +334,4 @@ def trace_of_matrices(x: Any, /, *, offset: int = 0, dtype: Any = None) -> Any:
 
 @implements("linalg.diagonal")
 def diagonal_of_matrices(x: Any, /, *, offset: int = 0) -> Any:
-    view = as_ndarray(tx.diagonal(as_array(x), offset, -2, -1))
-    view._set_readonly(True)
-    return plain(view)
+    return diagonal(as_array(x), offset, -2, -1)

@@ -8,8 +8,8 @@ from typing import Any
 import tensorx as tx
 
 from .._core import Tensor, normalize_axis, numpy_can_take, refuse_if
-from ._axis_order import along_keeping_order
 from ._handover import ANY_SIZE, prefer_numpy
+from ._memory_order import along_keeping_order
 from ._operands import as_array, cast, device_among, promoted
 from ._registry import implements, require
 

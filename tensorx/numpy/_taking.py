@@ -17,7 +17,8 @@ from .._core import (
     numpy_can_take,
     true_positions,
 )
-from ._operands import as_array, cast, device_among, is_weak, promoted, result_type, store
+from ._handover import prefer_numpy
+from ._operands import as_array, cast, device_among, in_dtype, is_weak, promoted, result_type, store
 from ._registry import implements, require
 from ._values import as_positions, bounded, cycled, values_for
 
@@ -36,7 +37,7 @@ def take(a: Any, indices: Any, axis: Any = None, out: Any = None, mode: Any = "r
     x = as_array(a, device_among([indices]))
     index = as_positions(indices, x.device)
     if mode != "raise":
-        require(not (numpy_can_take(x) and numpy_can_take(index)))  # NumPy needs one pass only
+        prefer_numpy(x, index)  # NumPy needs one pass only
         size = x.size if axis is None else x.shape[normalize_axis(axis, x.ndim, "take")]
         index = bounded(index, size, mode)
     return _finished(tx.take(x, index, axis), out)
@@ -56,16 +57,13 @@ def take_along_axis(arr: Any, indices: Any, axis: Any = -1) -> Tensor:
     return tx.take(x, index) if axis is None else tx.take_along_axis(x, index, axis)
 
 
-@implements("choose ndarray.choose", small=5000)
+@implements("choose", small=5000)
 def choose(a: Any, choices: Any, out: Any = None, mode: Any = "raise") -> Any:
     if isinstance(choices, list | tuple):
         device = device_among([a, *choices])
         items = promoted(choices)
         dtype = result_type(*items)
-        items = [
-            tx.zeros((), dtype=dtype, device=device).fill_(x) if is_weak(x) else x.to(device)
-            for x in items
-        ]
+        items = [in_dtype(x, dtype, device) if is_weak(x) else x.to(device) for x in items]
         shape = common_shape([x.shape for x in items], "choose")
         table = tx.stack([x.broadcast_to(shape) for x in items])
     else:
@@ -77,6 +75,12 @@ def choose(a: Any, choices: Any, out: Any = None, mode: Any = "raise") -> Any:
     table = table[(slice(None), *(None,) * -missing)]
     index = index[(None,) * (max(missing, 0) + 1)]
     return _finished(gather(table, index, 0, "choose")[0, ...], out)
+
+
+@implements("ndarray.choose", small=5000)
+def choose_method(x: Tensor, /, *choices: Any, out: Any = None, mode: Any = "raise") -> Any:
+    require(choices)
+    return choose(x, choices[0] if len(choices) == 1 else choices, out, mode)
 
 
 @implements("compress", small=2000)
@@ -117,7 +121,7 @@ def put_along_axis(arr: Any, indices: Any, values: Any, axis: Any) -> None:
     require(isinstance(arr, Tensor))
     index, source = _index_along(arr, indices, axis), values_for(arr, values)
     if axis is None:
-        require(not (numpy_can_take(arr) and numpy_can_take(source)))
+        prefer_numpy(arr, source)
         arr.put_(index, source.broadcast_to(index.shape))
         return
     axis = normalize_axis(axis, arr.ndim, "put_along_axis")

@@ -25,10 +25,10 @@ from .._core import (
     permute,
     window_view,
 )
-from ._axis_order import axis_order, is_column_major
-from ._memory_order import read_order
+from ._handover import prefer_numpy
+from ._memory_order import axis_order, is_column_major, read_order
 from ._operands import as_array, device_among
-from ._registry import implements, require
+from ._registry import ABSENT, NUMPY_VERSION, implements, require
 
 # For each axis, the start of a key that passes over the earlier ones.
 BEFORE = [(slice(None),) * axis for axis in range(RANK_LIMIT + 1)]
@@ -42,6 +42,11 @@ def viewed(a: Any) -> Tensor:
         return a
     require(isinstance(a, Tensor | list | tuple))
     return as_array(a)
+
+
+def axis_number(x: Tensor, axis: Any, operation: str) -> int:
+    """Read an axis, which may be given by its name."""
+    return x.names.index(axis) if type(axis) is str else normalize_axis(axis, x.ndim, operation)
 
 
 def read_only(x: Tensor) -> Tensor:
@@ -71,7 +76,13 @@ def _reads_columns(x: Tensor, order: str) -> bool:
 
 
 @implements("reshape")
-def reshape(a: Any, /, shape: Any, order: Any = "C", *, copy: Any = None) -> Tensor:
+def reshape(
+    a: Any, shape: Any = ABSENT, order: Any = "C", *, newshape: Any = ABSENT, copy: Any = None
+) -> Tensor:
+    if shape is ABSENT or newshape is not ABSENT:  # the name of `shape` that 2.4 removed
+        require(NUMPY_VERSION < (2, 4) and shape is ABSENT and newshape is not ABSENT)
+        prefer_numpy(a)
+        shape = newshape
     x, order = viewed(a), read_order(order, "C")
     require(order != "K" and (copy is None or type(copy) is bool))
     if not _reads_columns(x, order):
@@ -86,7 +97,7 @@ def reshape_method(x: Tensor, /, *shape: Any, order: Any = "C", copy: Any = None
     return reshape(x, shape[0] if len(shape) == 1 else shape, order, copy=copy)
 
 
-def _in_order(x: Tensor, order: Any) -> Tensor:
+def _read_in_order(x: Tensor, order: Any) -> Tensor:
     """Return a view whose row-major order is that order of x."""
     if (order := read_order(order, "C")) != "K":
         return tx.transpose(x) if _reads_columns(x, order) else x
@@ -99,13 +110,13 @@ def _in_order(x: Tensor, order: Any) -> Tensor:
 
 @implements("ravel ndarray.ravel")
 def ravel(a: Any, order: Any = "C") -> Tensor:
-    x = _in_order(viewed(a), order)
+    x = _read_in_order(viewed(a), order)
     return x.reshape(-1) if x.is_contiguous() else x.reshape(-1, copy=True)
 
 
 @implements("ndarray.flatten")
 def flatten(x: Tensor, /, order: Any = "C") -> Tensor:
-    return _in_order(x, order).reshape(-1, copy=True)
+    return _read_in_order(x, order).reshape(-1, copy=True)
 
 
 @implements("transpose permute_dims")

@@ -52,6 +52,8 @@ EXACT = """
     u.cumsum(), b.cumsum(1), np.cumprod(k, 0, float), np.average(u, weights=u), u.max(initial=250)
 """
 ODD = """
+    b.any(0, None, None, True), b.all(0, bool), b.any(dtype=int), type(np.count_nonzero(m))
+    b.any(0, b[0].copy())
     np.sum([1, 2.5]), np.max([[1, 2], [3, 0]], 1), np.mean((True, False)), np.sum(3), np.cumsum(2.0)
     np.sum(m, axis=[0, 1])
     m.sum(2)
@@ -109,7 +111,7 @@ def test_tensors(expression):
     check_tensors(expression)
 
 
-@each(SMOOTH, SKIPPING)
+@each(SMOOTH, SKIPPING, "np.sum(m, 0, keepdims=np._NoValue), np.var(m, where=np._NoValue)")
 def test_gradient(expression):
     check_gradient(expression)
 

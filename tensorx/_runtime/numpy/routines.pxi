@@ -184,6 +184,8 @@ cdef class Routine:
     cdef object run_ours(self, tuple arguments, dict options, const Survey* survey, bint warns):
         """Returns the class `Unsupported` if NumPy is to take the call, and raise its own error."""
         cdef bint checks = self.checks and survey.lossless and (warns or is_strict())
+        if survey.foreign and options:  # wrappers pass on NumPy's mark for a missing keyword
+            options = {key: value for key, value in options.items() if value is not np._NoValue}
         cdef int outer = enter_numpy_mode(warns)
         try:
             if checks:
