@@ -252,7 +252,9 @@ def first_uses():
     assert at_once(use) == [(2 * i, 3 * i, True) for i in range(THREADS)]
 
     def use_numpy(i):
-        while i and "tensorx.numpy._polynomials" not in sys.modules:  # half of it has loaded
+        while (
+            i and "tensorx.numpy._algebra.polynomials" not in sys.modules
+        ):  # half of it has loaded
             time.sleep(0.001)
         return np.sort(w).requires_grad
 

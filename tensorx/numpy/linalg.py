@@ -2,7 +2,7 @@
 
 import typing as _typing
 
-from ._namespace import mirror as _mirror
+from ._dispatch.namespace import mirror as _mirror
 
 if _typing.TYPE_CHECKING:
     from numpy.linalg import *  # noqa: F403

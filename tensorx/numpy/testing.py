@@ -18,9 +18,9 @@ else:
         assert_warns,
     )
 
-    from ._namespace import mirror as _mirror
-    from ._nesting import map_leaves as _map_leaves
-    from ._values import on_host as _on_host
+    from ._arguments.nesting import map_leaves as _map_leaves
+    from ._arguments.values import on_host as _on_host
+    from ._dispatch.namespace import mirror as _mirror
 
     @_functools.wraps(_theirs.assert_equal, assigned=("__name__", "__qualname__", "__doc__"))
     def assert_equal(actual, desired, *arguments, **options):

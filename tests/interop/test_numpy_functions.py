@@ -9,7 +9,7 @@ from numpy_oracle import own_kernels
 from support import DTYPES, read, sample
 
 import tensorx as tx
-from tensorx.numpy._ufuncs import UFUNCS
+from tensorx.numpy._elementwise.ufuncs import UFUNCS
 
 NUMPY_DTYPES = [dtype for dtype in DTYPES if dtype != "bfloat16"]
 

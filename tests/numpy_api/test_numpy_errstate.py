@@ -8,7 +8,7 @@ import pytest
 
 import tensorx as tx
 import tensorx.numpy as np
-from tensorx.numpy._ufuncs import UFUNCS
+from tensorx.numpy._elementwise.ufuncs import UFUNCS
 
 FAILURES = [
     ("divide", 1.0, 0.0),

@@ -17,7 +17,7 @@ from numpy_oracle import (
 
 import tensorx as tx
 import tensorx.numpy as np
-from tensorx.numpy._ufuncs import UFUNCS
+from tensorx.numpy._elementwise.ufuncs import UFUNCS
 
 SMOOTH = """
     np.deg2rad(m), np.radians(m), np.rad2deg(m), np.degrees(m), np.fabs(m), np.rint(m * 3)

@@ -23,7 +23,7 @@ cdef object numpy_hooks():
     global hooks
     if hooks is None:
         import_module("tensorx.numpy")  # which waits for another thread that has begun to load it
-        hooks = import_module("tensorx.numpy._protocols")
+        hooks = import_module("tensorx.numpy._dispatch.protocols")
     return hooks
 
 

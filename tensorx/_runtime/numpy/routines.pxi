@@ -100,7 +100,7 @@ cpdef check_effect(str name):
 
 @cython.auto_pickle(False)
 cdef class Routine:
-    """One of NumPy's functions. `tensorx/numpy/_registry.py` says what the fields mean."""
+    """One of NumPy's functions. `tensorx/numpy/_dispatch/registry.py` says what the fields mean."""
 
     cdef void* entry
     cdef readonly object theirs

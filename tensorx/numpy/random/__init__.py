@@ -5,7 +5,7 @@ import typing as _typing
 if _typing.TYPE_CHECKING:
     from numpy.random import *  # noqa: F403
 else:
-    from .._namespace import mirror as _mirror
+    from .._dispatch.namespace import mirror as _mirror
     from ._generators import (  # noqa: F401
         MT19937,
         PCG64,

@@ -13,9 +13,9 @@ import numpy as np
 import tensorx as tx
 
 from ..._core import Routine, Tensor, as_ndarray, plain
-from .._handover import ANY_SIZE, is_lossless
-from .._operands import as_array, cast, device_among
-from .._registry import Function, require
+from .._arguments.operands import as_array, cast, device_among
+from .._dispatch.handover import ANY_SIZE, is_lossless
+from .._dispatch.registry import Function, require
 
 
 def _standard(draw: Function, a: Any, b: Any, size: Any) -> tuple[Tensor, Tensor, Tensor]:

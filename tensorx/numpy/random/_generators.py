@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 
 from ..._core import Routine, Tensor, check_effect, check_untraced, delegate, fill, plain, tracks
-from .._classes import StandIn, stand_in
-from .._registry import Function, routine_for
+from .._dispatch.classes import StandIn, stand_in
+from .._dispatch.registry import Function, routine_for
 from ._differentiable import keep_gradients, permuted_copy
 
 _MODULE = "tensorx.numpy.random"

@@ -1,0 +1,1 @@
+"""Reading arguments as NumPy reads them."""

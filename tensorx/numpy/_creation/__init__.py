@@ -1,0 +1,3 @@
+"""Making arrays."""
+
+from . import conversion, index_tricks, patterns, ranges  # noqa: F401

@@ -1,0 +1,1 @@
+"""How a call finds our implementation, or else NumPy's or CuPy's."""
