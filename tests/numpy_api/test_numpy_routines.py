@@ -141,3 +141,20 @@ def test_nothing_leaks():
     finally:
         gc.enable()
     assert counts == [sys.getrefcount(each) for each in (x, number, np.ndarray, tx.Tensor)]
+
+
+@pytest.mark.parametrize("repeats", [2**62, [2**62] * 4, [2**62]])
+def test_a_count_that_numpy_would_overflow_is_refused(repeats):
+    with pytest.raises(MemoryError, match="repeat"):
+        np.repeat(np.ones((2, 2)), repeats)
+
+
+@each("""
+    [v[i.astype(c)] for c in ("i1", "i2", "i4", "u1", "u2", "u4", "u8")]
+    v[-i.astype("i1")], m[i[1:4].astype("u1"), -i[:3].astype("i2")]
+    v[i[:3].astype("u4")] = w[:3]; v
+    v[np.array([2**32 - 1], "u4")]
+    v[np.array([255], "u1")]
+""")
+def test_short_indices_of_any_integer_dtype(expression):
+    check_plain(expression)

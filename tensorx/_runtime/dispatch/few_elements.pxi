@@ -5,7 +5,7 @@ As in scalar_path.pxi, whatever is at all unusual is declined, and left to the g
 
 cimport numpy as cnp
 from cpython.object cimport PyObject, PyTypeObject
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
 
@@ -34,7 +34,7 @@ cdef enum:
 cdef struct Positions:
     const char* data  # null for a list
     int64_t stride
-    bint narrow  # int32
+    int dtype
 
 
 cdef struct Picked:
@@ -48,9 +48,9 @@ cdef struct Picked:
 cdef inline int64_t read_positions(Positions* found, Picked* picked, object item) noexcept:
     """The number of integers in a vector or a row-major matrix of them, or 0."""
     cdef const int64_t* dims
-    if is_plain(item) and ((<Array>item).code == INT64 or (<Array>item).code == INT32):
+    if is_plain(item) and INT8 <= (<Array>item).code < UINT64:
         dims, found.data = (<Array>item).dims, (<Array>item).data
-        found.narrow = (<Array>item).code == INT32
+        found.dtype = (<Array>item).code
         if (<Array>item).rank == 1:
             found.stride = dims[1]
             return dims[0]
@@ -63,7 +63,7 @@ cdef inline int64_t read_positions(Positions* found, Picked* picked, object item
     elif cnp.PyArray_CheckExact(item) and cnp.PyArray_NDIM(<cnp.ndarray>item) == 1:
         if cnp.PyArray_TYPE(<cnp.ndarray>item) == cnp.NPY_INT64:
             if cnp.PyArray_ISBEHAVED_RO(<cnp.ndarray>item):
-                found.data, found.narrow = <const char*>cnp.PyArray_DATA(<cnp.ndarray>item), False
+                found.data, found.dtype = <const char*>cnp.PyArray_DATA(<cnp.ndarray>item), INT64
                 found.stride = cnp.PyArray_STRIDE(<cnp.ndarray>item, 0)
                 return cnp.PyArray_DIM(<cnp.ndarray>item, 0)
     return 0
@@ -91,7 +91,7 @@ cdef inline bint pick_few(Picked* picked, Array array, object key) noexcept:
             continue
         if count > FEW_ELEMENTS or earlier and count != earlier:
             return False
-        if given.data and not given.narrow and not earlier:  # the usual case, in a tighter loop
+        if given.data and given.dtype == INT64 and not earlier:  # the usual case, in a tighter loop
             if not find_offsets(
                 picked.offsets, FewIndex(given.data, given.stride, count, size, step)
             ):
@@ -99,7 +99,7 @@ cdef inline bint pick_few(Picked* picked, Array array, object key) noexcept:
         else:
             for i in range(count):
                 if given.data:
-                    position = load_position(given.data + i * given.stride, given.narrow)
+                    position = get_signed(given.data + i * given.stride, given.dtype)
                 elif not read_position(<object>tuple_items(items[axis])[i], &position):
                     return False
                 if not -size <= position < size:
@@ -111,16 +111,6 @@ cdef inline bint pick_few(Picked* picked, Array array, object key) noexcept:
     for i in range(earlier if corner else 0):
         picked.offsets[i] += corner
     return earlier > 0 and is_plain(array)
-
-
-cdef inline int64_t load_position(const char* at, bint narrow) noexcept:
-    cdef int64_t position = 0
-    cdef int32_t half = 0
-    if narrow:
-        memcpy(&half, at, sizeof(half))
-        return half
-    memcpy(&position, at, sizeof(position))
-    return position
 
 
 cdef inline int64_t row_major_size(const int64_t* shape, const int64_t* strides, int rank) noexcept:
@@ -174,7 +164,7 @@ cdef Array get_picked(Array array, object key):
     cdef int64_t block
     picked.axes, picked.rank, picked.shape = 1, 1, &index.count
     index.count = read_positions(&given, &picked, key) if array.rank else 0
-    if index.count and given.data and not given.narrow:  # the usual case, in one pass
+    if index.count and given.data and given.dtype == INT64:  # the usual case, in one pass
         block = block_after(array, 1, picked.rank)
         if index.count > (FEW_OF_ONE_INDEX if is_plain(key) else FEW_BYTES):
             return None

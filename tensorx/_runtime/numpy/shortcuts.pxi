@@ -185,16 +185,16 @@ cdef object quick_array(PyObject** values, Py_ssize_t count, object dtype):
 cdef object multiply_as_numpy(object a, object b, bint as_ndarrays):
     """`matmul` of two tensors of one dtype. None for others, or if `errstate` may have a say."""
     cdef Element product
+    if as_ndarrays and are_plain_vectors(a, b):
+        multiply_vectors(<char*>&product, <Array>a, <Array>b)
+        if not isfinite(get_real(<char*>&product, (<Array>a).code)) and take_float_errors():
+            return None  # an older flag costs only the time of the general path
+        return numpy_scalar(<char*>&product, (<Array>a).code)
     if not are_tensors(a, b) or (<Array>a).code != (<Array>b).code or is_named(a) or is_named(b):
         return None
     cdef bint checks = as_ndarrays and is_plain(a) and is_plain(b)
     if checks:
         take_float_errors()
-    if checks and are_plain_vectors(a, b):
-        multiply_vectors(<char*>&product, <Array>a, <Array>b)
-        if take_float_errors() and not isfinite(get_real(<char*>&product, (<Array>a).code)):
-            return None
-        return numpy_scalar(<char*>&product, (<Array>a).code)
     try:
         result = matmul(a, b, None)
     except REFUSALS:

@@ -27,6 +27,7 @@ from .._dispatch.registry import implements, require
 from .views import BEFORE, moveaxis, plain_numbers
 
 _CACHED = 1 << 13  # elements; for so few, a second copy costs less than planning to spare it
+_QUICKER_IN_NUMPY = 100_000  # elements to repeat
 
 
 def _rolled(x: Tensor, shift: Any, axis: Any) -> Tensor:
@@ -66,12 +67,22 @@ def tile(A: Any, reps: Any) -> Tensor:
     return tx.tile(x, counts)
 
 
-@implements("repeat ndarray.repeat", small=100_000)
+@implements("repeat ndarray.repeat")
 def repeat(a: Any, repeats: Any, axis: Any = None) -> Tensor:
     x = as_array(a)
     if type(repeats) is not int:
         counts = plain_numbers(repeats) if np.ndim(repeats) == 0 else repeats
         repeats = counts if type(counts) is int else as_positions(counts, x.device)
+    if type(repeats) is int:
+        most = repeats
+    elif numpy_can_take(repeats):
+        most = int(repeats.max()) if repeats.size else 0
+    else:
+        return tx.repeat(x, repeats, axis)
+    if x.size * most >= 1 << 62:  # NumPy's count can overflow here, and then it crashes
+        raise MemoryError(f"repeat: cannot allocate {most:,} copies of {x.size:,} elements")
+    if x.size <= _QUICKER_IN_NUMPY:
+        prefer_numpy(x)
     return tx.repeat(x, repeats, axis)
 
 
