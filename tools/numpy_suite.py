@@ -81,7 +81,7 @@ def main() -> int:
             source = Path(numpy.__file__).with_name(part) / "tests" / f"{stem}.py"
             tree = _Swapper().visit(ast.parse(source.read_text()))
             Path(folder, f"{stem}_{part.strip('_')}.py").write_text(ast.unparse(tree))
-        own = ["-q", "-p", "no:cacheprovider", "-p", "numpy.conftest", "-m", "not slow"]
+        own = ["-q", "-p", "no:cacheprovider", "-p", "numpy.conftest"]
         return pytest.main([folder, "--rootdir", folder, *own, *options])
 
 

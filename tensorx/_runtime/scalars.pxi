@@ -57,10 +57,11 @@ cdef int numpy_scalar_dtype(object value) except -2:
 
 
 cdef inline object numpy_scalar(const char* element, int dtype):
-    if dtype != FLOAT64:
-        return PyArray_Scalar(<void*>element, descriptor_of(dtype), NULL)
-    scalar = new_instance(&PyDoubleArrType_Type)
-    (<double*>(<PyObject*>scalar + 1))[0] = (<const double*>element)[0]
+    """Of any dtype but bfloat16."""
+    if dtype == BOOL:
+        return PyArray_Scalar(<void*>element, descriptor_of(dtype), NULL)  # one of two constants
+    scalar = new_instance(descriptor_of(dtype).typeobj)
+    copy_element(<char*>(<PyObject*>scalar + 1), element, dtype)
     return scalar
 
 

@@ -96,3 +96,11 @@ def test_single_dispatch_finds_both_kinds_of_array():
     is_array.register(np.ndarray, lambda _: True)
     assert is_array(np.ones(2))
     assert is_array(numpy.ones(2))
+
+
+@each("""
+    np.interp(w, [-np.inf, 1], [-np.inf, 10]), np.interp(w, [0, np.inf], [0, np.inf])
+    [np.arange(3).astype(c)[1] for c in "?bBhHiIlLefdFD"]
+""")
+def test_infinite_ends_and_elements_of_every_dtype(expression):
+    check_plain(expression)

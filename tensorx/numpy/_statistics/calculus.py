@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import tensorx as tx
@@ -139,7 +140,9 @@ def interp(
 ) -> Any:
     device = device_among((x, xp, fp))
     x, xp, fp = as_array(x, device), as_array(xp, device), as_array(fp, device)
-    if xp.size == 1:  # NumPy then ignores NaN in x
+    # With one point NumPy ignores NaN in x, and it has rules of its own for an infinite end.
+    has_ends = xp.ndim == 1 and xp.size > 1 and numpy_can_take(xp)
+    if xp.size == 1 or (has_ends and not math.isfinite(abs(xp[0].item() - xp[-1].item()))):
         prefer_numpy(x, xp, fp, left, right, period)
     fp = cast(fp, tx.complex128 if fp.dtype.kind == "c" else tx.float64)
     found = tx.interp(x, xp, fp, left, right, period)
