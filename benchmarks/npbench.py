@@ -15,6 +15,7 @@ from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
+import best_blas  # noqa: F401
 import numpy as np
 
 import tensorx as tx

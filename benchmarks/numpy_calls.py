@@ -5,6 +5,7 @@ import math
 import statistics
 import timeit
 
+import best_blas  # noqa: F401
 import numpy
 
 import tensorx.numpy
