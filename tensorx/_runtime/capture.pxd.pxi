@@ -4,7 +4,7 @@ from libc.stdint cimport int64_t
 cdef class Capture(Backend):
     cdef bint is_trace
     cdef int64_t first_node  # the order of the first node of the graph that it made
-    cdef int64_t least_size  # the weight of a launch that it could take now; 0 once it holds anything
+    cdef int64_t least_size  # the weight of a launch that it could take; 0 once it holds anything
     cdef list outers  # the thread's capture before each entry, or None
     cdef readonly dict unstored  # by id, the results of x[i] += v that are not yet written to x
     cdef readonly object refusal  # the error for asking for a value, unless that was dealt with
