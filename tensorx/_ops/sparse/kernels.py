@@ -9,7 +9,8 @@ from ..._core import DTYPES, Kernel, copied
 if TYPE_CHECKING:
     from ..._core import DType, Tensor
 
-INT32, INT64 = DTYPES["int32"], DTYPES["int64"]
+INT32: DType = DTYPES["int32"]
+INT64: DType = DTYPES["int64"]
 INT32_LIMIT = 2**31 - 1  # of a kernel's columns, and of the entries that it puts in order
 
 PRODUCT = Kernel(

@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int64_t
 
-cdef Elementwise MASKED_ASSIGNMENT = Elementwise("assignment", "chooses", functor="where")
+cdef Elementwise CHOOSE_BY_MASK = Elementwise("assignment", "chooses", functor="where")
 
 
 cdef inline bint picks_rows(Taking* taking, const View* whole, object key) noexcept:
@@ -144,7 +144,7 @@ cdef int set_advanced(const View* whole, Storage storage, object key, object val
         value = wrap(&source, read_value(&source, value, whole, storage.device, "assignment"))
         if size_of(&source) == 1:  # the mask need not be counted
             target = wrap(whole, storage)
-            MASKED_ASSIGNMENT.ternary(items[0], value.reshape(()), target, target)
+            CHOOSE_BY_MASK.ternary(items[0], value.reshape(()), target, target)
             return 0
     return put(&taking, storage, resolve(&taking, whole, items), value, "assignment")
 

@@ -14,7 +14,6 @@ ctypedef object (*Shortcut)(PyObject** values, Py_ssize_t count, object keyword)
 cdef enum:
     LISTED_NUMBERS = 64
 
-cdef Elementwise CHOICE = Elementwise("where", "chooses", functor="where")
 cdef dict shortcuts = {}  # by the path of a function: the address of its shortcut, and the keyword
 
 
@@ -329,7 +328,7 @@ cdef object quick_where(PyObject** values, Py_ssize_t count, object dtype):
     if code == NO_DTYPE or not (needs_no_cast(a, code) and needs_no_cast(b, code)):
         return None
     try:
-        return CHOICE.apply_to_views(mask, a, b, 3, None, code)
+        return CHOOSE_BY_MASK.apply_to_views(mask, a, b, 3, None, code)
     except REFUSALS:
         return None
 

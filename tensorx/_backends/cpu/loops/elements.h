@@ -37,6 +37,9 @@ template <HalfWidth T> struct Access<T> {
     if constexpr (kSame<T, Half>) return bit_cast<Raw>(TX_MM(cvtps_ph)(x, 0));
 #elif defined(__aarch64__)
     if constexpr (kSame<T, Half>) return bit_cast<Raw>(vcvt_f16_f32(x));
+#else
+    // This product overflows from 65520 on, and so raises the flag that the instruction would.
+    if constexpr (kSame<T, Half>) asm volatile("" : : "x"(x * 0x1.001002p112f));
 #endif
     return narrow<u16>(encode(T{}, x));
   }
