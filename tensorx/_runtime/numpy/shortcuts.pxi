@@ -139,7 +139,9 @@ cdef Py_ssize_t read_listed(View* view, PyObject** items, PyObject* data) noexce
     view.ndim, view.shape[0] = 1, count
     if count > LISTED_NUMBERS:
         return -1
-    if count == 0 or not is_listing(rows[0]):
+    if count == 0:  # an empty list has no address to copy from
+        return 0
+    if not is_listing(rows[0]):
         memcpy(items, rows, count * sizeof(PyObject*))
         return count
     width = PySequence_Fast_GET_SIZE(<object>rows[0])
