@@ -9,6 +9,7 @@ import numpy as np
 import tensorx as tx
 
 from ..._core import DType, Tensor
+from ..._ops.dtypes import double_dtype
 from .._arguments.operands import as_array, as_pair, cast
 from .._dispatch.registry import require
 
@@ -25,7 +26,7 @@ def _precision(dtype: DType) -> DType:
 
 
 def _in_double(x: Tensor) -> Tensor:
-    return cast(x, tx.complex128 if x.dtype.kind == "c" else tx.float64)  # type: ignore[no-any-return]
+    return cast(x, double_dtype(x.dtype))  # type: ignore[no-any-return]
 
 
 def as_matrices(a: Any, square: bool = False) -> tuple[Tensor, DType]:

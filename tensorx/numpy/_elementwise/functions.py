@@ -14,6 +14,7 @@ from ..._ops.comparison import CLIP
 from ..._ops.dtypes import integer_range
 from .._arguments.operands import (
     as_array,
+    as_floating,
     as_operand,
     cast,
     in_dtype,
@@ -216,7 +217,7 @@ def sinc(x: Any) -> Any:
 def i0(x: Any) -> Any:
     x = as_array(x)
     require(x.dtype.kind != "c")
-    x = x if x.dtype.kind == "f" else x.astype(tx.float64)
+    x = as_floating(x)
     if numpy_can_take(x) and x.size:  # NumPy's overflows as early as exp does, and warns
         require(x.dtype is not tx.float16 and x.abs().max() < math.log(tx.finfo(x.dtype).max) - 1)
     return not_scalar(tx.special.i0(x))

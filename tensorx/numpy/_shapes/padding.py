@@ -34,7 +34,7 @@ _KEYWORDS = {
 
 
 def _ramp(line: Tensor, width: int, end: Any) -> Tensor:
-    wide = double_dtype(line.dtype) if line.dtype.kind in "fc" else tx.float64
+    wide = double_dtype(line.dtype)
     end = cast(as_array(end, line.device), wide)
     steps = tx.arange(width - 1, -1, -1, dtype=tx.float64, device=line.device)
     steps, rise = steps.reshape(width, *[1] * (line.ndim - 1)), cast(line[-1:], wide) - end

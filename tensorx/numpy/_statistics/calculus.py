@@ -8,6 +8,7 @@ from typing import Any
 import tensorx as tx
 
 from ..._core import Tensor, normalize_axis, numpy_can_take
+from ..._ops.dtypes import double_dtype
 from .._arguments.operands import (
     as_array,
     as_floating,
@@ -144,6 +145,6 @@ def interp(
     has_ends = xp.ndim == 1 and xp.size > 1 and numpy_can_take(xp)
     if xp.size == 1 or (has_ends and not math.isfinite(abs(xp[0].item() - xp[-1].item()))):
         prefer_numpy(x, xp, fp, left, right, period)
-    fp = cast(fp, tx.complex128 if fp.dtype.kind == "c" else tx.float64)
+    fp = cast(fp, double_dtype(fp.dtype))
     found = tx.interp(x, xp, fp, left, right, period)
     return found if found.ndim else found[()]

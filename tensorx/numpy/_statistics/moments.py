@@ -7,6 +7,7 @@ from typing import Any
 import tensorx as tx
 
 from ..._core import DType, Tensor, normalize_axis, numpy_can_take, refuse_if
+from ..._ops.dtypes import double_dtype
 from ..._ops.moments import divide_parts
 from .._arguments.operands import as_array, cast, promoted, result_type, store
 from .._dispatch.handover import finite, prefer_numpy
@@ -25,7 +26,7 @@ def moment_dtype(x: Tensor, dtype: Any, out: Any) -> DType:
 
 def _masked_mean(x: Tensor, mask: Tensor, axis: Any, keepdims: bool, lost: float = 0) -> Tensor:
     """The sum over the count less `lost`, in double precision."""
-    wide = tx.complex128 if x.dtype.kind == "c" else tx.float64
+    wide = double_dtype(x.dtype)
     total = tx.where(mask, x, False).sum(axis, dtype=wide, keepdims=keepdims)
     count = (mask.sum(axis, dtype=tx.float64, keepdims=keepdims) - lost).clip(0)
     if wide is tx.float64:
